@@ -1,0 +1,1 @@
+"""What a dbt pull request will break and cost, and where every warehouse dollar went."""

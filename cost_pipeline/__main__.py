@@ -1,0 +1,3 @@
+from cost_pipeline.cli.main import main
+
+main()

@@ -1,0 +1,109 @@
+"""The result of a check. Its JSON form is the published contract, so fields are only added."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cost_pipeline.check.cost.report import CostReport
+from cost_pipeline.settings.policy import Severity
+
+Verdict = Literal["safe", "review", "blocked"]
+Effect = Literal["fails", "drops", "removed", "diverges", "at_risk", "costs", "note"]
+ChangeKind = Literal["added", "removed", "modified"]
+
+
+class Operation(Struct, frozen=True):
+    """One step that the next run takes on a relation."""
+
+    operation: str
+    column: str | None = None
+
+
+class Reason(Struct, frozen=True):
+    """Why a node changed."""
+
+    kind: Literal["file", "macro", "var", "config", "source", "package", "ref", "compiled"]
+    name: str
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    node: str
+    kind: ChangeKind
+    operations: tuple[Operation, ...] = ()
+    reasons: tuple[Reason, ...] = ()
+    file: str = ""
+    materialized: str = ""
+    columns_added: tuple[str, ...] = ()
+    columns_removed: tuple[str, ...] = ()
+    columns_retyped: tuple[str, ...] = ()
+    descendants: tuple[str, ...] = ()
+    """The models and snapshots downstream, at any depth."""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """What happens to `node` on the next production run, because of the change to `cause`."""
+
+    rule: str
+    effect: Effect
+    severity: Severity = "info"
+    """Set by policy from the effect. Only a `costs` finding keeps the one that it came with."""
+    acknowledged: bool = False
+    node: str
+    cause: str
+    columns: tuple[str, ...] = ()
+    message: str
+    """One sentence. Names are in backticks; it holds no SQL and no data."""
+    fix: str
+    file: str = ""
+    skips: tuple[str, ...] = ()
+    """The nodes that dbt skips because `node` fails."""
+    after: str | None = None
+    """An upstream node that fails first, so that this failure shows only once that is fixed."""
+    reach: int = 0
+    """For `at_risk`: how many other things people rely on are built on `node`."""
+    owner: str | None = None
+
+
+class NotChecked(Struct, frozen=True, kw_only=True):
+    """Something that the change can reach and that could not be judged."""
+
+    node: str
+    reason: str
+    message: str
+    cause: str | None = None
+    acknowledged: bool = False
+
+
+class Side(Struct, frozen=True, kw_only=True):
+    """Where one side of the comparison came from."""
+
+    commit: str | None = None
+    dbt_version: str = ""
+    generated_at: str | None = None
+    has_catalog: bool = False
+
+
+class Provenance(Struct, frozen=True, kw_only=True):
+    project: str
+    adapter: str
+    dialect: str
+    base: Side | None
+    head: Side
+    selection: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    """Limits of this check's inputs that do not change its verdict."""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    verdict: Verdict
+    changes: tuple[Change, ...]
+    findings: tuple[Finding, ...]
+    not_checked: tuple[NotChecked, ...]
+    cost: CostReport
+    full_refresh: tuple[str, ...] = ()
+    """The models that a full refresh would repair."""
+    full_refresh_command: str | None = None
+    ignored: tuple[str, ...] = ()
+    """The nodes whose findings policy dropped."""
+    provenance: Provenance

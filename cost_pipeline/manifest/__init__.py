@@ -1,0 +1,1 @@
+"""dbt artifacts of any version, as one small immutable `Project`."""

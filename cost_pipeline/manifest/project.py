@@ -1,0 +1,179 @@
+"""The reduced project. It is also the stored form of a baseline, so fields are only ever added."""
+
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+RUNNABLE = frozenset({"model", "snapshot", "seed", "test", "unit_test"})
+
+
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An immutable value that serializes compactly."""
+
+
+class Relation(NamedTuple):
+    database: str
+    schema: str
+    identifier: str
+
+    def __str__(self) -> str:
+        return ".".join(part for part in self if part)
+
+    def folded(self) -> "Relation":
+        """The form in which two spellings of one relation compare equal."""
+        return Relation(self.database.lower(), self.schema.lower(), self.identifier.lower())
+
+
+class Column(NamedTuple):
+    name: str
+    data_type: str | None = None
+
+
+class Config(Record, frozen=True):
+    """The settings that decide what a build does. Column lists may hold expressions."""
+
+    materialized: str = ""
+    on_schema_change: str = "ignore"
+    incremental_strategy: str | None = None
+    full_refresh: bool | None = None
+    unique_key: tuple[str, ...] = ()
+    partition_by: tuple[str, ...] = ()
+    partition_granularity: str | None = None
+    cluster_by: tuple[str, ...] = ()
+    merge_update_columns: tuple[str, ...] = ()
+    merge_exclude_columns: tuple[str, ...] = ()
+    incremental_predicates: tuple[str, ...] = ()
+    on_configuration_change: str = "apply"
+    event_time: str | None = None
+    batch_size: str | None = None
+    lookback: int = 1
+    begin: str | None = None
+    snapshot_strategy: str | None = None
+    updated_at: str | None = None
+    check_cols: tuple[str, ...] = ()
+    """`("all",)` stands for every column."""
+    contract_enforced: bool = False
+    column_mapping: bool = False
+    """Delta column mapping is on."""
+    schema_evolution: bool = False
+    delimiter: str = ","
+    column_types: dict[str, str] = {}
+    other: dict[str, str] = {}
+    """A hash of each remaining setting that affects a build. Hooks may hold secrets."""
+
+
+class CatalogEntry(Record, frozen=True):
+    """A relation as the warehouse had it when the catalog was written."""
+
+    columns: tuple[Column, ...]
+    rows: int | None = None
+    bytes: int | None = None
+
+
+class Fixture(Record, frozen=True):
+    """The columns that a unit test's rows name; None where they could not be read."""
+
+    node: str | None
+    """The input that the rows stand in for, or the model itself for the expected rows."""
+    columns: tuple[str, ...] | None
+    expected: bool = False
+    sql: str | None = None
+    file: str | None = None
+
+
+class Node(Record, frozen=True):
+    """A model, snapshot, seed, source, test, unit test, analysis, hook or function."""
+
+    unique_id: str
+    resource_type: str
+    name: str
+    package: str = ""
+    path: str = ""
+    """The node's file, from the root of its package."""
+    fqn: tuple[str, ...] = ()
+    relation: Relation | None = None
+    relation_name: str | None = None
+    """The relation as compiled SQL spells it."""
+    config: Config = Config()
+    parents: tuple[str, ...] = ()
+    macros: tuple[str, ...] = ()
+    language: str = "sql"
+    raw_code: str = ""
+    compiled_code: str | None = None
+    checksum: str | None = None
+    """A seed's content hash; None for a seed too large for dbt to hash."""
+    declared_columns: tuple[Column, ...] = ()
+    """What YAML says, which is the truth only under an enforced contract."""
+    seed_columns: tuple[Column, ...] | None = None
+    catalog: CatalogEntry | None = None
+    tags: tuple[str, ...] = ()
+    group: str | None = None
+    owner: str | None = None
+    version: str | None = None
+    deprecation_date: str | None = None
+    attached_node: str | None = None
+    test_name: str | None = None
+    """The generic test behind a data test, such as `unique`."""
+    fixtures: tuple[Fixture, ...] = ()
+
+    @property
+    def label(self) -> str:
+        """The name a person would type."""
+        if self.resource_type == "source":
+            return self.unique_id.split(".", 2)[-1]
+        return f"{self.name}.v{self.version}" if self.version else self.name
+
+    @property
+    def is_ephemeral(self) -> bool:
+        return self.config.materialized == "ephemeral"
+
+    @property
+    def is_incremental(self) -> bool:
+        """A normal run adds to the existing table."""
+        return self.config.materialized == "incremental" and self.config.full_refresh is not True
+
+
+class Macro(Record, frozen=True):
+    """A macro without its text, which has been known to hold keys."""
+
+    digest: str
+    macros: tuple[str, ...] = ()
+    vars: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()
+    """`volatile`, `introspective` or `incremental`: see `manifest.jinja`."""
+
+
+class Use(NamedTuple):
+    """A SQL expression over one node's columns; an empty one stands for the whole node."""
+
+    node: str
+    expression: str = ""
+
+
+class Consumer(Record, frozen=True):
+    """Something people rely on: a metric, dimension, join, saved query, exposure and the like."""
+
+    unique_id: str
+    kind: str
+    name: str
+    path: str = ""
+    owner: str | None = None
+    url: str | None = None
+    uses: tuple[Use, ...] = ()
+    needs: tuple[str, ...] = ()
+    """The consumers that this one is built on."""
+
+
+class Project(Record, frozen=True):
+    name: str
+    adapter: str
+    nodes: dict[str, Node]
+    dbt_version: str = ""
+    generated_at: str | None = None
+    invocation_id: str | None = None
+    macros: dict[str, Macro] = {}
+    consumers: dict[str, Consumer] = {}
+    vars: dict[str, str] | None = None
+    """A hash of each var in `dbt_project.yml`; None when the project's files were not given."""
+    metadata: dict[str, Any] = {}
+    """What a manifest does not record, such as `commit` and `target`."""

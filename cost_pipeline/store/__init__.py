@@ -1,0 +1,1 @@
+"""The DuckDB files under the home folder."""

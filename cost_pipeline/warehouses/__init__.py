@@ -1,0 +1,1 @@
+"""Where history comes from, and where SQL is dry-run."""

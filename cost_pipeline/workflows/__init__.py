@@ -1,0 +1,1 @@
+"""One plain function per use case, shared by every entry point."""
