@@ -5,4 +5,5 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PipelineSettings:
-    pass
+    key_prefix: str = ""
+    """Put before every asset key, group, job, sensor, schedule and pool in a shared deployment."""
