@@ -1,18 +1,74 @@
 """The `bigquery`, `databricks` and `dbt_cloud` sections: where history is pulled from."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
 class BigQuerySettings:
-    pass
+    projects: tuple[str, ...] = ()
+    """Every project that runs and pays for queries: dbt's `execution_project`, and those of BI."""
+    regions: tuple[str, ...] = ("US",)
+    """Every location in which those projects run queries, such as `US` or `europe-west2`."""
+    execution_project: str | None = None
+    """The project that runs our own queries and dry runs; by default the first of `projects`."""
+    billing_export: str | None = None
+    """The Cloud Billing export, as `project.dataset.table`. Without it costs are list prices."""
+    reservation_projects: tuple[str, ...] = ()
+    """Administration projects whose reservation timeline is pulled."""
+    table_storage: bool = False
+    """Pull each table's stored bytes too."""
+    max_bytes_billed: int = 200 * 2**30
+    """The most that one query of a pull may bill."""
+    keyfile: Path | None = None
+    """A service account's key file; by default Application Default Credentials are used."""
+    token_variable: str | None = None
+    """The variable that holds an OAuth access token, to use in place of a key file."""
+    impersonate_service_account: str | None = None
+    """A service account to act as."""
+    endpoint: str | None = None
+    """The API's address, for a private or regional endpoint."""
+    retry_seconds: float = 60
+    """How long a request is retried after rate limits, server errors and lost connections."""
+    query_seconds: float = 900
+    """How long one query may run."""
+    exports: Path | None = None
+    """A folder of exported tables to pull from, in place of the live service."""
 
 
 @dataclass(frozen=True)
 class DatabricksSettings:
-    pass
+    warehouse_id: str | None = None
+    """The SQL warehouse that runs our queries."""
+    profile: str | None = None
+    """A profile of the Databricks CLI, which gives the host and the credentials."""
+    host: str | None = None
+    """The workspace's address; by default the profile's, or `DATABRICKS_HOST`."""
+    token_variable: str = "DATABRICKS_TOKEN"
+    """The variable that holds a personal access token."""
+    client_id: str | None = None
+    """A service principal's client id, to sign in with OAuth in place of a token."""
+    client_secret_variable: str = "DATABRICKS_CLIENT_SECRET"
+    """The variable that holds that service principal's secret."""
+    lineage: bool = True
+    """Pull table and column lineage, which shows who reads what."""
+    retry_seconds: float = 60
+    """How long a request is retried after rate limits, server errors and lost connections."""
+    query_seconds: float = 900
+    """How long one statement may take, the warehouse's start included."""
+    exports: Path | None = None
+    """A folder of exported tables to pull from, in place of the live service."""
 
 
 @dataclass(frozen=True)
 class DbtCloudSettings:
-    pass
+    account_id: int
+    """The number after `/deploy/` in dbt Cloud's address bar."""
+    host: str = "cloud.getdbt.com"
+    """The account's access URL, such as `ab123.us1.dbt.com`."""
+    token_variable: str = "DBT_CLOUD_API_TOKEN"
+    """The variable that holds a service token or personal token."""
+    project_ids: tuple[int, ...] = ()
+    """The dbt Cloud projects to read; by default all."""
+    retry_seconds: float = 360
+    """How long a request is retried. dbt Cloud's rate limit lasts five minutes."""
