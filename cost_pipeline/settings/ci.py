@@ -1,8 +1,20 @@
-"""The `ci` section: checking pull requests from CI alone."""
+"""The `ci` section: how verdicts are published, and where CI alone keeps its baselines."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 
 @dataclass(frozen=True)
 class CiSettings:
-    pass
+    baselines: str = "artifacts"
+    """Where `ci` keeps baselines: the forge's `artifacts`, the `store`, a folder or bucket URL."""
+    wait_minutes: float = 10
+    """How long `ci` waits for the baseline of a merge that has only just landed."""
+    advisory: bool = False
+    """Report everything and fail nothing, not even on an error."""
+    comment_floor: Decimal = Decimal(1)
+    """A safe change that moves the monthly bill by less than this gets a status and no comment."""
+    label_prefix: str = "cost-ack:"
+    """A label of this prefix and a cause's name acknowledges the findings of that cause."""
+    file_issues: bool = False
+    """File each open item once as an issue on the forge."""
