@@ -1,0 +1,1 @@
+"""A synthetic sample company, and the tour of the product over it."""
