@@ -1,0 +1,130 @@
+"""A DuckDB file with a lock, a format version and migrations."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import filelock
+import tenacity
+
+from cost_pipeline.errors import StoreError
+
+Connection = duckdb.DuckDBPyConnection
+
+LOCK_TIMEOUT_SECONDS = 3600
+OFFLINE = {"autoinstall_known_extensions": False}
+
+
+@dataclass(frozen=True)
+class Database:
+    path: Path
+    migrations: Sequence[str]
+    """SQL scripts, oldest first. The format version is how many of them a file has had."""
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keep other processes and threads out. DuckDB itself would fail instead of waiting."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path.resolve().with_suffix(".lock"), is_singleton=True)
+        try:
+            held = lock.acquire(timeout=LOCK_TIMEOUT_SECONDS)
+        except filelock.Timeout:
+            raise StoreError(
+                f"Another process has been writing to {self.path} for over an hour.",
+                "Wait for it or stop it, then run again.",
+            ) from None
+        with held:
+            yield
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """Open the file for writing, at the current format."""
+        with self.lock():
+            try:
+                if not self.path.exists():
+                    self._create()
+                version = self.version()
+                with _open(self.path) as connection:
+                    self._migrate(connection, version)
+                    yield connection
+            except (duckdb.OperationalError, duckdb.FatalException) as error:
+                raise StoreError(
+                    f"Cannot use {self.path}: {str(error).splitlines()[0]}",
+                    "Check the free disk space, and that no other program has the file open. "
+                    "If it is damaged, run `cost-pipeline restore`.",
+                ) from None
+
+    def version(self) -> int:
+        """Read the format version, without a write that a newer format might not survive."""
+        with _open(self.path, read_only=True) as connection:
+            try:
+                [(version,)] = connection.execute("select version from store_format").fetchall()
+            except duckdb.CatalogException:
+                raise StoreError(
+                    f"{self.path} is not a cost-pipeline store.",
+                    "Move it away, or set COST_PIPELINE_HOME to another folder.",
+                ) from None
+        refuse_newer(self.path, version, len(self.migrations))
+        return int(version)
+
+    def _create(self) -> None:
+        # Built aside, so that a kill cannot leave half a file under the real name.
+        draft = self.path.with_suffix(".new")
+        for leftover in draft.parent.glob(f"{draft.name}*"):
+            leftover.unlink()
+        with _open(draft) as connection:
+            connection.execute("create table store_format as select 0 as version; checkpoint")
+        draft.replace(self.path)
+
+    def _migrate(self, connection: Connection, version: int) -> None:
+        for reached, script in enumerate(self.migrations[version:], start=version + 1):
+            with transaction(connection):
+                connection.execute(script)
+                connection.execute(f"update store_format set version = {reached}")
+
+
+def refuse_newer(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise StoreError(
+            f"{path} has format {found}, from a newer release; this one reads up to {known}.",
+            "Upgrade cost-pipeline. Nothing was changed.",
+        )
+
+
+@contextmanager
+def transaction(connection: Connection) -> Iterator[None]:
+    connection.begin()
+    try:
+        yield
+    except BaseException:
+        connection.rollback()
+        raise
+    connection.commit()
+
+
+def memory_connection() -> Connection:
+    return _open(":memory:")
+
+
+def sql_string(text: object) -> str:
+    """Quote a value for the statements that take no parameters, such as COPY and CREATE VIEW."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def _is_held_elsewhere(error: BaseException) -> bool:
+    return isinstance(error, duckdb.IOException) and "Could not set lock" in str(error)
+
+
+# A dbt process can outlive the killed process that held our lock for it.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(_is_held_elsewhere),
+    wait=tenacity.wait_fixed(0.25),
+    stop=tenacity.stop_after_delay(60),
+    reraise=True,
+)
+def _open(path: Path | str, *, read_only: bool = False) -> Connection:
+    connection = duckdb.connect(path, read_only=read_only, config={**OFFLINE})
+    connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+    return connection

@@ -1,0 +1,88 @@
+"""How a source table is described: its columns, its key and the days that a row affects."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Kind(Enum):
+    """What a column holds, which decides how it is read and stored."""
+
+    TEXT = auto()
+    INTEGER = auto()
+    DECIMAL = auto()
+    BOOLEAN = auto()
+    TIMESTAMP = auto()
+    DATE = auto()
+    TEXT_LIST = auto()
+    TAGS = auto()
+    """A JSON object of strings."""
+    LABELS = auto()
+    """BigQuery's array of keys and values."""
+    CREDITS = auto()
+    """BigQuery's array of credits, or their sum."""
+    RELATION = auto()
+    RELATIONS = auto()
+    COMMENT = auto()
+    """dbt's query comment. Read from the column's path, it is cut out of the query's text."""
+
+
+_STORED_AS = {
+    Kind.INTEGER: "bigint",
+    Kind.DECIMAL: "decimal(38, 12)",
+    Kind.CREDITS: "decimal(38, 12)",
+    Kind.BOOLEAN: "boolean",
+    Kind.TIMESTAMP: "timestamp",
+    Kind.DATE: "date",
+    Kind.TEXT_LIST: "varchar[]",
+    Kind.RELATIONS: "varchar[]",
+    Kind.TAGS: "map(varchar, varchar)",
+    Kind.LABELS: "map(varchar, varchar)",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = Kind.TEXT
+    nested: str | None = None
+    """The service's own name for it, where that is not `name`."""
+    required: bool = False
+    """An input without this column is refused."""
+    filled: bool = False
+    """An input with an empty value in this column is refused."""
+
+    @property
+    def path(self) -> str:
+        return self.nested or self.name
+
+    @property
+    def sql_type(self) -> str:
+        return _STORED_AS.get(self.kind, "varchar")
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    name: str
+    platform: str
+    title: str
+    """What the service calls it."""
+    columns: tuple[Column, ...]
+    key: tuple[str, ...]
+    marks: tuple[str, ...]
+    """The columns by which a file is recognized as this table."""
+    repeats: bool = False
+    """The service gives no key, so equal rows in one file or pull all count."""
+    newest: str | None = None
+    """Of two rows with one key, the one where this SQL is greater wins."""
+    anchor: str | None = None
+    """A time that is the same in all rows of one key. It narrows the search for duplicates."""
+    days: tuple[str, str] | None = None
+    """SQL for the first and last UTC time or date that a row is about."""
+    lasts: bool = False
+    """A row sets a state, such as a price, that holds on later days too."""
+
+    @property
+    def ddl(self) -> str:
+        columns = ", ".join(f"{column.name} {column.sql_type}" for column in self.columns)
+        occurrence = ", occurrence bigint" if self.repeats else ""
+        return f"create table raw.{self.name} ({columns}{occurrence}, load_id integer);"
