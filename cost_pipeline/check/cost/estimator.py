@@ -1,0 +1,51 @@
+"""What the check asks of a warehouse that can price a query without running it."""
+
+from decimal import Decimal
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+Accuracy = Literal["precise", "upper_bound", "lower_bound", "unknown"]
+FailureReason = Literal[
+    "not_found", "invalid", "denied", "unauthenticated", "rate_limited", "unavailable"
+]
+
+
+class Field(Struct, frozen=True):
+    """A column of a query's result."""
+
+    name: str
+    data_type: str
+    mode: str = "NULLABLE"
+    fields: tuple["Field", ...] = ()
+
+
+class Scan(Struct, frozen=True):
+    """What a query would read. Row-level security hides the bytes."""
+
+    bytes: int | None
+    tables: int
+    accuracy: Accuracy = "precise"
+    fields: tuple[Field, ...] = ()
+
+
+class ScanFailure(Struct, frozen=True):
+    reason: FailureReason
+    name: str | None = None
+    """The table, dataset or column that the warehouse did not know. Never its raw message."""
+
+
+class Rate(Struct, frozen=True):
+    usd_per_tib: Decimal | None
+    """None where queries run on reserved slots, so that bytes have no price."""
+    source: str
+    """Such as "the US list price of 2026-11-07"."""
+
+
+class Estimator(Protocol):
+    @property
+    def rate(self) -> Rate: ...
+
+    def dry_run(self, sql: str) -> Scan | ScanFailure:
+        """Retries what is worth retrying and never raises. Called from many threads."""
+        ...

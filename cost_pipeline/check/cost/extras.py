@@ -1,0 +1,22 @@
+"""What a caller with git or dbt at hand can add to the two manifests."""
+
+from msgspec import Struct
+
+from cost_pipeline.manifest.project import Project
+
+
+class SqlFile(Struct, frozen=True):
+    """A changed `.sql` file that is not part of the dbt project."""
+
+    path: str
+    base: str | None
+    head: str | None
+
+
+class CostExtras(Struct, frozen=True, kw_only=True):
+    sql_files: tuple[SqlFile, ...] = ()
+    base_full_refresh: Project | None = None
+    head_full_refresh: Project | None = None
+    """The same sides, compiled with `--full-refresh`."""
+    project_path: str = ""
+    """The dbt project's folder in its repository, which path limits start from."""

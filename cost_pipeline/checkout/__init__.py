@@ -1,0 +1,1 @@
+"""Git, isolated checkouts, and the user's own dbt."""
