@@ -1,0 +1,1 @@
+"""For coding agents: read-only tools over MCP, and the instructions to use them."""
