@@ -1,0 +1,1 @@
+"""Where pull requests live: GitHub, GitLab or a local git repository."""

@@ -1,0 +1,87 @@
+"""Baselines as files, for CI with no store: in a folder, in a bucket, or as an artifact."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import fsspec
+import msgspec
+
+from cost_pipeline.errors import CostPipelineError, StoreError
+from cost_pipeline.manifest.project import Project
+from cost_pipeline.store.database import refuse_newer
+from cost_pipeline.store.records import Merge, OpenItem
+
+BASELINE_FILE = "baseline.json.gz"
+_FORMAT_VERSION = 1
+
+
+class _Versioned(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = _FORMAT_VERSION
+
+
+class Baseline(_Versioned, frozen=True, kw_only=True):
+    merge: Merge
+    project: Project
+    items: tuple[OpenItem, ...] = ()
+    """Each baseline hands the open items on to the next."""
+
+
+def encode_baseline(baseline: Baseline) -> bytes:
+    return gzip.compress(msgspec.json.encode(baseline), compresslevel=6)
+
+
+def decode_baseline(content: bytes, origin: str) -> Baseline:
+    try:
+        text = gzip.decompress(content)
+        version = msgspec.json.decode(text, type=_Versioned).format_version
+        refuse_newer(origin, version, _FORMAT_VERSION)
+        return msgspec.json.decode(text, type=Baseline)
+    except (gzip.BadGzipFile, zlib.error, EOFError, msgspec.DecodeError) as error:
+        raise StoreError(
+            f"{origin} is not a readable baseline: {error}.", "Store that commit's baseline again."
+        ) from None
+
+
+class Shelf:
+    """A folder or a bucket, by its fsspec URL."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url.rstrip("/")
+        with self._explained():
+            self._files, self._root = fsspec.url_to_fs(
+                self.url, use_listings_cache=False, skip_instance_cache=True
+            )
+
+    def names(self, folder: str) -> set[str]:
+        with self._explained():
+            return {path.rpartition("/")[2] for path in self._files.find(f"{self._root}/{folder}")}
+
+    def read(self, name: str) -> bytes | None:
+        with self._explained():
+            try:
+                return bytes(self._files.cat_file(f"{self._root}/{name}"))
+            except FileNotFoundError:
+                return None
+
+    def write(self, name: str, content: bytes) -> None:
+        path = f"{self._root}/{name}"
+        with self._explained():
+            self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
+            # Written aside, so that a check never reads half a file.
+            self._files.pipe_file(f"{path}.new", content)
+            self._files.mv(f"{path}.new", path)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except CostPipelineError:
+            raise
+        except Exception as error:  # Each storage library has exceptions of its own.
+            raise StoreError(
+                f"Cannot use {self.url}: {error}.",
+                "Check `ci.baselines`, the credentials, and that the storage's package "
+                "(gcsfs, s3fs or adlfs) is installed.",
+            ) from None
