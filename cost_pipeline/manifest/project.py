@@ -70,6 +70,15 @@ class CatalogEntry(Record, frozen=True):
     bytes: int | None = None
 
 
+class SeedFile(Record, frozen=True):
+    """What a seed's file holds, without its values."""
+
+    columns: tuple[str, ...]
+    digests: tuple[str, ...]
+    """A hash of each column's values."""
+    rows: int
+
+
 class Fixture(Record, frozen=True):
     """The columns that a unit test's rows name; None where they could not be read."""
 
@@ -100,11 +109,17 @@ class Node(Record, frozen=True):
     language: str = "sql"
     raw_code: str = ""
     compiled_code: str | None = None
+    inlined: tuple[int, int] | None = None
+    """Where `compiled_code` holds the CTEs that dbt injected for ephemeral parents."""
+    placement: str = ""
+    """The database, schema and alias that the node's config asks for."""
+    placement_source: str | None = None
+    """The same before Jinja, which does not vary with the target."""
     checksum: str | None = None
     """A seed's content hash; None for a seed too large for dbt to hash."""
     declared_columns: tuple[Column, ...] = ()
     """What YAML says, which is the truth only under an enforced contract."""
-    seed_columns: tuple[Column, ...] | None = None
+    seed: SeedFile | None = None
     catalog: CatalogEntry | None = None
     tags: tuple[str, ...] = ()
     group: str | None = None
@@ -114,6 +129,7 @@ class Node(Record, frozen=True):
     attached_node: str | None = None
     test_name: str | None = None
     """The generic test behind a data test, such as `unique`."""
+    tested_column: str | None = None
     fixtures: tuple[Fixture, ...] = ()
 
     @property
@@ -140,7 +156,7 @@ class Macro(Record, frozen=True):
     macros: tuple[str, ...] = ()
     vars: tuple[str, ...] = ()
     traits: tuple[str, ...] = ()
-    """`volatile`, `introspective` or `incremental`: see `manifest.jinja`."""
+    """What its output depends on besides its arguments: see `manifest.jinja`."""
 
 
 class Use(NamedTuple):
@@ -174,6 +190,11 @@ class Project(Record, frozen=True):
     macros: dict[str, Macro] = {}
     consumers: dict[str, Consumer] = {}
     vars: dict[str, str] | None = None
-    """A hash of each var in `dbt_project.yml`; None when the project's files were not given."""
+    """The vars of `dbt_project.yml`, or None when the project's files were not given.
+
+    A value is a hash, followed by `=` and the text where a model writes it into its SQL anyway.
+    """
+    stale_files: tuple[str, ...] = ()
+    """Files of the project that no longer match the manifest."""
     metadata: dict[str, Any] = {}
     """What a manifest does not record, such as `commit` and `target`."""

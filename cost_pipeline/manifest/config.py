@@ -1,0 +1,113 @@
+"""Reduce a node's config to what decides a build, whichever adapter and dbt wrote it."""
+
+import functools
+import json
+from typing import Any, NamedTuple
+
+import msgspec
+
+from cost_pipeline.manifest.digest import digest
+from cost_pipeline.manifest.project import Config
+
+_SCHEMA_CHANGE_MODES = ("ignore", "fail", "append_new_columns", "sync_all_columns")
+# Settings that describe or place a node, or whose defaults come and go with dbt's version.
+_NO_EFFECT = frozenset(
+    {"tags", "docs", "group", "access", "persist_docs", "quoting", "freshness", "static_analysis"}
+    | {"loaded_at_field", "loaded_at_query", "concurrent_batches", "description", "on_error"}
+)
+_DEFAULTS = {
+    "severity": "error",
+    "fail_calc": "count(*)",
+    "warn_if": "!= 0",
+    "error_if": "!= 0",
+    "hard_deletes": "ignore",
+}
+
+
+class Reduced(NamedTuple):
+    config: Config
+    enabled: bool
+    placement: str
+    owner: str | None
+
+
+@functools.lru_cache(maxsize=4096)
+def reduce_config(encoded: bytes) -> Reduced:
+    decoded = msgspec.json.decode(encoded, type=dict[str, Any] | None) or {}
+    raw = {key.replace("-", "_"): value for key, value in decoded.items() if value is not None}
+    enabled = raw.pop("enabled", True) is not False
+    owner = _mapping(raw.pop("meta", None)).get("owner")
+    placement = ".".join(
+        str(raw.pop(key, None) or raw.pop(f"target_{key}", None) or "")
+        for key in ("database", "schema", "alias")
+    )
+    return Reduced(_config(raw), enabled, placement, owner if isinstance(owner, str) else None)
+
+
+def _config(raw: dict[str, Any]) -> Config:
+    """Take each typed setting out of `raw`, and hash the rest."""
+    partition = raw.pop("partition_by", None)
+    granularity = None
+    if isinstance(partition, dict):
+        granularity = str(partition.get("granularity") or "day").lower()
+        partition = partition.get("field")
+    on_schema_change = raw.pop("on_schema_change", None)
+    column_mapping = _mapping(raw.get("tblproperties")).get("delta.columnMapping.mode")
+    full_refresh, lookback = raw.pop("full_refresh", None), raw.pop("lookback", 1)
+    return Config(
+        materialized=str(raw.pop("materialized", "")),
+        on_schema_change=on_schema_change if on_schema_change in _SCHEMA_CHANGE_MODES else "ignore",
+        incremental_strategy=_text(raw.pop("incremental_strategy", None)),
+        full_refresh=full_refresh if isinstance(full_refresh, bool) else None,
+        unique_key=_names(raw.pop("unique_key", None)),
+        partition_by=_names(partition),
+        partition_granularity=granularity,
+        cluster_by=_names(raw.pop("cluster_by", None) or raw.get("liquid_clustered_by")),
+        merge_update_columns=_names(raw.pop("merge_update_columns", None)),
+        merge_exclude_columns=_names(raw.pop("merge_exclude_columns", None)),
+        incremental_predicates=_names(
+            raw.pop("incremental_predicates", None) or raw.pop("predicates", None)
+        ),
+        on_configuration_change=str(raw.pop("on_configuration_change", "apply")),
+        event_time=_text(raw.pop("event_time", None)),
+        batch_size=_text(raw.pop("batch_size", None)),
+        lookback=lookback if isinstance(lookback, int) else 1,
+        begin=_text(raw.pop("begin", None)),
+        snapshot_strategy=_text(raw.pop("strategy", None)),
+        updated_at=_text(raw.pop("updated_at", None)),
+        check_cols=_names(raw.pop("check_cols", None)),
+        contract_enforced=bool(_mapping(raw.pop("contract", None)).get("enforced")),
+        column_mapping=str(column_mapping).lower() in ("name", "id"),
+        schema_evolution=bool(raw.pop("merge_with_schema_evolution", False)),
+        delimiter=str(raw.pop("delimiter", ",")),
+        column_types={k: str(v) for k, v in _mapping(raw.pop("column_types", None)).items()},
+        other={
+            key: digest(json.dumps(_without_noise(value), sort_keys=True))
+            for key, value in raw.items()
+            if key not in _NO_EFFECT
+            and _without_noise(value)
+            and str(value).lower() != _DEFAULTS.get(key)
+        },
+    )
+
+
+def _without_noise(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_noise(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return [_without_noise(inner) for inner in value]
+    return " ".join(value.split()) if isinstance(value, str) else value
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else str(value)
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    if not value:
+        return ()
+    return tuple(map(str, value)) if isinstance(value, list) else (str(value),)

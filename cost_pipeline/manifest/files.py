@@ -1,0 +1,180 @@
+"""What only the project's folder can tell: seed headers, vars, and edits since the compile."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from msgspec.structs import replace
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest import raw
+from cost_pipeline.manifest.digest import digest
+from cost_pipeline.manifest.fixtures import csv_header
+from cost_pipeline.manifest.project import Fixture, Node, Project, SeedFile
+
+PROJECT_FILE = "dbt_project.yml"
+_WRITTEN_VAR = re.compile(r"""\{\{-?\s*var\(\s*["']([^"']+)["']""")
+_YAML_GRACE_SECONDS = 5
+_NO_SOURCE = "--placeholder--"
+
+
+def with_files(project: Project, folder: Path, manifest: raw.Manifest, file: Path) -> Project:
+    if not (folder / PROJECT_FILE).is_file():
+        raise InputError(f"{folder} holds no {PROJECT_FILE}.", "Give the dbt project's folder.")
+    document = _project_document((folder / PROJECT_FILE).read_bytes())
+    name = document.get("name", project.name)
+    packages = folder / str(document.get("packages-install-path", "dbt_packages"))
+    nodes, stale = dict(project.nodes), set()
+    for uid, node in project.nodes.items():
+        if node.resource_type not in ("seed", "unit_test"):
+            continue
+        root = folder if node.package == name else packages / node.package
+        if node.fixtures:
+            nodes[uid] = replace(node, fixtures=tuple(_filled(f, root) for f in node.fixtures))
+        elif (content := _content(root, node.path)) is not None:
+            nodes[uid] = replace(node, seed=_seed(content, node.config.delimiter))
+            if node.package == name and not _matches_checksum(content, node.checksum):
+                stale.add(node.path)
+    stale.update(_edited_code(project, folder, name, manifest))
+    stale.update(_unknown_or_later(folder, document, manifest, file))
+    variables = _vars(document, project)
+    return replace(project, nodes=nodes, vars=variables, stale_files=tuple(sorted(stale)))
+
+
+def with_vars(project: Project, project_file: bytes) -> Project:
+    """Add the vars of a `dbt_project.yml` that is not on disk, such as one from git."""
+    return replace(project, vars=_vars(_project_document(project_file), project))
+
+
+def _project_document(content: bytes) -> dict[str, Any]:
+    try:
+        document = yaml.safe_load(content)
+    except yaml.YAMLError as error:
+        raise InputError(
+            f"{PROJECT_FILE} is not valid YAML: {' '.join(str(error).split())}.",
+            "Correct it and compile again.",
+        ) from None
+    return document if isinstance(document, dict) else {}
+
+
+def _vars(document: dict[str, Any], project: Project) -> dict[str, str]:
+    """Each var by name. One that is set per package is a hash of all its settings."""
+    given = document.get("vars")
+    packages = {node.package for node in project.nodes.values()} | {project.name}
+    settings: dict[str, dict[str, Any]] = {}
+    for key, value in given.items() if isinstance(given, dict) else ():
+        if key in packages and isinstance(value, dict):
+            for name, inner in value.items():
+                settings.setdefault(str(name), {})[key] = inner
+        else:
+            settings.setdefault(str(key), {})[""] = value
+    if not settings:
+        return {}
+    written = {n for node in project.nodes.values() for n in _WRITTEN_VAR.findall(node.raw_code)}
+    values = {}
+    for name, scopes in settings.items():
+        value = scopes.get("", scopes.get(project.name))
+        is_plain = len(scopes) == 1 and isinstance(value, str | int | float)
+        hashed = digest(json.dumps(scopes, sort_keys=True, default=str, skipkeys=True))
+        is_shown = is_plain and name in written and "{" not in str(value)
+        values[name] = f"{hashed}={value}" if is_shown else hashed
+    return values
+
+
+def _content(root: Path, path: str) -> bytes | None:
+    """A file that the manifest names. The manifest is untrusted, so it must lie under `root`."""
+    file = (root / path).resolve()
+    return file.read_bytes() if file.is_relative_to(root.resolve()) and file.is_file() else None
+
+
+def _text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def _seed(content: bytes, delimiter: str) -> SeedFile | None:
+    try:
+        reader = csv.reader(io.StringIO(_text(content)), delimiter=delimiter)
+        header = next((row for row in reader if row), [])
+        hashes, rows = [hashlib.sha256() for _ in header], 0
+        for row in filter(None, reader):
+            rows += 1
+            for column, value in zip(hashes, row, strict=False):
+                column.update(value.encode() + b"\0")
+    except (csv.Error, TypeError):
+        return None
+    digests = tuple(column.hexdigest()[:16] for column in hashes)
+    return SeedFile(tuple(name.strip() for name in header), digests, rows) if header else None
+
+
+def _matches_checksum(content: bytes, checksum: str | None) -> bool:
+    """dbt's versions differ in which white space they hash."""
+    text = content.decode(errors="replace")
+    unix = text.replace("\r\n", "\n")
+    forms = (text.strip(), text, unix.strip(), unix, " ".join(text.split()))
+    return checksum is None or any(
+        hashlib.sha256(f.encode()).hexdigest() == checksum for f in forms
+    )
+
+
+def _filled(fixture: Fixture, root: Path) -> Fixture:
+    content = _content(root, fixture.file) if fixture.file else None
+    return fixture if content is None else replace(fixture, columns=csv_header(_text(content)))
+
+
+def _edited_code(
+    project: Project, folder: Path, name: str, manifest: raw.Manifest
+) -> Iterator[str]:
+    """Files whose text is not what dbt compiled. File times say nothing after a checkout."""
+    for node in project.nodes.values():
+        if node.package == name and _has_own_file(node):
+            try:
+                text = _text((folder / node.path).read_bytes())
+            except OSError:
+                yield node.path
+                continue
+            code = node.raw_code.lstrip("\ufeff").replace("\r\n", "\n").strip()
+            if not (code in text if node.resource_type == "snapshot" else code == text.strip()):
+                yield node.path
+    texts: dict[str, str] = {}
+    for uid in project.macros:
+        macro = (manifest.macros or {})[uid]
+        if uid.startswith(f"macro.{name}.") and (path := macro.original_file_path):
+            if path not in texts:
+                texts[path] = _text(_content(folder, path.replace("\\", "/")) or b"")
+            if (macro.macro_sql or "").replace("\r\n", "\n").strip() not in texts[path]:
+                yield path
+
+
+def _has_own_file(node: Node) -> bool:
+    is_inside = ".." not in node.path and not node.path.startswith("/")
+    return is_inside and node.path.endswith(".sql") and node.raw_code not in ("", _NO_SOURCE)
+
+
+def _unknown_or_later(
+    folder: Path, document: dict[str, Any], manifest: raw.Manifest, file: Path
+) -> Iterator[str]:
+    """Models that the manifest has not seen, and YAML saved after the project's own compile."""
+    disabled = (node for nodes in (manifest.disabled or {}).values() for node in nodes)
+    entries = (*(manifest.nodes or {}).values(), *disabled)
+    known = {(entry.original_file_path or "").replace("\\", "/") for entry in entries}
+    sees_all = not (folder / ".dbtignore").exists()
+    compiled_here = file.resolve().parent.parent == folder.resolve()
+    deadline = file.stat().st_mtime + _YAML_GRACE_SECONDS
+    yaml_files = [PROJECT_FILE]
+    for models in document.get("model-paths") or ["models"]:
+        for parent, _, names in os.walk(folder / str(models)):
+            prefix = Path(os.path.relpath(parent, folder)).as_posix()
+            for path in (f"{prefix}/{name}" for name in names if not name.startswith((".", "#"))):
+                if path.endswith((".yml", ".yaml")):
+                    yaml_files.append(path)
+                elif sees_all and path.endswith(".sql") and path not in known:
+                    yield path
+    if compiled_here:
+        yield from (path for path in yaml_files if (folder / path).stat().st_mtime > deadline)

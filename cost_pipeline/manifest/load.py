@@ -1,0 +1,223 @@
+"""Turn a manifest, the catalog beside it and the project's files into a `Project`."""
+
+import contextlib
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest import raw
+from cost_pipeline.manifest.artifacts import decode_artifact, find_catalog, find_manifest
+from cost_pipeline.manifest.config import reduce_config
+from cost_pipeline.manifest.consumers import owner_name, read_consumers
+from cost_pipeline.manifest.digest import digest
+from cost_pipeline.manifest.fixtures import read_fixtures
+from cost_pipeline.manifest.jinja import is_built_in, traits_in, vars_in
+from cost_pipeline.manifest.project import CatalogEntry, Column, Macro, Node, Project, Relation
+
+_NO_PARENTS = raw.DependsOn()
+_WITHOUT_RELATION = frozenset({"test", "unit_test", "analysis", "operation"})
+
+
+def load_project(path: Path, project_dir: Path | None = None) -> Project:
+    """Read a target folder or a manifest, compiled or not.
+
+    With `project_dir`, also read what a manifest leaves out: seeds, vars and later edits.
+    """
+    file = find_manifest(path)
+    manifest = decode_artifact(file, raw.Manifest)
+    metadata = manifest.metadata or raw.Metadata()
+    schema = metadata.dbt_schema_version or "manifest"
+    if manifest.nodes is None or "manifest" not in schema:
+        raise InputError(
+            f"{file} is not a dbt manifest.", "Give the target folder's manifest.json."
+        )
+
+    notices: list[str] = []
+    try:
+        project = _project(manifest, metadata, _catalog(file, notices))
+    except (AttributeError, KeyError, TypeError, msgspec.DecodeError) as error:
+        # The free-form parts (configs, the semantic layer) have no schema to fail on earlier.
+        raise InputError(
+            f"{file} is not laid out as dbt writes it: {error!r}.", "Run `dbt compile` again."
+        ) from None
+    if notices:
+        project = replace(project, metadata={"notices": notices})
+    if project_dir is None:
+        return project
+
+    from cost_pipeline.manifest.files import with_files
+
+    return with_files(project, project_dir, manifest, file)
+
+
+def _project(
+    manifest: raw.Manifest, metadata: raw.Metadata, catalog: dict[str, CatalogEntry]
+) -> Project:
+    entries = {
+        **(manifest.nodes or {}),
+        **(manifest.sources or {}),
+        **(manifest.unit_tests or {}),
+        **(manifest.functions or {}),
+    }
+    owners = {
+        group.get("name"): owner_name(group.get("owner"))
+        for group in (manifest.groups or {}).values()
+    }
+    nodes = {}
+    for uid, entry in entries.items():
+        if node := _node(uid, entry, entries, catalog.get(uid), owners):
+            nodes[uid] = node
+    return Project(
+        name=metadata.project_name or _commonest_package(nodes),
+        adapter=(metadata.adapter_type or "").lower(),
+        nodes=nodes,
+        dbt_version=metadata.dbt_version or "",
+        generated_at=metadata.generated_at,
+        invocation_id=metadata.invocation_id,
+        macros=_macros(manifest.macros or {}, nodes),
+        consumers=read_consumers(manifest),
+    )
+
+
+def _node(
+    uid: str,
+    entry: raw.Node,
+    entries: dict[str, raw.Node],
+    catalog: CatalogEntry | None,
+    group_owners: dict[str | None, str | None],
+) -> Node | None:
+    config, enabled, placement, owner = reduce_config(bytes(entry.config))
+    if not enabled:
+        return None
+    kind = entry.resource_type or uid.partition(".")[0]
+    name = entry.name or uid.rpartition(".")[2]
+    depends_on = entry.depends_on or _NO_PARENTS
+    compiled = entry.compiled_code or entry.compiled_sql
+    relation, placement_source = None, None
+    if kind not in _WITHOUT_RELATION and config.materialized != "ephemeral":
+        identifier = entry.identifier or entry.alias or name
+        relation = Relation(entry.database or "", entry.schema or "", identifier)
+        placement_source = _placement_source(entry)
+    columns = entry.columns
+    return Node(
+        unique_id=uid,
+        resource_type=kind,
+        name=name,
+        package=entry.package_name or "",
+        path=(entry.original_file_path or "").replace("\\", "/"),
+        fqn=entry.fqn or (),
+        relation=relation,
+        relation_name=entry.relation_name if relation else None,
+        config=config,
+        parents=depends_on.nodes or (),
+        macros=depends_on.macros or (),
+        language=entry.language or "sql",
+        raw_code=entry.raw_code or entry.raw_sql or "",
+        compiled_code=compiled,
+        inlined=_inlined(compiled, entry.extra_ctes, entries) if entry.extra_ctes else None,
+        placement=placement,
+        placement_source=placement_source,
+        checksum=_content_hash(entry.checksum) if kind in ("seed", "unit_test") else None,
+        declared_columns=(
+            tuple([Column(n, column.data_type) for n, column in columns.items()]) if columns else ()
+        ),
+        catalog=catalog,
+        tags=entry.tags or (),
+        group=entry.group,
+        owner=owner or group_owners.get(entry.group),
+        version=None if entry.version is None else str(entry.version),
+        deprecation_date=entry.deprecation_date,
+        attached_node=entry.attached_node,
+        test_name=entry.test_metadata.name if entry.test_metadata else None,
+        tested_column=entry.column_name,
+        fixtures=read_fixtures(entry, entries) if kind == "unit_test" else (),
+    )
+
+
+def _placement_source(entry: raw.Node) -> str | None:
+    if entry.resource_type == "source":
+        written = (entry.unrendered_database, entry.unrendered_schema)
+        return ".".join(part or "" for part in written) if any(written) else None
+    given = entry.unrendered_config
+    return given and f"{given.database or ''}.{given.schema or ''}.{given.alias or ''}"
+
+
+def _inlined(
+    compiled: str | None, ctes: tuple[raw.InjectedCte, ...], entries: dict[str, raw.Node]
+) -> tuple[int, int] | None:
+    """The span of the injected CTEs, if each can be read from its own node instead."""
+    spans = []
+    for cte in ctes:
+        text, origin = (cte.sql or "").strip(), entries.get(cte.id)
+        start = compiled.find(text, spans[-1][1] if spans else 0) if compiled and text else -1
+        if start < 0 or not (origin and (origin.compiled_code or origin.compiled_sql)):
+            return None
+        if not text.startswith(f"__dbt__cte__{origin.name} "):
+            return None
+        spans.append((start, start + len(text)))
+    return spans[0][0], spans[-1][1]
+
+
+def _content_hash(checksum: raw.Checksum | str | None) -> str | None:
+    if isinstance(checksum, raw.Checksum):
+        return checksum.checksum if (checksum.name or "").lower() == "sha256" else None
+    return checksum
+
+
+def _macros(macros: dict[str, raw.Macro], nodes: dict[str, Node]) -> dict[str, Macro]:
+    """The macros that some node calls, and the project's overrides of dbt's own."""
+    waiting = list({name for called in {node.macros for node in nodes.values()} for name in called})
+    waiting += [
+        uid
+        for uid in macros
+        if (".generate_" in uid or ".materialization_" in uid) and not is_built_in(uid)
+    ]
+    reduced: dict[str, Macro] = {}
+    while waiting:
+        uid = waiting.pop()
+        if uid not in reduced and uid in macros:
+            text = (macros[uid].macro_sql or "").replace("\r\n", "\n")
+            called = (macros[uid].depends_on or _NO_PARENTS).macros or ()
+            reduced[uid] = Macro(digest(text), called, vars_in(text), traits_in(text))
+            waiting += called
+    return dict(sorted(reduced.items()))
+
+
+def _catalog(manifest: Path, notices: list[str]) -> dict[str, CatalogEntry]:
+    file = find_catalog(manifest)
+    if file is None:
+        return {}
+    try:
+        catalog = decode_artifact(file, raw.Catalog)
+    except InputError:
+        notices.append(f"{file.name} cannot be read, so it was not used.")
+        return {}
+    tables = {**(catalog.nodes or {}), **(catalog.sources or {})}
+    return {uid: _catalog_entry(table) for uid, table in tables.items() if table.columns}
+
+
+def _catalog_entry(table: raw.CatalogTable) -> CatalogEntry:
+    ordered = sorted([(c.index, name, c.type) for name, c in (table.columns or {}).items()])
+    return CatalogEntry(
+        # BigQuery lists each nested field again under a dotted name.
+        columns=tuple([Column(name, kind) for _, name, kind in ordered if "." not in name]),
+        rows=_statistic(table, "num_rows", "row_count", "rows"),
+        bytes=_statistic(table, "num_bytes", "bytes"),
+    )
+
+
+def _statistic(table: raw.CatalogTable, *names: str) -> int | None:
+    for name in names:
+        if table.stats and name in table.stats:
+            with contextlib.suppress(TypeError, ValueError):
+                return int(float(table.stats[name].value))
+    return None
+
+
+def _commonest_package(nodes: dict[str, Node]) -> str:
+    """Manifests from before dbt 1.6 do not name their project."""
+    packages = Counter(node.package for node in nodes.values() if node.resource_type == "model")
+    return packages.most_common(1)[0][0] if packages else ""

@@ -1,0 +1,85 @@
+"""dbt's node selection syntax: names, `+`, `@`, `tag:`, `path:` and the like."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.graph import Graph
+from cost_pipeline.manifest.project import Node
+
+_TERM = re.compile(
+    r"(?P<at>@)?(?P<up>\d*\+)?(?:(?P<method>[\w.]+):)?(?P<value>.*?)(?P<down>\+\d*)?"
+)
+
+
+def path_matches(path: str, pattern: str) -> bool:
+    """The path is the file, lies in the folder, or fits the glob."""
+    pattern = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
+    flat = pattern.replace("**/", "")
+    return any(fnmatchcase(path, p) for p in (pattern, f"{pattern}/*", flat, f"{flat}/*"))
+
+
+def _fqn_matches(node: Node, value: str) -> bool:
+    dotted = (".".join(node.fqn), ".".join(node.fqn[1:]))
+    names = (node.name, node.label, node.unique_id, f"{node.package}.{node.label}", *dotted)
+    return any(fnmatchcase(name, value) for name in names) or any(
+        name.startswith(f"{value}.") for name in dotted
+    )
+
+
+_METHODS: dict[str, Callable[[Node, str], bool]] = {
+    "fqn": _fqn_matches,
+    "path": lambda node, value: path_matches(node.path, value),
+    "file": lambda node, value: fnmatchcase(node.path.rpartition("/")[2], value),
+    "tag": lambda node, value: any(fnmatchcase(tag, value) for tag in node.tags),
+    "package": lambda node, value: fnmatchcase(node.package, value),
+    "group": lambda node, value: node.group == value,
+    "resource_type": lambda node, value: node.resource_type == value,
+    "config.materialized": lambda node, value: node.config.materialized == value,
+    "source": lambda node, value: (
+        node.resource_type == "source"
+        and (fnmatchcase(node.label, value) or node.label.startswith(f"{value}."))
+    ),
+}
+
+
+def select(nodes: Mapping[str, Node], selectors: Iterable[str], *, strict: bool = True) -> set[str]:
+    """Spaces join terms and commas intersect them. If `strict`, each term must match a node."""
+    groups = [group for selector in selectors for group in selector.split()]
+    graph = Graph(nodes if groups else {})
+    selected: set[str] = set()
+    for group in groups:
+        terms = [_term(nodes, graph, term, strict) for term in group.split(",")]
+        selected |= set.intersection(*terms)
+    return selected
+
+
+def _term(nodes: Mapping[str, Node], graph: Graph, term: str, strict: bool) -> set[str]:
+    parts = _TERM.fullmatch(term)
+    assert parts  # Every part of the pattern is optional.
+    value = parts["value"]
+    is_file = value.endswith((".sql", ".py", ".csv"))
+    method = parts["method"] or ("path" if "/" in value else "file" if is_file else "fqn")
+    if method not in _METHODS:
+        raise InputError(
+            f"The selector `{term}` uses `{method}:`, which is not supported.",
+            f"Use a name or one of {', '.join(f'{name}:' for name in _METHODS)}.",
+        )
+    found = {uid for uid, node in nodes.items() if _METHODS[method](node, value)}
+    if strict and not found:
+        nearest = difflib.get_close_matches(value, [node.label for node in nodes.values()], n=1)
+        fix = f"Did you mean `{nearest[0]}`?" if nearest else "List the nodes with `dbt ls`."
+        raise InputError(f"The selector `{term}` matches no node.", fix)
+    if parts["at"]:
+        found |= graph.descendants(found)
+        return found | graph.ancestors(found)
+    above = graph.ancestors(found, _depth(parts["up"])) if parts["up"] else set()
+    below = graph.descendants(found, _depth(parts["down"])) if parts["down"] else set()
+    return found | above | below
+
+
+def _depth(operator: str) -> int | None:
+    digits = operator.strip("+")
+    return int(digits) if digits else None
