@@ -1,0 +1,37 @@
+"""How often a step is found and blamed, and how often quiet data alerts, on synthetic histories."""
+
+import argparse
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from cost_pipeline_tests.insights.scoring import false_alerts, score_step
+
+PROJECT_SIZES = (60, 200)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--first-seed", type=int, default=10_000)
+    options = parser.parse_args()
+    trials, quarters = (60, 3) if options.quick else (500, 20)
+    seeds = range(options.first_seed, options.first_seed + trials)
+
+    print("| Nodes | Step, of spend | Found within 3 days | And blamed rightly | Or named too |")
+    print("|---|---|---|---|---|")
+    for nodes in PROJECT_SIZES:
+        for share in (0.01, 0.05, 0.2):
+            scores = zip(*(score_step(seed, share, nodes) for seed in seeds), strict=True)
+            rates = " | ".join(f"{sum(score) / trials:.1%}" for score in scores)
+            print(f"| {nodes} | {share:.0%} | {rates} |")
+
+    print("\n| Nodes | Quiet quarters | False alerts a quarter | Most in one |\n|---|---|---|---|")
+    for nodes in PROJECT_SIZES:
+        counts = [false_alerts(seed, nodes) for seed in seeds[:quarters]]
+        print(f"| {nodes} | {quarters} | {sum(counts) / quarters:.2f} | {max(counts)} |")
+
+
+if __name__ == "__main__":
+    main()

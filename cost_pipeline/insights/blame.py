@@ -1,0 +1,206 @@
+"""Names the merge behind a step, or says that there is none."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from cost_pipeline.insights.nodes import Lineage, NodeKey, node_name
+from cost_pipeline.insights.periods import per_month
+from cost_pipeline.insights.steps import Shift, StepKind, best_split
+from cost_pipeline.money import format_money
+
+_BILLING_DAY_ENDS = {"bigquery": timedelta(hours=32)}
+"""From midnight UTC. BigQuery's days are Pacific."""
+
+
+class Estimate(Struct, frozen=True):
+    """What a check said that one node would add to the monthly bill."""
+
+    monthly: Decimal | None
+    low: Decimal | None
+    high: Decimal | None
+    method: str
+
+
+class Landed(Struct, frozen=True, kw_only=True):
+    """A merge to the production branch."""
+
+    commit: str
+    merged_at: datetime
+    title: str
+    project: str | None = None
+    number: int | None = None
+    url: str | None = None
+    changed: Mapping[str, str] = {}
+    """Unique id to `added`, `removed` or `modified`."""
+    estimates: Mapping[str, Estimate] = {}
+
+    @property
+    def label(self) -> str:
+        return f"#{self.number}" if self.number else self.commit[:7]
+
+    def is_of(self, project: str | None) -> bool:
+        return None in (project, self.project) or project == self.project
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    node: str
+    project: str | None
+    platform: str
+    date: date
+    """The first billing day at the new level."""
+    kind: StepKind
+    monthly: Decimal
+    daily_before: Decimal
+    daily_after: Decimal
+    commit: str | None
+    merge: str | None
+    """The merge's number or short hash, and its title."""
+    url: str | None
+    other_commits: tuple[str, ...]
+    """Merges that could also explain it, likeliest first."""
+    evidence: tuple[str, ...]
+
+    @property
+    def key(self) -> NodeKey:
+        return NodeKey(self.project, self.node)
+
+
+class Build(NamedTuple):
+    started_at: datetime
+    cost: float
+
+
+class _Suspect(NamedTuple):
+    merge: Landed
+    touched: str
+    remoteness: int
+    """0: the node itself. 1: what its query runs or scans. 2: further upstream."""
+
+
+class Detective(Struct, frozen=True):
+    merges: Sequence[Landed]
+    lineage: Lineage
+    lag_days: int
+    currency: str
+    builds_on: Callable[[NodeKey, date], Sequence[Build]]
+
+    def explain(self, key: NodeKey, platform: str, shift: Shift) -> Step:
+        suspects = self._suspects(key, shift, self._deployable(key, platform, shift.day))
+        merge = suspects[0].merge if suspects else None
+        verdict = self._case_against(suspects, key, shift) if suspects else [self._acquittal(shift)]
+        return Step(
+            node=key.node,
+            project=key.project,
+            platform=platform,
+            date=shift.day,
+            kind=shift.kind,
+            monthly=per_month(shift.cost_after - shift.cost_before),
+            daily_before=round(Decimal(shift.cost_before), 4),
+            daily_after=round(Decimal(shift.cost_after), 4),
+            commit=merge.commit if merge else None,
+            merge=f"{merge.label} {merge.title}" if merge else None,
+            url=merge.url if merge else None,
+            other_commits=tuple(suspect.merge.commit for suspect in suspects[1:]),
+            evidence=(self._measurement(shift), *verdict),
+        )
+
+    def _deployable(self, key: NodeKey, platform: str, day: date) -> list[Landed]:
+        midnight = datetime.combine(day, time(), UTC)
+        # A deploy late in the day first shows on the next one.
+        earliest = midnight - timedelta(self.lag_days + 1)
+        latest = midnight + _BILLING_DAY_ENDS.get(platform, timedelta(1))
+        return [
+            merge
+            for merge in self.merges
+            if earliest <= merge.merged_at < latest and merge.is_of(key.project)
+        ]
+
+    def _suspects(self, key: NodeKey, shift: Shift, merges: list[Landed]) -> list[_Suspect]:
+        remoteness = {key.node: 0}
+        # An edit upstream changes what a build reads, not how often it runs.
+        if merges and shift.kind == "cost_per_build":
+            for distance, through_tables in ((1, False), (2, True)):
+                for ancestor in self.lineage.ancestors(key, through_tables=through_tables):
+                    remoteness.setdefault(ancestor.node, distance)
+        suspects = []
+        for merge in merges:
+            if touched := next((node for node in remoteness if node in merge.changed), None):
+                suspects.append(_Suspect(merge, touched, remoteness[touched]))
+        too_late = self._landed_too_late([suspect.merge for suspect in suspects], key, shift)
+        expected = {"new": "added", "removed": "removed"}.get(shift.kind)
+        return sorted(
+            suspects,
+            key=lambda suspect: (
+                suspect.merge.commit in too_late,
+                expected is not None and suspect.merge.changed[suspect.touched] != expected,
+                not _foresaw(suspect.merge.estimates.get(key.node), shift),
+                suspect.remoteness,
+                -suspect.merge.merged_at.timestamp(),
+            ),
+        )
+
+    def _landed_too_late(self, merges: list[Landed], key: NodeKey, shift: Shift) -> set[str]:
+        """The commits of the step's own day that came after its first build at the new cost."""
+        if len(merges) < 2 or not (shift.builds_before and shift.builds_after):
+            return set()
+        old, new = shift.cost_before / shift.builds_before, shift.cost_after / shift.builds_after
+        builds = sorted(self.builds_on(key, shift.day))
+        if shift.kind != "cost_per_build" or not builds:
+            return set()
+        first = builds[best_split([build.cost for build in builds], old, new, range(len(builds)))]
+        return {merge.commit for merge in merges if merge.merged_at > first.started_at}
+
+    def _measurement(self, shift: Shift) -> str:
+        def money(amount: float) -> str:
+            return format_money(round(Decimal(amount), 6), self.currency)
+
+        seen = f"over the {shift.days_seen} days it has run since"
+        if shift.kind == "new":
+            return f"It started to run, and costs {money(shift.cost_after)} a day."
+        if shift.kind == "removed":
+            return f"It stopped running; it cost {money(shift.cost_before)} a day."
+        daily = f"from {money(shift.cost_before)} to {money(shift.cost_after)}"
+        if shift.kind == "builds":
+            builds = f"from {shift.builds_before:.3g} to {shift.builds_after:.3g}"
+            return f"Builds a day went {builds}, and its daily cost {daily}, {seen}."
+        if not (shift.builds_before and shift.builds_after):
+            return f"Its daily cost went {daily}, {seen}."
+        old, new = shift.cost_before / shift.builds_before, shift.cost_after / shift.builds_after
+        return f"A build went from {money(old)} to {money(new)}, and a day {daily}, {seen}."
+
+    def _case_against(self, suspects: list[_Suspect], key: NodeKey, shift: Shift) -> Iterable[str]:
+        merge, touched, remoteness = suspects[0]
+        name = f"`{node_name(touched)}`"
+        what = ("it", f"{name}, which it reads,", f"{name}, further upstream,")[remoteness]
+        lag = (shift.day - merge.merged_at.date()).days
+        when = "the same day" if lag < 1 else "a day earlier" if lag == 1 else f"{lag} days earlier"
+        yield f"Merge {merge.label} {merge.changed[touched]} {what} {when}."
+        estimate = merge.estimates.get(key.node)
+        if estimate and estimate.monthly is not None:
+            predicted = format_money(estimate.monthly, signed=True)
+            yield f"Its check predicted {predicted} a month for this node."
+        if others := [suspect.merge.label for suspect in suspects[1:]]:
+            yield f"Less likely, but also in time and in its lineage: {', '.join(others)}."
+
+    def _acquittal(self, shift: Shift) -> str:
+        lead = (
+            "Look at the data it reads and the compute it runs on."
+            if shift.kind == "cost_per_build"
+            else "Look at the jobs' schedules and selectors."
+        )
+        if not self.merges:
+            return f"No merge explains it: none is known for these days. {lead}"
+        scope = "it or its inputs" if shift.kind == "cost_per_build" else "it"
+        return (
+            f"No merge explains it: none touched {scope} in the {self.lag_days} days before. {lead}"
+        )
+
+
+def _foresaw(estimate: Estimate | None, shift: Shift) -> bool:
+    """The check predicted a good part of this move."""
+    moved = per_month(shift.cost_after - shift.cost_before)
+    return bool(estimate and estimate.monthly and moved and estimate.monthly / moved > 0.25)

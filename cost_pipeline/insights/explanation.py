@@ -1,0 +1,57 @@
+"""The answer to "why did the bill move?". Its JSON form is published, so fields are only added."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from cost_pipeline.insights.blame import Detective, Step
+from cost_pipeline.insights.movement import Movement
+from cost_pipeline.insights.nodes import NodeKey
+from cost_pipeline.insights.periods import Period
+from cost_pipeline.insights.predictions import MethodError, Outcome
+from cost_pipeline.insights.steps import Day, Shift, find_shifts
+
+
+class History(Struct, frozen=True):
+    """A production node's days on one platform, at a steady price."""
+
+    key: NodeKey
+    platform: str
+    days: Sequence[Day]
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    currency: str
+    window: Period
+    node: str | None = None
+    change: Movement | None
+    """None when the window is too short for two periods."""
+    steps: tuple[Step, ...]
+    """Largest first."""
+    predictions: tuple[Outcome, ...]
+    methods: tuple[MethodError, ...]
+    notices: tuple[str, ...] = ()
+
+
+def shifts_of(histories: Sequence[History], floor: float) -> list[tuple[History, Shift]]:
+    return [
+        (history, shift)
+        for history in histories
+        if max((day.cost for day in history.days), default=0) >= floor
+        for shift in find_shifts(history.days, floor)
+    ]
+
+
+def explain_steps(histories: Sequence[History], floor: float, detective: Detective) -> list[Step]:
+    steps = [
+        detective.explain(history.key, history.platform, shift)
+        for history, shift in shifts_of(histories, floor)
+    ]
+    return sorted(steps, key=lambda step: (-abs(step.monthly), step.node, step.date))
+
+
+def by_node(histories: Sequence[History]) -> Mapping[NodeKey, Sequence[Day]]:
+    """Each node's days, on the platform where it costs most."""
+    ordered = sorted(histories, key=lambda history: sum(day.cost for day in history.days))
+    return {history.key: history.days for history in ordered}

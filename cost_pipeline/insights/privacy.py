@@ -1,0 +1,36 @@
+"""Keeps people's e-mail addresses out of what gets passed around."""
+
+import re
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+T = TypeVar("T")
+
+_ADDRESS = re.compile(r"(?<![\w.%+-])([\w.%+-]+(?:'[\w.%+-]+)?)@((?:[\w-]+\.)+[^\W\d_]{2,})")
+_SERVICE_ACCOUNTS = ".gserviceaccount.com"
+
+
+def without_emails(value: T) -> T:
+    """Replace each address with a numbered person. A hash could be matched against a staff list."""
+    people: dict[str, int] = {}
+
+    def replacement(match: re.Match[str]) -> str:
+        if match[2].lower().endswith(_SERVICE_ACCOUNTS):
+            return f"{match[1]} ({match[2].partition('.')[0]})"
+        return f"person {people.setdefault(match[0].lower(), len(people) + 1)}"
+
+    def scrub(item: Any) -> Any:
+        if isinstance(item, str):
+            return _ADDRESS.sub(replacement, item) if "@" in item else item
+        if isinstance(item, msgspec.Struct):
+            fields = {name: scrub(getattr(item, name)) for name in item.__struct_fields__}
+            return type(item)(**fields)
+        if isinstance(item, dict):
+            return {key: scrub(inner) for key, inner in item.items()}
+        if isinstance(item, tuple):
+            return tuple(map(scrub, item))
+        # Lists hold only numbers here, and there can be millions of them.
+        return item
+
+    return cast(T, scrub(value))

@@ -1,0 +1,197 @@
+"""Finds the days on which a node's daily cost moved to a new level and stayed there.
+
+Costs are compared as logarithms, with the weekly rhythm taken out and through medians, so that
+a weekend, a full refresh or slow growth is not a step.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import pairwise
+from statistics import fmean, median
+from typing import Literal, NamedTuple
+
+from cost_pipeline.insights.periods import WEEK
+
+SMALLEST_SHARE = 0.002
+"""The least share of daily spend that a step must be worth."""
+
+_DAYS_BEFORE, _DAYS_AFTER = 14, 7
+_LEAST_BEFORE, _LEAST_AFTER = 4, 3
+_LEAST_RATIO = math.log(1.12)
+_LEAST_NOISE = 0.04
+_STANDARD_ERRORS = 5.5
+_AGREEMENT = 0.75
+_MOST_SKIPPED = 0.15
+
+StepKind = Literal["new", "removed", "builds", "cost_per_build"]
+
+
+class Day(NamedTuple):
+    day: date
+    cost: float
+    builds: int
+
+
+class Shift(NamedTuple):
+    """A step in one series, with means per calendar day on each side."""
+
+    day: date
+    kind: StepKind
+    cost_before: float
+    cost_after: float
+    builds_before: float
+    builds_after: float
+    days_seen: int
+
+
+def find_shifts(days: Sequence[Day], floor: float) -> list[Shift]:
+    """The steps worth `floor` a day. `days` has each day with history, zeros included, in order."""
+    spent = [day.day for day in days if day.cost > 0]
+    if not spent or floor <= 0:
+        return []
+    alive = [day for day in days if spent[0] <= day.day <= spent[-1]]
+    # Weekdays on which the node never runs say nothing about its level.
+    rest_days = {day.day.weekday() for day in alive} - {day.weekday() for day in spent}
+    # Nor does the odd day on which its job failed upstream.
+    skipped = {day.day for day in alive if not (day.builds or day.cost)}
+    skipped = {day for day in skipped if day.weekday() not in rest_days}
+    if len(skipped) > _MOST_SKIPPED * len(alive):
+        skipped = set()
+    working = [day for day in days if day.day.weekday() not in rest_days and day.day not in skipped]
+
+    logs = {day.day: math.log(max(day.cost, 0) + floor / 4) for day in working}
+    alive_logs = {day.day: logs[day.day] for day in alive if day.day in logs}
+    rhythm = _weekly_rhythm(alive_logs)
+    levels = {day: log - rhythm[day.weekday()] for day, log in logs.items()}
+    noise = _noise([levels[day] for day in alive_logs])
+
+    # Two runs on either side of a weekend are as long a wait as three in a row.
+    waited = len(working) > 1 and (days[-1].day - working[-2].day).days >= _LEAST_AFTER
+    waited = waited and bool(rest_days)
+    starts = list(_level_changes(list(levels.values()), noise, _LEAST_AFTER - waited))
+    share = 1 - len(rest_days) / WEEK
+    edges = [0, *starts, len(working)]
+    shifts = (
+        _measure(working[low:high], start - low, rhythm, share)
+        for low, start, high in zip(edges, starts, edges[2:], strict=False)
+    )
+    return [shift for shift in shifts if abs(shift.cost_after - shift.cost_before) >= floor]
+
+
+def _weekly_rhythm(logs: dict[date, float]) -> dict[int, float]:
+    """How far each weekday lies from its week, where most weeks agree on it."""
+    first, last = min(logs), max(logs)
+    whole_weeks = ((last - first).days + 1) // WEEK
+    weeks: dict[int, dict[int, float]] = defaultdict(dict)
+    for day, log in logs.items():
+        weeks[(day - first).days // WEEK][day.weekday()] = log
+    offsets = defaultdict(list)
+    for number, week in weeks.items():
+        if number < whole_weeks:
+            middle = median(week.values())
+            for weekday, log in week.items():
+                offsets[weekday].append(log - middle)
+    return {weekday: _agreed(offsets[weekday]) for weekday in range(WEEK)}
+
+
+def _agreed(offsets: list[float]) -> float:
+    """The middle offset nearest zero. A plain median of few weeks would learn their noise."""
+    if len(offsets) < 2:
+        return 0.0
+    ordered, skip = sorted(offsets), (len(offsets) - 1) // 2
+    skip -= len(offsets) == 5 or len(offsets) > 6
+    return min(max(0.0, ordered[skip]), ordered[-1 - skip])
+
+
+def _noise(levels: list[float]) -> float:
+    """The standard deviation of a day, from day-to-day moves, which a few steps barely affect."""
+    moves = sorted(abs(later - earlier) for earlier, later in pairwise(levels))
+    # Four in five differences between normal values lie within 1.81 standard deviations.
+    return max(_LEAST_NOISE, moves[(len(moves) - 1) * 4 // 5] / 1.81 if moves else 0)
+
+
+def _level_changes(levels: list[float], noise: float, least_after: int) -> Iterator[int]:
+    since, index = 0, _LEAST_BEFORE
+    while index <= len(levels) - least_after:
+        low = max(since, index - _DAYS_BEFORE)
+        before, after = levels[low:index], levels[index : index + _DAYS_AFTER]
+        if _differ(before, after, noise):
+            both = before + after
+            since = low + best_split(both, median(before), median(after), range(1, len(both) - 1))
+            yield since
+            index = max(index, since + _LEAST_BEFORE - 1)
+        index += 1
+
+
+def _differ(before: list[float], after: list[float], noise: float) -> bool:
+    old, new = median(before), median(after)
+    jump = new - old
+    if abs(jump) < _LEAST_RATIO:
+        return False
+    # Too few days for a median to shrug off a spike: they must agree with each other.
+    if len(after) < _LEAST_AFTER and max(after) - min(after) > 3 * noise:
+        return False
+    scatter = [abs(level - old) for level in before] + [abs(level - new) for level in after]
+    error = max(noise, 1.6 * median(scatter)) * math.sqrt(1 / len(before) + 1 / len(after))
+    if abs(jump) < _STANDARD_ERRORS * error:
+        return False
+    moved = [(level - old) / jump > 0.5 for level in before + after]
+    stayed = 1 - fmean(moved[: len(before)])
+    # Growth also parts the two medians, but not across the few days around one date.
+    sudden = (median(after[:_LEAST_AFTER]) - median(before[-_LEAST_AFTER:])) / jump > 0.6
+    return sudden and min(stayed, fmean(moved[len(before) :])) >= _AGREEMENT
+
+
+def best_split(levels: list[float], old: float, new: float, choices: range) -> int:
+    """Where a series most plausibly leaves one level for another."""
+
+    def misfit(split: int) -> float:
+        return sum(abs(level - (old if at < split else new)) for at, level in enumerate(levels))
+
+    return min(choices, key=misfit)
+
+
+def _measure(days: list[Day], start: int, rhythm: dict[int, float], share: float) -> Shift:
+    before = days[max(0, start - _DAYS_BEFORE) : start]
+    after = days[start : start + _DAYS_BEFORE]
+    weights = {weekday: math.exp(offset) for weekday, offset in rhythm.items()}
+    usual = fmean(weights[weekday] for weekday in {day.day.weekday() for day in days})
+
+    def daily_cost(side: list[Day]) -> float:
+        costs = sorted(day.cost / weights[day.day.weekday()] for day in side)
+        trim = math.ceil(len(costs) / 5)
+        typical = fmean(costs[trim:-trim]) if len(costs) >= WEEK else median(costs)
+        return typical * usual * share
+
+    costs = daily_cost(before), daily_cost(after)
+    builds = [fmean(day.builds for day in side) * share for side in (before, after)]
+    kind = _kind(*costs, *builds)
+    if kind == "cost_per_build" and all(builds):
+        start = _first_day_at_new_cost(days, start, costs[0] / builds[0], costs[1] / builds[1])
+    return Shift(days[start].day, kind, *costs, builds[0], builds[1], len(days) - start)
+
+
+def _kind(cost_before: float, cost_after: float, before: float, after: float) -> StepKind:
+    if cost_before <= 0 and not before:
+        return "new"
+    if cost_after <= 0 and after < 0.25 * before:
+        return "removed"
+    if not (before and after) or min(cost_before, cost_after) <= 0:
+        return "cost_per_build"
+    explained = math.log(after / before) / (math.log(cost_after / cost_before) or 1)
+    return "builds" if explained > 0.5 else "cost_per_build"
+
+
+def _first_day_at_new_cost(days: list[Day], start: int, old: float, new: float) -> int:
+    """A day of skipped or extra builds can hide a change, or fake it; its cost per build cannot."""
+    middle = math.sqrt(max(old * new, 0)) or (old + new) / 2
+
+    def changed(day: Day) -> bool:
+        return (day.cost / day.builds > middle) == (new > old)
+
+    earlier = days[start - 1]
+    if earlier.builds and earlier.cost > 0 and changed(earlier):
+        return start - 1
+    return start + bool(days[start].builds and not changed(days[start]))

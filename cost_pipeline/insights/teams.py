@@ -1,0 +1,49 @@
+"""Says whose spend a row is."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from cost_pipeline.insights.nodes import Lineage, NodeKey, node_name
+from cost_pipeline.settings.reporting import TeamRule
+
+_TEAM_TAG = re.compile(r"team[:=_-](.+)", re.IGNORECASE)
+
+
+class Teams:
+    def __init__(self, rules: Sequence[TeamRule], lineage: Lineage) -> None:
+        self._rules = rules
+        self._lineage = lineage
+
+    def of_node(self, key: NodeKey) -> str | None:
+        """A test with no team of its own belongs to the team of what it tests."""
+        tested = self._lineage.tested(key)
+        infos = [self._lineage[each] for each in (key, tested) if each]
+        for rule in self._rules:
+            folders = [f"{path.rstrip('/')}/*" for path in rule.paths]
+            for info in infos:
+                if (
+                    _matches(rule.nodes, info.node, node_name(info.node))
+                    or _matches([*rule.paths, *folders], info.path)
+                    or _matches(rule.tags, *info.tags)
+                ):
+                    return rule.name
+        for info in infos:
+            tagged = (match[1] for tag in info.tags if (match := _TEAM_TAG.fullmatch(tag)))
+            if team := info.group or next(tagged, None) or info.owner:
+                return team
+        return None
+
+    def of_spend(
+        self, project: str | None, node: str | None, client: str | None, warehouse: str | None
+    ) -> str | None:
+        if node:
+            return self.of_node(NodeKey(project, node))
+        for rule in self._rules:
+            if _matches(rule.clients, client) or _matches(rule.warehouses, warehouse):
+                return rule.name
+        return None
+
+
+def _matches(globs: Iterable[str], *names: str | None) -> bool:
+    return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs for name in names if name)
