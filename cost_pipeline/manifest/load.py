@@ -142,14 +142,14 @@ def _placement_source(entry: raw.Node) -> str | None:
         written = (entry.unrendered_database, entry.unrendered_schema)
         return ".".join(part or "" for part in written) if any(written) else None
     given = entry.unrendered_config
-    return given and f"{given.database or ''}.{given.schema or ''}.{given.alias or ''}"
+    return f"{given.database or ''}.{given.schema or ''}.{given.alias or ''}" if given else None
 
 
 def _inlined(
     compiled: str | None, ctes: tuple[raw.InjectedCte, ...], entries: dict[str, raw.Node]
 ) -> tuple[int, int] | None:
     """The span of the injected CTEs, if each can be read from its own node instead."""
-    spans = []
+    spans: list[tuple[int, int]] = []
     for cte in ctes:
         text, origin = (cte.sql or "").strip(), entries.get(cte.id)
         start = compiled.find(text, spans[-1][1] if spans else 0) if compiled and text else -1
