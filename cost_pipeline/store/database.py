@@ -1,5 +1,6 @@
 """A DuckDB file with a lock, a format version and migrations."""
 
+import glob
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -104,6 +105,10 @@ def transaction(connection: Connection) -> Iterator[None]:
     connection.commit()
 
 
+def has_table(connection: Connection, name: str) -> bool:
+    return bool(connection.execute(f"from duckdb_tables() where table_name = '{name}'").fetchall())
+
+
 def memory_connection() -> Connection:
     return _open(":memory:")
 
@@ -111,6 +116,11 @@ def memory_connection() -> Connection:
 def sql_string(text: object) -> str:
     """Quote a value for the statements that take no parameters, such as COPY and CREATE VIEW."""
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def sql_path(path: Path) -> str:
+    """Quote a file's name for DuckDB's readers, which would expand wildcards in it."""
+    return sql_string(glob.escape(str(path.absolute())))
 
 
 def _is_held_elsewhere(error: BaseException) -> bool:

@@ -15,9 +15,7 @@ class Kind(Enum):
     DATE = auto()
     TEXT_LIST = auto()
     TAGS = auto()
-    """A JSON object of strings."""
-    LABELS = auto()
-    """BigQuery's array of keys and values."""
+    """A map of strings, or BigQuery's array of keys and values."""
     CREDITS = auto()
     """BigQuery's array of credits, or their sum."""
     RELATION = auto()
@@ -36,7 +34,6 @@ _STORED_AS = {
     Kind.TEXT_LIST: "varchar[]",
     Kind.RELATIONS: "varchar[]",
     Kind.TAGS: "map(varchar, varchar)",
-    Kind.LABELS: "map(varchar, varchar)",
 }
 
 
@@ -54,6 +51,10 @@ class Column:
     @property
     def path(self) -> str:
         return self.nested or self.name
+
+    @property
+    def is_nested(self) -> bool:
+        return self.kind in (Kind.TAGS, Kind.CREDITS, Kind.RELATION, Kind.RELATIONS)
 
     @property
     def sql_type(self) -> str:

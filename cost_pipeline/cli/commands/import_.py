@@ -1,0 +1,39 @@
+"""`cost-pipeline import`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def command(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="Exported tables, dbt manifests or folders of them."
+        ),
+    ],
+    format: Annotated[Literal["text", "json"], typer.Option(help="The output.")] = "text",
+) -> None:
+    """Load exported billing and history tables, and update the ledger.
+
+    Files are CSV, JSON, JSON Lines or Parquet, gzipped or not, and are recognized by their columns.
+    A dbt manifest among them names the nodes. Loading the same rows again changes nothing.
+    """
+    import msgspec
+
+    from cost_pipeline.render.loads import import_text
+    from cost_pipeline.settings import load_settings
+    from cost_pipeline.store.marts import open_marts
+    from cost_pipeline.store.notices import ledger_notices
+    from cost_pipeline.workflows.import_files import import_files
+
+    settings = load_settings()
+    result = import_files(paths, settings, lambda step: print(f"{step}...", file=sys.stderr))
+    with open_marts(settings.home) as marts:
+        notices = ledger_notices(marts)
+    if format == "json":
+        print(msgspec.json.encode({**vars(result), "notices": notices}).decode())
+    else:
+        print(import_text(result.tables, result.projects, result.rebuilt, notices))

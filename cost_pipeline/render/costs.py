@@ -1,0 +1,71 @@
+"""A breakdown of the ledger as a table, CSV or JSON."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, astuple, fields
+from decimal import Decimal
+from typing import Any
+
+from cost_pipeline.money import decimal_string, format_money
+from cost_pipeline.render.csv_text import to_csv
+from cost_pipeline.render.text_table import printable, text_table
+from cost_pipeline.store.costs import Breakdown, CostRow
+from cost_pipeline.store.notices import Notice
+
+
+def costs_json(costs: Breakdown) -> dict[str, Any]:
+    return {
+        "by": costs.by,
+        "rows": [
+            asdict(row)
+            | {"cost": decimal_string(row.cost), "list_cost": decimal_string(row.list_cost)}
+            for row in costs.rows
+        ],
+        "total": decimal_string(costs.total),
+        "currency": costs.currency,
+        "first_day": str(costs.first_day) if costs.first_day else None,
+        "last_day": str(costs.last_day) if costs.last_day else None,
+        "notices": [asdict(notice) for notice in costs.notices],
+    }
+
+
+def costs_csv(costs: Breakdown) -> str:
+    header = [costs.by, *(field.name for field in fields(CostRow)[1:]), "currency"]
+    return to_csv(header, ((*astuple(row), costs.currency) for row in costs.rows))
+
+
+def costs_text(costs: Breakdown, top: int | None = None) -> str:
+    if not costs.rows:
+        return "\n".join(["No costs match.", *notice_lines(costs.notices)])
+    named = [row for row in costs.rows if row.key is not None]
+    hidden = named[top:] if top else []
+    shown = [*named[: len(named) - len(hidden)], *(row for row in costs.rows if row.key is None)]
+
+    def amounts(cost: Decimal | None) -> tuple[str, str]:
+        share = f"{cost / costs.total:.1%}" if cost and costs.total else ""
+        return format_money(cost, costs.currency), share
+
+    def line(row: CostRow) -> tuple[str, ...]:
+        key = f"(no {costs.by.replace('_', ' ')})" if row.key is None else row.key
+        listed = "" if row.list_cost is None else format_money(row.list_cost, costs.currency)
+        flags = {
+            "incomplete": row.incomplete and row.cost is not None,
+            "estimate": row.estimated,
+            "provisional": row.provisional and costs.by in ("day", "week", "month"),
+        }
+        notes = ", ".join(flag for flag, applies in flags.items() if applies)
+        label = f"{row.name} ({key})" if row.name else key
+        return label, *amounts(row.cost), listed, f"{row.builds:,}" if row.builds else "", notes
+
+    lines = [(costs.by.replace("_", " ").capitalize(), "Cost", "Share", "At list", "Builds", "")]
+    lines += map(line, shown)
+    if hidden:
+        rest = sum((row.cost for row in hidden if row.cost is not None), Decimal(0))
+        lines.append((f"({len(hidden):,} more)", *amounts(rest), "", "", ""))
+    total = f"Total, {costs.first_day} to {costs.last_day}"
+    lines.append((total, format_money(costs.total, costs.currency), "", "", "", ""))
+    table = text_table(lines, numbers=(1, 2, 3, 4))
+    return "\n".join([table, "", *notice_lines(costs.notices)]).rstrip()
+
+
+def notice_lines(notices: Iterable[Notice]) -> list[str]:
+    return [f"Note: {printable(notice.message)}" for notice in notices]

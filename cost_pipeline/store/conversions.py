@@ -1,0 +1,109 @@
+"""SQL that turns an exported value into a stored one, or stops the load and names the value."""
+
+import json
+from typing import Any
+
+from cost_pipeline.store.database import sql_string
+from cost_pipeline.store.source_table import Column, Kind
+
+BAD_VALUE = "bad value: "
+
+_RELATION = {"project_id": "VARCHAR", "dataset_id": "VARCHAR", "table_id": "VARCHAR"}
+_PAIRS = [{"key": "VARCHAR", "value": "VARCHAR"}]
+_CREDITS = [{"amount": "DECIMAL(38, 12)"}]
+_DAYS = ("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y")
+_SPELLED_TIMES = [day + time for day in _DAYS for time in ("", " %H:%M:%S", " %H:%M:%S.%f")]
+
+
+def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
+    """Give the stored value of `column`, from SQL for its text."""
+    match column.kind:
+        case Kind.TEXT:
+            return f"nullif(trim({text}), '')"
+        case Kind.COMMENT:
+            return dbt_comment(text)
+        case Kind.INTEGER:
+            # A plain cast would round 1.234, which is how some spreadsheets write 1234.
+            whole = f"not contains({text}, '.') or regexp_matches({text}, '[.]0$|[eE]')"
+            value, wanted = f"if({whole}, try_cast({text} as bigint), null)", "a whole number"
+        case Kind.DECIMAL:
+            number = f"replace({text}, ',', '.')" if decimal_comma else text
+            value, wanted = f"try_cast({number} as {column.sql_type})", "a plain number"
+        case Kind.BOOLEAN:
+            value, wanted = f"try_cast(trim({text}) as boolean)", "true or false"
+        case Kind.TIMESTAMP:
+            value, wanted = _timestamp(text), "a time written like 2026-03-08 09:10:11"
+        case Kind.DATE:
+            value, wanted = f"{_timestamp(text)}::date", "a date written like 2026-03-08"
+        case _:
+            value, wanted = _nested(column, text), "JSON of the service's own shape"
+    return _checked(column.path, text, value, wanted)
+
+
+def parse_struct(name: str, text: str, shape: dict[str, Any]) -> str:
+    return _checked(name, text, _from_json(text, shape), "a JSON object")
+
+
+def require_value(column: Column, value: str) -> str:
+    return f"coalesce({value}, error({sql_string(f'{BAD_VALUE}a row has no `{column.path}`')}))"
+
+
+def dbt_comment(query: str) -> str:
+    """The JSON of a dbt comment that opens or ends a query. A mention elsewhere means nothing."""
+    blank = "chr(32) || chr(9) || chr(10) || chr(13)"
+    opening = f"trim(substring(split_part(ltrim({query}, {blank}), '*/', 1), 3), {blank})"
+    closing = f"trim(split_part(split_part({query}, '/*', -1), '*/', 1), {blank})"
+    return f"""case
+        when not contains({query}, '"dbt"') then null
+        when starts_with({query}, '/* {{"app": "dbt"') and contains({query}, '}} */')
+            then {query}[4:strpos({query}, '}} */')]
+        when regexp_matches({query}, '^\\s*/\\*\\s*\\{{[^*]*"dbt"') then {opening}
+        when regexp_matches({query}, '/\\*\\s*\\{{[^*]*"dbt"[^*]*\\}}\\s*\\*/[\\s;]*$')
+            then {closing}
+        end"""
+
+
+def _checked(name: str, text: str, value: str, wanted: str) -> str:
+    before, after = sql_string(f"{BAD_VALUE}`{name}` holds '"), sql_string(f"', not {wanted}")
+    return f"""case when {text} is not null then coalesce({value}, case
+        when lower(trim({text})) not in ('', 'null')
+        then error({before} || left({text}, 60) || {after}) end) end"""
+
+
+def _timestamp(text: str) -> str:
+    # Only the slower cast honours an offset. Both would read 01/02/25 as the year 1.
+    number = f"try_cast({text} as bigint)"
+    return f"""case
+        when starts_with({text}, '20') and (ends_with({text}, 'Z') or ends_with({text}, ' UTC'))
+            and substring({text}, 5, 1) = '-' then try_cast({text} as timestamp)
+        when regexp_matches({text}, '^ *20\\d\\d[-/]')
+            then try_cast(trim({text}) as timestamptz)::timestamp
+        when {number} between 1e15 and 4e15 then make_timestamp({number})
+        when {number} between 1e12 and 4e12 then make_timestamp({number} * 1000)
+        when {number} between 1e9 and 4e9 then make_timestamp(({text}::double * 1e6)::bigint)
+        when regexp_matches({text}, '[ .-]20\\d\\d') then try_strptime({text}, {_SPELLED_TIMES})
+        end"""
+
+
+def _nested(column: Column, text: str) -> str:
+    name = "concat_ws('.', {0}.project_id, {0}.dataset_id, {0}.table_id)"
+    match column.kind:
+        case Kind.TEXT_LIST:
+            return _from_json(text, ["VARCHAR"])
+        case Kind.TAGS:
+            return f"""if(starts_with({text}, '['),
+                try(map_from_entries(from_json({text}, '{json.dumps(_PAIRS)}'))),
+                {_from_json(text, "MAP(VARCHAR, VARCHAR)")})"""
+        case Kind.CREDITS:
+            amounts = f"list_transform({_from_json(text, _CREDITS)}, lambda c: c.amount)"
+            return f"""if(starts_with({text}, '['), list_sum(list_append({amounts}, 0)),
+                try_cast({text} as {column.sql_type}))"""
+        case Kind.RELATION:
+            one = f"list_transform([{_from_json(text, _RELATION)}], lambda t: {name.format('t')})"
+            return f"if(starts_with({text}, '{{'), {one}[1], nullif({text}, 'null'))"
+        case _:
+            return f"list_transform({_from_json(text, [_RELATION])}, lambda t: {name.format('t')})"
+
+
+def _from_json(text: str, shape: Any) -> str:
+    return f"try(from_json({text}, {sql_string(json.dumps(shape))}))"

@@ -1,0 +1,25 @@
+"""Where the ledger's files are, under the home and in the package."""
+
+from pathlib import Path
+
+DUCKDB_SETTINGS = {"memory_limit": "2500MB", "preserve_insertion_order": "false"}
+"""For loads and builds. Past the limit DuckDB spills to disk."""
+
+
+def ledger_file(home: Path) -> Path:
+    return home / "ledger.duckdb"
+
+
+def marts_folder(home: Path) -> Path:
+    return home / "marts"
+
+
+def status_file(home: Path) -> Path:
+    return marts_folder(home) / "source_status.parquet"
+
+
+def dbt_project_folder() -> Path:
+    """The project is inside an installed package, and beside the package in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "dbt_project"
+    return installed if installed.is_dir() else package.parent / "dbt_project"

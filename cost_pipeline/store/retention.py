@@ -1,0 +1,29 @@
+"""Deletes old history from the ledger."""
+
+from datetime import date
+
+from cost_pipeline.store.changes import mark_days, mark_stale
+from cost_pipeline.store.database import Connection
+from cost_pipeline.store.sources import TABLES
+
+
+def delete_history(connection: Connection, before: date) -> int:
+    """Delete the rows of earlier billing days. Prices and states stay: later days need them."""
+    deleted = 0
+    for table in TABLES.values():
+        if table.days is None or table.lasts:
+            continue
+        first, last = table.days
+        zone = "America/Los_Angeles" if table.platform == "bigquery" else "UTC"
+        old = f"raw.{table.name} where {last} < '{before} 00:00:00 {zone}'::timestamptz::timestamp"
+        spans = f"select {first}::date as first_day, {last}::date as last_day, -count(*) as added"
+        mark_days(connection, f"({spans} from {old} group by all)")
+        deleted += connection.execute(f"delete from {old}").fetchall()[0][0]
+    connection.execute(
+        """delete from raw.bigquery_storage where snapshot_date < ?
+            and snapshot_date < (select max(snapshot_date) from raw.bigquery_storage)""",
+        [before],
+    )
+    if deleted:
+        mark_stale(connection)
+    return deleted

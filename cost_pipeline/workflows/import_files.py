@@ -1,0 +1,45 @@
+"""Import exported tables and manifests, and update the ledger."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.load import load_project
+from cost_pipeline.settings import Settings
+from cost_pipeline.store.build import update_ledger
+from cost_pipeline.store.exports import find_exports, is_manifest
+from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.loading import LoadResult
+from cost_pipeline.store.synthetic import refuse_synthetic
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    tables: tuple[LoadResult, ...]
+    projects: dict[str, int]
+    """The nodes of each dbt project whose manifest was read."""
+    rebuilt: bool
+
+
+def import_files(
+    paths: Sequence[Path], settings: Settings, progress: Callable[[str], None] = lambda _: None
+) -> ImportResult:
+    """Every file is read before anything is kept, so a bad one leaves the store as it was."""
+    files = find_exports(paths, ignore=settings.home)
+    if not files:
+        raise InputError(
+            f"There are no exported tables in {', '.join(map(str, paths))}.",
+            "docs/import.md has a query that exports each table.",
+        )
+    for file in files:
+        refuse_synthetic(file, settings.home)
+    manifests = [file for file in files if is_manifest(file)]
+    projects = [load_project(file) for file in manifests]
+
+    progress(f"Loading {len(files)} {'file' if len(files) == 1 else 'files'}")
+    ledger = Ledger(settings.home)
+    tables = ledger.load_files([file for file in files if file not in manifests], projects=projects)
+    progress("Updating the ledger")
+    rebuilt = update_ledger(settings.home, settings.ledger)
+    return ImportResult(tuple(tables), {p.name: len(p.nodes) for p in projects}, rebuilt)

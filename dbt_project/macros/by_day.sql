@@ -1,0 +1,54 @@
+{#
+  A `by_day` model has a `day` column and reads only what its window of days needs. Compiled, the
+  window is all of time. The materialization runs the model once for each run of changed days, with
+  those dates in place of the two below: a day's increment is small, and a rebuild has bounded memory.
+#}
+
+{% macro first_day(margin=0) -%}
+    (date '1900-01-01' - {{ margin }})
+{%- endmacro %}
+
+{% macro last_day(margin=0) -%}
+    (date '2999-12-31' + {{ margin }})
+{%- endmacro %}
+
+{% macro in_window(day='day', margin=0) -%}
+    {{ day }} between {{ first_day(margin) }} and {{ last_day(margin) }}
+{%- endmacro %}
+
+{% macro overlaps_window(start_time, end_time, margin=0) -%}
+    {{ end_time }} >= cast({{ first_day(margin) }} as timestamp)
+    and {{ start_time }} < cast({{ last_day(margin + 1) }} as timestamp)
+{%- endmacro %}
+
+{% macro bound_to_window(sql, first, last) %}
+    {{ return(sql
+        | replace("date '1900-01-01'", "date '" ~ first ~ "'")
+        | replace("date '2999-12-31'", "date '" ~ last ~ "'")) }}
+{% endmacro %}
+
+{% materialization by_day, default %}
+    {% set relation = this.incorporate(type='table') %}
+    {% call statement('main') %}
+        {% if load_cached_relation(this) is none %}
+            {{ create_table_as(false, relation, get_empty_subquery_sql(sql)) }}
+        {% else %}
+            select 1
+        {% endif %}
+    {% endcall %}
+    {% set windows = run_query('select first_day, last_day from raw.windows order by 1') %}
+    {% do adapter.commit() %}
+
+    {% for first, last in windows.rows %}
+        {% call statement('window') %}
+            {{ replace_days(relation, bound_to_window(sql, first, last), first, last) }}
+        {% endcall %}
+        {% do adapter.commit() %}
+    {% endfor %}
+    {{ return({'relations': [relation]}) }}
+{% endmaterialization %}
+
+{% macro replace_days(relation, sql, first, last) %}
+    delete from {{ relation }} where day between date '{{ first }}' and date '{{ last }}';
+    insert into {{ relation }} {{ sql }}
+{% endmacro %}

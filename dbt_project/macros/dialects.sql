@@ -1,0 +1,71 @@
+{# Everything that DuckDB and Spark SQL spell differently. Both sessions run in UTC. #}
+
+{% macro epoch_ms(time) -%}
+    {{ adapter.dispatch('epoch_ms', 'cost_pipeline')(time) }}
+{%- endmacro %}
+{% macro duckdb__epoch_ms(time) -%}
+    epoch_ms({{ time }})
+{%- endmacro %}
+{% macro spark__epoch_ms(time) -%}
+    unix_millis({{ time }})
+{%- endmacro %}
+
+{% macro from_epoch_ms(ms) -%}
+    {{ adapter.dispatch('from_epoch_ms', 'cost_pipeline')(ms) }}
+{%- endmacro %}
+{% macro duckdb__from_epoch_ms(ms) -%}
+    epoch_ms(cast({{ ms }} as bigint))
+{%- endmacro %}
+{% macro spark__from_epoch_ms(ms) -%}
+    timestamp_millis({{ ms }})
+{%- endmacro %}
+
+{% macro pacific_day(time) -%}
+    {{ adapter.dispatch('pacific_day', 'cost_pipeline')(time) }}
+{%- endmacro %}
+{% macro duckdb__pacific_day(time) -%}
+    cast(timezone('America/Los_Angeles', to_timestamp(epoch({{ time }}))) as date)
+{%- endmacro %}
+{% macro spark__pacific_day(time) -%}
+    to_date(from_utc_timestamp({{ time }}, 'America/Los_Angeles'))
+{%- endmacro %}
+
+{% macro whole_units(amount, unit) -%}
+    {{ adapter.dispatch('whole_units', 'cost_pipeline')(amount, unit) }}
+{%- endmacro %}
+{% macro duckdb__whole_units(amount, unit) -%}
+    (({{ amount }}) // {{ unit }})
+{%- endmacro %}
+{% macro spark__whole_units(amount, unit) -%}
+    (({{ amount }}) div {{ unit }})
+{%- endmacro %}
+
+{% macro each_between(first, last) -%}
+    {{ adapter.dispatch('each_between', 'cost_pipeline')(first, last) }}
+{%- endmacro %}
+{% macro duckdb__each_between(first, last) -%}
+    unnest(generate_series({{ first }}, {{ last }}))
+{%- endmacro %}
+{% macro spark__each_between(first, last) -%}
+    explode(sequence({{ first }}, {{ last }}))
+{%- endmacro %}
+
+{% macro each_of(array) -%}
+    {{ adapter.dispatch('each_of', 'cost_pipeline')(array) }}
+{%- endmacro %}
+{% macro duckdb__each_of(array) -%}
+    unnest({{ array }})
+{%- endmacro %}
+{% macro spark__each_of(array) -%}
+    explode({{ array }})
+{%- endmacro %}
+
+{% macro json_fields(text, names) -%}
+    {{ adapter.dispatch('json_fields', 'cost_pipeline')(text, names) }}
+{%- endmacro %}
+{% macro duckdb__json_fields(text, names) -%}
+    try(from_json({{ text }}, '{ {% for name in names %}"{{ name }}": "varchar"{{ ", " if not loop.last }}{% endfor %} }'))
+{%- endmacro %}
+{% macro spark__json_fields(text, names) -%}
+    from_json({{ text }}, '{{ names | join(" string, ") }} string')
+{%- endmacro %}

@@ -1,0 +1,33 @@
+{% macro money(amount) -%}
+    cast({{ amount }} as decimal(28, 9))
+{%- endmacro %}
+
+{% macro owner_columns() %}
+    {#- What the bill can be split by. With `day`, this is the grain of fct_costs. -#}
+    {{ return([
+        'platform', 'account', 'product', 'resource', 'client', 'principal', 'project', 'node',
+        'node_type', 'target', 'job', 'currency', 'basis', 'is_estimate', 'gap'
+    ]) }}
+{% endmacro %}
+
+{% macro dbt_comment(text) -%}
+    {{ json_fields(text, ['app', 'node_id', 'target_name', 'invocation_id']) }}
+{%- endmacro %}
+
+{% macro rate(name) -%}
+    (select max(amount) from {{ source('settings', 'rates') }} where name = '{{ name }}')
+{%- endmacro %}
+
+{% macro is_changed_day(day='day') -%}
+    {{ day }} in (select day from raw.days where is_changed)
+{%- endmacro %}
+
+{% test unique_rows(model, key) %}
+    {#- Comparing hashes first keeps this cheap on millions of rows. -#}
+    select {{ key | join(', ') }} from {{ model }}
+    where hash({{ key | join(', ') }}) in (
+        select hash({{ key | join(', ') }}) from {{ model }} group by 1 having count(*) > 1
+    )
+    group by all
+    having count(*) > 1
+{% endtest %}

@@ -1,0 +1,58 @@
+with bills as (
+    select day, 'bigquery' as platform, currency, sum(cost) as bill,
+        cast(max(arrived_at) as date) as arrived_on
+    from {{ ref('int_bigquery__pools') }}
+    group by all
+    union all
+    select day, 'databricks', 'USD', sum(cost), max(arrived_on)
+    from {{ ref('int_databricks__priced_usage') }}
+    group by all
+),
+
+newest as (
+    select platform, max(day) as last_billed_day, max(arrived_on) as last_arrival
+    from bills
+    group by all
+),
+
+totals as (
+    select
+        day,
+        platform,
+        currency,
+        sum(cost) as cost,
+        sum(case when is_estimate then cost else 0 end) as estimated_cost,
+        sum(case when is_compute then cost else 0 end) as compute_cost,
+        sum(case when is_compute and basis = 'unattributed' then cost else 0 end)
+            as unattributed_compute,
+        -- Hidden bytes are unknown for their job, but the bill holds them.
+        bool_or(gap is not null and (gap != 'hidden_bytes' or is_estimate)) as has_unknown_cost,
+        sum(statements) > 0 as has_history
+    from (
+        select *, product in ('analysis', 'reservation', 'SQL') as is_compute
+        from {{ ref('fct_costs') }}
+    ) as costs
+    group by all
+)
+
+select
+    day,
+    platform,
+    currency,
+    {{ money('bill') }} as bill,
+    {{ money('case when totals.day is null then bill else cost end') }} as cost,
+    {{ money('coalesce(estimated_cost, 0)') }} as estimated_cost,
+    {{ money('coalesce(compute_cost, 0)') }} as compute_cost,
+    {{ money('coalesce(unattributed_compute, 0)') }} as unattributed_compute,
+    coalesce(has_unknown_cost, false) as has_unknown_cost,
+    coalesce(has_history, false) as has_history,
+    case
+        -- A day's rows keep arriving through the next day.
+        when day >= last_billed_day or day + 1 >= last_arrival then 'provisional'
+        when bills.day is not null then 'final'
+        when platform = 'bigquery' then 'estimate'
+        else 'provisional'
+    end as status
+from totals
+full join bills using (day, platform, currency)
+left join newest using (platform)

@@ -1,0 +1,8 @@
+{{ config(materialized='by_day') }}
+
+select
+    day, platform, relation, project, node, target, client,
+    cast(sum(statements) as bigint) as writes
+from {{ ref('int_table_accesses') }}
+where {{ in_window() }} and access = 'write'
+group by all

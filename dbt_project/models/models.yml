@@ -1,0 +1,35 @@
+models:
+  - name: stg_bigquery__jobs
+    description: One row per job, with dbt's comment and the labels read.
+  - name: stg_bigquery__billing
+    description: One row per line of the bill for a BigQuery service, net of its credits.
+  - name: stg_databricks__statements
+    description: One row per statement on a SQL warehouse, with the interval in which it executed.
+  - name: stg_databricks__usage
+    description: One row per usage record, corrections included.
+  - name: stg_databricks__prices
+    description: One row per SKU and period, with the effective list price in USD.
+  - name: stg_dbt_cloud__builds
+    description: One row per dbt Cloud run, build step and node.
+  - name: int_bigquery__pools
+    description: One row per day, product, project, region and currency of the bill.
+  - name: int_bigquery__statements
+    description: One row per finished job, priced at its pool's effective rate or estimated.
+  - name: int_bigquery__remainders
+    description: Two rows per pool for what its jobs leave over, as idle and as unattributed.
+  - name: int_databricks__priced_usage
+    description: One row per day, SKU and owner of the bill; for a warehouse, one per hour.
+  - name: int_databricks__statement_days
+    description: One row per statement and UTC day on which it executed.
+  - name: int_databricks__sweep
+    description: One row per warehouse and instant at which its statements or clusters change.
+  - name: int_databricks__statements
+    description: One row per statement and day, with its share of the warehouse's bill.
+  - name: int_databricks__remainders
+    description: The part of the bill that no statement takes, as idle or unattributed.
+  - name: int_node_names
+    description: One row per platform and unique id, label or tag that names exactly one node.
+  - name: int_daily_statement_costs
+    description: One row per day and owner, with the cost of its statements.
+  - name: int_table_accesses
+    description: One row per day, relation, column and reader or writer.

@@ -1,0 +1,24 @@
+select
+    {{ pacific_day('usage_start_time') }} as day,
+    usage_start_time as used_at,
+    export_time as arrived_at,
+    project_id as account,
+    lower(location) as region,
+    case
+        when lower(cost_type) = 'tax' then 'other'
+        -- These rows cost nothing: they say how many slot hours each project used.
+        when sku_description ilike '%slots attribution%' then 'slot_attribution'
+        when service_description ilike '%reservation%' then 'reservation'
+        when lower(service_description) != 'bigquery' then 'other'
+        when sku_description ilike 'analysis%' then 'analysis'
+        when sku_description ilike '%storage%' then 'storage'
+        else 'other'
+    end as product,
+    upper(currency) as currency,
+    currency_conversion_rate as per_usd,
+    {{ money('cost + coalesce(credits, 0)') }} as cost,
+    {{ money('coalesce(cost_at_list, cost)') }} as list_cost,
+    usage_amount_in_pricing_units as quantity,
+    lower(usage_pricing_unit) as unit
+from {{ source('raw', 'bigquery_billing') }}
+where service_description ilike 'bigquery%'

@@ -1,0 +1,42 @@
+with parsed as (
+    select *, {{ dbt_comment('dbt_comment') }} as stamp
+    from {{ source('raw', 'bigquery_jobs') }}
+)
+
+select
+    job_id,
+    parent_job_id,
+    project_id as account,
+    replace(lower(region), 'region-', '') as region,
+    user_email as principal,
+    creation_time as submitted_at,
+    coalesce(start_time, creation_time) as started_at,
+    end_time as ended_at,
+    upper(state) = 'DONE' as is_done,
+    coalesce(upper(job_type) = 'QUERY', false) as is_query,
+    statement_type,
+    error_reason,
+    coalesce(cache_hit, false) as is_cached,
+    total_bytes_billed as bytes_billed,
+    total_slot_ms as slot_ms,
+    -- The shared pool for loads and extracts is free, and no reservation.
+    nullif(reservation_id, 'default-pipeline') as reservation_id,
+    edition,
+    ml_model_type,
+    destination_table,
+    referenced_tables,
+    case when stamp.app = 'dbt' then stamp.node_id end as node_id,
+    labels['node_id'] as node_label,
+    case when stamp.app = 'dbt' then stamp.target_name else labels['target_name'] end as target,
+    coalesce(labels['dbt_invocation_id'], stamp.invocation_id) as invocation_id,
+    labels['job'] as job,
+    case
+        when stamp.app = 'dbt' or labels['dbt_invocation_id'] is not null then 'dbt'
+        when labels['requestor'] = 'looker_studio' then 'Looker Studio'
+        when coalesce(labels['looker-context-user_id'], labels['looker-context-history_id'])
+            is not null then 'Looker'
+        when labels['sheets_trigger'] is not null then 'Connected Sheets'
+        when labels['data_source_id'] = 'scheduled_query' then 'Scheduled queries'
+        else labels['app']
+    end as application
+from parsed
