@@ -35,7 +35,7 @@ class LedgerSettings:
     clients: tuple[ClientRule, ...] = ()
     """Names for the tools behind queries that are not dbt's; the first match wins."""
     keep_days: int | None = None
-    """Delete history older than this many days at each update; unset keeps everything."""
+    """Delete history, merges and checks older than this at each update; unset keeps everything."""
 
     def __post_init__(self) -> None:
         for name in ("bigquery_discount", "databricks_discount"):

@@ -12,7 +12,7 @@ from cost_pipeline.store.dbt import LedgerDbt, ledger_dbt
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.marts import has_marts
 from cost_pipeline.store.publishing import publish
-from cost_pipeline.store.retention import delete_history
+from cost_pipeline.store.retention import forget
 
 
 def update_ledger(home: Path, settings: LedgerSettings) -> bool:
@@ -34,6 +34,8 @@ def building(home: Path, settings: LedgerSettings, *, complete: bool = True) -> 
     """
     ledger = Ledger(home)
     with ledger.database.lock():
+        if settings.keep_days:
+            forget(home, datetime.now(UTC).date() - timedelta(settings.keep_days))
         with ledger.connect() as connection, transaction(connection):
             _prepare(connection, settings)
         yield ledger_dbt(home)
@@ -47,8 +49,6 @@ def building(home: Path, settings: LedgerSettings, *, complete: bool = True) -> 
 
 def _prepare(connection: Connection, settings: LedgerSettings) -> None:
     changes.mark_stale(connection)
-    if settings.keep_days:
-        delete_history(connection, datetime.now(UTC).date() - timedelta(settings.keep_days))
     fingerprint = pricing_inputs.fingerprint(settings)
     if connection.execute("select built_with from raw.progress").fetchall() != [(fingerprint,)]:
         _drop_models(connection)

@@ -68,7 +68,8 @@ def read_costs(
     needs_nodes = any(KEYS[key].startswith("nodes.") for key in (by, *where))
     selected = f"""
         from fct_costs {"left join dim_nodes as nodes using (project, node)" if needs_nodes else ""}
-        left join (select day, platform, currency, status from dim_days) using (day, platform, currency)
+        left join (select day, platform, currency, status from dim_days)
+            using (day, platform, currency)
         where day between ? and ? {"".join(f" and {KEYS[key]} = ?" for key in where)}
     """
     values = [since or date.min, until or date.max, *where.values()]

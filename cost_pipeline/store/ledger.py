@@ -29,12 +29,8 @@ insert into raw.progress values (0, true, null);
 create table raw.days (day date primary key, row_count bigint, is_changed boolean);
 create table raw.windows (first_day date, last_day date);
 """
-MIGRATIONS = (
-    "".join(
-        (_BOOKKEEPING, nodes.DDL, pricing_inputs.DDL, source_status.DDL)
-        + tuple(table.ddl for table in TABLES.values())
-    ),
-)
+_SOURCES = "".join(table.ddl for table in TABLES.values())
+MIGRATIONS = (_BOOKKEEPING + nodes.DDL + pricing_inputs.DDL + source_status.DDL + _SOURCES,)
 _ABANDONED_AFTER = timedelta(days=1)
 
 

@@ -78,7 +78,7 @@ def open_marts(home: Path) -> Iterator[Marts]:
             for name, parts in files.items():
                 listed = ", ".join(map(sql_path, parts))
                 connection.execute(
-                    f"create view {name} as from read_parquet([{listed}], hive_partitioning = false)"
+                    f"create view {name} as from read_parquet([{listed}], hive_partitioning=false)"
                 )
         except (duckdb.IOException, duckdb.InvalidInputException):
             raise StoreError(f"The published ledger in {folder} is damaged.", _REBUILD) from None

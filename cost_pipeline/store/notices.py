@@ -82,8 +82,8 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
     )
     coverage = (
         row["hidden_billed"]
-        and f"BigQuery hides the bytes of {_statements(row['hidden_billed'])} (row-level security). "
-        "Their cost is in the total, as unattributed.",
+        and f"BigQuery hides the bytes of {_statements(row['hidden_billed'])}, as row-level "
+        "security does. Their cost is in the total, as unattributed.",
         row["no_events"]
         and f"Warehouse events are missing for {_days(row['no_events'])}: in those hours queries "
         "are undercharged, and idle time is unattributed.",

@@ -1,13 +1,23 @@
-"""Deletes old history from the ledger."""
+"""Deletes old history from the store."""
 
 from datetime import date
+from pathlib import Path
 
+from cost_pipeline.store import state
 from cost_pipeline.store.changes import mark_days, mark_stale
-from cost_pipeline.store.database import Connection
+from cost_pipeline.store.database import Connection, transaction
+from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.sources import TABLES
 
 
-def delete_history(connection: Connection, before: date) -> int:
+def forget(home: Path, before: date) -> int:
+    """Delete what is older in both databases, and count the ledger's source rows among it."""
+    state.prune(home, before)
+    with Ledger(home).connect() as connection, transaction(connection):
+        return _delete_history(connection, before)
+
+
+def _delete_history(connection: Connection, before: date) -> int:
     """Delete the rows of earlier billing days. Prices and states stay: later days need them."""
     deleted = 0
     for table in TABLES.values():

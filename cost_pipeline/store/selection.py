@@ -80,7 +80,9 @@ def _value(column: Column, fields: dict[str, Field], scan: Scan) -> str:
                 text += "".join(f"['{part}']" for part in column.path.split(".")[1:])
             values.append(conversions.convert(column, text, decimal_comma=decimal_comma))
     value = f"coalesce({', '.join(values)})" if values else "null"
-    return f"({conversions.require_value(column, value) if column.filled else value})::{column.sql_type}"
+    if column.filled:
+        value = conversions.require_value(column, value)
+    return f"({value})::{column.sql_type}"
 
 
 def _struct_shapes(table: SourceTable, fields: Collection[str]) -> dict[str, dict[str, Any]]:

@@ -1,0 +1,19 @@
+"""`cost-pipeline export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(folder: Annotated[Path, typer.Argument(help="Where to write the files.")]) -> None:
+    """Write each mart of the ledger to a Parquet file, for a warehouse or a BI tool."""
+    from cost_pipeline.render.text_table import text_table
+    from cost_pipeline.settings import load_settings
+    from cost_pipeline.store.marts import open_marts
+    from cost_pipeline.store.parquet_export import export_marts
+
+    with open_marts(load_settings().home) as marts:
+        written = export_marts(marts, folder)
+    rows = [(str(file), f"{count:,}") for file, count in written.items()]
+    print(text_table([("File", "Rows"), *rows], numbers=(1,)))
