@@ -35,6 +35,13 @@ class Alert(Struct, frozen=True, kw_only=True):
     url: str | None = None
 
 
+class Delivery(Struct, frozen=True):
+    sent: tuple[Alert, ...]
+    held: tuple[Alert, ...]
+    """Due, but snoozed, or kept back by a dry run."""
+    snoozed: dict[str, date]
+
+
 def step_alerts(
     steps: Iterable[Step],
     *,

@@ -38,7 +38,7 @@ def month_of(day: date) -> Period:
 
 
 def forecast(daily: Mapping[date, Decimal], settled: Period, month: Period) -> Forecast:
-    """Settled days as billed; each later day at the recent mean for its weekday, or more if known."""
+    """Settled days count as billed, and each later one as the recent mean for its weekday."""
     recent = defaultdict(list)
     for back in range(min(RECENT_DAYS, settled.days)):
         day = settled.end - timedelta(back)

@@ -14,6 +14,7 @@ from cost_pipeline.insights.savings import SavingsReport
 from cost_pipeline.money import format_money
 
 TOP = 3
+_PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
 
 
 def top_causes(movement: Movement) -> list[Cause]:
@@ -22,7 +23,9 @@ def top_causes(movement: Movement) -> list[Cause]:
 
 
 def cause_name(cause: Cause) -> str:
-    return node_name(cause.subject) if cause.is_node else cause.subject
+    return (
+        node_name(cause.subject) if cause.is_node else _PLATFORMS.get(cause.subject, cause.subject)
+    )
 
 
 def step_behind(cause: Cause, steps: Sequence[Step]) -> Step | None:

@@ -1,11 +1,14 @@
 """dbt nodes, as far as the ledger knows them."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
+
+from cost_pipeline.errors import InputError
 
 UNSTORED = frozenset({"view", "ephemeral"})
 """Materializations whose query runs again for each reader."""
@@ -91,3 +94,22 @@ class Lineage:
 
 def is_test(key: NodeKey) -> bool:
     return node_type(key.node) == "test"
+
+
+def find_node(nodes: Iterable[NodeInfo], wanted: str) -> str:
+    """The unique id that a name or an id, in any letter case, stands for."""
+    known = {info.node for info in nodes}
+    if wanted in known:
+        return wanted
+    folded = wanted.lower()
+    matches = sorted(node for node in known if folded in (node.lower(), node_name(node).lower()))
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(f"`{wanted}` names several nodes.", f"Give one of {', '.join(matches)}.")
+
+    close = difflib.get_close_matches(folded, {node_name(node) for node in known}, n=1)
+    raise InputError(
+        f"The ledger has no node `{wanted}`.",
+        f"Did you mean `{close[0]}`?" if close else "`cost-pipeline costs --by node` lists them.",
+    )

@@ -37,8 +37,6 @@ class ReportSettings:
     """A source whose newest row is older than this is stale."""
     show_emails: bool = False
     """Keep people's e-mail addresses in reports and alerts."""
-    synthetic: bool = False
-    """Say on the dashboard that its data is made up."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,21 @@
+"""`cost-pipeline alerts`."""
+
+from typing import Annotated
+
+import typer
+
+from cost_pipeline.cli.analysis_options import Format, show
+
+
+def command(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what is due, and send nothing.")
+    ] = False,
+    format: Format = "text",
+) -> None:
+    """Send the alerts and the weekly digest that are due. None is sent twice."""
+    from cost_pipeline.render.alerts_text import alerts_text
+    from cost_pipeline.settings import load_settings
+    from cost_pipeline.workflows.alerts import send_alerts
+
+    show(send_alerts(load_settings(), dry_run=dry_run), format, alerts_text)

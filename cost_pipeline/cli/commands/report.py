@@ -1,0 +1,45 @@
+"""`cost-pipeline report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cost_pipeline.cli.analysis_options import Format, Since, Until, day_of, show
+from cost_pipeline.errors import InputError
+
+
+def command(
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The page; its JSON goes beside it. By default in the home."
+        ),
+    ] = None,
+    from_json: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the page again from its JSON, with no ledger."),
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    format: Format = "text",
+) -> None:
+    """Write the dashboard: one HTML file that works offline, and its JSON."""
+    from cost_pipeline.render.report_summary import headline, summary_line
+    from cost_pipeline.settings import load_settings
+    from cost_pipeline.workflows.report import redraw_report, write_report
+
+    if from_json and (since or until):
+        raise InputError(
+            "--from-json draws the days that the file has.", "Leave out --since and --until."
+        )
+    if from_json:
+        written = redraw_report(from_json, out)
+    else:
+        written = write_report(load_settings(), out, since=day_of(since), until=day_of(until))
+    result = {
+        "html": str(written.html),
+        "json": str(written.json),
+        "headline": headline(written.report),
+    }
+    show(result, format, lambda _: f"{summary_line(written.report)}\nWrote {written.html}")

@@ -1,0 +1,26 @@
+"""`cost-pipeline why`."""
+
+from typing import Annotated
+
+import typer
+
+from cost_pipeline.cli.analysis_options import Format, Since, Until, day_of, show
+
+
+def command(
+    node: Annotated[str | None, typer.Argument(help="A node's name or unique id.")] = None,
+    since: Since = None,
+    until: Until = None,
+    days: Annotated[
+        int | None,
+        typer.Option(min=1, help="Compare periods this long, not the most whole weeks that fit."),
+    ] = None,
+    format: Format = "text",
+) -> None:
+    """Explain what moved the bill in the ledger's last 35 days, and which merge did it."""
+    from cost_pipeline.render.why_text import why_text
+    from cost_pipeline.settings import load_settings
+    from cost_pipeline.workflows.why import explain
+
+    result = explain(load_settings(), node, since=day_of(since), until=day_of(until), days=days)
+    show(result, format, why_text)

@@ -1,0 +1,56 @@
+"""The functions that the templates call."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+from markupsafe import Markup, escape
+
+from cost_pipeline.insights import digest
+from cost_pipeline.insights.dashboard import Dashboard
+from cost_pipeline.insights.nodes import node_name
+from cost_pipeline.money import format_money
+from cost_pipeline.render import insight_words
+
+_CODE = re.compile(r"`([^`]+)`")
+
+
+def template_helpers(report: Dashboard) -> dict[str, Any]:
+    return {
+        "money": partial(format_money, currency=report.currency),
+        "dollars": format_money,
+        "change": partial(format_money, currency=report.currency, signed=True),
+        "day": _day,
+        "prose": _prose,
+        "link": _link,
+        "width": _width,
+        "node_name": node_name,
+        "node_href": lambda node: "#" + urlencode({"view": "nodes", "node": node}),
+        "digest": digest,
+        "words": insight_words,
+    }
+
+
+def _day(day: date, *, year: bool = False) -> str:
+    return f"{day.day} {day:%b}" + (f" {day.year}" if year else "")
+
+
+def _prose(text: str) -> Markup:
+    """Escape a sentence, and set the names between backticks as code."""
+    return Markup(_CODE.sub(r"<code>\1</code>", escape(text)))
+
+
+def _link(text: str, url: str | None) -> Markup:
+    if url and url.startswith(("https://", "http://")):
+        return Markup('<a href="{}" rel="noreferrer">{}</a>').format(url, text)
+    return escape(text)
+
+
+def _width(amount: Decimal | None, among: Iterable[Decimal | None]) -> str:
+    """A bar's length, against the longest of its group."""
+    longest = max((abs(each or 0) for each in among), default=0)
+    return f"{abs(amount or 0) / longest:.1%}" if longest else "0%"

@@ -1,0 +1,83 @@
+// Unpacks the data, and sums its series by any dimension and period.
+async function unpack(text) {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+function periodStart(day, grain) {
+  if (grain === "month") return `${day.slice(0, 8)}01`;
+  return grain === "week" ? addDays(day, -((new Date(day).getUTCDay() + 6) % 7)) : day;
+}
+
+function periodEnd(start, grain) {
+  if (grain === "month") return addDays(periodStart(addDays(start, 31), "month"), -1);
+  return grain === "week" ? addDays(start, 6) : start;
+}
+
+// The periods of a grain, and each bucket's place among them (-1 before `since`).
+function timeAxis(data, grain, since = "") {
+  const periods = [];
+  const places = data.cube.buckets.map((day) => {
+    if (day < since) return -1;
+    const start = periodStart(day, grain);
+    if (periods.at(-1)?.start !== start) {
+      const partial = day > start || periodEnd(start, grain) > data.settledUntil;
+      periods.push({ start, partial, label: dayLabel(start, grain) });
+    }
+    return periods.length - 1;
+  });
+  return { grain, periods, places };
+}
+
+const labelOf = (cube, dimension, series) =>
+  cube.labels[dimension][cube.codes[dimension][series]] ?? NONE;
+
+function seriesMatching(cube, wanted) {
+  let matching = cube.costs.map((_, series) => series);
+  for (const [dimension, label] of Object.entries(wanted)) {
+    const code = cube.labels[dimension].findIndex((each) => (each ?? NONE) === label);
+    matching = matching.filter((series) => cube.codes[dimension][series] === code);
+  }
+  return matching;
+}
+
+// One row for each key, dearest first.
+function totalsBy(cube, matching, keyOf, axis) {
+  const rows = new Map();
+  const rowOfSeries = new Map();
+  for (const series of matching) {
+    const key = keyOf(series);
+    let row = rows.get(key);
+    if (!row) {
+      row = { key, series, total: 0, costs: new Float64Array(axis.periods.length), unknown: null };
+      rows.set(key, row);
+    }
+    if (cube.unknown.length) rowOfSeries.set(series, row);
+    const costs = cube.costs[series];
+    for (let at = 1; at < costs.length; at++) {
+      const place = axis.places[costs[0] + at - 1];
+      if (place >= 0) {
+        row.costs[place] += costs[at];
+        row.total += costs[at];
+      }
+    }
+  }
+  for (const [series, bucket] of cube.unknown) {
+    const row = rowOfSeries.get(series);
+    if (row && axis.places[bucket] >= 0) (row.unknown ??= new Set()).add(axis.places[bucket]);
+  }
+  return [...rows.values()].sort((a, b) => b.total - a.total);
+}
+
+function sumRows(key, rows, axis) {
+  const sum = { key, total: 0, costs: new Float64Array(axis.periods.length), unknown: null };
+  for (const row of rows) {
+    sum.total += row.total;
+    row.costs.forEach((cost, place) => (sum.costs[place] += cost));
+    row.unknown?.forEach((place) => (sum.unknown ??= new Set()).add(place));
+  }
+  return sum;
+}

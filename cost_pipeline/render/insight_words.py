@@ -1,0 +1,48 @@
+"""Wording that the terminal and the dashboard share."""
+
+from cost_pipeline.insights.predictions import Status
+from cost_pipeline.insights.replay import WhatIf
+from cost_pipeline.insights.savings.saving import Certainty
+from cost_pipeline.money import format_money
+
+CERTAINTY: dict[Certainty, str] = {
+    "measured": "measured",
+    "estimated": "estimated",
+    "assumed": "assumed",
+    "at_most": "at most",
+    "unknown": "no figure",
+}
+OUTCOME: dict[Status, str] = {
+    "measured": "measured",
+    "waiting": "waiting for a week of bills",
+    "no_history": "too little history",
+    "overlapped": "mixed with another change",
+}
+
+
+def what_if_title(result: WhatIf) -> str:
+    change = f"Keeping 1 run in {result.keep_every} of" if result.keep_every else "Dropping"
+    monthly = format_money(result.monthly, result.currency)
+    return f"{change} `{result.job}` saves about {monthly} a month"
+
+
+def what_if_lines(result: WhatIf) -> list[str]:
+    saving, attributed, testing, elsewhere = (
+        format_money(amount, result.currency)
+        for amount in (
+            result.saving,
+            result.attributed,
+            result.testing_monthly,
+            result.testing_elsewhere_monthly,
+        )
+    )
+    verdict = (
+        "Slowing this job is not enough: the tests that stay cost more than it saves."
+        if result.testing_elsewhere_monthly > result.monthly
+        else "This saves more than the tests outside it cost."
+    )
+    return [
+        f"Replayed from {result.window} without {result.runs_dropped} of its {result.runs} runs, "
+        f"the bill falls by {saving}. Their share of the bill was {attributed}.",
+        f"Testing costs {testing} a month, {elsewhere} of it outside this job. {verdict}",
+    ]

@@ -1,0 +1,83 @@
+"""The report in brief: for the terminal, and for the report asset in Dagster's UI."""
+
+import base64
+import re
+
+from cost_pipeline.insights.dashboard import Dashboard
+from cost_pipeline.insights.digest import TOP, cause_line, change_line, top_causes
+from cost_pipeline.money import format_money
+
+_WEEKS_DRAWN = 12
+_BAR_WIDTH, _BAR_HEIGHT = 64, 110
+_PUNCTUATION = re.compile(r"[^\w\s.,$%()+-]|_")
+
+
+def headline(report: Dashboard) -> dict[str, str | float | int]:
+    """Numbers, so that Dagster plots them from run to run. What is unknown is left out."""
+    change = report.why.change
+    amounts = {
+        "total": report.total,
+        "last_period": change.cost_after if change else None,
+        "change": change.change if change else None,
+        "month_end_forecast": report.forecast.month_end,
+        "monthly_savings": report.savings.monthly_total,
+    }
+    return {
+        "period": str(report.period),
+        "currency": report.currency,
+        **{name: float(round(amount, 2)) for name, amount in amounts.items() if amount is not None},
+        "steps": len(report.why.steps),
+        "open_items": len(report.open_items),
+        "stale_sources": sum(source.problem is not None for source in report.sources),
+    }
+
+
+def summary_line(report: Dashboard) -> str:
+    total = f"{format_money(report.total, report.currency)} from {report.period}"
+    change = report.why.change
+    return f"{total}; {change_line(change, report.currency)}." if change else f"{total}."
+
+
+def markdown(report: Dashboard) -> str:
+    why = report.why
+    causes = [cause_line(cause, why) for cause in top_causes(why.change)] if why.change else []
+    savings = [
+        f"{format_money(saving.monthly, report.currency)} a month: {saving.title}"
+        for saving in report.savings.savings[:TOP]
+    ]
+    chart = base64.b64encode(_weekly_chart(report).encode()).decode()
+    blocks = [_text(summary_line(report)), f"![Spend by week](data:image/svg+xml;base64,{chart})"]
+    for title, lines in (
+        ("What moved it", causes),
+        ("What to do", savings),
+        ("Notes", report.notices),
+    ):
+        if lines:
+            blocks += [f"### {title}", "\n".join(f"- {_text(line)}" for line in lines)]
+    return "\n\n".join(blocks)
+
+
+def _text(line: str) -> str:
+    return _PUNCTUATION.sub(
+        lambda mark: f"&#{ord(mark[0])};", " ".join(line.replace("`", "").split())
+    )
+
+
+def _weekly_chart(report: Dashboard) -> str:
+    weeks = report.by["week"][-_WEEKS_DRAWN:]
+    top = max((week.cost or 0 for week in weeks), default=0)
+    bars = []
+    for position, week in enumerate(weeks):
+        height = round(max(week.cost or 0, 0) / top * _BAR_HEIGHT) if top > 0 else 0
+        y, figure = 20 + _BAR_HEIGHT - height, "?" if week.cost is None else f"{week.cost:,.0f}"
+        bars.append(
+            f'<g transform="translate({position * _BAR_WIDTH + _BAR_WIDTH // 2})">'
+            f'<rect x="-26" y="{y}" width="52" height="{height}" fill="#4676dd"/>'
+            f'<text y="{y - 5}">{figure}</text>'
+            f'<text y="{_BAR_HEIGHT + 36}">{(week.key or "")[5:]}</text></g>'
+        )
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{len(weeks) * _BAR_WIDTH}" '
+        f'height="{_BAR_HEIGHT + 42}" font-family="sans-serif" font-size="12" text-anchor="middle" '
+        f'fill="#808a99">{"".join(bars)}</svg>'
+    )

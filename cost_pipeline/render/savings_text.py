@@ -1,0 +1,49 @@
+"""`savings` and its what-if, for a terminal."""
+
+import shlex
+
+from cost_pipeline.insights.replay import WhatIf
+from cost_pipeline.insights.savings import SavingsReport
+from cost_pipeline.insights.savings.saving import Saving
+from cost_pipeline.money import format_money
+from cost_pipeline.render.insight_words import CERTAINTY, what_if_lines, what_if_title
+from cost_pipeline.render.paragraphs import notes, paragraph, sections
+from cost_pipeline.render.text_table import printable
+
+
+def savings_text(report: SavingsReport, top: int = 5) -> str:
+    total, spend = (
+        format_money(amount, report.currency)
+        for amount in (report.monthly_total, report.monthly_spend)
+    )
+    found = f"Up to {total} a month could be saved" if report.savings else "No saving was found"
+    shown = report.savings[:top]
+    more = len(report.savings) - len(shown)
+    hint = report.jobs and f"cost-pipeline savings --drop {shlex.quote(report.jobs[0])}"
+    return sections(
+        f"{found}, of {spend} a month spent from {report.window}.",
+        *(_saving(rank, saving, report.currency) for rank, saving in enumerate(shown, 1)),
+        f"{more} smaller: see them with --top {len(report.savings)}." if more else "",
+        printable(f"To replay the bill without a job: {hint}") if hint else "",
+        notes(report.notices),
+    )
+
+
+def what_if_text(result: WhatIf) -> str:
+    lines = [paragraph(line, 2) for line in what_if_lines(result)]
+    return sections(
+        "\n".join([paragraph(f"{what_if_title(result)}."), *lines]), notes(result.notices)
+    )
+
+
+def _saving(rank: int, saving: Saving, currency: str) -> str:
+    worth = CERTAINTY[saving.certainty]
+    if saving.monthly is not None:
+        worth = f"{format_money(saving.monthly, currency)} a month, {worth}"
+    return "\n".join(
+        [
+            paragraph(f"{rank}. {saving.title} ({worth})"),
+            *(paragraph(line, 3) for line in (*saving.evidence, saving.action)),
+            *(f"     {printable(line)}" for line in saving.edit.splitlines()),
+        ]
+    )

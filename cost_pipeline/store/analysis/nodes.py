@@ -1,0 +1,26 @@
+"""The nodes that the ledger knows from manifests."""
+
+from cost_pipeline.insights.nodes import Lineage, NodeInfo, NodeKey
+from cost_pipeline.store.analysis.scope import Scope
+
+_REFUSED_BY_DELTA = r"[\s,;{}()=]"
+
+
+def read_lineage(scope: Scope) -> Lineage:
+    """A node that has left the project keeps its team and path, but links to nothing."""
+    rows = scope.query(
+        f"""
+        select project, node, if(is_current, materialized, null), relation, nullif(path, ''),
+            if(is_current, coalesce(parents, []), []), attached_node, coalesce(tags, []),
+            group_name, owner, coalesce(is_exposed, false),
+            coalesce(not has_column_mapping
+                and regexp_matches(array_to_string(column_names, ''), '{_REFUSED_BY_DELTA}'), false)
+        from dim_nodes
+        """
+    )
+    return Lineage(NodeInfo(*row) for row in rows)
+
+
+def read_nodes_that_ran(scope: Scope) -> list[NodeKey]:
+    rows = scope.query("select distinct project, node from spend where node is not null")
+    return [NodeKey(*row) for row in rows]

@@ -1,0 +1,59 @@
+"""The state of the sources, and dbt Cloud's jobs."""
+
+from datetime import UTC, datetime, timedelta
+
+from cost_pipeline.insights.dashboard import CloudJob
+from cost_pipeline.insights.freshness import Source, assess
+from cost_pipeline.store.analysis.scope import Scope, during
+from cost_pipeline.store.database import sql_string
+
+
+def read_sources(scope: Scope, now: datetime, patience: timedelta) -> tuple[Source, ...]:
+    # Once a table is pulled, an older import of it no longer says how fresh it is.
+    rows = scope.query(
+        """
+        select source_table || coalesce(' (' || nullif(scope, '') || ')', ''), platform, origin,
+            covered_until::timestamp, last_success_at::timestamp, error is not null
+        from source_status
+        qualify origin = 'pull' or not bool_or(origin = 'pull') over (partition by source_table)
+        order by platform, 1
+        """
+    )
+    return tuple(
+        assess(
+            name,
+            platform,
+            origin,
+            covered_until=covered and covered.replace(tzinfo=UTC),
+            last_success_at=loaded and loaded.replace(tzinfo=UTC),
+            failed=failed,
+            now=now,
+            patience=patience,
+        )
+        for name, platform, origin, covered, loaded, failed in rows
+    )
+
+
+def read_cloud_jobs(scope: Scope) -> tuple[CloudJob, ...]:
+    rows = scope.marts.rows(
+        f"""
+        with runs as (
+            select job, count(*) as runs from fct_dbt_cloud_runs
+            where {during(scope.window)} group by job
+        ), meter as (
+            select job, sum(models_built)::bigint as models_built,
+                sum(billable_models)::bigint as billable_models, sum(cost) as meter_cost
+            from fct_dbt_cloud_meter where {during(scope.window)} group by job
+        ), warehouse as (
+            select job, sum(cost) as warehouse_cost from fct_costs
+            where {during(scope.window)} and currency = {sql_string(scope.currency)}
+                and job in (select job from runs) group by job
+        )
+        select coalesce(name, job) as name, cron, coalesce(commands, []) as commands,
+            coalesce(runs, 0) as runs, models_built, billable_models, meter_cost, warehouse_cost
+        from (from dim_jobs where scheduler = 'dbt_cloud')
+        full join runs using (job) left join meter using (job) left join warehouse using (job)
+        where is_active or runs > 0 order by warehouse_cost desc nulls last, runs desc, name
+        """
+    )
+    return tuple(CloudJob(**row | {"commands": tuple(row["commands"])}) for row in rows)

@@ -1,0 +1,134 @@
+"""Sends each alert once, to its owner."""
+
+import os
+from collections.abc import Collection, Mapping
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from filelock import FileLock
+
+from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
+from cost_pipeline.insights.alerts import Alert, Delivery, budget_alerts, stale_alerts, step_alerts
+from cost_pipeline.insights.digest import weekly_digest
+from cost_pipeline.insights.periods import WEEK
+from cost_pipeline.render.slack_message import slack_message
+from cost_pipeline.settings import Settings
+from cost_pipeline.slack import post_message
+from cost_pipeline.store import alerts as alert_log
+from cost_pipeline.store.analysis.operations import read_sources
+from cost_pipeline.store.state import State
+from cost_pipeline.workflows.budgets import budgets_of
+from cost_pipeline.workflows.savings import savings_of
+from cost_pipeline.workflows.study import Study, open_study
+from cost_pipeline.workflows.why import explanation_of
+
+_DEFAULT_FILE = "alerts.jsonl"
+
+
+class _Destination(NamedTuple):
+    webhook_variable: str | None
+    file: Path | None
+
+    @property
+    def name(self) -> str:
+        """Files share one name, so moving the home or a file repeats nothing."""
+        return f"slack:{self.webhook_variable}" if self.webhook_variable else "file"
+
+
+def send_alerts(
+    settings: Settings, *, now: datetime | None = None, dry_run: bool = False
+) -> Delivery:
+    """A failing destination stops no other, and gets its alerts on the next call."""
+    now = now or datetime.now(UTC)
+    state = State(settings.home)
+    sent, held, failures = [], [], {}
+    with open_study(settings) as study, FileLock(settings.home / "alerts.lock"):
+        told, snoozed = alert_log.sent_keys(state), alert_log.snoozes(state, now.date())
+        for alert in _due(study, now, told, snoozed):
+            destination = _destination(settings, alert.owner)
+            names = {name.lower() for name in (alert.kind, alert.owner, *alert.subjects) if name}
+            shown = study.shareable(alert)
+            if dry_run or names & snoozed.keys():
+                held.append(shown)
+            elif destination not in failures:
+                try:
+                    _deliver(shown, destination, settings, now)
+                except CostPipelineError as error:
+                    failures[destination] = error
+                else:
+                    alert_log.record_sent(state, alert.keys, destination.name, now)
+                    sent.append(shown)
+    if failures:
+        causes = " ".join(
+            f"${to.webhook_variable}: {error.cause}" for to, error in failures.items()
+        )
+        raise ServiceError(
+            f"{len(sent)} alerts were sent. {causes}", next(iter(failures.values())).fix
+        )
+    return Delivery(tuple(sent), tuple(held), snoozed)
+
+
+def snooze(settings: Settings, subject: str, days: int, *, today: date | None = None) -> date:
+    """Silence a node, owner, budget, platform or kind of alert. Zero days wakes it."""
+    if not subject.strip():
+        raise InputError("There is nothing to snooze.", "Name a node, owner, budget or kind.")
+    until = (today or datetime.now(UTC).date()) + timedelta(days - 1)
+    alert_log.snooze(State(settings.home), subject.strip().lower(), until)
+    return until
+
+
+def _due(
+    study: Study, now: datetime, told: Mapping[str, Collection[str]], snoozed: Collection[str]
+) -> list[Alert]:
+    settings, currency, today = study.settings, study.scope.currency, now.date()
+
+    def told_to(owner: str | None) -> Collection[str]:
+        return told.get(_destination(settings, owner).name, ())
+
+    _, budgets = budgets_of(study)
+    pulled = [name for name in ("bigquery", "databricks", "dbt_cloud") if getattr(settings, name)]
+    patience = timedelta(settings.report.stale_after_days)
+    alerts = [
+        *step_alerts(
+            study.steps,
+            today=today,
+            floor=settings.alerts.floor,
+            currency=currency,
+            owner_of=study.teams.of_node,
+            told=told_to,
+            snoozed=snoozed,
+        ),
+        *budget_alerts(budgets, today, currency),
+        *stale_alerts(read_sources(study.scope, now, patience), pulled),
+    ]
+    if settings.alerts.digest:
+        two_weeks = (study.scope.settled_end - study.scope.window.start).days + 1 >= 2 * WEEK
+        why = explanation_of(study, days=WEEK if two_weeks else None)
+        if digest := weekly_digest(why, savings_of(study), budgets, today):
+            alerts.append(digest)
+    return [alert for alert in alerts if not all(key in told_to(alert.owner) for key in alert.keys)]
+
+
+def _destination(settings: Settings, owner: str | None) -> _Destination:
+    alerts = settings.alerts
+    routes = [route for route in alerts.routes if owner and route.owner.lower() == owner.lower()]
+    for route in (*routes, alerts):
+        if route.webhook_variable or route.file:
+            return _Destination(route.webhook_variable, route.file)
+    return _Destination(None, settings.home / _DEFAULT_FILE)
+
+
+def _deliver(alert: Alert, to: _Destination, settings: Settings, now: datetime) -> None:
+    if to.webhook_variable:
+        url = os.environ.get(to.webhook_variable, "").strip()
+        if not url:
+            raise InputError("It is not set.", "Set it to the Slack webhook's URL.")
+        post_message(url, slack_message(alert, settings.alerts.report_url))
+    if to.file:
+        to.file.parent.mkdir(parents=True, exist_ok=True)
+        with to.file.open("ab") as file:
+            file.write(
+                msgspec.json.encode({"sent_at": now, **msgspec.structs.asdict(alert)}) + b"\n"
+            )

@@ -1,0 +1,167 @@
+"""Writes the dashboard and its JSON."""
+
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.insights.dashboard import SCHEMA_VERSION, Dashboard, MergeMark, OpenTask, Share
+from cost_pipeline.insights.periods import Period
+from cost_pipeline.insights.replay import WhatIf
+from cost_pipeline.render.dashboard import dashboard_html
+from cost_pipeline.render.insight_json import insight_json
+from cost_pipeline.settings import Settings
+from cost_pipeline.store.analysis.cube import read_cube
+from cost_pipeline.store.analysis.operations import read_cloud_jobs, read_sources
+from cost_pipeline.store.analysis.timeline import read_jobs
+from cost_pipeline.store.costs import read_costs
+from cost_pipeline.store.records import OpenItem
+from cost_pipeline.store.state import State
+from cost_pipeline.workflows.budgets import budgets_of
+from cost_pipeline.workflows.savings import replay_without, savings_of
+from cost_pipeline.workflows.study import Study, open_study
+from cost_pipeline.workflows.why import explanation_of
+
+_BREAKDOWNS = ("week", "product", "client", "node_type", "basis", "node")
+_TOP_NODES = 25
+_MOST_STATEMENTS_REPLAYED = 1_000_000
+_MOST_MARKED_CHANGES = 20_000
+
+
+class WrittenReport(NamedTuple):
+    html: Path
+    json: Path
+    report: Dashboard
+
+
+class _Versioned(msgspec.Struct):
+    schema_version: int
+
+
+def write_report(
+    settings: Settings,
+    out: Path | None = None,
+    *,
+    since: date | None = None,
+    until: date | None = None,
+    now: datetime | None = None,
+) -> WrittenReport:
+    """Every day of the ledger, or those from `since`; causes and savings cover its last 35."""
+    page = _page_path(out or settings.home)
+    with open_study(settings, since, until) as study:
+        scope = study.scope
+        period = Period(max(since or date.min, scope.ledger.start), scope.ledger.end)
+        report = study.shareable(_dashboard(study, period, now or datetime.now(UTC)))
+    data = page.with_suffix(".json")
+    _replace(data, insight_json(report))
+    _replace(page, dashboard_html(report).encode())
+    return WrittenReport(page, data, report)
+
+
+def redraw_report(data: Path, out: Path | None = None) -> WrittenReport:
+    """Draw the page again from its JSON, with no store."""
+    content = data.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    try:
+        version = msgspec.json.decode(content, type=_Versioned).schema_version
+        if version > SCHEMA_VERSION:
+            raise InputError(f"{data} is from a newer release.", "Upgrade cost-pipeline.")
+        report = msgspec.json.decode(content, type=Dashboard)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{data} is not a report's JSON: {error}.",
+            "Give the .json file that `cost-pipeline report` wrote beside the page.",
+        ) from None
+    page = _page_path(out or data.with_suffix(".html"))
+    _replace(page, dashboard_html(report).encode())
+    return WrittenReport(page, data, report)
+
+
+def _dashboard(study: Study, period: Period, now: datetime) -> Dashboard:
+    scope, settings = study.scope, study.settings
+    costs = {
+        key: read_costs(scope.marts, key, period.start, period.end, scope.currency)
+        for key in _BREAKDOWNS
+    }
+    by = {key: tuple(Share(row.key, row.cost) for row in costs[key].rows) for key in _BREAKDOWNS}
+    by["node"] = tuple(share for share in by["node"] if share.key)[:_TOP_NODES]
+    forecast, budgets = budgets_of(study)
+    why = explanation_of(study)
+    # The page has its own places for these two.
+    notices = [n.message for n in costs["week"].notices if n.kind not in ("synthetic", "stale")]
+    return Dashboard(
+        title=settings.report.title,
+        generated_at=now,
+        synthetic=scope.marts.synthetic,
+        currency=scope.currency,
+        period=period,
+        settled_until=scope.settled_end,
+        total=costs["week"].total,
+        by=by,
+        why=why,
+        savings=savings_of(study),
+        what_if=_most_frequent_job_dropped(study),
+        forecast=forecast,
+        budgets=budgets,
+        merges=_marks(study, period),
+        open_items=tuple(map(_task, State(settings.home).open_items())),
+        sources=read_sources(scope, now, timedelta(settings.report.stale_after_days)),
+        dbt_cloud_jobs=read_cloud_jobs(scope),
+        notices=(*notices, *study.currency_notices),
+        cube=read_cube(scope, period, study.teams),
+    )
+
+
+def _most_frequent_job_dropped(study: Study) -> WhatIf | None:
+    jobs = read_jobs(study.scope)
+    if len(jobs) < 2 or sum(job.statements for job in jobs) > _MOST_STATEMENTS_REPLAYED:
+        return None
+    return replay_without(study, jobs[0], None)
+
+
+def _marks(study: Study, period: Period) -> tuple[MergeMark, ...]:
+    """Newest first. Sweeping edits of long ago are left out when they would swell the page."""
+    marks, room = [], _MOST_MARKED_CHANGES
+    for merge in reversed(study.merges_since(period.start)):
+        nodes = tuple(merge.changed) if len(merge.changed) <= room else ()
+        room -= len(nodes)
+        marks.append(
+            MergeMark(
+                commit=merge.commit,
+                day=merge.merged_at.date(),
+                label=merge.label,
+                title=merge.title,
+                url=merge.url,
+                nodes=nodes,
+            )
+        )
+    return tuple(marks)
+
+
+def _task(item: OpenItem) -> OpenTask:
+    pull = item.pull
+    return OpenTask(
+        node=item.node,
+        message=item.message,
+        fix=item.fix,
+        owner=item.owner,
+        opened_on=item.opened_at.date(),
+        merge=f"#{pull.number}" if pull and pull.number else item.commit[:7],
+        url=item.issue_url or (pull.url if pull else None),
+    )
+
+
+def _page_path(out: Path) -> Path:
+    page = out / "report.html" if out.is_dir() or not out.suffix else out
+    if page.suffix.lower() == ".json":
+        raise InputError(f"{out} would hold the page, not its JSON.", "End --out in .html.")
+    return page
+
+
+def _replace(file: Path, content: bytes) -> None:
+    """Someone who has the page open, or serves it, never gets half of one."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f".{file.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(file)

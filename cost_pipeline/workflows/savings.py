@@ -1,0 +1,119 @@
+"""What to do about the bill, and what dropping or slowing a job would save."""
+
+from datetime import date
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.insights.explanation import shifts_of
+from cost_pipeline.insights.periods import Period, per_month, to_cents
+from cost_pipeline.insights.replay import WhatIf, replay
+from cost_pipeline.insights.savings import SavingsReport, rank_savings
+from cost_pipeline.money import format_money
+from cost_pipeline.settings import Settings
+from cost_pipeline.store.analysis.timeline import (
+    Job,
+    drop_runs,
+    read_jobs,
+    read_testing,
+    read_timelines,
+)
+from cost_pipeline.store.analysis.waste import read_facts
+from cost_pipeline.workflows.study import Study, open_study
+
+
+def find_savings(
+    settings: Settings, *, since: date | None = None, until: date | None = None
+) -> SavingsReport:
+    with open_study(settings, since, until) as study:
+        return study.shareable(savings_of(study))
+
+
+def what_if(
+    settings: Settings,
+    job: str,
+    *,
+    keep_every: int | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> WhatIf:
+    """Replay the window without a job, or with only every Nth run of it."""
+    with open_study(settings, since, until) as study:
+        return study.shareable(replay_without(study, _find_job(study, job), keep_every))
+
+
+def savings_of(study: Study) -> SavingsReport:
+    scope = study.scope
+    # What a node cost before its last step says nothing about what it will cost.
+    last_steps = {
+        history.key: shift.day
+        for history, shift in shifts_of(study.histories, study.step_floor)
+        if shift.day in scope.window
+    }
+    facts = read_facts(scope, study.lineage, study.daily_spend, last_steps)
+    savings = rank_savings(facts)
+    notices = list(study.notices)
+    if facts.rates and not study.lineage.nodes:
+        notices.append("Savings on models and tests need a manifest: `import` or `push` one.")
+    notices += [
+        f"Unread models were not looked for on {platform}: the ledger has no record of its reads."
+        for platform in sorted({rate.platform for rate in facts.rates.values()} - {*facts.coverage})
+    ]
+    return SavingsReport(
+        currency=scope.currency,
+        window=scope.window,
+        monthly_spend=per_month(study.daily_spend),
+        monthly_total=sum((saving.monthly or 0 for saving in savings), to_cents(0)),
+        savings=savings,
+        jobs=tuple(job.name for job in read_jobs(scope)),
+        notices=tuple(notices),
+    )
+
+
+def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
+    scope = study.scope
+    period = Period(scope.window.start, max(scope.window.start, scope.settled_end))
+    dropped = drop_runs(scope, period, job.job, keep_every)
+    timelines = read_timelines(scope, period)
+    saving = dropped.metered + sum(map(replay, timelines))
+    testing, elsewhere = read_testing(scope, period, job.job)
+
+    notices = ["The remaining runs are taken to cost what they did, with more new rows each."]
+    notices += [
+        f"The warehouse `{timeline.name}` was never seen to stop, so less work does not shorten it."
+        for timeline in timelines
+        if timeline.auto_stop is None
+    ]
+    if dropped.in_reservations:
+        reserved = format_money(to_cents(dropped.in_reservations), scope.currency)
+        notices.append(f"{reserved} ran in reservations, and is saved only if their slots shrink.")
+    return WhatIf(
+        job=job.name,
+        keep_every=keep_every,
+        currency=scope.currency,
+        window=period,
+        runs=dropped.runs,
+        runs_dropped=dropped.runs_dropped,
+        attributed=to_cents(dropped.attributed),
+        saving=to_cents(saving),
+        monthly=per_month(saving / period.days),
+        testing_monthly=per_month(testing / period.days),
+        testing_elsewhere_monthly=per_month(elsewhere / period.days),
+        notices=(*notices, *study.notices),
+    )
+
+
+def _find_job(study: Study, wanted: str) -> Job:
+    jobs = read_jobs(study.scope)
+    matches = [job for job in jobs if job.job == wanted] or [
+        job for job in jobs if wanted.lower() in (job.name.lower(), job.job.lower())
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        ids = ", ".join(job.job for job in matches)
+        raise InputError(f"Several jobs are named `{wanted}`.", f"Give one of {ids}.")
+    raise InputError(
+        f"No production job `{wanted}` ran in these days.",
+        f"Give one of {', '.join(job.name for job in jobs)}."
+        if jobs
+        else "Name jobs with a `job` query tag or label, or connect dbt Cloud.",
+    )

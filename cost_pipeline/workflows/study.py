@@ -1,0 +1,102 @@
+"""One look at the ledger. `why`, `savings`, the report and alerts share what it works out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property, partial
+from typing import TypeVar
+
+from cost_pipeline.insights.blame import Detective, Landed, Step
+from cost_pipeline.insights.explanation import History, explain_steps
+from cost_pipeline.insights.nodes import Lineage, NodeInfo
+from cost_pipeline.insights.privacy import without_emails
+from cost_pipeline.insights.steps import SMALLEST_SHARE
+from cost_pipeline.insights.teams import Teams
+from cost_pipeline.settings import Settings
+from cost_pipeline.store.analysis.nodes import read_lineage, read_nodes_that_ran
+from cost_pipeline.store.analysis.scope import LOOKBACK_DAYS, Scope, open_scope
+from cost_pipeline.store.analysis.spend import mean_daily_spend, read_builds, read_histories
+from cost_pipeline.store.marts import open_marts
+from cost_pipeline.store.notices import ledger_notices
+from cost_pipeline.workflows.merge_history import merges_since
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Study:
+    settings: Settings
+    scope: Scope
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        return read_lineage(self.scope)
+
+    @cached_property
+    def teams(self) -> Teams:
+        return Teams(self.settings.report.teams, self.lineage)
+
+    @cached_property
+    def daily_spend(self) -> float:
+        return mean_daily_spend(self.scope)
+
+    @property
+    def step_floor(self) -> float:
+        return SMALLEST_SHARE * self.daily_spend
+
+    @cached_property
+    def histories(self) -> list[History]:
+        return read_histories(self.scope, floor=self.step_floor)
+
+    @cached_property
+    def merges(self) -> list[Landed]:
+        reach = LOOKBACK_DAYS + self.settings.report.deploy_lag_days
+        return self.merges_since(self.scope.window.start - timedelta(reach))
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Those in the lookback are included."""
+        return self.steps_in(self.histories, self.step_floor)
+
+    @cached_property
+    def notices(self) -> tuple[str, ...]:
+        scope = self.scope
+        notices = ledger_notices(scope.marts, scope.window.start, scope.window.end)
+        return (*(notice.message for notice in notices), *self.currency_notices)
+
+    @property
+    def currency_notices(self) -> list[str]:
+        return [
+            f"Spend in {currency} is left out, as currencies are never added: see it with the "
+            "setting `report.currency`."
+            for currency in self.scope.other_currencies
+        ]
+
+    def merges_since(self, day: date) -> list[Landed]:
+        return merges_since(self.settings, day, self.all_nodes)
+
+    def all_nodes(self) -> list[NodeInfo]:
+        keys = {*self.lineage.nodes, *read_nodes_that_ran(self.scope)}
+        return [self.lineage[key] for key in keys]
+
+    def steps_in(self, histories: list[History], floor: float) -> list[Step]:
+        detective = Detective(
+            self.merges,
+            self.lineage,
+            self.settings.report.deploy_lag_days,
+            self.scope.currency,
+            partial(read_builds, self.scope),
+        )
+        return explain_steps(histories, floor, detective)
+
+    def shareable(self, result: T) -> T:
+        return result if self.settings.report.show_emails else without_emails(result)
+
+
+@contextmanager
+def open_study(
+    settings: Settings, since: date | None = None, until: date | None = None
+) -> Iterator[Study]:
+    with open_marts(settings.home) as marts:
+        yield Study(settings, open_scope(marts, settings.report, since, until))

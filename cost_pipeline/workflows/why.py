@@ -1,0 +1,101 @@
+"""What moved the bill, and which merge is behind it."""
+
+from datetime import date
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.insights.explanation import Explanation, by_node
+from cost_pipeline.insights.movement import Movement, split_change
+from cost_pipeline.insights.nodes import find_node
+from cost_pipeline.insights.periods import Period, last_two
+from cost_pipeline.insights.predictions import Outcome, compare, method_errors
+from cost_pipeline.settings import Settings
+from cost_pipeline.store.analysis.spend import read_histories, read_spenders
+from cost_pipeline.workflows.study import Study, open_study
+
+_SMALLEST_SHARE_OF_NODE = 0.02
+
+
+def explain(
+    settings: Settings,
+    node: str | None = None,
+    *,
+    since: date | None = None,
+    until: date | None = None,
+    days: int | None = None,
+) -> Explanation:
+    """Explain the whole bill, or one node. `days` is the length of the two periods compared."""
+    with open_study(settings, since, until) as study:
+        return study.shareable(explanation_of(study, node, days))
+
+
+def explanation_of(study: Study, node: str | None = None, days: int | None = None) -> Explanation:
+    scope = study.scope
+    if node is None:
+        steps = study.steps
+    else:
+        node = find_node(study.all_nodes(), node)
+        # Someone who asks about one node cares about steps that are small beside the whole bill.
+        histories = read_histories(scope, nodes=[node])
+        dearest = max((day.cost for history in histories for day in history.days), default=0)
+        steps = study.steps_in(histories, min(study.step_floor, _SMALLEST_SHARE_OF_NODE * dearest))
+    change, notices = _movement(study, node, days)
+    outcomes = _outcomes(study, node)
+    return Explanation(
+        currency=scope.currency,
+        window=scope.window,
+        node=node,
+        change=change,
+        steps=tuple(step for step in steps if step.date in scope.window),
+        predictions=outcomes,
+        methods=method_errors(outcomes),
+        notices=(*notices, *study.notices),
+    )
+
+
+def _movement(
+    study: Study, node: str | None, days: int | None
+) -> tuple[Movement | None, list[str]]:
+    scope = study.scope
+    end = scope.settled_end
+    current = [period.start for period in scope.settled.values() if end in period]
+    whole = Period(max(scope.window.start, min(current, default=end)), end)
+    periods = last_two(whole, days)
+    if periods is None:
+        if days:
+            raise InputError(
+                f"Two periods of {days} days do not fit the {max(whole.days, 0)} settled days.",
+                "Give fewer --days, or an earlier --since.",
+            )
+        return None, ["There are too few settled days to compare two periods."]
+    before, after = periods
+    # A platform that starts or stops between them would read as new or removed nodes.
+    covered = [name for name, days in scope.settled.items() if before.start in days and end in days]
+    notices = [
+        f"The comparison leaves out {name}, whose settled days run from {period}."
+        for name, period in scope.settled.items()
+        if name not in covered and period.end >= before.start
+    ]
+    return split_change(read_spenders(scope, before, after, covered, node), before, after), notices
+
+
+def _outcomes(study: Study, node: str | None) -> tuple[Outcome, ...]:
+    scope = study.scope
+    predicted = [
+        merge
+        for merge in study.merges
+        if merge.estimates
+        and merge.merged_at.date() >= scope.window.start
+        and (node is None or node in merge.estimates)
+    ]
+    # Predictions are in dollars.
+    if not predicted or scope.currency != "USD":
+        return ()
+    series = by_node(
+        read_histories(scope, nodes={n for merge in predicted for n in merge.estimates})
+    )
+    history = Period(scope.ledger.start, scope.settled_end)
+    lag = study.settings.report.deploy_lag_days
+    return tuple(
+        compare(merge, study.merges, study.steps, series, history, lag)
+        for merge in reversed(predicted)
+    )
