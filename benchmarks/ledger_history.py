@@ -34,8 +34,8 @@ create view work as select
     submitted + to_milliseconds(400 + run_ms::bigint) as ended,
     if(is_dbt, 'dbt-prod', ['looker', 'airbyte', 'person' || i % 40][1 + pick(i, 2, 3)])
         || '@example.com' as principal,
-    'select id, day, sum(amount) from `synthetic-data`.`marts`.`fct_synthetic_' || pick(i, 3, {nodes})
-        || '` join `synthetic-data`.`staging`.`stg_synthetic_' || n
+    'select id, day, sum(amount) from `synthetic-data`.`marts`.`fct_synthetic_'
+        || pick(i, 3, {nodes}) || '` join `synthetic-data`.`staging`.`stg_synthetic_' || n
         || '` using (id) where day > ''2024-01-01'' group by 1, 2' as body
 from range({first} * {per_day}, {end} * {per_day}) as rows (i);
 create view hours as
@@ -51,7 +51,8 @@ select 'US' as region, utc(submitted) as creation_time, 'synthetic-data' as proj
     [relation(if(is_dbt, (n + 1) % 2000, pick(i, 3, 200)))] as referenced_tables,
     if(is_dbt and i % 2 = 0, relation(n), null) as destination_table,
     uid(i) as job_id, if(is_dbt, 'MERGE', 'SELECT') as statement_type,
-    if(not is_dbt, body, if(n % 4 = 0, body || chr(10) || stamp, stamp || chr(10) || body)) as query,
+    if(not is_dbt, body, if(n % 4 = 0, body || chr(10) || stamp, stamp || chr(10) || body))
+        as query,
     (pick(i, 4, 900) * 1000000)::varchar as total_bytes_processed,
     (pick(i, 4, 900) * 1048576)::varchar as total_bytes_billed,
     (run_ms::bigint * 9)::varchar as total_slot_ms, false as cache_hit
@@ -159,9 +160,8 @@ class History:
                     else column
                     for column, kind in zip(rows.columns, rows.types, strict=True)
                 )
-                connection.execute(
-                    f"copy (select {', '.join(columns)} from ({query})) to '{files[-1]}' ({options})"
-                )
+                exported = f"select {', '.join(columns)} from ({query})"
+                connection.execute(f"copy ({exported}) to '{files[-1]}' ({options})")
         return files
 
 

@@ -86,7 +86,7 @@ class Database:
                 connection.execute(f"update store_format set version = {reached}")
 
 
-def refuse_newer(path: Path, found: int, known: int) -> None:
+def refuse_newer(path: Path | str, found: int, known: int) -> None:
     if found > known:
         raise StoreError(
             f"{path} has format {found}, from a newer release; this one reads up to {known}.",

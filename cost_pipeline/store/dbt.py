@@ -18,6 +18,8 @@ from cost_pipeline.store.layout import DUCKDB_SETTINGS, dbt_project_folder, ledg
 
 _PROFILE = "cost_pipeline"
 _TARGET = "ledger"
+# The models put the wide, long side of each join on the left. DuckDB's estimates would swap them.
+_JOIN_AS_WRITTEN = {"disabled_optimizers": "join_order,build_side_probe_side"}
 _QUIET = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
 
 
@@ -84,7 +86,7 @@ def ledger_dbt(home: Path) -> LedgerDbt:
         "path": str(ledger_file(home.resolve())),
         "threads": 1,
         "config_options": OFFLINE,
-        "settings": {**DUCKDB_SETTINGS, "TimeZone": "UTC"},
+        "settings": {**DUCKDB_SETTINGS, **_JOIN_AS_WRITTEN, "TimeZone": "UTC"},
         "retries": {"connect_attempts": 6},
     }
     profile = json.dumps({_PROFILE: {"target": _TARGET, "outputs": {_TARGET: output}}}, indent=2)
