@@ -1,7 +1,10 @@
 """The `bigquery`, `databricks` and `dbt_cloud` sections: where history is pulled from."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+
+_PROJECT = r"([a-z0-9.-]+:)?[a-z0-9-]+"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,18 @@ class BigQuerySettings:
     """How long one query may run."""
     exports: Path | None = None
     """A folder of exported tables to pull from, in place of the live service."""
+
+    def __post_init__(self) -> None:
+        # These names are written into SQL.
+        if not all(re.fullmatch(_PROJECT, p) for p in (*self.projects, *self.reservation_projects)):
+            raise ValueError("name each project by its id, such as `my-project-123`")
+        if not self.regions or not all(re.fullmatch(r"[A-Za-z0-9-]+", r) for r in self.regions):
+            raise ValueError("`regions` needs locations such as `US` or `europe-west2`")
+        table = rf"`?{_PROJECT}[.:]\w+\.[\w-]+`?"
+        if self.billing_export and not re.fullmatch(table, self.billing_export):
+            raise ValueError("write `billing_export` as `project.dataset.table`")
+        if self.max_bytes_billed < 10 * 2**20:
+            raise ValueError("`max_bytes_billed` is in bytes, and any query bills 10 MiB or more")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""dbt Cloud, through its Admin API v2."""

@@ -1,0 +1,136 @@
+"""Reads one account's jobs, runs and artifacts. It never changes anything."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+import httpx
+import msgspec
+import tenacity
+
+from cost_pipeline.dbt_cloud.records import Job, Run, Step
+from cost_pipeline.errors import ServiceError
+from cost_pipeline.settings.platforms import DbtCloudSettings
+from cost_pipeline.settings.secrets import read_secret
+
+T = TypeVar("T")
+
+_PAGE = 100
+_JOB_STATES = (1, 2)  # active and deleted: old runs still need their job's name
+_GRANT = (
+    "Give the token the Read-Only permission set (or Job Viewer) on the projects, and check "
+    "`dbt_cloud.account_id` and `dbt_cloud.host`. The free Developer plan has no API."
+)
+
+
+class _Reply(msgspec.Struct, Generic[T]):
+    data: T
+
+
+class _PassingError(ServiceError):
+    """Worth another try."""
+
+
+class DbtCloud:
+    """Safe to share between threads. httpx drops the token when a redirect leaves the host."""
+
+    def __init__(self, settings: DbtCloudSettings) -> None:
+        self._settings = settings
+        token = read_secret(settings.token_variable, "dbt_cloud.token_variable")
+        # People paste the address of whichever page they have open.
+        address = settings.host if "://" in settings.host else f"https://{settings.host}"
+        self._http = httpx.Client(
+            base_url=httpx.URL(address).join(f"/api/v2/accounts/{settings.account_id}/"),
+            headers={"Authorization": f"Token {token}", "User-Agent": "cost-pipeline"},
+            follow_redirects=True,
+            timeout=60,
+        )
+
+    def jobs(self) -> Iterator[Job]:
+        for project in self._projects():
+            for state in _JOB_STATES:
+                offset = 0
+                while page := self._page("jobs/", Job, state=state, offset=offset, **project):
+                    yield from page
+                    offset += len(page)
+
+    def finished_runs(self, start: datetime, end: datetime) -> Iterator[Run]:
+        """Resumes after the last id, because new runs shift offsets."""
+        query = {
+            "finished_at__range": json.dumps([start.isoformat(), end.isoformat()]),
+            "include_related": "trigger",
+        }
+        for project in self._projects():
+            last = 0
+            while page := self._page("runs/", Run, id__gt=last, **query, **project):
+                yield from page
+                last = page[-1].id
+
+    def latest_runs(self, job_id: int | None, most: int) -> Iterator[Run]:
+        """Newest first. A run that starts meanwhile repeats a row, but hides none."""
+        query = {"order_by": "-id", "include_related": "trigger"}
+        job = {"job_definition_id": job_id} if job_id else {}
+        for offset in range(0, most, _PAGE):
+            page = self._page("runs/", Run, offset=offset, **query, **job)
+            yield from page
+            if len(page) < _PAGE:
+                return
+
+    def steps(self, run: Run) -> list[Step]:
+        detail = self._data(f"runs/{run.id}/", Run, {"include_related": "run_steps"})
+        return sorted(detail.run_steps or (), key=lambda step: step.index)
+
+    def artifact(self, run: Run, step: Step, name: str) -> bytes | None:
+        """None if it was never written or has expired. Without a step the API gives the last."""
+        reply = self._get(f"runs/{run.id}/artifacts/{name}", {"step": step.index})
+        return None if reply.status_code == 404 else _accepted(reply).content
+
+    def _projects(self) -> list[dict[str, int]]:
+        return [{"project_id": project} for project in self._settings.project_ids] or [{}]
+
+    def _page(self, path: str, kind: type[T], **query: Any) -> list[T]:
+        query = {"order_by": "id", "limit": _PAGE, **query}
+        return self._data(path, list[kind], query)  # type: ignore[valid-type]
+
+    def _data(self, path: str, kind: type[T], query: dict[str, Any]) -> T:
+        content = _accepted(self._get(path, query)).content
+        try:
+            return msgspec.json.decode(content, type=_Reply[kind], strict=False).data  # type: ignore[valid-type]
+        except msgspec.DecodeError as error:
+            raise ServiceError(
+                f"The answer from {self._http.base_url.host} is not dbt Cloud's API: {error}.",
+                "Set `dbt_cloud.host` to the account's access URL.",
+            ) from None
+
+    def _get(self, path: str, query: dict[str, Any]) -> httpx.Response:
+        seconds = self._settings.retry_seconds
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_PassingError),
+            wait=tenacity.wait_exponential(min(1, seconds / 20), max=30),
+            stop=tenacity.stop_before_delay(seconds),
+            reraise=True,
+        )(self._send, path, query)
+
+    def _send(self, path: str, query: dict[str, Any]) -> httpx.Response:
+        try:
+            reply = self._http.get(path, params=query)
+        except httpx.HTTPError as error:
+            raise _PassingError(
+                f"dbt Cloud at {self._http.base_url.host} did not answer ({type(error).__name__}).",
+                "Check the network and `dbt_cloud.host`.",
+            ) from None
+        if reply.status_code == 429:
+            raise _PassingError("dbt Cloud is limiting requests.", "Try again in five minutes.")
+        if reply.is_server_error:
+            raise _PassingError(f"dbt Cloud answered {reply.status_code}.", "Try again later.")
+        return reply
+
+
+def _accepted(reply: httpx.Response) -> httpx.Response:
+    if reply.is_success:
+        return reply
+    cause = f"dbt Cloud answered {reply.status_code} to GET {reply.request.url.path}."
+    if reply.status_code == 401:
+        raise ServiceError(cause, "The token is wrong, has expired or belongs to another host.")
+    raise ServiceError(cause, _GRANT if reply.status_code in (403, 404) else "")

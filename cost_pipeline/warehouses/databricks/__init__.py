@@ -1,0 +1,1 @@
+"""Databricks, through the Statement Execution API."""

@@ -1,0 +1,131 @@
+"""The services' tables as their documentation types them, filled from exported files."""
+
+import duckdb
+
+_RELATION = "struct(project_id text, dataset_id text, table_id text)"
+_LABELS = "struct(key text, value text)[]"
+_NAMED = "struct(id text, description text)"
+_PRICE = '"default" decimal(38, 18)'
+_LINEAGE = """record_id text, workspace_id text, event_time timestamptz, event_date date,
+    statement_id text, entity_type text, entity_id text, created_by text, direct_access boolean,
+    source_table_full_name text, source_type text, target_table_full_name text"""
+
+BIGQUERY = {
+    "JOBS": f"""creation_time timestamptz, start_time timestamptz, end_time timestamptz,
+        project_id text, job_id text, parent_job_id text, user_email text, job_type text,
+        statement_type text, state text, error_result struct(reason text, message text),
+        query text, labels {_LABELS}, cache_hit boolean, total_bytes_processed bigint,
+        total_bytes_billed bigint, total_slot_ms bigint, reservation_id text, edition text,
+        destination_table {_RELATION},
+        referenced_tables {_RELATION}[], ml_statistics struct(model_type text)""",
+    "RESERVATIONS_TIMELINE": """period_start timestamptz, project_id text, reservation_id text,
+        edition text, slots_assigned bigint, period_autoscale_slot_seconds bigint,
+        autoscale struct(current_slots bigint, max_slots bigint)""",
+    "TABLE_STORAGE": """project_id text, table_schema text, table_name text, deleted boolean,
+        storage_last_modified_time timestamptz, total_rows bigint, active_logical_bytes bigint,
+        long_term_logical_bytes bigint, active_physical_bytes bigint""",
+    "billing": f"""billing_account_id text, service {_NAMED}, sku {_NAMED},
+        usage_start_time timestamptz, usage_end_time timestamptz, project struct(id text),
+        labels {_LABELS}, location struct(location text, region text), export_time timestamptz,
+        cost double, cost_at_list double, currency text, currency_conversion_rate double,
+        usage struct(amount double, amount_in_pricing_units double, pricing_unit text),
+        credits struct(name text, amount double, type text)[], cost_type text""",
+}
+
+DATABRICKS = {
+    "system.billing.usage": """record_id text, record_type text, workspace_id text, sku_name text,
+        cloud text, usage_unit text, usage_start_time timestamptz, usage_end_time timestamptz,
+        usage_date date, ingestion_date date, usage_quantity decimal(38, 18),
+        billing_origin_product text, identity_metadata struct(run_as text, owned_by text),
+        usage_metadata struct(warehouse_id text, cluster_id text, job_id text, dlt_pipeline_id text,
+            app_name text, endpoint_name text)""",
+    "system.billing.list_prices": f"""sku_name text, cloud text, usage_unit text,
+        currency_code text, price_start_time timestamptz, price_end_time timestamptz,
+        pricing struct({_PRICE}, effective_list struct({_PRICE}))""",
+    "system.query.history": """statement_id text, workspace_id text, session_id text,
+        executed_by text, execution_status text, compute struct(type text, warehouse_id text),
+        statement_text text, statement_type text, client_application text, start_time timestamptz,
+        end_time timestamptz, update_time timestamptz, execution_duration_ms bigint,
+        read_bytes bigint, written_rows bigint, query_source struct(job_info struct(job_id text)),
+        query_tags map(text, text)""",
+    "system.compute.warehouses": """warehouse_id text, workspace_id text, warehouse_name text,
+        warehouse_type text, warehouse_size text, min_clusters int, max_clusters int,
+        auto_stop_minutes int, change_time timestamptz, delete_time timestamptz""",
+    "system.compute.warehouse_events": """warehouse_id text, workspace_id text, event_type text,
+        cluster_count int, event_time timestamptz""",
+    "system.lakeflow.jobs": """workspace_id text, job_id text, name text, change_time timestamptz,
+        delete_time timestamptz""",
+    "system.access.table_lineage": _LINEAGE,
+    "system.access.column_lineage": f"{_LINEAGE}, source_column_name text",
+}
+
+
+def typed(columns, file=None):
+    """An Arrow table of these columns, from a CSV or JSON Lines file that may lack some."""
+    with duckdb.connect(config={"threads": 1}) as db:
+        db.execute(f"set TimeZone = 'UTC'; create table typed ({columns})")
+        types = {name: kind for name, kind, *_ in db.sql("describe typed").fetchall()}
+        if file and file.exists() and ".csv" in file.name:
+            source = f"read_csv('{file}', all_varchar = true)"
+            values = [
+                f"from_json({name}, {_shape(types[name])})" if _is_nested(types[name]) else name
+                for name in types
+                if name in db.sql(f"from {source}").columns
+            ]
+            names = [name for name in types if name in db.sql(f"from {source}").columns]
+            db.execute(
+                f"insert into typed ({', '.join(names)}) select {', '.join(values)} from {source}"
+            )
+        elif file and file.exists():
+            db.execute(f"insert into typed from read_json('{file}', columns = {types})")
+        return db.sql("from typed").to_arrow_table()
+
+
+def serve_bigquery(server, folder, export):
+    """Give the stand-in a folder's rows as the service holds them: each job once, where it ran."""
+    with duckdb.connect(config={"threads": 1}) as db:
+        db.execute("set TimeZone = 'UTC'")
+        files = {
+            "JOBS": "jobs",
+            "RESERVATIONS_TIMELINE": "reservations",
+            "TABLE_STORAGE": "storage",
+        }
+        tables = {
+            view: typed(f"{BIGQUERY[view]}, region text", next(folder.glob(f"{name}.*"), None))
+            for view, name in files.items()
+        }
+        projects, regions = (
+            sorted(set(tables["JOBS"][c].to_pylist())) for c in ("project_id", "region")
+        )
+        for view, rows in tables.items():
+            db.register("given", rows)
+            latest = (
+                "qualify row_number() over (partition by job_id order by state = 'DONE' desc) = 1"
+            )
+            for project in projects:
+                for region in regions:
+                    held = db.sql(f"""select * exclude (region) from given
+                        where (project_id, region) = ('{project}', '{region}')
+                        {latest if view == "JOBS" else ""}""")
+                    server.add_table(
+                        f"{project}.region-{region.lower()}.INFORMATION_SCHEMA.{view}",
+                        held.to_arrow_table(),
+                        partition_by="creation_time::date" if view == "JOBS" else None,
+                    )
+        db.register("given", typed(BIGQUERY["billing"], next(folder.glob("billing_export.*"))))
+        bill = db.sql("select *, date_trunc('day', export_time) as _PARTITIONTIME from given")
+        server.add_table(export, bill.to_arrow_table(), partition_by="_PARTITIONTIME")
+    return tuple(projects), tuple(regions)
+
+
+def serve_databricks(server, folder):
+    for name, columns in DATABRICKS.items():
+        server.add_table(name, typed(columns, next(folder.glob(f"{name}.*"), None)))
+
+
+def _is_nested(kind):
+    return kind.startswith(("STRUCT", "MAP"))
+
+
+def _shape(kind):
+    return "'\"" + kind.replace('"', '\\"') + "\"'"
