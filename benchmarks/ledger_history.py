@@ -64,6 +64,7 @@ select '000000-000000-000000' as billing_account_id,
     {id: '24E6-581D-38E5', description: 'BigQuery'} as service,
     {id: '0', description: 'Analysis'} as sku, utc(hour) as usage_start_time,
     {id: 'synthetic-data'} as project, {location: 'US'} as location,
+    []::struct(key varchar, value varchar)[] as labels,
     utc(hour + interval 5 hour) as export_time, round(tib * 6.25, 6) as cost, 'USD' as currency,
     {amount_in_pricing_units: tib, pricing_unit: 'tebibyte'} as usage,
     [{amount: round(tib * -0.25, 6)}] as credits

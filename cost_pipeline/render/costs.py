@@ -56,8 +56,8 @@ def costs_text(costs: Breakdown, top: int | None = None) -> str:
         label = f"{row.name} ({key})" if row.name else key
         return label, *amounts(row.cost), listed, f"{row.builds:,}" if row.builds else "", notes
 
-    lines = [(costs.by.replace("_", " ").capitalize(), "Cost", "Share", "At list", "Builds", "")]
-    lines += map(line, shown)
+    header = (costs.by.replace("_", " ").capitalize(), "Cost", "Share", "At list", "Builds", "")
+    lines = [header, *map(line, shown)]
     if hidden:
         rest = sum((row.cost for row in hidden if row.cost is not None), Decimal(0))
         lines.append((f"({len(hidden):,} more)", *amounts(rest), "", "", ""))

@@ -105,7 +105,7 @@ def explained(name: str, file: Path) -> Iterator[None]:
 
 def _damage(message: str) -> str:
     line = re.search(r"(?:on Line:|in line|record/value) (\d+)", message)
-    place = f" at row {line[1]}" if line else ""
+    place = f" near row {line[1]}" if line else ""
     if "Invalid unicode" in message or "invalid UTF-8" in message:
         return f"is not UTF-8 text{place}"
     if re.search("maximum.(line|object).size", message, re.IGNORECASE):

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
@@ -50,17 +50,15 @@ class Ledger:
     def load_files(
         self,
         paths: Iterable[Path],
-        tables: Collection[str] | None = None,
         projects: Sequence[Project] = (),
     ) -> list[LoadResult]:
-        """Load exported files, all or none. With `tables`, files of other tables are skipped."""
+        """Load exported files and the nodes of `projects`, all or none."""
         with self._scratch() as scratch:
             inputs = []
             with memory_connection() as connection:
                 for path in paths:
                     refuse_synthetic(path, self.home)
-                    found = open_export(connection, path, scratch)
-                    if found and (tables is None or found.table.name in tables):
+                    if found := open_export(connection, path, scratch):
                         inputs.append(found)
             names = sorted({source.table.name for source in inputs})
             return self._load(names, inputs, "import", projects=projects)
@@ -90,11 +88,6 @@ class Ledger:
     def register_project(self, project: Project) -> None:
         with self.connect() as connection, transaction(connection):
             nodes.register(connection, project)
-
-    def covered_until(self, table: str, scope: str = "") -> datetime | None:
-        """The end of the newest window that was pulled."""
-        with self.connect() as connection:
-            return source_status.covered_until(connection, table, scope)
 
     def is_stale(self, settings: LedgerSettings) -> bool:
         """Rows, nodes, settings or the models have changed since the last published build."""

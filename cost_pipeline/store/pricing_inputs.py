@@ -1,6 +1,7 @@
 """Hands the settings to dbt as tables. Vars would make it parse the project again."""
 
 import hashlib
+import re
 
 from cost_pipeline.settings.ledger import ClientRule, LedgerSettings
 from cost_pipeline.store.database import Connection
@@ -58,4 +59,4 @@ def _client_rules(settings: LedgerSettings) -> list[tuple[int, str, str, str]]:
 
 def _like(pattern: str) -> str:
     """Spell a pattern for `like ... escape '!'`."""
-    return pattern.lower().translate(str.maketrans({"!": "!!", "%": "!%", "_": "!_", "*": "%"}))
+    return re.sub("[!%_]", r"!\g<0>", pattern.lower()).replace("*", "%")

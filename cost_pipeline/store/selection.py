@@ -57,6 +57,9 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
         text = _as_text(field)
         if is_console_csv and name in nested:
             text = _unwrapped(name, text)
+        if name in structs and name in structs[name]:
+            # `location` is both the struct and, in a flat export, its field of that name.
+            text = f"if(starts_with({text}, '{{'), {text}, json_object('{name}', {text})::varchar)"
         return conversions.parse_struct(name, text, structs[name]) if name in structs else text
 
     inner = ", ".join(f'{prepared(name, field)} as "{name}"' for name, field in used.items())
@@ -73,12 +76,19 @@ def _value(column: Column, fields: dict[str, Field], scan: Scan) -> str:
         text = f'input."{name}"'
         if fields[name].type.startswith("TIMESTAMP"):
             values.append(f"{text}::{column.sql_type}")
+        elif column.kind is Kind.RELATION and name != column.name:
+            continue
         elif column.kind is Kind.COMMENT and name == column.name:
             values.append(f"nullif(trim({text}), '')")
         else:
             if name == _root(column):
                 text += "".join(f"['{part}']" for part in column.path.split(".")[1:])
             values.append(conversions.convert(column, text, decimal_comma=decimal_comma))
+    if column.kind is Kind.RELATION and all(name in fields for name in _relation_parts(column)):
+        values.append(" || '.' || ".join(f"input.{name}" for name in _relation_parts(column)))
+    if column.kind is Kind.TAGS and values:
+        # An empty cell and an empty array must be the same row.
+        values.append("map {}")
     value = f"coalesce({', '.join(values)})" if values else "null"
     if column.filled:
         value = conversions.require_value(column, value)
@@ -114,7 +124,12 @@ def _root(column: Column) -> str:
 
 
 def _spellings(column: Column) -> Iterable[str]:
-    return dict.fromkeys((column.name, normal_name(column.path), _root(column)))
+    parts = _relation_parts(column) if column.kind is Kind.RELATION else ()
+    return dict.fromkeys((column.name, normal_name(column.path), _root(column), *parts))
+
+
+def _relation_parts(column: Column) -> list[str]:
+    return [f"{column.name}_{part}" for part in ("project_id", "dataset_id", "table_id")]
 
 
 def _is_in(column: Column, names: Collection[str]) -> bool:
@@ -123,4 +138,4 @@ def _is_in(column: Column, names: Collection[str]) -> bool:
 
 def _is_flattened(column: Column, names: Collection[str]) -> bool:
     """An array spread over rows, as `labels.key`, repeats or blanks the other columns."""
-    return column.kind is Kind.TAGS and f"{column.name}_key" in names
+    return column.is_nested and any(name.startswith(f"{column.name}_") for name in names)

@@ -44,15 +44,6 @@ def record(
     )
 
 
-def covered_until(connection: Connection, table: str, scope: str) -> datetime | None:
-    [(until,)] = connection.execute(
-        "select max(covered_until) from raw.source_status "
-        "where source_table = ? and scope = ? and origin = 'pull'",
-        [table, scope],
-    ).fetchall()
-    return until.replace(tzinfo=UTC) if isinstance(until, datetime) else None
-
-
 def publish(connection: Connection, home: Path) -> None:
     """Readers learn of a failed pull at once: there may be no build after it."""
     file = status_file(home)

@@ -57,7 +57,7 @@ _BIGQUERY = (
             _filled("usage_start_time", Kind.TIMESTAMP),
             _needed("project_id", nested="project.id"),
             _needed("location", nested="location.location"),
-            Column("labels", Kind.TAGS),
+            _needed("labels", Kind.TAGS),
             Column("resource_name", nested="resource.name"),
             _filled("export_time", Kind.TIMESTAMP),
             _filled("cost", Kind.DECIMAL),

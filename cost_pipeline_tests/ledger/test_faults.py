@@ -1,0 +1,140 @@
+"""Kills, full disks, crowds and other releases: the store opens, and nothing is lost or doubled."""
+
+import resource
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from cost_pipeline.errors import InputError, StoreError
+from cost_pipeline.store.backup import backup, restore
+from cost_pipeline.store.costs import read_costs
+from cost_pipeline.store.database import Database
+from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.marts import open_marts
+from cost_pipeline.store.synthetic import mark_synthetic
+from cost_pipeline_tests.ledger.kills import Trial
+from cost_pipeline_tests.ledger.rows import job, write
+
+NOON = "2026-03-02 12:00"
+FORMAT_1 = Path(__file__).with_name("store-format-1.tar.gz")
+LOAD = """
+import sys, pathlib
+from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.marts import open_marts
+home, file = map(pathlib.Path, sys.argv[1:])
+Ledger(home).load_files([file])
+with open_marts(home) as marts:
+    print(marts.rows("select sum(cost) as total from fct_costs")[0]["total"])
+"""
+
+
+def new_jobs(home):
+    with Ledger(home).connect() as connection:
+        rows = connection.execute("select job_id from raw.bigquery_jobs where job_id like 'new%'")
+        return sorted(job_id for (job_id,) in rows.fetchall())
+
+
+@pytest.fixture
+def home(tmp_path):
+    restore(tmp_path / "home", FORMAT_1)
+    return tmp_path / "home"
+
+
+def test_a_kill_in_any_step_leaves_a_store_that_reaches_the_same_ledger(tmp_path):
+    assert Trial(tmp_path).kill_each_step(seed=4)
+
+
+def test_a_full_disk_fails_with_a_message_and_loses_nothing(home, tmp_path):
+    [file] = write(tmp_path, jobs=[job(f"new-{n}", NOON) for n in range(5000)])
+    done = subprocess.run(
+        [Path(sys.executable).with_name("cost-pipeline"), "import", file],
+        env={"COST_PIPELINE_HOME": str(home)},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 3
+    assert "free disk space" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert new_jobs(home) == []
+    assert Ledger(home).load_files([file])[0].rows_changed == 5000
+
+
+def test_eight_writers_and_readers_at_once(home, tmp_path):
+    def load(number):
+        rows = [job(f"new-{n}", NOON) for n in (number, number + 1)]
+        command = [sys.executable, "-c", LOAD, home, *write(tmp_path / str(number), jobs=rows)]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    with ThreadPoolExecutor(8) as pool:
+        totals = set(pool.map(load, range(8)))
+    assert len(totals) == 1
+    assert new_jobs(home) == [f"new-{n}" for n in range(9)]
+
+
+def test_a_store_of_format_1_opens_and_has_todays_tables(home, tmp_path):
+    def tables(home):
+        with Ledger(home).connect() as connection:
+            return connection.execute("""
+                select table_name, column_name, data_type from information_schema.columns
+                where table_schema = 'raw' order by table_name, ordinal_position
+            """).fetchall()
+
+    assert tables(home) == tables(tmp_path / "new"), "A changed table needs a migration."
+    with open_marts(home) as marts:
+        costs = read_costs(marts, "product", where={"platform": "bigquery"})
+    assert costs.total == Decimal("83.0625")
+
+
+def test_migrations_run_once_and_whole(tmp_path):
+    path, first = tmp_path / "a.duckdb", "create table a as select 1 as x"
+    with Database(path, [first]).connect():
+        pass
+    with pytest.raises(duckdb.Error), Database(path, [first, "drop table a; nonsense()"]).connect():
+        pass
+    for _ in range(2):
+        with Database(path, [first, "update a set x = x + 1"]).connect() as connection:
+            assert connection.execute("from a").fetchall() == [(2,)]
+
+
+def test_a_store_from_a_newer_release_is_refused_untouched(home, tmp_path, cli):
+    with Ledger(home).connect() as connection:
+        connection.execute("update store_format set version = 99")
+    before = (home / "ledger.duckdb").read_bytes()
+    files = write(tmp_path, jobs=[job("new", NOON)])
+    done = cli("import", *files, env={"COST_PIPELINE_HOME": str(home)})
+    assert (done.returncode, "newer release" in done.stderr) == (3, True)
+    assert (home / "ledger.duckdb").read_bytes() == before
+
+
+def test_a_damaged_store_is_named(tmp_path):
+    (tmp_path / "ledger.duckdb").write_bytes(b"not a database" * 1000)
+    with pytest.raises(StoreError, match="restore"), Ledger(tmp_path).connect():
+        pass
+
+
+def test_restore_never_destroys_a_store(home, tmp_path):
+    Ledger(home).load_files(write(tmp_path, jobs=[job("new", NOON)]))
+    (cut := tmp_path / "cut.tar.gz").write_bytes(FORMAT_1.read_bytes()[:-6])
+    with pytest.raises(InputError, match="--replace"):
+        restore(home, FORMAT_1)
+    with pytest.raises(InputError, match="damaged"):
+        restore(home, cut, replace=True)
+    with pytest.raises(InputError, match="not a backup"):
+        backup(home, home / "ledger.duckdb")
+    assert new_jobs(home) == ["new"]
+
+    aside = restore(home, FORMAT_1, replace=True)
+    assert (new_jobs(home), new_jobs(aside)) == ([], ["new"])
+
+
+def test_the_demos_backup_does_not_restore_into_a_real_store(home, tmp_path):
+    mark_synthetic(home)
+    backup(home, tmp_path / "demo.tar.gz")
+    with pytest.raises(InputError, match="synthetic"):
+        restore(tmp_path / "real", tmp_path / "demo.tar.gz")
