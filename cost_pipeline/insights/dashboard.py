@@ -32,8 +32,8 @@ class Cube(Struct, frozen=True, kw_only=True):
     """For each dimension, each series' position in `labels`."""
     costs: list[list[int]]
     """For each series: its first bucket's position, then millionths for each bucket from there."""
-    unknown: list[tuple[int, int]]
-    """The series and buckets that have spend of unknown cost."""
+    unknown: list[tuple[int, int, bool]]
+    """Each series and bucket with spend of unknown cost, and whether the bill's total holds it."""
     folded_nodes: int = 0
     """How many small nodes share one label, to keep the page small."""
 

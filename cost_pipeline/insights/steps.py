@@ -191,7 +191,10 @@ def _first_day_at_new_cost(days: list[Day], start: int, old: float, new: float) 
     def changed(day: Day) -> bool:
         return (day.cost / day.builds > middle) == (new > old)
 
-    earlier = days[start - 1]
-    if earlier.builds and earlier.cost > 0 and changed(earlier):
+    def unusual(day: Day) -> bool:
+        usual = median(other.builds for other in days if other.day.weekday() == day.day.weekday())
+        return day.cost > 0 and day.builds not in (0, usual)
+
+    if unusual(days[start - 1]) and changed(days[start - 1]):
         return start - 1
-    return start + bool(days[start].builds and not changed(days[start]))
+    return start + (unusual(days[start]) and not changed(days[start]))

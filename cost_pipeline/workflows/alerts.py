@@ -114,10 +114,12 @@ def _due(
 def _destination(settings: Settings, owner: str | None) -> _Destination:
     alerts = settings.alerts
     routes = [route for route in alerts.routes if owner and route.owner.lower() == owner.lower()]
-    for route in (*routes, alerts):
-        if route.webhook_variable or route.file:
-            return _Destination(route.webhook_variable, route.file)
-    return _Destination(None, settings.home / _DEFAULT_FILE)
+    choices = (
+        *(_Destination(route.webhook_variable, route.file) for route in routes),
+        _Destination(alerts.webhook_variable, alerts.file),
+        _Destination(None, settings.home / _DEFAULT_FILE),
+    )
+    return next(choice for choice in choices if choice.webhook_variable or choice.file)
 
 
 def _deliver(alert: Alert, to: _Destination, settings: Settings, now: datetime) -> None:

@@ -37,7 +37,7 @@ def budgets_of(study: Study) -> tuple[Forecast, tuple[BudgetStatus, ...]]:
         return forecast(daily, settled, month)
 
     everything = read_daily_spend(scope, days)
-    by_team = defaultdict(list)
+    by_team: dict[str, list[DailySpend]] = defaultdict(list)
     if any(budget.team for budget in budgets):
         for owner, spend in read_daily_spend_by_owner(scope, days):
             by_team[(study.teams.of_spend(*owner) or "").lower()] += spend

@@ -10,7 +10,8 @@ from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.insights.blame import Estimate, Landed
 from cost_pipeline.insights.files import NodeFiles
-from cost_pipeline.insights.nodes import NodeInfo
+from cost_pipeline.insights.nodes import NodeInfo, node_type
+from cost_pipeline.manifest.project import RUNNABLE
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State
@@ -41,8 +42,10 @@ def _from_baseline(merge: Merge) -> Landed:
         url=merge.pull.url if merge.pull else None,
         changed=dict(merge.changed),
         estimates={
-            cost.node: Estimate(cost.monthly_delta, cost.low, cost.high, cost.method)
+            cost.node: Estimate(cost.monthly_delta, cost.low, cost.high, cost.method or "unknown")
             for cost in costs
+            # A plain SQL file is no node, so the ledger cannot say what it came to cost.
+            if node_type(cost.node) in RUNNABLE
         },
     )
 

@@ -4,7 +4,7 @@ from datetime import date
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.explanation import shifts_of
-from cost_pipeline.insights.periods import Period, per_month, to_cents
+from cost_pipeline.insights.periods import per_month, to_cents
 from cost_pipeline.insights.replay import WhatIf, replay
 from cost_pipeline.insights.savings import SavingsReport, rank_savings
 from cost_pipeline.money import format_money
@@ -61,7 +61,7 @@ def savings_of(study: Study) -> SavingsReport:
         currency=scope.currency,
         window=scope.window,
         monthly_spend=per_month(study.daily_spend),
-        monthly_total=sum((saving.monthly or 0 for saving in savings), to_cents(0)),
+        monthly_total=sum((saving.monthly for saving in savings if saving.monthly), to_cents(0)),
         savings=savings,
         jobs=tuple(job.name for job in read_jobs(scope)),
         notices=tuple(notices),
@@ -70,13 +70,15 @@ def savings_of(study: Study) -> SavingsReport:
 
 def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
     scope = study.scope
-    period = Period(scope.window.start, max(scope.window.start, scope.settled_end))
+    period = scope.window
     dropped = drop_runs(scope, period, job.job, keep_every)
     timelines = read_timelines(scope, period)
     saving = dropped.metered + sum(map(replay, timelines))
     testing, elsewhere = read_testing(scope, period, job.job)
 
-    notices = ["The remaining runs are taken to cost what they did, with more new rows each."]
+    # The last day may be partial.
+    days = max(dropped.days, (scope.settled_end - period.start).days + 1, 1)
+    notices = ["Other runs are taken to cost what they did, though they may find more new rows."]
     notices += [
         f"The warehouse `{timeline.name}` was never seen to stop, so less work does not shorten it."
         for timeline in timelines
@@ -94,9 +96,9 @@ def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
         runs_dropped=dropped.runs_dropped,
         attributed=to_cents(dropped.attributed),
         saving=to_cents(saving),
-        monthly=per_month(saving / period.days),
-        testing_monthly=per_month(testing / period.days),
-        testing_elsewhere_monthly=per_month(elsewhere / period.days),
+        monthly=per_month(saving / days),
+        testing_monthly=per_month(testing / days),
+        testing_elsewhere_monthly=per_month(elsewhere / days),
         notices=(*notices, *study.notices),
     )
 

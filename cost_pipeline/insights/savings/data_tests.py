@@ -65,7 +65,8 @@ def _view_saving(
     net = f"saves {a_month(facts, as_table)}" if as_table > 0 else "saves nothing"
     evidence = [
         f"Tests on the view `{name}` cost {a_month(facts, cost)}. "
-        f"`{node_name(dearest.node)}` runs its whole query {times_a_day(facts.rates[dearest].builds)}.",
+        f"`{node_name(dearest.node)}` runs its whole query "
+        f"{times_a_day(facts.rates[dearest].builds)}.",
         f"As a table built {times_a_day(builds)} it would cost about "
         f"{a_month(facts, build * builds)} to build and {a_month(facts, retested)} to test, "
         f"which {net}.",

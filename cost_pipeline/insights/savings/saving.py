@@ -59,7 +59,8 @@ def a_month(facts: Facts, daily: float) -> str:
 def times_a_day(rate: float) -> str:
     if rate < 0.75:
         return f"{rate * 7:.1f} times a week"
-    return "once a day" if rate < 1.05 else f"{round(rate, 1):g} times a day"
+    times = round(rate, 1)
+    return {1.0: "once a day", 2.0: "twice a day"}.get(times) or f"{times:g} times a day"
 
 
 def sharing_caveat(facts: Facts, keys: list[NodeKey]) -> tuple[str, ...]:

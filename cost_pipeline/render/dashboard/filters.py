@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -30,6 +30,7 @@ def template_helpers(report: Dashboard) -> dict[str, Any]:
         "width": _width,
         "node_name": node_name,
         "node_href": lambda node: "#" + urlencode({"view": "nodes", "node": node}),
+        "is_partial_week": partial(_is_partial_week, report),
         "digest": digest,
         "words": insight_words,
     }
@@ -39,9 +40,14 @@ def _day(day: date, *, year: bool = False) -> str:
     return f"{day.day} {day:%b}" + (f" {day.year}" if year else "")
 
 
+def _is_partial_week(report: Dashboard, monday: str) -> bool:
+    first = date.fromisoformat(monday)
+    return first < report.period.start or first + timedelta(6) > report.settled_until
+
+
 def _prose(text: str) -> Markup:
     """Escape a sentence, and set the names between backticks as code."""
-    return Markup(_CODE.sub(r"<code>\1</code>", escape(text)))
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
 
 
 def _link(text: str, url: str | None) -> Markup:
@@ -52,5 +58,5 @@ def _link(text: str, url: str | None) -> Markup:
 
 def _width(amount: Decimal | None, among: Iterable[Decimal | None]) -> str:
     """A bar's length, against the longest of its group."""
-    longest = max((abs(each or 0) for each in among), default=0)
-    return f"{abs(amount or 0) / longest:.1%}" if longest else "0%"
+    longest = max((abs(each) for each in among if each), default=None)
+    return f"{abs(amount) / longest:.1%}" if amount and longest else "0%"

@@ -36,8 +36,11 @@ def read_cube(scope: Scope, period: Period, teams: Teams) -> Cube:
         """
     ).df()
     series["job"] = series.pop("job_name")
-    owners = series[["project", "node", "client", "warehouse"]].astype(object)
-    series["team"] = [teams.of_spend(*row) for row in owners.where(owners.notna(), None).to_numpy()]
+    owners = series[["project", "node", "client", "warehouse"]].astype("string").fillna("")
+    series["team"] = [
+        teams.of_spend(project or None, node, client, warehouse)
+        for project, node, client, warehouse in owners.to_numpy()
+    ]
 
     days = [period.start + timedelta(offset) for offset in range(period.days)]
     is_daily = len(series) * len(days) <= _MOST_DAILY_CELLS
@@ -54,7 +57,8 @@ def read_cube(scope: Scope, period: Period, teams: Teams) -> Cube:
     cells = connection.execute(
         f"""
         select position, bucket, coalesce(sum(cost) * {UNITS_PER_CURRENCY}, 0)::bigint as cost,
-            count(cost) < count(*) as unknown
+            count(cost) < count(*) as unknown,
+            bool_and(cost is not null or (gap = 'hidden_bytes' and not is_estimate)) as billed
         from {rows} join positions on id = hash({keys}) join calendar using (day) group by all
         """
     ).df()
@@ -63,7 +67,7 @@ def read_cube(scope: Scope, period: Period, teams: Teams) -> Cube:
     grid = grid.reindex(columns=range(len(buckets))).fillna(0).astype("int64")
     coded = series.drop_duplicates("position").sort_values("position")
     factors = {name: coded[name].factorize(sort=True, use_na_sentinel=False) for name in dimensions}
-    unknown = cells.loc[cells["unknown"], ["position", "bucket"]].sort_values(
+    unknown = cells.loc[cells["unknown"], ["position", "bucket", "billed"]].sort_values(
         ["position", "bucket"]
     )
     return Cube(

@@ -26,6 +26,8 @@ class Dropped(NamedTuple):
     attributed: float
     metered: float
     in_reservations: float
+    days: float
+    """From the first statement of any job to the last."""
 
 
 def read_jobs(scope: Scope) -> list[Job]:
@@ -94,13 +96,14 @@ def drop_runs(scope: Scope, period: Period, job: str, keep_every: int | None) ->
     [counts] = scope.query("select count(*), count(*) filter (is_dropped) from runs")
     [costs] = scope.query(
         """
-        select sum(cost), sum(cost) filter (basis = 'metered'),
-            sum(cost) filter (basis = 'allocated' and platform = 'bigquery')
-        from statements where is_dropped
+        select sum(cost) filter (is_dropped), sum(cost) filter (is_dropped and basis = 'metered'),
+            sum(cost) filter (is_dropped and basis = 'allocated' and platform = 'bigquery'),
+            epoch(max(ended_at) - min(submitted_at)) / 86400
+        from statements
         """
     )
-    attributed, metered, reserved = (float(cost or 0) for cost in costs)
-    return Dropped(counts[0], counts[1], attributed, metered, reserved)
+    attributed, metered, reserved, days = (float(cost or 0) for cost in costs)
+    return Dropped(counts[0], counts[1], attributed, metered, reserved, days)
 
 
 def read_timelines(scope: Scope, period: Period) -> list[Timeline]:

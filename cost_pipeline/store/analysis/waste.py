@@ -19,6 +19,7 @@ from cost_pipeline.store.analysis.timeline import read_auto_stops
 from cost_pipeline.store.database import sql_string
 
 _LARGEST = 3
+_SILENT_DAYS = 31
 
 
 def read_facts(
@@ -156,7 +157,7 @@ def _stale_relations(scope: Scope) -> list[StaleRelation]:
         )
         select relation, platform, arg_max(project, day), arg_max(node, day), max(day) from built
         where node not like 'test.%'
-            and project in (select project from dim_nodes where is_current)
+            and split_part(node, '.', 2) in (select package from dim_nodes where is_current)
             and relation not in (select coalesce(relation, '') from dim_nodes where is_current)
             and regexp_replace(relation, '[^.]*$', '') in (
                 select regexp_replace(relation, '[^.]*$', '') from dim_nodes
@@ -165,7 +166,9 @@ def _stale_relations(scope: Scope) -> list[StaleRelation]:
             and (relation in (select relation from fct_table_storage)
                 or (platform, split_part(relation, '.', 1)) not in (from measured))
         group by all
-        having max(day) <= date '{scope.window.end}' - 3
+        -- A node in no manifest may only be newer than the manifests, so it must also be silent.
+        having max(day) < date '{scope.window.end}'
+            - if(bool_or(node in (select node from dim_nodes)), 1, {_SILENT_DAYS})
         """
     )
     return [

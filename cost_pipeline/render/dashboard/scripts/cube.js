@@ -44,8 +44,8 @@ function seriesMatching(cube, wanted) {
   return matching;
 }
 
-// One row for each key, dearest first.
-function totalsBy(cube, matching, keyOf, axis) {
+// One row for each key, dearest first. A row that `isWholeBill` holds the jobs with hidden bytes.
+function totalsBy(cube, matching, keyOf, axis, isWholeBill = false) {
   const rows = new Map();
   const rowOfSeries = new Map();
   for (const series of matching) {
@@ -65,7 +65,8 @@ function totalsBy(cube, matching, keyOf, axis) {
       }
     }
   }
-  for (const [series, bucket] of cube.unknown) {
+  for (const [series, bucket, isBilled] of cube.unknown) {
+    if (isBilled && isWholeBill) continue;
     const row = rowOfSeries.get(series);
     if (row && axis.places[bucket] >= 0) (row.unknown ??= new Set()).add(axis.places[bucket]);
   }

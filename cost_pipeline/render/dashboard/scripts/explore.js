@@ -1,5 +1,13 @@
 // The overview's chart, and the Explore view.
 const MOST_ROWS = 100;
+const ON_THE_BILL = ["platform", "product"];
+const KINDS_OF_WORK = {
+  "dbt builds": PALETTE[0],
+  "dbt tests": PALETTE[1],
+  "Other clients": PALETTE[2],
+  Idle: PALETTE[4],
+  "No query": GREY,
+};
 
 function blamedMerges(data) {
   return data.merges.filter((merge) => data.steps.some((step) => step.commit === merge.commit));
@@ -16,8 +24,10 @@ function kindOfWork(cube, series) {
 function showOverview(data) {
   const axis = timeAxis(data, finestGrain(data));
   const rows = totalsBy(data.cube, seriesMatching(data.cube, {}), (series) => kindOfWork(data.cube, series), axis);
-  for (const row of rows) if (row.key === "No query") row.colour = GREY;
-  drawBars(byId("overview-chart"), data, axis, rows, blamedMerges(data));
+  const ordered = Object.entries(KINDS_OF_WORK).flatMap(([kind, colour]) =>
+    rows.filter((row) => row.key === kind).map((row) => ({ ...row, colour })),
+  );
+  drawBars(byId("overview-chart"), data, axis, ordered, blamedMerges(data));
 }
 
 function buildExplore(data) {
@@ -35,8 +45,11 @@ function choose(select, value, otherwise) {
 function showExplore(data, state) {
   const by = choose(byId("by"), state.by, "product");
   const axis = timeAxis(data, choose(byId("grain"), state.grain, "week"), state.since);
-  const rows = totalsBy(data.cube, filteredSeries(data, state), (series) => labelOf(data.cube, by, series), axis);
-  const total = sumRows("Total", rows, axis);
+  const matching = filteredSeries(data, state);
+  const isWholeBill = Object.keys(DIMENSIONS).every((name) => !state[name] || ON_THE_BILL.includes(name));
+  const keyOf = (series) => labelOf(data.cube, by, series);
+  const rows = totalsBy(data.cube, matching, keyOf, axis, isWholeBill && ON_THE_BILL.includes(by));
+  const total = sumRows("Total", totalsBy(data.cube, matching, () => "", axis, isWholeBill), axis);
   byId("explore-total").textContent = money(data, total.total, total.unknown);
   byId("explore-csv").onclick = () => saveCsv(data, by, axis, rows);
   drawBars(byId("explore-chart"), data, axis, rows, blamedMerges(data));

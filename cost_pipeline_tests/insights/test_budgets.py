@@ -1,0 +1,27 @@
+from datetime import date, timedelta
+from decimal import Decimal
+
+from cost_pipeline.insights.budgets import forecast, judge, month_of
+from cost_pipeline.insights.periods import Period
+from cost_pipeline.settings.reporting import Budget
+
+JUNE = month_of(date(2026, 6, 10))
+
+
+def weekday_spend(period):
+    days = (period.start + timedelta(n) for n in range(period.days))
+    return {day: Decimal(10 if day.weekday() < 5 else 2) for day in days}
+
+
+def test_the_forecast_keeps_the_weekly_rhythm_and_ignores_a_partial_day():
+    settled = Period(date(2026, 5, 1), date(2026, 6, 3))
+    outlook = forecast(weekday_spend(settled) | {date(2026, 6, 4): Decimal(1)}, settled, JUNE)
+    assert (outlook.spent, outlook.month_end) == (31, sum(weekday_spend(JUNE).values()))
+    states = [judge(Budget("b", Decimal(limit)), outlook).state for limit in (30, 200, 236)]
+    assert states == ["over", "heading_over", "within"]
+
+
+def test_a_month_whose_start_is_missing_is_not_called_within_budget():
+    settled = Period(date(2026, 6, 10), date(2026, 6, 25))
+    outlook = forecast(weekday_spend(settled), settled, JUNE)
+    assert (outlook.month_end, judge(Budget("b", Decimal(999)), outlook).state) == (None, "unknown")

@@ -1,0 +1,87 @@
+import json
+from dataclasses import replace
+from decimal import Decimal
+
+import pytest
+
+from cost_pipeline.demo.bills.databricks import write_databricks
+from cost_pipeline.demo.bills.workload import simulate
+from cost_pipeline.workflows.savings import find_savings, what_if
+from cost_pipeline_tests.insights.shop import CONTACTS, FIRST, NOW, ORDERS, WAREHOUSES, routines
+
+
+@pytest.fixture(scope="module")
+def savings(shop):
+    found = find_savings(shop.settings).savings
+    return {(saving.kind, saving.node): saving for saving in reversed(found)}
+
+
+def simulated_bill(folder, workload, warehouses=WAREHOUSES):
+    return write_databricks(folder, simulate(workload, FIRST, NOW, 1), warehouses, NOW)
+
+
+def test_each_kind_of_waste_is_found_and_nothing_else(savings):
+    assert savings.keys() == {
+        ("test_on_view", CONTACTS),
+        ("test_too_often", ORDERS),
+        ("unread_model", "model.shop.forgotten"),
+        ("make_incremental", ORDERS),
+        ("abandoned_relation", "model.shop.retired"),
+        ("idle_warehouse", None),
+        ("ci_spend", None),
+    }
+
+
+def test_a_view_becomes_a_table_net_of_its_build_and_with_column_mapping(savings):
+    saving = savings["test_on_view", CONTACTS]
+    # Three tests of 200 s become one build, twice a day, at $16.80 an hour.
+    assert float(saving.monthly) == pytest.approx(2 * 200 * 60 * 16.8 / 3600, rel=0.1)
+    assert "materialized='table'" in saving.edit
+    assert "'delta.columnMapping.mode': 'name'" in saving.edit
+
+
+def test_unread_states_the_days_and_accounts_covered(savings):
+    evidence = " ".join(savings["unread_model", "model.shop.forgotten"].evidence)
+    assert "35 days with reads on record from 2026-03-17 to 2026-04-20, in 1000000001" in evidence
+
+
+def test_storage_that_was_not_measured_is_unknown_and_last(shop, cli):
+    done = cli("savings", "--format", "json", env={"COST_PIPELINE_HOME": str(shop.settings.home)})
+    *known, last = json.loads(done.stdout)["savings"]
+    amounts = [Decimal(saving["monthly"]) for saving in known]
+    assert amounts == sorted(amounts, reverse=True)
+    assert (last["kind"], last["monthly"]) == ("abandoned_relation", None)
+
+
+def test_a_shorter_auto_stop_saves_what_a_simulation_does(savings, tmp_path):
+    sooner = (replace(WAREHOUSES[0], auto_stop_minutes=1), WAREHOUSES[1])
+    saved = simulated_bill(tmp_path, routines()) - simulated_bill(tmp_path, routines(), sooner)
+    monthly = float(saved) / 49.4 * 30
+    assert float(savings["idle_warehouse", None].monthly) == pytest.approx(monthly, rel=0.05)
+
+
+@pytest.mark.parametrize(("keep_every", "hours"), [(None, ()), (3, range(0, 24, 6))])
+def test_the_what_if_matches_a_simulation_without_those_runs(shop, tmp_path, keep_every, hours):
+    slower = [
+        replace(each, hours=hours) if each.name == "frequent" else each for each in routines()
+    ]
+    truth = simulated_bill(tmp_path, routines()) - simulated_bill(tmp_path, slower)
+    result = what_if(shop.settings, "Frequent", keep_every=keep_every, since=FIRST)
+    assert float(result.saving) == pytest.approx(float(truth), rel=0.02)
+    assert result.saving > 5 * result.attributed
+
+
+def test_dropping_a_metered_job_saves_its_bytes(shop):
+    result = what_if(shop.settings, "Nightly")
+    assert result.saving == result.attributed
+    assert float(result.monthly) == pytest.approx(30 * 100 / 1024 * 6.25, rel=0.06)
+
+
+def test_the_command_prints_savings_and_what_ifs(shop, cli):
+    env = {"COST_PIPELINE_HOME": str(shop.settings.home)}
+    assert "Make `contacts` a table" in cli("savings", env=env).stdout
+    assert (
+        "Keeping 1 run in 2 of `frequent`" in cli("savings", "--slow", "frequent", env=env).stdout
+    )
+    unknown = cli("savings", "--drop", "hourly", env=env)
+    assert (unknown.returncode, "Give one of frequent" in unknown.stderr) == (3, True)
