@@ -16,12 +16,12 @@ _NOBODY = {
 }
 
 
-def fetch(folder: Path, remote: Remote, refs: list[str]) -> Git:
-    """Bring these refs up to date under the names that the remote gives them."""
+def fetch(folder: Path, remote: Remote, refs: dict[str, str]) -> Git:
+    """Copy each of the remote's refs to the name beside it."""
     folder.mkdir(parents=True, exist_ok=True)
     git = Git(folder)
     # The token travels in the environment of this one command: not in a URL, a file or `ps`.
-    options = {"http.followRedirects": "false", "gc.auto": "0", "credential.helper": ""}
+    options = {"http.followRedirects": "false", "gc.autoDetach": "false", "credential.helper": ""}
     if remote.authorization:
         options["http.extraHeader"] = f"Authorization: {remote.authorization}"
     env = {"GIT_CONFIG_COUNT": str(len(options))}
@@ -34,7 +34,7 @@ def fetch(folder: Path, remote: Remote, refs: list[str]) -> Git:
         for leftover in (folder / "refs").rglob("*.lock"):
             leftover.unlink()
         try:
-            specs = (f"+{ref}:{ref}" for ref in refs)
+            specs = (f"+{theirs}:{ours}" for theirs, ours in refs.items())
             git.run("fetch", "--quiet", "--no-tags", "--", remote.url, *specs, env=env)
         except ServiceError as error:
             raise ServiceError(

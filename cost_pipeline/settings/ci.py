@@ -8,6 +8,8 @@ from decimal import Decimal
 class CiSettings:
     baselines: str = "artifacts"
     """Where `ci` keeps baselines: the forge's `artifacts`, the `store`, a folder or bucket URL."""
+    usage: str | None = None
+    """The path or URL of the pipeline's usage file, which each merge copies beside its baseline."""
     wait_minutes: float = 10
     """How long `ci` waits for the baseline of a merge that has only just landed."""
     advisory: bool = False
@@ -18,3 +20,5 @@ class CiSettings:
     """A label of this prefix and a cause's name acknowledges the findings of that cause."""
     file_issues: bool = False
     """File each open item once as an issue on the forge."""
+    closed_items: tuple[str, ...] = ()
+    """The ids of open items that are dealt with, for CI that has no store to close them in."""

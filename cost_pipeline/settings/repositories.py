@@ -44,6 +44,8 @@ class RepositorySettings:
     """Take a merge's manifest from CI, compiling only if it never comes; or compile at once."""
     compile_branches: bool = False
     """Compile pull requests here, which runs their code with your credentials. Never forks."""
+    catalog: bool = True
+    """When compiling a merge, read the warehouse's catalog too (`dbt docs generate`)."""
     dbt: str | None = None
     """The dbt executable for compiling; by default the first outside this environment."""
     profiles_dir: Path | None = None

@@ -113,5 +113,5 @@ def _read(connection: Connection, digests: list[str], kind: type[T]) -> list[T]:
 
 
 def _listed(digests: Iterable[str]) -> str:
-    # One literal: binding a list is slow, and binding anything makes DuckDB import pandas.
+    # One literal, because DuckDB converts a bound list an element at a time.
     return f"(select unnest(string_split({sql_string(','.join(digests))}, ',')) as digest)"

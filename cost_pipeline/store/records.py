@@ -1,6 +1,6 @@
 """What the state file keeps. Each is stored as JSON, so fields are only ever added."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -41,6 +41,8 @@ class Merge(Struct, frozen=True, kw_only=True):
     folder: str = "."
     branch: str = ""
     is_production: bool = True
+    is_aside: bool = False
+    """Stored long afterwards for a pull request that forked there, so it is no part of any diff."""
     message: str = ""
     pull: MergedPull | None = None
     previous: str | None = None
@@ -53,6 +55,10 @@ class Merge(Struct, frozen=True, kw_only=True):
     """The pull request's last check; if it had none, the same estimate made after the merge."""
 
     @property
+    def place(self) -> Place:
+        return Place(self.repository, self.folder)
+
+    @property
     def title(self) -> str:
         return self.pull.title if self.pull else self.message.partition("\n")[0]
 
@@ -63,6 +69,7 @@ class PendingMerge(NamedTuple):
     branch: str
     commit: str
     seen_at: datetime
+    is_aside: bool = False
 
 
 class OpenItem(Struct, frozen=True, kw_only=True):
@@ -107,15 +114,26 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     message: str
     checked_at: datetime
     """When the check began."""
+    is_published: bool = False
+    memory: str = ""
+    """What the comment is to remember."""
+    notes: tuple[str, ...] = ()
+    """What the comment says besides the report."""
+    out_of_date: bool = False
     artifact: str | None = None
+    """The head's newest artifact when the check began, usable or not."""
     baseline: str | None = None
-    missing_baseline: str | None = None
-    """The commit whose baseline the check had to do without."""
+    missing_baselines: tuple[str, ...] = ()
+    """If the check had no baseline: the commits of which any one's would do."""
     waits_until: datetime | None = None
     reaches: frozenset[str] = frozenset()
     """The changed nodes and everything downstream."""
     reads: frozenset[str] = frozenset()
     """The parents of the changed nodes."""
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.waits_until is None or self.waits_until <= datetime.now(UTC)
 
     def is_overtaken_by(self, merge: Merge) -> bool:
         """The merge changed a node that this result depends on, or gave one a new reader."""

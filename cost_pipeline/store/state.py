@@ -82,6 +82,9 @@ class State:
         where += f" and merged_at >= {_literal(since)}" if since else ""
         return self._records(Merge, f"select record from merges {where} {_OLDEST_FIRST}")
 
+    def newest_merge(self, place: Place) -> Merge | None:
+        return next((merge for merge in reversed(self.merges()) if merge.place == place), None)
+
     def baseline(self, project: str, commit: str) -> Project | None:
         where = _where(project=project, commit=commit)
         return self._projects(f"select project, baseline from merges {where}").get(project)
@@ -104,6 +107,10 @@ class State:
             _put(connection, "branches", {"place": place, "branch": branch}, tip)
             for each in owed:
                 _put(connection, "pending_merges", {"place": place, "commit": each.commit}, each)
+
+    def owe(self, place: Place, merge: PendingMerge) -> None:
+        with self.writing() as connection:
+            _put(connection, "pending_merges", {"place": place, "commit": merge.commit}, merge)
 
     def tips(self, place: Place) -> dict[str, str]:
         return dict(self._rows(f"select branch, tip from branches {_where(place=place)}"))
@@ -209,7 +216,6 @@ def _where(**equal: object) -> str:
 
 
 def _literal(value: object) -> str:
-    # Not bound: binding a parameter makes DuckDB import pandas, which a check cannot afford.
     if value is None:
         return "null"
     if isinstance(value, msgspec.Struct | PendingMerge):

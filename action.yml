@@ -1,0 +1,58 @@
+name: cost-pipeline
+description: Say what a dbt pull request will break and cost, and keep a baseline of each merge.
+branding:
+  icon: dollar-sign
+  color: green
+
+inputs:
+  project-dir:
+    description: The folder that holds dbt_project.yml, from the root of the repository.
+    default: "."
+  target-dir:
+    description: The folder that holds the compiled manifest.json. By default the project's `target`.
+    default: ""
+  extras:
+    description: "`bigquery`, for dry runs."
+    default: ""
+  with:
+    description: More packages to install beside it, such as `gcsfs` for baselines in a bucket.
+    default: ""
+  token:
+    description: The token that reads artifacts, comments and sets the status.
+    default: ${{ github.token }}
+
+outputs:
+  verdict:
+    description: On a pull request, `safe`, `review`, `blocked` or `error`.
+    value: ${{ steps.run.outputs.verdict }}
+
+runs:
+  using: composite
+  steps:
+    # An environment of its own: the job's Python and dbt stay as they are.
+    - shell: bash
+      working-directory: ${{ runner.temp }}
+      env:
+        EXTRAS: ${{ inputs.extras }}
+        WITH: ${{ inputs.with }}
+        UV_TOOL_BIN_DIR: ${{ runner.temp }}/cost-pipeline/bin
+      run: |
+        python3 -m venv cost-pipeline/uv
+        cost-pipeline/uv/bin/python -m pip install --quiet uv
+        cost-pipeline/uv/bin/uv tool install --quiet ${WITH:+--with "$WITH"} \
+          "cost-pipeline${EXTRAS:+[$EXTRAS]} @ $GITHUB_ACTION_PATH"
+    - id: run
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        PROJECT_DIR: ${{ inputs.project-dir }}
+        TARGET_DIR: ${{ inputs.target-dir }}
+      run: |
+        "$RUNNER_TEMP/cost-pipeline/bin/cost-pipeline" ci "${TARGET_DIR:-$PROJECT_DIR/target}" \
+          --project-dir "$PROJECT_DIR" --out "$RUNNER_TEMP/cost-pipeline/out"
+    - if: steps.run.outputs.artifact != ''
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ steps.run.outputs.artifact }}
+        path: ${{ runner.temp }}/cost-pipeline/out
+        overwrite: true

@@ -1,0 +1,75 @@
+"""The settings and CI files that `init` writes."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import jinja2
+import yaml
+
+Tier = Literal["slim", "metadata", "dry-run"]
+
+CANNOT_KNOW: dict[Tier, str] = {
+    "slim": "Both sides compile against your CI target, with no production credentials. The check "
+    "cannot see production's tables, so it does not know the columns of sources that declare none "
+    "or which form of an incremental model production runs. Dollars need a usage file.",
+    "metadata": "Both sides compile against production, and each merge saves its catalog, so "
+    "breaks, drops and drift are predicted from real columns. There are no dry runs: dollars are "
+    "ranges from a usage file, and unknown without one.",
+    "dry-run": "Both sides compile against production, and changed SQL is dry-run for its exact "
+    "bytes. How often each model runs is an assumption unless there is a usage file.",
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    forge: Literal["github", "gitlab"]
+    repository: str
+    api_url: str | None
+    branch: str
+    folder: str
+    name: str
+    """The prefix of this project's jobs, artifacts and status."""
+    adapter: str
+    target: str
+    tier: Tier
+    sensors: bool
+    sign_in: bool
+    """Sign in to BigQuery or Databricks with the CI job's own identity."""
+    profiles_dir: str
+    """From the project's folder."""
+    package: str | None
+    stage: str = "test"
+    warehouse: dict[str, Any] = field(default_factory=dict)
+    """The target's keys that hold no secret."""
+    secrets: tuple[str, ...] = ()
+    """The variables that the project's own profile reads."""
+    variables: tuple[str, ...] = ()
+    """The variables that the profile we write reads."""
+
+
+def render_setup_file(template: str, setup: Setup) -> str:
+    # GitHub's own expressions use Jinja's usual braces.
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, ""),
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.get_template(f"{template}.jinja").render(vars(setup))
+
+
+def render_profile(profile: str, setup: Setup) -> str:
+    keyless = {
+        "bigquery": {"method": "oauth"},
+        "databricks": {"token": "{{ env_var('DBT_ENV_SECRET_DATABRICKS_TOKEN') }}"},
+    }
+    output = {"type": setup.adapter, **keyless[setup.adapter], **setup.warehouse, "threads": 4}
+    document = {profile: {"target": setup.target, "outputs": {setup.target: output}}}
+    return "# How CI compiles this project. It holds no secret.\n" + yaml.safe_dump(
+        document, sort_keys=False
+    )
