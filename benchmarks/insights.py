@@ -36,18 +36,20 @@ _COSTS = """
     select day::date as day, 'databricks' as platform, 'SQL' as product, 'dbt' as client,
         'warehouse ' || n % 4 as resource, project, node, node_type, target, job, 'USD' as currency,
         'allocated' as basis, false as is_estimate, runs as builds, runs as statements,
-        level * runs * (0.8 + 0.4 * random()) * if(n = 30 and day > date '2026-12-15', 9, 1) as cost,
+        hash(n, day, job) % 1000003 / 1000003 as chance,
+        level * runs * (0.8 + 0.4 * chance) * if(n = 30 and day > date '2026-12-15', 9, 1) as cost,
         cost / 0.7 as quantity, 0 as failed_cost
     from range(date '2026-01-01', date '2027-01-01', interval 1 day) as days(day), nodes,
         (values ('prod', 'main', 1, 2), ('prod', 'frequent', 10, 6), ('ci', 'ci', 2, 1))
             as jobs(target, job, every, runs)
-    where n % every = 0 and (target = 'prod' or random() < 0.2)
+    where n % every = 0 and (target = 'prod' or chance < 0.2)
 """
 _MARTS = {
     "dim_nodes": "select * exclude (n, level) from nodes",
     "fct_costs": "from costs",
     "fct_builds": """select * exclude (builds, quantity, failed_cost, range), false as is_failed,
-        day::timestamp as started_at, 100 as rows_written from costs, range(6) where range < builds""",
+        day::timestamp as started_at, 100 as rows_written
+        from costs, range(6) where range < builds""",
     "dim_days": """select day, platform, currency, sum(cost) as cost, 'final' as status,
         true as has_history from costs group by all""",
     "fct_reads": """select day, platform, '1' as account, 'main.marts.m' || node[-3:] as relation,
@@ -67,8 +69,8 @@ def generate(home: Path, nodes: int) -> int:
     index = read_index(home)
     with open_marts(home) as marts:
         run = marts.connection.execute
-        run(f"select setseed(0); create table nodes as {_NODES.format(nodes=nodes)}")
-        run(f"create table costs as {_COSTS}")
+        run(f"create table nodes as {_NODES.format(nodes=nodes)}")
+        run(f"create table costs as select * exclude (chance) from ({_COSTS})")
         for name, rows in _MARTS.items():
             file = marts_folder(home) / f"{name}.generated.parquet"
             run(f"create or replace table made as from {name} limit 0")

@@ -129,7 +129,7 @@ def _commit(repository, day, subject, file):
     (repository / file).write_text(subject)
     dated = os.environ | dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{day}T15:00Z")
     for command in (
-        ["init", "-b", "main"],
+        ["-c", "init.defaultBranch=main", "init"],
         ["add", "."],
         ["commit", "-m", subject],
         ["rev-parse", "HEAD"],
