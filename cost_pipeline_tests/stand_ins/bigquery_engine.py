@@ -221,6 +221,8 @@ class Engine:
             if isinstance(child, exp.CurrentDate | exp.CurrentTimestamp | exp.CurrentDatetime):
                 kind = child.key.removeprefix("current")
                 return sqlglot.parse_one(f"cast('{self.today}' as {kind})", "bigquery")
+            if isinstance(child, exp.SessionUser):
+                return exp.Literal.string(f"costs@{self.project}.iam.gserviceaccount.com")
             if not isinstance(child, exp.Table):
                 return child
             alias = child.alias or child.name.rpartition(".")[2]

@@ -64,6 +64,8 @@ class DatabricksStandIn(StandIn):
 
     def execute(self, sql):
         def resolve(node):
+            if isinstance(node, exp.CurrentUser):
+                return exp.Literal.string("costs@example.com")
             if not (isinstance(node, exp.Table) and node.db):
                 return node
             schema = f"{node.catalog}.{node.db}".lower()
@@ -87,7 +89,7 @@ class DatabricksStandIn(StandIn):
         except sqlglot.errors.SqlglotError as error:
             raise StatementError(f"[PARSE_SYNTAX_ERROR] {error} SQLSTATE: 42601") from error
         except duckdb.BinderException as error:
-            missing = re.search(r'(?:Referenced column|Could not find key) "(\w+)"', str(error))
+            missing = re.search(r'(?:[Cc]olumn|Could not find key) "(\w+)"', str(error))
             said = (
                 f"[UNRESOLVED_COLUMN] A column with name `{missing[1]}` cannot be resolved."
                 if missing

@@ -12,7 +12,7 @@ from cost_pipeline.settings.platforms import BigQuerySettings
 from cost_pipeline.store.source_table import Column
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.errors import Reason, WarehouseError
-from cost_pipeline.warehouses.history import ARRIVALS, Window
+from cost_pipeline.warehouses.history import ARRIVALS, History, Window
 from cost_pipeline.warehouses.pull_sql import read_known_columns, select, within
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class BigQueryHistory:
         self._connect = functools.cache(connect)
 
     def scopes(self, table: str) -> tuple[str, ...]:
-        return scopes_by_table(self._settings)[table]
+        return scopes_by_table(self._settings).get(table, ())
 
     def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
         client = self._connect()
@@ -85,6 +85,18 @@ class BigQueryHistory:
             yield from read_known_columns(TABLES[table].columns, run)
         except WarehouseError as error:
             raise error.advised(_fixes(table, scope, client.project, error.detail)) from None
+
+
+def unread_places(history: History, window: Window) -> list[str]:
+    """Where the bill shows on-demand queries but no jobs are pulled. Nothing else reveals them."""
+    [export] = history.scopes(_BILLING)
+    billed = {
+        f"{row['project_id']}/{_location(row['location'])}"
+        for batch in history.read(_BILLING, export, window)
+        for row in batch.select(["project_id", "location", "sku_description", "cost"]).to_pylist()
+        if row["sku_description"].startswith("Analysis") and row["cost"] and row["location"]
+    }
+    return sorted(billed - set(history.scopes("bigquery_jobs")))
 
 
 def job_user_grant(project: str) -> str:
