@@ -1,4 +1,4 @@
-"""A seeded fortnight on both platforms, and a way to compare two ledgers."""
+"""A seeded month on both platforms, and a way to compare two ledgers."""
 
 import random
 from datetime import datetime, timedelta
@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline_tests.ledger.rows import bill, comment, event, job, statement, usage
 
-FIRST = datetime.fromisoformat("2026-02-22")
-DAYS = 16
+FIRST = datetime.fromisoformat("2026-02-08")
+DAYS = 30
 """They cross the end of a month, and the day on which Pacific clocks go forward."""
 NODES = [f"model.shop.m{number}" for number in range(5)]
+"""The first of them runs on the first day only."""
 
 
 def day_of_history(number):
@@ -21,7 +22,7 @@ def day_of_history(number):
         # An invocation runs from 22:00 to 02:00, and so on, across both platforms' midnights.
         invocation = f"run-{(number * 24 + hour + 2) // 4}-{hour in (7, 8)}"
         for position in range(3):
-            name, node = f"{number}-{hour}-{position}", rng.choice(NODES)
+            name, node = f"{number}-{hour}-{position}", rng.choice(NODES[1:] if number else NODES)
             at = str(start + timedelta(seconds=rng.randrange(3600)))
             labels = {"dbt_invocation_id": invocation, "node_id": node.replace(".", "_")}
             rows["jobs"].append(job(name, at, rng.randrange(1, 9) / 8, labels=labels))
@@ -31,7 +32,7 @@ def day_of_history(number):
             rows["statements"].append(statement(name, at, minutes, text=text, query_tags=tags))
         rows["bills"].append(bill(str(start), 12.5, 2, credit=-rng.randrange(4)))
         rows["usage"].append(usage(str(start), rng.randrange(4, 12)))
-        if rng.random() < 0.05 or number == hour == 0:
+        if (rng.random() < 0.05 and number < 20) or number == hour == 0:
             rows["events"].append(event(str(start + timedelta(minutes=7)), rng.randrange(1, 4)))
     return rows
 

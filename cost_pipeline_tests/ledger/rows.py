@@ -125,5 +125,5 @@ def write(folder, **tables):
     folder.mkdir(parents=True, exist_ok=True)
     for name, rows in tables.items():
         listed = [rows] if isinstance(rows, dict) else rows
-        (folder / f"{name}.json").write_text("".join(f"{json.dumps(row)}\n" for row in listed))
+        (folder / f"{name}.json").write_text("\n".join(map(json.dumps, listed)) or "[]")
     return [folder / f"{name}.json" for name in tables]

@@ -23,18 +23,18 @@ def ledgers(tmp_path_factory):
     folder = tmp_path_factory.mktemp("increments")
     early = write(
         folder / "early",
-        **days_of_history([*range(7), *range(8, DAYS - 1)]),
+        **days_of_history([*range(14), *range(15, DAYS - 1)]),
         prices=[price(0.5)],
         nodes=manifest("shop", "duckdb", *NODES[1:]),
     )
     late = write(
         folder / "late",
-        **days_of_history([7]),
+        **days_of_history([14]),
         nodes=manifest("shop", "duckdb", *NODES),
-        late_event=[event("2026-03-04 03:03", 7)],
+        late_event=[event("2026-02-28 03:03", 7)],
         prices=[price(0.7, since="2026-03-05 12:00")],
-        retraction=[usage("2026-02-23 10:00", -3, kind="RETRACTION", ingestion_date="2026-03-09")],
-        correction=[bill("2026-02-23 10:00", -5, -1, export_time="2026-03-09 00:00")],
+        retraction=[usage("2026-02-15 10:00", -3, kind="RETRACTION", ingestion_date="2026-03-09")],
+        correction=[bill("2026-02-15 10:00", -5, -1, export_time="2026-03-09 00:00")],
     )
     last = write(folder / "last", **days_of_history([DAYS - 2, DAYS - 1]))
     stepwise, at_once = Settings(home=folder / "stepwise"), Settings(home=folder / "at_once")
