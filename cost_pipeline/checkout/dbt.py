@@ -81,7 +81,7 @@ def install_packages(
     project_dir: Path, scratch: Path, options: DbtOptions, stop: threading.Event | None = None
 ) -> None:
     """`dbt deps`. It writes into `project_dir`, which must therefore be a copy."""
-    _run(["deps"], project_dir, scratch, options, stop)
+    run_dbt(["deps"], project_dir, scratch, options, stop)
 
 
 def compile_project(
@@ -91,19 +91,20 @@ def compile_project(
     target = ["--target-path", str(target_dir.resolve())]
     if options.full_refresh or not options.catalog:
         refresh = ["--full-refresh"] if options.full_refresh else []
-        _run(["compile", *target, *refresh], project_dir, target_dir, options, stop)
+        run_dbt(["compile", *target, *refresh], project_dir, target_dir, options, stop)
     if options.catalog:
         compiled = ["--no-compile"] if options.full_refresh else []
-        _run(["docs", "generate", *target, *compiled], project_dir, target_dir, options, stop)
+        run_dbt(["docs", "generate", *target, *compiled], project_dir, target_dir, options, stop)
 
 
-def _run(
+def run_dbt(
     command: list[str],
     project_dir: Path,
     scratch: Path,
     options: DbtOptions,
-    stop: threading.Event | None,
+    stop: threading.Event | None = None,
 ) -> None:
+    """Run a dbt command, with its logs in `scratch`."""
     scratch.mkdir(parents=True, exist_ok=True)
     flags = {
         "--project-dir": project_dir.resolve(),

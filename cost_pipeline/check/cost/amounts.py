@@ -1,0 +1,83 @@
+"""Arithmetic on amounts that are known only within bounds."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+ZERO = Decimal(0)
+INFINITY = Decimal("Infinity")
+
+
+@dataclass(frozen=True)
+class Range:
+    """An open end is infinite. With no `expected`, the bounds are all that is known."""
+
+    low: Decimal
+    expected: Decimal | None
+    high: Decimal
+
+    @classmethod
+    def exactly(cls, amount: Decimal | int) -> "Range":
+        return cls(Decimal(amount), Decimal(amount), Decimal(amount))
+
+    @classmethod
+    def around(cls, expected: Decimal | int, *others: Decimal | int) -> "Range":
+        """The narrowest range that holds all the amounts."""
+        amounts = [Decimal(amount) for amount in (expected, *others)]
+        return cls(min(amounts), amounts[0], max(amounts))
+
+    @property
+    def is_exact(self) -> bool:
+        return self.low == self.high
+
+    def __add__(self, other: "Range") -> "Range":
+        if self.expected is None or other.expected is None:
+            return Range(self.low + other.low, None, self.high + other.high)
+        return Range(self.low + other.low, self.expected + other.expected, self.high + other.high)
+
+    def __neg__(self) -> "Range":
+        return Range(-self.high, None if self.expected is None else -self.expected, -self.low)
+
+    def __sub__(self, other: "Range") -> "Range":
+        return self + -other
+
+    def __mul__(self, factor: Decimal | int) -> "Range":
+        """Scale by a factor of zero or more."""
+        if not factor:
+            return NOTHING
+        expected = None if self.expected is None else self.expected * factor
+        return Range(self.low * factor, expected, self.high * factor)
+
+    def widened(self, factor: int) -> "Range":
+        """Allow for each end being wrong by a factor."""
+        low = self.low / factor if self.low > 0 else self.low * factor
+        high = self.high * factor if self.high > 0 else self.high / factor
+        return Range(low, self.expected, high)
+
+    def at_least(self, floor: Decimal) -> "Range":
+        expected = None if self.expected is None else max(self.expected, floor)
+        return Range(max(self.low, floor), expected, max(self.high, floor))
+
+
+NOTHING = Range.exactly(0)
+UNKNOWN = Range(ZERO, None, INFINITY)
+
+Parts = Mapping[Hashable, Range]
+"""The parts of a cost. Two sides share a key when one unknown decides that part on both."""
+
+
+def total(parts: Parts) -> Range:
+    return sum(parts.values(), NOTHING)
+
+
+def difference(base: Parts, head: Parts) -> Range:
+    """Head less base. An uncertainty that both sides share cancels, and does not add up."""
+    result = NOTHING
+    for key in {**base, **head}:
+        before, after = base.get(key, NOTHING), head.get(key, NOTHING)
+        apart = after - before
+        bounded = apart.low.is_finite() and apart.high.is_finite()
+        if key in base and key in head and bounded and apart.expected is not None:
+            apart = Range.around(apart.expected, after.low - before.low, after.high - before.high)
+        result += apart
+    return result

@@ -1,0 +1,197 @@
+"""The bytes that BigQuery bills for one build: the query, and the statements dbt wraps it in."""
+
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.amounts import Range
+from cost_pipeline.check.cost.dry_runs import MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.estimator import Field
+from cost_pipeline.check.cost.payers import Side, node_on
+from cost_pipeline.check.cost.quotes import Gap
+from cost_pipeline.check.cost.scans import DIALECT, Scanned, Scanner
+from cost_pipeline.check.cost.widths import width
+from cost_pipeline.manifest.jinja import InputFinder
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.inlining import StandIn, quoted
+from cost_pipeline.sql.volume import windows
+
+QUERY = "query"
+_BATCH_DAYS = {"hour": 1, "day": 1, "month": 30, "year": 365}
+_LATEST_PARTITION = re.compile(r"\b_dbt_max_partition\b")
+_TARGET_ALIAS = "DBT_INTERNAL_DEST"
+
+
+@dataclass(frozen=True)
+class Build:
+    parts: dict[tuple[Hashable, ...], Range]
+    """Bytes. The first item of a key is `QUERY`, or names a statement that writes the result."""
+    inlined: bool = False
+
+
+class Builds:
+    def __init__(self, comparison: Comparison, dry_runs: DryRuns) -> None:
+        self._comparison = comparison
+        self._dry_runs = dry_runs
+        self.scanner = Scanner(comparison, dry_runs)
+
+    def full_refresh(self, side: Side, node: Node, sql: str | None) -> Build:
+        scanned = self.scanner.scan(side, node.unique_id, _compiled(node, sql))
+        return Build({(QUERY,): scanned.bytes}, scanned.inlined)
+
+    def normal_run(self, side: Side, node: Node) -> Build:
+        uid = node.unique_id
+        forms, target = self._comparison.sql(side, uid), self.scanner.stored_name(uid)
+        adds_to_a_table = node.is_incremental or node.resource_type == "snapshot"
+        if node.config.incremental_strategy == "microbatch" and node.is_incremental:
+            return self._batches(side, node, _compiled(node, forms.full), target)
+        if adds_to_a_table and target is None:
+            return self._before_its_table_exists(side, node, _compiled(node, forms.full))
+        if forms.incremental is None and forms.full is not None and self._is_filtered(side, node):
+            message = "only its full-refresh SQL was compiled; compile against production's tables"
+            raise NoScanError(Gap("unlike_forms", message))
+        sql = _compiled(node, forms.incremental or forms.full)
+        if target and node.config.partition_by and _LATEST_PARTITION.search(sql):
+            sql = _LATEST_PARTITION.sub(self._now_like(node.config.partition_by[0], target), sql)
+        scanned = self.scanner.scan(side, uid, sql)
+        parts = {self._query_key(side, node, scanned): scanned.bytes}
+        if node.config.materialized == "materialized_view":
+            # BigQuery refreshes it when its tables change, and then reads only what it must.
+            parts = {(QUERY,): Range(Decimal(0), scanned.bytes.expected, scanned.bytes.high)}
+        if adds_to_a_table and target:
+            start = min((window.start for window in windows(sql, DIALECT)), default=None)
+            parts |= self._writing(side, node, target, scanned, start)
+        return Build(parts, scanned.inlined)
+
+    def _query_key(self, side: Side, node: Node, scanned: Scanned) -> tuple[Hashable, ...]:
+        """Clustering saves the same unknown share on both sides only if the filters are alike."""
+        bound = None if scanned.bytes.is_exact else self._comparison.bound(side, node.unique_id)
+        return (QUERY, bound.filters if bound else side)
+
+    def _is_filtered(self, side: Side, node: Node) -> bool:
+        project = self._comparison.base if side == "base" else self._comparison.head
+        return node.is_incremental and "incremental" in InputFinder(project.macros).of(node).traits
+
+    def _before_its_table_exists(self, side: Side, node: Node, sql: str) -> Build:
+        """The incremental SQL cannot be compiled yet, but it reads no more than the first build."""
+        scanned = self.scanner.scan(side, node.unique_id, sql)
+        whole, floor = scanned.bytes, Decimal(MINIMUM_BYTES)
+        query = Range(floor, whole.expected, whole.high) if self._is_filtered(side, node) else whole
+        parts: dict[tuple[Hashable, ...], Range] = {(QUERY, side): query}
+        if node.config.unique_key or node.config.incremental_strategy == "insert_overwrite":
+            parts["target", side] = Range(floor, floor, 3 * whole.high)
+        return Build(parts, scanned.inlined)
+
+    def _batches(self, side: Side, node: Node, sql: str, target: str | None) -> Build:
+        """dbt compiles a microbatch model with no time filter, and adds one for each batch."""
+        days = _BATCH_DAYS.get(node.config.batch_size or "day", 1)
+        start = f"DATE_SUB(CURRENT_DATE(), INTERVAL {days} DAY)"
+        filtered = []
+        for parent_id in node.parents:
+            parent = node_on(self._comparison, side, parent_id)
+            name = parent and (self._comparison.production_name(parent_id) or parent.relation_name)
+            if parent and name and parent.config.event_time:
+                day = f"DATE({parent.config.event_time})"
+                period = f"{day} >= {start} AND {day} < CURRENT_DATE()"
+                filtered.append(StandIn(name, f"SELECT * FROM {name} WHERE {period}"))
+        scanned = self.scanner.scan(side, node.unique_id, sql, tuple(filtered))
+        parts = {self._query_key(side, node, scanned): scanned.bytes}
+        if target:
+            start = f"DATE_SUB(CURRENT_DATE(), INTERVAL {days - 1} DAY)"
+            parts |= self._writing(side, node, target, scanned, start)
+        batches = node.config.lookback + 1
+        return Build({key: size * batches for key, size in parts.items()}, inlined=True)
+
+    def _writing(
+        self, side: Side, node: Node, target: str, scanned: Scanned, start: str | None
+    ) -> dict[tuple[Hashable, ...], Range]:
+        """What the MERGE reads of the target, and of the temporary table if there is one."""
+        config = node.config
+        overwrites = config.incremental_strategy in ("insert_overwrite", "microbatch")
+        is_snapshot = node.resource_type == "snapshot"
+        staged = overwrites or is_snapshot or config.on_schema_change != "ignore"
+        if not (staged or config.unique_key):
+            return {}
+        table = f"{target} AS {_TARGET_ALIAS}"
+        stored = self._dry_runs.scan(f"SELECT * FROM {target}").fields
+        growth = _growth(node, stored, scanned.fields)
+        # The table keeps the partitions that it was built with until a full refresh.
+        partition = self._comparison.base.nodes[node.unique_id].config.partition_by
+        predicates = [p for p in config.incremental_predicates if "DBT_INTERNAL_SOURCE" not in p]
+
+        def size(columns: str, *conditions: str) -> Decimal:
+            where = " AND ".join(f"({c})" for c in (*predicates, *conditions))
+            sql = f"SELECT {columns} FROM {table}{where and f' WHERE {where}'}"
+            return self._dry_runs.billed(sql).expected or Decimal(0)
+
+        whole = size("*")
+        recent = self._recent(partition, stored, start)
+        touched = size("*", recent) if recent else whole
+        written = Range.around(touched, MINIMUM_BYTES, whole) if partition else Range.exactly(whole)
+        parts: dict[tuple[Hashable, ...], Range] = {}
+        if overwrites and recent:
+            key_column = Range.exactly(size(quoted(partition[0], DIALECT), recent))
+            parts["partitions",] = (
+                key_column if "copy_partitions" in config.other else key_column * 2
+            )
+        if "copy_partitions" in config.other and overwrites:
+            return parts
+        if overwrites or config.unique_key:
+            parts["target", overwrites, *predicates] = written * growth
+        if config.unique_key and not overwrites:
+            keys = "dbt_scd_id, dbt_valid_to" if is_snapshot else ", ".join(config.unique_key)
+            parts["keys",] = self._exactly(lambda: size(keys), whole)
+        if is_snapshot:
+            parts["history",] = Range.around(whole, MINIMUM_BYTES, whole)
+        if staged:
+            increment = touched if partition else MINIMUM_BYTES
+            parts["staged",] = Range.around(increment, MINIMUM_BYTES, whole) * growth
+        return parts
+
+    def _exactly(self, measure: Callable[[], Decimal], most: Decimal) -> Range:
+        try:
+            return Range.exactly(measure())
+        except NoScanError as error:
+            if error.gap.reason != "dry_run_invalid":
+                raise
+            # The key is a column that this change adds.
+            return Range.around(MINIMUM_BYTES, most)
+
+    def _recent(
+        self, partition: tuple[str, ...], stored: tuple[Field, ...], start: str | None
+    ) -> str | None:
+        """A filter for the partitions that a run writes: those that it reads, or the latest."""
+        if not partition or not _type_of(partition[0], stored).startswith(("DATE", "TIME")):
+            return None
+        since = f"DATE({start})" if start else "DATE_SUB(CURRENT_DATE(), INTERVAL 1 DAY)"
+        return f"DATE({quoted(partition[0], DIALECT)}) >= {since}"
+
+    def _now_like(self, column: str, target: str) -> str:
+        """`_dbt_max_partition` is a variable of dbt's script; in a daily table it is yesterday."""
+        data_type = _type_of(column, self._dry_runs.scan(f"SELECT * FROM {target}").fields)
+        if not data_type.startswith(("DATE", "TIME")):
+            return f"(SELECT MAX({quoted(column, DIALECT)}) FROM {target})"
+        return f"{data_type}(DATE_SUB(CURRENT_DATE(), INTERVAL 1 DAY))"
+
+
+def _compiled(node: Node, sql: str | None) -> str:
+    if node.language != "sql":
+        raise NoScanError(Gap("python_model", "a Python model has no dry run"))
+    if sql is None:
+        raise NoScanError(Gap("not_compiled", "the SQL that it will run was not compiled"))
+    return sql
+
+
+def _type_of(column: str, fields: tuple[Field, ...]) -> str:
+    return next((f.data_type for f in fields if f.name.lower() == column.lower()), "")
+
+
+def _growth(node: Node, stored: tuple[Field, ...], selected: tuple[Field, ...]) -> Decimal:
+    """How much wider the target's rows become."""
+    old, new = ({f.name.lower(): width(f.data_type) for f in row} for row in (stored, selected))
+    if not old or node.config.on_schema_change not in ("append_new_columns", "sync_all_columns"):
+        return Decimal(1)
+    after = new if node.config.on_schema_change == "sync_all_columns" else old | new
+    return Decimal(sum(after.values())) / sum(old.values())

@@ -1,0 +1,118 @@
+"""Price a node from dry runs of both sides."""
+
+from collections.abc import Callable
+from decimal import Decimal
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.amounts import UNKNOWN, Range, difference, total
+from cost_pipeline.check.cost.builds import QUERY, Build, Builds
+from cost_pipeline.check.cost.dry_runs import TIB, DryRuns, NoScanError
+from cost_pipeline.check.cost.extras import CostExtras
+from cost_pipeline.check.cost.payers import SIDES, Side, node_on, runs_sql
+from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
+from cost_pipeline.check.cost.report import Method
+from cost_pipeline.check.cost.usage import NodeUsage
+
+# Slot time follows bytes only loosely.
+_SLOT_SLACK = 2
+
+
+class DryRunPricer:
+    def __init__(self, comparison: Comparison, dry_runs: DryRuns, extras: CostExtras) -> None:
+        self._comparison = comparison
+        self._builds = Builds(comparison, dry_runs)
+        self._extras = extras
+        price = dry_runs.rate.usd_per_tib
+        self._per_byte = None if price is None else price / TIB
+
+    def quote(self, uid: str, observed: NodeUsage | None, *, prepaid: bool) -> Quote:
+        builds: dict[Side, Build] = {}
+        gaps: dict[Side, Gap] = {}
+        for side in SIDES:
+            node = node_on(self._comparison, side, uid)
+            try:
+                runs = node is not None and runs_sql(node)
+                builds[side] = self._builds.normal_run(side, node) if node and runs else Build({})
+            except NoScanError as error:
+                gaps[side] = error.gap
+        if observed and observed.bytes_billed and "base" in builds:
+            builds = _calibrated(builds, observed.bytes_billed)
+        prepaid = prepaid or self._per_byte is None
+        per_byte = _share_per_byte(observed, builds.get("base")) if prepaid else self._per_byte
+        method: Method = "scaled_by_dry_run"
+        if not prepaid:
+            method = "dry_run_inlined" if any(b.inlined for b in builds.values()) else "dry_run"
+        base, head = (_cost(builds.get(side), per_byte, method) for side in SIDES)
+        delta = head.dollars - base.dollars
+        if per_byte is not None and not gaps:
+            delta = difference(builds["base"].parts, builds["head"].parts) * per_byte  # type: ignore[arg-type]
+            delta = delta.widened(_SLOT_SLACK if prepaid else 1)
+        gap = gaps.get("head") or gaps.get("base")
+        if gap is None and per_byte is None:
+            gap = Gap("no_price", "its bytes have no price, and it has no history to scale")
+        refreshes = (self._full_refresh(side, uid, per_byte, method) for side in SIDES)
+        return Quote(base, head, delta, method, prepaid, gap, *refreshes)
+
+    def _full_refresh(
+        self, side: Side, uid: str, per_byte: Decimal | None, method: Method
+    ) -> Cost | None:
+        node = node_on(self._comparison, side, uid)
+        if node is None or not node.is_incremental:
+            return None
+        extras = self._extras
+        refreshed = extras.base_full_refresh if side == "base" else extras.head_full_refresh
+        sql = self._comparison.sql(side, uid).full
+        if refreshed and uid in refreshed.nodes:
+            sql = refreshed.nodes[uid].compiled_code
+        return _attempt(lambda: self._builds.full_refresh(side, node, sql), per_byte, method)
+
+
+def _attempt(build: Callable[[], Build], per_byte: Decimal | None, method: Method) -> Cost:
+    try:
+        return _cost(build(), per_byte, method)
+    except NoScanError:
+        return Cost()
+
+
+def _cost(build: Build | None, per_byte: Decimal | None, method: Method) -> Cost:
+    if build is None:
+        return Cost()
+    if not build.parts:
+        return FREE
+    size = sum(build.parts.values(), Range.exactly(0))
+    written = total({key: part for key, part in build.parts.items() if key[0] != QUERY})
+    return Cost(
+        UNKNOWN if per_byte is None else size * per_byte,
+        method,
+        int(size.expected or 0),
+        int(written.expected or 0) or None,
+    )
+
+
+def _share_per_byte(observed: NodeUsage | None, base: Build | None) -> Decimal | None:
+    size = sum(part.expected or 0 for part in base.parts.values()) if base else 0
+    return observed.cost / size if observed and observed.cost is not None and size else None
+
+
+def _calibrated(builds: dict[Side, Build], billed: int) -> dict[Side, Build]:
+    """Settle the parts that a dry run only bounds, so that the base comes to what was billed."""
+    base = builds["base"].parts
+    loose = {key for key, part in base.items() if not part.is_exact}
+    guessed = sum(base[key].expected or 0 for key in loose)
+    if not guessed:
+        return builds
+    factor = (billed - sum(part.low for key, part in base.items() if key not in loose)) / Decimal(
+        guessed
+    )
+
+    def settled(part: Range) -> Range:
+        expected = min(max((part.expected or 0) * factor, part.low), part.high)
+        return Range(part.low, expected, part.high)
+
+    return {
+        side: Build(
+            {key: settled(part) if key in loose else part for key, part in build.parts.items()},
+            build.inlined,
+        )
+        for side, build in builds.items()
+    }

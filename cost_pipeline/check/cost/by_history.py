@@ -1,0 +1,230 @@
+"""Price a node from what it was seen to cost, and from how its reads change.
+
+A build's cost is split among the tables that it reads. Each piece then follows the width of the
+columns and the span of the days read. A table that is new to the node costs what it costs others.
+"""
+
+import functools
+import statistics
+from decimal import Decimal
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, UNKNOWN, ZERO, Range
+from cost_pipeline.check.cost.payers import (
+    SIDES,
+    Side,
+    inputs,
+    is_virtual,
+    node_on,
+    readers,
+    runs_sql,
+)
+from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
+from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, row_width, stored_reads
+from cost_pipeline.check.cost.report import Method
+from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.volume import summarises, windows
+
+_WIDTH_SLACK = 3
+"""Text columns are often a third, or three times, the width that we assume."""
+_LOGIC_SLACK = Decimal("0.25")
+"""How far new logic alone may move a cost that follows compute time, not bytes."""
+_PEERS = 12
+
+
+class HistoryPricer:
+    def __init__(self, comparison: Comparison, usage: Usage) -> None:
+        self._comparison = comparison
+        self._usage = usage
+        self._reads = functools.cache(functools.partial(stored_reads, comparison))
+        self._peers = functools.cache(self._find_peers)
+        self._new_table = functools.cache(self._cost_of_building)
+
+    def quote(self, uid: str, *, prepaid: bool) -> Quote:
+        base, head = (node_on(self._comparison, side, uid) for side in SIDES)
+        seen = self._observed(uid) if runs_sql(base) else None
+        method: Method = "peers" if seen is None else "history"
+        if seen is None:
+            before = self._from_peers("base", uid) if runs_sql(base) else NOTHING
+            after = self._from_peers("head", uid) if runs_sql(head) else NOTHING
+            delta = after - before
+            if runs_sql(base) and runs_sql(head) and self._reads_the_same(uid) and not prepaid:
+                delta = NOTHING
+        else:
+            assert base is not None
+            before = Range.exactly(seen)
+            delta = -before
+            if head is not None and runs_sql(head):
+                delta = self._change(base, head, seen, prepaid).at_least(-seen)
+            after = before + delta
+        gap = None
+        if delta.expected is None:
+            gap = Gap("no_history", "history does not show what its new reads cost")
+            if seen is None:
+                gap = Gap("no_history", "neither it nor another reader of its tables has a history")
+        return Quote(
+            Cost(before, method) if runs_sql(base) else FREE,
+            Cost(after, method) if runs_sql(head) else FREE,
+            delta,
+            method,
+            prepaid,
+            gap,
+        )
+
+    def full_refresh(self, uid: str) -> Cost:
+        """From what others pay to read its tables whole; no less than a normal run."""
+        reads = self._reads("head", uid)
+        if not reads:
+            return Cost()
+        whole = (self._new_read("head", table, Read(read.columns)) for table, read in reads.items())
+        return Cost(sum(whole, NOTHING).at_least(self._observed(uid) or ZERO), "peers")
+
+    def _observed(self, uid: str) -> Decimal | None:
+        seen = self._usage.node(self._comparison.head.name, uid)
+        return seen.cost if seen else None
+
+    def _reads_the_same(self, uid: str) -> bool:
+        base, head = self._comparison.base.nodes[uid], self._comparison.head.nodes[uid]
+        reads = self._reads("base", uid)
+        return (
+            reads is not None
+            and reads == self._reads("head", uid)
+            and _writes(base) == _writes(head)
+            and self._span(uid) == 1
+        )
+
+    def _change(self, base: Node, head: Node, seen: Decimal, prepaid: bool) -> Range:
+        uid = head.unique_id
+        before, after = self._reads("base", uid), self._reads("head", uid)
+        span = self._span(uid)
+        if before is None or after is None or span is None:
+            return Range(-seen, None, INFINITY)
+        shares = self._shares(uid, before)
+        delta, changes = NOTHING, [ZERO]
+        for table in before.keys() | after.keys():
+            old, new = before.get(table), after.get(table)
+            paid = seen * shares.get(table, ZERO)
+            if old and new and old.windowed == new.windowed:
+                ratio = self._width("head", table, new) / self._width("base", table, old)
+                changes.append(ratio * (span if new.windowed else 1) - 1)
+                delta += Range.exactly(paid * changes[-1])
+            elif old and new:
+                delta += _rewindowed(self._new_read("head", table, new), paid, new.windowed)
+            elif new:
+                delta += self._new_read("head", table, new)
+            else:
+                delta += Range.around(-paid, -seen, -seen if len(before) == 1 else ZERO)
+        if len(before) > 1:  # The split is a guess: one table may account for all of the cost.
+            delta += Range.around(ZERO, seen * min(changes), seen * max(changes))
+        delta = delta.widened(_WIDTH_SLACK)
+        if _writes(base) != _writes(head):
+            delta += Range(-seen if head.is_incremental else ZERO, None, INFINITY)
+        elif prepaid:
+            delta += Range.around(ZERO, -seen * _LOGIC_SLACK, seen * _LOGIC_SLACK)
+        return delta
+
+    def _span(self, uid: str) -> Decimal | None:
+        """How many times as many days its time filters keep; None if that cannot be told."""
+        comparison = self._comparison
+        edited = [
+            other
+            for other in {uid} | inputs(comparison, "head", uid)
+            if other in comparison.edits
+            and comparison.edits[other].sql_changed
+            and (other == uid or is_virtual(comparison.head.nodes.get(other)))
+            and other in comparison.base.nodes
+        ]
+        ratio = Decimal(1)
+        for other in edited:
+            old, new = (
+                windows(comparison.sql(side, other).incremental or "", comparison.dialect)
+                for side in SIDES
+            )
+            if old and new and old != new:
+                spans = [[window.days for window in side] for side in (old - new, new - old)]
+                if any(len(days) != 1 or not days[0] for days in spans):
+                    return None if old - new else ratio
+                ratio *= Decimal(str(spans[1][0])) / Decimal(str(spans[0][0]))
+        return ratio
+
+    def _from_peers(self, side: Side, uid: str) -> Range:
+        reads = self._reads(side, uid)
+        if reads is None:
+            return UNKNOWN
+        each = (self._new_read(side, table, read) for table, read in reads.items())
+        return sum(each, NOTHING).widened(_WIDTH_SLACK)
+
+    def _new_read(self, side: Side, table: str, read: Read) -> Range:
+        node, size = node_on(self._comparison, side, table), self._width(side, table, read)
+        if node is None or node.resource_type == "seed":
+            return NOTHING
+        rates = [
+            (self._observed(peer) or ZERO)
+            * self._shares(peer, reads)[table]
+            / self._width("base", table, reads[table])
+            for peer, reads in self._peers(table)
+            if reads[table].windowed == read.windowed
+        ]
+        was_stored = not is_virtual(self._comparison.base.nodes.get(table))
+        if rates and was_stored:
+            return Range.around(statistics.median(rates), *rates) * size
+        if not runs_sql(node) or (node.is_incremental and self._observed(table) is not None):
+            return UNKNOWN
+        # Nobody is seen to read it. A table is seldom larger than what was read to build it.
+        part = min(size / row_width(self._comparison, side, table, {EVERY_COLUMN}), Decimal(1))
+        built = self._new_table(side, table)
+        sql = self._comparison.sql(side, table).full or ""
+        if built.expected is None:
+            return Range(ZERO, None, built.high)
+        is_small = summarises(sql, self._comparison.dialect)
+        return Range(ZERO, ZERO if is_small else built.expected * part, built.high)
+
+    def _cost_of_building(self, side: Side, table: str) -> Range:
+        seen = self._observed(table) if runs_sql(self._comparison.base.nodes.get(table)) else None
+        return self._from_peers(side, table) if seen is None else Range.exactly(seen)
+
+    def _find_peers(self, table: str) -> list[tuple[str, dict[str, Read]]]:
+        """Nodes that were seen to read a table. Those that read little else say most about it."""
+        nodes = self._comparison.base.nodes
+        seen = [
+            uid
+            for uid in readers(self._comparison, "base", table)
+            if runs_sql(nodes[uid]) and self._observed(uid) is not None
+        ]
+        seen.sort(key=lambda uid: (len(nodes[uid].parents), uid))
+        peers = ((uid, self._reads("base", uid)) for uid in seen[:_PEERS])
+        return [(uid, reads) for uid, reads in peers if reads and table in reads]
+
+    def _shares(self, uid: str, reads: dict[str, Read]) -> dict[str, Decimal]:
+        """How a node's cost splits. No table can cost more than its cheapest reader pays in all."""
+        weights = {}
+        for table, read in reads.items():
+            ceilings = (
+                (self._observed(peer) or ZERO) / self._width("base", table, theirs[table])
+                for peer, theirs in [*self._peers(table), (uid, reads)]
+                if theirs[table].windowed == read.windowed
+            )
+            weights[table] = min(ceilings) * self._width("base", table, read)
+        whole = sum(weights.values())
+        return {t: w / whole if whole else Decimal(1) / len(reads) for t, w in weights.items()}
+
+    def _width(self, side: Side, table: str, read: Read) -> Decimal:
+        return Decimal(row_width(self._comparison, side, table, read.columns))
+
+
+def _rewindowed(others_pay: Range, paid: Decimal, now_windowed: bool) -> Range:
+    """A new time filter can only save, and a lost one can only cost."""
+    if not now_windowed:
+        return others_pay.at_least(paid) - Range.exactly(paid)
+    expected = None if others_pay.expected is None else min(others_pay.expected - paid, ZERO)
+    return Range(-paid, expected, ZERO)
+
+
+def _writes(node: Node) -> tuple[object, ...]:
+    """What decides the statements around a node's query."""
+    config = node.config
+    if not node.is_incremental:
+        return ()
+    strategy = config.incremental_strategy or "merge"
+    return (strategy, bool(config.unique_key), config.incremental_predicates, config.lookback)

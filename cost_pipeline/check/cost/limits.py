@@ -1,0 +1,172 @@
+"""Hold priced rows against the policy's limits."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
+from cost_pipeline.check.cost.rows import Row
+from cost_pipeline.check.report import Finding, NotChecked
+from cost_pipeline.manifest.selectors import path_matches
+from cost_pipeline.money import format_money
+from cost_pipeline.settings.cost_policy import CostLimits, CostPolicy, ScopedLimits
+from cost_pipeline.settings.policy import Severity
+
+_MAKE_IT_CHEAPER = "Make it cheaper, or accept the cost with `--acknowledge {name}`."
+
+
+@dataclass(frozen=True)
+class _Measure:
+    setting: str
+    unit: str
+    of: Callable[[Row], Range]
+
+
+_MEASURES = (
+    _Measure("max_monthly_increase", "a month", lambda row: row.monthly),
+    _Measure("max_run_increase", "a run", lambda row: row.quote.delta),
+    _Measure("max_one_off", "once", lambda row: row.one_off_dollars),
+)
+
+
+class Limits:
+    def __init__(self, policy: CostPolicy, names: Mapping[str, str], patterned: set[str]) -> None:
+        self._policy = policy
+        self._names = names
+        self._patterned = patterned
+
+    def findings(self, rows: Sequence[Row]) -> Iterator[Finding]:
+        scopes: dict[CostLimits, list[Row]] = defaultdict(list)
+        for row in rows:
+            scopes[self._limits_of(row)].append(row)
+        for limits, scoped in scopes.items():
+            for measure in _MEASURES:
+                if (most := getattr(limits, measure.setting)) is not None:
+                    yield from self._over_total(scoped, measure, most, _scope(limits))
+            for row in scoped:
+                yield from self._over_percent(row, limits)
+                if self._is_unknown(row) and not self._is_excused(row):
+                    yield self._unknown(row)
+
+    def not_checked(self, rows: Sequence[Row]) -> Iterator[NotChecked]:
+        """A failed dry run is never a pass, nor under a limit is a cost that the change hides."""
+        for row in rows:
+            gap = row.quote.gap
+            if gap is None:
+                continue
+            unknown = self._is_unknown(row)
+            if self._is_excused(row) if unknown else gap.reason.startswith("dry_run_"):
+                yield NotChecked(
+                    node=row.payer.uid,
+                    reason=gap.reason,
+                    message=f"`{row.name}` has no dry run: {gap.message}.",
+                    cause=row.payer.cause,
+                )
+
+    def _limits_of(self, row: Row) -> CostLimits:
+        for limits in reversed(self._policy.limits):
+            in_path = not limits.path or any(path_matches(p, limits.path) for p in row.paths)
+            if in_path and (not limits.tag or limits.tag in row.tags):
+                return limits
+        return self._policy
+
+    def _is_unknown(self, row: Row) -> bool:
+        """A limit applies, and nothing bounds what it measures."""
+        limits = self._limits_of(row)
+        amounts = [m.of(row) for m in _MEASURES if getattr(limits, m.setting) is not None]
+        amounts += [row.monthly] * (limits.max_percent_increase is not None)
+        return any(map(_is_open, amounts))
+
+    def _is_excused(self, row: Row) -> bool:
+        explained = row.quote.gap is not None and row.quote.gap.status == "not_costed"
+        return explained and not self._patterned & {row.payer.uid, row.payer.cause}
+
+    def _unknown(self, row: Row) -> Finding:
+        gap = row.quote.gap
+        why = gap.message if gap else "its full refresh could not be priced"
+        fix = (
+            "Add its path to `check.cost.ignore_paths` if it does not run in the warehouse."
+            if gap and gap.status == "not_analysed"
+            else f"Correct that, or accept it with `--acknowledge {self._names[row.payer.cause]}`."
+        )
+        message = f"The cost of `{row.name}` is unknown while a limit applies: {why}."
+        return _finding("cost_unknown", self._policy.unknown, row, message, fix)
+
+    def _over_total(
+        self, rows: Sequence[Row], measure: _Measure, most: Decimal, scope: str
+    ) -> Iterator[Finding]:
+        """Name the dearest causes until the rest fit, so that acknowledging those is enough."""
+        by_cause: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            if not _is_open(measure.of(row)):
+                by_cause[row.payer.cause].append(row)
+        sums = {c: sum(map(measure.of, caused), NOTHING) for c, caused in by_cause.items()}
+        order = sorted(sums, key=lambda cause: (-sums[cause].high, cause))
+        remaining = [NOTHING]
+        for cause in reversed(order):
+            remaining.append(remaining[-1] + sums[cause])
+        whole = remaining[-1]
+        for cause in order:
+            rest = remaining.pop()
+            if rest.high <= most:
+                return
+            severity: Severity = "blocking" if rest.low > most else "warning"
+            verb = "is over" if whole.low > most else "may be over"
+            name = self._names[cause]
+            own = f"`{name}` adds {_spoken(sums[cause])} {measure.unit}"
+            if sums[cause] != whole:
+                own += f", and the whole change {_spoken(whole)}"
+            message = f"{own}, which {verb} the limit of {format_money(most)}{scope}."
+            dearest = max(by_cause[cause], key=lambda row: measure.of(row).high)
+            fix = _MAKE_IT_CHEAPER.format(name=name)
+            yield _finding(measure.setting, severity, dearest, message, fix)
+
+    def _over_percent(self, row: Row, limits: CostLimits) -> Iterator[Finding]:
+        before = (row.quote.base.dollars * row.runs).expected
+        if limits.max_percent_increase is None or not before or _is_open(row.monthly):
+            return
+        most = max(before * limits.max_percent_increase / 100, limits.percent_floor)
+        if row.monthly.high > most:
+            is_sure = row.monthly.low > most
+            message = (
+                f"`{row.name}` costs {format_money(before)} a month and rises by "
+                f"{_spoken(row.monthly)}, which {'is' if is_sure else 'may be'} over the limit "
+                f"of {limits.max_percent_increase:f}%{_scope(limits)}."
+            )
+            fix = _MAKE_IT_CHEAPER.format(name=self._names[row.payer.cause])
+            severity: Severity = "blocking" if is_sure else "warning"
+            yield _finding("max_percent_increase", severity, row, message, fix)
+
+
+def _is_open(amount: Range) -> bool:
+    return amount.expected is None and not amount.high.is_finite()
+
+
+def _scope(limits: CostLimits) -> str:
+    if not isinstance(limits, ScopedLimits):
+        return ""
+    parts = (limits.path and f"`{limits.path}`", limits.tag and f"tag `{limits.tag}`")
+    return f" for {' with '.join(filter(None, parts))}"
+
+
+def _spoken(amount: Range) -> str:
+    if not amount.high.is_finite():
+        return f"at least {format_money(max(amount.low, ZERO))}"
+    if not amount.low.is_finite():
+        return f"at most {format_money(amount.high)}"
+    low, high = format_money(amount.low), format_money(amount.high)
+    return low if low == high else f"{low} to {high}"
+
+
+def _finding(rule: str, severity: Severity, row: Row, message: str, fix: str) -> Finding:
+    return Finding(
+        rule=rule,
+        effect="costs",
+        severity=severity,
+        node=row.payer.uid,
+        cause=row.payer.cause,
+        message=message,
+        fix=fix,
+        file=row.paths[0],
+    )

@@ -1,0 +1,61 @@
+"""Price a change: who pays, how much, and whether policy allows it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.estimator import Estimator
+from cost_pipeline.check.cost.extras import CostExtras
+from cost_pipeline.check.cost.limits import Limits
+from cost_pipeline.check.cost.patterns import find_patterns
+from cost_pipeline.check.cost.payers import any_node, find_payers
+from cost_pipeline.check.cost.pricer import Pricer, repository_paths
+from cost_pipeline.check.cost.report import CostReport
+from cost_pipeline.check.cost.totals import cost_report
+from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.report import Finding, NotChecked
+from cost_pipeline.manifest.selectors import path_matches
+from cost_pipeline.settings.cost_policy import CostPolicy
+
+
+@dataclass(frozen=True)
+class Pricing:
+    report: CostReport
+    findings: tuple[Finding, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
+
+
+def price_change(
+    comparison: Comparison,
+    full_refresh_nodes: Collection[str],
+    policy: CostPolicy,
+    estimator: Estimator | None,
+    usage: Usage | None,
+    extras: CostExtras | None = None,
+) -> Pricing:
+    extras = extras or CostExtras()
+    paths = {file.path: (file.path,) for file in extras.sql_files}
+    if policy.ignore_paths:
+        nodes = (any_node(comparison, uid) for uid in comparison.edits)
+        paths |= {node.unique_id: repository_paths(node, extras) for node in nodes}
+    ignored = {
+        key
+        for key, spellings in paths.items()
+        if any(path_matches(path, rule) for path in spellings for rule in policy.ignore_paths)
+    }
+    edited = comparison.edits.keys() - ignored
+    patterns = tuple(find_patterns(comparison, edited))
+    if estimator is None and usage is None and not policy.has_limits:
+        return Pricing(CostReport(), patterns)
+
+    pricer = Pricer(comparison, policy, estimator, usage, extras)
+    files = [file for file in extras.sql_files if file.path not in ignored]
+    rows = pricer.rows(find_payers(comparison, edited), set(full_refresh_nodes), files)
+    names = {uid: any_node(comparison, uid).label for uid in edited}
+    names |= {row.payer.uid: row.name for row in rows}
+    limits = Limits(policy, names, {finding.node for finding in patterns})
+    return Pricing(
+        cost_report(rows, ignored, estimator, usage),
+        (*limits.findings(rows), *patterns),
+        tuple(limits.not_checked(rows)),
+    )

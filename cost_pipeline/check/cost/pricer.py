@@ -1,0 +1,143 @@
+"""Choose the best method that works for each payer."""
+
+import dataclasses
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePosixPath
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.amounts import NOTHING
+from cost_pipeline.check.cost.by_dry_run import DryRunPricer
+from cost_pipeline.check.cost.by_history import HistoryPricer
+from cost_pipeline.check.cost.dry_runs import DryRuns
+from cost_pipeline.check.cost.estimator import Estimator
+from cost_pipeline.check.cost.extras import CostExtras, SqlFile
+from cost_pipeline.check.cost.payers import (
+    SIDES,
+    Payer,
+    any_node,
+    inputs,
+    node_on,
+    runs_per_month,
+    runs_sql,
+)
+from cost_pipeline.check.cost.plain_files import quote_file
+from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
+from cost_pipeline.check.cost.report import PayerKind
+from cost_pipeline.check.cost.rows import Row
+from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.settings.cost_policy import CostPolicy
+
+# At a dry run's usual latency this stays under BigQuery's 100 requests a second.
+_CONCURRENT_DRY_RUNS = 32
+_NO_METHOD = Gap("no_estimator", "no dry run is configured and there is no usage history")
+# SQL that the warehouse refuses will not run, so history says nothing about it.
+_BROKEN = ("dry_run_invalid", "dry_run_not_found")
+
+
+def repository_paths(node: Node, extras: CostExtras) -> tuple[str, ...]:
+    return (node.path, str(PurePosixPath(extras.project_path, node.path)))
+
+
+class Pricer:
+    def __init__(
+        self,
+        comparison: Comparison,
+        policy: CostPolicy,
+        estimator: Estimator | None,
+        usage: Usage | None,
+        extras: CostExtras,
+    ) -> None:
+        self._comparison = comparison
+        self._policy = policy
+        self._usage = usage
+        self._extras = extras
+        self._dry_runs = DryRuns(estimator) if estimator else None
+        self._by_dry_run = self._dry_runs and DryRunPricer(comparison, self._dry_runs, extras)
+        self._by_history = usage and HistoryPricer(comparison, usage)
+
+    def rows(self, payers: list[Payer], refreshed: set[str], files: Sequence[SqlFile]) -> list[Row]:
+        known = {payer.uid for payer in payers}
+        payers = payers + [Payer(uid, "reader", uid) for uid in sorted(refreshed - known)]
+        # Parents first, so that what is learnt of a changed table is there for its readers.
+        order = self._comparison.graph.in_build_order(payer.uid for payer in payers)
+        place = {uid: number for number, uid in enumerate(order)}
+        payers.sort(key=lambda payer: place[payer.uid])
+        pool = ThreadPoolExecutor(_CONCURRENT_DRY_RUNS if self._dry_runs else 1)
+        try:
+            nodes = pool.map(lambda payer: self._node_row(payer, payer.uid in refreshed), payers)
+            rows = [*nodes, *pool.map(self._file_row, files)]
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return [row for row in rows if not _is_untouched(row)]
+
+    def _node_row(self, payer: Payer, needs_refresh: bool) -> Row:
+        uid, comparison = payer.uid, self._comparison
+        node, quote = any_node(comparison, uid), self._quote(payer.uid)
+        one_off = None
+        is_first_build = not runs_sql(comparison.base.nodes.get(uid)) and node.is_incremental
+        if needs_refresh or is_first_build:
+            one_off = quote.head_full_refresh or Cost()
+            if one_off.dollars.expected is None and self._by_history:
+                one_off = self._by_history.full_refresh(uid)
+        # A test takes after the model that it is declared on.
+        tested = comparison.head.nodes.get(node.attached_node or "")
+        tags = (*node.tags, *(tested.tags if tested else ()))
+        runs = runs_per_month(comparison, uid, self._usage, self._policy.assumed_runs_per_month)
+        paths = repository_paths(node, self._extras)
+        return Row(payer, node.label, paths, tags, quote, *runs, one_off)
+
+    def _file_row(self, file: SqlFile) -> Row:
+        kind: PayerKind = "modified"
+        if file.base is None or file.head is None:
+            kind = "added" if file.base is None else "removed"
+        quote, runs = quote_file(file, self._dry_runs), self._policy.assumed_runs_per_month
+        payer = Payer(file.path, kind, file.path)
+        return Row(payer, file.path, (file.path,), (), quote, runs, "assumed")
+
+    def _quote(self, uid: str) -> Quote:
+        prepaid = self._is_prepaid(uid)
+        measured = None
+        if self._by_dry_run:
+            observed = self._usage and self._usage.node(self._comparison.head.name, uid)
+            measured = self._by_dry_run.quote(uid, observed, prepaid=prepaid)
+            is_broken = measured.gap and measured.gap.reason in _BROKEN and not measured.head.method
+            if measured.gap is None or is_broken:
+                return measured
+        if self._by_history:
+            estimated = self._by_history.quote(uid, prepaid=prepaid)
+            if measured is None:
+                return estimated
+            if estimated.gap is None:
+                return dataclasses.replace(
+                    estimated,
+                    gap=measured.gap,
+                    base_full_refresh=measured.base_full_refresh,
+                    head_full_refresh=measured.head_full_refresh,
+                )
+        return measured or self._unmeasured(uid)
+
+    def _unmeasured(self, uid: str) -> Quote:
+        nodes = (node_on(self._comparison, side, uid) for side in SIDES)
+        base, head = (Cost() if runs_sql(node) else FREE for node in nodes)
+        return Quote(base, head, head.dollars - base.dollars, None, gap=_NO_METHOD)
+
+    def _is_prepaid(self, uid: str) -> bool:
+        """As the node was billed; with no history of its own, as its inputs were."""
+        if self._policy.capacity_pricing:
+            return True
+        if self._usage:
+            project = self._comparison.head.name
+            if own := self._usage.node(project, uid):
+                return own.prepaid
+            others = (self._usage.node(project, u) for u in inputs(self._comparison, "head", uid))
+            if seen := [other.prepaid for other in others if other]:
+                return any(seen)
+        return self._comparison.head.adapter in ("databricks", "spark")
+
+
+def _is_untouched(row: Row) -> bool:
+    """A reader that turns out to read just what it did."""
+    quote = row.quote
+    return row.payer.kind == "reader" and quote.delta == NOTHING and not (quote.gap or row.one_off)

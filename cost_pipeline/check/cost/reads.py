@@ -1,0 +1,105 @@
+"""Which stored tables a node's query reads, and which of their columns, seen through views."""
+
+import re
+from dataclasses import dataclass, field
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.payers import Side, is_virtual, node_on
+from cost_pipeline.check.cost.widths import width
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.shapes import Bound, Origins, origins_of
+
+EVERY_COLUMN = "*"
+_PSEUDO_COLUMNS = ("_partitiontime", "_partitiondate", "_table_suffix")
+_TIME_NAME = re.compile(r"(^|_)(date|day|dt|ts|time|timestamp|month)$|_(at|on)$|^date_")
+_COLUMNS_OF_AN_UNKNOWN_TABLE = 20
+
+
+@dataclass
+class Read:
+    columns: set[str] = field(default_factory=set)
+    windowed: bool = False
+    """A filter keeps it to some of the table's partitions or days."""
+
+
+def stored_reads(comparison: Comparison, side: Side, uid: str) -> dict[str, Read] | None:
+    """None if some SQL on the way could not be analysed."""
+    found: dict[str, Read] = {}
+    waiting: list[tuple[str, frozenset[str] | None, bool]] = [(uid, None, False)]
+    seen = set(waiting)
+    while waiting:
+        reader, wanted, windowed = waiting.pop()
+        node, bound = node_on(comparison, side, reader), comparison.bound(side, reader)
+        if node is None or bound is None:
+            return None
+        needed = _needed(bound, wanted)
+        for parent_id in {*node.parents, *(source for source, _ in needed)} - {reader}:
+            if (parent := node_on(comparison, side, parent_id)) is None:
+                continue
+            columns = frozenset(column for source, column in needed if source == parent_id)
+            narrowed = windowed or bool(time_filters(bound, parent))
+            if parent.is_ephemeral and not columns:
+                continue  # Its SQL is already part of this node's.
+            if not is_virtual(parent):
+                read = found.setdefault(parent_id, Read(windowed=True))
+                read.columns |= columns
+                read.windowed &= narrowed
+            elif (step := (parent_id, columns, narrowed)) not in seen:
+                seen.add(step)
+                waiting.append(step)
+    return found
+
+
+def time_filters(bound: Bound, parent: Node, *, pruning: bool = True) -> set[str]:
+    """The columns of `parent` that are filtered, among those that it is or may be split by."""
+    return {
+        each.column
+        for each in bound.filters
+        if each.node == parent.unique_id
+        and each.prunes == pruning
+        and (is_partition(parent, each.column) or _is_a_time(parent, each.column))
+    }
+
+
+def is_partition(node: Node, column: str) -> bool:
+    return column.lower() in (*_PSEUDO_COLUMNS, *map(str.lower, node.config.partition_by))
+
+
+def row_width(comparison: Comparison, side: Side, uid: str, columns: set[str]) -> int:
+    """The bytes of one row of these columns of a table."""
+    types = _column_types(comparison, side, uid)
+    if EVERY_COLUMN in columns:
+        unknown = 0 if types else _COLUMNS_OF_AN_UNKNOWN_TABLE * width(None)
+        return unknown + sum(map(width, types.values()))
+    return max(1, sum(width(types.get(column.lower())) for column in columns))
+
+
+def _column_types(comparison: Comparison, side: Side, uid: str) -> dict[str, str | None]:
+    node = node_on(comparison, side, uid)
+    if node is None:
+        return {}
+    stored = node.catalog.columns if node.catalog else node.seed_columns or ()
+    types = {name.lower(): data_type for name, data_type in stored if "." not in name}
+    bound = comparison.bound(side, uid) if node.resource_type == "model" else None
+    if bound is None or bound.shape.is_open:
+        return types
+    return {column.key: column.type for column in bound.shape.columns}
+
+
+def _needed(bound: Bound, wanted: frozenset[str] | None) -> Origins:
+    """What a view reads when only the `wanted` columns are selected from it."""
+    if wanted is None or EVERY_COLUMN in wanted:
+        passed_on = {(node, EVERY_COLUMN) for rest in bound.shape.rests for node in rest.nodes}
+        return bound.reads | passed_on
+    return bound.shape.rows.origins | origins_of(filter(None, map(bound.shape.find, wanted)))
+
+
+def _is_a_time(node: Node, column: str) -> bool:
+    """Only where the partition column is not known: a source's, or that of a table in a view."""
+    if node.config.partition_by or not (node.resource_type == "source" or is_virtual(node)):
+        return False
+    known = node.catalog.columns if node.catalog else ()
+    types = [(data_type or "").lower() for name, data_type in known if name.lower() == column]
+    if types:
+        return types[0].startswith(("date", "timestamp"))
+    return bool(_TIME_NAME.search(column.lower()))

@@ -1,0 +1,193 @@
+"""Dry-run a node's query as production will run it once the change is deployed.
+
+The warehouse holds the base. So a changed view is replaced by its SQL, a table whose columns
+change by a query with its new columns, and a table that does not exist yet by its SQL or a stub.
+"""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Literal
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.amounts import NOTHING, Range
+from cost_pipeline.check.cost.dry_runs import MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.estimator import Field
+from cost_pipeline.check.cost.payers import Side, inputs, is_virtual, node_on
+from cost_pipeline.check.cost.quotes import Gap
+from cost_pipeline.check.cost.reads import EVERY_COLUMN, stored_reads
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.inlining import StandIn, inline, quoted
+from cost_pipeline.sql.parse import SqlError
+from cost_pipeline.sql.volume import summarises
+
+DIALECT = "bigquery"
+_STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
+_Guess = Literal["low", "expected", "high"]
+
+
+@dataclass(frozen=True)
+class Scanned:
+    bytes: Range
+    fields: tuple[Field, ...]
+    inlined: bool
+
+
+@dataclass
+class _Substitutes:
+    """What stands in for one query's inputs."""
+
+    stand_ins: dict[_Guess, list[StandIn]] = field(
+        default_factory=lambda: {"low": [], "expected": [], "high": []}
+    )
+    unseen_bytes: Range = NOTHING
+    """What will be read of columns and tables that the stand-ins only imitate."""
+    doubtful: list[Node] = field(default_factory=list)
+    """Changed inputs whose future columns could not be established."""
+
+    def add(self, name: str, query: str, **other_guesses: str) -> None:
+        for guess, stand_ins in self.stand_ins.items():
+            stand_ins.append(StandIn(name, other_guesses.get(guess, query)))
+
+
+class Scanner:
+    def __init__(self, comparison: Comparison, dry_runs: DryRuns) -> None:
+        self._comparison = comparison
+        self._dry_runs = dry_runs
+        self._touched = comparison.graph.descendants(comparison.edits) | set(comparison.edits)
+        self._built: dict[str, tuple[Field, ...] | None] = {}
+
+    def scan(self, side: Side, uid: str, sql: str, extra: tuple[StandIn, ...] = ()) -> Scanned:
+        substitutes = self._substitutes(side, uid)
+        try:
+            statements = {
+                guess: inline(sql, [*stand_ins, *extra], DIALECT)
+                for guess, stand_ins in substitutes.stand_ins.items()
+            }
+            low, expected, high = map(self._dry_runs.billed, statements.values())
+        except SqlError as error:
+            raise NoScanError(Gap("dry_run_invalid", f"its SQL is invalid: {error}")) from None
+        except NoScanError as error:
+            raise _explained(error, substitutes.doubtful) from None
+        scanned = Range(min(low.low, high.low), expected.expected, max(low.high, high.high))
+        fields = self._dry_runs.scan(statements["high"]).fields
+        return Scanned(scanned + substitutes.unseen_bytes, fields, statements["high"] != sql)
+
+    def stored_name(self, uid: str) -> str | None:
+        """The table that production has for a node today."""
+        base = self._comparison.base.nodes.get(uid)
+        return None if base is None or is_virtual(base) else base.relation_name
+
+    def learn_columns(self, uid: str) -> tuple[Field, ...] | None:
+        """The columns that a changed table will have, by a dry run of its own SQL."""
+        if uid not in self._built:
+            forms = self._comparison.sql("head", uid)
+            sql = forms.full or forms.incremental
+            try:
+                self._built[uid] = self.scan("head", uid, sql).fields if sql else None
+            except NoScanError:
+                self._built[uid] = None
+        return self._built[uid]
+
+    def _substitutes(self, side: Side, uid: str) -> _Substitutes:
+        comparison, found = self._comparison, _Substitutes()
+        graph = comparison.base_graph if side == "base" else comparison.graph
+        for parent_id in graph.in_build_order(inputs(comparison, side, uid) & self._touched):
+            parent = node_on(comparison, side, parent_id)
+            if parent is None or parent.is_ephemeral or parent.resource_type == "source":
+                continue
+            if is_virtual(parent):
+                name = parent.relation_name if side == "base" else self._head_name(parent_id)
+                if name and (sql := comparison.sql(side, parent_id).full):
+                    found.add(name, sql)
+                elif parent_id in comparison.edits:
+                    message = f"the changed view `{parent.label}` was not compiled"
+                    raise NoScanError(Gap("not_compiled", message))
+            elif side == "head" and self._is_reshaped(parent):
+                self._stand_in_for_table(uid, parent, found)
+        return found
+
+    def _is_reshaped(self, table: Node) -> bool:
+        uid = table.unique_id
+        if uid in self._comparison.edits:
+            return True
+        bound = self._comparison.bound("head", uid)
+        return bound is not None and bool(bound.stars & self._touched)
+
+    def _stand_in_for_table(self, reader: str, table: Node, found: _Substitutes) -> None:
+        uid = table.unique_id
+        name, stored = self._head_name(uid), self.stored_name(uid)
+        if table.resource_type == "seed" and table.seed_columns:
+            fields = tuple(Field(n, t or "STRING") for n, t in table.seed_columns)
+            found.doubtful.append(table)  # The types are a guess.
+        elif table.language == "sql" and (learnt := self.learn_columns(uid)):
+            fields = learnt
+        else:
+            found.doubtful.append(table)
+            return
+        if stored:
+            self._reshape(reader, table, stored, fields, found)
+            return
+        stub = f"SELECT {', '.join(map(_null, fields))}"
+        sql = self._comparison.sql("head", uid).full
+        if sql:
+            sql = inline(sql, self._substitutes("head", uid).stand_ins["high"], DIALECT)
+        is_small = sql is None or summarises(sql, DIALECT)
+        found.add(name, sql or stub, low=stub, **({"expected": stub} if is_small else {}))
+        found.unseen_bytes += Range.around(MINIMUM_BYTES * is_small, 0, MINIMUM_BYTES)
+
+    def _reshape(
+        self, reader: str, table: Node, stored: str, fields: tuple[Field, ...], found: _Substitutes
+    ) -> None:
+        old = {f.name.lower(): f for f in self._dry_runs.scan(f"SELECT * FROM {stored}").fields}
+        new = {f.name.lower(): f for f in fields}
+        name = self._head_name(table.unique_id)
+        mode = table.config.on_schema_change if table.is_incremental else "sync_all_columns"
+        if table.resource_type == "snapshot" or mode == "append_new_columns":
+            new = new | old
+        elif mode != "sync_all_columns" and name == stored:
+            new = old
+        if name == stored and new == old:
+            return
+        seed = table.resource_type == "seed"
+        kept = {key for key in new if key in old and (seed or _type(new[key]) == _type(old[key]))}
+        columns = (quoted(f.name, DIALECT) if k in kept else _null(f) for k, f in new.items())
+        found.add(name, f"SELECT {', '.join(columns)} FROM {stored}")
+        read = (stored_reads(self._comparison, "head", reader) or {}).get(table.unique_id)
+        for key in new.keys() - kept:
+            if not seed and (read is None or read.columns & {key, EVERY_COLUMN}):
+                found.unseen_bytes += self._like(new[key], stored, list(old.values()))
+
+    def _like(self, column: Field, table: str, existing: list[Field]) -> Range:
+        """A column that a table will gain is taken to be as large as its others of that type."""
+        alike = [f for f in existing if _type(f) == _type(column)] or existing
+        names = ", ".join(quoted(f.name, DIALECT) for f in alike)
+        size = Decimal(self._dry_runs.scan(f"SELECT {names} FROM {table}").bytes or 0) / len(alike)
+        return Range.around(size, 0, 2 * size)
+
+    def _head_name(self, uid: str) -> str:
+        return self._comparison.production_name(uid) or ""
+
+
+def _explained(error: NoScanError, doubtful: list[Node]) -> NoScanError:
+    """Tell a failure that the change itself accounts for from a typo."""
+    if error.gap.reason == "dry_run_not_found" and error.name:
+        missing = set(error.name.lower().split("."))
+        doubtful = [n for n in doubtful if n.relation and n.relation.folded().identifier in missing]
+    elif error.gap.reason not in ("dry_run_not_found", "dry_run_invalid"):
+        return error
+    if not doubtful:
+        return error
+    message = f"it depends on `{doubtful[0].label}`, which this change has yet to build"
+    return NoScanError(Gap("depends_on_change", message, "not_costed"))
+
+
+def _null(column: Field) -> str:
+    return f"CAST(NULL AS {_type(column)}) AS {quoted(column.name, DIALECT)}"
+
+
+def _type(column: Field) -> str:
+    inner = ", ".join(f"{quoted(f.name, DIALECT)} {_type(f)}" for f in column.fields)
+    single = (
+        f"STRUCT<{inner}>" if inner else _STANDARD_TYPES.get(column.data_type, column.data_type)
+    )
+    return f"ARRAY<{single}>" if column.mode == "REPEATED" else single

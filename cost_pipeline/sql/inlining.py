@@ -1,0 +1,122 @@
+"""Put queries in the place of the relations that a statement reads.
+
+The text is edited in place from its tokens. Generating it again from a tree would change SQL
+that the parser reads wrongly, and lose SQL that it cannot read at all.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import TokenError
+from sqlglot.tokens import Token, TokenType
+
+from cost_pipeline.sql.parse import SqlError
+
+_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+_QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN, TokenType.FROM)
+_WRITES = (TokenType.INSERT, TokenType.UPDATE, TokenType.DELETE, TokenType.MERGE)
+_NOT_ALIASES = (TokenType.PIVOT, TokenType.UNPIVOT, TokenType.LIMIT, TokenType.OFFSET)
+
+
+class StandIn(NamedTuple):
+    relation_name: str
+    """As compiled SQL spells it."""
+    query: str
+
+
+def inline(sql: str, stand_ins: Sequence[StandIn], dialect: str) -> str:
+    """`sql` with each relation read from a CTE. A stand-in may read the ones before it."""
+    if not stand_ins:
+        return sql
+    names: dict[tuple[str, ...], str] = {}
+    ctes = []
+    for number, (relation_name, query) in enumerate(stand_ins):
+        ctes.append(f"_inlined_{number} AS (\n{_redirect(query, names, dialect)}\n)")
+        names[_parts(_tokens(relation_name, dialect))] = f"_inlined_{number}"
+    sql = _redirect(sql, names, dialect)
+    tokens = _tokens(sql, dialect)
+    if tokens[0].token_type != TokenType.WITH:
+        return f"WITH {', '.join(ctes)}\n{sql}"
+    # BigQuery allows WITH RECURSIVE only at the top, so the two lists are joined.
+    opening = tokens[tokens[1].token_type == TokenType.RECURSIVE].end + 1
+    return f"{sql[:opening]} {', '.join(ctes)},{sql[opening:]}"
+
+
+def single_query(sql: str, dialect: str) -> str:
+    """`sql` without its final semicolon, if it is one query that is safe to put in brackets."""
+    tokens = _tokens(sql, dialect)
+    depth = 0
+    for token, following in zip(tokens, [*tokens[1:], None], strict=True):
+        depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
+        writes = token.token_type in _WRITES and following and _follows_a_write(token, following)
+        if depth < 0 or writes or token.token_type == TokenType.SEMICOLON:
+            raise SqlError("it is not a single read-only query")
+    if depth or tokens[0].token_type not in _QUERY_STARTS:
+        raise SqlError("it is not a single read-only query")
+    return sql[: tokens[-1].end + 1]
+
+
+def statement_count(sql: str, dialect: str) -> int:
+    return 1 + sum(token.token_type == TokenType.SEMICOLON for token in _tokens(sql, dialect))
+
+
+def quoted(name: str, dialect: str) -> str:
+    return exp.to_identifier(name, quoted=True).sql(dialect)
+
+
+def _follows_a_write(keyword: Token, following: Token) -> bool:
+    """These keywords are also legal as names of columns and functions."""
+    if keyword.token_type == TokenType.DELETE:
+        return following.token_type == TokenType.FROM
+    return following.token_type in (TokenType.INTO, *_NAMES)
+
+
+def _redirect(sql: str, names: Mapping[tuple[str, ...], str], dialect: str) -> str:
+    tokens = _tokens(sql, dialect)
+    aliases = Dialect.get_or_raise(dialect).parser_class.TABLE_ALIAS_TOKENS - {*_NOT_ALIASES}
+    pieces, done = [], 0
+    for start, end in _dotted_names(tokens):
+        # One more part makes it a column that is qualified by the relation's whole name.
+        stop = next((i for i in (end, end - 2) if _parts(tokens[start:i]) in names), None)
+        if stop is None:
+            continue
+        parts = _parts(tokens[start:stop])
+        alias = quoted(tokens[stop - 1].text.rpartition(".")[2], dialect)
+        following = tokens[stop].token_type if stop < len(tokens) else None
+        if following == TokenType.DOT:
+            replacement = alias
+        elif following == TokenType.ALIAS or following in aliases:
+            replacement = names[parts]
+        else:
+            replacement = f"{names[parts]} AS {alias}"
+        pieces += [sql[done : tokens[start].start], replacement]
+        done = tokens[stop - 1].end + 1
+    return "".join([*pieces, sql[done : tokens[-1].end + 1]])
+
+
+def _dotted_names(tokens: Sequence[Token]) -> Iterator[tuple[int, int]]:
+    start = 0
+    while start < len(tokens):
+        end = start + 1
+        while end + 1 < len(tokens) and tokens[end].token_type == TokenType.DOT:
+            end += 2
+        if end > start + 1 or tokens[start].token_type == TokenType.IDENTIFIER:
+            yield start, end
+        start = end
+
+
+def _parts(tokens: Sequence[Token]) -> tuple[str, ...]:
+    return tuple("".join(token.text for token in tokens).lower().split("."))
+
+
+def _tokens(sql: str, dialect: str) -> list[Token]:
+    try:
+        tokens = Dialect.get_or_raise(dialect).tokenize(sql)
+    except TokenError:
+        raise SqlError("a quote or comment is never closed") from None
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        tokens.pop()
+    if not tokens:
+        raise SqlError("it is empty")
+    return tokens

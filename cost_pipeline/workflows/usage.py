@@ -1,0 +1,61 @@
+"""The usage file: enough of the ledger for a check that has no store."""
+
+from pathlib import Path
+
+import msgspec
+
+from cost_pipeline.check.cost.usage import USAGE_FORMAT, Usage
+from cost_pipeline.errors import InputError
+from cost_pipeline.settings import Settings
+
+USAGE_FILE = "usage.json"
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def build_usage(settings: Settings) -> Usage | None:
+    """The ledger's last four weeks; None while there is no ledger or it is empty."""
+    from cost_pipeline.store.marts import has_marts, open_marts
+    from cost_pipeline.store.usage import summarise_usage
+
+    if not has_marts(settings.home):
+        return None
+    with open_marts(settings.home) as marts:
+        return summarise_usage(marts, settings.check.cost.production_targets)
+
+
+def publish_usage(settings: Settings) -> Usage | None:
+    """Write the usage file into the home."""
+    if usage := build_usage(settings):
+        draft = settings.home / f"{USAGE_FILE}.new"
+        draft.write_bytes(encode_usage(usage))
+        draft.replace(settings.home / USAGE_FILE)
+    return usage
+
+
+def encode_usage(usage: Usage) -> bytes:
+    return msgspec.json.encode(usage, order="deterministic")
+
+
+def decode_usage(content: bytes, origin: str) -> Usage:
+    text = content.decode("utf-8-sig", errors="replace")
+    try:
+        if msgspec.json.decode(text, type=_Versioned).format > USAGE_FORMAT:
+            raise InputError(
+                f"{origin} was written by a newer release.", "Upgrade cost-pipeline to read it."
+            )
+        return msgspec.json.decode(text, type=Usage)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(
+            f"{origin} is not a usage file: {error}.",
+            f"Use the {USAGE_FILE} that `cost-pipeline run` writes into its home.",
+        ) from None
+
+
+def read_usage(file: Path) -> Usage:
+    try:
+        return decode_usage(file.read_bytes(), str(file))
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.", "Check the path.") from None
