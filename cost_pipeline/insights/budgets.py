@@ -18,9 +18,9 @@ RECENT_DAYS = 2 * WEEK
 
 class Forecast(Struct, frozen=True):
     month: str
-    spent: Decimal
+    spent: Decimal | None
     month_end: Decimal | None
-    """None when the ledger lacks the start of the month, or has no recent days to go by."""
+    """None when the ledger lacks the start of the month, or any recent spend to go by."""
 
 
 class BudgetStatus(Struct, frozen=True, kw_only=True):
@@ -28,7 +28,7 @@ class BudgetStatus(Struct, frozen=True, kw_only=True):
     team: str | None
     monthly: Decimal
     month: str
-    spent: Decimal
+    spent: Decimal | None
     month_end: Decimal | None
     state: Literal["over", "heading_over", "within", "unknown"]
 
@@ -52,13 +52,15 @@ def forecast(daily: Mapping[date, Decimal], settled: Period, month: Period) -> F
         cost = daily.get(day, Decimal(0))
         spent += cost
         expected += cost if day in settled else max(cost, usual.get(day.weekday(), any_day))
-    known = settled.start <= month.start and (month.start - settled.end).days <= RECENT_DAYS
-    return Forecast(f"{month.start:%Y-%m}", spent, round(expected, 2) if known else None)
+    covered = settled.start <= month.start and (month.start - settled.end).days <= RECENT_DAYS
+    # A budget that matches no spend at all may name a team or platform wrongly.
+    month_end = round(expected, 2) if covered and daily else None
+    return Forecast(f"{month.start:%Y-%m}", spent if daily else None, month_end)
 
 
 def judge(budget: Budget, outlook: Forecast) -> BudgetStatus:
     state: Literal["over", "heading_over", "within", "unknown"]
-    if outlook.spent > budget.monthly:
+    if outlook.spent is not None and outlook.spent > budget.monthly:
         state = "over"
     elif outlook.month_end is None:
         state = "unknown"

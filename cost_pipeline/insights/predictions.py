@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.insights.blame import Landed, Step
+from cost_pipeline.insights.blame import Estimate, Landed, Step
 from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import WEEK, Period, per_month
 from cost_pipeline.insights.steps import Day
@@ -90,7 +90,7 @@ def compare(
             low=estimate.low,
             high=estimate.high,
             actual=(
-                _change(series.get(NodeKey(merge.project, node), ()), before, after)
+                _change(series.get(NodeKey(merge.project, node)), estimate, before, after)
                 if status == "measured"
                 else None
             ),
@@ -144,7 +144,12 @@ def method_errors(outcomes: Iterable[Outcome]) -> tuple[MethodError, ...]:
     return tuple(errors)
 
 
-def _change(days: Sequence[Day], before: Period, after: Period) -> Decimal | None:
+def _change(
+    days: Sequence[Day] | None, estimate: Estimate, before: Period, after: Period
+) -> Decimal | None:
+    if days is None:
+        # Expected of an ephemeral model. Any other node may have run without being recognized.
+        return Decimal(0) if estimate.monthly == 0 else None
     old, new = ([day.cost for day in days if day.day in period] for period in (before, after))
     return per_month(fmean(new) - fmean(old)) if old and new else None
 

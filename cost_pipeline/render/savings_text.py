@@ -21,7 +21,9 @@ def savings_text(report: SavingsReport, top: int = 5) -> str:
     more = len(report.savings) - len(shown)
     hint = report.jobs and f"cost-pipeline savings --drop {shlex.quote(report.jobs[0])}"
     return sections(
-        f"{found}, of {spend} a month spent from {report.window}.",
+        f"{found}. Spend from {report.window} was {spend} a month."
+        if report.monthly_spend
+        else f"No cost is known from {report.window}.",
         *(_saving(rank, saving, report.currency) for rank, saving in enumerate(shown, 1)),
         f"{more} smaller: see them with --top {len(report.savings)}." if more else "",
         printable(f"To replay the bill without a job: {hint}") if hint else "",

@@ -44,7 +44,7 @@ def _change(why: Explanation) -> list[str]:
 
 def _steps(why: Explanation) -> str:
     if not why.steps:
-        return f"No step from {why.window}: no cost moved to a new level and stayed there."
+        return f"No step was found from {why.window}."
     lines = [f"Steps from {why.window}"]
     for step in why.steps[:_STEPS_SHOWN]:
         merge = f", after {step.merge}" if step.merge else ""

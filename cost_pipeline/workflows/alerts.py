@@ -104,7 +104,7 @@ def _due(
         *stale_alerts(read_sources(study.scope, now, patience), pulled),
     ]
     if settings.alerts.digest:
-        two_weeks = (study.scope.settled_end - study.scope.window.start).days + 1 >= 2 * WEEK
+        two_weeks = study.scope.settled_window.days >= 2 * WEEK
         why = explanation_of(study, days=WEEK if two_weeks else None)
         if digest := weekly_digest(why, savings_of(study), budgets, today):
             alerts.append(digest)

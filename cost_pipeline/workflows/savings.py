@@ -60,7 +60,7 @@ def savings_of(study: Study) -> SavingsReport:
     return SavingsReport(
         currency=scope.currency,
         window=scope.window,
-        monthly_spend=per_month(study.daily_spend),
+        monthly_spend=per_month(study.daily_spend) if study.daily_spend else None,
         monthly_total=sum((saving.monthly for saving in savings if saving.monthly), to_cents(0)),
         savings=savings,
         jobs=tuple(job.name for job in read_jobs(scope)),
@@ -114,7 +114,7 @@ def _find_job(study: Study, wanted: str) -> Job:
         ids = ", ".join(job.job for job in matches)
         raise InputError(f"Several jobs are named `{wanted}`.", f"Give one of {ids}.")
     raise InputError(
-        f"No production job `{wanted}` ran in these days.",
+        f"No production job `{wanted}` has a known cost in these days.",
         f"Give one of {', '.join(job.name for job in jobs)}."
         if jobs
         else "Name jobs with a `job` query tag or label, or connect dbt Cloud.",

@@ -39,6 +39,8 @@ def explanation_of(study: Study, node: str | None = None, days: int | None = Non
         dearest = max((day.cost for history in histories for day in history.days), default=0)
         steps = study.steps_in(histories, min(study.step_floor, _SMALLEST_SHARE_OF_NODE * dearest))
     change, notices = _movement(study, node, days)
+    if not any(history.days for history in study.histories):
+        notices.append("Steps could not be looked for: no dbt node has a known cost in these days.")
     outcomes = _outcomes(study, node)
     return Explanation(
         currency=scope.currency,
@@ -56,9 +58,7 @@ def _movement(
     study: Study, node: str | None, days: int | None
 ) -> tuple[Movement | None, list[str]]:
     scope = study.scope
-    end = scope.settled_end
-    current = [period.start for period in scope.settled.values() if end in period]
-    whole = Period(max(scope.window.start, min(current, default=end)), end)
+    whole, end = scope.settled_window, scope.settled_end
     periods = last_two(whole, days)
     if periods is None:
         if days:

@@ -21,6 +21,11 @@ def test_the_forecast_keeps_the_weekly_rhythm_and_ignores_a_partial_day():
     assert states == ["over", "heading_over", "within"]
 
 
+def test_a_budget_that_matches_no_spend_is_not_called_within_budget():
+    outlook = forecast({}, Period(date(2026, 5, 1), date(2026, 6, 3)), JUNE)
+    assert judge(Budget("b", Decimal(9), team="misspelt"), outlook).state == "unknown"
+
+
 def test_a_month_whose_start_is_missing_is_not_called_within_budget():
     settled = Period(date(2026, 6, 10), date(2026, 6, 25))
     outlook = forecast(weekday_spend(settled), settled, JUNE)

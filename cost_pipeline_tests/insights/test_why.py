@@ -13,10 +13,12 @@ from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State
+from cost_pipeline.workflows.alerts import send_alerts
 from cost_pipeline.workflows.import_files import import_files
+from cost_pipeline.workflows.report import write_report
 from cost_pipeline.workflows.savings import find_savings, what_if
 from cost_pipeline.workflows.why import explain
-from cost_pipeline_tests.insights.shop import DEPLOYED, MERGED, ORDERS, PERSON
+from cost_pipeline_tests.insights.shop import DEPLOYED, MERGED, NOW, ORDERS, PERSON
 
 BILLS = Path(__file__).parents[3] / "shared/cases/bills"
 
@@ -95,6 +97,18 @@ def test_a_stored_merge_sets_its_prediction_beside_the_bill(shop, settings):
 def test_one_day_is_too_little_to_compare(settings):
     why = explain(settings, until=date(2026, 3, 2))
     assert (why.change, why.steps) == (None, ())
+
+
+def test_history_with_no_bill_is_unknown_rather_than_free(shop, tmp_path):
+    settings = Settings(home=tmp_path)
+    import_files(
+        [shop.repository.parent / "exports/databricks/system.query.history.jsonl.gz"], settings
+    )
+    report = write_report(settings, now=NOW).report
+    assert (report.total, report.savings.monthly_spend, report.forecast.spent) == (None, None, None)
+    assert (report.why.change, report.what_if) == (None, None)
+    assert any("Steps could not be looked for" in notice for notice in report.why.notices)
+    assert send_alerts(settings, now=NOW).sent == ()
 
 
 @pytest.mark.parametrize(

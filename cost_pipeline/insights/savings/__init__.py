@@ -25,7 +25,7 @@ class SavingsReport(Struct, frozen=True, kw_only=True):
     schema_version: int = 1
     currency: str
     window: Period
-    monthly_spend: Decimal
+    monthly_spend: Decimal | None
     monthly_total: Decimal
     """The sum of the savings that have a figure."""
     savings: tuple[Saving, ...]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.savings.facts import AUTO_STOP_CHOICES, Facts
 from cost_pipeline.insights.savings.saving import Saving, Unclaimed, a_month, worthwhile
@@ -13,6 +12,12 @@ _SIDE_SPEND = {
         "Failed and cancelled statements",
         "Fix the costliest, stop at the first failure, and resume rather than start again:",
         "dbt build --fail-fast\ndbt retry",
+    ),
+    "idle_slot": (
+        "Pay for fewer idle slots",
+        "Reserved slots that ran nothing",
+        "Lower the baseline and let it autoscale. A commitment is owed until it ends:",
+        "bq update --reservation --slots=0 --autoscale_max_slots=MAX RESERVATION",
     ),
     "ci": (
         "Build less in CI",
@@ -62,7 +67,7 @@ def side_spend(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
         if not worthwhile(spend.cost):
             continue
         title, what, action, edit = _SIDE_SPEND[spend.kind]
-        largest = ", ".join(f"`{node_name(name)}`" for name in spend.largest)
+        largest = ", ".join(f"`{name}`" for name in spend.largest)
         yield Saving(
             kind=f"{spend.kind}_spend",
             node=None,

@@ -52,12 +52,12 @@ class Warehouse(Struct, frozen=True):
 
 
 class SideSpend(Struct, frozen=True):
-    """Spend on failed statements, CI or development."""
+    """Spend on failed statements, CI, development or idle BigQuery slots."""
 
-    kind: Literal["failed", "ci", "dev"]
+    kind: Literal["failed", "ci", "dev", "idle_slot"]
     cost: float
     largest: tuple[str, ...]
-    """The costliest nodes or clients."""
+    """The costliest nodes, clients or reservations."""
 
 
 class Facts(Struct, frozen=True, kw_only=True):

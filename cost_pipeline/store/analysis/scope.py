@@ -37,6 +37,12 @@ class Scope:
         ends = [period.end for period in self.settled.values()] or [self.window.end]
         return min(end for end in ends if (max(ends) - end).days <= WEEK)
 
+    @property
+    def settled_window(self) -> Period:
+        end = self.settled_end
+        starts = [period.start for period in self.settled.values() if end in period]
+        return Period(max(self.window.start, min(starts, default=end)), end)
+
     def observed_days(self, platform: str) -> list[date]:
         return [day for day in self.days_with_queries.get(platform, ()) if day in self.window]
 

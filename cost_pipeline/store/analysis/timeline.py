@@ -31,13 +31,13 @@ class Dropped(NamedTuple):
 
 
 def read_jobs(scope: Scope) -> list[Job]:
-    """Production jobs, by how often their most often built node is built."""
+    """Production jobs with a known cost, by how often their most often built node is built."""
     rows = scope.query(
         f"""
         select job, coalesce(any_value(name), job), sum(statements) from (
             select job, node, sum(builds) as builds, sum(statements) as statements from spend
             where job is not null and stage = 'production' and basis in ('allocated', 'metered')
-                and {during(scope.window)} group by all
+                and cost is not null and {during(scope.window)} group by all
         ) left join dim_jobs using (job) group by job order by max(builds) desc nulls last, job
         """
     )

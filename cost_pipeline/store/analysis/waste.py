@@ -219,10 +219,14 @@ def _side_spend(scope: Scope) -> list[SideSpend]:
         f"""
         select kind, sum(cost), max_by(name, cost, {_LARGEST}) from (
             select if(stage = 'production', 'failed', stage) as kind,
-                coalesce(node, client, 'unknown') as name,
+                coalesce(nullif(split_part(node, '.', 3), ''), client, 'unknown') as name,
                 sum(if(stage = 'production', failed_cost, cost)::double / days) as cost
             from spend join observed using (platform, day)
             where stage != 'production' or failed_cost > 0 group by all
+            union all
+            select 'idle_slot', coalesce(resource, 'unknown'), sum(cost::double / days)
+            from spend join observed using (platform, day)
+            where platform = 'bigquery' and basis = 'idle' group by all
         ) where cost > 0 group by all
         """
     )
