@@ -62,10 +62,13 @@ def _prepare(connection: Connection, settings: LedgerSettings) -> None:
 def _mark_converted_estimates(connection: Connection) -> None:
     """Where the bill is not in dollars, estimates follow its newest exchange rate."""
     is_converted = "from raw.bigquery_billing where currency != 'USD' limit 1"
-    if has_table(connection, "fct_costs") and connection.execute(is_converted).fetchall():
+    if has_table(connection, "dim_days") and connection.execute(is_converted).fetchall():
         connection.execute("""
             update raw.days set is_changed = true
-            where day in (select day from main.fct_costs where is_estimate)
+            where day in (
+                select day from main.dim_days where platform = 'bigquery'
+                    and (bill is null or estimated_cost != 0 or has_unknown_cost)
+            )
         """)
 
 

@@ -20,6 +20,12 @@ def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
     match column.kind:
         case Kind.TEXT:
             return f"nullif(trim({text}), '')"
+        case Kind.REGION:
+            return f"nullif(replace(lower(trim({text})), 'region-', ''), '')"
+        case Kind.NUMERIC_ID:
+            value = f"""case when not contains({text}, '.') then nullif(trim({text}), '')
+                when ends_with({text}, '.0') then {text}[:-3] end"""
+            wanted = "an id with all its digits"
         case Kind.COMMENT:
             return dbt_comment(text)
         case Kind.INTEGER:
@@ -28,7 +34,7 @@ def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
             value, wanted = f"if({whole}, try_cast({text} as bigint), null)", "a whole number"
         case Kind.DECIMAL:
             number = f"replace({text}, ',', '.')" if decimal_comma else text
-            value, wanted = f"try_cast({number} as {column.sql_type})", "a plain number"
+            value, wanted = f"try_cast({number} as decimal(25, 12))", "a plain number below 1e13"
         case Kind.BOOLEAN:
             value, wanted = f"try_cast(trim({text}) as boolean)", "true or false"
         case Kind.TIMESTAMP:

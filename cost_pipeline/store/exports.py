@@ -17,9 +17,12 @@ from cost_pipeline.store.selection import best_table, missing_columns
 from cost_pipeline.store.source_table import SourceTable
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
-_NOTES = {".md", ".sql", ".py", ".sh", ".yml", ".yaml", ".html", ".duckdb"}
 _ARTIFACT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(metadata|nodes|child_map|disabled|sources)"\s*:')
 _OTHER_ARTIFACT = re.compile(rb"schemas\.getdbt\.com/dbt/(?!manifest)")
+
+
+class UntidyError(InputError):
+    """What DuckDB says of a CSV file with mixed line ends or lines of spaces."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,9 @@ def explained(name: str, file: Path) -> Iterator[None]:
         about_input = file.name in message or "gzip" in message.lower()
         if isinstance(error, duckdb.IOException) and not about_input:
             raise
-        raise InputError(f"{name} {_damage(message)}.", EXPORT_AGAIN) from None
+        is_untidy = re.search(r"reached an invalid state|Found: 1\b", message)
+        kind = UntidyError if is_untidy else InputError
+        raise kind(f"{name} {_damage(message)}.", EXPORT_AGAIN) from None
 
 
 def _damage(message: str) -> str:
@@ -131,7 +136,9 @@ def _holds_data(path: Path) -> bool:
     head = read_head(path)
     if _ARTIFACT.match(head):
         return is_manifest(path)
-    if best_table(re.findall(r"\w+", head.decode(errors="replace"))) and suffix not in _NOTES:
+    is_document = suffix == ".json" and head.lstrip().startswith(b"{") and b"\n{" not in head
+    if head.startswith(b"PAR1") or (suffix in _TABLE_SUFFIXES and not is_document):
         return True
-    is_document = head.lstrip().startswith(b"{") and suffix == ".json"
-    return head.startswith(b"PAR1") or (suffix in _TABLE_SUFFIXES and not is_document)
+    # BigQuery's export shards have no suffix.
+    could_be = is_document or suffix in ("", ".txt") or suffix[1:].isdigit()
+    return could_be and bool(best_table(re.findall(r"\w+", head.decode(errors="replace"))))

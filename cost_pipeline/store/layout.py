@@ -1,9 +1,14 @@
 """Where the ledger's files are, under the home and in the package."""
 
+import os
 from pathlib import Path
 
-DUCKDB_SETTINGS = {"memory_limit": "2500MB", "preserve_insertion_order": "false"}
-"""For loads and builds. Past the limit DuckDB spills to disk."""
+DUCKDB_SETTINGS = {
+    "memory_limit": "2500MB",
+    "threads": str(min(os.cpu_count() or 1, 8)),
+    "preserve_insertion_order": "false",
+}
+"""For loads and builds. Past the limit DuckDB spills to disk, but each thread needs its share."""
 
 
 def ledger_file(home: Path) -> Path:

@@ -61,7 +61,7 @@ class Ledger:
                     if found := open_export(connection, path, scratch):
                         inputs.append(found)
             names = sorted({source.table.name for source in inputs})
-            return self._load(names, inputs, "import", projects=projects)
+            return self._load(names, inputs, scratch, "import", projects=projects)
 
     def load_batches(
         self,
@@ -78,7 +78,7 @@ class Ledger:
                 with memory_connection() as connection:
                     scan = scan_parquet(connection, spool)
                 inputs.append(checked_input(f"the pull of {table}", TABLES[table], scan))
-            return self._load([table], inputs, "pull", scope, window)[0]
+            return self._load([table], inputs, scratch, "pull", scope, window)[0]
 
     def record_failure(self, table: str, message: str, *, scope: str = "") -> None:
         with self.connect() as connection:
@@ -101,13 +101,14 @@ class Ledger:
         self,
         tables: Sequence[str],
         inputs: Sequence[Input],
+        scratch: Path,
         origin: str,
         scope: str = "",
         window: Window | None = None,
         projects: Sequence[Project] = (),
     ) -> list[LoadResult]:
         with self.connect() as connection:
-            loading.append(connection, inputs)
+            loading.append(connection, inputs, scratch)
             with transaction(connection):
                 results = loading.finish(connection, [TABLES[name] for name in tables])
                 for result in results:

@@ -6,12 +6,14 @@ the recorded one belong to a load that failed, and are discarded whenever the le
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
+from pathlib import Path
 
 from cost_pipeline.store.changes import mark_days, mark_days_from, mark_stale
 from cost_pipeline.store.database import Connection
-from cost_pipeline.store.exports import Input, explained
+from cost_pipeline.store.exports import Input, UntidyError, explained
+from cost_pipeline.store.scans import tidy_csv
 from cost_pipeline.store.selection import select_rows
 from cost_pipeline.store.source_table import SourceTable
 from cost_pipeline.store.sources import TABLES
@@ -33,17 +35,25 @@ def discard_unfinished(connection: Connection) -> None:
         connection.execute(f"delete from raw.{name} where load_id > {finished}")
 
 
-def append(connection: Connection, inputs: Sequence[Input]) -> None:
+def append(connection: Connection, inputs: Sequence[Input], scratch: Path) -> None:
     load_id = _last_load(connection) + 1
     for source in inputs:
-        table = source.table
-        key = ", ".join(table.key)
-        occurrence = f"row_number() over (partition by {key})," if table.repeats else ""
-        with explained(source.name, source.scan.path):
-            connection.execute(
-                f"insert into raw.{table.name} select *, {occurrence} {load_id} "
-                f"from ({select_rows(table, source.scan)})"
-            )
+        try:
+            _insert(connection, source, load_id)
+        except UntidyError:
+            _insert(connection, replace(source, scan=tidy_csv(source.scan, scratch)), load_id)
+
+
+def _insert(connection: Connection, source: Input, load_id: int) -> None:
+    table = source.table
+    occurrence = (
+        f"row_number() over (partition by {', '.join(table.key)})," if table.repeats else ""
+    )
+    with explained(source.name, source.scan.path):
+        connection.execute(
+            f"insert into raw.{table.name} select *, {occurrence} {load_id} "
+            f"from ({select_rows(table, source.scan)})"
+        )
 
 
 def finish(connection: Connection, tables: Sequence[SourceTable]) -> list[LoadResult]:

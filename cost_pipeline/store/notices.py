@@ -49,7 +49,7 @@ def _day_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
             said = f"{what} on {name} are list-price estimates: no billing export covers them."
             notices.append(Notice("estimate", said))
         if days := row["provisional"]:
-            said = f"{name} is provisional for {_days(days)}: its bill may still be arriving."
+            said = f"{name} is provisional for {_days(days)}: the bill may be partial."
             notices.append(Notice("provisional", said))
         if days := row["unexplained"]:
             said = f"{name} has no query history for {_days(days)}: that compute is unattributed."

@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import io
+import itertools
 import re
 import shutil
 import tempfile
@@ -20,6 +21,7 @@ EXPORT_AGAIN = "Export it again, as docs/import.md describes."
 MAX_ROW_BYTES = 16 * 2**20
 """Both platforms cap a query's text at or below this."""
 _HEAD_BYTES = 2**16
+_DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
 _TITLE_LINES = 20
 _SAMPLE_ROWS = 500
 
@@ -60,7 +62,7 @@ def read_head(path: Path) -> bytes:
     try:
         with _open(path) as stream:
             return stream.read(_HEAD_BYTES)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except _DAMAGED:
         raise InputError(f"{path} is truncated or damaged.", EXPORT_AGAIN) from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
@@ -108,6 +110,24 @@ def json_fields(
     records = f"from {_call('read_json_objects', path, options)} limit {rows or 'all'}"
     keys = connection.execute(f"select distinct unnest(json_keys(json)) from ({records})")
     return tuple(Field(key) for (key,) in sorted(keys.fetchall()))
+
+
+def tidy_csv(scan: Scan, scratch: Path) -> Scan:
+    """Rewrite a CSV file with one kind of line end and no blank lines, as DuckDB demands."""
+    csv.field_size_limit(MAX_ROW_BYTES)
+    delimiter = scan.options["delim"].strip("'")
+    with (
+        io.TextIOWrapper(_open(scan.path), "utf-8-sig", newline="") as text,
+        tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=scratch, delete=False) as copy,
+    ):
+        lines = itertools.islice(text, int(scan.options["skip"]), None)
+        rows = csv.reader(lines, delimiter=delimiter, strict=True)
+        try:
+            csv.writer(copy, delimiter=delimiter).writerows(r for r in rows if "".join(r).strip())
+        except (csv.Error, UnicodeDecodeError, *_DAMAGED):
+            raise InputError(f"{scan.path} is truncated or damaged.", EXPORT_AGAIN) from None
+    options = scan.options | {"skip": "0", "compression": "'uncompressed'"}
+    return Scan(Path(copy.name), "csv", scan.fields, options)
 
 
 def _scan_csv(path: Path, head: str, is_header: Callable[[Collection[str]], bool]) -> Scan:
@@ -172,6 +192,6 @@ def _plain_copy(path: Path, scratch: Path, skip: int = 0) -> Path:
         try:
             stream.read(skip)
             shutil.copyfileobj(stream, copy)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except _DAMAGED:
             raise InputError(f"{path} is truncated or damaged.", EXPORT_AGAIN) from None
     return Path(copy.name)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from cost_pipeline.store import conversions
+from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.scans import Field, Scan, normal_name
 from cost_pipeline.store.source_table import Column, Kind, SourceTable
 from cost_pipeline.store.sources import TABLES
@@ -63,9 +64,13 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
         return conversions.parse_struct(name, text, structs[name]) if name in structs else text
 
     inner = ", ".join(f'{prepared(name, field)} as "{name}"' for name, field in used.items())
-    not_blank = " or ".join(f"{field.sql} is not null" for field in used.values())
+    is_row = " or ".join(f"{field.sql} is not null" for field in used.values())
+    if scan.format == "csv":
+        # Files joined with `cat` repeat their header.
+        header = " and ".join(f"{f.sql} = {sql_string(f.name)}" for f in list(used.values())[:2])
+        is_row = f"({is_row}) and ({header}) is not true"
     values = ", ".join(f"{_value(c, used, scan)} as {c.name}" for c in table.columns)
-    rows = f"select {inner} from {scan.sql(used.values())} where {not_blank}"
+    rows = f"select {inner} from {scan.sql(used.values())} where {is_row}"
     return f"select {values} from ({rows}) as input"
 
 

@@ -8,6 +8,9 @@ class Kind(Enum):
     """What a column holds, which decides how it is read and stored."""
 
     TEXT = auto()
+    REGION = auto()
+    NUMERIC_ID = auto()
+    """Digits that must stay text, and that spreadsheets and data frames take for a number."""
     INTEGER = auto()
     DECIMAL = auto()
     BOOLEAN = auto()

@@ -17,7 +17,7 @@ _BIGQUERY = (
         "bigquery",
         "INFORMATION_SCHEMA.JOBS",
         (
-            _filled("region"),
+            _filled("region", Kind.REGION),
             _filled("project_id"),
             _filled("job_id"),
             Column("parent_job_id"),
@@ -84,7 +84,7 @@ _BIGQUERY = (
         "bigquery",
         "INFORMATION_SCHEMA.RESERVATIONS_TIMELINE",
         (
-            _filled("region"),
+            _filled("region", Kind.REGION),
             _filled("reservation_id"),
             _filled("period_start", Kind.TIMESTAMP),
             _needed("slots_assigned", Kind.INTEGER),
@@ -102,7 +102,7 @@ _BIGQUERY = (
         "INFORMATION_SCHEMA.TABLE_STORAGE",
         (
             _filled("snapshot_date", Kind.DATE),
-            _filled("region"),
+            _filled("region", Kind.REGION),
             _filled("project_id"),
             _filled("table_schema"),
             _filled("table_name"),
@@ -120,7 +120,7 @@ _BIGQUERY = (
 
 _LINEAGE = (
     _filled("record_id"),
-    Column("workspace_id"),
+    Column("workspace_id", Kind.NUMERIC_ID),
     _filled("event_time", Kind.TIMESTAMP),
     Column("statement_id"),
     Column("entity_type"),
@@ -138,7 +138,7 @@ _DATABRICKS = (
         (
             _filled("record_id"),
             _filled("record_type"),
-            _needed("workspace_id"),
+            _needed("workspace_id", Kind.NUMERIC_ID),
             _filled("sku_name"),
             _filled("cloud"),
             _filled("usage_unit"),
@@ -184,7 +184,7 @@ _DATABRICKS = (
         "system.query.history",
         (
             _filled("statement_id"),
-            _needed("workspace_id"),
+            _needed("workspace_id", Kind.NUMERIC_ID),
             Column("session_id"),
             Column("executed_by"),
             Column("execution_status"),
@@ -246,7 +246,7 @@ _DATABRICKS = (
         "databricks",
         "system.lakeflow.jobs",
         (
-            _filled("workspace_id"),
+            _filled("workspace_id", Kind.NUMERIC_ID),
             _filled("job_id"),
             _filled("change_time", Kind.TIMESTAMP),
             _needed("name"),

@@ -74,12 +74,13 @@ JOBS = [
 BILLS = [
     bill("2026-03-02 20:00", 31.25, 5, credit=-6.25),
     bill("2026-03-02 20:00", 31.25, 5, credit=-6.25),
-    bill("2026-03-02 20:00", 2, sku="Active Logical Storage"),
+    bill("2026-03-02 10:00", 2, sku="Active Logical Storage"),
     bill("2026-03-02 20:00", 500, service={"description": "Compute Engine"}),
     bill("2026-03-03 20:00", 6, 100, sku=EDITION, project="admin"),
     bill("2026-03-03 20:00", 0, 10, sku="Analysis Slots Attribution"),
     bill("2026-03-03 20:00", 0, 30, sku="Analysis Slots Attribution", project="tenant"),
     bill("2026-03-04 20:00", 6, 100, sku=EDITION, project="admin"),
+    bill("2026-02-10 20:00", 0, sku="Streaming Insert", export_time="2026-03-04 00:00"),
     bill("2026-03-07 20:00", 1, sku="Active Logical Storage"),
 ]
 
@@ -205,7 +206,10 @@ FILES = {
     "cloud_jobs": [
         {"job_id": "5", "name": "Nightly", "execute_steps": ["dbt build"], "cron": "0 10 * * *"}
     ],
-    "cloud_runs": [{"run_id": "7", "job_id": "5", "status": "error", "created_at": "2026-04-01"}],
+    "cloud_runs": [
+        {"run_id": run, "job_id": "5", "status": "error", "created_at": "2026-04-01"}
+        for run in "78"
+    ],
     "cloud_builds": [
         _built(ORDERS),
         _built(ITEMS),
@@ -213,5 +217,6 @@ FILES = {
         _built("model.shop.broken", "error"),
         _built("model.shop.inlined", materialized="ephemeral"),
         _built(TWINS[0]),
+        _built("unknown", "unknown", run_id="8", invocation_id=None, finished_at="2026-04-02"),
     ],
 }

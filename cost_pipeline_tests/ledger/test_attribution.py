@@ -109,6 +109,7 @@ def test_days_with_no_bill_are_estimates_and_say_so(marts, ask):
     expected = {"europe-west2": 7.8125, "asia-northeast1": 4, "moon-south1": None}
     assert split(marts, "resource", "2026-03-01") == expected
     assert dict(ask("select day(day), status from dim_days where platform = 'bigquery'")) == {
+        10: "provisional",
         1: "estimate",
         2: "final",
         3: "final",
@@ -191,10 +192,13 @@ def test_readers_and_writers_of_each_relation(ask):
 
 
 def test_dbt_cloud_has_its_own_bill_and_a_warehouse_cost_per_job(marts, ask):
-    assert ask("select job, models_built, cost from fct_dbt_cloud_meter") == [
-        ("dbt_cloud:5", 3, Decimal("0.02"))
+    assert ask(
+        "select models_built, cost, is_incomplete from fct_dbt_cloud_meter order by day"
+    ) == [(3, Decimal("0.02"), False), (0, 0, True)]
+    assert ask("select models_built, warehouse_cost from fct_dbt_cloud_runs order by run_id") == [
+        (3, 15),
+        (None, None),
     ]
-    assert ask("select models_built, warehouse_cost from fct_dbt_cloud_runs") == [(3, 15)]
     nightly = read_costs(marts, "job").rows[0]
     assert (nightly.name, nightly.cost) == ("Nightly", 15)
 

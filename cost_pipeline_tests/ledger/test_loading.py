@@ -94,6 +94,8 @@ FORMS = {
         + b";" * (len(rows[0]) - 1)
         + b"\r\n"
     ),
+    "csv files joined": lambda rows: as_csv(rows[:1]) + as_csv(rows[1:]).replace(b"\r", b""),
+    "csv with a line of spaces": lambda rows: as_csv(rows) + b"  \r\n",
     "gzipped tsv": lambda rows: gzip.compress(as_csv(rows, delimiter="\t")),
     "parquet": as_parquet,
     "gzipped parquet": lambda rows: gzip.compress(as_parquet(rows)),
@@ -191,6 +193,8 @@ BAD_FILES = {
     "holds '1.234', not a whole": as_csv([job("1", NOON, total_bytes_billed="1.234")]),
     "`usage_quantity` holds '1,5'": as_csv([usage(NOON, "1,5")]),
     "`compute` holds '{WAREHOUSE": as_csv([statement("1", NOON, 1, compute="{WAREHOUSE, w}")]),
+    "holds '4.0626E+15', not an id": as_csv([usage(NOON, 1, workspace_id="4.0626E+15")]),
+    "which has 1 of 12 fields": as_csv(MANY[:2]) + b"US",
     "neither Parquet nor UTF-8": as_csv(MANY[:2]).decode().encode("utf-16"),
     "two columns named `STATE`": as_csv([job("1", NOON, STATE="DONE")]),
 }
@@ -223,7 +227,7 @@ def test_the_finished_and_readable_version_wins_in_any_order(step, ledger, tmp_p
     files = write(
         tmp_path,
         running=[job("1", NOON, 0, state="RUNNING")],
-        done=[job("1", NOON, 1)],
+        done=[job("1", NOON, 1, region="region-us")],
         redacted=[statement("1", NOON, 1, text="<REDACTED>")],
         readable=[statement("1", NOON, 1, text=comment("model.a.b"))],
         open_price=[price(1)],

@@ -1,16 +1,20 @@
 with bills as (
-    select day, 'bigquery' as platform, currency, sum(cost) as bill,
-        cast(max(arrived_at) as date) as arrived_on
+    select
+        day, 'bigquery' as platform, currency, sum(cost) as bill, max(hours) >= 23 as has_every_hour,
+        cast(min(first_arrived_at) as date) as first_arrived_on,
+        cast(max(last_arrived_at) as date) as last_arrived_on
     from {{ ref('int_bigquery__pools') }}
     group by all
     union all
-    select day, 'databricks', 'USD', sum(cost), max(arrived_on)
+    select day, 'databricks', 'USD', sum(cost), false, min(first_arrived_on), max(last_arrived_on)
     from {{ ref('int_databricks__priced_usage') }}
     group by all
 ),
 
-newest as (
-    select platform, max(day) as last_billed_day, max(arrived_on) as last_arrival
+arrivals as (
+    select
+        platform, max(day) as last_billed_day,
+        min(first_arrived_on) as first_arrival, max(last_arrived_on) as last_arrival
     from bills
     group by all
 ),
@@ -49,10 +53,12 @@ select
     case
         -- A day's rows keep arriving through the next day.
         when day >= last_billed_day or day + 1 >= last_arrival then 'provisional'
+        -- Bills are read by arrival, so of earlier days we have only late rows and corrections.
+        when day < first_arrival and not has_every_hour then 'provisional'
         when bills.day is not null then 'final'
         when platform = 'bigquery' then 'estimate'
         else 'provisional'
     end as status
 from totals
 full join bills using (day, platform, currency)
-left join newest using (platform)
+left join arrivals using (platform)

@@ -1,7 +1,9 @@
 with built as (
-    select day, job, count(*) as models_built
+    select
+        day, job,
+        count(*) filter (where is_metered) as models_built, bool_or(is_unknown) as is_unknown
     from {{ ref('stg_dbt_cloud__builds') }}
-    where is_metered
+    where is_metered or is_unknown
     group by all
 ),
 
@@ -9,8 +11,10 @@ counted as (
     select
         *,
         sum(models_built) over (partition by day) as that_day,
-        sum(models_built) over (partition by date_trunc('month', day) order by day) as month_so_far
+        sum(models_built) over month_to_date as month_so_far,
+        bool_or(is_unknown) over month_to_date as is_incomplete
     from built
+    window month_to_date as (partition by date_trunc('month', day) order by day)
 ),
 
 -- The day on which the month's allowance runs out shares its excess among that day's jobs.
@@ -18,7 +22,7 @@ billable as (
     select
         *,
         cast(greatest(0, least(that_day, month_so_far - {{ rate('dbt_cloud_included_models') }})) as double)
-            * models_built / that_day as billable_models
+            * models_built / greatest(that_day, 1) as billable_models
     from counted
 )
 
@@ -27,5 +31,6 @@ select
     job,
     models_built,
     billable_models,
-    {{ money('billable_models * ' ~ rate('dbt_cloud_price_per_model')) }} as cost
+    {{ money('billable_models * ' ~ rate('dbt_cloud_price_per_model')) }} as cost,
+    is_incomplete
 from billable

@@ -1,5 +1,7 @@
 with invocations as (
-    select run_id, invocation_id, count(*) filter (where is_metered) as models_built
+    select
+        run_id, invocation_id,
+        count(*) filter (where is_metered) as models_built, bool_or(is_unknown) as is_unknown
     from {{ ref('stg_dbt_cloud__builds') }}
     group by all
 ),
@@ -17,8 +19,9 @@ costs as (
 totals as (
     select
         run_id,
-        cast(sum(models_built) as bigint) as models_built,
-        case when count(cost) = count(currency) then sum(cost) end as warehouse_cost,
+        case when not bool_or(is_unknown) then cast(sum(models_built) as bigint) end as models_built,
+        case when not bool_or(is_unknown) and count(cost) = count(currency) then sum(cost) end
+            as warehouse_cost,
         max(currency) as currency
     from invocations
     left join costs using (invocation_id)

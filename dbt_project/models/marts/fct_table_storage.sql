@@ -1,13 +1,13 @@
 with newest as (
-    select *, replace(lower(region), 'region-', '') as price_region
+    select *
     from {{ source('raw', 'bigquery_storage') }}
     where deleted is not true
-    qualify snapshot_date = max(snapshot_date) over (partition by project_id, lower(region))
+    qualify snapshot_date = max(snapshot_date) over (partition by project_id, region)
 ),
 
 prices as (
     select
-        region as price_region,
+        region,
         max(price) filter (where item = 'ACTIVE_STORAGE') as active,
         max(price) filter (where item = 'LONG_TERM_STORAGE') as long_term
     from {{ ref('bigquery_list_prices') }}
@@ -25,4 +25,4 @@ select
         as monthly_cost,
     storage_last_modified_time as last_modified_at
 from newest
-left join prices using (price_region)
+left join prices using (region)

@@ -250,7 +250,7 @@ models:
         description: Queries are known for the day.
       - name: status
         data_type: string
-        description: "`final`; `provisional` while the bill may still be arriving; `estimate` with no billing export."
+        description: "`final`; `provisional` where the bill may be partial; `estimate` with no billing export."
 
   - name: dim_nodes
     description: >
@@ -560,6 +560,9 @@ models:
       - name: cost
         data_type: decimal(28, 9)
         description: In USD.
+      - name: is_incomplete
+        data_type: boolean
+        description: The results of a run earlier in the month are gone, so these are lower bounds.
 
   - name: fct_unpriced_usage
     description: >

@@ -10,7 +10,9 @@ with billed as (
         cast(sum(quantity) as double) as quantity,
         bool_and(coalesce(unit, 'hour') = 'hour') as is_in_hours,
         cast(max(per_usd) as double) as per_usd,
-        max(arrived_at) as arrived_at
+        count(distinct used_at) as hours,
+        min(arrived_at) as first_arrived_at,
+        max(arrived_at) as last_arrived_at
     from {{ ref('stg_bigquery__billing') }}
     where {{ overlaps_window('used_at', 'used_at', margin=1) }} and {{ in_window() }}
     group by all
@@ -65,7 +67,9 @@ select
         partition by billed.day, billed.product, billed.account, billed.region
         order by billed.quantity desc, billed.currency
     ) = 1 as prices_jobs,
-    billed.arrived_at
+    billed.hours,
+    billed.first_arrived_at,
+    billed.last_arrived_at
 from billed
 left join provisioned using (day, account, region)
 left join used using (day, account, region)

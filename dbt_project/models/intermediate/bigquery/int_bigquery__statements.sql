@@ -1,7 +1,7 @@
 {{ config(materialized='ephemeral') }}
 
 with scripts as (
-    select account, job_id, node_id, node_label, target, invocation_id, job, application
+    select account, region, job_id, node_id, node_label, target, invocation_id, job, application
     from {{ ref('stg_bigquery__jobs') }}
     where {{ overlaps_window('submitted_at', 'submitted_at', margin=2) }}
         and statement_type = 'SCRIPT'
@@ -123,4 +123,6 @@ select
     end as list_cost
 from metered as jobs
 join rates using (day, product, item, billed_account, billed_region)
-left join scripts on scripts.account = jobs.account and scripts.job_id = jobs.parent_job_id
+left join scripts
+    on scripts.account = jobs.account and scripts.region = jobs.region
+    and scripts.job_id = jobs.parent_job_id

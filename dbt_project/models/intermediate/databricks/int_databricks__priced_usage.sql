@@ -41,7 +41,8 @@ select
     {{ money('sum(cost)') }} as cost,
     {{ money('sum(list_cost)') }} as list_cost,
     sum(quantity) as quantity,
-    max(arrived_on) as arrived_on
+    min(arrived_on) as first_arrived_on,
+    max(arrived_on) as last_arrived_on
 from placed
 group by day, account, product, resource, principal, job, sku, unit, warehouse_hour, cost is null
 -- Usage that was retracted whole needs no price.

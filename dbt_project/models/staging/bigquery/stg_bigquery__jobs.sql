@@ -7,7 +7,7 @@ select
     job_id,
     parent_job_id,
     project_id as account,
-    replace(lower(region), 'region-', '') as region,
+    region,
     user_email as principal,
     creation_time as submitted_at,
     coalesce(start_time, creation_time) as started_at,

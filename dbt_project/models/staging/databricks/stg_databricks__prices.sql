@@ -2,7 +2,7 @@ select
     upper(sku_name) as sku,
     upper(cloud) as cloud,
     upper(usage_unit) as unit,
-    cast(effective_list_price as decimal(14, 8)) as list_price,
+    try_cast(effective_list_price as decimal(14, 8)) as list_price,
     price_start_time as valid_from,
     -- An older export may still show a price as open that a newer one has replaced.
     least(
