@@ -14,7 +14,7 @@ PROJECT_SIZES = (60, 200)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--first-seed", type=int, default=20_000)
     options = parser.parse_args()
     trials, quarters = (60, 3) if options.quick else (500, 20)
     seeds = range(options.first_seed, options.first_seed + trials)

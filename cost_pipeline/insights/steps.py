@@ -19,6 +19,7 @@ SMALLEST_SHARE = 0.002
 
 _DAYS_BEFORE, _DAYS_AFTER = 14, 7
 _LEAST_BEFORE, _LEAST_AFTER = 4, 3
+_YOUNG = 5
 _LEAST_RATIO = math.log(1.12)
 _LEAST_NOISE = 0.04
 _STANDARD_ERRORS = 5.5
@@ -118,10 +119,14 @@ def _level_changes(levels: list[float], noise: float, least_after: int) -> Itera
         low = max(since, index - _DAYS_BEFORE)
         before, after = levels[low:index], levels[index : index + _DAYS_AFTER]
         if _differ(before, after, noise):
-            both = before + after
-            since = low + best_split(both, median(before), median(after), range(1, len(both) - 1))
-            yield since
-            index = max(index, since + _LEAST_BEFORE - 1)
+            both, old, new = before + after, median(before), median(after)
+            split = best_split(both, old, new, range(1, len(both) - 1))
+            held = [abs(level - new) < abs(level - old) for level in both[split:]]
+            # A young step must be unbroken, or a few full refreshes in one week would pass.
+            if len(held) >= least_after and (len(held) > _YOUNG or all(held)):
+                since = low + split
+                yield since
+                index = max(index, since + _LEAST_BEFORE - 1)
         index += 1
 
 

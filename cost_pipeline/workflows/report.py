@@ -1,5 +1,6 @@
 """Writes the dashboard and its JSON."""
 
+import os
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -162,6 +163,6 @@ def _page_path(out: Path) -> Path:
 def _replace(file: Path, content: bytes) -> None:
     """Someone who has the page open, or serves it, never gets half of one."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{file.name}.partial")
+    partial = file.with_name(f".{file.name}.{os.getpid()}")
     partial.write_bytes(content)
     partial.replace(file)
