@@ -48,12 +48,26 @@ def timed(*command: object, home: Path) -> Run:
     with tempfile.TemporaryFile("w+") as log:
         environment = os.environ | {"COST_PIPELINE_HOME": str(home)}
         process = subprocess.Popen(list(map(str, command)), env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
+        peak = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak = max(peak, _resident_bytes(process.pid))
+            time.sleep(0.02)
+        _, status, usage = ended
         if status:
             log.seek(0)
             sys.exit(log.read())
     seconds = time.perf_counter() - started
-    return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
+    return Run(seconds, usage.ru_utime + usage.ru_stime, peak / 1e9)
+
+
+def _resident_bytes(pid: int) -> int:
+    """Of a process and its children together, on Linux: dbt runs beside the command."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(_resident_bytes(int(c)) for c in children)
 
 
 def show(case: str, what: str, ours: Run, against: str = "", floor: Run | None = None) -> None:

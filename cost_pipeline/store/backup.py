@@ -39,7 +39,7 @@ def backup(home: Path, file: Path) -> None:
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as scratch:
         draft = Path(scratch, file.name)
         draft.touch(mode=0o600)
-        with tarfile.open(draft, "w:gz", compresslevel=1) as archive:
+        with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
             label = msgspec.json.encode(_Label(_FORMAT, is_synthetic(home)))
             entry = tarfile.TarInfo(_LABEL)
             entry.size = len(label)

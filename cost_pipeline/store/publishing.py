@@ -12,6 +12,7 @@ import msgspec
 from cost_pipeline.store.database import Connection, sql_string
 from cost_pipeline.store.layout import dbt_project_folder, marts_folder
 from cost_pipeline.store.marts import FORMAT, INDEX, Index, has_marts, read_index
+from cost_pipeline.store.warehouse_marts import all_rows
 
 _BY_MONTH = frozenset(
     {"fct_statement_costs", "fct_builds", "fct_costs", "fct_reads", "fct_writes"}
@@ -28,9 +29,10 @@ def publish(connection: Connection, home: Path, changed_months: Collection[date]
     months = sorted(month for (month,) in known.fetchall())
 
     def write(mart: str, part: str, condition: str) -> str:
+        rows = all_rows(connection, mart)
         name = f"{mart}-{part}-{uuid.uuid4().hex[:8]}.parquet"
         connection.execute(
-            f"copy (from {mart} where {condition}) to {sql_string(folder / name)} (format parquet)"
+            f"copy (from {rows} where {condition}) to {sql_string(folder / name)} (format parquet)"
         )
         _flush(folder / name)
         return name
@@ -43,7 +45,9 @@ def publish(connection: Connection, home: Path, changed_months: Collection[date]
             kept = earlier.get(mart, {}).get(part)
             if kept and month not in changed_months and (folder / kept).exists():
                 parts[part] = kept
-            elif connection.execute(f"select 1 from {mart} where {within} limit 1").fetchall():
+            elif connection.execute(
+                f"select 1 from {all_rows(connection, mart)} where {within} limit 1"
+            ).fetchall():
                 parts[part] = write(mart, part, within)
         files[mart] = parts
 

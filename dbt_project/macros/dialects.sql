@@ -1,7 +1,12 @@
 {# Everything that DuckDB and Spark SQL spell differently. Both sessions run in UTC. #}
 
+{% macro spelling(name) %}
+    {#- Not `adapter.dispatch`: dbt-duckdb also compiles the SQL that a Databricks warehouse runs. -#}
+    {{ return(context[var('dialect', 'duckdb') ~ '__' ~ name]) }}
+{% endmacro %}
+
 {% macro epoch_ms(time) -%}
-    {{ adapter.dispatch('epoch_ms', 'cost_pipeline')(time) }}
+    {{ spelling('epoch_ms')(time) }}
 {%- endmacro %}
 {% macro duckdb__epoch_ms(time) -%}
     epoch_ms({{ time }})
@@ -11,7 +16,7 @@
 {%- endmacro %}
 
 {% macro from_epoch_ms(ms) -%}
-    {{ adapter.dispatch('from_epoch_ms', 'cost_pipeline')(ms) }}
+    {{ spelling('from_epoch_ms')(ms) }}
 {%- endmacro %}
 {% macro duckdb__from_epoch_ms(ms) -%}
     epoch_ms(cast({{ ms }} as bigint))
@@ -21,7 +26,7 @@
 {%- endmacro %}
 
 {% macro pacific_day(time) -%}
-    {{ adapter.dispatch('pacific_day', 'cost_pipeline')(time) }}
+    {{ spelling('pacific_day')(time) }}
 {%- endmacro %}
 {% macro duckdb__pacific_day(time) -%}
     cast(timezone('America/Los_Angeles', to_timestamp(epoch({{ time }}))) as date)
@@ -31,7 +36,7 @@
 {%- endmacro %}
 
 {% macro whole_units(amount, unit) -%}
-    {{ adapter.dispatch('whole_units', 'cost_pipeline')(amount, unit) }}
+    {{ spelling('whole_units')(amount, unit) }}
 {%- endmacro %}
 {% macro duckdb__whole_units(amount, unit) -%}
     (({{ amount }}) // {{ unit }})
@@ -41,7 +46,7 @@
 {%- endmacro %}
 
 {% macro each_between(first, last) -%}
-    {{ adapter.dispatch('each_between', 'cost_pipeline')(first, last) }}
+    {{ spelling('each_between')(first, last) }}
 {%- endmacro %}
 {% macro duckdb__each_between(first, last) -%}
     unnest(generate_series({{ first }}, {{ last }}))
@@ -51,7 +56,7 @@
 {%- endmacro %}
 
 {% macro each_of(array) -%}
-    {{ adapter.dispatch('each_of', 'cost_pipeline')(array) }}
+    {{ spelling('each_of')(array) }}
 {%- endmacro %}
 {% macro duckdb__each_of(array) -%}
     unnest({{ array }})
@@ -61,7 +66,7 @@
 {%- endmacro %}
 
 {% macro json_fields(text, names) -%}
-    {{ adapter.dispatch('json_fields', 'cost_pipeline')(text, names) }}
+    {{ spelling('json_fields')(text, names) }}
 {%- endmacro %}
 {% macro duckdb__json_fields(text, names) -%}
     try(from_json({{ text }}, '{ {% for name in names %}"{{ name }}": "varchar"{{ ", " if not loop.last }}{% endfor %} }'))

@@ -42,7 +42,7 @@ stretches as (
         day,
         resource,
         at_ms,
-        lead(at_ms) over so_far - at_ms as length_ms,
+        (lead(at_ms) over so_far) - at_ms as length_ms,
         sum(cast(change as double)) over running as executing,
         max(span_start_ms) over running as span_start_ms
     from instants
