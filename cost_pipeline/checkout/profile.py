@@ -27,6 +27,19 @@ class Profile:
     def adapter(self) -> str:
         return str(self.output.get("type", ""))
 
+    def database_file(self, working_dir: Path) -> Path | None:
+        """The file of a DuckDB profile."""
+        return (
+            local_file(self.output.get("path"), working_dir) if self.adapter == "duckdb" else None
+        )
+
+
+def local_file(path: str | None, working_dir: Path) -> Path | None:
+    """None for a DuckDB path that is in memory or remote."""
+    if not path or path.startswith((":memory:", "md:", "motherduck:")) or "://" in path:
+        return None
+    return working_dir / Path(path).expanduser()
+
 
 def profiles_file(profiles_dir: Path | None, working_dir: Path) -> Path:
     """Where dbt, run in `working_dir`, looks."""

@@ -5,17 +5,20 @@ that the parser reads wrongly, and lose SQL that it cannot read at all.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from cost_pipeline.sql.parse import SqlError
 
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN, TokenType.FROM)
 _WRITES = (TokenType.INSERT, TokenType.UPDATE, TokenType.DELETE, TokenType.MERGE)
+_WRITE_TARGETS = (TokenType.INTO, TokenType.FROM)
+_BRACKETS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _NOT_ALIASES = (TokenType.PIVOT, TokenType.UNPIVOT, TokenType.LIMIT, TokenType.OFFSET)
 
 
@@ -46,13 +49,15 @@ def inline(sql: str, stand_ins: Sequence[StandIn], dialect: str) -> str:
 def single_query(sql: str, dialect: str) -> str:
     """`sql` without its final semicolon, if it is one query that is safe to put in brackets."""
     tokens = _tokens(sql, dialect)
-    depth = 0
-    for token, following in zip(tokens, [*tokens[1:], None], strict=True):
-        depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
-        writes = token.token_type in _WRITES and following and _follows_a_write(token, following)
-        if depth < 0 or writes or token.token_type == TokenType.SEMICOLON:
-            raise SqlError("it is not a single read-only query")
-    if depth or tokens[0].token_type not in _QUERY_STARTS:
+    kinds = [token.token_type for token in tokens]
+    depths = list(accumulate(_BRACKETS.get(kind, 0) for kind in kinds))
+    # A write can begin only a CTE's body or what follows the CTEs. Elsewhere these are names.
+    writes = any(
+        before in _BRACKETS and kind in _WRITES and after in (*_NAMES, *_WRITE_TARGETS)
+        for before, kind, after in zip(kinds, kinds[1:], kinds[2:], strict=False)
+    )
+    is_one = TokenType.SEMICOLON not in kinds and min(depths) >= 0 and depths[-1] == 0
+    if writes or not is_one or kinds[0] not in _QUERY_STARTS:
         raise SqlError("it is not a single read-only query")
     return sql[: tokens[-1].end + 1]
 
@@ -63,13 +68,6 @@ def statement_count(sql: str, dialect: str) -> int:
 
 def quoted(name: str, dialect: str) -> str:
     return exp.to_identifier(name, quoted=True).sql(dialect)
-
-
-def _follows_a_write(keyword: Token, following: Token) -> bool:
-    """These keywords are also legal as names of columns and functions."""
-    if keyword.token_type == TokenType.DELETE:
-        return following.token_type == TokenType.FROM
-    return following.token_type in (TokenType.INTO, *_NAMES)
 
 
 def _redirect(sql: str, names: Mapping[tuple[str, ...], str], dialect: str) -> str:

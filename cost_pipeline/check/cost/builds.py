@@ -9,11 +9,11 @@ from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import Range
 from cost_pipeline.check.cost.dry_runs import MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
-from cost_pipeline.check.cost.payers import Side, node_on
+from cost_pipeline.check.cost.payers import node_on
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.scans import DIALECT, Scanned, Scanner
 from cost_pipeline.check.cost.widths import width
-from cost_pipeline.manifest.jinja import InputFinder
+from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, quoted
 from cost_pipeline.sql.volume import windows
@@ -71,8 +71,7 @@ class Builds:
         return (QUERY, bound.filters if bound else side)
 
     def _is_filtered(self, side: Side, node: Node) -> bool:
-        project = self._comparison.base if side == "base" else self._comparison.head
-        return node.is_incremental and "incremental" in InputFinder(project.macros).of(node).traits
+        return node.is_incremental and self._comparison.statements.is_filtered(side, node.unique_id)
 
     def _before_its_table_exists(self, side: Side, node: Node, sql: str) -> Build:
         """The incremental SQL cannot be compiled yet, but it reads no more than the first build."""
@@ -114,16 +113,17 @@ class Builds:
         staged = overwrites or is_snapshot or config.on_schema_change != "ignore"
         if not (staged or config.unique_key):
             return {}
-        table = f"{target} AS {_TARGET_ALIAS}"
         stored = self._dry_runs.scan(f"SELECT * FROM {target}").fields
         growth = _growth(node, stored, scanned.fields)
         # The table keeps the partitions that it was built with until a full refresh.
-        partition = self._comparison.base.nodes[node.unique_id].config.partition_by
+        partition = (
+            self._comparison.naming.predecessor(node.unique_id) or node
+        ).config.partition_by
         predicates = [p for p in config.incremental_predicates if "DBT_INTERNAL_SOURCE" not in p]
 
         def size(columns: str, *conditions: str) -> Decimal:
             where = " AND ".join(f"({c})" for c in (*predicates, *conditions))
-            sql = f"SELECT {columns} FROM {table}{where and f' WHERE {where}'}"
+            sql = f"SELECT {columns} FROM {target}{where and f' AS {_TARGET_ALIAS} WHERE {where}'}"
             return self._dry_runs.billed(sql).expected or Decimal(0)
 
         whole = size("*")

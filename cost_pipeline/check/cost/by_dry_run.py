@@ -8,10 +8,11 @@ from cost_pipeline.check.cost.amounts import UNKNOWN, Range, difference, total
 from cost_pipeline.check.cost.builds import QUERY, Build, Builds
 from cost_pipeline.check.cost.dry_runs import TIB, DryRuns, NoScanError
 from cost_pipeline.check.cost.extras import CostExtras
-from cost_pipeline.check.cost.payers import SIDES, Side, node_on, runs_sql
+from cost_pipeline.check.cost.payers import SIDES, node_on, runs_sql
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.usage import NodeUsage
+from cost_pipeline.check.statements import Side
 
 # Slot time follows bytes only loosely.
 _SLOT_SLACK = 2

@@ -12,7 +12,6 @@ from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, UNKNOWN, ZERO, Range
 from cost_pipeline.check.cost.payers import (
     SIDES,
-    Side,
     inputs,
     is_virtual,
     node_on,
@@ -23,6 +22,7 @@ from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, row_width, stored_reads
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.volume import summarises, windows
 

@@ -1,12 +1,14 @@
 """Dry runs, each made once, and what BigQuery bills for them."""
 
-import functools
-import threading
-from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from cost_pipeline.check.cost.amounts import INFINITY, Range
 from cost_pipeline.check.cost.estimator import Estimator, FailureReason, Scan, ScanFailure
 from cost_pipeline.check.cost.quotes import Gap
+
+T = TypeVar("T")
 
 TIB = 2**40
 _MIB = 2**20
@@ -21,7 +23,17 @@ _COMPLAINTS: dict[FailureReason, str] = {
     "rate_limited": "the warehouse's rate limit outlasted the retries; try again later",
     "unavailable": "the warehouse was unreachable or kept returning server errors; try again later",
 }
+# At a dry run's usual latency this stays under BigQuery's 100 requests a second.
+_CONCURRENT = 32
 _OUTAGES = ("unauthenticated", "rate_limited", "unavailable")
+
+
+def billed_bytes(scan: Scan) -> int:
+    return max(-(-(scan.bytes or 0) // _MIB) * _MIB, _minimum(scan))
+
+
+def _minimum(scan: Scan) -> int:
+    return MINIMUM_BYTES * max(scan.tables, bool(scan.bytes))
 
 
 class NoScanError(Exception):
@@ -32,23 +44,45 @@ class NoScanError(Exception):
         self.name = name
 
 
-class DryRuns:
-    """Safe to share between threads."""
+class _NotYetError(Exception):
+    def __init__(self, sql: str) -> None:
+        self.sql = sql
 
+
+class DryRuns:
     def __init__(self, estimator: Estimator) -> None:
         self.rate = estimator.rate
+        self._estimator = estimator
+        self._answers: dict[str, Scan | ScanFailure] = {}
         self._outage: ScanFailure | None = None
-        self._dry_run = functools.cache(lambda sql: self._outage or estimator.dry_run(sql))
-        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def drive(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Run jobs that call `scan`, so that their dry runs overlap and they need no locks.
+
+        A job stops at the first answer that it lacks. Those are fetched together, and it reruns.
+        """
+        results: dict[int, T] = {}
+        pool = ThreadPoolExecutor(_CONCURRENT)
+        try:
+            while len(results) < len(jobs):
+                asked = {}
+                for number, job in enumerate(jobs):
+                    try:
+                        if number not in results:
+                            results[number] = job()
+                    except _NotYetError as wanted:
+                        if wanted.sql not in asked:
+                            asked[wanted.sql] = pool.submit(self._ask, wanted.sql)
+                self._answers |= {sql: answer.result() for sql, answer in asked.items()}
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return [results[number] for number in range(len(jobs))]
 
     def scan(self, sql: str) -> Scan:
-        with self._turns[sql]:
-            result = self._dry_run(sql)
+        if (result := self._answers.get(sql)) is None:
+            raise _NotYetError(sql)
         if isinstance(result, Scan):
             return result
-        if result.reason in _OUTAGES:
-            # The retries are spent. Hundreds more statements would each wait as long.
-            self._outage = result
         name = f"`{result.name}`" if result.name else ""
         message = _COMPLAINTS[result.reason].format(
             name=name or "a table", at=name and f" at {name}"
@@ -60,8 +94,14 @@ class DryRuns:
         scan = self.scan(sql)
         if scan.bytes is None:
             raise NoScanError(Gap("bytes_hidden", "the warehouse hides the bytes that it reads"))
-        floor = MINIMUM_BYTES * max(scan.tables, bool(scan.bytes))
-        billed = max(-(-scan.bytes // _MIB) * _MIB, floor)
+        billed, floor = billed_bytes(scan), _minimum(scan)
         low = floor if scan.accuracy in ("upper_bound", "unknown") else billed
         high = INFINITY if scan.accuracy in ("lower_bound", "unknown") else billed
         return Range.around(billed, low, high)
+
+    def _ask(self, sql: str) -> Scan | ScanFailure:
+        answer = self._outage or self._estimator.dry_run(sql)
+        if isinstance(answer, ScanFailure) and answer.reason in _OUTAGES:
+            # The retries are spent. Hundreds more statements would each wait as long.
+            self._outage = answer
+        return answer

@@ -1,8 +1,10 @@
 """What a caller with git or dbt at hand can add to the two manifests."""
 
+from pathlib import PurePosixPath
+
 from msgspec import Struct
 
-from cost_pipeline.manifest.project import Project
+from cost_pipeline.manifest.project import Node, Project
 
 
 class SqlFile(Struct, frozen=True):
@@ -20,3 +22,7 @@ class CostExtras(Struct, frozen=True, kw_only=True):
     """The same sides, compiled with `--full-refresh`."""
     project_path: str = ""
     """The dbt project's folder in its repository, which path limits start from."""
+
+    def paths_of(self, node: Node) -> tuple[str, str]:
+        """A node's file, from the dbt project and from the repository."""
+        return (node.path, str(PurePosixPath(self.project_path, node.path)))

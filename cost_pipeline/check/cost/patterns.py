@@ -7,7 +7,6 @@ from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.payers import inputs, is_virtual
 from cost_pipeline.check.cost.reads import is_partition, time_filters
 from cost_pipeline.check.report import Finding
-from cost_pipeline.manifest.jinja import InputFinder
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import Bound
 
@@ -57,17 +56,12 @@ def _lost_increments(comparison: Comparison, base: Node, head: Node) -> Finding 
     if head.config.materialized == "table" or head.config.full_refresh is True:
         message = "is no longer incremental, so every run rebuilds all of it."
         return _finding("incremental_to_table", head, message, "Keep it incremental.")
-    was_filtered = _builds_a_part(base, InputFinder(comparison.base.macros))
-    if was_filtered and not _builds_a_part(head, InputFinder(comparison.head.macros)):
+    is_filtered = comparison.statements.is_filtered
+    if is_filtered("base", base.unique_id) and not is_filtered("head", head.unique_id):
         message = "loses its incremental filter, so every run reads as much as a full refresh."
         fix = "Restore the `is_incremental()` block."
         return _finding("lost_incremental_filter", head, message, fix)
     return None
-
-
-def _builds_a_part(node: Node, finder: InputFinder) -> bool:
-    is_batched = node.config.incremental_strategy == "microbatch"
-    return is_batched or "incremental" in finder.of(node).traits
 
 
 def _lost_filters(rewrite: _Rewrite) -> Iterator[Finding]:

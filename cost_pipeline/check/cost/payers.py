@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.report import PayerKind, RunsSource
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.manifest.graph import reachable
+from cost_pipeline.check.statements import Side
+from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.types import is_known
 
-Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
 
 
@@ -24,6 +24,10 @@ class Payer:
 
 def node_on(comparison: Comparison, side: Side, uid: str) -> Node | None:
     return (comparison.base if side == "base" else comparison.head).nodes.get(uid)
+
+
+def graph_of(comparison: Comparison, side: Side) -> Graph:
+    return comparison.base_graph if side == "base" else comparison.graph
 
 
 def any_node(comparison: Comparison, uid: str) -> Node:
@@ -51,19 +55,18 @@ def inputs(comparison: Comparison, side: Side, uid: str) -> set[str]:
     """All that a node's query reads: its parents, and the parents of those that are views."""
 
     def step(reader: str) -> Iterable[str]:
-        node = node_on(comparison, side, reader)
-        return node.parents if node and (reader == uid or is_virtual(node)) else ()
+        passes_on = reader == uid or is_virtual(node_on(comparison, side, reader))
+        return graph_of(comparison, side).parents(reader) if passes_on else ()
 
     return reachable([uid], step)
 
 
 def readers(comparison: Comparison, side: Side, uid: str) -> set[str]:
     """The nodes whose queries read `uid`, directly or through views."""
-    graph = comparison.base_graph if side == "base" else comparison.graph
 
     def step(read: str) -> Iterable[str]:
         passes_on = read == uid or is_virtual(node_on(comparison, side, read))
-        return graph.children(read) if passes_on else ()
+        return graph_of(comparison, side).children(read) if passes_on else ()
 
     return reachable([uid], step)
 
@@ -89,13 +92,25 @@ def _changes_its_readers(comparison: Comparison, uid: str) -> bool:
         return comparison.edits[uid].sql_changed or is_virtual(base) != is_virtual(head)
     if head.resource_type == "source":
         return base.relation != head.relation
-    if not (runs_sql(head) and comparison.edits[uid].sql_changed):
-        return False
     # A table's readers pay for its columns, not for the logic behind them.
+    return runs_sql(head) and not keeps_its_columns(comparison, uid)
+
+
+def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
+    """It is shown to select columns of the same names and known types on both sides."""
     before, after = (comparison.bound(side, uid) for side in SIDES)
-    if before is None or after is None or before.shape.is_open or after.shape.is_open:
-        return True
-    return before.shape.by_key.keys() != after.shape.by_key.keys()
+    if before is None or after is None:
+        return uid not in comparison.edits
+    old, new = before.shape, after.shape
+    return (
+        old.by_key.keys() == new.by_key.keys()
+        and [rest.excluded for rest in old.rests] == [rest.excluded for rest in new.rests]
+        and (not new.is_open or new.starred.isdisjoint(comparison.edits))
+        and all(
+            column.type == new.by_key[key].type or not is_known(new.by_key[key].type)
+            for key, column in old.by_key.items()
+        )
+    )
 
 
 def runs_per_month(

@@ -1,6 +1,6 @@
 """Price a change: who pays, how much, and whether policy allows it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from cost_pipeline.check.comparison import Comparison
@@ -9,7 +9,6 @@ from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.limits import Limits
 from cost_pipeline.check.cost.patterns import find_patterns
 from cost_pipeline.check.cost.payers import any_node, find_payers
-from cost_pipeline.check.cost.pricer import Pricer, repository_paths
 from cost_pipeline.check.cost.report import CostReport
 from cost_pipeline.check.cost.totals import cost_report
 from cost_pipeline.check.cost.usage import Usage
@@ -32,12 +31,14 @@ def price_change(
     estimator: Estimator | None,
     usage: Usage | None,
     extras: CostExtras | None = None,
+    in_scope: Callable[[str, str], bool] = lambda node, cause: True,
 ) -> Pricing:
+    """Only the nodes that are `in_scope` are priced, and count towards the limits."""
     extras = extras or CostExtras()
-    paths = {file.path: (file.path,) for file in extras.sql_files}
+    paths: dict[str, tuple[str, ...]] = {file.path: (file.path,) for file in extras.sql_files}
     if policy.ignore_paths:
         nodes = (any_node(comparison, uid) for uid in comparison.edits)
-        paths |= {node.unique_id: repository_paths(node, extras) for node in nodes}
+        paths |= {node.unique_id: extras.paths_of(node) for node in nodes}
     ignored = {
         key
         for key, spellings in paths.items()
@@ -48,10 +49,15 @@ def price_change(
     if estimator is None and usage is None and not policy.has_limits:
         return Pricing(CostReport(), patterns)
 
+    # Loads sqlglot, which a check with nothing to price does without.
+    from cost_pipeline.check.cost.pricer import Pricer
+
     pricer = Pricer(comparison, policy, estimator, usage, extras)
     files = [file for file in extras.sql_files if file.path not in ignored]
-    rows = pricer.rows(find_payers(comparison, edited), set(full_refresh_nodes), files)
-    names = {uid: any_node(comparison, uid).label for uid in edited}
+    files = [file for file in files if in_scope(file.path, file.path)]
+    payers = [p for p in find_payers(comparison, edited) if in_scope(p.uid, p.cause)]
+    rows = pricer.rows(payers, set(full_refresh_nodes), files)
+    names = {uid: comparison.label(uid) for uid in edited}
     names |= {row.payer.uid: row.name for row in rows}
     limits = Limits(policy, names, {finding.node for finding in patterns})
     return Pricing(

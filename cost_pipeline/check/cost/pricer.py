@@ -2,8 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import PurePosixPath
+from functools import partial
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import NOTHING
@@ -26,18 +25,11 @@ from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import PayerKind
 from cost_pipeline.check.cost.rows import Row
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.manifest.project import Node
 from cost_pipeline.settings.cost_policy import CostPolicy
 
-# At a dry run's usual latency this stays under BigQuery's 100 requests a second.
-_CONCURRENT_DRY_RUNS = 32
 _NO_METHOD = Gap("no_estimator", "no dry run is configured and there is no usage history")
 # SQL that the warehouse refuses will not run, so history says nothing about it.
 _BROKEN = ("dry_run_invalid", "dry_run_not_found")
-
-
-def repository_paths(node: Node, extras: CostExtras) -> tuple[str, ...]:
-    return (node.path, str(PurePosixPath(extras.project_path, node.path)))
 
 
 class Pricer:
@@ -64,12 +56,9 @@ class Pricer:
         order = self._comparison.graph.in_build_order(payer.uid for payer in payers)
         place = {uid: number for number, uid in enumerate(order)}
         payers.sort(key=lambda payer: place[payer.uid])
-        pool = ThreadPoolExecutor(_CONCURRENT_DRY_RUNS if self._dry_runs else 1)
-        try:
-            nodes = pool.map(lambda payer: self._node_row(payer, payer.uid in refreshed), payers)
-            rows = [*nodes, *pool.map(self._file_row, files)]
-        finally:
-            pool.shutdown(cancel_futures=True)
+        jobs = [partial(self._node_row, payer, payer.uid in refreshed) for payer in payers]
+        jobs += [partial(self._file_row, file) for file in files]
+        rows = self._dry_runs.drive(jobs) if self._dry_runs else [job() for job in jobs]
         return [row for row in rows if not _is_untouched(row)]
 
     def _node_row(self, payer: Payer, needs_refresh: bool) -> Row:
@@ -85,7 +74,7 @@ class Pricer:
         tested = comparison.head.nodes.get(node.attached_node or "")
         tags = (*node.tags, *(tested.tags if tested else ()))
         runs = runs_per_month(comparison, uid, self._usage, self._policy.assumed_runs_per_month)
-        paths = repository_paths(node, self._extras)
+        paths = self._extras.paths_of(node)
         return Row(payer, node.label, paths, tags, quote, *runs, one_off)
 
     def _file_row(self, file: SqlFile) -> Row:
@@ -100,7 +89,7 @@ class Pricer:
         prepaid = self._is_prepaid(uid)
         measured = None
         if self._by_dry_run:
-            observed = self._usage and self._usage.node(self._comparison.head.name, uid)
+            observed = self._usage.node(self._comparison.head.name, uid) if self._usage else None
             measured = self._by_dry_run.quote(uid, observed, prepaid=prepaid)
             is_broken = measured.gap and measured.gap.reason in _BROKEN and not measured.head.method
             if measured.gap is None or is_broken:

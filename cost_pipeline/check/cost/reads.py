@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.payers import Side, is_virtual, node_on
+from cost_pipeline.check.cost.payers import is_virtual, node_on
 from cost_pipeline.check.cost.widths import width
+from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import Bound, Origins, origins_of
 
@@ -38,8 +39,6 @@ def stored_reads(comparison: Comparison, side: Side, uid: str) -> dict[str, Read
                 continue
             columns = frozenset(column for source, column in needed if source == parent_id)
             narrowed = windowed or bool(time_filters(bound, parent))
-            if parent.is_ephemeral and not columns:
-                continue  # Its SQL is already part of this node's.
             if not is_virtual(parent):
                 read = found.setdefault(parent_id, Read(windowed=True))
                 read.columns |= columns
@@ -78,7 +77,7 @@ def _column_types(comparison: Comparison, side: Side, uid: str) -> dict[str, str
     node = node_on(comparison, side, uid)
     if node is None:
         return {}
-    stored = node.catalog.columns if node.catalog else node.seed_columns or ()
+    stored = node.catalog.columns if node.catalog else ()
     types = {name.lower(): data_type for name, data_type in stored if "." not in name}
     bound = comparison.bound(side, uid) if node.resource_type == "model" else None
     if bound is None or bound.shape.is_open:

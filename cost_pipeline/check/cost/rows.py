@@ -6,7 +6,7 @@ from decimal import Decimal
 from cost_pipeline.check.cost.amounts import NOTHING, Range
 from cost_pipeline.check.cost.payers import Payer
 from cost_pipeline.check.cost.quotes import Cost, Quote, rounded
-from cost_pipeline.check.cost.report import NodeCost, RunsSource
+from cost_pipeline.check.cost.report import Estimate, NodeCost, RunsSource
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,12 @@ class Row:
             base=quote.base.shown(),
             head=quote.head.shown(),
             run_delta=Cost(quote.delta, quote.method).shown(),
-            base_full_refresh=quote.base_full_refresh and quote.base_full_refresh.shown(),
-            head_full_refresh=quote.head_full_refresh and quote.head_full_refresh.shown(),
+            base_full_refresh=_shown(quote.base_full_refresh),
+            head_full_refresh=_shown(quote.head_full_refresh),
             prepaid=quote.prepaid,
             note=quote.gap.message if quote.gap else "",
         )
+
+
+def _shown(cost: Cost | None) -> Estimate | None:
+    return cost.shown() if cost else None

@@ -4,6 +4,7 @@ The warehouse holds the base. So a changed view is replaced by its SQL, a table 
 change by a query with its new columns, and a table that does not exist yet by its SQL or a stub.
 """
 
+import functools
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
@@ -12,9 +13,10 @@ from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import NOTHING, Range
 from cost_pipeline.check.cost.dry_runs import MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
-from cost_pipeline.check.cost.payers import Side, inputs, is_virtual, node_on
+from cost_pipeline.check.cost.payers import graph_of, inputs, is_virtual, keeps_its_columns, node_on
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, stored_reads
+from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, inline, quoted
 from cost_pipeline.sql.parse import SqlError
@@ -46,7 +48,8 @@ class _Substitutes:
 
     def add(self, name: str, query: str, **other_guesses: str) -> None:
         for guess, stand_ins in self.stand_ins.items():
-            stand_ins.append(StandIn(name, other_guesses.get(guess, query)))
+            if all(stand_in.relation_name != name for stand_in in stand_ins):
+                stand_ins.append(StandIn(name, other_guesses.get(guess, query)))
 
 
 class Scanner:
@@ -55,6 +58,7 @@ class Scanner:
         self._dry_runs = dry_runs
         self._touched = comparison.graph.descendants(comparison.edits) | set(comparison.edits)
         self._built: dict[str, tuple[Field, ...] | None] = {}
+        self._substitutes = functools.cache(self._find_substitutes)
 
     def scan(self, side: Side, uid: str, sql: str, extra: tuple[StandIn, ...] = ()) -> Scanned:
         substitutes = self._substitutes(side, uid)
@@ -74,10 +78,10 @@ class Scanner:
 
     def stored_name(self, uid: str) -> str | None:
         """The table that production has for a node today."""
-        base = self._comparison.base.nodes.get(uid)
+        base = self._comparison.naming.predecessor(uid)
         return None if base is None or is_virtual(base) else base.relation_name
 
-    def learn_columns(self, uid: str) -> tuple[Field, ...] | None:
+    def _learn_columns(self, uid: str) -> tuple[Field, ...] | None:
         """The columns that a changed table will have, by a dry run of its own SQL."""
         if uid not in self._built:
             forms = self._comparison.sql("head", uid)
@@ -88,9 +92,9 @@ class Scanner:
                 self._built[uid] = None
         return self._built[uid]
 
-    def _substitutes(self, side: Side, uid: str) -> _Substitutes:
+    def _find_substitutes(self, side: Side, uid: str) -> _Substitutes:
         comparison, found = self._comparison, _Substitutes()
-        graph = comparison.base_graph if side == "base" else comparison.graph
+        graph = graph_of(comparison, side)
         for parent_id in graph.in_build_order(inputs(comparison, side, uid) & self._touched):
             parent = node_on(comparison, side, parent_id)
             if parent is None or parent.is_ephemeral or parent.resource_type == "source":
@@ -108,18 +112,18 @@ class Scanner:
 
     def _is_reshaped(self, table: Node) -> bool:
         uid = table.unique_id
-        if uid in self._comparison.edits:
-            return True
-        bound = self._comparison.bound("head", uid)
-        return bound is not None and bool(bound.stars & self._touched)
+        if table.resource_type == "seed":
+            return uid in self._comparison.edits
+        return self.stored_name(uid) is None or not keeps_its_columns(self._comparison, uid)
 
     def _stand_in_for_table(self, reader: str, table: Node, found: _Substitutes) -> None:
         uid = table.unique_id
         name, stored = self._head_name(uid), self.stored_name(uid)
-        if table.resource_type == "seed" and table.seed_columns:
-            fields = tuple(Field(n, t or "STRING") for n, t in table.seed_columns)
+        if table.resource_type == "seed" and table.seed:
+            types = table.config.column_types
+            fields = tuple(Field(n, types.get(n, "STRING")) for n in table.seed.columns)
             found.doubtful.append(table)  # The types are a guess.
-        elif table.language == "sql" and (learnt := self.learn_columns(uid)):
+        elif table.language == "sql" and (learnt := self._learn_columns(uid)):
             fields = learnt
         else:
             found.doubtful.append(table)
@@ -129,8 +133,9 @@ class Scanner:
             return
         stub = f"SELECT {', '.join(map(_null, fields))}"
         sql = self._comparison.sql("head", uid).full
-        if sql:
-            sql = inline(sql, self._substitutes("head", uid).stand_ins["high"], DIALECT)
+        for guess, stand_ins in self._substitutes("head", uid).stand_ins.items():
+            taken = {stand_in.relation_name for stand_in in found.stand_ins[guess]}
+            found.stand_ins[guess] += [s for s in stand_ins if s.relation_name not in taken]
         is_small = sql is None or summarises(sql, DIALECT)
         found.add(name, sql or stub, low=stub, **({"expected": stub} if is_small else {}))
         found.unseen_bytes += Range.around(MINIMUM_BYTES * is_small, 0, MINIMUM_BYTES)
@@ -140,18 +145,17 @@ class Scanner:
     ) -> None:
         old = {f.name.lower(): f for f in self._dry_runs.scan(f"SELECT * FROM {stored}").fields}
         new = {f.name.lower(): f for f in fields}
-        name = self._head_name(table.unique_id)
         mode = table.config.on_schema_change if table.is_incremental else "sync_all_columns"
         if table.resource_type == "snapshot" or mode == "append_new_columns":
             new = new | old
-        elif mode != "sync_all_columns" and name == stored:
+        elif mode != "sync_all_columns":
             new = old
-        if name == stored and new == old:
+        if new == old:
             return
         seed = table.resource_type == "seed"
         kept = {key for key in new if key in old and (seed or _type(new[key]) == _type(old[key]))}
         columns = (quoted(f.name, DIALECT) if k in kept else _null(f) for k, f in new.items())
-        found.add(name, f"SELECT {', '.join(columns)} FROM {stored}")
+        found.add(stored, f"SELECT {', '.join(columns)} FROM {stored}")
         read = (stored_reads(self._comparison, "head", reader) or {}).get(table.unique_id)
         for key in new.keys() - kept:
             if not seed and (read is None or read.columns & {key, EVERY_COLUMN}):

@@ -1,0 +1,1 @@
+"""How a change alters the schema and the data of models, found without building them."""

@@ -1,0 +1,1 @@
+"""The embedded warehouse: the database file of a dbt-duckdb project."""

@@ -1,0 +1,1 @@
+"""Check the working tree against a git ref."""

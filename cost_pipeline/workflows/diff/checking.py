@@ -1,0 +1,114 @@
+"""Everything that a diff does once its compiles are done."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cost_pipeline.check.cost.extras import CostExtras
+from cost_pipeline.check.data.report import DataDiff, SchemaDiff
+from cost_pipeline.check.data.sides import differing_nodes
+from cost_pipeline.check.report import NotChecked, Report
+from cost_pipeline.check.run import run_check
+from cost_pipeline.check.verdict import decide
+from cost_pipeline.errors import ServiceError
+from cost_pipeline.manifest.graph import Graph
+from cost_pipeline.manifest.load import load_project
+from cost_pipeline.settings import Settings
+from cost_pipeline.workflows.diff.comparing import Version, compare_models, models_to_compare
+from cost_pipeline.workflows.diff.compiling import Compiler, Workspace
+from cost_pipeline.workflows.diff.connecting import Connections
+from cost_pipeline.workflows.diff.request import DiffRequest, Stage
+from cost_pipeline.workflows.pricing import changed_sql_files, load_usage
+
+
+@dataclass(frozen=True)
+class DiffResult:
+    report: Report
+    schemas: tuple[SchemaDiff, ...] = ()
+    data: tuple[DataDiff, ...] | None = None
+    """None unless data was compared."""
+
+
+def check_compiles(
+    settings: Settings, request: DiffRequest, workspace: Workspace, compiler: Compiler, stage: Stage
+) -> DiffResult:
+    connections = Connections(settings, workspace, request)
+    estimator, usage = connections.estimator(), load_usage(settings, request.usage_file)
+    subdirectory = workspace.subdirectory.as_posix()
+    files = changed_sql_files(workspace.git, workspace.base_commit, None, subdirectory)
+    base, head = _versions(workspace, compiler, full_refresh=False)
+    whole = _versions(workspace, compiler, full_refresh=True) if request.full_refresh else None
+    extras = CostExtras(
+        sql_files=files,
+        base_full_refresh=whole and whole[0].project,
+        head_full_refresh=whole and whole[1].project,
+        project_path=subdirectory,
+    )
+    with stage("Checking the change"):
+        report = run_check(
+            base.project, head.project, settings.check, estimator, usage,
+            select=request.select, extras=extras,
+        )  # fmt: skip
+
+    options = request.data
+    changed = {change.node for change in report.changes}
+    if options and not options.increment and _has_increments(base, head, changed, request):
+        base, head = whole or _versions(workspace, compiler, full_refresh=True)
+    uids = models_to_compare(
+        base.project, head.project, changed, request.select, downstream=options is not None
+    )
+    if options is None:
+        uids = [uid for uid in uids if uid in base.project.nodes and uid in head.project.nodes]
+    if not uids or not (options or connections.describes_for_free):
+        return DiffResult(report, data=() if options else None)
+    try:
+        with (
+            stage("Comparing data" if options else "Comparing schemas"),
+            connections.workbench() as workbench,
+        ):
+            schemas, data = compare_models(base, head, uids, workbench, options)
+    except ServiceError:
+        if options:
+            raise
+        # The report already holds the predicted columns, and names any failed dry run.
+        return DiffResult(report)
+    return DiffResult(_with_problems(report, data), schemas, data if options else None)
+
+
+def _versions(
+    workspace: Workspace, compiler: Compiler, *, full_refresh: bool
+) -> tuple[Version, Version]:
+    base, head = (
+        Version(load_project(each.target_dir, each.project_dir), each.project_dir)
+        for each in compiler.finish(full_refresh=full_refresh)
+    )
+    metadata = base.project.metadata | {"commit": workspace.base_commit}
+    return Version(replace(base.project, metadata=metadata), base.project_dir), head
+
+
+def _has_increments(base: Version, head: Version, changed: set[str], request: DiffRequest) -> bool:
+    """Some SQL that the comparison would run selects only new rows."""
+    uids = {
+        *models_to_compare(base.project, head.project, changed, request.select, downstream=True)
+    }
+    differing = differing_nodes(base.project, head.project)
+    uids |= differing | Graph(head.project.nodes).descendants(differing)
+    nodes = (side.project.nodes.get(uid) for side in (base, head) for uid in uids)
+    return any(node and node.is_incremental for node in nodes)
+
+
+def _with_problems(report: Report, data: tuple[DataDiff, ...]) -> Report:
+    """A comparison that was asked for and could not be made is never a pass."""
+    missing = tuple(
+        NotChecked(
+            node=diff.node,
+            reason="data_not_compared",
+            message=f"The data of `{diff.name}` could not be compared in full.",
+        )
+        for diff in data
+        if diff.problems
+    )
+    if not missing:
+        return report
+    extended = replace(report, not_checked=report.not_checked + missing)
+    return decide(extended, lambda entry: entry.acknowledged)

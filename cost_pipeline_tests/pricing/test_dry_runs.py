@@ -1,0 +1,185 @@
+"""Pricing by dry run, through the real client."""
+
+from decimal import Decimal
+
+import pytest
+
+from cost_pipeline.check.cost.extras import CostExtras, SqlFile
+from cost_pipeline.render.cost import cost_headline, cost_notes, cost_table
+from cost_pipeline_tests.pricing.changes import CHANGES, edit
+from cost_pipeline_tests.pricing.harness import price, serving
+from cost_pipeline_tests.pricing.replay import deploy, dollars_a_month, replay, usage_of
+from cost_pipeline_tests.pricing.shop import SCALE, SHOP, Model, changed, load_sources, not_null
+from cost_pipeline_tests.stand_ins.bigquery import bigquery_error
+from cost_pipeline_tests.stand_ins.bigquery_engine import Engine
+
+WIDER = changed(CHANGES["A table reads a wide column"])
+DAYS = 3
+
+
+def bills_of(models):
+    warehouse = Engine(scale=SCALE)
+    deploy(warehouse, SHOP)
+    deploy(warehouse, models, over=SHOP)
+    return replay(warehouse, models, DAYS)
+
+
+@pytest.fixture(scope="module")
+def base_bills():
+    return bills_of(SHOP)
+
+
+def rows(report):
+    return {row.name: row for row in report.cost.nodes}
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "A view two levels up reads more",
+        "A view becomes a table",
+        "A table gains a column, and `select *` reads it",
+        "A new table, with a reader and a test",
+        "A lookback grows under `insert_overwrite`",
+        "A MERGE gains `incremental_predicates`",
+        "An unpartitioned MERGE gains a column",
+        "A model moves to microbatches",
+    ],
+)
+def test_prediction_agrees_with_a_replay(kind, estimator, base_bills):
+    head = changed(CHANGES[kind])
+    billed = dollars_a_month(bills_of(head), DAYS) - dollars_a_month(base_bills, DAYS)
+    cost = price(head, estimator=estimator, usage=usage_of(base_bills, DAYS)).cost
+    assert billed != 0
+    assert cost.monthly_delta == pytest.approx(billed, rel=Decimal("0.05"))
+
+
+def test_a_views_readers_pay_for_it(estimator):
+    found = rows(price(changed(CHANGES["A view two levels up reads more"]), estimator=estimator))
+    assert set(found) == {"revenue", "spend_is_known", "top_users", "fct_orders"}
+    assert {(row.kind, row.cause) for row in found.values()} == {
+        ("reader", "model.shop.stg_orders")
+    }
+
+
+def test_a_ci_schema_and_its_full_refresh_sql_change_nothing(estimator):
+    head = changed(CHANGES["A lookback grows under `insert_overwrite`"])
+    in_ci = price(head, estimator=estimator, compiled={"schema": "pr_7", "built": {}})
+    assert in_ci.cost == price(head, estimator=estimator).cost
+
+
+def test_incremental_and_full_refresh_costs_stand_side_by_side(estimator):
+    report = price(
+        changed(edit("fct_orders", "status, total", "status, total * 2 as total")),
+        estimator=estimator,
+    )
+    row = rows(report)["fct_orders"]
+    assert 0 < row.head.write_bytes < row.head.bytes < row.head_full_refresh.bytes
+    [one_off] = report.cost.one_off
+    assert (one_off.name, one_off.reason, one_off.cost) == (
+        "fct_orders",
+        "full_refresh",
+        row.head_full_refresh,
+    )
+    assert report.cost.monthly_delta == 0
+    assert "Full refresh" in cost_table(report.cost)[0]
+    assert any("its MERGE adds" in note for note in cost_notes(report.cost))
+
+
+def test_the_minimum_is_billed_at_the_regions_price():
+    with serving("europe-west2") as (warehouse, estimator):
+        warehouse.add_table("p.raw.users", "select 1 as user_id", scale=1)
+        head = changed({"tiny": Model("select user_id from {{ source('users') }}")})
+        [row] = price(head, estimator=estimator).cost.nodes
+    assert row.head.bytes == 10 * 2**20
+    assert row.monthly_delta == round(30 * Decimal("7.8125") * 10 / 2**20, 6)
+
+
+@pytest.mark.parametrize(
+    ("layout", "verdict", "words"),
+    [
+        ({"cluster_by": ("user_id",)}, "review", " to "),
+        ({"row_security": True}, "blocked", "unknown"),
+    ],
+)
+def test_a_bound_is_not_an_amount(layout, verdict, words):
+    with serving() as (warehouse, estimator):
+        warehouse.add_table("p.raw.users", "select range as user_id from range(1000)", **layout)
+        head = changed(
+            {"one": Model("select user_id from {{ source('users') }} where user_id = 1")}
+        )
+        report = price(head, estimator=estimator, max_monthly_increase=Decimal(1))
+    assert report.verdict == verdict
+    assert words in cost_headline(report.cost)
+
+
+def test_a_typo_blocks_but_what_the_change_explains_does_not(estimator):
+    limit = {"estimator": estimator, "max_monthly_increase": Decimal(10**6)}
+    typo = price(changed({"new": Model("select emial from {{ source('users') }}")}), **limit)
+    assert (typo.verdict, rows(typo)["new"].status) == ("blocked", "unavailable")
+    assert "`emial`" in rows(typo)["new"].note
+
+    python = Model("def model(dbt, session): ...", config={"language": "python"})
+    head = changed({"scores": python, "score_is_known": not_null("scores", "score")})
+    waiting = price(head, acknowledge=("scores",), **limit)
+    assert (waiting.verdict, rows(waiting)["score_is_known"].status) == ("review", "not_costed")
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("rateLimitExceeded", "rate limit"),
+        ("backendError", "server errors"),
+        ("accessDenied", "access was denied"),
+        ("authError", "expired"),
+    ],
+)
+def test_a_failed_dry_run_is_neither_zero_nor_a_pass(fault, words):
+    with serving() as (warehouse, estimator):
+        warehouse.fail(bigquery_error(fault, "Refused near 'a secret literal'"), times=10**6)
+        unlimited = price(WIDER, estimator=estimator)
+        limited = price(WIDER, estimator=estimator, max_monthly_increase=Decimal(10**6))
+    assert (unlimited.verdict, limited.verdict) == ("review", "blocked")
+    assert unlimited.cost.monthly_delta is None
+    assert words in unlimited.not_checked[0].message
+    assert "secret" not in repr((unlimited, limited))
+
+
+def test_a_passing_fault_is_retried(production):
+    warehouse, estimator = production
+    warehouse.fail(bigquery_error("rateLimitExceeded"), times=2)
+    assert price(WIDER, estimator=estimator).cost.monthly_delta > 0
+
+
+def test_dry_runs_overlap_and_none_is_made_twice():
+    twins = {
+        f"m{n}": Model(f"select url, {n % 10} as n from {{{{ source('events') }}}}")
+        for n in range(20)
+    }
+    with serving() as (warehouse, estimator):
+        load_sources(warehouse)
+        warehouse.latency = 0.3
+        assert len(price(changed(twins), estimator=estimator).cost.nodes) == 20
+    assert len(warehouse.requests) == 10
+    assert warehouse.most_concurrent > 1
+
+
+def test_on_a_reservation_the_observed_share_is_scaled(estimator, base_bills):
+    usage = usage_of(base_bills, DAYS, prepaid=True)
+    cost = price(WIDER, estimator=estimator, usage=usage).cost
+    assert cost.method == "scaled_by_dry_run"
+    assert cost.low < cost.share_delta == cost.monthly_delta < cost.high
+    assert cost.cash_delta == 0
+
+
+def test_plain_sql_files_are_priced_or_listed(estimator):
+    files = (
+        SqlFile("jobs/export.sql", "select kind from p.raw.events", "select * from p.raw.events;"),
+        SqlFile("other/model.sql", None, "select * from {{ ref('x') }}"),
+    )
+    given = {"estimator": estimator, "extras": CostExtras(sql_files=files)}
+    report = price(SHOP, max_monthly_increase=Decimal(10**6), **given)
+    assert rows(report)["jobs/export.sql"].monthly_delta > 0
+    assert (report.verdict, rows(report)["other/model.sql"].status) == ("blocked", "not_analysed")
+    ignoring = price(SHOP, max_monthly_increase=Decimal(10**6), ignore_paths=("other/**",), **given)
+    assert (ignoring.verdict, ignoring.cost.ignored) == ("safe", ("other/model.sql",))

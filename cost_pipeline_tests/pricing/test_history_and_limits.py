@@ -1,0 +1,135 @@
+"""Pricing with no warehouse, and the limits that judge the result."""
+
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cost_pipeline.check.cost.amounts import Range, difference
+from cost_pipeline.check.cost.usage import NodeUsage, Usage
+from cost_pipeline.errors import InputError
+from cost_pipeline.render.cost import cost_headline
+from cost_pipeline.settings.cost_policy import CostPolicy, ScopedLimits
+from cost_pipeline_tests.pricing.changes import CHANGES, configure, edit
+from cost_pipeline_tests.pricing.harness import price
+from cost_pipeline_tests.pricing.shop import SHOP, Model, changed
+
+
+def history(prepaid=False, **dollars_a_build):
+    nodes = {
+        f"{'test' if 'known' in name else 'model'}.shop.{name}": NodeUsage(
+            28, 28, Decimal(cost), None, prepaid
+        )
+        for name, cost in dollars_a_build.items()
+    }
+    return Usage(first_day=date(2026, 1, 1), last_day=date(2026, 1, 28), projects={"shop": nodes})
+
+
+USAGE = history(daily_events=2, fct_events=1, orders_wide=4, orders_export=4, order_is_known=1)
+# From 91 days to 182, so $2 more a run and $60 a month.
+LONGER = edit("daily_events", "interval 90", "interval 181")
+
+
+def judged(edits, **policy):
+    numbers = {key: Decimal(v) if isinstance(v, int) else v for key, v in policy.items()}
+    return price(changed(edits), usage=USAGE, **numbers)
+
+
+def test_with_nothing_to_price_from_the_verdict_is_left_alone():
+    report = price(changed(CHANGES["A partition filter is removed"]))
+    assert (report.verdict, report.cost.monthly_delta, report.cost.nodes) == ("safe", None, ())
+    assert "not estimated" in cost_headline(report.cost)
+
+
+def test_a_longer_window_scales_the_observed_cost():
+    cost = judged(LONGER).cost
+    assert (cost.monthly_delta, cost.low, cost.high, cost.method) == (60, 20, 180, "history")
+
+
+def test_a_removed_node_is_a_saving():
+    cost = judged({"orders_export": None}).cost
+    assert (cost.monthly_delta, cost.low, cost.high) == (-120, -120, -120)
+
+
+def test_a_table_that_becomes_a_view_is_paid_for_by_each_reader():
+    base = changed({"user_spend": SHOP["user_spend"].set("table")})
+    usage = history(user_spend=3, top_users="0.01", spend_is_known="0.01")
+    found = {row.name: row.monthly_delta for row in price(SHOP, base=base, usage=usage).cost.nodes}
+    assert found["user_spend"] == -90
+    assert found["top_users"] == pytest.approx(90, rel=Decimal("0.05"))
+    assert found["spend_is_known"] > 45
+
+
+def test_a_new_model_costs_what_its_parent_costs_others():
+    [row] = judged({"copy": Model("select * from {{ ref('orders_wide') }}")}).cost.nodes
+    assert (row.method, row.runs_source) == ("peers", "neighbours")
+    assert row.low < 120 < row.high
+
+
+def test_prepaid_compute_is_a_share_and_not_cash():
+    cost = price(changed(LONGER), usage=history(prepaid=True, daily_events=2)).cost
+    assert (cost.share_delta, cost.cash_delta) == (60, 0)
+    assert "share of prepaid compute" in cost_headline(cost)
+
+
+@pytest.mark.parametrize(
+    ("policy", "verdict"),
+    [
+        ({"max_monthly_increase": 19}, "blocked"),
+        ({"max_monthly_increase": 100}, "review"),
+        ({"max_monthly_increase": 180}, "safe"),
+        ({"max_run_increase": 0}, "blocked"),
+        ({"max_run_increase": 6}, "safe"),
+        ({"max_percent_increase": 10}, "blocked"),
+        ({"max_percent_increase": 10, "percent_floor": 200}, "safe"),
+        ({"max_monthly_increase": 1, "ignore_paths": ("models/daily",)}, "safe"),
+        ({"max_monthly_increase": 1, "acknowledge": ("daily_events",)}, "safe"),
+        ({"limits": (ScopedLimits(Decimal(1), tag="finance"),)}, "blocked"),
+        ({"limits": (ScopedLimits(Decimal(1), tag="marketing"),)}, "safe"),
+        (
+            {"max_monthly_increase": 1, "limits": (ScopedLimits(Decimal(500), path="**/daily"),)},
+            "safe",
+        ),
+    ],
+)
+def test_limits(policy, verdict):
+    assert judged(LONGER, **policy).verdict == verdict
+
+
+def test_acknowledging_one_cause_does_not_excuse_another():
+    both = LONGER | {"copy": Model("select * from {{ ref('orders_wide') }}")}
+    assert judged(both, max_monthly_increase=5, acknowledge=("copy",)).verdict == "blocked"
+    assert (
+        judged(both, max_monthly_increase=5, acknowledge=("copy", "daily_events")).verdict == "safe"
+    )
+
+
+def test_an_unknown_cost_blocks_under_a_limit():
+    limit = {"max_monthly_increase": Decimal(10**6)}
+    report = price(changed(LONGER), **limit)
+    assert (report.verdict, report.cost.monthly_delta, report.cost.high) == ("blocked", None, None)
+    assert price(changed(LONGER), unknown="warning", **limit).verdict == "review"
+    assert price(changed({"spend_is_known": None}), **limit).verdict == "safe"
+    assert judged(configure("fct_events", "table"), **limit).verdict == "blocked"
+
+
+@pytest.mark.parametrize("limit", ["-1", "NaN", "Infinity"])
+def test_a_limit_must_be_an_amount(limit):
+    with pytest.raises(InputError, match="cannot be a cost limit"):
+        CostPolicy(max_monthly_increase=Decimal(limit))
+
+
+ranges = st.lists(st.integers(0, 1000), min_size=3, max_size=3).map(lambda n: Range.around(*n))
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    st.dictionaries(st.sampled_from("abc"), ranges), st.dictionaries(st.sampled_from("abc"), ranges)
+)
+def test_a_difference_is_ordered_and_reverses_with_its_sides(base, head):
+    delta = difference(base, head)
+    assert delta.low <= delta.expected <= delta.high
+    assert difference(head, base) == -delta
+    assert difference(base, base) == Range.exactly(0)
