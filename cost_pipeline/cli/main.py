@@ -34,7 +34,9 @@ class _LazyCommands(TyperGroup):
         return typer.main.get_command(single)
 
 
-app = typer.Typer(cls=_LazyCommands, add_completion=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=_LazyCommands, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 
 
 @app.callback(invoke_without_command=True)

@@ -12,6 +12,7 @@ from cost_pipeline.errors import InputError
 
 T = TypeVar("T")
 
+PROJECT_FILE = "dbt_project.yml"
 MAX_ARTIFACT_BYTES = 2**30
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 2**22

@@ -11,6 +11,7 @@ from cost_pipeline.manifest.raw import Json
 
 _FIELD_CALL = re.compile(r"""\b(Dimension|TimeDimension|Entity|Metric)\(\s*["']([\w]+)["']""")
 _PARTS = {"entities": "entity", "dimensions": "dimension", "measures": "measure"}
+_FILTERED = ("filter", "type_params", "query_params")
 _GRAINS = frozenset({"hour", "day", "week", "month", "quarter", "year"})
 
 
@@ -126,6 +127,7 @@ def _time_spines(nodes: dict[str, raw.Node]) -> Iterator[Consumer]:
 def _consumer(uid: str, kind: str, entry: Json, uses: list[Use], needs: list[str]) -> Consumer:
     config = entry.get("config") or {}
     meta = config.get("meta") or entry.get("meta") or {}
+    calls = _FIELD_CALL.findall(" ".join(_strings([entry.get(key) for key in _FILTERED])))
     return Consumer(
         unique_id=uid,
         kind=kind,
@@ -135,6 +137,7 @@ def _consumer(uid: str, kind: str, entry: Json, uses: list[Use], needs: list[str
         url=entry.get("url"),
         uses=tuple(dict.fromkeys(uses)),
         needs=tuple(dict.fromkeys(needs)),
+        names=tuple(dict.fromkeys(name for _, path in calls for name in path.split("__"))),
     )
 
 

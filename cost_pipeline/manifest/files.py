@@ -15,17 +15,19 @@ from msgspec.structs import replace
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import raw
+from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import csv_header
 from cost_pipeline.manifest.project import Fixture, Node, Project, SeedFile
 
-PROJECT_FILE = "dbt_project.yml"
 _WRITTEN_VAR = re.compile(r"""\{\{-?\s*var\(\s*["']([^"']+)["']""")
 _YAML_GRACE_SECONDS = 5
 _NO_SOURCE = "--placeholder--"
 
 
-def with_files(project: Project, folder: Path, manifest: raw.Manifest, file: Path) -> Project:
+def with_files(
+    project: Project, folder: Path, manifest: raw.Manifest, file: Path, find_stale: bool
+) -> Project:
     if not (folder / PROJECT_FILE).is_file():
         raise InputError(f"{folder} holds no {PROJECT_FILE}.", "Give the dbt project's folder.")
     document = _project_document((folder / PROJECT_FILE).read_bytes())
@@ -42,8 +44,9 @@ def with_files(project: Project, folder: Path, manifest: raw.Manifest, file: Pat
             nodes[uid] = replace(node, seed=_seed(content, node.config.delimiter))
             if node.package == name and not _matches_checksum(content, node.checksum):
                 stale.add(node.path)
-    stale.update(_edited_code(project, folder, name, manifest))
-    stale.update(_unknown_or_later(folder, document, manifest, file))
+    if find_stale:
+        stale.update(_edited_code(project, folder, name, manifest))
+        stale.update(_unknown_or_later(folder, document, manifest, file))
     variables = _vars(document, project)
     return replace(project, nodes=nodes, vars=variables, stale_files=tuple(sorted(stale)))
 

@@ -21,7 +21,9 @@ _NO_PARENTS = raw.DependsOn()
 _WITHOUT_RELATION = frozenset({"test", "unit_test", "analysis", "operation"})
 
 
-def load_project(path: Path, project_dir: Path | None = None) -> Project:
+def load_project(
+    path: Path, project_dir: Path | None = None, *, find_stale: bool = True
+) -> Project:
     """Read a target folder or a manifest, compiled or not.
 
     With `project_dir`, also read what a manifest leaves out: seeds, vars and later edits.
@@ -43,14 +45,16 @@ def load_project(path: Path, project_dir: Path | None = None) -> Project:
         raise InputError(
             f"{file} is not laid out as dbt writes it: {error!r}.", "Run `dbt compile` again."
         ) from None
-    if notices:
-        project = replace(project, metadata={"notices": notices})
+    facts: dict[str, object] = {"notices": notices} if notices else {}
+    if not any(node.compiled_code for node in project.nodes.values()):
+        facts["parse_only"] = not _selected_nothing(file, metadata)
+    project = replace(project, metadata=facts)
     if project_dir is None:
         return project
 
     from cost_pipeline.manifest.files import with_files
 
-    return with_files(project, project_dir, manifest, file)
+    return with_files(project, project_dir, manifest, file, find_stale)
 
 
 def _project(
@@ -184,6 +188,15 @@ def _macros(macros: dict[str, raw.Macro], nodes: dict[str, Node]) -> dict[str, M
             reduced[uid] = Macro(digest(text), called, vars_in(text), traits_in(text))
             waiting += called
     return dict(sorted(reduced.items()))
+
+
+def _selected_nothing(manifest: Path, metadata: raw.Metadata) -> bool:
+    """A compile of no nodes looks like a parse, except that it leaves its results."""
+    results = manifest.with_name("run_results.json")
+    if not (metadata.invocation_id and results.is_file()):
+        return False
+    written_by = decode_artifact(results, raw.Results).metadata
+    return written_by is not None and written_by.invocation_id == metadata.invocation_id
 
 
 def _catalog(manifest: Path, notices: list[str]) -> dict[str, CatalogEntry]:

@@ -178,6 +178,8 @@ class Consumer(Record, frozen=True):
     uses: tuple[Use, ...] = ()
     needs: tuple[str, ...] = ()
     """The consumers that this one is built on."""
+    names: tuple[str, ...] = ()
+    """The dimensions and entities that its filters name, whether or not they exist."""
 
 
 class Project(Record, frozen=True):

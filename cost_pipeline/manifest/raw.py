@@ -133,3 +133,7 @@ class CatalogTable(_Lean):
 class Catalog(_Lean):
     nodes: dict[str, CatalogTable] | None = None
     sources: dict[str, CatalogTable] | None = None
+
+
+class Results(_Lean):
+    metadata: Metadata | None = None

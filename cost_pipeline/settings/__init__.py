@@ -5,7 +5,7 @@ field is its entry in the settings reference.
 """
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from cost_pipeline.settings.ci import CiSettings
@@ -54,7 +54,8 @@ def load_settings(file: Path | None = None) -> Settings:
         file = Path(os.environ[_FILE_VARIABLE])
     if file is None and Path(SETTINGS_FILE).exists():
         file = Path(SETTINGS_FILE)
-    variables = {name for name in os.environ if name.upper().startswith(VARIABLE_PREFIX)}
+    sections = tuple(f"{VARIABLE_PREFIX}{part.name.upper()}" for part in fields(Settings))
+    variables = {name for name in os.environ if name.upper().startswith(sections)}
     if file is None and variables <= {_HOME_VARIABLE}:
         # Nothing to validate, and importing pydantic would add a third to a small check.
         return Settings(home=Path(os.environ.get(_HOME_VARIABLE) or Settings.home))

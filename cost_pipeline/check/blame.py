@@ -1,0 +1,62 @@
+"""Trace each changed column, and each fault, back to the edits that cause it."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from cost_pipeline.check.columns import UNKNOWN_COLUMNS, compare_shapes
+from cost_pipeline.check.runs import ROWS, Causes, NodeRun
+from cost_pipeline.sql.shapes import Origin, Shape
+
+_NONE: Causes = frozenset()
+
+
+class Blame:
+    def __init__(self, changed: Mapping[str, NodeRun]) -> None:
+        self._changed = changed
+
+    def assign(
+        self, run: NodeRun, inputs: list[NodeRun], alone: Callable[[], Shape | None]
+    ) -> None:
+        """`alone` gives the node's shape if only its own edit had been made."""
+        sides = [shape for shape in (run.before, run.after) if shape]
+        row_origins = [origin for shape in sides for origin in shape.rows.origins]
+        row_origins += [(parent.uid, ROWS) for parent in inputs]
+        through_rows = self._causes(row_origins)
+        for key in run.diff.keys:
+            columns = (shape.by_key.get(key) or shape.find(key) for shape in sides)
+            origins = [origin for column in columns if column for origin in column.origins]
+            run.blame[key] = self._causes(origins) or through_rows
+        if run.diff.rows_changed:
+            run.blame[ROWS] = through_rows
+
+        is_edited = bool(run.edit and not run.edit.inherited)
+        own: set[str] = set()
+        if is_edited and run.before and any(run.blame.values()) and (shape := alone()):
+            diff = compare_shapes(run.before, shape)
+            own = diff.keys | ({ROWS} if diff.rows_changed else set())
+        for key, causes in run.blame.items():
+            run.blame[key] = causes | run.own_cause if key in own or not causes else causes
+        run.faults = [(f, self._causes(f.origins) or run.own_cause) for f, _ in run.faults]
+        if run.after and any(parent.drifted for parent in inputs):
+            self._inherit_drift(run, run.after, row_origins)
+
+    def _causes(self, origins: Iterable[Origin]) -> Causes:
+        found = _NONE
+        for uid, key in origins:
+            parent = self._changed.get(uid)
+            if parent is None:
+                continue
+            if key == UNKNOWN_COLUMNS:
+                found = found.union(*(c for k, c in parent.blame.items() if k != ROWS))
+            elif parent.old is not None:
+                found |= parent.blame.get(key) or parent.blame.get(UNKNOWN_COLUMNS, _NONE)
+        return found
+
+    def _inherit_drift(self, run: NodeRun, after: Shape, row_origins: list[Origin]) -> None:
+        def drift(origins: Iterable[Origin]) -> Causes:
+            changed = self._changed
+            return _NONE.union(*(changed[u].drifted.get(k, ()) for u, k in origins if u in changed))
+
+        # A ghost is a column that a full refresh would bring, if its parent counts it as drift.
+        found = {c.key: drift(c.origins) for c in (*after.columns, *after.ghosts.values())}
+        found[ROWS] = drift(row_origins)
+        run.inherited_drift = {key: causes for key, causes in found.items() if causes}

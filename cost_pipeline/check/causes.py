@@ -1,0 +1,45 @@
+"""Name a finding's cause as a person would: a model, a macro, a var or a package."""
+
+from cost_pipeline.check.report import Change, Reason, Report
+
+_SHARED = ("macro", "var", "package")
+
+
+def short_name(uid: str) -> str:
+    """A unique id without its type and package, and without the hash that ends a test's."""
+    kind, _, rest = uid.partition(".")
+    name = rest.partition(".")[2]
+    if "/" in uid or not name:
+        return uid
+    if kind == "test":
+        return name.partition(".")[0]
+    return name.rpartition(".")[2] if kind == "unit_test" else name
+
+
+def shared_cause(change: Change | None) -> Reason | None:
+    """The one macro, var or package behind a change, if its own file had no part in it."""
+    reasons = [reason for reason in change.reasons if reason.kind != "ref"] if change else []
+    return reasons[0] if len(reasons) == 1 and reasons[0].kind in _SHARED else None
+
+
+def is_acknowledged(cause: str, change: Change | None, names: set[str]) -> bool:
+    """The node is named, or else every macro, var and package that changed it is."""
+    if names & _own_names(cause):
+        return True
+    reasons = [reason for reason in change.reasons if reason.kind != "ref"] if change else []
+    return bool(reasons) and all(r.kind in _SHARED and names & _spellings(r) for r in reasons)
+
+
+def names_of_cause(report: Report, cause: str) -> set[str]:
+    """Each name that, on its own, acknowledges `cause`."""
+    change = next((change for change in report.changes if change.node == cause), None)
+    shared = shared_cause(change)
+    return _own_names(cause) | (_spellings(shared) if shared else set())
+
+
+def _own_names(uid: str) -> set[str]:
+    return {uid, short_name(uid), uid.split(".", 2)[-1], uid.split(".", 1)[-1]}
+
+
+def _spellings(reason: Reason) -> set[str]:
+    return {reason.name, f"{reason.kind}:{reason.name}"}

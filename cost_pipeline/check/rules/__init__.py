@@ -1,0 +1,47 @@
+"""The rules. Each is one function that states facts; policy turns those into a verdict."""
+
+from collections.abc import Callable, Iterator
+
+from cost_pipeline.check.rules import (
+    consumers,
+    contracts,
+    drift,
+    references,
+    relations,
+    schema_changes,
+    unit_tests,
+    unknowns,
+)
+from cost_pipeline.check.rules.context import Context, Entry
+from cost_pipeline.check.runs import NodeRun
+
+NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
+    references.broken_references,
+    references.columns_named_in_config,
+    references.not_null_on_gaps,
+    references.reads_abandoned_column,
+    contracts.contract_violations,
+    contracts.contract_narrowed,
+    relations.materialization_changes,
+    relations.moved_relation,
+    relations.layout_changes,
+    schema_changes.refused_columns,
+    schema_changes.dropped_columns,
+    schema_changes.unknown_columns,
+    drift.old_logic,
+    drift.stranded_columns,
+    drift.duplicate_rows,
+    drift.snapshot_changes,
+    drift.misloaded_seed,
+)
+"""Asked about each node that the change reaches."""
+
+PROJECT_RULES: tuple[Callable[[Context], Iterator[Entry]], ...] = (
+    relations.removed_relations,
+    unit_tests.broken_fixtures,
+    consumers.consumers_at_risk,
+    consumers.outside_readers,
+    unknowns.unanalysed_nodes,
+    unknowns.changed_hooks,
+    unknowns.unseen_inputs,
+)

@@ -1,0 +1,143 @@
+"""What people rely on: the semantic layer, exposures, and readers that dbt does not know of."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from cost_pipeline.check.report import Finding
+from cost_pipeline.check.rules.context import Context, Entry, by_cause, findings, listed, quoted
+from cost_pipeline.manifest.graph import reachable
+from cost_pipeline.manifest.project import Consumer, Use
+
+
+def consumers_at_risk(context: Context) -> Iterator[Entry]:
+    base, head = context.comparison.base.consumers, context.comparison.head.consumers
+    users: dict[str, list[str]] = defaultdict(list)
+    for consumer in head.values():
+        was = base.get(consumer.unique_id)
+        for needed in {*consumer.needs, *(was.needs if was and was.uses == consumer.uses else ())}:
+            users[needed].append(consumer.unique_id)
+
+    def with_reach(finding: Finding) -> Finding:
+        return replace(finding, reach=len(reachable([finding.node], users.__getitem__)))
+
+    direct = [f for c in head.values() for use in c.uses for f in _use_at_risk(context, c, use)]
+    direct += _removed_parts(context, users)
+    yield from map(with_reach, direct)
+    seen = {(finding.node, finding.cause) for finding in direct if finding.effect == "at_risk"}
+    for finding in (finding for finding in direct if finding.effect == "at_risk"):
+        broken = head.get(finding.node) or base[finding.node]
+        for uid in sorted(reachable([finding.node], users.__getitem__)):
+            if (uid, finding.cause) not in seen:
+                seen.add((uid, finding.cause))
+                message = f"{_title(head[uid])} is built on {_title(broken).lower()}."
+                (built_on,) = findings(
+                    "built_on_broken", "at_risk", head[uid], [finding.cause], message, finding.fix
+                )
+                yield with_reach(built_on)
+
+
+def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Finding]:
+    comparison, title, rule = context.comparison, _title(consumer), f"{consumer.kind}_at_risk"
+    model, run = context.name(use.node), context.runs.get(use.node)
+    edit = comparison.edits.get(use.node)
+    if edit and edit.kind == "removed":
+        message = f"{title} reads {model}, which dbt no longer builds."
+        fix = "Point it at another model, or retire it."
+        yield from findings(rule, "at_risk", consumer, [use.node], message, fix)
+    was = comparison.base.consumers.get(consumer.unique_id)
+    named = (
+        comparison.queries.names_in(use.expression)
+        if use.expression and (run or not was or use not in was.uses)
+        else ()
+    )
+    if named and use.node in comparison.head.nodes and not (was and use in was.uses):
+        yield from _new_use(context, consumer, use, named)
+    if run is None:
+        return
+    gone = {*run.table.removed, *(key for key in run.gains_nulls if key in run.diff.removed)}
+    for causes, keys in by_cause(run, sorted(gone & {*named} if use.expression else gone)):
+        new_name = run.diff.likely_new_name(keys[0]) if len(keys) == 1 else None
+        fate = f"likely renamed to {quoted(new_name)}" if new_name else "no longer provides"
+        verb = "reads" if use.expression else "may read"
+        message = f"{title} {verb} {listed(keys)}, which {model} {fate}."
+        if not use.expression:
+            fix = f"Ask {consumer.owner or 'its owner'} whether it uses {listed(keys)}."
+        elif new_name:
+            fix = f"Write {quoted(new_name)} in its expression."
+        else:
+            fix = f"Rewrite its expression without {listed(keys)}, or retire it."
+        yield from findings(rule, "at_risk", consumer, causes, message, fix, keys)
+    for causes, keys in by_cause(run, sorted(run.table.retyped.keys() & {*named})):
+        message = f"{title} reads {listed(keys)} of {model}, whose type changes."
+        fix = "Check its expression, and anything that it is joined or compared with."
+        yield from findings(rule, "at_risk", consumer, causes, message, fix, keys)
+    if consumer.kind in ("measure", "metric"):
+        for causes, keys in by_cause(run, sorted(run.table.revalued.keys() & {*named})):
+            message = f"{title} reads {listed(keys)} of {model}, whose logic changes."
+            yield from findings("definition_changes", "note", consumer, causes, message, "", keys)
+
+
+def _new_use(
+    context: Context, consumer: Consumer, use: Use, named: tuple[str, ...]
+) -> Iterator[Finding]:
+    """dbt never checks a semantic expression against its model."""
+    tables = context.comparison.tables
+    if use.node not in context.runs:
+        tables.distrust_catalog([use.node])
+    shape = tables.of("head", use.node)
+    missing = [key for key in named if not shape.find(key) and key not in shape.ghosts]
+    if missing and shape.trusted:
+        message = (
+            f"{_title(consumer)} reads {listed(missing)}, which {context.name(use.node)} lacks."
+        )
+        rule, fix = f"{consumer.kind}_at_risk", "Correct its expression."
+        yield from findings(rule, "at_risk", consumer, [consumer.unique_id], message, fix, missing)
+
+
+def _removed_parts(context: Context, users: dict[str, list[str]]) -> Iterator[Finding]:
+    """A dimension or entity that is gone while a filter still names it. dbt does not notice."""
+    head = context.comparison.head.consumers
+    for uid, gone in context.comparison.base.consumers.items():
+        if uid in head or gone.kind not in ("dimension", "entity", "metric"):
+            continue
+        is_named = any(gone.name.rpartition(".")[2] in head[user].names for user in users[uid])
+        message = f"{_title(gone)} is removed" + ", but a filter still names it." * is_named
+        if is_named:
+            fix = "Keep it, or update the filters that name it."
+            yield from findings(f"{gone.kind}_at_risk", "at_risk", gone, [uid], message, fix)
+        elif gone.kind == "metric":
+            yield from findings("metric_removed", "note", gone, [uid], f"{message}.", "")
+
+
+def outside_readers(context: Context) -> Iterator[Entry]:
+    """Dashboards and people who read, last month, something that the change takes away."""
+    comparison, usage = context.comparison, context.usage
+    for uid in sorted({*comparison.edits, *context.runs}) if usage else ():
+        old, new = comparison.base.nodes.get(uid), comparison.head.nodes.get(uid)
+        if not (usage and old and old.relation) or old.resource_type == "source":
+            continue
+        run = context.runs.get(uid)
+        is_left = new is None or new.relation is None or (run and run.plan.mode == "created")
+        for reader in usage.readers(old.relation):
+            often = f"{reader.queries:,} times in {usage.days} days"
+            who = f"{quoted(reader.name)} read {context.name(uid)} {often}"
+            fix = f"Tell whoever runs {quoted(reader.name)} before this is deployed."
+            if is_left:
+                message = f"{who}, and it will get stale data."
+                yield from findings("outside_reader", "at_risk", old, [uid], message, fix)
+            elif run:
+                gone = [
+                    k for k in run.diff.removed if reader.columns is None or k in reader.columns
+                ]
+                for causes, keys in by_cause(run, gone):
+                    verb = "may use" if reader.columns is None else "used"
+                    message = f"{who} and {verb} {listed(keys)}, which goes away."
+                    yield from findings(
+                        "outside_reader", "at_risk", old, causes, message, fix, keys
+                    )
+
+
+def _title(consumer: Consumer) -> str:
+    return f"{consumer.kind.replace('_', ' ').capitalize()} {quoted(consumer.name)}"

@@ -1,0 +1,95 @@
+"""What every rule is given, and the phrases that they share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.report import Effect, Finding, NotChecked
+from cost_pipeline.check.runs import NodeRun
+from cost_pipeline.manifest.project import Consumer, Node
+
+Entry = Finding | NotChecked
+_NAMES_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Context:
+    comparison: Comparison
+    runs: Mapping[str, NodeRun]
+    usage: Usage | None
+    today: date
+
+    @property
+    def dialect(self) -> str:
+        return self.comparison.dialect
+
+    def name(self, uid: str) -> str:
+        return quoted(self.comparison.label(uid))
+
+    def rename_hint(self, cause: str, key: str) -> str | None:
+        """The name that the causing edit seems to have given a column."""
+        return self.runs[cause].diff.likely_new_name(key) if cause in self.runs else None
+
+
+def findings(
+    rule: str,
+    effect: Effect,
+    subject: Node | Consumer,
+    causes: Iterable[str],
+    message: str,
+    fix: str,
+    columns: Iterable[str] = (),
+) -> Iterator[Finding]:
+    """One for each cause, so that acknowledging one edit never hides another."""
+    for cause in sorted(causes):
+        yield Finding(
+            rule=rule,
+            effect=effect,
+            node=subject.unique_id,
+            cause=cause,
+            columns=tuple(columns),
+            message=message,
+            fix=fix,
+            file=subject.path,
+            owner=subject.owner,
+        )
+
+
+def unchecked(uid: str, causes: Iterable[str], reason: str, message: str) -> Iterator[NotChecked]:
+    for cause in sorted(causes):
+        yield NotChecked(node=uid, reason=reason, message=message, cause=cause)
+
+
+def by_cause(run: NodeRun, keys: Iterable[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """Each cause, in a list of one, with the columns that it is to blame for."""
+    grouped: dict[str, list[str]] = {}
+    for key in keys:
+        for cause in run.blamed(key):
+            grouped.setdefault(cause, []).append(key)
+    return (([cause], grouped[cause]) for cause in sorted(grouped))
+
+
+def quoted(name: str) -> str:
+    return f"`{name.replace('`', '')}`"
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [quoted(name) for name in names]
+    if len(shown) > _NAMES_SHOWN + 1:
+        shown[_NAMES_SHOWN:] = [f"{len(shown) - _NAMES_SHOWN} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def can_refresh(node: Node) -> bool:
+    return node.resource_type != "snapshot" and node.config.full_refresh is not False
+
+
+def refresh_advice(node: Node) -> str:
+    """A full refresh, where dbt will do one."""
+    if node.resource_type == "snapshot":
+        return "Alter the table by hand; dbt never rebuilds a snapshot."
+    if not can_refresh(node):
+        return "Migrate the table by hand; `full_refresh: false` stops dbt from rebuilding it."
+    return f"Run a full refresh of {quoted(node.label)} when this is deployed."

@@ -1,0 +1,85 @@
+"""Unit test fixtures. dbt refuses one that names a column which its node does not have."""
+
+from collections.abc import Iterator
+
+from cost_pipeline.check.rules.context import Context, Entry, findings, listed, unchecked
+from cost_pipeline.check.statements import Side
+from cost_pipeline.manifest.project import Fixture, Node
+from cost_pipeline.sql.shapes import Shape
+
+
+def broken_fixtures(context: Context) -> Iterator[Entry]:
+    comparison = context.comparison
+    for test in comparison.head.nodes.values() if comparison.edits else ():
+        if not test.fixtures:
+            continue
+        old = comparison.base.nodes.get(test.unique_id)
+        for fixture in test.fixtures:
+            yield from _fixture(context, test, old, fixture)
+        yield from _inputs_without_fixture(context, test, old)
+
+
+def _fixture(context: Context, test: Node, old: Node | None, fixture: Fixture) -> Iterator[Entry]:
+    uid, is_edited = fixture.node, test.unique_id in context.comparison.edits
+    run = context.runs.get(uid or "")
+    lost = run and (run.diff.removed if fixture.expected else run.table.removed)
+    if uid is None or (run and run.doubt) or not (lost or is_edited):
+        return
+    if fixture.columns is None:
+        if run and lost and (fixture.sql is None or any(k in fixture.sql.lower() for k in lost)):
+            message = f"Its fixture for {context.name(uid)} could not be read."
+            yield from unchecked(test.unique_id, run.blamed(*lost), "fixture_not_read", message)
+        return
+    shape = _shape(context, "head", fixture)
+    missing = _missing(fixture, shape)
+    for before in old.fixtures if old else ():
+        if (before.node, before.expected) == (uid, fixture.expected):
+            missing -= _missing(before, _shape(context, "base", before))
+    if not missing:
+        return
+    names = sorted(missing)
+    causes = run.blamed(*names) if run and missing & run.diff.keys else {test.unique_id}
+    if not shape.trusted and not missing & shape.ghosts.keys():
+        message = f"The catalog does not list {listed(names)}, which its fixture names."
+        yield from unchecked(test.unique_id, causes, "not_in_catalog", message)
+        return
+    part = "expects" if fixture.expected else "is given"
+    message = (
+        f"{context.name(test.unique_id)} {part} {listed(names)}, which {context.name(uid)} lacks."
+    )
+    fix = f"Take {listed(names)} out of the fixture, or rename it there."
+    yield from findings("unit_test_fixture", "fails", test, causes, message, fix, names)
+
+
+def _shape(context: Context, side: Side, fixture: Fixture) -> Shape:
+    assert fixture.node
+    tables, run = context.comparison.tables, context.runs.get(fixture.node)
+    if run is None:
+        tables.distrust_catalog([fixture.node])
+    return tables.of(side, fixture.node)
+
+
+def _missing(fixture: Fixture, shape: Shape) -> set[str]:
+    keys = (name.strip('`"').lower() for name in fixture.columns or ())
+    return {key for key in keys if not shape.find(key)}
+
+
+def _inputs_without_fixture(context: Context, test: Node, old: Node | None) -> Iterator[Entry]:
+    comparison, model = context.comparison, test.parents[0] if test.parents else ""
+    if model not in comparison.edits and test.unique_id not in comparison.edits:
+        return
+
+    def unmocked(unit_test: Node | None, nodes: dict[str, Node]) -> set[str]:
+        if unit_test is None or model not in nodes:
+            return set()
+        parents = {uid for uid in nodes[model].parents if not uid.startswith("function.")}
+        return parents - {fixture.node for fixture in unit_test.fixtures}
+
+    missing = unmocked(test, comparison.head.nodes) - unmocked(old, comparison.base.nodes)
+    if missing:
+        names = listed(map(comparison.label, sorted(missing)))
+        message = (
+            f"{context.name(test.unique_id)} has no `given` for {names}, which its model reads."
+        )
+        cause = model if model in comparison.edits else test.unique_id
+        yield from findings("unit_test_input", "fails", test, [cause], message, "Add that input.")

@@ -1,0 +1,67 @@
+"""What the change can reach and the check cannot judge. None of it is ever passed as safe."""
+
+from collections.abc import Iterator
+
+from cost_pipeline.check.edits import changed_settings
+from cost_pipeline.check.report import NotChecked
+from cost_pipeline.check.rules.context import Context, Entry, unchecked
+
+_HOOKS = ("pre_hook", "post_hook", "sql_header")
+
+
+def unanalysed_nodes(context: Context) -> Iterator[Entry]:
+    nodes, graph = context.comparison.head.nodes, context.comparison.graph
+    in_doubt = [run for run in context.runs.values() if run.doubt]
+    said = {(run.uid, cause) for run in in_doubt for cause in run.own_cause}
+    for run in in_doubt:
+        assert run.doubt
+        yield from unchecked(run.uid, run.own_cause, *run.doubt)
+        for uid in sorted(graph.descendants([run.uid])) if run.old else ():
+            causes = {cause for cause in run.own_cause if (uid, cause) not in said}
+            if nodes[uid].resource_type in ("model", "snapshot"):
+                said.update((uid, cause) for cause in causes)
+                message = f"It depends on {context.name(run.uid)}, which was not checked."
+                yield from unchecked(uid, causes, "upstream_not_checked", message)
+
+
+def changed_hooks(context: Context) -> Iterator[Entry]:
+    comparison = context.comparison
+    for uid in comparison.edits:
+        old, new = comparison.base.nodes.get(uid), comparison.head.nodes.get(uid)
+        settings = changed_settings(old.config, new.config) if old and new else ()
+        has_new_hook = new and any(h in settings and h in new.config.other for h in _HOOKS)
+        if has_new_hook or (new and new.resource_type == "operation"):
+            yield from unchecked(uid, [uid], "hook", "A hook changed, and hooks are not analysed.")
+    for uid in sorted(comparison.sources.changed_macros):
+        name = uid.rpartition(".")[2]
+        is_naming = name in (
+            "generate_schema_name",
+            "generate_alias_name",
+            "generate_database_name",
+        )
+        if is_naming or name.startswith("materialization_"):
+            message = (
+                f"It changed, and it can alter {'where' if is_naming else 'how'} models build."
+            )
+            yield from unchecked(uid, [uid], "build_macro", message)
+
+
+def unseen_inputs(context: Context) -> Iterator[Entry]:
+    comparison = context.comparison
+    head, sources = comparison.head, comparison.sources
+    if head.stale_files:
+        by_path = {n.path: u for u, n in head.nodes.items() if n.path.endswith((".sql", ".csv"))}
+        for path in head.stale_files:
+            message = "Its file changed after the compile. Run `dbt compile` again."
+            yield NotChecked(node=by_path.get(path, path), reason="stale", message=message)
+    if sources.changed_vars is not None:
+        return
+    for uid, node in head.nodes.items():
+        is_own_model = node.resource_type == "model" and node.package == head.name
+        is_reused = node.compiled_code is None and is_own_model and uid not in comparison.edits
+        if is_reused and sources.inputs("head", uid).vars:
+            message = (
+                "It was not compiled and reads a var that may have changed. Pass `--project-dir` "
+                "and `--base-project-dir`."
+            )
+            yield NotChecked(node=uid, reason="vars_unknown", message=message)

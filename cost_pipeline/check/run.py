@@ -1,0 +1,174 @@
+"""The check: compare, follow, find, price, decide."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, date, datetime
+
+from msgspec.structs import replace
+
+from cost_pipeline.check import no_baseline
+from cost_pipeline.check.causes import is_acknowledged
+from cost_pipeline.check.changes import describe_changes
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.estimator import Estimator
+from cost_pipeline.check.cost.extras import CostExtras
+from cost_pipeline.check.cost.price import price_change
+from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.flow import follow
+from cost_pipeline.check.refusals import refuse_unusable
+from cost_pipeline.check.report import Finding, NotChecked, Provenance, Report, Side
+from cost_pipeline.check.rules import NODE_RULES, PROJECT_RULES
+from cost_pipeline.check.rules.context import Context, Entry, can_refresh, refresh_advice
+from cost_pipeline.check.skips import with_skips
+from cost_pipeline.check.verdict import decide, with_severity, worst_first
+from cost_pipeline.manifest.project import Node, Project
+from cost_pipeline.manifest.selectors import select as select_nodes
+from cost_pipeline.settings.policy import Policy
+
+_DEFAULT_POLICY = Policy()
+_HISTORY_RULES = ("logic_drift", "inherited_drift", "column_without_history", "column_left_behind")
+
+
+def run_check(
+    base: Project | None,
+    head: Project,
+    policy: Policy = _DEFAULT_POLICY,
+    estimator: Estimator | None = None,
+    usage: Usage | None = None,
+    *,
+    select: Sequence[str] = (),
+    changed_files: Collection[str] = (),
+    extras: CostExtras | None = None,
+    today: date | None = None,
+) -> Report:
+    """With no `base`, `changed_files` says what to look at."""
+    refuse_unusable(base, head, policy.dialect)
+    touched = set() if base else no_baseline.touched_nodes(head, changed_files)
+    comparison = Comparison(base or no_baseline.stand_in_base(head, touched), head, policy.dialect)
+    nodes = {**comparison.base.nodes, **head.nodes}
+    selected = select_nodes(nodes, select) if select else None
+
+    runs = follow(comparison)
+    context = Context(comparison, runs, usage, today or datetime.now(UTC).date())
+    entries = [e for run in runs.values() for rule in NODE_RULES for e in rule(context, run)]
+    entries += [entry for rule in PROJECT_RULES for entry in rule(context)]
+    entries += () if base else no_baseline.unknowns(head, touched, changed_files)
+    findings = with_skips(comparison, [e for e in entries if isinstance(e, Finding)])
+    findings = _forward_only(findings, select_nodes(nodes, policy.forward_only, strict=False))
+    ignored = select_nodes(nodes, policy.ignore, strict=False)
+    scope = _Scope(comparison, selected, ignored)
+    refreshes = _full_refreshes(comparison, [f for f in findings if scope.holds(f)])
+
+    priced = comparison if base else Comparison(head, head, policy.dialect)
+    estimates = (estimator, usage) if base else (None, None)
+    pricing = price_change(priced, refreshes, policy.cost, *estimates, extras)
+    findings += pricing.findings
+    unchecked = [*(e for e in entries if isinstance(e, NotChecked)), *pricing.not_checked]
+    listed = [uid for uid in comparison.edits if selected is None or uid in selected]
+    changes = describe_changes(comparison, runs, listed if base else sorted(touched & {*listed}))
+    if base is None:
+        changes = tuple(replace(change, kind="modified", operations=()) for change in changes)
+    report = Report(
+        verdict="safe",
+        changes=changes,
+        findings=worst_first(with_severity(f, policy) for f in findings if scope.holds(f)),
+        not_checked=tuple(entry for entry in dict.fromkeys(unchecked) if scope.holds(entry)),
+        cost=pricing.report,
+        full_refresh=tuple(refreshes),
+        full_refresh_command=_refresh_command(head.nodes, refreshes),
+        ignored=tuple(
+            sorted(ignored & {*(f.node for f in findings), *(n.node for n in unchecked)})
+        ),
+        provenance=_provenance(base, head, comparison.dialect, select),
+    )
+    return _acknowledged(report, set(policy.acknowledge))
+
+
+class _Scope:
+    """Which entries `--select` and `ignore` leave in the report."""
+
+    def __init__(self, comparison: Comparison, selected: set[str] | None, ignored: set[str]):
+        self._comparison, self._selected, self._ignored = comparison, selected, ignored
+        graph = comparison.graph
+        self._related = graph.ancestors(selected or ()) | graph.descendants(selected or ())
+
+    def holds(self, entry: Entry) -> bool:
+        if entry.node in self._ignored:
+            return False
+        if self._selected is None or not self._selected.isdisjoint({entry.node, entry.cause}):
+            return True
+        # A stale file has no cause. It counts if it is shared, or up or down from the selection.
+        is_node = self._comparison.node(entry.node) is not None
+        return entry.cause is None and (not is_node or entry.node in self._related)
+
+
+def _forward_only(findings: list[Finding], nodes: set[str]) -> list[Finding]:
+    return [
+        replace(f, effect="note", fix="") if f.node in nodes and f.rule in _HISTORY_RULES else f
+        for f in findings
+    ]
+
+
+def _full_refreshes(comparison: Comparison, findings: list[Finding]) -> list[str]:
+    """The nodes for which a full refresh is the fix."""
+    nodes = comparison.head.nodes
+    return comparison.graph.in_build_order(
+        f.node
+        for f in findings
+        if f.node in nodes
+        and can_refresh(nodes[f.node])
+        and f.fix.startswith(refresh_advice(nodes[f.node]))
+    )
+
+
+def _refresh_command(nodes: Mapping[str, Node], uids: list[str]) -> str | None:
+    # A bare name would also select a folder of that name, or the model's other versions.
+    folders = {part for node in nodes.values() for part in node.fqn[:-1]} if uids else set()
+    names = [
+        ".".join(nodes[uid].fqn) if nodes[uid].label in folders else nodes[uid].label
+        for uid in uids
+    ]
+    return shlex.join(["dbt", "build", "--full-refresh", "--select", *names]) if names else None
+
+
+def _acknowledged(report: Report, names: set[str]) -> Report:
+    changes = {change.node: change for change in report.changes}
+
+    def is_covered(entry: Entry, by: set[str] = names) -> bool:
+        return bool(
+            by and entry.cause and is_acknowledged(entry.cause, changes.get(entry.cause), by)
+        )
+
+    reasons = {reason.name for change in report.changes for reason in change.reasons}
+    entries: list[Entry] = [*report.findings, *report.not_checked]
+    idle = [n for n in sorted(names - reasons) if not any(is_covered(e, {n}) for e in entries)]
+    notices = (f"The acknowledgement `{name}` matches no finding." for name in idle)
+    provenance = replace(report.provenance, notices=(*report.provenance.notices, *notices))
+    return decide(replace(report, provenance=provenance), is_covered)
+
+
+def _provenance(
+    base: Project | None, head: Project, dialect: str, selection: Sequence[str]
+) -> Provenance:
+    def side(project: Project) -> Side:
+        return Side(
+            commit=project.metadata.get("commit"),
+            dbt_version=project.dbt_version,
+            generated_at=project.generated_at,
+            has_catalog=any(node.catalog for node in project.nodes.values()),
+        )
+
+    notices = [n for p in (base, head) if p for n in p.metadata.get("notices", ())]
+    if base is None:
+        notices.append(
+            "There is no baseline, so only the files that git says changed were checked."
+        )
+    return Provenance(
+        project=head.name,
+        adapter=head.adapter,
+        dialect=dialect,
+        base=side(base) if base else None,
+        head=side(head),
+        selection=tuple(selection),
+        notices=tuple(dict.fromkeys(notices)),
+    )

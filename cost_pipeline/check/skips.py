@@ -1,0 +1,49 @@
+"""Tell the failures that dbt will show from those that it will skip past."""
+
+from msgspec.structs import replace
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.report import Finding
+
+
+def with_skips(comparison: Comparison, findings: list[Finding]) -> list[Finding]:
+    failing: dict[str, set[str]] = {}
+    for finding in findings:
+        if finding.effect == "fails":
+            failing.setdefault(finding.node, set()).add(finding.cause)
+    skips = {uid: _skipped_by(comparison, uid) for uid in failing}
+    stoppers: dict[str, list[str]] = {uid: [] for uid in failing}
+    for uid, skipped in skips.items():
+        for later in skipped & failing.keys():
+            stoppers[later].append(uid)
+
+    def placed(finding: Finding) -> Finding:
+        if finding.effect != "fails":
+            return finding
+        if not stoppers[finding.node]:
+            return replace(finding, skips=tuple(sorted(skips[finding.node])))
+        first = [uid for uid in stoppers[finding.node] if not stoppers[uid]]
+        shared = [uid for uid in first if finding.cause in failing[uid]]
+        # It is skipped, not failed. It still has to block if no first failure has its cause.
+        after = min(shared or first or stoppers[finding.node])
+        return replace(finding, after=after, effect="note" if shared else "fails")
+
+    return list(map(placed, findings))
+
+
+def _skipped_by(comparison: Comparison, uid: str) -> set[str]:
+    graph, nodes = comparison.graph, comparison.head.nodes
+    node = nodes[uid]
+    if node.resource_type == "unit_test":
+        skipped = {*node.parents, *graph.descendants(node.parents)}
+        skipped -= {u for u in graph.children(node.parents[0]) if nodes[u].fixtures}
+    elif node.resource_type == "test" and node.parents:
+        # `dbt build` holds a node back for a test only if it descends from all the test's parents.
+        below = set.intersection(*(graph.descendants([parent]) for parent in node.parents))
+        held = {u for u in below if nodes[u].resource_type != "test"}
+        skipped = held | graph.descendants(held)
+    else:
+        skipped = graph.descendants([uid])
+    return {
+        u for u in skipped if not nodes[u].is_ephemeral and nodes[u].resource_type != "analysis"
+    }

@@ -1,0 +1,95 @@
+"""Compare what goes into a node's SQL: its file, macros, vars and parents."""
+
+import functools
+
+from cost_pipeline.check.report import Reason
+from cost_pipeline.manifest.jinja import ANY_VAR, InputFinder, Inputs, is_built_in
+from cost_pipeline.manifest.project import Node, Project
+
+_NO_SOURCE = ("", "--placeholder--")
+
+
+class SourceDiff:
+    def __init__(self, base: Project, head: Project) -> None:
+        self._base, self._head = base, head
+        self._finders = {"base": InputFinder(base.macros), "head": InputFinder(head.macros)}
+        self.changed_macros = frozenset(
+            uid
+            for uid in base.macros.keys() | head.macros.keys()
+            if not is_built_in(uid) and _digest(base, uid) != _digest(head, uid)
+        )
+        self.changed_vars: frozenset[str] | None = None
+        """None unless both sides came with their `dbt_project.yml`."""
+        if base.vars is not None and head.vars is not None:
+            names = base.vars.keys() | head.vars.keys()
+            old, new = base.vars.get, head.vars.get
+            self.changed_vars = frozenset(n for n in names if _hash(old(n)) != _hash(new(n)))
+        self.inputs = functools.cache(self._inputs)
+
+    @property
+    def dbt_upgraded(self) -> bool:
+        return self._base.dbt_version != self._head.dbt_version
+
+    def reasons(self, old: Node, new: Node) -> list[Reason]:
+        """Each input that differs. Whether that changes the SQL is another question."""
+        found = []
+        if old.raw_code != new.raw_code and _lines(old.raw_code) != _lines(new.raw_code):
+            found.append(self.own_file(new))
+        elif old.parents != new.parents:
+            differing = sorted(set(new.parents) - set(old.parents))
+            found += [Reason("ref", self._label(uid)) for uid in differing]
+        if self.changed_macros and (old.macros or new.macros):
+            reached = self._finders["head"].through_macros(new.macros).macros
+            reached &= self._finders["base"].through_macros(old.macros).macros
+            for uid in sorted(reached & self.changed_macros):
+                _, package, name = uid.split(".", 2)
+                is_own = package == self._head.name
+                found.append(Reason("macro", name) if is_own else Reason("package", package))
+        found += [Reason("var", name) for name in sorted(self.vars_changed_for(new))]
+        return list(dict.fromkeys(found))
+
+    def own_file(self, node: Node) -> Reason:
+        is_own = node.package in (self._head.name, "")
+        return Reason("file", node.path) if is_own else Reason("package", node.package)
+
+    def vars_changed_for(self, node: Node) -> frozenset[str]:
+        if not self.changed_vars:
+            return frozenset()
+        used = self.inputs("head", node.unique_id).vars
+        return self.changed_vars if ANY_VAR in used else self.changed_vars & used
+
+    def is_untouched(self, old: Node, new: Node) -> bool:
+        """As far as can be seen, which leaves out vars if the project's files were not given."""
+        return new.raw_code not in _NO_SOURCE and not self.reasons(old, new)
+
+    def var_values(self, names: frozenset[str]) -> dict[str, tuple[str, str]] | None:
+        """The text of each var before and after, if all of them are known."""
+        values = {}
+        for name in names:
+            old, new = ((side.vars or {}).get(name, "") for side in (self._base, self._head))
+            if "=" not in old or "=" not in new:
+                return None
+            values[name] = (old.partition("=")[2], new.partition("=")[2])
+        return values
+
+    def vars_in_macros(self, node: Node) -> frozenset[str]:
+        return self._finders["head"].through_macros(node.macros).vars
+
+    def _inputs(self, side: str, uid: str) -> Inputs:
+        project = self._base if side == "base" else self._head
+        return self._finders[side].of(project.nodes[uid])
+
+    def _label(self, uid: str) -> str:
+        return self._head.nodes[uid].label if uid in self._head.nodes else uid
+
+
+def _digest(project: Project, uid: str) -> str | None:
+    return project.macros[uid].digest if uid in project.macros else None
+
+
+def _hash(var: str | None) -> str | None:
+    return var and var.partition("=")[0]
+
+
+def _lines(code: str) -> str:
+    return code.replace("\r\n", "\n").strip()

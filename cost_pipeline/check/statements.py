@@ -1,0 +1,164 @@
+"""Each node's SQL on both sides, in production's names and in like forms."""
+
+import contextlib
+import functools
+import re
+from datetime import date
+from typing import Literal
+
+from cost_pipeline.check.naming import Naming
+from cost_pipeline.check.sources import SourceDiff
+from cost_pipeline.manifest.graph import reachable
+from cost_pipeline.manifest.jinja import ANY_VAR
+from cost_pipeline.manifest.project import Node, Project
+from cost_pipeline.manifest.template import Forms, both_forms, with_new_vars
+
+Side = Literal["base", "head"]
+SIDES: tuple[Side, Side] = ("base", "head")
+UNKNOWN = Forms(None, None)
+
+# Traits that make one commit compile differently from one run or target to the next.
+_UNSTABLE = frozenset({"volatile", "target", "env", "columns", "query"})
+_UUID_OR_SERIES = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|generated_number <= \d+")
+_TIME = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)([T _]\d\d:?\d\d(:?\d\d)?(\.\d+)?(Z|\+00:00)?)?")
+_RECENT_DAYS = 35
+
+
+class Statements:
+    def __init__(self, base: Project, head: Project, naming: Naming, sources: SourceDiff) -> None:
+        self._base, self._head = base, head
+        self._naming, self._sources = naming, sources
+        self.own = functools.cache(self._own)
+        """A node's SQL without the CTEs that dbt injects for its ephemeral parents."""
+
+    def whole(self, side: Side, uid: str) -> Forms:
+        """A node's SQL as the warehouse gets it."""
+        old, new = self._base.nodes.get(uid), self._head.nodes.get(uid)
+        sides = (old, new) if side == "base" else (new, old)
+        node = next((node for node in sides if node and node.compiled_code), None)
+        forms = self.own(side, uid)
+        if node is None or node.inlined is None or node.compiled_code is None:
+            return forms
+        start, end = _injected(node)
+        injected = node.compiled_code[start:end]
+        if node is new:
+            injected = self._naming.in_production_names(injected, self._named_by(node))
+        return Forms(*(sql and _inject(sql, injected) for sql in forms))
+
+    def is_filtered(self, side: Side, uid: str) -> bool:
+        """A normal run of this incremental model reads less than a full refresh."""
+        node = (self._base if side == "base" else self._head).nodes[uid]
+        return (
+            node.config.incremental_strategy == "microbatch"
+            or "incremental" in self._sources.inputs(side, uid).traits
+            or "macro.dbt.is_incremental" in node.macros
+            or bool(node.relation_name and node.relation_name in (node.compiled_code or ""))
+        )
+
+    def _own(self, side: Side, uid: str) -> Forms:
+        old, new = self._base.nodes.get(uid), self._head.nodes.get(uid)
+        if side == "head":
+            return self._in_head(old, new) if new else UNKNOWN
+        if old and old.compiled_code is None and new and self._sources.is_untouched(old, new):
+            return self._compiled("head", new)
+        return self._compiled("base", old) if old else UNKNOWN
+
+    def _in_head(self, old: Node | None, new: Node) -> Forms:
+        forms = self._compiled("head", new)
+        if old is None or old.is_incremental != new.is_incremental:
+            is_reusable = old and new.compiled_code is None and self._sources.is_untouched(old, new)
+            full = self.own("base", new.unique_id).full if is_reusable else None
+            return Forms(full, None if new.is_incremental else full) if full else forms
+        before = self.own("base", new.unique_id)
+        if forms == before:
+            return before
+        if not self._sources.is_untouched(old, new):
+            return forms if new.compiled_code else self._with_new_vars(old, new)
+        if new.compiled_code is None:
+            return before
+        inputs = self._sources.inputs("head", new.unique_id)
+        pairs = [(a, b) for a, b in zip(before, forms, strict=True) if a and b]
+        is_explained = inputs.traits & _UNSTABLE or self._sources.dbt_upgraded or not pairs
+        if is_explained and not (inputs.vars and self._sources.changed_vars is None):
+            return before
+        # A var may have changed, so only what looks like the time of the compile is let go.
+        if inputs.traits & {"volatile", "query"}:
+            pairs = [(_masked(a, self._base), _masked(b, self._head)) for a, b in pairs]
+        return before if all(a.split() == b.split() for a, b in pairs) else forms
+
+    def _with_new_vars(self, old: Node, new: Node) -> Forms:
+        """Slim CI does not select a model whose only change is a var."""
+        names = self._sources.vars_changed_for(new)
+        values = self._sources.var_values(names)
+        is_only_vars = all(reason.kind == "var" for reason in self._sources.reasons(old, new))
+        in_macros = self._sources.vars_in_macros(new) & (names | {ANY_VAR})
+        if not (values and is_only_vars and old.compiled_code) or in_macros:
+            return UNKNOWN
+        sql = with_new_vars(new.raw_code, _without_injected(old), old.relation_name or "", values)
+        return self._forms("base", old, sql, old.relation_name or "") if sql else UNKNOWN
+
+    def _compiled(self, side: Side, node: Node) -> Forms:
+        if node.compiled_code is None:
+            return UNKNOWN
+        sql, this = _without_injected(node), node.relation_name
+        if side == "head":
+            sql = self._naming.in_production_names(sql, self._named_by(node))
+            this = self._naming.production_name(node.unique_id)
+        return self._forms(side, node, sql, this or "")
+
+    def _forms(self, side: Side, node: Node, sql: str, this: str) -> Forms:
+        if not node.is_incremental or not self.is_filtered(side, node.unique_id):
+            return Forms(sql, sql)
+        if node.config.incremental_strategy == "microbatch" and this not in sql:
+            return Forms(sql, sql)
+        reads_itself = bool(this) and this in sql
+        found = both_forms(node.raw_code, sql, this)
+        if found and not (found.full and reads_itself and this in found.full):
+            return found
+        return Forms(None, sql) if reads_itself else Forms(sql, None)
+
+    def _named_by(self, node: Node) -> list[str]:
+        nodes = self._head.nodes
+
+        def inlines(uid: str) -> tuple[str, ...]:
+            is_inlined = uid == node.unique_id or (uid in nodes and nodes[uid].is_ephemeral)
+            return nodes[uid].parents if is_inlined else ()
+
+        return [node.unique_id, *reachable([node.unique_id], inlines)]
+
+
+def _injected(node: Node) -> tuple[int, int]:
+    """The injected CTEs, with the comma or the `with` that dbt added for them."""
+    assert node.inlined and node.compiled_code
+    (start, end), sql = node.inlined, node.compiled_code
+    if comma := re.compile(r"\s*,").match(sql, end):
+        return start, comma.end()
+    return sql.lower().rfind("with", 0, start), end
+
+
+def _without_injected(node: Node) -> str:
+    assert node.compiled_code
+    if node.inlined is None:
+        return node.compiled_code
+    start, end = _injected(node)
+    return node.compiled_code[:start] + node.compiled_code[end:]
+
+
+def _inject(sql: str, injected: str) -> str:
+    ctes = re.sub(r"(?i)^with\b|,$", "", injected.strip())
+    opening = re.match(r"(?is)(\s|--[^\n]*\n|/\*.*?\*/)*+with(\s+recursive)?\b", sql)
+    if opening is None:
+        return f"with {ctes}\n{sql}"
+    return f"{opening[0]} {ctes},{sql[opening.end() :]}"
+
+
+def _masked(sql: str, project: Project) -> str:
+    def unless_old(found: re.Match[str]) -> str:
+        with contextlib.suppress(ValueError):
+            compiled_on = date.fromisoformat((project.generated_at or "")[:10])
+            age = compiled_on - date(int(found[1]), int(found[2]), int(found[3]))
+            if -1 <= age.days <= _RECENT_DAYS:
+                return ""
+        return found[0]
+
+    return _TIME.sub(unless_old, _UUID_OR_SERIES.sub("", sql))

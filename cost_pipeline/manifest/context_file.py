@@ -1,0 +1,84 @@
+"""Joins, metrics and virtual tables that are kept outside dbt, declared in YAML."""
+
+import re
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.project import Consumer, Project, Use
+from cost_pipeline.settings.sources import parse_yaml, validate
+
+_QUALIFIED = re.compile(r"([\w.]+)\.(\w+)")
+
+
+@dataclass(frozen=True)
+class _Join:
+    name: str
+    condition: str
+    owner: str | None = None
+
+
+@dataclass(frozen=True)
+class _Metric:
+    name: str
+    model: str
+    expression: str
+    joins: tuple[str, ...] = ()
+    owner: str | None = None
+
+
+@dataclass(frozen=True)
+class _VirtualTable:
+    name: str
+    reads: dict[str, tuple[str, ...]]
+    owner: str | None = None
+
+
+@dataclass(frozen=True)
+class _Declarations:
+    joins: tuple[_Join, ...] = ()
+    metrics: tuple[_Metric, ...] = ()
+    virtual_tables: tuple[_VirtualTable, ...] = ()
+
+
+def with_context(projects: list[Project], content: bytes, origin: str) -> list[Project]:
+    """Add the file's consumers to each project. A model may be in any one of them."""
+    declared = validate(_Declarations, parse_yaml(content, origin), origin)
+    nodes = (node for project in projects for node in project.nodes.values())
+    known = {node.label.lower(): node.unique_id for node in nodes if node.resource_type != "test"}
+    virtual = {
+        table.name.lower(): f"virtual_table.context.{table.name}"
+        for table in declared.virtual_tables
+    }
+
+    def consumer(
+        kind: str, name: str, owner: str | None, reads: list[tuple[str, str]], needs: list[str]
+    ) -> Consumer:
+        uses = []
+        for model, expression in reads:
+            if model.lower() in virtual:
+                needs.append(virtual[model.lower()])
+            elif model.lower() in known:
+                uses.append(Use(known[model.lower()], expression))
+            else:
+                raise InputError(
+                    f"In {origin}, `{name}` names `{model}`, which is not in the project.",
+                    "Give a model's name, `source.table`, or a virtual table of the file.",
+                )
+        uid = f"{kind}.context.{name}"
+        return Consumer(uid, kind, name, origin, owner, uses=tuple(uses), needs=tuple(needs))
+
+    consumers = [
+        consumer("join", join.name, join.owner, _QUALIFIED.findall(join.condition), [])
+        for join in declared.joins
+    ]
+    for metric in declared.metrics:
+        joins = [f"join.context.{name}" for name in metric.joins]
+        reads = [(metric.model, metric.expression)]
+        consumers.append(consumer("metric", metric.name, metric.owner, reads, joins))
+    for table in declared.virtual_tables:
+        reads = [(model, c) for model, columns in table.reads.items() for c in columns or [""]]
+        consumers.append(consumer("virtual_table", table.name, table.owner, reads, []))
+    added = {consumer.unique_id: consumer for consumer in consumers}
+    return [replace(project, consumers=project.consumers | added) for project in projects]

@@ -1,0 +1,182 @@
+"""Line a model's Jinja up with its compiled SQL, to tell what it compiles to in another state.
+
+An incremental model has two forms and a manifest holds only one. The literal text of the
+template shows which, and where the other's text would go.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+_TOKEN = re.compile(r"(\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
+_INCREMENTAL_IF = re.compile(r"if\s*\(?\s*(not\s+)?(dbt\.)?is_incremental\s*\(\s*\)\s*\)?\s*:?")
+_VAR = re.compile(r"""var\(\s*["']([^"']+)["']\s*(,[^()]*)?\)""")
+_OPENERS = frozenset({"if", "for", "call", "macro", "filter", "raw", "with", "block"})
+
+
+class Forms(NamedTuple):
+    """A node's SQL on a full refresh and on a normal run; None where it is not known."""
+
+    full: str | None
+    incremental: str | None
+
+
+class _Hole(NamedTuple):
+    """Jinja whose output is not known."""
+
+    code: str
+
+
+class _Branches(NamedTuple):
+    incremental: "list[_Piece]"
+    full: "list[_Piece]"
+
+
+class _Swap(NamedTuple):
+    """Text that is in the compiled SQL, and what to put in its place."""
+
+    found: "Sequence[_Piece]"
+    replacement: str | None
+
+
+_Piece = str | _Hole | _Branches | _Swap
+
+
+class _TooDynamicError(Exception):
+    pass
+
+
+def both_forms(raw: str, compiled: str, this: str) -> Forms | None:
+    """None if it cannot be told which form `compiled` is. `this` is the model's relation."""
+    try:
+        pieces = _parse(raw, this)
+    except _TooDynamicError:
+        return None
+    if not any(isinstance(piece, _Branches) for piece in pieces):
+        return None
+
+    def swapped(found: int) -> list[_Piece]:
+        return [
+            _Swap(piece[found], _literal(piece[1 - found])) if type(piece) is _Branches else piece
+            for piece in pieces
+        ]
+
+    as_incremental, as_full = swapped(0), swapped(1)
+    fits = [(_spans(p, compiled), p) for p in (as_incremental, as_full)]
+    # Where both fit, a hole has swallowed the longer text.
+    fits.sort(key=lambda fit: -len("".join(_flatten(fit[1], "").split())))
+    for spans, chosen in fits:
+        if spans is not None:
+            other = _replaced(compiled, chosen, spans)
+            return Forms(other, compiled) if chosen is as_incremental else Forms(compiled, other)
+    return None
+
+
+def with_new_vars(
+    raw: str, compiled: str, this: str, values: Mapping[str, tuple[str, str]]
+) -> str | None:
+    """`compiled` after each var goes from its first value to its second.
+
+    None unless the template does nothing with those vars but write them out.
+    """
+
+    def swap(piece: _Piece) -> _Piece:
+        written = _VAR.fullmatch(piece.code) if isinstance(piece, _Hole) else None
+        if written and written[1] in values:
+            return _Swap([values[written[1]][0]], values[written[1]][1])
+        return piece
+
+    try:
+        parsed = _parse(raw, this)
+    except _TooDynamicError:
+        return None
+    uses = sum(match[1] in values for match in _VAR.finditer(raw))
+    for form in (0, 1):
+        pieces = [swap(p) for q in parsed for p in (q[form] if type(q) is _Branches else [q])]
+        spans = _spans(pieces, compiled)
+        if spans is not None and len(spans) == uses:
+            return _replaced(compiled, pieces, spans)
+    return None
+
+
+def _parse(raw: str, this: str) -> list[_Piece]:
+    top: list[_Piece] = []
+    into, branches, depth = top, None, 0
+    for token in _TOKEN.split(raw):
+        is_tag = token.startswith(("{{", "{%", "{#"))
+        code = token[2:-2].strip("-+").strip() if is_tag else ""
+        word = re.split(r"\W", code, maxsplit=1)[0] if token.startswith("{%") else ""
+        condition = _INCREMENTAL_IF.fullmatch(code) if word == "if" else None
+        if "is_incremental" in code and token[1] != "#" and (depth or branches or not condition):
+            raise _TooDynamicError
+        opens = word in _OPENERS or (word == "set" and "=" not in code)
+        if condition:
+            top.append(branches := _Branches([], []))
+            into = branches.full if condition[1] else branches.incremental
+        elif depth or opens:
+            into += [] if depth or word == "set" else [_Hole(code)]
+            depth += opens - word.startswith("end")
+        elif branches and word == "else":
+            into = branches.full if into is branches.incremental else branches.incremental
+        elif branches and word == "endif":
+            into, branches = top, None
+        elif word == "elif":
+            raise _TooDynamicError
+        elif not is_tag:
+            into.append(token)
+        elif token.startswith("{{") and not re.match(r"config\s*\(", code):
+            into.append(this if code == "this" else _Hole(code))
+    return top
+
+
+def _literal(pieces: Iterable[_Piece]) -> str | None:
+    text = _flatten(pieces, "\0")
+    return None if "\0" in text else text
+
+
+def _flatten(pieces: Iterable[_Piece], hole: str, mark: str = "") -> str:
+    return "".join(
+        piece
+        if isinstance(piece, str)
+        else f"{mark}{_flatten(piece.found, hole)}{mark}"
+        if isinstance(piece, _Swap)
+        else hole
+        for piece in pieces
+    )
+
+
+def _spans(pieces: list[_Piece], compiled: str) -> list[tuple[int, int]] | None:
+    """Where each swap lies, counted in characters other than white space."""
+    text = "".join(compiled.split())
+    runs = "".join(_flatten(pieces, "\0", "\1").split()).split("\0")
+    marks, position = [], 0
+    for index, run in enumerate(runs):
+        literal, is_last = run.replace("\1", ""), index == len(runs) - 1
+        start = len(text) - len(literal) if is_last else text.find(literal, position)
+        is_adrift = run and not literal and index > 0 and not is_last
+        if start < position or not text.startswith(literal, start) or (start and not index):
+            return None
+        if is_adrift:
+            return None
+        for part in run.split("\1")[:-1]:
+            start += len(part)
+            marks.append(start)
+        position = start + len(run.rpartition("\1")[2])
+    return list(zip(marks[::2], marks[1::2], strict=True))
+
+
+def _replaced(compiled: str, pieces: list[_Piece], spans: list[tuple[int, int]]) -> str | None:
+    places = [index for index, character in enumerate(compiled) if not character.isspace()]
+    places.append(len(compiled))
+    swaps = [piece for piece in pieces if isinstance(piece, _Swap)]
+    for swap, (start, end) in reversed(list(zip(swaps, spans, strict=True))):
+        if swap.replacement is None:
+            return None
+        if start == end:
+            at = places[start]
+            compiled = f"{compiled[:at]}\n{swap.replacement}\n{compiled[at:]}"
+        else:
+            compiled = (
+                compiled[: places[start]] + swap.replacement + compiled[places[end - 1] + 1 :]
+            )
+    return compiled

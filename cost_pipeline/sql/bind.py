@@ -1,0 +1,284 @@
+"""Resolve a query's names against its parents' shapes, as the warehouse would before running it.
+
+sqlglot's own `qualify` rewrites the tree and stops at the first unknown name. This walk changes
+nothing, so one parse serves both sides of a change, and it goes on past a fault.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.conditions import equated_refs, filters_in, is_past_maximum
+from cost_pipeline.sql.dialects import DIALECTS
+from cost_pipeline.sql.evaluate import Evaluator
+from cost_pipeline.sql.projection import Projection
+from cost_pipeline.sql.scope import Entry, Findings, Scope
+from cost_pipeline.sql.set_operations import combine
+from cost_pipeline.sql.shapes import (
+    Bound,
+    Fault,
+    Field,
+    Filter,
+    Join,
+    Rows,
+    Shape,
+    origins_of,
+    unknown_shape,
+    values_of,
+)
+from cost_pipeline.sql.table_functions import function_entry, pivoted
+
+OWN_TABLE = "this"
+"""The node name for origins in the model's own table."""
+
+Tables = Callable[[tuple[str, ...]], Shape | None]
+_NO_KEYS: frozenset[frozenset[int]] = frozenset()
+_ONE_ROW: frozenset[frozenset[int]] = frozenset([frozenset()])
+
+
+def bind(
+    query: tree.Query, dialect: str, tables: Tables, proven: set[int], *, learns: bool = False
+) -> Bound:
+    """`tables` gives a relation's shape. With `learns`, the query is known to run, so the unknown
+    columns that it reads are added to `proven`."""
+    binder = _Binder(dialect, tables, Findings(proven, learns))
+    shape = binder.query(query, None)
+    columns = [
+        replace(c, type=types.settled(c.type, dialect)) if c.type[0] == "#" else c
+        for c in shape.columns
+    ]
+    return Bound(
+        shape=shape.changed(columns=tuple(columns)),
+        faults=tuple(dict.fromkeys(binder.found.faults)),
+        uses=frozenset(binder.found.uses),
+        filters=frozenset(binder.filters),
+        joins=tuple(binder.joins),
+        own_filters=binder.own_filters,
+    )
+
+
+@dataclass(slots=True)
+class _From:
+    """The FROM clause so far."""
+
+    rows: Rows
+    keys: frozenset[frozenset[int]]
+
+
+class _Binder:
+    def __init__(self, dialect: str, tables: Tables, found: Findings) -> None:
+        self.found = found
+        self.filters: set[Filter] = set()
+        self.joins: list[Join] = []
+        self.own_filters: dict[int, bool] = {}
+        self._dialect = DIALECTS[dialect]
+        self._tables = tables
+        self._ctes: dict[str, tuple[Shape, list[Fault]]] = {}
+        self._evaluator = Evaluator(dialect, self.query)
+
+    def query(self, query: tree.Query, outer: Scope | None) -> Shape:
+        visible = self._ctes
+        if query.ctes:
+            self._ctes = dict(visible)
+            for cte in query.ctes:
+                self._add_cte(cte, outer)
+        if isinstance(query, tree.Select):
+            shape = self._select(query, outer)
+        else:
+            branches = [self.query(branch, outer) for branch in query.branches]
+            shape = combine(query, branches, self._dialect.name, self.found.faults)
+        self._ctes = visible
+        return shape
+
+    def _add_cte(self, cte: tree.Cte, outer: Scope | None) -> None:
+        start = len(self.found.faults)
+        is_union = isinstance(cte.query, tree.SetOperation)
+        # Snowflake and others let a CTE read itself without the word RECURSIVE.
+        if is_union and (cte.recursive or self._dialect.name == "snowflake"):
+            assert isinstance(cte.query, tree.SetOperation)
+            anchor = self.query(replace(cte.query, branches=cte.query.branches[:1]), outer)
+            self._ctes[cte.name] = (_renamed(anchor, cte.columns), [])
+        shape = _renamed(self.query(cte.query, outer), cte.columns)
+        deferred = []
+        if not self._dialect.checks_unused_ctes:
+            deferred = list(dict.fromkeys(self.found.faults[start:]))
+            del self.found.faults[start:]
+        self._ctes[cte.name] = (shape, deferred)
+
+    def _select(self, select: tree.Select, outer: Scope | None) -> Shape:
+        scope, evaluate = Scope(self.found, outer), self._evaluator.evaluate
+        joined = _From(Rows(0), _ONE_ROW)
+        for source in select.sources:
+            self._add_source(source, scope, joined, select.where is not None)
+        rows, keys = joined.rows, joined.keys
+
+        scope.sees_aliases = self._dialect.lateral_aliases
+        if select.where is not None:
+            rows = self._filtered(rows, select, scope)
+        scope.rows = rows.value
+        output = Projection(scope, self._evaluator, self._dialect.name)
+        for item in select.items:
+            if isinstance(item, tree.Item):
+                output.add_item(item)
+            else:
+                output.add_star(item)
+        if scope.expands:
+            rows, keys = rows.then(*scope.expands, origins=origins_of(output.columns)), _NO_KEYS
+
+        if select.group or select.late_filters or select.order:
+            scope.sees_aliases = True
+            scope.aliases = {column.key: column for column in output.columns}
+        if select.group or select.group_all or scope.aggregates:
+            scope.prefers_aliases = self._dialect.name == "bigquery"
+            groups = [self._by_position(value, output, scope) for value in select.group]
+            groups += output.grouped if select.group_all else ()
+            key = frozenset(group.value for group in groups)
+            rows, keys = rows.then("group", key, origins=origins_of(groups)), frozenset([key])
+        scope.prefers_aliases = True
+        if late := [evaluate(value, scope) for value in select.late_filters]:
+            rows = rows.then(*(value.value for value in late), origins=origins_of(late))
+        if select.distinct:
+            key = frozenset(values_of(output.columns, output.rests))
+            rows = rows.then("distinct", key, origins=origins_of(output.columns))
+            keys |= {key}
+        order = [evaluate(value, scope) for value in select.order]
+        if limit := [evaluate(value, scope) for value in select.limit]:
+            rows = rows.then(*(part.value for part in order + limit), origins=origins_of(order))
+        return output.shape(rows, keys)
+
+    def _filtered(self, rows: Rows, select: tree.Select, scope: Scope) -> Rows:
+        if scope.sees_aliases:
+            self._declare_aliases(select, scope)
+        filters, origins = set(rows.filters), rows.origins
+        for condition in tree.conjuncts(select.where):
+            result = self._evaluator.evaluate(condition, scope)
+            self._note_filters(condition, scope)
+            origins |= result.origins
+            if any(node == OWN_TABLE for node, _ in result.origins):
+                self.own_filters[result.value] = is_past_maximum(condition)
+            elif result.origins or not _is_always_true(condition):
+                filters.add(result.value)
+        scope.aliases = {}
+        return Rows(rows.source, frozenset(filters), origins)
+
+    def _declare_aliases(self, select: tree.Select, scope: Scope) -> None:
+        """Let WHERE see the select list's aliases, which are otherwise bound after it."""
+        for item in select.items:
+            if isinstance(item, tree.Item) and item.aliased:
+                column = self._evaluator.evaluate(item.value, scope).named(item.name)
+                scope.aliases[column.key] = column
+        scope.aggregates = False
+        scope.expands.clear()
+
+    def _by_position(self, value: tree.Expr, output: Projection, scope: Scope) -> Field:
+        if isinstance(value, tree.Constant) and value.type == types.WHOLE:
+            position = int(value.text)
+            if 0 < position <= len(output.columns):
+                return output.columns[position - 1]
+            if not output.rests:
+                starred = frozenset((node, "*") for node in output.starred)
+                fault = Fault("missing_column", f"number {position}", starred, output.trusted)
+                self.found.faults.append(fault)
+        return self._evaluator.evaluate(value, scope)
+
+    def _note_filters(self, condition: tree.Expr, scope: Scope) -> None:
+        self.filters.update(filters_in(condition, lambda ref: scope.resolve(ref.path)[0]))
+
+    def _add_source(self, source: tree.Source, scope: Scope, left: _From, filtered: bool) -> None:
+        entry = self._entry(source, scope)
+        right = entry.shape
+        if not scope.entries:
+            scope.entries.append(entry)
+            left.rows, left.keys = right.rows, right.keys
+            return
+
+        before = list(scope.entries)
+        scope.entries.append(entry)
+        entry.salt = hash((right.rows.value, sum(e.shape.rows == right.rows for e in before)))
+        shared = source.using
+        if source.natural:
+            shared = tuple(k for k in right.by_key if any(k in e.shape.by_key for e in before))
+        pairs = [(scope.in_entries(key, before), scope.in_entries(key, [entry])) for key in shared]
+        conditions = [self._evaluator.evaluate(part, scope) for part in tree.conjuncts(source.on)]
+        tests = {hash(("EQ", "", 0, *sorted((a.value, b.value)))) for a, b in pairs}
+        how = frozenset(tests | {condition.value for condition in conditions})
+        origins = origins_of([*conditions, *(column for pair in pairs for column in pair)])
+        origins |= right.rows.origins
+        if source.on is not None:
+            self._note_filters(source.on, scope)
+        is_single = self._matches_one_row(source, shared, entry)
+        if not isinstance(source.origin, tree.Call):
+            nodes = frozenset(node for node, _ in origins_of(right.columns)) | right.starred
+            self.joins.append(Join(source.join, bool(how) or filtered or is_single, nodes))
+
+        entry.salt = hash((entry.salt, how))
+        entry.hidden = frozenset(shared)
+        entry.in_star = source.join not in ("semi", "anti")
+        if not entry.in_star:
+            scope.entries.pop()
+        if is_single and source.join == "left":
+            left.rows = replace(left.rows, origins=left.rows.origins | origins)
+        else:
+            left.rows = left.rows.then(source.join, entry.salt, origins=origins)
+            left.keys = left.keys if is_single and source.join == "inner" else _NO_KEYS
+
+    def _matches_one_row(self, source: tree.Source, shared: tuple[str, ...], entry: Entry) -> bool:
+        """The join cannot repeat a row of its left side."""
+        shape = entry.shape
+        if not shape.keys:
+            return False
+
+        def own(ref: tree.Ref) -> Field | None:
+            is_qualified = len(ref.path) == 2 and ref.path[0] == entry.alias
+            return shape.find(ref.path[1]) if is_qualified else shape.by_key.get(".".join(ref.path))
+
+        columns = [shape.find(key) for key in shared]
+        columns += [
+            own(ref) for ref, others in equated_refs(source.on) if not any(map(own, others))
+        ]
+        equated = {column.value for column in columns if column}
+        return any(key <= equated for key in shape.keys)
+
+    def _entry(self, source: tree.Source, scope: Scope) -> Entry:
+        origin = source.origin
+        if isinstance(origin, tree.Table) and origin.path[1:] and scope.entry(origin.path[0]):
+            # `from orders, orders.items` unnests a column.
+            origin = tree.Call("Unnest", (tree.Ref(origin.path),))
+        if isinstance(origin, tree.Call):
+            return function_entry(source, origin, scope, self._evaluator, self._dialect.name)
+        if isinstance(origin, tree.Table):
+            shape = self._table(origin.path)
+        else:
+            shape = self.query(origin, scope if scope.entries else scope.outer)
+        shape = _renamed(shape, source.columns)
+        if source.modifiers:
+            shape = shape.changed(rows=shape.rows.then(source.modifiers))
+        for pivot in source.pivots:
+            shape = pivoted(shape, pivot, self.found, self._evaluator)
+        return Entry(source.alias, shape)
+
+    def _table(self, path: tuple[str, ...]) -> Shape:
+        is_cte = len(path) == 1 and path[0] in self._ctes
+        if is_cte:
+            shape, faults = self._ctes[path[0]]
+            self.found.faults += faults
+            return shape
+        return self._tables(path) or unknown_shape(path)
+
+
+def _renamed(shape: Shape, names: tuple[str, ...]) -> Shape:
+    if not names:
+        return shape
+    if shape.is_open:
+        columns = [shape.rests[0].column(f"#{i}").named(name) for i, name in enumerate(names)]
+        return shape.changed(columns=tuple(columns))
+    renamed = [column.named(name) for column, name in zip(shape.columns, names, strict=False)]
+    return shape.changed(columns=(*renamed, *shape.columns[len(renamed) :]), ghosts={})
+
+
+def _is_always_true(condition: tree.Expr) -> bool:
+    if isinstance(condition, tree.Call) and condition.op == "EQ":
+        return condition.args[0] == condition.args[1]
+    return condition == tree.Constant("True", "BOOLEAN")

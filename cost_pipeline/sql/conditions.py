@@ -1,0 +1,89 @@
+"""What a WHERE or ON condition tells about pruning and about uniqueness."""
+
+from collections.abc import Callable, Iterator
+
+from cost_pipeline.sql import tree
+from cost_pipeline.sql.shapes import Field, Filter
+
+_COMPARISONS = frozenset({"EQ", "GT", "GTE", "LT", "LTE", "Between", "In"})
+_DATE_FUNCTIONS = frozenset(
+    {"Date", "DateTrunc", "TimestampTrunc", "DatetimeTrunc", "TsOrDsToDate", "Timestamp"}
+)
+
+Resolve = Callable[[tree.Ref], Field]
+
+
+def filters_in(condition: tree.Expr, resolve: Resolve) -> Iterator[Filter]:
+    if not isinstance(condition, tree.Call):
+        return
+    if condition.op in ("And", "Or"):
+        branches = [set(filters_in(branch, resolve)) for branch in condition.args]
+        everywhere = set.intersection(*branches) if condition.op == "Or" else None
+        for found in set.union(*branches):
+            yield found._replace(
+                prunes=found.prunes and (everywhere is None or found in everywhere)
+            )
+    elif condition.op in _COMPARISONS:
+        sides = [(side, list(_refs(side))) for side in condition.args]
+        varying = [(side, refs) for side, refs in sides if refs]
+        if len(varying) == 1 and len(varying[0][1]) == 1:
+            side, (ref,) = varying[0]
+            column = resolve(ref)
+            is_constant = not any(map(_has_subquery, condition.args))
+            prunes = column.plain and is_constant and _keeps_order(side)
+            yield from (Filter(node, name, prunes) for node, name in column.origins)
+
+
+def equated_refs(condition: tree.Expr | None) -> Iterator[tuple[tree.Ref, list[tree.Ref]]]:
+    """Each bare column that the condition sets equal to something, and that thing's columns."""
+    for part in tree.conjuncts(condition):
+        if isinstance(part, tree.Call) and part.op == "EQ":
+            for side, other in (part.args, part.args[::-1]):
+                if isinstance(side, tree.Ref):
+                    yield side, list(_refs(other))
+
+
+def is_past_maximum(condition: tree.Expr) -> bool:
+    """It has the form `x > (select max(y) ...)`, perhaps with a fallback for an empty table."""
+
+    def is_maximum(value: tree.Expr) -> bool:
+        if isinstance(value, tree.Nested) and isinstance(value.query, tree.Select):
+            item = value.query.items[0]
+            return not value.query.where and isinstance(item, tree.Item) and is_maximum(item.value)
+        if isinstance(value, tree.Call) and value.op == "Coalesce":
+            return is_maximum(value.args[0])
+        return isinstance(value, tree.Call) and value.op == "Max"
+
+    if not isinstance(condition, tree.Call) or condition.op not in ("GT", "LT"):
+        return False
+    return is_maximum(condition.args[condition.op == "GT"])
+
+
+def columns_in(value: tree.Expr) -> list[str]:
+    """The last part of each name in an expression."""
+    return [ref.path[-1] for ref in _refs(value)]
+
+
+def _operands(value: tree.Expr) -> tuple[tree.Expr, ...]:
+    if isinstance(value, tree.Cast | tree.Member):
+        return (value.operand,)
+    return value.args if isinstance(value, tree.Call) else ()
+
+
+def _refs(value: tree.Expr) -> Iterator[tree.Ref]:
+    if isinstance(value, tree.Ref):
+        yield value
+    for operand in _operands(value):
+        yield from _refs(operand)
+
+
+def _has_subquery(value: tree.Expr) -> bool:
+    return isinstance(value, tree.Nested) or any(map(_has_subquery, _operands(value)))
+
+
+def _keeps_order(value: tree.Expr) -> bool:
+    if isinstance(value, tree.Cast):
+        return value.type == "DATE" and _keeps_order(value.operand)
+    if isinstance(value, tree.Call):
+        return value.op in _DATE_FUNCTIONS and any(map(_keeps_order, value.args))
+    return isinstance(value, tree.Ref)

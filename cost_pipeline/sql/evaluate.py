@@ -1,0 +1,128 @@
+"""The fingerprint, type and origins of an expression."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.scope import Scope
+from cost_pipeline.sql.shapes import (
+    NOTHING,
+    Fault,
+    Field,
+    Shape,
+    cast_value,
+    members_of,
+    origins_of,
+)
+
+_COMMUTATIVE = frozenset({"And", "Or", "EQ", "NEQ", "Add", "Mul", "NullSafeEQ", "NullSafeNEQ"})
+_MIRRORED = {"LT": "GT", "LTE": "GTE"}
+_EXPANDING = frozenset({"Explode", "ExplodeOuter", "Posexplode", "ExplodingGenerateSeries"})
+_KEEP_MEMBERS = frozenset(
+    {"ArrayAgg", "AnyValue", "Order", "Limit", "IgnoreNulls", "Window", "FirstValue", "LastValue"}
+)
+
+
+class Evaluator:
+    def __init__(self, dialect: str, bind_nested: Callable[[tree.Query, Scope], Shape]) -> None:
+        self._dialect = dialect
+        self._bind_nested = bind_nested
+
+    def evaluate(self, node: tree.Expr, scope: Scope) -> Field:
+        if type(node) is tree.Ref:
+            column, fields = scope.resolve(node.path)
+            scope.found.uses.update(column.origins)
+            for name in fields:
+                column = _member(column, name, scope)
+            return column
+        if type(node) is tree.Call:
+            return self._call(node, scope)
+        if type(node) is tree.Constant:
+            return Field(hash((node.text, node.type)), node.type)
+        if type(node) is tree.Cast:
+            operand = self.evaluate(node.operand, scope)
+            return Field(cast_value(operand, node.type), node.type, operand.origins)
+        if type(node) is tree.Member:
+            return _member(self.evaluate(node.operand, scope), node.name, scope)
+        if type(node) is tree.Record:
+            pairs = zip(node.names, node.values, strict=True)
+            return self._record([self.evaluate(value, scope).named(name) for name, value in pairs])
+        assert isinstance(node, tree.Nested)
+        return self._nested(node.query, scope)
+
+    def _call(self, node: tree.Call, scope: Scope) -> Field:
+        op, aggregated = node.op, scope.aggregates
+        if op == "Exists" and isinstance(node.args[0], tree.Nested):
+            rows = self._bind_nested(node.args[0].query, scope).rows
+            return Field(hash((op, rows.value)), "BOOLEAN", rows.origins)
+        args = [self.evaluate(arg, scope) for arg in node.args]
+        values = [arg.value for arg in args]
+        if op == "Bracket" and len(args) == 2:
+            return self._subscript(node, args, scope)
+        if op in _MIRRORED:
+            op, values = _MIRRORED[op], values[::-1]
+        if op == "Count" and node.args[:1] in (
+            (tree.Constant("1", types.WHOLE),),
+            (tree.Call("Star"),),
+        ):
+            values = []
+        if op in _COMMUTATIVE:
+            values.sort()
+        if op == "Window":
+            scope.aggregates = aggregated
+        scope.aggregates |= node.aggregates
+        over_rows = scope.rows if node.aggregates or op == "Window" else 0
+        value = hash((op, "" if op in _COMMUTATIVE else node.detail, over_rows, *values))
+        if op in _EXPANDING:
+            scope.expands.append(value)
+        kinds = [arg.type for arg in args]
+        kind = types.result_type(op, node.detail, kinds, self._dialect)
+        if kind is None:
+            # A unit or a scale can decide the type, so those count as part of it.
+            is_shaped = op in ("Round", "Extract", "Anonymous") or "Trunc" in op
+            words = [a.text for a in node.args if is_shaped and type(a) is tree.Constant]
+            kind = types.unknown(op, node.detail, *kinds, *words)
+        origins = args[0].origins if len(args) == 1 else origins_of(args) if args else NOTHING
+        members = args[0].members if op in _KEEP_MEMBERS and args else None
+        if members:
+            members = tuple(replace(m, value=hash((value, m.key))) for m in members)
+        return Field(value, kind, origins, members=members)
+
+    def _subscript(self, node: tree.Call, args: list[Field], scope: Scope) -> Field:
+        (operand, index), key = args, node.args[1]
+        is_named = isinstance(key, tree.Constant) and key.type == types.STRING
+        if isinstance(key, tree.Constant) and is_named and operand.type.startswith("STRUCT<"):
+            return _member(operand, key.text.lower(), scope)
+        value = hash((node.op, node.detail, operand.value, index.value))
+        return Field(value, types.element(operand.type), origins_of(args))
+
+    def _record(self, fields: list[Field]) -> Field:
+        fields = [replace(f, type=types.settled(f.type, self._dialect)) for f in fields]
+        kind = f"STRUCT<{','.join(f'{field.key}:{field.type}' for field in fields)}>"
+        value = hash(tuple((field.key, field.value) for field in fields))
+        return Field(value, kind, origins_of(fields), members=tuple(fields))
+
+    def _nested(self, query: tree.Query, scope: Scope) -> Field:
+        shape = self._bind_nested(query, scope)
+        columns = list(shape.columns)
+        is_record = len(columns) != 1 or (isinstance(query, tree.Select) and query.as_struct)
+        result = self._record(columns) if is_record else columns[0]
+        value = hash((result.value, shape.rows.value, *(rest.value for rest in shape.rests)))
+        kind = types.unknown(value) if shape.rests else result.type
+        return Field(value, kind, result.origins | shape.rows.origins)
+
+
+def _member(parent: Field, name: str, scope: Scope) -> Field:
+    members = members_of(parent)
+    for member in members or ():
+        if member.key == name:
+            return member
+    if members is not None:
+        # Fields that only a catalog's type lists may be out of date.
+        certain = parent.members is not None
+        scope.found.faults.append(
+            Fault("missing_field", f"{parent.key}.{name}".lstrip("."), parent.origins, certain)
+        )
+    value = hash((parent.value, name))
+    return Field(value, types.unknown(parent.type, name), parent.origins, name, name)

@@ -1,0 +1,116 @@
+"""A select list, with each `*` expanded."""
+
+from dataclasses import dataclass, field
+
+from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.evaluate import Evaluator
+from cost_pipeline.sql.scope import Entry, Scope
+from cost_pipeline.sql.shapes import Field, Rest, Rows, Shape, members_of, origins_of, values_of
+
+
+@dataclass(slots=True)
+class Projection:
+    """Collects output columns, item by item."""
+
+    scope: Scope
+    evaluator: Evaluator
+    dialect: str
+    columns: list[Field] = field(default_factory=list)
+    grouped: list[Field] = field(default_factory=list)
+    """The columns that aggregate nothing, which is what GROUP BY ALL groups by."""
+    rests: list[Rest] = field(default_factory=list)
+    ghosts: dict[str, Field] = field(default_factory=dict)
+    starred: set[str] = field(default_factory=set)
+    trusted: bool = True
+
+    def add_item(self, item: tree.Item) -> None:
+        scope, aggregated = self.scope, self.scope.aggregates
+        scope.aggregates = False
+        column = self.evaluator.evaluate(item.value, scope)
+        # DuckDB names a bare column as its table does, whatever case the query typed.
+        if item.aliased or self.dialect != "duckdb" or column.key != item.name.lower():
+            column = column.named(item.name)
+        self.columns.append(column)
+        if item.aliased:
+            scope.aliases[column.key] = column
+        if not scope.aggregates and column.origins:
+            self.grouped.append(column)
+        scope.aggregates |= aggregated
+
+    def add_star(self, star: tree.Star) -> None:
+        entries = self._entries(star.of)
+        if star.pattern is not None:
+            shapes = [entry.shape for entry in entries]
+            values = [value for shape in shapes for value in values_of(shape.columns, shape.rests)]
+            origins = origins_of(column for shape in shapes for column in shape.columns)
+            nodes = tuple({node for node, _ in origins})
+            self.rests.append(Rest(hash((star.pattern, *values)), nodes))
+            return
+        replaced = {
+            item.name.lower(): self.evaluator.evaluate(item.value, self.scope).named(item.name)
+            for item in star.replace
+        }
+        renamed = {
+            item.value.path[-1]: item.name for item in star.rename if type(item.value) is tree.Ref
+        }
+        edited = {key: self._edited(key, entries) for key in (*star.exclude, *replaced, *renamed)}
+        start = len(self.columns)
+        for entry in entries:
+            self._take(entry, star, frozenset(edited))
+        if edited:
+            taken = self.columns[start:]
+            present = {column.key for column in taken}
+            taken += [column for key, column in edited.items() if key not in present]
+            self.columns[start:] = [
+                replaced.get(c.key, c).named(renamed.get(c.key) or replaced.get(c.key, c).name)
+                for c in taken
+                if c.key not in star.exclude
+            ]
+        self.grouped += self.columns[start:]
+
+    def shape(self, rows: Rows, keys: frozenset[frozenset[int]]) -> Shape:
+        ghosts = self.ghosts
+        if ghosts:
+            present = {column.key for column in self.columns}
+            ghosts = {key: ghost for key, ghost in ghosts.items() if key not in present}
+        columns, rests = tuple(self.columns), tuple(self.rests)
+        return Shape(columns, rows, rests, ghosts, keys, self.trusted, frozenset(self.starred))
+
+    def _edited(self, key: str, entries: list[Entry]) -> Field:
+        """A column that a modifier names. Databricks can leave out a struct's field as well."""
+        if self.dialect == "databricks":
+            for column in (c for entry in entries for c in entry.shape.columns):
+                if any(member.key == key for member in members_of(column) or ()):
+                    return column.named(key)
+        return self.scope.in_entries(key, entries)
+
+    def _take(self, entry: Entry, star: tree.Star, edited: frozenset[str]) -> None:
+        shape = entry.shape
+        hidden = entry.hidden if star.of is None else frozenset()
+        columns = [c for c in shape.columns if c.key not in hidden] if hidden else shape.columns
+        self.columns += map(entry.seen, columns) if entry.salt else columns
+        for rest in shape.rests:
+            value = hash((rest.value, entry.salt)) if entry.salt else rest.value
+            self.rests.append(Rest(value, rest.nodes, rest.excluded | edited | hidden))
+        for key, ghost in shape.ghosts.items():
+            if key not in edited:
+                self.ghosts[key] = entry.seen(ghost)
+        self.starred |= shape.starred
+        self.trusted &= shape.trusted
+
+    def _entries(self, of: tree.Expr | None) -> list[Entry]:
+        if of is None:
+            return [entry for entry in self.scope.entries if entry.in_star]
+        if type(of) is tree.Ref and (entry := self.scope.entry(of.path[-1])):
+            return [entry]
+        return [Entry("", struct_shape(self.evaluator.evaluate(of, self.scope)))]
+
+
+def struct_shape(struct: Field) -> Shape:
+    """A struct's fields as columns."""
+    members = members_of(struct)
+    rows = Rows(struct.value, origins=struct.origins)
+    if members is not None:
+        return Shape(members, rows, trusted=struct.members is not None)
+    is_scalar = types.is_known(struct.type) and struct.type not in ("JSON", "VARIANT", "SUPER")
+    return Shape((), rows, () if is_scalar else (Rest(struct.value),))

@@ -1,0 +1,78 @@
+"""Parse each distinct statement once. sqlglot is loaded only when there is one to parse."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+
+import msgspec
+
+from cost_pipeline.sql import tree
+from cost_pipeline.sql.conditions import columns_in
+from cost_pipeline.sql.scope import NOT_COLUMNS
+
+Parsed = tree.Select | tree.SetOperation | str
+"""A query, or the reason why it cannot be analysed."""
+
+# Below this much SQL a process, starting it costs more than it saves.
+_CHARACTERS_PER_PROCESS = 100_000
+_MAX_PROCESSES = 8
+
+
+class Queries:
+    def __init__(self, dialect: str) -> None:
+        self._dialect = dialect
+        self._parsed: dict[str, Parsed] = {}
+
+    def get(self, sql: str) -> Parsed:
+        if sql not in self._parsed:
+            self._parsed[sql] = _parse(sql, self._dialect)
+        return self._parsed[sql]
+
+    def names_in(self, expression: str) -> tuple[str, ...]:
+        """The columns, in lower case, that a snippet from a config or a YAML file names."""
+        if expression.isidentifier():
+            return (expression.lower(),)
+        query = self.get(f"select {expression}")
+        items = query.items if isinstance(query, tree.Select) else ()
+        names = (n for item in items if isinstance(item, tree.Item) for n in columns_in(item.value))
+        return tuple(name for name in dict.fromkeys(names) if name not in NOT_COLUMNS)
+
+    def prefetch(self, statements: Iterable[str | None]) -> None:
+        """Parse these on every core, if there are enough of them."""
+        waiting = sorted({sql for sql in statements if sql and sql not in self._parsed}, key=len)
+        processes = min(_spare_cores(), sum(map(len, waiting)) // _CHARACTERS_PER_PROCESS)
+        if processes < 2:
+            return
+        self.get(waiting.pop(0))  # Loads the dialect, so that the children inherit it.
+        ours, *shares = (waiting[start::processes] for start in range(processes))
+        with ProcessPoolExecutor(len(shares), multiprocessing.get_context("fork")) as pool:
+            replies = [pool.submit(_parse_all, share, self._dialect) for share in shares]
+            for sql in ours:
+                self.get(sql)
+            for share, reply in zip(shares, replies, strict=True):
+                parsed = msgspec.msgpack.decode(reply.result(), type=list[Parsed])
+                self._parsed.update(zip(share, parsed, strict=True))
+
+
+def _spare_cores() -> int:
+    # Forking is only safe on Linux, and only in a process with no other threads.
+    if sys.platform != "linux" or threading.active_count() > 1:
+        return 1
+    return min(len(os.sched_getaffinity(0)), _MAX_PROCESSES)
+
+
+def _parse(sql: str, dialect: str) -> Parsed:
+    from cost_pipeline.sql.lower import read_query
+    from cost_pipeline.sql.parse import SqlError
+
+    try:
+        return read_query(sql, dialect)
+    except SqlError as error:
+        return str(error)
+
+
+def _parse_all(statements: list[str], dialect: str) -> bytes:
+    return msgspec.msgpack.encode([_parse(sql, dialect) for sql in statements])

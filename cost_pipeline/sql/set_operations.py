@@ -1,0 +1,68 @@
+"""The shape of a UNION, INTERSECT or EXCEPT, from the shapes of its branches."""
+
+from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.shapes import NOTHING, Fault, Field, Rest, Rows, Shape, origins_of
+
+_ABSENT = Field(hash(("null", types.NULL)), types.NULL)
+
+
+def combine(
+    operation: tree.SetOperation, branches: list[Shape], dialect: str, faults: list[Fault]
+) -> Shape:
+    first = branches[0]
+    closed = [branch for branch in branches if not branch.is_open]
+    trusted = all(branch.trusted for branch in branches)
+    if operation.by_name:
+        keys = dict.fromkeys(column.key for branch in branches for column in branch.columns)
+        lined_up = [[branch.find(key) or _ABSENT for branch in branches] for key in keys]
+        mismatch = not operation.padded and len({frozenset(b.by_key) for b in closed}) > 1
+    else:
+        lined_up = [
+            [_at(branch, position, first) for branch in branches]
+            for position in range(len(first.columns))
+        ]
+        mismatch = len({len(branch.columns) for branch in closed}) > 1
+    if mismatch:
+        starred = {(node, "*") for branch in branches for node in branch.starred}
+        faults.append(Fault("union_mismatch", "", frozenset(starred), trusted))
+
+    # UNION's branches can come in any order; EXCEPT's cannot.
+    order = sorted if operation.op != "Except" else list
+    row_values = [branch.rows.value for branch in branches]
+    columns = []
+    for fields in lined_up:
+        named = next(field for field in fields if field is not _ABSENT)
+        value = hash(tuple(order(zip(row_values, (f.value for f in fields), strict=True))))
+        kind = types.common([field.type for field in fields], dialect)
+        columns.append(Field(value, kind, origins_of(fields), named.name, named.key))
+    rests = tuple(rest for branch in branches for rest in branch.rests)
+    rest_value = hash(tuple(order(rest.value for rest in rests)))
+    rows = Rows(
+        hash((operation.op, *order(row_values))),
+        origins=NOTHING.union(*(branch.rows.origins for branch in branches)),
+    )
+    if operation.distinct or operation.op in ("Except", "Intersect"):
+        compared = frozenset(column.value for column in columns)
+        rows = rows.then(operation.distinct, compared, rest_value, origins=origins_of(columns))
+    is_open = bool(rests) if operation.by_name else first.is_open
+    nodes = tuple(node for rest in rests for node in rest.nodes)
+    excluded = first.rests[0].excluded if first.rests else frozenset()
+    present = {column.key for column in columns}
+    return Shape(
+        columns=tuple(columns),
+        rows=rows,
+        rests=(Rest(rest_value, nodes, excluded),) if is_open else (),
+        ghosts={key: ghost for key, ghost in first.ghosts.items() if key not in present},
+        trusted=trusted if operation.by_name else first.trusted,
+        starred=frozenset().union(*(branch.starred for branch in branches)),
+    )
+
+
+def _at(branch: Shape, position: int, first: Shape) -> Field:
+    if not (branch.is_open or first.is_open):
+        return branch.columns[position] if position < len(branch.columns) else _ABSENT
+    # Positions are unknown, so take the column of the same name, or failing that, all of them.
+    if column := branch.find(first.columns[position].key):
+        return column
+    value = hash(tuple(column.value for column in branch.columns))
+    return Field(value, types.unknown(value), origins_of(branch.columns))

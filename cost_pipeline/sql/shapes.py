@@ -1,0 +1,212 @@
+"""What binding a query tells: its columns, its rows, what it reads and why it would fail.
+
+A `value` is a fingerprint of how something is computed from the raw tables. It ignores aliases,
+CTE boundaries and model boundaries, so equal fingerprints mean equal data. Fingerprints are only
+comparable within one process.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from cost_pipeline.sql import types
+
+Origin = tuple[str, str]
+"""A parent node and one of its columns, in lower case."""
+Origins = frozenset[Origin]
+NOTHING: Origins = frozenset()
+
+
+class Field(Struct, frozen=True, gc=False):
+    """A column, or the result of an expression."""
+
+    value: int
+    type: str
+    origins: Origins = NOTHING
+    name: str = ""
+    key: str = ""
+    """The name in lower case."""
+    members: "tuple[Field, ...] | None" = None
+    """Set where the SQL builds a struct; otherwise the type tells."""
+    plain: bool = False
+    """It is a parent's column, unchanged."""
+
+    def named(self, name: str) -> "Field":
+        if name == self.name:
+            return self
+        return Field(
+            self.value, self.type, self.origins, name, name.lower(), self.members, self.plain
+        )
+
+
+class Rest(Struct, frozen=True, gc=False):
+    """The columns that `*` takes from a relation whose columns are not known."""
+
+    value: int
+    nodes: tuple[str, ...] = ()
+    excluded: frozenset[str] = frozenset()
+
+    def column(self, name: str) -> Field:
+        key = name.lower()
+        origins = frozenset([(node, key) for node in self.nodes])
+        value = hash((self.value, key))
+        return Field(value, types.unknown(value), origins, name, key, plain=True)
+
+
+class Rows(Struct, frozen=True, gc=False):
+    """Which rows there are: those of `source` that pass every one of `filters`."""
+
+    source: int
+    filters: frozenset[int] = frozenset()
+    origins: Origins = NOTHING
+
+    @property
+    def value(self) -> int:
+        return hash((self.source, self.filters))
+
+    def then(self, *how: object, origins: Origins = NOTHING) -> "Rows":
+        return Rows(hash((self.value, *how)), origins=self.origins | origins)
+
+
+class Shape(Struct, dict=True):
+    columns: tuple[Field, ...]
+    rows: Rows
+    rests: tuple[Rest, ...] = ()
+    ghosts: dict[str, Field] = field(default_factory=dict)
+    """Columns that are known not to be there: ones that were removed, or that never land."""
+    keys: frozenset[frozenset[int]] = frozenset()
+    """Sets of column values that tell the rows apart."""
+    trusted: bool = True
+    """False if some of the names come from a catalog, which may be out of date."""
+    starred: frozenset[str] = frozenset()
+    """The parents whose `*` reaches this far."""
+    _by_key: dict[str, Field] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.rests)
+
+    @property
+    def by_key(self) -> dict[str, Field]:
+        if self._by_key is None:
+            self._by_key = {column.key: column for column in reversed(self.columns)}
+        return self._by_key
+
+    def find(self, key: str) -> Field | None:
+        """The column, or what it would be if it is among the unknown ones."""
+        if key in self.by_key or key in self.ghosts:
+            return self.by_key.get(key)
+        return next((rest.column(key) for rest in self.rests if key not in rest.excluded), None)
+
+    def changed(self, **changes: object) -> "Shape":
+        return replace(self, _by_key=None, **changes)
+
+
+class Fault(NamedTuple):
+    """A reason why the warehouse would refuse the query."""
+
+    kind: Literal["missing_column", "missing_field", "ambiguous_column", "union_mismatch"]
+    name: str
+    origins: Origins
+    certain: bool = True
+
+
+class Filter(NamedTuple):
+    """A condition that compares a parent's column with something that is the same for all rows."""
+
+    node: str
+    column: str
+    prunes: bool
+
+
+class Join(NamedTuple):
+    kind: str
+    conditional: bool
+    nodes: frozenset[str]
+
+
+class Bound(Struct, frozen=True):
+    shape: Shape
+    faults: tuple[Fault, ...]
+    uses: Origins
+    """Every parent column that the SQL names, needed or not."""
+    filters: frozenset[Filter]
+    joins: tuple[Join, ...]
+    own_filters: dict[int, bool]
+    """Conditions that read the model's own table, and whether each is `> its maximum`.
+
+    They are left out of `shape.rows`.
+    """
+
+    @property
+    def reads(self) -> Origins:
+        """The parent columns that the result depends on."""
+        return self.shape.rows.origins | origins_of(self.shape.columns)
+
+    @property
+    def stars(self) -> frozenset[str]:
+        return self.shape.starred
+
+
+def origins_of(fields: Iterable[Field]) -> Origins:
+    return NOTHING.union(*[column.origins for column in fields])
+
+
+def values_of(columns: Iterable[Field], rests: Iterable[Rest]) -> list[int]:
+    return [column.value for column in columns] + [rest.value for rest in rests]
+
+
+def unknown_shape(identity: object, nodes: tuple[str, ...] = ()) -> Shape:
+    value = hash(identity)
+    return Shape((), Rows(value), (Rest(value, nodes),))
+
+
+def opaque_shape(
+    identity: object, columns: Iterable[tuple[str, str]], *, trusted: bool = True
+) -> Shape:
+    """A relation with these names and types, whose data is fingerprinted by `identity` alone."""
+    value = hash(identity)
+    fields = [
+        Field(hash((value, key := name.lower())), kind, NOTHING, name, key)
+        for name, kind in columns
+    ]
+    return Shape(tuple(fields), Rows(value), trusted=trusted)
+
+
+def seen_from_outside(node: str, shape: Shape) -> Shape:
+    """The shape as the node's children read it: each column now originates in the node."""
+
+    def own(c: Field) -> Field:
+        return Field(c.value, c.type, frozenset([(node, c.key)]), c.name, c.key, c.members, True)
+
+    return Shape(
+        columns=tuple(map(own, shape.columns)),
+        rows=Rows(shape.rows.source, shape.rows.filters),
+        rests=tuple(Rest(rest.value, (node,), rest.excluded) for rest in shape.rests),
+        ghosts={key: own(ghost) for key, ghost in shape.ghosts.items()},
+        keys=shape.keys,
+        trusted=shape.trusted,
+        starred=frozenset([node]),
+    )
+
+
+def members_of(parent: Field) -> tuple[Field, ...] | None:
+    if parent.members is not None:
+        return tuple(replace(member, origins=parent.origins) for member in parent.members)
+    typed = types.members(parent.type)
+    if typed is None:
+        return None
+    return tuple(Field(hash((parent.value, n)), kind, parent.origins, n, n) for n, kind in typed)
+
+
+def cast_value(operand: Field, kind: str) -> int:
+    """The fingerprint after a cast. One that only changes the width leaves the data as it is."""
+    is_whole = kind in types.INTEGERS
+    if kind == operand.type or (is_whole and operand.type in (*types.INTEGERS, types.WHOLE)):
+        return operand.value
+    scale = kind.partition(",")[2] if types.family(kind) == "DECIMAL" else ""
+    if scale and operand.type.startswith("DECIMAL(") and operand.type.endswith(f",{scale}"):
+        return operand.value
+    return hash(("cast", "INT" if is_whole else scale or kind, operand.value))

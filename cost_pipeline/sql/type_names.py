@@ -1,0 +1,43 @@
+"""One spelling per type, so that synonyms compare equal."""
+
+import functools
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from cost_pipeline.sql.types import INTEGERS, unknown
+
+_TEXTS = frozenset({"VARCHAR", "CHAR", "NVARCHAR", "NCHAR", "BPCHAR", "TEXT"})
+_ALIASES = {"TIMESTAMPNTZ": "TIMESTAMP", "DATETIME": "TIMESTAMP", "VARBINARY": "BINARY"}
+_DIALECT_ALIASES = {
+    "bigquery": {**dict.fromkeys(INTEGERS, "BIGINT"), "FLOAT": "DOUBLE"},
+    "snowflake": {**dict.fromkeys(INTEGERS, "DECIMAL(38,0)"), "FLOAT": "DOUBLE"},
+}
+_BARE_DECIMALS = {"databricks": "DECIMAL(10,0)", "redshift": "DECIMAL(18,0)"}
+
+
+@functools.cache
+def read_type(text: str | None, dialect: str) -> str:
+    """The name of a type as a catalog, a contract or a config spells it."""
+    try:
+        return name_type(exp.DataType.build(text or "", dialect=dialect, udt=True), dialect)
+    except (SqlglotError, ValueError, IndexError):
+        return unknown(text)
+
+
+def name_type(kind: exp.DataType, dialect: str) -> str:
+    name = getattr(kind.this, "name", "")
+    inner = kind.expressions
+    if name == "STRUCT" and inner and all(isinstance(f, exp.ColumnDef) and f.kind for f in inner):
+        fields = (f"{field.name.lower()}:{name_type(field.kind, dialect)}" for field in inner)
+        return f"STRUCT<{','.join(fields)}>"
+    if name == "ARRAY" and inner and isinstance(inner[0], exp.DataType):
+        return f"ARRAY<{name_type(inner[0], dialect)}>"
+    if name == "DECIMAL" and dialect != "bigquery":
+        digits = [parameter.name for parameter in inner]
+        sized = f"DECIMAL({','.join([*digits, '0'][:2])})"
+        return sized if digits else _BARE_DECIMALS.get(dialect, name)
+    if name in ("USERDEFINED", "UNKNOWN", "STRUCT", "MAP", "ENUM", ""):
+        return unknown(kind.sql().upper())
+    name = "TEXT" if name in _TEXTS else _ALIASES.get(name, name)
+    return _DIALECT_ALIASES.get(dialect, {}).get(name, name)
