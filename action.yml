@@ -14,7 +14,7 @@ inputs:
   extras:
     description: "`bigquery`, for dry runs."
     default: ""
-  with:
+  also-install:
     description: More packages to install beside it, such as `gcsfs` for baselines in a bucket.
     default: ""
   token:
@@ -34,7 +34,7 @@ runs:
       working-directory: ${{ runner.temp }}
       env:
         EXTRAS: ${{ inputs.extras }}
-        WITH: ${{ inputs.with }}
+        WITH: ${{ inputs.also-install }}
         UV_TOOL_BIN_DIR: ${{ runner.temp }}/cost-pipeline/bin
       run: |
         python3 -m venv cost-pipeline/uv

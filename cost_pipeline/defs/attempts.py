@@ -1,0 +1,62 @@
+"""Bounded retries for sensors. The state file says what is owed; Dagster's runs, what was tried."""
+
+import itertools
+import time
+from typing import Literal
+
+import dagster as dg
+
+from cost_pipeline.settings.repositories import RepositorySettings
+
+_TASK_TAG = "cost-pipeline/task"
+_LAST_TRY_TAG = "cost-pipeline/last_try"
+
+Hold = Literal["running", "waiting to retry", "given up"]
+
+
+def next_attempt(
+    instance: dg.DagsterInstance,
+    repository: RepositorySettings,
+    partition: str,
+    key: str,
+    limit: int,
+) -> dg.RunRequest | Hold:
+    """The request for a task that is still owed, or why there is none yet.
+
+    Dagster never reuses a run key, even a failed run's, so the key counts the attempts. Until a run
+    exists the count stays the same, so a tick repeated after a crash launches nothing twice.
+    """
+    task, now = f"{partition}:{key}", time.time()
+    runs = instance.get_run_records(dg.RunsFilter(tags={_TASK_TAG: task}))
+    for record in runs:
+        run = record.dagster_run
+        if not run.is_finished:
+            age = now - (record.start_time or record.update_timestamp.timestamp())
+            if (
+                run.status == dg.DagsterRunStatus.QUEUED
+                or age < repository.run_timeout_minutes * 60
+            ):
+                return "running"
+            instance.report_run_failed(run, "The run did not end in time; its process may be gone.")
+    failures = list(itertools.takewhile(lambda record: not record.dagster_run.is_success, runs))
+    if len(failures) >= limit:
+        return "given up"
+    if failures:
+        pause = repository.retry_seconds * 2 ** (len(failures) - 1)
+        if now < (failures[0].end_time or now) + pause:
+            return "waiting to retry"
+    return dg.RunRequest(
+        run_key=f"{task}:{len(runs)}",
+        partition_key=partition,
+        tags={_TASK_TAG: task, _LAST_TRY_TAG: str(len(failures) + 1 == limit)},
+    )
+
+
+def is_last_try(context: dg.AssetExecutionContext) -> bool:
+    """A run that a person started has no next try."""
+    return context.run.tags.get(_LAST_TRY_TAG) != str(False)
+
+
+def skip_reason(holds: dict[str, str], idle: str) -> dg.SkipReason:
+    listed = "; ".join(f"{key} is {hold}" for key, hold in itertools.islice(holds.items(), 10))
+    return dg.SkipReason(listed or idle)

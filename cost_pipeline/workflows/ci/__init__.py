@@ -1,0 +1,1 @@
+"""Guard pull requests from CI alone, with no Dagster and no store."""

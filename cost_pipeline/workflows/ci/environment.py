@@ -1,0 +1,116 @@
+"""What GitHub Actions or GitLab CI says about the job that we are running in."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.forges.github import GitHub
+from cost_pipeline.forges.gitlab import GitLab
+from cost_pipeline.forges.protocol import Forge
+from cost_pipeline.settings.secrets import read_secret
+
+_GITHUB_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
+
+
+@dataclass(frozen=True)
+class CiRun:
+    system: Literal["github", "gitlab"]
+    kind: Literal["branch", "pull_request", "queue"]
+    repository: str
+    forge: Forge | None
+    """None when the job has no token."""
+    branch: str
+    """The branch that was pushed to, or the base branch."""
+    number: int = 0
+    title: str = ""
+    head: str = ""
+    has_no_credentials: bool = False
+    """A fork's or Dependabot's run, which cannot compile against the warehouse."""
+    label: str | None = None
+    """The label whose setting started this run."""
+    before: str | None = None
+    """The branch's commit before this push."""
+
+    def require_forge(self) -> Forge:
+        if self.forge is None:
+            raise InputError(
+                f"{self.system.upper()}_TOKEN is not set, so CI's artifacts cannot be read.",
+                "Pass the token to this step, or keep baselines in a bucket (`ci.baselines`).",
+            )
+        return self.forge
+
+
+def detect() -> CiRun | None:
+    try:
+        if os.environ.get("GITHUB_ACTIONS"):
+            return _github(json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes()))
+        return _gitlab() if os.environ.get("GITLAB_CI") else None
+    except (KeyError, ValueError) as error:
+        raise InputError(
+            f"CI's variables or event file are incomplete: {error!r}.",
+            "Run this for a push to a branch, a pull request or a merge queue.",
+        ) from None
+
+
+def _token(variable: str) -> str | None:
+    return read_secret(variable, "the job's variables") if os.environ.get(variable) else None
+
+
+def _github(payload: dict[str, Any]) -> CiRun:
+    env = os.environ
+    event, name, token = env["GITHUB_EVENT_NAME"], env["GITHUB_REPOSITORY"], _token("GITHUB_TOKEN")
+    login = env.get("COST_PIPELINE_LOGIN")
+    forge = GitHub(name, token, env.get("GITHUB_API_URL"), login) if token else None
+    if event == "pull_request":
+        pull = payload["pull_request"]
+        is_fork = (pull["head"]["repo"] or {}).get("id") != pull["base"]["repo"]["id"]
+        return CiRun(
+            "github",
+            "pull_request",
+            name,
+            forge,
+            pull["base"]["ref"],
+            number=pull["number"],
+            title=pull["title"],
+            head=pull["head"]["sha"],
+            has_no_credentials=is_fork or pull["user"]["login"] == "dependabot[bot]",
+            label=payload["label"]["name"] if payload["action"] == "labeled" else None,
+        )
+    if event == "merge_group":
+        group = payload["merge_group"]
+        branch = group["base_ref"].removeprefix("refs/heads/")
+        return CiRun("github", "queue", name, forge, branch, head=group["head_sha"])
+    if event in _GITHUB_BRANCH_EVENTS and env["GITHUB_REF"].startswith("refs/heads/"):
+        branch = env["GITHUB_REF"].removeprefix("refs/heads/")
+        return CiRun("github", "branch", name, forge, branch, before=payload.get("before"))
+    raise InputError(
+        f"This does not run for `{event}` on {env['GITHUB_REF']}.",
+        "Use `pull_request`, `merge_group` or a push to a branch. Under `pull_request_target` or "
+        "`workflow_run`, compiling a pull request would hand its author your secrets.",
+    )
+
+
+def _gitlab() -> CiRun:
+    env, token = os.environ, _token("GITLAB_TOKEN")
+    # A fork's pipeline runs in the fork, but its merge request is in the parent.
+    name = env.get("CI_MERGE_REQUEST_PROJECT_PATH") or env["CI_PROJECT_PATH"]
+    forge = GitLab(name, token, env["CI_API_V4_URL"]) if token else None
+    if env["CI_PIPELINE_SOURCE"] != "merge_request_event":
+        before = env.get("CI_COMMIT_BEFORE_SHA")
+        return CiRun("gitlab", "branch", name, forge, env["CI_COMMIT_BRANCH"], before=before)
+    source, target = env["CI_MERGE_REQUEST_SOURCE_PROJECT_ID"], env["CI_MERGE_REQUEST_PROJECT_ID"]
+    return CiRun(
+        "gitlab",
+        "queue" if env.get("CI_MERGE_REQUEST_EVENT_TYPE") == "merge_train" else "pull_request",
+        name,
+        forge,
+        env["CI_MERGE_REQUEST_TARGET_BRANCH_NAME"],
+        number=int(env["CI_MERGE_REQUEST_IID"]),
+        title=env.get("CI_MERGE_REQUEST_TITLE", ""),
+        # Empty unless the pipeline runs on a trial merge.
+        head=env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or env["CI_COMMIT_SHA"],
+        has_no_credentials=source != target,
+    )

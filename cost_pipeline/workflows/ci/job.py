@@ -1,0 +1,136 @@
+"""What both kinds of CI job start from: trusted settings, the baselines and the manifest."""
+
+import tempfile
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from cost_pipeline.checkout.packages import PROJECT_FILE
+from cost_pipeline.errors import InputError
+from cost_pipeline.forges.names import project_prefix
+from cost_pipeline.render.items import Pushed
+from cost_pipeline.settings import SETTINGS_FILE, Settings, load_settings
+from cost_pipeline.store.baseline_files import Shelf
+from cost_pipeline.store.state import State
+from cost_pipeline.workflows import provenance
+from cost_pipeline.workflows.ci.environment import CiRun
+from cost_pipeline.workflows.libraries import (
+    ArtifactLibrary,
+    Found,
+    Library,
+    ShelfLibrary,
+    StoreLibrary,
+)
+from cost_pipeline.workflows.merges import record
+from cost_pipeline.workflows.pull_requests.judge import find_baseline
+from cost_pipeline.workflows.push import push_project
+from cost_pipeline.workflows.scope import Scope
+
+_POLL_SECONDS = 15
+_JUST_LANDED = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Job:
+    run: CiRun
+    scope: Scope
+    settings: Settings
+    target: Path
+    out: Path
+    commit: str
+    """What is checked out."""
+    tip: str
+    """The base branch's newest commit, whose settings hold."""
+
+    @classmethod
+    def start(cls, run: CiRun, project_dir: Path, target: Path, out: Path) -> "Job":
+        scope = Scope.of(project_dir)
+        commit = scope.git.resolve("HEAD")
+        tip = commit
+        if run.kind != "branch":
+            tip = scope.git.resolve(f"refs/remotes/origin/{run.branch}")
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, SETTINGS_FILE)
+            file.write_bytes(scope.git.show(tip, SETTINGS_FILE) or b"")
+            settings = load_settings(file)
+        scope = Scope(scope.git, scope.folder, _guarded(scope.git.files(tip)))
+        return cls(run, scope, settings, target, out, commit, tip)
+
+    def trusted_settings(self) -> Settings:
+        """The settings, once it is clear that no file they lead to is the pull request's."""
+        _refuse_writable(self.scope, self.settings.home)
+        return self.scope.with_context_file(self.settings, self.tip)
+
+    @property
+    def library(self) -> Library:
+        where = self.settings.ci.baselines
+        if where == "artifacts":
+            forge = self.run.require_forge()
+            return ArtifactLibrary(forge, self.scope.folder, self.run.branch, self.out)
+        if where == "store":
+            return StoreLibrary(State(self.settings.home))
+        if "://" not in where or where.startswith("file://"):
+            _refuse_writable(self.scope, Path(where.removeprefix("file://")).expanduser())
+        return ShelfLibrary(Shelf(where))
+
+    def stamp(self) -> provenance.Stamp:
+        """With no stamp the manifest is this job's own work, which its files then bear out."""
+        [entry] = self.scope.git.first_parent_log(self.commit, limit=1)
+        provenance.refuse_planted(self.scope, self.target, self.commit)
+        if (self.target / provenance.STAMP_FILE).exists():
+            provenance.require_commit(provenance.read_stamp(self.target), self.commit)
+        return provenance.Stamp(self.commit, entry.parents)
+
+    def await_baseline(self, commit: str) -> Found | None:
+        """The job of a merge that has only just landed may still be running."""
+        scope, library = self.scope, self.library
+        deadline = time.monotonic() + self.settings.ci.wait_minutes * 60
+        found = find_baseline(library, scope, commit)
+        if found or not self._is_on_its_way(commit):
+            return found
+        while found is None and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(_POLL_SECONDS, left))
+            found = find_baseline(library, scope, commit)
+        return found
+
+    def _is_on_its_way(self, commit: str) -> bool:
+        [entry] = self.scope.git.first_parent_log(commit, limit=1)
+        name = self.scope.name(commit)
+        if name is None or datetime.now(UTC) - entry.committed_at > _JUST_LANDED:
+            return False
+        # If no commit before it has one either, baselines are not being kept yet.
+        return bool(self.library.find(name, self.scope.line(commit, limit=record.LONGEST_GAP)))
+
+
+def store_merge(job: Job) -> Pushed:
+    run, scope, settings = job.run, job.scope, job.trusted_settings()
+    job.stamp()
+    project = scope.load(job.target, job.commit)
+    if run.before and scope.git.find(run.before):
+        job.await_baseline(run.before)
+    merge = record.describe(scope, job.commit, project.name, run.branch, run.forge)
+    merge = replace(merge, repository=run.repository)
+    return push_project(settings, job.library, merge, project, scope, run.forge)
+
+
+def _guarded(files: list[str]) -> tuple[str, ...]:
+    """The dbt projects that have a CI file under the name that `init` gives it."""
+    paths = [PurePosixPath(file) for file in files]
+    names = {path.stem for path in paths if str(path.parent) in (".github/workflows", ".gitlab")}
+    folders = (str(path.parent) for path in paths if path.name == PROJECT_FILE)
+    return tuple(folder for folder in folders if project_prefix(folder) in names)
+
+
+def _refuse_writable(scope: Scope, folder: Path) -> None:
+    """Whatever is in git, or behind a link in the checkout, a pull request could have written."""
+    provenance.refuse_symlink(scope, folder)
+    root, folder = scope.git.root.resolve(), folder.resolve()
+    if folder.is_relative_to(root) and scope.git.run("ls-files", "--", f":(literal){folder}"):
+        raise InputError(
+            f"`{folder.relative_to(root)}` holds committed files, so a pull request could have "
+            "written the baselines or the usage file in it.",
+            "Remove it from git, and ignore it.",
+        )

@@ -1,0 +1,101 @@
+"""Find and keep baselines: in the store, on a shelf, or among the forge's artifacts."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+from urllib.parse import quote
+
+from cost_pipeline.forges.names import baseline_artifact
+from cost_pipeline.forges.protocol import Forge
+from cost_pipeline.store.baseline_files import (
+    BASELINE_FILE,
+    Baseline,
+    Shelf,
+    decode_baseline,
+    encode_baseline,
+)
+from cost_pipeline.store.state import State
+from cost_pipeline.workflows.provenance import fetch_artifact
+from cost_pipeline.workflows.usage import USAGE_FILE
+
+_ARTIFACT_LOOKUPS = 25
+
+
+class Found(NamedTuple):
+    baseline: Baseline
+    usage: bytes | None = None
+    """The usage file beside it."""
+
+
+class Library(Protocol):
+    def find(self, project: str, commits: list[str]) -> Found | None:
+        """The baseline of the first of these commits that has one."""
+
+    def save(self, baseline: Baseline, usage: bytes | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class StoreLibrary:
+    state: State
+
+    def find(self, project: str, commits: list[str]) -> Found | None:
+        merges = {m.commit: m for m in self.state.merges(project=project, every_branch=True)}
+        merge = next((merges[commit] for commit in commits if commit in merges), None)
+        if merge is None or (stored := self.state.baseline(project, merge.commit)) is None:
+            return None
+        return Found(Baseline(merge=merge, project=stored, items=tuple(self.state.items(project))))
+
+    def save(self, baseline: Baseline, usage: bytes | None) -> None:
+        known = self.state.items(baseline.merge.project)
+        changed = set(baseline.items).difference(known)
+        self.state.save_merge(baseline.merge, baseline.project, changed)
+
+
+@dataclass(frozen=True)
+class ShelfLibrary:
+    shelf: Shelf
+
+    def find(self, project: str, commits: list[str]) -> Found | None:
+        names = self.shelf.names(quote(project, safe=""))
+        name = next((f"{c}.json.gz" for c in commits if f"{c}.json.gz" in names), None)
+        path = f"{quote(project, safe='')}/{name}"
+        if name is None or (content := self.shelf.read(path)) is None:
+            return None
+        baseline = decode_baseline(content, f"{self.shelf.url}/{path}")
+        return Found(baseline, self.shelf.read(USAGE_FILE))
+
+    def save(self, baseline: Baseline, usage: bytes | None) -> None:
+        merge = baseline.merge
+        name = f"{quote(merge.project, safe='')}/{quote(merge.commit, safe='')}.json.gz"
+        self.shelf.write(name, encode_baseline(baseline))
+        if usage:
+            self.shelf.write(USAGE_FILE, usage)
+
+
+@dataclass(frozen=True)
+class ArtifactLibrary:
+    """Reads the base branch's artifacts. It saves into `out`, for the workflow to upload."""
+
+    forge: Forge
+    folder: str
+    branch: str
+    out: Path
+
+    def find(self, project: str, commits: list[str]) -> Found | None:
+        for commit in commits[:_ARTIFACT_LOOKUPS]:
+            name = baseline_artifact(self.folder)
+            artifact = self.forge.branch_artifact(name, commit, self.branch)
+            with tempfile.TemporaryDirectory() as scratch:
+                if fetch_artifact(self.forge, artifact, (BASELINE_FILE, USAGE_FILE), Path(scratch)):
+                    files = Shelf(scratch)
+                    origin = f"The artifact {name} of commit {commit[:12]}"
+                    baseline = decode_baseline(files.read(BASELINE_FILE) or b"", origin)
+                    return Found(baseline, files.read(USAGE_FILE))
+        return None
+
+    def save(self, baseline: Baseline, usage: bytes | None) -> None:
+        files = Shelf(str(self.out))
+        files.write(BASELINE_FILE, encode_baseline(baseline))
+        if usage:
+            files.write(USAGE_FILE, usage)

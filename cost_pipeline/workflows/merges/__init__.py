@@ -1,0 +1,1 @@
+"""What happens after a merge: its baseline, its diff, and the items that it opens."""

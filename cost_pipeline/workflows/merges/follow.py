@@ -1,0 +1,250 @@
+"""The merge sensor's side: notice merges, fetch or compile their manifests, and store them."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.forges.names import manifest_artifact
+from cost_pipeline.manifest.project import Project
+from cost_pipeline.settings.repositories import ProjectSettings
+from cost_pipeline.store.baseline_files import Baseline
+from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.records import Merge, PendingMerge
+from cost_pipeline.workflows.followed import Followed
+from cost_pipeline.workflows.libraries import StoreLibrary
+from cost_pipeline.workflows.merges import record, upkeep
+from cost_pipeline.workflows.provenance import (
+    MANIFEST_FILES,
+    fetch_artifact,
+    read_stamp,
+    require_commit,
+)
+from cost_pipeline.workflows.scope import Scope
+
+_REFRESH_AFTER = timedelta(days=7)
+_MERGES_PER_TICK = 40
+_LATER_COMMITS = 5
+
+
+def owed_baselines(followed: Followed) -> Iterator[tuple[ProjectSettings, PendingMerge]]:
+    """Note the merges since the last look, then give all that still lack a baseline."""
+    git = followed.fetch()
+    for project in followed.repository.projects:
+        place = followed.place(project)
+        tips = followed.state.tips(place)
+        for branch in followed.repository.branches:
+            _notice(followed, project, Scope(git, project.folder), branch, tips.get(branch))
+        pending = followed.state.pending_merges(place)
+        yield from ((project, each) for each in pending + _refresh(followed, project, pending))
+
+
+def is_ready(followed: Followed, project: ProjectSettings, owed: PendingMerge) -> bool:
+    """CI has delivered the manifest, or it is time to compile instead."""
+    waited = datetime.now(UTC) - owed.seen_at
+    if _compiles(followed) or waited >= timedelta(minutes=followed.repository.wait_minutes):
+        return True
+    scope = Scope(followed.clone, project.folder)
+    return _artifact(followed, project, scope, owed.branch, owed.commit) is not None
+
+
+def store_baseline(followed: Followed, project: ProjectSettings, commit: str) -> Baseline:
+    state, repository = followed.state, followed.repository
+    scope = Scope(followed.fetch(), project.folder)
+    owed = {each.commit: each for each in state.pending_merges(followed.place(project))}.get(commit)
+    branch = owed.branch if owed else _branch_of(followed, scope, commit)
+    stored = StoreLibrary(state).find(scope.name(commit) or "", [commit])
+    known = stored.baseline.merge if stored else None
+    if stored and owed and datetime.now(UTC) - stored.baseline.merge.stored_at < _REFRESH_AFTER:
+        loaded = stored.baseline.project
+    else:
+        loaded = _obtain(followed, project, scope, branch, commit)
+    merge = record.describe(scope, commit, loaded.name, branch, followed.forge)
+    is_aside = known.is_aside if known else bool(owed and owed.is_aside)
+    checked = state.report_for(followed.place(project), _pull_head(scope, merge))
+    merge = replace(
+        known or merge,
+        stored_at=merge.stored_at,
+        repository=repository.name,
+        folder=project.folder,
+        branch=branch,
+        pull=(known and known.pull) or merge.pull,
+        is_aside=is_aside,
+        is_production=branch == repository.branches[0] and not is_aside,
+        predicted=checked.cost if checked else known and known.predicted,
+    )
+    state.save_merge(merge, loaded)
+    return Baseline(merge=merge, project=loaded)
+
+
+def diff_merge(followed: Followed, project: ProjectSettings, commit: str) -> Baseline:
+    """Compare a stored baseline with the one before it. Merges may arrive in any order."""
+    state, place = followed.state, followed.place(project)
+    scope = Scope(followed.fetch(), project.folder)
+    with followed.lock("diff"):
+        merges = state.merges(every_branch=True)
+        stored = {m.commit: m for m in merges if m.place == place}
+        if commit not in stored:
+            raise InputError(f"Commit {commit[:12]} has no baseline.", "Store its manifest first.")
+        merge = stored[commit]
+        line = scope.line(f"refs/heads/{merge.branch}", after=commit)[::-1]
+        later = [stored[each] for each in line if each in stored and not stored[each].is_aside]
+        baseline = _diff(followed, scope, merge, line)
+        # The next merge's diff included this one, and the newest may close what it opened.
+        for other in {m.commit: m for m in later[:1] + later[-1:] if not merge.is_aside}.values():
+            _diff(followed, scope, other, line[line.index(other.commit) + 1 :])
+        if merge.is_production:
+            _keep_up(followed, project, scope, baseline.merge)
+        state.settle_merge(place, commit)
+    if merge.is_production and not later:
+        Ledger(followed.settings.home).register_project(baseline.project)
+    return replace(baseline, items=tuple(state.items(merge.project)))
+
+
+def _notice(
+    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, seen: str | None
+) -> None:
+    tip, now = scope.git.resolve(f"refs/heads/{branch}"), datetime.now(UTC)
+    if tip == seen:
+        return
+    if seen and scope.git.find(seen):
+        commits = scope.merges(tip, after=seen)[::-1]
+        if len(commits) > _MERGES_PER_TICK:
+            commits = commits[:_MERGES_PER_TICK]
+            tip = commits[-1]
+        times = dict.fromkeys(commits, now)
+    else:
+        commits = scope.merges(tip, limit=followed.repository.history)[::-1]
+        # Their CI ran long ago, so there is nothing to wait for.
+        times = {c: scope.git.first_parent_log(c, limit=1)[0].committed_at for c in commits}
+    owed = {}
+    for commit in filter(scope.name, commits):
+        # A rebase lands several commits, and CI compiles only the last.
+        pull = followed.forge.merged_by(commit, branch)
+        landed = pull.landed if pull and pull.landed and scope.git.find(pull.landed) else commit
+        owed[landed] = PendingMerge(branch, landed, times[commit])
+    production = f"refs/heads/{followed.repository.branches[0]}"
+    if branch != followed.repository.branches[0]:
+        owed = {
+            commit: each for commit, each in owed.items() if not scope.holds(production, commit)
+        }
+    followed.state.follow(followed.place(project), branch, tip, owed.values())
+
+
+def _refresh(
+    followed: Followed, project: ProjectSettings, pending: list[PendingMerge]
+) -> list[PendingMerge]:
+    """In a quiet week production's baseline is taken again, for its catalog."""
+    place, now = followed.place(project), datetime.now(UTC)
+    newest = followed.state.newest_merge(place)
+    if newest is None or now - newest.stored_at < _REFRESH_AFTER:
+        return []
+    if any(now - each.seen_at < _REFRESH_AFTER for each in pending):
+        return []
+    owed = PendingMerge(newest.branch, newest.commit, now)
+    followed.state.owe(place, owed)
+    return [owed]
+
+
+def _compiles(followed: Followed) -> bool:
+    return followed.repository.baselines == "compile" or followed.repository.forge == "local"
+
+
+def _branch_of(followed: Followed, scope: Scope, commit: str) -> str:
+    for branch in followed.repository.branches:
+        if scope.holds(f"refs/heads/{branch}", commit):
+            return branch
+    raise InputError(
+        f"Commit {commit[:12]} is on none of the followed branches.",
+        "Only their commits are trusted enough to be baselines.",
+    )
+
+
+def _obtain(
+    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, commit: str
+) -> Project:
+    if not _compiles(followed) and (found := _artifact(followed, project, scope, branch, commit)):
+        compiled, artifact = found
+        with tempfile.TemporaryDirectory() as scratch:
+            into = Path(scratch)
+            if job := project.dbt_cloud_merge_job:
+                if followed.cloud_run(job, compiled, into):
+                    return scope.load(into, commit)
+            elif fetch_artifact(followed.forge, artifact, MANIFEST_FILES, into):
+                require_commit(read_stamp(into), compiled)
+                return scope.load(into, commit)
+    return followed.compile(scope.git, project, commit, catalog=followed.repository.catalog)
+
+
+def _artifact(
+    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, commit: str
+) -> tuple[str, str] | None:
+    """CI compiles only the last commit of a push, which serves if the project is the same."""
+    tip, job = f"refs/heads/{branch}", project.dbt_cloud_merge_job
+    changing = set(scope.merges(tip, after=commit))
+    same = [*takewhile(lambda c: c not in changing, scope.line(tip, after=commit)[::-1])]
+    for each in dict.fromkeys([*same[-1:], commit, *same[:_LATER_COMMITS]]):
+        if artifact := (
+            followed.cloud_run(job, each)
+            if job
+            else followed.forge.branch_artifact(manifest_artifact(project.folder), each, branch)
+        ):
+            return each, artifact
+    return None
+
+
+def _pull_head(scope: Scope, merge: Merge) -> str:
+    if merge.pull and merge.pull.head:
+        return merge.pull.head
+    return scope.git.find(f"{merge.commit}^2") or merge.commit
+
+
+def _diff(followed: Followed, scope: Scope, merge: Merge, later: list[str]) -> Baseline:
+    state, library = followed.state, StoreLibrary(followed.state)
+    project = state.baseline(merge.project, merge.commit)
+    assert project is not None
+    aside = {m.commit for m in state.merges(project=merge.project, every_branch=True) if m.is_aside}
+    before = [c for c in scope.line(merge.commit, limit=record.LONGEST_GAP)[1:] if c not in aside]
+    found = None if merge.is_aside else library.find(merge.project, before)
+    baseline = Baseline(merge=merge, project=project)
+    if found:
+        baseline = _compare(followed, scope, baseline, found.baseline, later)
+    # Stamped last, so that a check that could not see this result yet counts as older than it.
+    baseline = replace(baseline, merge=replace(baseline.merge, stored_at=datetime.now(UTC)))
+    library.save(baseline, None)
+    return baseline
+
+
+def _compare(
+    followed: Followed, scope: Scope, baseline: Baseline, earlier: Baseline, later: list[str]
+) -> Baseline:
+    state, merge = followed.state, baseline.merge
+    between = record.commits_between(scope, earlier.merge, merge, followed.forge)
+    if merge.previous not in (None, earlier.merge.commit):
+        checked = state.report_for(merge.place, _pull_head(scope, merge))
+        merge = replace(merge, predicted=checked.cost if checked else None)
+    merge = replace(merge, earlier_commits=tuple(between))
+    settings = followed.settings
+    # A merge that broke the policy file must still be recorded.
+    with suppress(InputError):
+        settings = scope.with_policy(settings, merge.commit)
+    library = StoreLibrary(state)
+    return record.compare(settings, library, merge, baseline.project, earlier, later=later)
+
+
+def _keep_up(followed: Followed, project: ProjectSettings, scope: Scope, merge: Merge) -> None:
+    state, settings = followed.state, followed.settings
+    with suppress(InputError):
+        settings = scope.with_policy(settings, f"refs/heads/{merge.branch}")
+    before = state.items(merge.project)
+    items = upkeep.close_done(settings, before)
+    # While an earlier merge is on its way, it is not yet known whose the items are.
+    awaited = {each.commit for each in state.pending_merges(followed.place(project))}
+    if settings.ci.file_issues and awaited.isdisjoint(merge.earlier_commits):
+        items = upkeep.sync_issues(followed.forge, items)
+    state.save_items(set(items).difference(before))

@@ -1,0 +1,124 @@
+"""One dbt project in a git repository: its name, files and policy at any commit."""
+
+import dataclasses
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from cost_pipeline.checkout.compiles import isolated_checkout
+from cost_pipeline.checkout.git import Git
+from cost_pipeline.checkout.packages import PROJECT_FILE
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.load import load_project
+from cost_pipeline.manifest.project import Project
+from cost_pipeline.settings import SETTINGS_FILE, Settings
+from cost_pipeline.settings.sources import parse_yaml, validate
+
+# Nothing in these changes what dbt builds.
+_INERT = ("**/*.md", "**/.*", "**/.*/**", SETTINGS_FILE)
+_POLICY_SECTIONS = ("check", "ci")
+
+
+@dataclass(frozen=True)
+class Scope:
+    git: Git
+    folder: str
+    guarded: tuple[str, ...] = ()
+    """The folders of the repository's dbt projects that get a check of their own."""
+
+    @classmethod
+    def of(cls, project_dir: Path) -> "Scope":
+        git = Git.containing(project_dir)
+        return cls(git, project_dir.resolve().relative_to(git.root.resolve()).as_posix())
+
+    def name(self, commit: str) -> str | None:
+        name = self._yaml(commit, self._path(PROJECT_FILE)).get("name")
+        return None if name is None else str(name)
+
+    def changed_files(self, base: str, head: str) -> list[str]:
+        """The differences that can change a build, from the root of the repository."""
+        paths = self._pathspecs(base)
+        listing = self.git.run("diff-tree", "-r", "-z", "--name-only", base, head, "--", *paths)
+        return listing.split("\0")[:-1]
+
+    def merges(self, commit: str, *, after: str | None = None, limit: int = -1) -> list[str]:
+        """The commits that changed the project on the way to `commit`, newest first."""
+        return self._line(commit, after, limit, self._pathspecs(commit))
+
+    def line(self, commit: str, *, after: str | None = None, limit: int = -1) -> list[str]:
+        """`commit` and its first parents, newest first."""
+        return self._line(commit, after, limit, [])
+
+    def equivalents(self, commit: str) -> list[str]:
+        """`commit`, then the ones before it at which the project's files are the same."""
+        last = self.merges(commit, limit=1)
+        return [*self.line(commit, after=last[0]), *last] if last else [commit]
+
+    def holds(self, branch: str, commit: str) -> bool:
+        with suppress(InputError):
+            return self.git.merge_base(branch, commit) == commit
+        return False
+
+    def load(self, target: Path, commit: str) -> Project:
+        """Read compiled artifacts together with the files of the commit that they came from."""
+        with isolated_checkout(self.git, commit) as checkout:
+            return at_commit(load_project(target, checkout / self.folder), commit)
+
+    def with_policy(self, settings: Settings, commit: str) -> Settings:
+        """Lay the policy that a commit's settings file holds over `settings`."""
+        written = self._yaml(commit, SETTINGS_FILE)
+        sections = {name: written[name] for name in _POLICY_SECTIONS if name in written}
+        theirs = validate(Settings, sections, f"{SETTINGS_FILE} on the base branch")
+        settings = dataclasses.replace(settings, **{n: getattr(theirs, n) for n in sections})
+        return self.with_context_file(settings, commit) if "check" in sections else settings
+
+    def with_context_file(self, settings: Settings, commit: str) -> Settings:
+        """Point the policy at a copy of its context file as it is at `commit`."""
+        if (named := settings.check.context_file) is None:
+            return settings
+        if (content := self.git.show(commit, named.as_posix())) is None:
+            raise InputError(
+                f"The base branch has no {named}.",
+                "Give `check.context_file` from the root of the repository.",
+            )
+        blob = self.git.run("rev-parse", f"{commit}:{named.as_posix()}")
+        copy = settings.home / "context" / blob / named.name
+        if not copy.exists() or copy.read_bytes() != content:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+        policy = dataclasses.replace(settings.check, context_file=copy)
+        return dataclasses.replace(settings, check=policy)
+
+    def _line(self, commit: str, after: str | None, limit: int, paths: list[str]) -> list[str]:
+        bounds = [commit, f"^{after}"] if after else [commit]
+        options = ("--first-parent", f"--max-count={limit}")
+        return self.git.run("rev-list", *options, *bounds, "--", *paths).split()
+
+    def _pathspecs(self, commit: str) -> list[str]:
+        folders = [self.folder, *self._local_packages(commit)]
+        inert = [f":(exclude,glob){pattern}" for pattern in _INERT]
+        return [f":(literal){folder}" for folder in folders] + inert
+
+    def _local_packages(self, commit: str) -> Iterator[str]:
+        for file in ("packages.yml", "dependencies.yml"):
+            # A file that cannot be read here fails the compile, which says why.
+            with suppress(InputError, TypeError):
+                for package in self._yaml(commit, self._path(file)).get("packages", ()):
+                    path = self._path(str(package["local"])) if "local" in package else ".."
+                    if not path.startswith(("..", "/")):
+                        yield path
+
+    def _path(self, name: str) -> str:
+        return posixpath.normpath(posixpath.join(self.folder, name))
+
+    def _yaml(self, commit: str, path: str) -> dict[str, Any]:
+        return parse_yaml(self.git.show(commit, path) or b"", f"{path} at {commit[:12]}")
+
+
+def at_commit(project: Project, commit: str) -> Project:
+    return replace(project, metadata={**project.metadata, "commit": commit})
