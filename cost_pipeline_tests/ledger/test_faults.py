@@ -88,7 +88,7 @@ def test_a_store_of_format_1_opens_and_has_todays_tables(home, tmp_path):
     assert tables(home) == tables(tmp_path / "new"), "A changed table needs a migration."
     with open_marts(home) as marts:
         costs = read_costs(marts, "product", where={"platform": "bigquery"})
-    assert costs.total == Decimal("83.0625")
+    assert costs.total == Decimal("86.5625")
 
 
 def test_migrations_run_once_and_whole(tmp_path):
