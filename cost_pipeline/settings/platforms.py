@@ -67,12 +67,20 @@ class DatabricksSettings:
     """The variable that holds that service principal's secret."""
     lineage: bool = True
     """Pull table and column lineage, which shows who reads what."""
+    build_schema: str | None = None
+    """An empty `catalog.schema` in which to build the ledger, so that only its marts are copied."""
     retry_seconds: float = 60
     """How long a request is retried after rate limits, server errors and lost connections."""
     query_seconds: float = 900
     """How long one statement may take, the warehouse's start included."""
     exports: Path | None = None
     """A folder of exported tables to pull from, in place of the live service."""
+
+    def __post_init__(self) -> None:
+        if self.build_schema and not re.fullmatch(r"[\w-]+\.[\w-]+", self.build_schema):
+            raise ValueError("write `build_schema` as `catalog.schema`")
+        if self.build_schema and self.exports:
+            raise ValueError("`build_schema` needs a live warehouse; remove it or `exports`")
 
 
 @dataclass(frozen=True)

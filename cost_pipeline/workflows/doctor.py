@@ -18,6 +18,8 @@ from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state import state_database
 from cost_pipeline.warehouses.bigquery.history import job_user_grant, unread_places
+from cost_pipeline.warehouses.databricks.build_schema import BuildSchema
+from cost_pipeline.warehouses.databricks.history import DatabricksHistory, configured_tables
 from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline.warehouses.history import History, Window
 from cost_pipeline.workflows.followed import test_connection
@@ -51,7 +53,8 @@ def diagnose(settings: Settings, project_dir: Path, dbt: DbtOptions) -> Iterator
     if settings.bigquery and not settings.bigquery.exports:
         yield from _bigquery(settings, settings.bigquery, tables.pop("bigquery", ()))
     if settings.databricks and not settings.databricks.exports:
-        yield from _databricks(settings, settings.databricks, tables.pop("databricks"))
+        del tables["databricks"]
+        yield from _databricks(settings.databricks)
     for platform, names in tables.items():
         yield from _dbt_cloud(settings) if platform == "dbt_cloud" else _folder(settings, names)
     if not (settings.bigquery or settings.databricks):
@@ -136,15 +139,16 @@ def _bill_coverage(unread: str) -> Diagnosis:
     return Diagnosis("The bill", "warning", message, fix)
 
 
-def _databricks(
-    settings: Settings, section: DatabricksSettings, tables: tuple[str, ...]
-) -> Iterator[Diagnosis]:
+def _databricks(section: DatabricksSettings) -> Iterator[Diagnosis]:
     connect = functools.cache(lambda: connect_databricks(section))
     login = _attempt("Databricks", lambda: connect().rows("SELECT current_user() AS n")[0]["n"])
     yield _signed_in(login)
     if login.status == "failed":
         return
-    yield from _tables(open_history(settings, "databricks"), tables, login.message)
+    yield from _tables(DatabricksHistory(connect), configured_tables(section), login.message)
+    if name := section.build_schema:
+        schema = BuildSchema(connect(), name)
+        yield _attempt(name, lambda: f"holds {len(schema.check())} of our tables", login.message)
     try:
         [counts] = connect().rows(_REDACTED.format(since=_recent().start))
     except WarehouseError:

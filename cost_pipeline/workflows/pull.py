@@ -13,6 +13,11 @@ from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.bigquery.history import BigQueryHistory, scopes_by_table
 from cost_pipeline.warehouses.databricks.history import DatabricksHistory, configured_tables
+from cost_pipeline.warehouses.databricks.ledger_build import (
+    BUILD_TABLE,
+    PULLED_BESIDE_A_BUILD,
+    build_in_warehouse,
+)
 from cost_pipeline.warehouses.dbt_cloud import DbtCloudHistory
 from cost_pipeline.warehouses.extras import needs_extra
 from cost_pipeline.warehouses.files import FilesHistory
@@ -41,7 +46,8 @@ def offered_tables(settings: Settings) -> dict[str, tuple[str, ...]]:
         live = tuple(scopes_by_table(bigquery))
         offered["bigquery"] = _tables_of("bigquery") if bigquery.exports else live
     if settings.databricks:
-        offered["databricks"] = configured_tables(settings.databricks)
+        copied = configured_tables(settings.databricks)
+        offered["databricks"] = PULLED_BESIDE_A_BUILD if _builds_remotely(settings) else copied
     if settings.dbt_cloud:
         offered["dbt_cloud"] = _tables_of("dbt_cloud")
     return {platform: tables for platform, tables in offered.items() if tables}
@@ -84,7 +90,15 @@ def pull(settings: Settings, history: History, table: str, window: Window) -> Pu
         start, end = due.times
         covered = (start, max(start, min(end, datetime.now(UTC))))
         try:
-            batches = history.read(table, scope, due)
+            if (
+                table == BUILD_TABLE
+                and isinstance(history, DatabricksHistory)
+                and _builds_remotely(settings)
+            ):
+                built = build_in_warehouse(history.client(), settings, due)
+                rows, changed, batches = built, built, iter(())
+            else:
+                batches = history.read(table, scope, due)
             loaded = ledger.load_batches(table, batches, scope=scope, window=covered)
         except CostPipelineError as error:
             ledger.record_failure(table, str(error), scope=scope)
@@ -100,6 +114,10 @@ def pull(settings: Settings, history: History, table: str, window: Window) -> Pu
 def pulled_until(settings: Settings, platform: str) -> date | None:
     """The day after the last one pulled. A table that lags behind catches up by itself."""
     return max((window.end for window in _coverage(settings, platform).values()), default=None)
+
+
+def _builds_remotely(settings: Settings) -> bool:
+    return bool(settings.databricks and settings.databricks.build_schema)
 
 
 def _due(table: str, scope: str, asked: Window, coverage: _Coverage) -> Window:

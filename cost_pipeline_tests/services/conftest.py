@@ -1,11 +1,14 @@
 from contextlib import contextmanager
 from datetime import date
+from pathlib import Path
 
 import pytest
 
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings, DbtCloudSettings
+from cost_pipeline.store.exports import find_exports, is_manifest
 from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.history import Window
 from cost_pipeline.workflows.pull import offered_tables, open_history, pull
 from cost_pipeline_tests.services.service_tables import serve_bigquery, serve_databricks
@@ -13,6 +16,7 @@ from cost_pipeline_tests.services.small_bill import EXPORT, write_exports
 from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 
+BILLS = Path(__file__).parents[3] / "shared" / "cases" / "bills"
 MARCH = Window(date(2026, 3, 1), date(2026, 4, 1))
 
 
@@ -92,6 +96,27 @@ def pull_everything(settings, window=MARCH):
         history = open_history(settings, platform)
         for table in tables:
             pull(settings, history, table, window)
+
+
+def imported(home, *folders):
+    files = find_exports(folders)
+    Ledger(home).load_files(file for file in files if not is_manifest(file))
+    return Settings(home)
+
+
+def source_rows(settings):
+    """The API cannot tell an empty array from a missing one, which exports leave out."""
+    with Ledger(settings.home).connect() as connection:
+        return {
+            name: sorted(
+                tuple(
+                    str(value or "") if isinstance(value, list | dict | None) else str(value)
+                    for value in row
+                )
+                for row in connection.sql(f"select * exclude (load_id) from raw.{name}").fetchall()
+            )
+            for name in TABLES
+        }
 
 
 def stored(home, sql):

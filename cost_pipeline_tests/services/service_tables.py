@@ -66,7 +66,8 @@ def typed(columns, file=None):
         db.execute(f"set TimeZone = 'UTC'; create table typed ({columns})")
         types = {name: kind for name, kind, *_ in db.sql("describe typed").fetchall()}
         if file and file.exists() and ".csv" in file.name:
-            source = f"read_csv('{file}', all_varchar = true)"
+            # Exports overlap, but the service holds each row once.
+            source = f"(select distinct * from read_csv('{file}', all_varchar = true))"
             values = [
                 f"from_json({name}, {_shape(types[name])})" if _is_nested(types[name]) else name
                 for name in types

@@ -1,43 +1,24 @@
 """Rows pulled through the real clients give the ledger that importing their exports gives."""
 
 from datetime import date
-from pathlib import Path
 
 import pytest
 
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
 from cost_pipeline.store.build import update_ledger
-from cost_pipeline.store.exports import find_exports, is_manifest
-from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.history import Window
-from cost_pipeline_tests.services.conftest import pull_everything, served
+from cost_pipeline_tests.services.conftest import (
+    BILLS,
+    imported,
+    pull_everything,
+    served,
+    source_rows,
+)
 
-BILLS = Path(__file__).parents[3] / "shared" / "cases" / "bills"
 EVER = Window(date(2025, 1, 1), date(2027, 1, 1))
-
-
-def imported(folder, home):
-    files = find_exports([folder / "bigquery", folder / "databricks"])
-    Ledger(home).load_files(file for file in files if not is_manifest(file))
-    return Settings(home)
-
-
-def source_rows(settings):
-    """The API cannot tell an empty array from a missing one, which exports leave out."""
-    with Ledger(settings.home).connect() as connection:
-        return {
-            name: sorted(
-                tuple(
-                    str(value or "") if isinstance(value, list | dict | None) else str(value)
-                    for value in row
-                )
-                for row in connection.sql(f"select * exclude (load_id) from raw.{name}").fetchall()
-            )
-            for name in TABLES
-        }
 
 
 def costs(settings):
@@ -49,7 +30,7 @@ def costs(settings):
 def test_the_small_bill(exports, platforms, tmp_path):
     pulled, expected = (
         platforms.settings(tmp_path / "pulled"),
-        imported(exports, tmp_path / "imported"),
+        imported(tmp_path / "imported", exports),
     )
     pull_everything(pulled)
     rows = source_rows(pulled)
@@ -72,7 +53,7 @@ def test_a_folder_of_overlapping_exports(exports, tmp_path):
         databricks=DatabricksSettings(exports=folder / "databricks"),
     )
     pull_everything(pulled)
-    assert source_rows(pulled) == source_rows(imported(exports, tmp_path / "imported"))
+    assert source_rows(pulled) == source_rows(imported(tmp_path / "imported", exports))
 
 
 @pytest.mark.skipif(not BILLS.exists(), reason="needs the bills with known answers")
@@ -80,6 +61,6 @@ def test_the_bills_with_known_answers(tmp_path):
     with served(BILLS) as platforms:
         pulled = platforms.settings(tmp_path / "pulled")
         pull_everything(pulled, EVER)
-    expected = imported(BILLS, tmp_path / "imported")
+    expected = imported(tmp_path / "imported", BILLS / "bigquery", BILLS / "databricks")
     assert source_rows(pulled) == source_rows(expected)
     assert costs(pulled) == costs(expected)

@@ -43,7 +43,7 @@ class Databricks:
         self._settings = settings
         config.retry_timeout_seconds = max(1, round(settings.retry_seconds))
         self._api: Any = ApiClient(config)
-        self._statements = api.StatementExecutionAPI(self._api)
+        self._statements = api.StatementExecutionAPI(self._api)  # type: ignore[no-untyped-call]
 
     def run(self, sql: str, *, seconds: float | None = None) -> Iterator[pa.RecordBatch]:
         """Every chunk of a statement's result. After `seconds` it is cancelled."""
@@ -170,5 +170,7 @@ def connect(
 def _failure(status: api.StatementStatus) -> WarehouseError:
     state = status.state.value if status.state else "no known state"
     message = (status.error and status.error.message) or f"the statement ended in {state}"
-    reason = next((reason for text, reason in _MESSAGES if re.search(text, message)), "failed")
-    return WarehouseError(PLATFORM, reason, message.split("\n")[0])
+    reasons = [reason for pattern, reason in _MESSAGES if re.search(pattern, message)]
+    # What follows the SQLSTATE is the query's text or plan.
+    detail = " ".join(re.split(r"SQLSTATE|== SQL", message)[0].split())[:500]
+    return WarehouseError(PLATFORM, reasons[0] if reasons else "failed", detail)

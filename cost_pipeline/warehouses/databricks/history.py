@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.store.source_table import Column, Kind
+from cost_pipeline.store.source_table import Column
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.errors import Reason, WarehouseError
 from cost_pipeline.warehouses.history import ARRIVALS, Window
@@ -26,9 +26,8 @@ def configured_tables(settings: DatabricksSettings) -> tuple[str, ...]:
 
 def pull_query(table: str, window: Window, columns: Sequence[Column] = ()) -> str:
     source, columns = TABLES[table].title, columns or TABLES[table].columns
-    values = {c.name: f"to_json({c.path})" for c in columns if c.kind is Kind.TAGS}
     if table not in ARRIVALS:
-        return select(columns, values, source, [])
+        return select(columns, {}, source, [])
     arrival = "event_date" if table in _LINEAGE else ARRIVALS[table].column
     conditions = within(arrival, window)
     if arrival.endswith("_date"):
@@ -39,25 +38,25 @@ def pull_query(table: str, window: Window, columns: Sequence[Column] = ()) -> st
         following = "LEAD(event_time) OVER (PARTITION BY warehouse_id ORDER BY event_time)"
         source = f"(SELECT *, {following} AS next_event_time FROM {source}) AS events"
         conditions = [f"(next_{is_inside} OR next_event_time IS NULL)", is_before_end]
-    return select(columns, values, source, conditions)
+    return select(columns, {}, source, conditions)
 
 
 class DatabricksHistory:
     def __init__(self, connect: Callable[[], "Databricks"]) -> None:
-        self._connect = functools.cache(connect)
+        self.client = functools.cache(connect)
 
     def scopes(self, table: str) -> tuple[str, ...]:
         return ("",)
 
     def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
-        client = self._connect()
+        client = self.client()
         try:
             yield from read_known_columns(
                 TABLES[table].columns, lambda columns: _read(client, table, window, columns)
             )
         except WarehouseError as error:
             # A refused request, unlike a failed statement, already names the warehouse's grant.
-            raise (error if "CAN USE" in error.fix else error.advised(_fixes(table))) from None
+            raise (error if "CAN USE" in error.fix else error.advised(read_fixes(table))) from None
 
 
 def _read(
@@ -74,7 +73,7 @@ def _read(
         yield from _read(client, table, Window(middle, window.end), columns)
 
 
-def _fixes(table: str) -> dict[Reason, str]:
+def read_fixes(table: str) -> dict[Reason, str]:
     name = TABLES[table].title
     schema = name.rpartition(".")[0]
     otherwise = " Or set `databricks.lineage: false`." if table in _LINEAGE else ""

@@ -33,7 +33,7 @@ def sign_in(
     elif not settings.profile and _expects_token(settings):
         token = read_secret(settings.token_variable, "databricks.token_variable")
         method = {"auth_type": "pat", "token": token}
-    place = {"host": settings.host, "profile": settings.profile}
+    place: dict[str, Any] = {"host": settings.host, "profile": settings.profile}
     with explained_sign_in():
         return Config(**{key: value for key, value in place.items() if value}, **method)
 

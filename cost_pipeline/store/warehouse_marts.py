@@ -1,0 +1,67 @@
+"""Keeps the marts that were built inside Databricks. They are published beside those built here."""
+
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+
+from cost_pipeline.errors import StoreError
+from cost_pipeline.store.changes import mark_days, mark_stale
+from cost_pipeline.store.database import Connection, sql_path
+
+MARTS_BY_DAY = (
+    *("fct_costs", "fct_builds", "fct_reads", "fct_writes"),
+    *("fct_uptime", "fct_idle_periods", "dim_days"),
+)
+MARTS = (*MARTS_BY_DAY, "fct_read_coverage", "fct_unpriced_usage")
+"""Not `fct_statement_costs`: a row for each statement is what must stay in the warehouse."""
+
+
+def replace_marts(connection: Connection, files: Mapping[str, Path], first_day: date) -> None:
+    """Replace everything from `first_day` on. A mart with no file has no such rows."""
+    connection.execute("create schema if not exists warehouse")
+    stored = _stored(connection)
+    for mart in MARTS:
+        table, parts = f"warehouse.{mart}", []
+        if mart in stored and mart in MARTS_BY_DAY:
+            _mark_changed(connection, table, first_day)
+            parts.append(f"from {table} where day < '{first_day}'")
+        if mart in files:
+            parts.append(f"from read_parquet({sql_path(files[mart])})")
+        if not parts:
+            connection.execute(f"drop table if exists {table}")
+            continue
+        # By name, so that a release can add a column.
+        connection.execute(
+            f"create or replace table {table} as {' union all by name '.join(parts)}"
+        )
+        if mart in MARTS_BY_DAY:
+            _mark_changed(connection, table, first_day)
+    mark_stale(connection)
+
+
+def all_rows(connection: Connection, mart: str) -> str:
+    """A table expression for a mart, wherever its rows were built."""
+    if mart not in _stored(connection):
+        return mart
+    return f"(from main.{mart} union all by name from warehouse.{mart})"
+
+
+def refuse_two_copies(connection: Connection, *, about_to_build: bool = False) -> None:
+    local = "select 1 from raw.databricks_usage union all select 1 from raw.databricks_queries"
+    is_built_elsewhere = about_to_build or _stored(connection)
+    if is_built_elsewhere and connection.execute(f"{local} limit 1").fetchall():
+        raise StoreError(
+            "One home cannot hold both Databricks' own rows and a ledger built in the warehouse: "
+            "the bill would count twice.",
+            "Keep each way in a COST_PIPELINE_HOME of its own.",
+        )
+
+
+def _mark_changed(connection: Connection, table: str, first_day: date) -> None:
+    spans = "select distinct day as first_day, day as last_day, 0 as added"
+    mark_days(connection, f"({spans} from {table} where day >= '{first_day}')")
+
+
+def _stored(connection: Connection) -> set[str]:
+    tables = "select table_name from duckdb_tables() where schema_name = 'warehouse'"
+    return {name for (name,) in connection.execute(tables).fetchall()}

@@ -1,0 +1,98 @@
+"""Our Databricks SQL on a real Spark engine. It takes minutes and Java: set TEST_ON_SPARK=1."""
+
+import os
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+
+import pyarrow.compute as pc
+import pytest
+
+from cost_pipeline.errors import CostPipelineError
+from cost_pipeline.settings import Settings
+from cost_pipeline.store.build import update_ledger
+from cost_pipeline.store.marts import open_marts
+from cost_pipeline.store.warehouse_marts import MARTS
+from cost_pipeline.warehouses.history import Window
+from cost_pipeline.workflows.import_files import import_files
+from cost_pipeline_tests.services.conftest import (
+    BILLS,
+    databricks_settings,
+    imported,
+    pull_everything,
+    source_rows,
+    stored,
+)
+from cost_pipeline_tests.services.service_tables import DATABRICKS, serve_databricks, typed
+
+pytestmark = pytest.mark.skipif(not os.environ.get("TEST_ON_SPARK"), reason="set TEST_ON_SPARK=1")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    from cost_pipeline_tests.stand_ins.spark import SparkStandIn
+
+    with SparkStandIn(tmp_path_factory.mktemp("spark")) as server:
+        yield server
+
+
+def building_in(server, schema, home):
+    server.spark.sql(f"create schema {schema}")
+    section = databricks_settings(server, build_schema=f"spark_catalog.{schema}")
+    return Settings(home, databricks=section)
+
+
+def marts(settings):
+    update_ledger(settings.home, settings.ledger)
+    with open_marts(settings.home) as published:
+        return {mart: published.rows(f"from {mart} order by all") for mart in MARTS}
+
+
+def assert_equal(built, expected):
+    assert expected["fct_costs"]
+    for mart in MARTS:
+        assert built[mart] == expected[mart], mart
+
+
+def test_pulls_give_the_rows_that_import_gives(server, exports, tmp_path):
+    serve_databricks(server, exports / "databricks")
+    pulled = Settings(tmp_path / "pulled", databricks=databricks_settings(server))
+    pull_everything(pulled)
+    assert source_rows(pulled) == source_rows(imported(tmp_path / "local", exports / "databricks"))
+
+
+def test_an_increment_with_a_late_correction_gives_the_local_ledger(server, exports, tmp_path):
+    folder, usage = exports / "databricks", "system.billing.usage"
+    serve_databricks(server, folder)
+    everything = typed(DATABRICKS[usage], folder / f"{usage}.jsonl")
+    server.add_table(usage, everything.filter(pc.field("ingestion_date") < date(2026, 3, 12)))
+    settings = building_in(server, "small", tmp_path / "built")
+    pull_everything(settings, Window(date(2026, 3, 1), date(2026, 3, 28)))
+    assert sum(row["cost"] or 0 for row in marts(settings)["fct_costs"]) == Decimal("14.4000024")
+
+    server.add_table(usage, everything)
+    server.statements.clear()
+    pull_everything(settings, Window(date(2026, 3, 30), date(2026, 3, 31)))
+    assert any(statement.startswith("DELETE") for statement in server.statements)
+    assert_equal(marts(settings), marts(imported(tmp_path / "local", folder)))
+    assert stored(settings.home, "select count(*) from raw.databricks_queries") == [(0,)]
+
+
+def test_a_schema_with_someone_elses_tables_is_left_alone(server, tmp_path):
+    settings = building_in(server, "taken", tmp_path)
+    server.spark.sql("create table taken.dim_days as select 1 as theirs")
+    with pytest.raises(CostPipelineError, match="did not make"):
+        pull_everything(settings)
+    assert server.spark.table("taken.dim_days").columns == ["theirs"]
+
+
+@pytest.mark.skipif(not BILLS.exists(), reason="needs the bills with known answers")
+def test_the_bill_with_known_answers_gives_the_local_ledger(server, tmp_path):
+    folder = BILLS / "databricks"
+    serve_databricks(server, folder)
+    settings = building_in(server, "known", tmp_path / "built")
+    local = replace(settings, home=tmp_path / "local", databricks=None)
+    import_files([folder], local)
+    import_files([folder / "manifest.json"], settings)
+    pull_everything(settings, Window(date(2026, 1, 1), date(2027, 1, 1)))
+    assert_equal(marts(settings), marts(local))

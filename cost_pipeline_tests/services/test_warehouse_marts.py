@@ -1,0 +1,52 @@
+"""Marts built in Databricks, without Spark: `test_on_spark.py` runs the build itself."""
+
+from datetime import date
+
+import duckdb
+import pytest
+import sqlglot
+
+from cost_pipeline.errors import StoreError
+from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.warehouse_marts import MARTS, all_rows, replace_marts
+from cost_pipeline.warehouses.databricks.ledger_models import compile_marts
+from cost_pipeline_tests.services.conftest import imported, stored
+
+
+def bring_back(home, first, costs):
+    file = home / "fct_costs.parquet"
+    rows = ", ".join(f"(date '2026-03-{day:02}', {cost})" for day, cost in costs.items())
+    with Ledger(home).connect() as connection, duckdb.connect() as scratch:
+        scratch.sql(f"from (values {rows}) as costs (day, cost)").to_parquet(str(file))
+        replace_marts(connection, {"fct_costs": file}, date(2026, 3, first))
+
+
+def test_only_the_rebuilt_days_are_replaced_and_local_rows_stay(tmp_path):
+    bring_back(tmp_path, 1, {1: 10, 2: 20, 3: 30})
+    bring_back(tmp_path, 2, {2: 21})
+    with Ledger(tmp_path).connect() as connection:
+        connection.execute("create table fct_costs as select 5 as cost, date '2026-03-01' as day")
+        rows = connection.execute(
+            f"select cost from {all_rows(connection, 'fct_costs')} order by 1"
+        )
+        assert rows.fetchall() == [(5,), (10,), (21,)]
+
+
+def test_importing_the_same_bill_beside_them_is_refused(tmp_path, exports):
+    bring_back(tmp_path, 1, {1: 10})
+    with pytest.raises(StoreError, match="count twice"):
+        imported(tmp_path, exports / "databricks")
+    assert stored(tmp_path, "select count(*) from raw.databricks_usage") == [(0,)]
+    imported(tmp_path, exports / "bigquery")
+
+
+def test_the_models_compile_to_spark_sql_that_reads_only_the_build_schema(tmp_path):
+    compiled = compile_marts(tmp_path, MARTS, "main.costs")
+    assert {*MARTS, "ledger_adds_up_to_the_bill"} <= {model.name for model in compiled.models}
+    built = {*compiled.seeds, *(f"raw_{name}" for name in compiled.sources)}
+    for model in compiled.models:
+        query = sqlglot.parse_one(model.sql, "databricks")
+        tables = {(t.db, t.name) for t in query.find_all(sqlglot.exp.Table) if t.db}
+        assert tables <= {("costs", name) for name in built}, model.name
+        assert "epoch_ms(" not in model.sql and "unnest(" not in model.sql, model.name
+        built.add(model.name)
