@@ -7,12 +7,11 @@ from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import Range
-from cost_pipeline.check.cost.dry_runs import MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_runs import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.payers import node_on
 from cost_pipeline.check.cost.quotes import Gap
-from cost_pipeline.check.cost.scans import DIALECT, Scanned, Scanner
-from cost_pipeline.check.cost.widths import width
+from cost_pipeline.check.cost.scans import Scanned, Scanner
 from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, quoted
@@ -114,7 +113,7 @@ class Builds:
         if not (staged or config.unique_key):
             return {}
         stored = self._dry_runs.scan(f"SELECT * FROM {target}").fields
-        growth = _growth(node, stored, scanned.fields)
+        growth = self.scanner.sizes.growth(node, target, scanned.fields)
         # The table keeps the partitions that it was built with until a full refresh.
         partition = (
             self._comparison.naming.predecessor(node.unique_id) or node
@@ -127,7 +126,9 @@ class Builds:
             return self._dry_runs.billed(sql).expected or Decimal(0)
 
         whole = size("*")
-        recent = self._recent(partition, stored, start)
+        # With no filter at all, each run selects and rewrites every row.
+        is_partial = start is not None or self._is_filtered(side, node)
+        recent = self._recent(partition, stored, start) if is_partial else None
         touched = size("*", recent) if recent else whole
         written = Range.around(touched, MINIMUM_BYTES, whole) if partition else Range.exactly(whole)
         parts: dict[tuple[Hashable, ...], Range] = {}
@@ -146,7 +147,7 @@ class Builds:
         if is_snapshot:
             parts["history",] = Range.around(whole, MINIMUM_BYTES, whole)
         if staged:
-            increment = touched if partition else MINIMUM_BYTES
+            increment = MINIMUM_BYTES if is_snapshot or (is_partial and not recent) else touched
             parts["staged",] = Range.around(increment, MINIMUM_BYTES, whole) * growth
         return parts
 
@@ -186,12 +187,3 @@ def _compiled(node: Node, sql: str | None) -> str:
 
 def _type_of(column: str, fields: tuple[Field, ...]) -> str:
     return next((f.data_type for f in fields if f.name.lower() == column.lower()), "")
-
-
-def _growth(node: Node, stored: tuple[Field, ...], selected: tuple[Field, ...]) -> Decimal:
-    """How much wider the target's rows become."""
-    old, new = ({f.name.lower(): width(f.data_type) for f in row} for row in (stored, selected))
-    if not old or node.config.on_schema_change not in ("append_new_columns", "sync_all_columns"):
-        return Decimal(1)
-    after = new if node.config.on_schema_change == "sync_all_columns" else old | new
-    return Decimal(sum(after.values())) / sum(old.values())

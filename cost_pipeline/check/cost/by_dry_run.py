@@ -1,10 +1,10 @@
 """Price a node from dry runs of both sides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.amounts import UNKNOWN, Range, difference, total
+from cost_pipeline.check.cost.amounts import UNKNOWN, ZERO, Range, difference, total
 from cost_pipeline.check.cost.builds import QUERY, Build, Builds
 from cost_pipeline.check.cost.dry_runs import TIB, DryRuns, NoScanError
 from cost_pipeline.check.cost.extras import CostExtras
@@ -106,13 +106,20 @@ def _calibrated(builds: dict[Side, Build], billed: int) -> dict[Side, Build]:
         guessed
     )
 
-    def settled(part: Range) -> Range:
-        expected = min(max((part.expected or 0) * factor, part.low), part.high)
-        return Range(part.low, expected, part.high)
+    def settled(key: tuple[Hashable, ...], part: Range) -> Range:
+        """History says nothing about what a part gains beyond its size in the base."""
+        guess = part.expected or ZERO
+        seen = guess if key[0] == QUERY else min(guess, base[key].expected or ZERO)
+        return Range(
+            part.low, min(max(guess + seen * (factor - 1), part.low), part.high), part.high
+        )
 
     return {
         side: Build(
-            {key: settled(part) if key in loose else part for key, part in build.parts.items()},
+            {
+                key: settled(key, part) if key in loose else part
+                for key, part in build.parts.items()
+            },
             build.inlined,
         )
         for side, build in builds.items()

@@ -26,8 +26,10 @@ from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.volume import summarises, windows
 
-_WIDTH_SLACK = 3
-"""Text columns are often a third, or three times, the width that we assume."""
+_SLACK = 3
+"""An estimate by proportion is taken to be right within this factor."""
+_WIDTH_SLACK = 10
+"""A column that is read for the first time may hold far wider values than we assume."""
 _LOGIC_SLACK = Decimal("0.25")
 """How far new logic alone may move a cost that follows compute time, not bytes."""
 _PEERS = 12
@@ -80,6 +82,14 @@ class HistoryPricer:
         whole = (self._new_read("head", table, Read(read.columns)) for table, read in reads.items())
         return Cost(sum(whole, NOTHING).at_least(self._observed(uid) or ZERO), "peers")
 
+    @functools.cached_property
+    def _dollars_per_byte(self) -> Decimal | None:
+        nodes = self._usage.projects.get(self._comparison.head.name, {}).values()
+        rates = [
+            n.cost / n.bytes_billed for n in nodes if n.cost and n.bytes_billed and not n.prepaid
+        ]
+        return statistics.median(rates) if rates else None
+
     def _observed(self, uid: str) -> Decimal | None:
         seen = self._usage.node(self._comparison.head.name, uid)
         return seen.cost if seen else None
@@ -101,14 +111,13 @@ class HistoryPricer:
         if before is None or after is None or span is None:
             return Range(-seen, None, INFINITY)
         shares = self._shares(uid, before)
-        delta, changes = NOTHING, [ZERO]
+        delta, factors = NOTHING, [NOTHING]
         for table in before.keys() | after.keys():
             old, new = before.get(table), after.get(table)
             paid = seen * shares.get(table, ZERO)
             if old and new and old.windowed == new.windowed:
-                ratio = self._width("head", table, new) / self._width("base", table, old)
-                changes.append(ratio * (span if new.windowed else 1) - 1)
-                delta += Range.exactly(paid * changes[-1])
+                factors.append(self._growth(table, old, new, span if new.windowed else Decimal(1)))
+                delta += factors[-1] * paid
             elif old and new:
                 delta += _rewindowed(self._new_read("head", table, new), paid, new.windowed)
             elif new:
@@ -116,13 +125,24 @@ class HistoryPricer:
             else:
                 delta += Range.around(-paid, -seen, -seen if len(before) == 1 else ZERO)
         if len(before) > 1:  # The split is a guess: one table may account for all of the cost.
-            delta += Range.around(ZERO, seen * min(changes), seen * max(changes))
-        delta = delta.widened(_WIDTH_SLACK)
+            ends = [end * seen for factor in factors for end in (factor.low, factor.high)]
+            delta += Range.around(ZERO, *ends)
         if _writes(base) != _writes(head):
             delta += Range(-seen if head.is_incremental else ZERO, None, INFINITY)
         elif prepaid:
             delta += Range.around(ZERO, -seen * _LOGIC_SLACK, seen * _LOGIC_SLACK)
         return delta
+
+    def _growth(self, table: str, old: Read, new: Read, span: Decimal) -> Range:
+        """The fraction by which a read grows. Columns won and lost are each uncertain."""
+        was = self._width("base", table, old)
+        change = Range.exactly(self._width("head", table, new) / was - 1).widened(_SLACK)
+        if EVERY_COLUMN not in old.columns | new.columns:
+            won, lost = new.columns - old.columns, old.columns - new.columns
+            gain = self._width("head", table, Read(won)) / was if won else ZERO
+            loss = self._width("base", table, Read(lost)) / was if lost else ZERO
+            change = Range.exactly(gain).widened(_WIDTH_SLACK) - Range.exactly(loss).widened(_SLACK)
+        return change * span + Range.exactly(span - 1).widened(_SLACK)
 
     def _span(self, uid: str) -> Decimal | None:
         """How many times as many days its time filters keep; None if that cannot be told."""
@@ -153,7 +173,7 @@ class HistoryPricer:
         if reads is None:
             return UNKNOWN
         each = (self._new_read(side, table, read) for table, read in reads.items())
-        return sum(each, NOTHING).widened(_WIDTH_SLACK)
+        return sum(each, NOTHING)
 
     def _new_read(self, side: Side, table: str, read: Read) -> Range:
         node, size = node_on(self._comparison, side, table), self._width(side, table, read)
@@ -168,11 +188,14 @@ class HistoryPricer:
         ]
         was_stored = not is_virtual(self._comparison.base.nodes.get(table))
         if rates and was_stored:
-            return Range.around(statistics.median(rates), *rates) * size
+            return Range.around(statistics.median(rates), *rates).widened(_SLACK) * size
+        part = min(size / row_width(self._comparison, side, table, {EVERY_COLUMN}), Decimal(1))
+        if was_stored and node.catalog and node.catalog.bytes and self._dollars_per_byte:
+            whole = node.catalog.bytes * self._dollars_per_byte
+            return Range(ZERO, None if read.windowed else whole * part, whole)
         if not runs_sql(node) or (node.is_incremental and self._observed(table) is not None):
             return UNKNOWN
         # Nobody is seen to read it. A table is seldom larger than what was read to build it.
-        part = min(size / row_width(self._comparison, side, table, {EVERY_COLUMN}), Decimal(1))
         built = self._new_table(side, table)
         sql = self._comparison.sql(side, table).full or ""
         if built.expected is None:

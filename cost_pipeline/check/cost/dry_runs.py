@@ -10,6 +10,7 @@ from cost_pipeline.check.cost.quotes import Gap
 
 T = TypeVar("T")
 
+DIALECT = "bigquery"
 TIB = 2**40
 _MIB = 2**20
 MINIMUM_BYTES = 10 * _MIB

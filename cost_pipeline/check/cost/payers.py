@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from statistics import median_low
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.report import PayerKind, RunsSource
@@ -116,7 +117,7 @@ def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
 def runs_per_month(
     comparison: Comparison, uid: str, usage: Usage | None, assumed: Decimal
 ) -> tuple[Decimal, RunsSource]:
-    """As observed; or, with no history, as often as the busiest of its nearest neighbours."""
+    """As observed; or, with no history, as often as its nearest neighbours typically do."""
     if usage is None:
         return assumed, "assumed"
     if own := usage.node(comparison.head.name, uid):
@@ -129,6 +130,6 @@ def runs_per_month(
     # Tests often have a schedule of their own.
     for group in (alike, parents) if is_test else (parents, alike):
         seen = filter(None, (usage.node(comparison.head.name, other) for other in group))
-        if busiest := max((node.runs_per_month for node in seen), default=None):
-            return busiest, "neighbours"
+        if rates := [node.runs_per_month for node in seen]:
+            return median_low(rates), "neighbours"
     return assumed, "assumed"

@@ -6,12 +6,12 @@ change by a query with its new columns, and a table that does not exist yet by i
 
 import functools
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Literal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import NOTHING, Range
-from cost_pipeline.check.cost.dry_runs import MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.column_sizes import ColumnSizes
+from cost_pipeline.check.cost.dry_runs import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.payers import graph_of, inputs, is_virtual, keeps_its_columns, node_on
 from cost_pipeline.check.cost.quotes import Gap
@@ -22,7 +22,6 @@ from cost_pipeline.sql.inlining import StandIn, inline, quoted
 from cost_pipeline.sql.parse import SqlError
 from cost_pipeline.sql.volume import summarises
 
-DIALECT = "bigquery"
 _STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 _Guess = Literal["low", "expected", "high"]
 
@@ -56,6 +55,7 @@ class Scanner:
     def __init__(self, comparison: Comparison, dry_runs: DryRuns) -> None:
         self._comparison = comparison
         self._dry_runs = dry_runs
+        self.sizes = ColumnSizes(comparison, dry_runs)
         self._touched = comparison.graph.descendants(comparison.edits) | set(comparison.edits)
         self._built: dict[str, tuple[Field, ...] | None] = {}
         self._substitutes = functools.cache(self._find_substitutes)
@@ -159,14 +159,7 @@ class Scanner:
         read = (stored_reads(self._comparison, "head", reader) or {}).get(table.unique_id)
         for key in new.keys() - kept:
             if not seed and (read is None or read.columns & {key, EVERY_COLUMN}):
-                found.unseen_bytes += self._like(new[key], stored, list(old.values()))
-
-    def _like(self, column: Field, table: str, existing: list[Field]) -> Range:
-        """A column that a table will gain is taken to be as large as its others of that type."""
-        alike = [f for f in existing if _type(f) == _type(column)] or existing
-        names = ", ".join(quoted(f.name, DIALECT) for f in alike)
-        size = Decimal(self._dry_runs.scan(f"SELECT {names} FROM {table}").bytes or 0) / len(alike)
-        return Range.around(size, 0, 2 * size)
+                found.unseen_bytes += self.sizes.new_column(table.unique_id, new[key], stored)
 
     def _head_name(self, uid: str) -> str:
         return self._comparison.production_name(uid) or ""

@@ -1,11 +1,11 @@
 """Compare one model's two sides with aggregate queries. Nothing is built, and no row is fetched."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeVar
 
 from cost_pipeline.check.cost.estimator import Field
+from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.check.data.report import (
     ColumnProfile,
     DataDiff,
@@ -25,21 +25,6 @@ from cost_pipeline.sql.inlining import inline, quoted
 
 T = TypeVar("T")
 _WHERE = {BASE: "On the base: ", HEAD: "In the working tree: "}
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    columns: tuple[str, ...] = ()
-    """Count the rows for each value of these."""
-    max_values: int = 20
-    key: tuple[str, ...] = ()
-    """By default the model's `unique_key`, or the column of a `unique` test."""
-    max_bytes: int = 200 * 2**30
-    """On BigQuery, the most that all the queries together may bill."""
-    max_seconds: float = 300
-    """Elsewhere, the longest that one query may run."""
-    increment: bool = False
-    """Compare what an incremental model's next run selects, not all of its rows."""
 
 
 class ModelComparison:

@@ -8,12 +8,12 @@ from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.data.report import DataDiff, SchemaDiff
 from cost_pipeline.check.data.sides import differing_nodes
 from cost_pipeline.check.report import NotChecked, Report
-from cost_pipeline.check.run import run_check
 from cost_pipeline.check.verdict import decide
 from cost_pipeline.errors import ServiceError
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import Settings
+from cost_pipeline.workflows.check import check_projects
 from cost_pipeline.workflows.diff.comparing import Version, compare_models, models_to_compare
 from cost_pipeline.workflows.diff.compiling import Compiler, Workspace
 from cost_pipeline.workflows.diff.connecting import Connections
@@ -45,10 +45,15 @@ def check_compiles(
         project_path=subdirectory,
     )
     with stage("Checking the change"):
-        report = run_check(
-            base.project, head.project, settings.check, estimator, usage,
-            select=request.select, extras=extras,
-        )  # fmt: skip
+        report = check_projects(
+            settings,
+            base.project,
+            head.project,
+            select=request.select,
+            estimator=estimator,
+            usage=usage,
+            extras=extras,
+        )
 
     options = request.data
     changed = {change.node for change in report.changes}

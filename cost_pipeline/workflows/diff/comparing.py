@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from cost_pipeline.check.data.compare import DataOptions, ModelComparison
+from cost_pipeline.check.data.compare import ModelComparison
+from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.check.data.report import DataDiff, SchemaDiff
 from cost_pipeline.check.data.sides import SideQueries, differing_nodes
 from cost_pipeline.check.data.workbench import Workbench

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from cost_pipeline.check.cost.estimator import Estimator
-from cost_pipeline.check.data.compare import DataOptions
+from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.check.data.workbench import Workbench
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings

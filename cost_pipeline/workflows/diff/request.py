@@ -5,13 +5,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.checkout.dbt import DbtOptions
 from cost_pipeline.settings.sources import parse_yaml
-
-if TYPE_CHECKING:
-    from cost_pipeline.check.data.compare import DataOptions
 
 Stage = Callable[[str], AbstractContextManager[object]]
 """Shows a named step while it runs. Several can run at once."""
@@ -29,7 +27,7 @@ class DiffRequest:
     execution_project: str | None = None
     dry_run: bool = True
     usage_file: Path | None = None
-    data: "DataOptions | None" = None
+    data: DataOptions | None = None
     """Set to compare data."""
 
     @property

@@ -1,0 +1,66 @@
+"""How large a column will be that a table does not have yet."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.amounts import Range
+from cost_pipeline.check.cost.dry_runs import DIALECT, DryRuns, NoScanError
+from cost_pipeline.check.cost.estimator import Field
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.inlining import quoted
+
+
+class ColumnSizes:
+    def __init__(self, comparison: Comparison, dry_runs: DryRuns) -> None:
+        self._comparison = comparison
+        self._dry_runs = dry_runs
+
+    def new_column(self, uid: str, column: Field, table: str) -> Range:
+        """As in the parent that it is copied from, or else as the table's others of its type."""
+        existing = self._dry_runs.scan(f"SELECT * FROM {table}").fields
+        size = None
+        with suppress(NoScanError):  # The parent may be gaining the column too.
+            size = self._as_in_parent(uid, column.name, table, existing)
+        if size is None:
+            kind = (column.data_type, column.mode == "REPEATED")
+            alike = [f for f in existing if (f.data_type, f.mode == "REPEATED") == kind] or existing
+            size = self._size(table, (f.name for f in alike)) / len(alike)
+        return Range.around(size, 0, 2 * size)
+
+    def growth(self, node: Node, table: str, selected: tuple[Field, ...]) -> Decimal:
+        """How many times as large an incremental table becomes by following its query's columns."""
+        if node.config.on_schema_change not in ("append_new_columns", "sync_all_columns"):
+            return Decimal(1)
+        stored = self._dry_runs.scan(f"SELECT * FROM {table}")
+        old, new = ({f.name.lower(): f for f in row} for row in (stored.fields, selected))
+        added = (self.new_column(node.unique_id, new[key], table) for key in new.keys() - old)
+        change = sum((size.expected or 0 for size in added), Decimal(0))
+        if node.config.on_schema_change == "sync_all_columns" and (dropped := old.keys() - new):
+            change -= self._size(table, sorted(dropped))
+        return 1 + change / stored.bytes if stored.bytes else Decimal(1)
+
+    def _as_in_parent(
+        self, uid: str, name: str, table: str, existing: tuple[Field, ...]
+    ) -> Decimal | None:
+        """Another column that both have tells what share of the parent's rows the table keeps."""
+        if (origin := self._origin(uid, name)) is None:
+            return None
+        parent = self._comparison.production_name(origin[0])
+        for field in existing:
+            shared = self._origin(uid, field.name)
+            if parent and shared and shared[0] == origin[0]:
+                theirs = self._size(parent, [shared[1]])
+                ours = self._size(table, [field.name])
+                return self._size(parent, [origin[1]]) * ours / theirs if theirs else None
+        return None
+
+    def _origin(self, uid: str, name: str) -> tuple[str, str] | None:
+        bound = self._comparison.bound("head", uid)
+        column = bound.shape.find(name.lower()) if bound else None
+        return min(column.origins) if column and column.plain and column.origins else None
+
+    def _size(self, table: str, columns: Iterable[str]) -> Decimal:
+        names = ", ".join(quoted(name, DIALECT) for name in columns)
+        return Decimal(self._dry_runs.scan(f"SELECT {names} FROM {table}").bytes or 0)

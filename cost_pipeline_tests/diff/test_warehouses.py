@@ -1,0 +1,207 @@
+"""`diff` on the BigQuery and Databricks stand-ins, and how it stops."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import duckdb
+import pytest
+
+from cost_pipeline.checkout.profile import Profile
+from cost_pipeline.warehouses.duckdb.workbench import DuckDbWorkbench
+from cost_pipeline.warehouses.errors import WarehouseError
+from cost_pipeline_tests.checkout.repository import fingerprint
+from cost_pipeline_tests.conftest import run_cli
+from cost_pipeline_tests.diff.scripted_dbt import calls, scripted_repository
+from cost_pipeline_tests.pricing.shop import Model, changed, manifest, when_incremental
+from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn
+from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
+
+ORDERS = """select n as order_id, ['paid', 'open'][n % 2 + 1] as status, 2.5::double as total
+    from range(100) t(n)"""
+BASE = {
+    "stg_orders": Model("select order_id, status, total from {{ source('orders') }}", "view"),
+    "fct_orders": Model(
+        "select * from {{ ref('stg_orders') }}" + when_incremental("order_id > 95"),
+        "incremental",
+        {"unique_key": "order_id"},
+    ),
+}
+HEAD = changed(
+    {
+        "stg_orders": Model(
+            "select order_id, status, if(status = 'paid', total * 2, total) as total "
+            "from {{ source('orders') }} where order_id >= 10",
+            "view",
+        )
+    },
+    BASE,
+)
+
+
+def repository(folder, output):
+    sides = (
+        [manifest(m, built=b, adapter=output["type"]) for b in (BASE, {})] for m in (BASE, HEAD)
+    )
+    return scripted_repository(folder, *sides, output)
+
+
+@pytest.fixture
+def bigquery(tmp_path):
+    with BigQueryStandIn(scale=10**6) as warehouse:
+        warehouse.add_table("p.raw.orders", ORDERS)
+        warehouse.add_table("p.prod.fct_orders", ORDERS)
+        warehouse.execute("create view p.prod.stg_orders as select * from p.raw.orders")
+        warehouse.jobs.clear()
+        output = {
+            "type": "bigquery",
+            "method": "oauth-secrets",
+            "token": warehouse.token,
+            "project": "p",
+            "api_endpoint": warehouse.url,
+        }
+        root, dbt = repository(tmp_path, output)
+        yield warehouse, dbt, lambda *arguments: run_cli("diff", "--dbt", dbt, *arguments, cwd=root)
+
+
+def assert_figures(done):
+    data = {entry["name"]: entry for entry in json.loads(done.stdout)["data"]}
+    orders = data["fct_orders"]
+    assert orders["problems"] == []
+    assert (orders["base"]["rows"], orders["head"]["rows"]) == (100, 90)
+    assert orders["head"]["columns"]["total"] == {
+        "nulls": 0,
+        "null_rate": 0,
+        "distinct": 2,
+        "sum": "337.5",
+    }
+    assert orders["row_changes"] == {
+        "key": ["order_id"],
+        "added": 0,
+        "removed": 10,
+        "changed": 45,
+        "changed_by_column": {"status": 0, "total": 45},
+        "repeated_keys": 0,
+    }
+    assert orders["value_counts"][0]["values"][0] == {"value": "open", "base": 50, "head": 45}
+
+
+def test_without_execute_bigquery_only_dry_runs(bigquery):
+    warehouse, dbt, diff = bigquery
+    done = diff(
+        *("--full-refresh", "--vars", "{dates: {from: 2026-01-01, to: 2026-01-02}}"),
+        *("--full-refresh-vars", "{dates: {from: 2020-01-01}}", "--execution-project", "mine"),
+        *("--warn-error-options", "{silence: [X]}", "--target", "prod"),
+    )
+    assert "a month" in done.stdout, done.stderr
+    assert warehouse.jobs == []
+    assert {request.path for request in warehouse.requests} == {"/bigquery/v2/projects/mine/jobs"}
+    arguments = [call["argv"] for call in calls(dbt)]
+    assert len(arguments) == 4
+    assert all("{silence: [X]}" in each and "prod" in each for each in arguments)
+    merged = json.dumps({"dates": {"from": "2020-01-01", "to": "2026-01-02"}})
+    assert all((merged in each) == ("--full-refresh" in each) for each in arguments)
+
+
+def test_execute_on_bigquery_runs_only_capped_selects(bigquery):
+    warehouse, _, diff = bigquery
+    assert_figures(diff("--execute", "--column", "status", "--format", "json"))
+    posted = [r.json["configuration"] for r in warehouse.requests if r.method == "POST"]
+    dry = {each["query"]["query"] for each in posted if each.get("dryRun")}
+    run = [each["query"] for each in posted if not each.get("dryRun")]
+    assert {query["query"] for query in run} <= dry
+    assert 0 < sum(int(query["maximumBytesBilled"]) for query in run) <= 200 * 2**30
+    assert {job.statement_type for job in warehouse.jobs} == {"SELECT"}
+
+
+def test_the_cap_covers_all_queries_together(bigquery):
+    warehouse, _, diff = bigquery
+    done = diff("--execute", "--max-gib", "5", "--acknowledge", "stg_orders")
+    assert 0 < sum(job.bytes_billed for job in warehouse.jobs) <= 5 * 2**30
+    assert done.returncode == 2
+    assert "raise --max-gib" in done.stdout
+
+
+def test_an_expired_token_is_no_pass(bigquery):
+    warehouse, _, diff = bigquery
+    warehouse.token = "renewed"
+    done = diff("--max-monthly-increase", "1000")
+    assert done.returncode == 1
+    assert "expired" in done.stdout
+
+
+def test_execute_on_databricks(tmp_path):
+    with DatabricksStandIn() as warehouse:
+        warehouse.add_table("p.raw.orders", ORDERS)
+        output = {
+            "type": "databricks",
+            "host": warehouse.url,
+            "token": warehouse.token,
+            "http_path": f"/sql/1.0/warehouses/{warehouse.warehouse_id}",
+        }
+        root, dbt = repository(tmp_path, output)
+        assert_figures(
+            run_cli(
+                "diff",
+                "--dbt",
+                dbt,
+                "--execute",
+                "--column",
+                "status",
+                "--format",
+                "json",
+                cwd=root,
+            )
+        )
+
+
+def test_duckdb_is_read_only_and_time_limited(tmp_path):
+    duckdb.connect(tmp_path / "dev.duckdb").execute("create table t as select 1").close()
+    profile = Profile(tmp_path, "dev", {"type": "duckdb", "path": "dev.duckdb"})
+    workbench = DuckDbWorkbench(profile, tmp_path, max_seconds=0.2)
+    with pytest.raises(WarehouseError, match="read-only"):
+        workbench.aggregate("drop table t")
+    with pytest.raises(WarehouseError, match="--max-seconds"):
+        workbench.aggregate("select sum(hash(range)) from range(1000000000000)")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--against", "nowhere"), "no branch, tag or commit `nowhere`"),
+        (("--column", "status"), "needs --execute"),
+        (("--vars", "[1"), "--vars is not valid YAML"),
+        (("--execute",), "cannot query postgres"),
+    ],
+)
+def test_wrong_usage_is_refused_before_any_compile(tmp_path, arguments, words):
+    root, dbt = repository(tmp_path, {"type": "postgres"})
+    done = run_cli("diff", "--dbt", dbt, *arguments, cwd=root)
+    assert (done.returncode, calls(dbt)) == (3, [])
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_stops_both_compiles_and_leaves_nothing(tmp_path, interruption):
+    root, dbt = repository(tmp_path, {"type": "postgres"})
+    (scratch := tmp_path / "scratch").mkdir()
+    before = fingerprint(root)
+    variables = {
+        "COMPILE_SECONDS": "600",
+        "TMPDIR": str(scratch),
+        "COST_PIPELINE_HOME": str(tmp_path / "home"),
+    }
+    command = [sys.executable, "-m", "cost_pipeline", "diff", "--dbt", dbt]
+    with subprocess.Popen(command, cwd=root, env=os.environ | variables) as process:
+        while len(calls(dbt)) < 2 and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(interruption)
+    assert process.returncode == 130
+    assert len(calls(dbt)) == 2
+    for call in calls(dbt):
+        with pytest.raises(ProcessLookupError):
+            os.kill(call["pid"], 0)
+    assert (fingerprint(root), list(scratch.iterdir())) == (before, [])
