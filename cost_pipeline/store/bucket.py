@@ -76,11 +76,10 @@ class Bucket:
             for old in superseded:
                 self._files.rm_file(self._snapshot(old))
 
-    def publish(self, file: Path) -> str:
-        """Put a file at the top of the folder, for people and CI to read."""
+    def publish(self, file: Path, name: str) -> None:
+        """Put a file in the folder, for people and CI to read."""
         with self._explained():
-            self._files.put_file(str(file), f"{self._root}/{file.name}")
-        return f"{self._url.rstrip('/')}/{file.name}"
+            self._files.put(str(file), f"{self._root}/{name}")
 
     def _append(self, snapshots: tuple[str, ...], held_until: datetime | None) -> None:
         content = msgspec.json.encode(_Record(_FORMAT_VERSION, snapshots, held_until))

@@ -1,0 +1,32 @@
+"""`cost-pipeline run`."""
+
+import signal
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from cost_pipeline.errors import ServiceError
+
+
+def command(
+    since: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Pull again from this day."),
+    ] = None,
+) -> None:
+    """Do what is due, once, with no daemon: baselines, pulls, ledger, checks, report, alerts."""
+    from cost_pipeline.cli.stages import Stages
+    from cost_pipeline.defs.run import run_due
+    from cost_pipeline.settings import load_settings
+
+    settings = load_settings()
+    # Schedulers stop a task with SIGTERM. Unwinding saves the state and frees its lease.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Stages() as stages:
+        failed = stages.follow(run_due(settings, since.date() if since else None, stages.start))
+    if failed:
+        raise ServiceError(
+            f"These stages failed: {'; '.join(outcome.title for outcome in failed)}.",
+            "The others' work is saved. Fix the causes above and run again.",
+        )

@@ -1,0 +1,36 @@
+"""The Dagster instance that `run` and `demo` keep under the home."""
+
+from pathlib import Path
+
+import dagster as dg
+import yaml
+from dagster._core.instance import InstanceRef
+
+CONFIGURATION = {
+    "telemetry": {"enabled": False},
+    "concurrency": {
+        "runs": {"max_concurrent_runs": 4},
+        "pools": {"default_limit": 1, "granularity": "run"},
+    },
+}
+# Capturing a step's output starts `tail` processes that copy it to the terminal.
+_NO_OUTPUT_CAPTURE = {
+    "module": "dagster._core.storage.noop_compute_log_manager",
+    "class": "NoOpComputeLogManager",
+}
+
+
+def instance_folder(home: Path) -> Path:
+    """A folder fit to be `DAGSTER_HOME`. A `dagster.yaml` that is already there is kept."""
+    folder = home / "dagster"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (file := folder / "dagster.yaml").exists():
+        file.write_text(yaml.safe_dump(CONFIGURATION))
+    return folder
+
+
+def open_instance(home: Path) -> dg.DagsterInstance:
+    overrides = {"compute_logs": _NO_OUTPUT_CAPTURE}
+    return dg.DagsterInstance.from_ref(
+        InstanceRef.from_dir(str(instance_folder(home)), overrides=overrides)
+    )

@@ -1,0 +1,177 @@
+"""Sets the sample company up in `<home>/demo`: its repository, warehouse, bills and settings."""
+
+import shutil
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock
+
+from cost_pipeline.checkout.dbt import DbtOptions, run_dbt
+from cost_pipeline.demo.activity import DATABASE, write_bills
+from cost_pipeline.demo.bills.workload import HOUR, midnight
+from cost_pipeline.demo.repository import FILES, Branch, SampleRepository
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.load import load_project
+from cost_pipeline.settings import SETTINGS_FILE, Settings
+from cost_pipeline.settings.sources import parse_yaml, validate
+from cost_pipeline.store.database import memory_connection, sql_string
+from cost_pipeline.store.synthetic import is_synthetic, mark_synthetic
+
+COSTLY = Branch("sessions-as-view", "Make int_sessions a view to save storage")
+DRIFTING = Branch("net-revenue", "Count revenue net of refunds")
+_OPEN = (
+    Branch("rename-coupon-code", "Rename coupon_code to promo_code"),
+    DRIFTING,
+    Branch("customer-country", "Add each customer's country"),
+)
+_MERGED_EARLIER = {
+    Branch("coupon-usage", "Count orders by coupon"): timedelta(days=-5),
+    Branch("daily-order-count", "Add the order count to daily revenue"): timedelta(days=12),
+}
+"""Each with its distance from the first day of the bills."""
+_BILLED = timedelta(weeks=8)
+_COSTLY_MERGE = timedelta(weeks=5)
+_OFFICE_HOUR = 15 * HOUR
+_READY = "ready"
+_DBT = Path(sysconfig.get_path("scripts"), "dbt")
+
+
+@dataclass(frozen=True)
+class Company:
+    folder: Path
+
+    @classmethod
+    def under(cls, home: Path) -> "Company":
+        return cls(home.resolve() / "demo")
+
+    @property
+    def repository(self) -> SampleRepository:
+        return SampleRepository(self.folder / "shop")
+
+    @property
+    def settings_file(self) -> Path:
+        return self.folder / SETTINGS_FILE
+
+    @property
+    def findings_file(self) -> Path:
+        return self.folder / "findings.txt"
+
+    @property
+    def dbt(self) -> DbtOptions:
+        return DbtOptions(str(_DBT), profiles_dir=self.repository.root)
+
+    @property
+    def settings(self) -> Settings:
+        """Read from the file alone: the user's variables could name a real warehouse or Slack."""
+        origin = str(self.settings_file)
+        return validate(Settings, parse_yaml(self.settings_file.read_bytes(), origin), origin)
+
+    @property
+    def merge_day(self) -> date:
+        return self.settings.pipeline.first_day + _COSTLY_MERGE
+
+    @property
+    def is_ready(self) -> bool:
+        """Wholly set up, and not moved since: its files hold absolute paths."""
+        return (self.folder / _READY).exists() and self.settings.home == self.folder
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Wait for any other process that is setting the company up."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder.with_suffix(".lock")):
+            yield
+
+    def start(self) -> None:
+        """Begin again, on the day when the costly pull request is open and not yet merged."""
+        now = datetime.now(UTC)
+        first = now.date() - _BILLED
+        self._clear()
+        self.settings_file.write_text(yaml.safe_dump(self._settings(first), sort_keys=False))
+        opening = midnight(first) + _OFFICE_HOUR
+        self.repository.create(yaml.safe_dump(self._profile()), opening - timedelta(days=30))
+        for number, (branch, distance) in enumerate(_MERGED_EARLIER.items(), start=1):
+            self.repository.open(branch, opening + distance - HOUR)
+            self.repository.merge(branch, number, opening + distance)
+        self.repository.open(COSTLY, opening + _COSTLY_MERGE - HOUR)
+        project = load_project(self._build_warehouse())
+        write_bills(self.folder / "bills", project, first, self.merge_day + timedelta(1), now)
+
+    def catch_up(self) -> None:
+        """Merge the costly pull request on its day, and open today's."""
+        merged_at = midnight(self.merge_day) + _OFFICE_HOUR
+        self.repository.merge(COSTLY, len(_MERGED_EARLIER) + 1, merged_at)
+        for branch in _OPEN:
+            self.repository.open(branch, datetime.now(UTC))
+        (self.folder / _READY).touch()
+
+    def _clear(self) -> None:
+        if self.folder.exists() and any(self.folder.iterdir()):
+            if not is_synthetic(self.folder):
+                raise InputError(
+                    f"{self.folder} holds files that the demo did not write.",
+                    "Move them, or set COST_PIPELINE_HOME to another folder.",
+                )
+            (self.folder / _READY).unlink(missing_ok=True)
+            shutil.rmtree(self.folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        mark_synthetic(self.folder)
+
+    def _build_warehouse(self) -> Path:
+        with memory_connection() as connection:
+            connection.execute(f"attach {sql_string(self._warehouse)} as shop; use shop")
+            connection.execute((FILES / "raw.sql").read_text())
+        root, target = self.repository.root, self.repository.root / "target"
+        run_dbt(["build"], root, target, replace(self.dbt, target="prod"))
+        return target
+
+    @property
+    def _warehouse(self) -> Path:
+        return self.folder / f"{DATABASE}.duckdb"
+
+    def _profile(self) -> dict[str, Any]:
+        prod = {"type": "duckdb", "path": str(self._warehouse), "schema": "analytics"}
+        # DuckDB lets several compiles share the file only if none of them can write to it.
+        read_only = prod | {"config_options": {"access_mode": "read_only"}}
+        return {"shop": {"target": "read_only", "outputs": {"prod": prod, "read_only": read_only}}}
+
+    def _settings(self, first: date) -> dict[str, Any]:
+        root, bills = str(self.repository.root), self.folder / "bills"
+        return {
+            "home": str(self.folder),
+            "bigquery": {"exports": str(bills / "bigquery")},
+            "databricks": {"exports": str(bills / "databricks")},
+            "repositories": [
+                {
+                    "name": "shop",
+                    "forge": "local",
+                    "path": root,
+                    "baselines": "compile",
+                    "compile_branches": True,
+                    "history": 2,
+                    "dbt": str(_DBT),
+                    "profiles_dir": root,
+                    "interval_seconds": 10,
+                }
+            ],
+            "report": {"title": "Sample Shop"},
+            "alerts": {"budgets": [{"name": "Warehouses", "monthly": 4000}]},
+            "pipeline": {"first_day": first, "pull_cron": "*/5 * * * *"},
+        }
+
+
+def ready_company(home: Path) -> Company:
+    """The company as it stands today, set up first if need be. Nothing is materialized."""
+    company = Company.under(home)
+    if not company.is_ready:
+        with company.alone():
+            if not company.is_ready:
+                company.start()
+                company.catch_up()
+    return company

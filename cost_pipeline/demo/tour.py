@@ -1,0 +1,45 @@
+"""Takes the sample company through the real graph, first as it stood before its costly merge."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+from cost_pipeline.check.data.compare import DataOptions
+from cost_pipeline.defs.once import Outcome, open_pass
+from cost_pipeline.demo.company import COSTLY, DRIFTING, Company
+from cost_pipeline.demo.findings import findings
+from cost_pipeline.render.diff import render_diff_text
+from cost_pipeline.workflows.diff.request import DiffRequest
+from cost_pipeline.workflows.diff.run import run_diff
+
+
+def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcome]:
+    """Ends by writing the company's `findings_file`."""
+
+    def stage(title: str, work: Callable[[], object]) -> Outcome:
+        on_start(title)
+        work()
+        return Outcome(title)
+
+    yield stage("Create a synthetic company: a dbt project in git, and its bills", company.start)
+    with open_pass(company.settings, on_start) as graph:
+        # The prediction is made with no sight of the days that it predicts.
+        yield from graph.merges()
+        yield from graph.pulls(last=company.merge_day - timedelta(1))
+        yield from graph.ledger()
+        yield from graph.pull_requests()
+        yield stage(f"Merge {COSTLY.name}, and let three weeks pass", company.catch_up)
+        yield from graph.everything()
+    yield stage(
+        f"Compare the data of {DRIFTING.name} with main",
+        lambda: company.findings_file.write_text(findings(company, _data_diff(company)), "utf-8"),
+    )
+
+
+def _data_diff(company: Company) -> str:
+    request = DiffRequest(company.repository.root, "main", dbt=company.dbt, data=DataOptions())
+    company.repository.switch(DRIFTING.name)
+    try:
+        result = run_diff(company.settings, request)
+    finally:
+        company.repository.switch("main")
+    return render_diff_text(result.schemas, result.data)

@@ -1,0 +1,81 @@
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import dagster as dg
+import pytest
+import yaml
+
+from cost_pipeline.defs.graph import build_definitions
+from cost_pipeline.defs.instance import CONFIGURATION
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.pipeline import PipelineSettings
+from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
+from cost_pipeline.settings.repositories import RepositorySettings
+from cost_pipeline.warehouses.history import Window
+from cost_pipeline.workflows.pull import open_history, pull
+
+
+@pytest.fixture(scope="module")
+def settings(tmp_path_factory, bills):
+    return Settings(
+        home=tmp_path_factory.mktemp("home"),
+        bigquery=BigQuerySettings(exports=bills.folder / "bigquery"),
+        databricks=DatabricksSettings(exports=bills.folder / "databricks"),
+        repositories=(RepositorySettings("acme/analytics"),),
+        pipeline=PipelineSettings(key_prefix="cost"),
+    )
+
+
+@pytest.fixture(scope="module")
+def graph(settings):
+    definitions = build_definitions(settings)
+    dg.Definitions.validate_loadable(definitions)
+    return definitions
+
+
+def test_every_name_carries_the_prefix(graph):
+    specs = graph.resolve_all_asset_specs()
+    assert {spec.key.path[0] for spec in specs} == {"cost"}
+    assert {spec.group_name for spec in specs} == {
+        f"cost_{group}"
+        for group in ("bigquery", "databricks", "merges", "pull_requests", "ledger", "reports")
+    }
+    named = [*graph.jobs, *graph.sensors, *graph.schedules]
+    assert [each.name for each in named if not each.name.startswith("cost_")] == []
+
+
+def test_every_asset_is_described_and_everything_starts_running(graph):
+    assert [spec.key for spec in graph.resolve_all_asset_specs() if not spec.description] == []
+    assert {each.default_status.value for each in (*graph.sensors, *graph.schedules)} == {"RUNNING"}
+
+
+def test_dbts_tests_are_asset_checks(graph):
+    checks = {key.name for key in graph.resolve_asset_graph().asset_check_keys}
+    assert {"ledger_adds_up_to_the_bill", "usage_has_a_price"} <= checks
+
+
+def test_a_platform_that_is_not_configured_is_not_shown(settings):
+    specs = build_definitions(replace(settings, databricks=None)).resolve_all_asset_specs()
+    assert {spec.key.path[1] for spec in specs} & {"bigquery", "databricks"} == {"bigquery"}
+
+
+def test_a_schedule_starts_far_back_and_then_resumes_after_downtime(graph, settings):
+    def days_requested(today):
+        context = dg.build_schedule_context(
+            scheduled_execution_time=datetime(2026, 3, today, 6, tzinfo=UTC),
+            repository_def=graph.get_repository_def(),
+        )
+        tick = graph.resolve_schedule_def("cost_bigquery_schedule").evaluate_tick(context)
+        [request] = tick.run_requests
+        return [request.tags[f"dagster/asset_partition_range_{end}"] for end in ("start", "end")]
+
+    assert days_requested(1) == ["2026-01-04", "2026-03-01"]
+    window = Window(date(2026, 1, 4), date(2026, 3, 2))
+    pull(settings, open_history(settings, "bigquery"), "bigquery_jobs", window)
+    assert days_requested(9) == ["2026-03-01", "2026-03-09"]
+
+
+def test_the_checkouts_instance_is_configured_like_those_that_we_make():
+    root = Path(__file__).parents[2]
+    assert yaml.safe_load((root / "dagster.yaml").read_text()) == CONFIGURATION

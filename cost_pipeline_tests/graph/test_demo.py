@@ -1,0 +1,174 @@
+"""The demo, run once as a user runs it; then the commands and MCP tools on what it leaves."""
+
+import asyncio
+import json
+import sys
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+from types import SimpleNamespace
+
+import dagster as dg
+import pytest
+from mcp import Client, StdioServerParameters
+
+from cost_pipeline.checkout.compiles import compile_commit
+from cost_pipeline.checkout.git import Git
+from cost_pipeline.defs.graph import build_definitions
+from cost_pipeline.demo.company import Company
+from cost_pipeline.store.database import memory_connection
+from cost_pipeline.store.marts import open_marts
+from cost_pipeline.store.state import State
+from cost_pipeline_tests.conftest import run_cli
+from cost_pipeline_tests.stand_ins.server import StandIn
+
+VIEW = "model.shop.int_sessions"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a user's folder")
+    with StandIn() as slack:
+        users_own = {
+            "COST_PIPELINE_ALERTS__WEBHOOK_VARIABLE": "HOOK",
+            "HOOK": slack.url,
+            "DBT_TARGET": "theirs",
+        }
+        done = run_cli("demo", cwd=folder, env=users_own)
+    assert done.returncode == 0, done.stderr
+    company = Company.under(folder / ".cost-pipeline")
+
+    def ask(*arguments):
+        return json.loads(run_cli(*arguments, "--format", "json", cwd=company.folder).stdout)
+
+    return SimpleNamespace(done=done, company=company, ask=ask, slack=slack)
+
+
+def test_it_touches_nothing_of_the_users_and_ends_with_the_report(demo):
+    home = demo.company.folder.parent
+    assert {path.name for path in home.iterdir()} <= {"demo", "demo.lock"}
+    assert not demo.slack.requests
+    assert "Warning" not in demo.done.stderr
+    assert f"The report: {home / 'demo/report.html'}" in demo.done.stdout
+    assert "synthetic" in (home / "demo/report.html").read_text().lower()
+
+
+def test_the_ledger_equals_the_simulated_bills(demo):
+    bills = demo.company.folder / "bills"
+    with memory_connection() as connection:
+        [(billed,)] = connection.execute(
+            """select (select sum(cost::decimal(18, 6)) from read_json(?))
+                + (select 0.7 * sum(usage_quantity::decimal(18, 6)) from read_json(?))""",
+            [
+                str(bills / "bigquery/billing_export.jsonl.gz"),
+                str(bills / "databricks/system.billing.usage.jsonl.gz"),
+            ],
+        ).fetchall()
+    with open_marts(demo.company.folder) as marts:
+        [row] = marts.rows("select sum(cost) as cost from fct_costs where not is_estimate")
+    assert row["cost"] == pytest.approx(billed, abs=Decimal("0.01"))
+
+
+def test_the_jump_is_blamed_on_the_merge_whose_check_predicted_it(demo):
+    why = demo.ask("why")
+    [outcome] = [each for each in why["predictions"] if "int_sessions a view" in each["merge"]]
+    assert len(why["steps"]) >= 4
+    assert {step["commit"] for step in why["steps"]} == {outcome["commit"]}
+    deployed = demo.company.merge_day + timedelta(1)
+    assert {step["date"] for step in why["steps"]} <= {str(deployed), str(deployed - timedelta(1))}
+    assert float(outcome["predicted"]) == pytest.approx(float(outcome["actual"]), rel=0.2)
+    assert float(outcome["actual"]) > 500
+
+
+def test_the_planted_savings_are_found(demo):
+    savings = demo.ask("savings")["savings"]
+    assert ("test_on_view", VIEW) in {(each["kind"], each["node"]) for each in savings}
+    assert "model.shop.rpt_legacy_funnel" in {each["node"] for each in savings}
+    assert any("dashboards" in each["title"] for each in savings)
+
+
+def test_each_open_branch_has_its_verdict(demo):
+    assert {check.branch: check.outcome for check in State(demo.company.folder).checks()} == {
+        "rename-coupon-code": "blocked",
+        "net-revenue": "review",
+        "customer-country": "safe",
+    }
+    assert "0 added, 0 removed, 173 changed" in demo.done.stdout  # Every 23rd of 4,000 orders.
+
+
+def test_every_asset_was_materialized_by_dagster(demo):
+    graph = build_definitions(demo.company.settings).resolve_asset_graph()
+    with dg.DagsterInstance.from_config(str(demo.company.folder / "dagster")) as instance:
+        events = instance.get_latest_materialization_events(graph.get_all_asset_keys())
+    assert [key for key, event in events.items() if event is None] == []
+    assert events[dg.AssetKey(["ledger", "fct_costs"])].asset_materialization.metadata["total, USD"]
+
+
+def test_a_folder_that_is_not_the_demos_is_left_alone(cli, tmp_path):
+    mine = tmp_path / ".cost-pipeline/demo/notes.txt"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    assert "did not write" in cli("demo").stderr
+    assert mine.exists()
+
+
+@pytest.fixture(scope="module")
+def answers(demo):
+    """One session of a real MCP client with `cost-pipeline mcp`."""
+    company = demo.company
+    git, compiles = Git(company.repository.root), company.folder / "agent"
+    base = company.repository.root / "target"
+    head = compile_commit(git, "rename-coupon-code", ".", company.dbt, compiles).target_dir
+    calls = {
+        "blocked": ("check", {"base": git.resolve("main"), "head": str(head)}),
+        "read": (
+            "column_impact",
+            {"node": "stg_orders", "column": "coupon_code", "target": str(base)},
+        ),
+        "cost": ("node_cost", {"node": "int_sessions", "days": 7}),
+        "never built": ("node_cost", {"node": "source.shop.raw.orders"}),
+        "no manifest": ("check", {"base": str(base), "head": "nowhere"}),
+        "same file": ("check", {"base": str(base), "head": str(base)}),
+        "no column": ("column_impact", {"node": "stg_orders", "column": "x", "target": str(base)}),
+        "no node": ("node_cost", {"node": "int_session"}),
+    }
+    server = StdioServerParameters(
+        command=str(Path(sys.executable).with_name("cost-pipeline")),
+        args=["mcp"],
+        cwd=company.folder,
+    )
+
+    async def session():
+        async with Client(server) as client:
+            tools = (await client.list_tools()).tools
+            return {"tools": tools} | {n: await client.call_tool(*c) for n, c in calls.items()}
+
+    return asyncio.run(session())
+
+
+def test_mcp_offers_three_read_only_tools(answers):
+    assert {tool.name: tool.annotations.read_only_hint for tool in answers["tools"]} == {
+        "check": True,
+        "column_impact": True,
+        "node_cost": True,
+    }
+
+
+@pytest.mark.parametrize("call", ["blocked", "read"])
+def test_mcp_names_the_reader_that_breaks(answers, call):
+    report = answers[call].structured_content
+    assert report["verdict"] == "blocked"
+    assert "model.shop.fct_coupon_usage" in {finding["node"] for finding in report["findings"]}
+
+
+def test_mcp_shows_that_a_views_tests_pay_and_that_unseen_is_not_free(answers):
+    spend = answers["cost"].structured_content
+    assert (spend["node"], Decimal(spend["cost"]), len(spend["tests"])) == (VIEW, 0, 3)
+    assert all(Decimal(test["cost"]) > 50 for test in spend["tests"])
+    assert answers["never built"].structured_content["cost"] is None
+
+
+@pytest.mark.parametrize("call", ["no manifest", "same file", "no column", "no node"])
+def test_an_mcp_refusal_cannot_read_as_safe(answers, call):
+    assert answers[call].is_error
+    assert json.loads(answers[call].content[0].text)["verdict"] == "error"
