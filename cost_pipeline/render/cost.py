@@ -27,7 +27,7 @@ def cost_headline(cost: CostReport) -> str:
     if not cost.estimated:
         return "Cost was not estimated: there is no warehouse to dry-run on and no usage history."
     if not cost.nodes:
-        return "No change in cost: no query that production runs is affected."
+        return "No change in cost: no query that dbt runs reads more or less."
     if cost.monthly_delta is not None:
         amount = _amount(cost.monthly_delta, cost.low, cost.high, signed=True, unit=" a month")
         is_share = cost.share_delta and not cost.cash_delta

@@ -92,7 +92,11 @@ def _value_counts(counts: ValueCounts) -> str:
             "NULL" if each.value is None else repr(each.value[:_LONGEST_VALUE]),
             f"{each.base:,}",
             f"{each.head:,}",
-            _percent(each.base, each.head) if each.base else "new",
+            ""
+            if each.base == each.head
+            else _percent(each.base, each.head)
+            if each.base
+            else "new",
         ]
         for each in counts.values
     ]

@@ -38,7 +38,7 @@ select
     -- A young node is counted from its first build, but over no less than a week.
     least($last_day - $first_day + 1, greatest($last_day - min(first_seen) + 1, 7)) as days,
     -- The median of the latest builds: it follows a recent merge, and not a full refresh.
-    quantile_disc(dollars, 0.5) filter (age <= 15) as cost,
+    quantile_disc(dollars, 0.5) filter (age <= 15 and dollars >= 0) as cost,
     quantile_disc(bytes, 0.5) filter (age <= 15) as bytes_billed,
     bool_or(prepaid) filter (age = 1) as prepaid
 from builds

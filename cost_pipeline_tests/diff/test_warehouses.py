@@ -8,6 +8,7 @@ import sys
 import time
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 from cost_pipeline.checkout.profile import Profile
@@ -133,8 +134,19 @@ def test_an_expired_token_is_no_pass(bigquery):
     assert "expired" in done.stdout
 
 
+class DescribingStandIn(DatabricksStandIn):
+    def execute(self, sql):
+        if not sql.startswith("DESCRIBE QUERY "):
+            return super().execute(sql)
+        spelled = {"int64": "bigint", "string": "string", "double": "double"}
+        fields = super().execute(sql.removeprefix("DESCRIBE QUERY ")).schema
+        return pa.Table.from_pylist(
+            [{"col_name": field.name, "data_type": spelled[str(field.type)]} for field in fields]
+        )
+
+
 def test_execute_on_databricks(tmp_path):
-    with DatabricksStandIn() as warehouse:
+    with DescribingStandIn() as warehouse:
         warehouse.add_table("p.raw.orders", ORDERS)
         output = {
             "type": "databricks",

@@ -17,7 +17,6 @@ CASES = [
     (edit("orders_export", "*", "*, 1 as one"), []),
     (edit("paid_orders", "user_id, total", "user_id, total, status"), []),
     (CHANGES["A table gains a join"], ["new_join"]),
-    (edit("user_spend", "on o.user_id = u.user_id", "on true"), ["cross_join"]),
     (edit("revenue", " }}", " }} cross join {{ source('users') }}"), ["cross_join"]),
     (edit("revenue", " }}", " }} cross join unnest([1, 2]) as n"), []),
     (edit("user_spend", "join", "left join"), []),

@@ -124,7 +124,7 @@ def runs_per_month(
         return own.runs_per_month, "observed"
     graph = comparison.graph if uid in comparison.head.nodes else comparison.base_graph
     parents = list(graph.parents(uid))
-    siblings = (child for parent in parents for child in comparison.base_graph.children(parent))
+    siblings = {each for parent in parents for each in readers(comparison, "base", parent)}
     is_test = uid.startswith("test.")
     alike = [sibling for sibling in siblings if sibling.startswith("test.") == is_test]
     # Tests often have a schedule of their own.

@@ -8,7 +8,7 @@ from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.limits import Limits
 from cost_pipeline.check.cost.patterns import find_patterns
-from cost_pipeline.check.cost.payers import any_node, find_payers
+from cost_pipeline.check.cost.payers import any_node, find_payers, is_virtual
 from cost_pipeline.check.cost.report import CostReport
 from cost_pipeline.check.cost.totals import cost_report
 from cost_pipeline.check.cost.usage import Usage
@@ -60,8 +60,9 @@ def price_change(
     names = {uid: comparison.label(uid) for uid in edited}
     names |= {row.payer.uid: row.name for row in rows}
     limits = Limits(policy, names, {finding.node for finding in patterns})
+    views = [node for uid in sorted(edited) if is_virtual(node := any_node(comparison, uid))]
     return Pricing(
-        cost_report(rows, ignored, estimator, usage),
+        cost_report(rows, views, ignored, estimator, usage),
         (*limits.findings(rows), *patterns),
         tuple(limits.not_checked(rows)),
     )

@@ -61,7 +61,12 @@ def time_filters(bound: Bound, parent: Node, *, pruning: bool = True) -> set[str
 
 
 def is_partition(node: Node, column: str) -> bool:
-    return column.lower() in (*_PSEUDO_COLUMNS, *map(str.lower, node.config.partition_by))
+    return column.lower() in (*_PSEUDO_COLUMNS, *map(str.lower, _partition_columns(node)))
+
+
+def _partition_columns(node: Node) -> tuple[str, ...]:
+    in_catalog = node.catalog.partitioned_by if node.catalog else None
+    return node.config.partition_by or ((in_catalog,) if in_catalog else ())
 
 
 def row_width(comparison: Comparison, side: Side, uid: str, columns: set[str]) -> int:
@@ -95,7 +100,7 @@ def _needed(bound: Bound, wanted: frozenset[str] | None) -> Origins:
 
 def _is_a_time(node: Node, column: str) -> bool:
     """Only where the partition column is not known: a source's, or that of a table in a view."""
-    if node.config.partition_by or not (node.resource_type == "source" or is_virtual(node)):
+    if _partition_columns(node) or not (node.resource_type == "source" or is_virtual(node)):
         return False
     known = node.catalog.columns if node.catalog else ()
     types = [(data_type or "").lower() for name, data_type in known if name.lower() == column]

@@ -9,10 +9,15 @@ from cost_pipeline.check.cost.quotes import rounded
 from cost_pipeline.check.cost.report import CostReport, OneOff
 from cost_pipeline.check.cost.rows import Row
 from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.manifest.project import Node
 
 
 def cost_report(
-    rows: Sequence[Row], ignored: set[str], estimator: Estimator | None, usage: Usage | None
+    rows: Sequence[Row],
+    views: Sequence[Node],
+    ignored: set[str],
+    estimator: Estimator | None,
+    usage: Usage | None,
 ) -> CostReport:
     whole = sum((row.monthly for row in rows), NOTHING)
     known = [row for row in rows if row.monthly.expected is not None]
@@ -40,12 +45,23 @@ def cost_report(
         nodes=tuple(row.shown() for row in by_size),
         one_off=tuple(one_offs),
         ignored=tuple(sorted(ignored)),
-        basis=tuple(_basis(known, estimator, usage)),
+        basis=(*_outside_readers(views, usage), *_basis(known, estimator, usage)),
     )
 
 
 def _sum(rows: Iterable[Row]) -> Decimal | None:
     return rounded(sum((row.monthly.expected or ZERO for row in rows), ZERO))
+
+
+def _outside_readers(views: Sequence[Node], usage: Usage | None) -> Iterator[str]:
+    """Their SQL is never stored, so what a changed view costs them cannot be worked out."""
+    for node in views:
+        if usage and node.relation and (readers := usage.readers(node.relation)):
+            queries = sum(reader.queries for reader in readers)
+            yield (
+                f"`{node.label}` was also read {queries:,} times in {usage.days} days from "
+                "outside dbt. What those queries will cost is not included."
+            )
 
 
 def _basis(rows: Sequence[Row], estimator: Estimator | None, usage: Usage | None) -> Iterator[str]:

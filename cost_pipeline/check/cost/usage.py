@@ -2,20 +2,22 @@
 
 from datetime import date
 from decimal import Decimal
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from cost_pipeline.manifest.project import Relation
 
 USAGE_FORMAT = 1
 DAYS_A_MONTH = 30
+_Count = Annotated[int, Meta(ge=1)]
 
 
 class NodeUsage(Struct, frozen=True, omit_defaults=True):
     """One node's successful production builds."""
 
-    builds: int
-    days: int
+    builds: _Count
+    days: _Count
     """The days over which they were counted; fewer than the window for a new node."""
     cost: Decimal | None = None
     """Dollars for a typical build; None if the ledger could not price it."""
@@ -24,9 +26,13 @@ class NodeUsage(Struct, frozen=True, omit_defaults=True):
     prepaid: bool = False
     """The cost is a share of a reservation or a SQL warehouse, not a charge of its own."""
 
+    def __post_init__(self) -> None:
+        if self.cost is not None and not (self.cost.is_finite() and self.cost >= 0):
+            raise ValueError("a cost must be an amount from 0 up")
+
     @property
     def runs_per_month(self) -> Decimal:
-        return Decimal(self.builds * DAYS_A_MONTH) / max(self.days, 1)
+        return Decimal(self.builds * DAYS_A_MONTH) / self.days
 
 
 class Reader(Struct, frozen=True, omit_defaults=True):
