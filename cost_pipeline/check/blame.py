@@ -28,9 +28,8 @@ class Blame:
         if run.diff.rows_changed:
             run.blame[ROWS] = through_rows
 
-        is_edited = bool(run.edit and not run.edit.inherited)
         own: set[str] = set()
-        if is_edited and run.before and any(run.blame.values()) and (shape := alone()):
+        if run.is_edited and run.before and any(run.blame.values()) and (shape := alone()):
             diff = compare_shapes(run.before, shape)
             own = diff.keys | ({ROWS} if diff.rows_changed else set())
         for key, causes in run.blame.items():

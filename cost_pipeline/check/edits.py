@@ -153,7 +153,7 @@ def _is_plainly_same(old: Node, new: Node) -> bool:
     """The quick test that nearly every node passes."""
     return (
         old.compiled_code == new.compiled_code
-        and new.compiled_code is not None
+        and (new.compiled_code is not None or new.resource_type == "source")
         and old.raw_code == new.raw_code
         and old.relation == new.relation
         and old.config == new.config

@@ -12,6 +12,8 @@ _Place = tuple[str, str]
 class Naming:
     def __init__(self, base: Project, head: Project) -> None:
         self._base, self._head = base, head
+        # Two projects that install one package each place its nodes by settings of their own.
+        self._same_project = base.name == head.name
 
     @functools.cached_property
     def same_target(self) -> bool:
@@ -33,6 +35,8 @@ class Naming:
             return False
         renamed = old.relation.identifier.lower() != new.relation.identifier.lower()
         if old.relation.folded() == new.relation.folded() or old.unique_id != new.unique_id:
+            return False
+        if not self._same_project:
             return False
         sources = old.placement_source, new.placement_source
         if new.resource_type == "source":
@@ -93,7 +97,7 @@ class Naming:
         for uid, new in self._head.nodes.items():
             old = self._base.nodes.get(uid) if new.relation else None
             if old and old.relation and new.relation and new.resource_type != "source":
-                is_placed = old.placement != new.placement
+                is_placed = self._same_project and old.placement != new.placement
                 if not (is_placed and old.placement_source != new.placement_source):
                     votes[new.relation[:2]][old.relation[:2]] += 1
         return {place: counts.most_common(1)[0][0] for place, counts in votes.items()}

@@ -61,7 +61,7 @@ def run_check(
 
     priced = comparison if base else Comparison(head, head, policy.dialect)
     estimates = (estimator, usage) if base else (None, None)
-    pricing = price_change(priced, refreshes, policy.cost, *estimates, extras)
+    pricing = price_change(priced, refreshes, policy.cost, *estimates, extras, scope.covers)
     findings += pricing.findings
     unchecked = [*(e for e in entries if isinstance(e, NotChecked)), *pricing.not_checked]
     listed = [uid for uid in comparison.edits if selected is None or uid in selected]
@@ -93,13 +93,15 @@ class _Scope:
         self._related = graph.ancestors(selected or ()) | graph.descendants(selected or ())
 
     def holds(self, entry: Entry) -> bool:
-        if entry.node in self._ignored:
+        return self.covers(entry.node, entry.cause)
+
+    def covers(self, node: str, cause: str | None) -> bool:
+        if node in self._ignored:
             return False
-        if self._selected is None or not self._selected.isdisjoint({entry.node, entry.cause}):
+        if self._selected is None or not self._selected.isdisjoint({node, cause}):
             return True
         # A stale file has no cause. It counts if it is shared, or up or down from the selection.
-        is_node = self._comparison.node(entry.node) is not None
-        return entry.cause is None and (not is_node or entry.node in self._related)
+        return cause is None and (self._comparison.node(node) is None or node in self._related)
 
 
 def _forward_only(findings: list[Finding], nodes: set[str]) -> list[Finding]:
@@ -159,6 +161,8 @@ def _provenance(
         )
 
     notices = [n for p in (base, head) if p for n in p.metadata.get("notices", ())]
+    if base and base.name != head.name:
+        notices.append(f"Base is of the project `{base.name}`, so relations were not compared.")
     if base is None:
         notices.append(
             "There is no baseline, so only the files that git says changed were checked."

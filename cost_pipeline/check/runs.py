@@ -38,6 +38,8 @@ class NodeRun:
     faults: list[tuple[Fault, Causes]] = field(default_factory=list)
     doubt: Doubt | None = None
     """Why nothing can be said about the node's SQL."""
+    inlines_fault: bool = False
+    """It is ephemeral, and it or an ephemeral parent has a fault."""
     stale_catalog: bool = False
     """The SQL in production reads a column that the catalog lacks."""
     rewrites_all_rows: bool = False
@@ -57,6 +59,11 @@ class NodeRun:
     """Columns that will hold NULL in the old rows or in the new ones."""
 
     @property
+    def alarms_readers(self) -> bool:
+        """Its readers could fail. Otherwise at most their data changes."""
+        return self.table.reshaped or self.inlines_fault or bool(self.gains_nulls or self.doubt)
+
+    @property
     def uid(self) -> str:
         return self.new.unique_id
 
@@ -65,5 +72,9 @@ class NodeRun:
         return found or self.own_cause
 
     @property
+    def is_edited(self) -> bool:
+        return self.edit is not None and not self.edit.inherited
+
+    @property
     def own_cause(self) -> Causes:
-        return frozenset([self.uid]) if self.edit and not self.edit.inherited else self.causes
+        return frozenset([self.uid]) if self.is_edited else self.causes

@@ -28,7 +28,12 @@ def with_skips(comparison: Comparison, findings: list[Finding]) -> list[Finding]
         after = min(shared or first or stoppers[finding.node])
         return replace(finding, after=after, effect="note" if shared else "fails")
 
-    return list(map(placed, findings))
+    def is_moot(finding: Finding) -> bool:
+        return finding.effect in ("diverges", "note") and finding.cause in failing.get(
+            finding.node, ()
+        )
+
+    return [placed(finding) for finding in findings if not is_moot(finding)]
 
 
 def _skipped_by(comparison: Comparison, uid: str) -> set[str]:

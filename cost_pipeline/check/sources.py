@@ -72,6 +72,11 @@ class SourceDiff:
             values[name] = (old.partition("=")[2], new.partition("=")[2])
         return values
 
+    def macros_with(self, trait: str, node: Node) -> list[str]:
+        """Those that the node calls itself, and that have the trait or reach a macro with it."""
+        finder = self._finders["head"]
+        return [uid for uid in node.macros if trait in finder.through_macros((uid,)).traits]
+
     def vars_in_macros(self, node: Node) -> frozenset[str]:
         return self._finders["head"].through_macros(node.macros).vars
 

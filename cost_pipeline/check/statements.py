@@ -11,10 +11,11 @@ from cost_pipeline.check.sources import SourceDiff
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.jinja import ANY_VAR
 from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.manifest.template import Forms, both_forms, with_new_vars
+from cost_pipeline.manifest.template import Forms, Names, both_forms, with_new_vars
 
 Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
+INLINED = "__dbt__cte__"
 UNKNOWN = Forms(None, None)
 
 # Traits that make one commit compile differently from one run or target to the next.
@@ -22,6 +23,7 @@ _UNSTABLE = frozenset({"volatile", "target", "env", "columns", "query"})
 _UUID_OR_SERIES = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|generated_number <= \d+")
 _TIME = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)([T _]\d\d:?\d\d(:?\d\d)?(\.\d+)?(Z|\+00:00)?)?")
 _RECENT_DAYS = 35
+_PARENT_CALL = re.compile(r"""(ref|source)\(\s*(?:["']\w+["']\s*,\s*)?["'](\w+)["']\s*\)""")
 
 
 class Statements:
@@ -54,6 +56,37 @@ class Statements:
             or "macro.dbt.is_incremental" in node.macros
             or bool(node.relation_name and node.relation_name in (node.compiled_code or ""))
         )
+
+    def asks_the_warehouse(self, node: Node) -> bool:
+        """Its SQL is written from a query's result, so another compile may give other columns."""
+        side = "head" if node is self._head.nodes.get(node.unique_id) else "base"
+        return not self._sources.inputs(side, node.unique_id).traits.isdisjoint(
+            ("columns", "query")
+        )
+
+    def names(self, node: Node) -> Names:
+        def name(call: str) -> str | None:
+            found = node if call == "this" else self.parent_called(node, call)
+            if found and found.is_ephemeral:
+                return f"{INLINED}{found.name}"
+            if found and node is self._base.nodes.get(node.unique_id):
+                return found.relation_name
+            return self._naming.production_name(found.unique_id) if found else None
+
+        return name
+
+    def parent_called(self, node: Node, call: str) -> Node | None:
+        """The one parent that a plain `ref(...)` or `source(...)` can stand for."""
+        called = _PARENT_CALL.fullmatch(call)
+        project = self._base if node is self._base.nodes.get(node.unique_id) else self._head
+        parents = {uid: project.nodes.get(uid) for uid in node.parents} if called else {}
+        found = [
+            parent
+            for parent in parents.values()
+            if called and parent and parent.name == called[2]
+            if (parent.resource_type == "source") == (called[1] == "source")
+        ]
+        return found[0] if len(found) == 1 else None
 
     def _own(self, side: Side, uid: str) -> Forms:
         old, new = self._base.nodes.get(uid), self._head.nodes.get(uid)
@@ -94,7 +127,7 @@ class Statements:
         in_macros = self._sources.vars_in_macros(new) & (names | {ANY_VAR})
         if not (values and is_only_vars and old.compiled_code) or in_macros:
             return UNKNOWN
-        sql = with_new_vars(new.raw_code, _without_injected(old), old.relation_name or "", values)
+        sql = with_new_vars(new.raw_code, _without_injected(old), self.names(old), values)
         return self._forms("base", old, sql, old.relation_name or "") if sql else UNKNOWN
 
     def _compiled(self, side: Side, node: Node) -> Forms:
@@ -112,7 +145,7 @@ class Statements:
         if node.config.incremental_strategy == "microbatch" and this not in sql:
             return Forms(sql, sql)
         reads_itself = bool(this) and this in sql
-        found = both_forms(node.raw_code, sql, this)
+        found = both_forms(node.raw_code, sql, self.names(node))
         if found and not (found.full and reads_itself and this in found.full):
             return found
         return Forms(None, sql) if reads_itself else Forms(sql, None)

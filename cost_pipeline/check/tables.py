@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.statements import Side, Statements
+from cost_pipeline.check.statements import INLINED, Side, Statements
 from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Column, Node, Project
 from cost_pipeline.sql import types
@@ -22,7 +22,6 @@ from cost_pipeline.sql.shapes import (
 )
 from cost_pipeline.sql.type_names import read_type
 
-_INLINED = "__dbt__cte__"
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 
 
@@ -61,7 +60,9 @@ class Tables:
             self._changed["base", uid] = self._outside("base", uid, before)
         self._changed["head", uid] = self._outside("head", uid, after)
 
-    def bind(self, side: Side, node: Node, sql: str, this: Shape | None = None) -> Bound | str:
+    def bind(
+        self, side: Side, node: Node, sql: str, this: Shape | None = None, *, learns: bool = True
+    ) -> Bound | str:
         """A string says why the SQL cannot be analysed. `this` is the node's existing table."""
         query = self._queries.get(sql)
         if isinstance(query, str):
@@ -75,10 +76,15 @@ class Tables:
             return own if uid == node.unique_id else self.of(side, uid) if uid else None
 
         try:
-            bound = bind(query, self._dialect, table, self._proven, learns=side == "base")
+            bound = bind(
+                query, self._dialect, table, self._proven, learns=learns and side == "base"
+            )
         except RecursionError:
             return "it is nested too deeply"
-        return replace(bound, shape=self._with_named_types(bound.shape, node, side))
+        shape = self._with_named_types(bound.shape, node, side)
+        if self._statements.asks_the_warehouse(node):
+            shape = shape.changed(trusted=False)
+        return replace(bound, shape=shape)
 
     def distrust_catalog(self, uids: Iterable[str]) -> bool:
         """Read these nodes' columns from their SQL from now on. False if that changes nothing."""
@@ -216,7 +222,7 @@ class Tables:
                 if node is None:
                     continue
                 if node.relation is None:
-                    if path == (_INLINED + node.name.lower(),):
+                    if path == (INLINED + node.name.lower(),):
                         return uid
                 elif node.relation.identifier.lower() == path[-1] and self._fits(node, path):
                     return uid

@@ -214,11 +214,13 @@ def _catalog(manifest: Path, notices: list[str]) -> dict[str, CatalogEntry]:
 
 def _catalog_entry(table: raw.CatalogTable) -> CatalogEntry:
     ordered = sorted([(c.index, name, c.type) for name, c in (table.columns or {}).items()])
+    partition = (table.stats or {}).get("partitioning_type")
     return CatalogEntry(
         # BigQuery lists each nested field again under a dotted name.
         columns=tuple([Column(name, kind) for _, name, kind in ordered if "." not in name]),
         rows=_statistic(table, "num_rows", "row_count", "rows"),
         bytes=_statistic(table, "num_bytes", "bytes"),
+        partitioned_by=partition.value if partition and isinstance(partition.value, str) else None,
     )
 
 

@@ -68,6 +68,7 @@ class CatalogEntry(Record, frozen=True):
     columns: tuple[Column, ...]
     rows: int | None = None
     bytes: int | None = None
+    partitioned_by: str | None = None
 
 
 class SeedFile(Record, frozen=True):

@@ -4,14 +4,20 @@ An incremental model has two forms and a manifest holds only one. The literal te
 template shows which, and where the other's text would go.
 """
 
+import bisect
+import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"(\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
 _INCREMENTAL_IF = re.compile(r"if\s*\(?\s*(not\s+)?(dbt\.)?is_incremental\s*\(\s*\)\s*\)?\s*:?")
 _VAR = re.compile(r"""var\(\s*["']([^"']+)["']\s*(,[^()]*)?\)""")
 _OPENERS = frozenset({"if", "for", "call", "macro", "filter", "raw", "with", "block"})
+
+
+Names = Callable[[str], str | None]
+"""Gives the relation that `this`, a `ref` or a `source` call compiles to."""
 
 
 class Forms(NamedTuple):
@@ -46,10 +52,10 @@ class _TooDynamicError(Exception):
     pass
 
 
-def both_forms(raw: str, compiled: str, this: str) -> Forms | None:
-    """None if it cannot be told which form `compiled` is. `this` is the model's relation."""
+def both_forms(raw: str, compiled: str, names: Names) -> Forms | None:
+    """None if it cannot be told which form `compiled` is."""
     try:
-        pieces = _parse(raw, this)
+        pieces = _parse(raw, names)
     except _TooDynamicError:
         return None
     if not any(isinstance(piece, _Branches) for piece in pieces):
@@ -73,38 +79,64 @@ def both_forms(raw: str, compiled: str, this: str) -> Forms | None:
 
 
 def with_new_vars(
-    raw: str, compiled: str, this: str, values: Mapping[str, tuple[str, str]]
+    raw: str, compiled: str, names: Names, values: Mapping[str, tuple[str, str]]
 ) -> str | None:
     """`compiled` after each var goes from its first value to its second.
 
     None unless the template does nothing with those vars but write them out.
     """
 
-    def swap(piece: _Piece) -> _Piece:
-        written = _VAR.fullmatch(piece.code) if isinstance(piece, _Hole) else None
+    def swap(hole: _Hole) -> _Piece:
+        written = _VAR.fullmatch(hole.code)
         if written and written[1] in values:
             return _Swap([values[written[1]][0]], values[written[1]][1])
-        return piece
+        return hole
 
+    uses = sum(match[1] in values for match in _VAR.finditer(raw))
+    return _rewritten(raw, compiled, names, swap, uses)
+
+
+def with_new_output(
+    raw: str, compiled: str, names: Names, outputs: Mapping[str, str], calls: int
+) -> str | None:
+    """`compiled` with another output for some `{{ }}` expressions. None unless all are found."""
+
+    def swap(hole: _Hole) -> _Piece:
+        return _Swap([hole], outputs[hole.code]) if hole.code in outputs else hole
+
+    return _rewritten(raw, compiled, names, swap, calls)
+
+
+def expressions_in(raw: str) -> list[str]:
+    return [_code(token) for token in _TOKEN.findall(raw) if token.startswith("{{")]
+
+
+def _rewritten(
+    raw: str, compiled: str, names: Names, swap: Callable[[_Hole], _Piece], swaps: int
+) -> str | None:
     try:
-        parsed = _parse(raw, this)
+        parsed = _parse(raw, names)
     except _TooDynamicError:
         return None
-    uses = sum(match[1] in values for match in _VAR.finditer(raw))
     for form in (0, 1):
-        pieces = [swap(p) for q in parsed for p in (q[form] if type(q) is _Branches else [q])]
+        chosen = (p for q in parsed for p in (q[form] if type(q) is _Branches else [q]))
+        pieces = [swap(piece) if isinstance(piece, _Hole) else piece for piece in chosen]
         spans = _spans(pieces, compiled)
-        if spans is not None and len(spans) == uses:
+        if spans is not None and len(spans) == swaps:
             return _replaced(compiled, pieces, spans)
     return None
 
 
-def _parse(raw: str, this: str) -> list[_Piece]:
+def _code(tag: str) -> str:
+    return tag[2:-2].strip("-+").strip()
+
+
+def _parse(raw: str, names: Names) -> list[_Piece]:
     top: list[_Piece] = []
     into, branches, depth = top, None, 0
     for token in _TOKEN.split(raw):
         is_tag = token.startswith(("{{", "{%", "{#"))
-        code = token[2:-2].strip("-+").strip() if is_tag else ""
+        code = _code(token) if is_tag else ""
         word = re.split(r"\W", code, maxsplit=1)[0] if token.startswith("{%") else ""
         condition = _INCREMENTAL_IF.fullmatch(code) if word == "if" else None
         if "is_incremental" in code and token[1] != "#" and (depth or branches or not condition):
@@ -125,7 +157,7 @@ def _parse(raw: str, this: str) -> list[_Piece]:
         elif not is_tag:
             into.append(token)
         elif token.startswith("{{") and not re.match(r"config\s*\(", code):
-            into.append(this if code == "this" else _Hole(code))
+            into.append(names(code) or _Hole(code))
     return top
 
 
@@ -166,17 +198,20 @@ def _spans(pieces: list[_Piece], compiled: str) -> list[tuple[int, int]] | None:
 
 
 def _replaced(compiled: str, pieces: list[_Piece], spans: list[tuple[int, int]]) -> str | None:
-    places = [index for index, character in enumerate(compiled) if not character.isspace()]
-    places.append(len(compiled))
+    words = [word.span() for word in re.finditer(r"\S+", compiled)]
+    counted = list(itertools.accumulate((end - start for start, end in words), initial=0))
+
+    def place(count: int) -> int:
+        word = bisect.bisect_right(counted, count) - 1
+        return words[word][0] + count - counted[word] if word < len(words) else len(compiled)
+
+    result = compiled
     swaps = [piece for piece in pieces if isinstance(piece, _Swap)]
     for swap, (start, end) in reversed(list(zip(swaps, spans, strict=True))):
         if swap.replacement is None:
             return None
         if start == end:
-            at = places[start]
-            compiled = f"{compiled[:at]}\n{swap.replacement}\n{compiled[at:]}"
+            result = f"{result[: place(start)]}\n{swap.replacement}\n{result[place(start) :]}"
         else:
-            compiled = (
-                compiled[: places[start]] + swap.replacement + compiled[places[end - 1] + 1 :]
-            )
-    return compiled
+            result = result[: place(start)] + swap.replacement + result[place(end - 1) + 1 :]
+    return result

@@ -78,9 +78,11 @@ class _Layout:
         shown = [
             [one_line(c).replace("`", "") for c in row] for row in rows[: self._limit(_ROWS_SHOWN)]
         ]
-        widths = [min(max(map(len, column)), 44) for column in zip(*shown, strict=True)]
+        widths = [min(max(map(len, column)), 48) for column in zip(*shown, strict=True)]
         for row in shown:
-            yield _inert("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+            line = _inert("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+            fits = self._verbose or noun != "change" or len(line) <= self._width
+            yield line if fits else f"{line[: self._width - 1]}…"
         yield from self._more(len(rows), _ROWS_SHOWN, noun, before="  ")
 
     def _heading(self, text: str) -> Iterator[str]:

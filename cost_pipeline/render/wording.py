@@ -1,5 +1,6 @@
 """A check's result as words, which the terminal and Markdown each lay out in their own way."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,7 +23,6 @@ class Entry(NamedTuple):
     """All that one cause does."""
 
     title: str
-    acknowledge_as: str
     severity: str
     acknowledged: bool
     lines: tuple[Line, ...]
@@ -74,18 +74,30 @@ def entries(report: Report) -> list[Entry]:
     """One for each cause, worst first. A macro is one cause, however many models call it."""
     changes = {change.node: change for change in report.changes}
     grouped: dict[tuple[str, str, bool], list[Finding]] = {}
+    causes = {finding.cause for finding in report.findings}
+    settings = {
+        c.node: c.reasons[0] for c in report.changes if _is_only_config(c) and c.node in causes
+    }
+    reach = Counter(settings.values())
     for finding in report.findings:
-        shared = shared_cause(changes.get(finding.cause))
+        setting = settings.get(finding.cause)
+        # The same setting on many models is most likely one line of dbt_project.yml.
+        is_common = setting and reach[setting] > _NAMES_SHOWN
+        shared = setting if is_common else shared_cause(changes.get(finding.cause))
         kind, name = (shared.kind, shared.name) if shared else ("", finding.cause)
         grouped.setdefault((kind, name, finding.acknowledged), []).append(finding)
     found = [
-        _entry(f"{kind} `{name}`" if kind else _title(name, changes.get(name)), name, findings)
+        _entry(f"{kind} `{name}`" if kind else _title(name, changes.get(name)), findings)
         for (kind, name, _), findings in grouped.items()
     ]
     return sorted(found, key=lambda entry: entry.acknowledged)
 
 
-def _entry(title: str, cause: str, findings: list[Finding]) -> Entry:
+def _is_only_config(change: Change) -> bool:
+    return [reason.kind for reason in change.reasons] == ["config"]
+
+
+def _entry(title: str, findings: list[Finding]) -> Entry:
     alike: dict[tuple[str, str, tuple[str, ...]], list[Finding]] = {}
     later = [f for f in findings if f.after and f.effect == "note"]
     for finding in findings:
@@ -98,7 +110,6 @@ def _entry(title: str, cause: str, findings: list[Finding]) -> Entry:
         lines.append(Line(first, tuple(others)))
     return Entry(
         title=title,
-        acknowledge_as=short_name(cause),
         severity=findings[0].severity,
         acknowledged=findings[0].acknowledged,
         lines=tuple(lines),

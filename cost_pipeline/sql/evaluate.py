@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.scope import Scope
+from cost_pipeline.sql.scope import DATE_PARTS, Scope
 from cost_pipeline.sql.shapes import (
     NOTHING,
     Fault,
@@ -56,7 +56,9 @@ class Evaluator:
         if op == "Exists" and isinstance(node.args[0], tree.Nested):
             rows = self._bind_nested(node.args[0].query, scope).rows
             return Field(hash((op, rows.value)), "BOOLEAN", rows.origins)
-        args = [self.evaluate(arg, scope) for arg in node.args]
+        takes_unit = op == "Anonymous" or "Date" in op or "Time" in op
+        evaluate = self._column_or_unit if takes_unit else self.evaluate
+        args = [evaluate(arg, scope) for arg in node.args]
         values = [arg.value for arg in args]
         if op == "Bracket" and len(args) == 2:
             return self._subscript(node, args, scope)
@@ -88,6 +90,12 @@ class Evaluator:
         if members:
             members = tuple(replace(m, value=hash((value, m.key))) for m in members)
         return Field(value, kind, origins, members=members)
+
+    def _column_or_unit(self, node: tree.Expr, scope: Scope) -> Field:
+        if type(node) is tree.Ref and len(node.path) == 1 and node.path[0] in DATE_PARTS:
+            if not scope.has_heard_of(node.path[0]):
+                return Field(hash(node.path), types.unknown(node.path))
+        return self.evaluate(node, scope)
 
     def _subscript(self, node: tree.Call, args: list[Field], scope: Scope) -> Field:
         (operand, index), key = args, node.args[1]

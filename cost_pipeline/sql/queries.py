@@ -11,7 +11,7 @@ import msgspec
 
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.conditions import columns_in
-from cost_pipeline.sql.scope import NOT_COLUMNS
+from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS
 
 Parsed = tree.Select | tree.SetOperation | str
 """A query, or the reason why it cannot be analysed."""
@@ -38,7 +38,9 @@ class Queries:
         query = self.get(f"select {expression}")
         items = query.items if isinstance(query, tree.Select) else ()
         names = (n for item in items if isinstance(item, tree.Item) for n in columns_in(item.value))
-        return tuple(name for name in dict.fromkeys(names) if name not in NOT_COLUMNS)
+        return tuple(
+            name for name in dict.fromkeys(names) if name not in DATE_PARTS | PSEUDO_COLUMNS
+        )
 
     def prefetch(self, statements: Iterable[str | None]) -> None:
         """Parse these on every core, if there are enough of them."""

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from cost_pipeline.sql import types
 from cost_pipeline.sql.shapes import Fault, Field, Shape, origins_of
 
-# Words that parse as columns in a function that sqlglot does not know, and pseudo columns.
-NOT_COLUMNS = frozenset(
+DATE_PARTS = frozenset(
     """nanosecond microsecond millisecond second minute hour day week month quarter year decade
-    century epoch dayofweek dayofyear isoweek isoyear date time all default sysdate user level
-    current_user current_role current_schema current_catalog session_user localtime localtimestamp
-    rowid ctid xmin _partitiontime _partitiondate _table_suffix _file_name _metadata
-    _dbt_max_partition""".split()  # noqa: SIM905
+    century epoch dayofweek dayofyear isoweek isoyear date time""".split()
+)
+"""These parse as columns in a function that sqlglot does not know."""
+PSEUDO_COLUMNS = frozenset(
+    """all default sysdate user current_user current_role current_schema current_catalog
+    session_user localtime localtimestamp rowid ctid xmin _partitiontime _partitiondate
+    _table_suffix _file_name _metadata _dbt_max_partition""".split()
 )
 
 
@@ -78,6 +80,11 @@ class Scope:
                 return entry
         return self.outer.entry(alias) if self.outer else None
 
+    def has_heard_of(self, key: str) -> bool:
+        """It is, was or could be a column or an alias."""
+        shapes = (entry.shape for entry in self._all_entries())
+        return key in self.aliases or any(s.find(key) or key in s.ghosts for s in shapes)
+
     def in_entries(self, key: str, entries: list[Entry]) -> Field:
         """A column that has to be in one of `entries`."""
         known = (
@@ -93,7 +100,7 @@ class Scope:
             if ghost := entry.shape.ghosts.get(key):
                 self.found.faults.append(Fault("missing_column", key, ghost.origins))
                 return entry.seen(ghost)
-        if key not in NOT_COLUMNS and not key.startswith(("metadata$", "$")):
+        if key not in PSEUDO_COLUMNS and not key.startswith(("metadata$", "$")):
             shapes = [entry.shape for entry in entries]
             origins = frozenset((node, key) for shape in shapes for node in shape.starred)
             certain = all(shape.trusted for shape in shapes)

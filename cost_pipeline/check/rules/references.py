@@ -31,8 +31,8 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
     for (kind, cause, holder_id, certain), faults in grouped.items():
         names = [fault.name for fault in faults]
         if not certain:
-            what = listed(names) if all(names) else "a union's columns"
-            message = f"The catalog does not match {what}. Either it is out of date or this fails."
+            what = f"Its use of {listed(names)} does" if all(names) else "Its union does"
+            message = f"{what} not fit the last known columns: they are out of date, or this fails."
             yield from unchecked(run.uid, [cause], "not_in_catalog", message)
             continue
         subject, place = context.name(run.uid), context.name(holder_id)

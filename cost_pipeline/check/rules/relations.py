@@ -54,7 +54,7 @@ def moved_relation(context: Context, run: NodeRun) -> Iterator[Entry]:
     if old and old.relation and old.resource_type in _BUILT and run.plan.mode == "created":
         name = context.name(run.uid)
         history = (
-            " and its history" if old.is_incremental or old.resource_type == "snapshot" else ""
+            ", with its history," if old.is_incremental or old.resource_type == "snapshot" else ""
         )
         message = (
             f"{name} moves to a new relation. {quoted(str(old.relation))}{history} goes stale."

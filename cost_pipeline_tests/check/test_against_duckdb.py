@@ -1,0 +1,124 @@
+"""Seeded random SQL, with DuckDB as the judge of names, types, faults and fingerprints."""
+
+import contextlib
+import random
+from collections import Counter
+
+import duckdb
+import pytest
+
+from cost_pipeline.sql.bind import bind
+from cost_pipeline.sql.queries import Queries
+from cost_pipeline.sql.shapes import opaque_shape, seen_from_outside
+from cost_pipeline.sql.type_names import read_type
+from cost_pipeline.sql.types import is_known
+
+TABLES = {
+    "t": {"id": "integer", "n": "bigint", "d": "decimal(10,2)", "f": "double", "s": "varchar"},
+    "u": {"id": "integer", "m": "smallint", "s": "varchar", "day": "date"},
+}
+FORMS = (
+    "{} + {}; {} * 2; {} / {}; {} - 1.5; {} % 3; -{}; coalesce({}, {}); coalesce({}, 0); "
+    "greatest({}, {}); round({}, 1); abs({}); lower({}); {} || 'x'; concat({}, {}); length({}); "
+    "cast({} as bigint); cast({} as varchar); {} > {}; {} is null; nullif({}, {}); year({}); "
+    "case when {} is null then {} else {} end; case when {} is null then 1 else 0 end; "
+    "sum({}) over (); avg({}) over (); max({}) over (partition by {}); count({}) over ()"
+).split("; ")
+
+
+@pytest.fixture(scope="module")
+def db():
+    with duckdb.connect(config={"threads": 1}) as connection:
+        for name, columns in TABLES.items():
+            connection.execute(f"create table {name} ({', '.join(map(' '.join, columns.items()))})")
+        connection.execute("""
+            insert into t values (1, 7, 1.5, .5, 'A'), (2, null, 2.5, 3, 'b'), (2, 9, 0, 4, null);
+            insert into u values (1, 3, 'A', '2026-01-01'), (1, 4, 'c', null), (5, null, 'b', null)
+        """)
+        yield connection
+
+
+def bound(sql):
+    shapes = {
+        (name,): seen_from_outside(
+            name, opaque_shape(name, [(c, read_type(k, "duckdb")) for c, k in columns.items()])
+        )
+        for name, columns in TABLES.items()
+    }
+    query = Queries("duckdb").get(sql)
+    return query if isinstance(query, str) else bind(query, "duckdb", shapes.get, set())
+
+
+def random_query(rng, depth=2):
+    """The SQL, and names that it may well have."""
+    if depth == 0:
+        table = rng.choice(list(TABLES))
+        return f"select * from {table}", list(TABLES[table])
+    inner, names = random_query(rng, depth - 1)
+    rest = rng.choice(
+        ["", "", " join u using (id)", " left join u on u.id = a.id", " where {} is not null"]
+    )
+    names = names + ["m", "day"] * ("join" in rest) + ["absent"] * (rng.random() < 0.1)
+    items, made = [], []
+    for index in range(rng.randint(1, 3)):
+        form, name = rng.choice(FORMS), f"c{depth}{index}"
+        items.append(f"{form.format(*rng.choices(names, k=3))} as {name}")
+        made.append(name)
+    star = rng.choice([None, "a.*", f"a.* exclude ({rng.choice(names)})"])
+    tail = rest.format(rng.choice(names))
+    body = f"select {', '.join(filter(None, [star, *items]))} from"
+    sql = rng.choice([f"with a as ({inner}) {body} a{tail}", f"{body} ({inner}) as a{tail}"])
+    return sql, made + names * bool(star)
+
+
+def test_names_types_and_faults_agree(db):
+    rng, seen = random.Random(1), Counter()
+    for _ in range(1500):
+        sql, _ = random_query(rng, rng.randint(1, 2))
+        ours = bound(sql)
+        try:
+            described = db.execute(f"describe {sql}").fetchall()
+        except duckdb.Error as error:
+            if any(words in str(error) for words in ("not found", "Ambiguous", "does not ")):
+                seen["refused"] += 1
+                assert ours.faults, (sql, error)
+            continue
+        assert not ours.faults, sql
+        assert [c.name for c in ours.shape.columns] == [row[0] for row in described], sql
+        for column, row in zip(ours.shape.columns, described, strict=True):
+            if is_known(column.type):
+                seen["typed"] += 1
+                assert column.type == read_type(row[1], "duckdb"), (sql, column.name)
+    assert seen["refused"] > 100
+    assert seen["typed"] > 1000
+
+
+def test_equal_fingerprints_mean_equal_data(db):
+    rng, data, repeats = random.Random(2), {}, 0
+    for _ in range(1200):
+        sql, _ = random_query(rng, rng.randint(1, 2))
+        with contextlib.suppress(duckdb.Error):
+            rows = db.execute(sql).fetchall()
+            shape = bound(sql).shape
+            for position, column in enumerate(shape.columns):
+                key, values = (
+                    (shape.rows.value, column.value),
+                    Counter(row[position] for row in rows),
+                )
+                repeats += key in data
+                assert data.setdefault(key, values) == values, (sql, column.name)
+    assert repeats > 500
+
+
+def test_damaged_sql_never_crashes_the_analysis():
+    rng, refused = random.Random(3), 0
+    for _ in range(1500):
+        words = random_query(rng)[0].split()
+        for _ in range(rng.randint(1, 3)):
+            words[rng.randrange(len(words))] = rng.choice([*words, "", "(", "*", ".", "union"])
+        refused += isinstance(bound(" ".join(words)), str)
+    assert 100 < refused < 1500
+
+
+def test_absurd_nesting_is_refused():
+    assert "brackets deep" in bound(f"select {'(' * 50_000}1{')' * 50_000}")

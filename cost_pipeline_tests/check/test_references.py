@@ -1,0 +1,184 @@
+"""A parent changes its columns. Each reader that breaks has a twin that does not."""
+
+import pytest
+
+from cost_pipeline_tests.check.projects import alarms, check, config
+
+WITH = "select id, status, amount, day from {{ source('raw', 'orders') }}"
+WITHOUT = "select id, amount, day from {{ source('raw', 'orders') }}"
+STG, CUSTOMERS = "{{ ref('stg') }}", "{{ source('raw', 'customers') }}"
+ADAPTERS = ["duckdb", "bigquery", "databricks", "snowflake", "postgres", "redshift"]
+
+BREAKS = [
+    f"select status from {STG}",
+    f"select id from {STG} where STATUS = 'x'",
+    f"select count(*) as n from {STG} group by status",
+    f"select id from {STG} order by status",
+    f"select row_number() over (partition by status order by id) as n from {STG}",
+    f"select s.id from {STG} as s join {CUSTOMERS} as c on c.tier = s.status",
+    f"with a as (select * from {STG}), b as (select a.* from a) select status from b",
+    f"select id from {CUSTOMERS} c where exists (select 1 from {STG} s where s.status = c.tier)",
+    f"select id from {CUSTOMERS} where tier in (select s.status from {STG} s)",
+    f"select lower(status) as status from {STG}",
+    f"select id from {STG} group by id having max(status) > 'a'",
+]
+SURVIVES = [
+    f"select id, 'status' as status from {STG} -- status",
+    f"with a as (select * from {STG}) select count(*) as n from a",
+    f"select * from {STG}",
+    f"select c.tier as status from {STG} s join {CUSTOMERS} c on c.id = s.id order by status",
+    f"select status from (select id, 'x' as status from {STG}) as t",
+    f"select id from {STG} union all select id from {CUSTOMERS}",
+]
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("catalog", [True, False])
+def test_each_use_of_a_dropped_column_fails_and_nothing_else(tmp_path, adapter, catalog):
+    readers = {f"r{i}": sql for i, sql in enumerate(BREAKS + SURVIVES)}
+    options = {} if catalog else {"catalog": {}}
+    report = check(tmp_path, {"stg": WITH, **readers}, {"stg": WITHOUT}, adapter=adapter, **options)
+    assert alarms(report) == {f"fails r{i} broken_ref" for i in range(len(BREAKS))}
+    assert {(f.cause, f.columns) for f in report.findings} == {("model.shop.stg", ("status",))}
+
+
+@pytest.mark.parametrize(
+    ("adapter", "sql", "fails"),
+    [
+        ("bigquery", f"select * except (status) from {STG}", True),
+        ("bigquery", f"select * except (amount) from {STG}", False),
+        ("bigquery", f"select * replace ('x' as status) from {STG}", True),
+        ("bigquery", f"select to_json_string(t) as j from {STG} t", False),
+        ("bigquery", f"select x from {STG} t, unnest(split(t.status)) as x", True),
+        ("bigquery", f"select * from {STG} pivot(sum(amount) for status in ('a'))", True),
+        ("bigquery", f"with unused as (select status from {STG}) select 1 as n", True),
+        ("duckdb", f"with unused as (select status from {STG}) select 1 as n", False),
+        ("duckdb", f"select * rename (status as state) from {STG}", True),
+        ("duckdb", f"select list_transform([1], status -> status + 1) as l from {STG}", False),
+        ("duckdb", f"select 'x' as status, upper(status) as loud from {STG}", False),
+        ("snowflake", f"select id from {STG} qualify rank() over (order by status) = 1", True),
+        ("snowflake", f"select f.value from {STG} t, lateral flatten(input => t.status) f", True),
+        (
+            "databricks",
+            f"select c from {STG} lateral view explode(split(status, ',')) e as c",
+            True,
+        ),
+        ("bigquery", f"select sum(id) over w from {STG} window w as (partition by status)", True),
+        ("postgres", f"select distinct on (status) id from {STG}", True),
+    ],
+)
+def test_dialects(tmp_path, adapter, sql, fails):
+    report = check(tmp_path, {"stg": WITH, "reader": sql}, {"stg": WITHOUT}, adapter=adapter)
+    assert alarms(report) == ({"fails reader broken_ref"} if fails else set())
+
+
+@pytest.mark.parametrize("catalog", [True, False])
+def test_a_new_column_makes_a_bare_name_ambiguous(tmp_path, catalog):
+    join = f"from {STG} s join {CUSTOMERS} c on c.id = s.id"
+    base = {"stg": WITH, "bare": f"select tier {join}", "qualified": f"select c.tier {join}"}
+    edit = {"stg": WITH.replace("id,", "id, 'a' as tier,")}
+    report = check(tmp_path, base, edit, **({} if catalog else {"catalog": {}}))
+    assert alarms(report) == {"fails bare ambiguous_column"}
+
+
+def test_a_struct_field_is_followed_through_an_array(tmp_path):
+    stg = "select id, array_agg(struct(status, amount)) as lines from {{ source('raw', 'orders') }}"
+    base = {
+        "stg": f"{stg} group by 1",
+        "states": f"select l.status from {STG} s, unnest(s.lines) l",
+        "amounts": f"select l.amount from {STG} s, unnest(s.lines) l",
+    }
+    edit = {"stg": base["stg"].replace("struct(status,", "struct(status as state,")}
+    assert alarms(check(tmp_path, base, edit, adapter="bigquery")) == {"fails states broken_ref"}
+
+
+def test_a_rename_is_named_with_its_fix(tmp_path):
+    base = {"stg": WITH, "reader": BREAKS[0]}
+    (finding,) = check(tmp_path, base, {"stg": WITH.replace("status", "status as state")}).findings
+    assert finding.message == "`reader` reads `status`, which `stg` likely renamed to `state`."
+    assert finding.fix == "Use `state` in `reader`, or keep `status` in `stg`."
+    assert finding.file == "models/reader.sql"
+
+
+def test_first_failures_are_told_from_skips(tmp_path):
+    base = {
+        "stg": WITH,
+        "first": f"select id from {STG} where status = 'x'",
+        "second": f"select s.status from {STG} s join {{{{ ref('first') }}}} f on f.id = s.id",
+    }
+    first, second = check(tmp_path, base, {"stg": WITHOUT}).findings
+    assert (first.node, first.effect) == ("model.shop.first", "fails")
+    assert first.skips == ("model.shop.second",)
+    assert (second.effect, second.after) == ("note", "model.shop.first")
+
+
+def test_a_fault_that_is_already_in_production_is_not_reported(tmp_path):
+    base = {"stg": WITH, "reader": f"select id, no_such_column from {STG}"}
+    assert check(tmp_path, base, {"stg": WITHOUT}).verdict == "safe"
+
+
+def test_a_typo_in_a_new_model_fails(tmp_path):
+    report = check(tmp_path, {"stg": WITH}, {"new": f"select staus from {STG}"})
+    assert alarms(report) == {"fails new broken_ref"}
+
+
+def test_a_hard_coded_name_is_followed(tmp_path):
+    base = {
+        "stg": WITH,
+        "reader": "select status from prod.stg",
+        "other": "select status from x.stg",
+    }
+    assert alarms(check(tmp_path, base, {"stg": WITHOUT})) == {"fails reader broken_ref"}
+    assert "at_risk reader reads_removed" in alarms(check(tmp_path, base, {"stg": None}))
+
+
+def test_a_long_chain_needs_no_deep_stack(tmp_path):
+    chain = {f"m{i}": f"select * from {{{{ ref('m{i - 1}') }}}}" for i in range(1, 300)}
+    base = {"m0": WITH, **chain}
+    report = check(tmp_path, base, {"new": "select nope from {{ ref('m299') }}"})
+    assert alarms(report) == {"fails new broken_ref"}
+
+
+def contract(sql, **columns):
+    declared = {name: {"data_type": kind} for name, kind in columns.items()}
+    return {"dim": config(contract={"enforced": True}) + sql, "+dim": {"columns": declared}}
+
+
+@pytest.mark.parametrize(
+    ("adapter", "expression", "declared", "expected"),
+    [
+        ("bigquery", "amount", "integer", None),
+        ("bigquery", "amount / 2", "int64", "fails dim contract_violation"),
+        ("bigquery", "cast(amount as numeric)", "numeric(10, 2)", None),
+        (
+            "duckdb",
+            "cast(amount as decimal(9, 2))",
+            "decimal(10, 2)",
+            "fails dim contract_violation",
+        ),
+        ("snowflake", "cast(amount as number(9, 2))", "number(10, 2)", None),
+        ("postgres", "cast(amount as varchar(9))", "text", None),
+        ("duckdb", "my_function(amount)", "bigint", "unchecked dim unknown_type"),
+    ],
+)
+def test_contract_types(tmp_path, adapter, expression, declared, expected):
+    base = {"stg": WITH, **contract(f"select amount + 1 as amount from {STG}", amount="bigint")}
+    edit = contract(f"select {expression} as amount from {STG}", amount=declared)
+    assert alarms(check(tmp_path, base, edit, adapter=adapter)) == {expected} - {None}
+
+
+def test_unit_test_fixtures(tmp_path):
+    def unit_test(rows):
+        given = [{"input": "ref('stg')", "rows": rows}]
+        entry = {"name": "t", "given": given, "depends_on": {"nodes": ["model.shop.reader"]}}
+        return {"@unit_tests": {"unit_test.shop.reader.t": entry | {"expect": {"rows": []}}}}
+
+    models = {"stg": WITH, "reader": f"select id from {STG}"}
+    for rows in ([{"id": 1, "status": "a"}], "id,status\n1,a\n"):
+        report = check(tmp_path, models | unit_test(rows), {"stg": WITHOUT})
+        assert alarms(report) == {"fails t unit_test_fixture"}
+        assert report.findings[0].skips == ("model.shop.reader",)
+    base = models | unit_test([{"id": 1}])
+    assert check(tmp_path, base, {"stg": WITHOUT}).verdict == "safe"
+    joined = {"reader": f"select s.id from {STG} s join {CUSTOMERS} c on c.id = s.id"}
+    assert alarms(check(tmp_path, base, joined)) == {"fails t unit_test_input"}
