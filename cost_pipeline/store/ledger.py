@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings.ledger import LedgerSettings
-from cost_pipeline.store import loading, nodes, pricing_inputs, source_status
+from cost_pipeline.store import loading, nodes, pricing_inputs, source_status, warehouse_marts
 from cost_pipeline.store.database import Connection, Database, memory_connection, transaction
 from cost_pipeline.store.exports import Input, checked_input, open_export
 from cost_pipeline.store.layout import DUCKDB_SETTINGS, ledger_file
@@ -110,6 +110,7 @@ class Ledger:
         with self.connect() as connection:
             loading.append(connection, inputs, scratch)
             with transaction(connection):
+                warehouse_marts.refuse_two_copies(connection)
                 results = loading.finish(connection, [TABLES[name] for name in tables])
                 for result in results:
                     covered = window or _days_of(result)
