@@ -66,6 +66,8 @@ def _plain(schema, value, partial):
     schema = dict(_follow(schema))
     if value is None and schema.get("nullable"):
         return {}
+    for part in map(_follow, schema.pop("allOf", ())):
+        schema["properties"] = schema.get("properties", {}) | part.get("properties", {})
     for choice in ("oneOf", "anyOf"):
         if choice in schema:
             schema["anyOf"] = [_plain(each, value, partial) for each in schema.pop(choice)]

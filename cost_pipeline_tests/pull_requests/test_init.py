@@ -1,0 +1,98 @@
+import itertools
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.settings import load_settings
+from cost_pipeline.workflows.init import InitOptions, initialize
+from cost_pipeline_tests.pull_requests.shop import SHOP, git, write
+
+PROFILES = {
+    "bigquery": {"method": "service-account", "keyfile_json": "s3cret", "project": "acme-prod"},
+    "databricks": {"host": "acme.cloud.databricks.com", "token": "s3cret"},
+    "snowflake": {"password": "{{ env_var('SNOWFLAKE_PASSWORD') }}"},
+}
+CHOICES = [
+    *itertools.product(PROFILES, ("slim", "metadata"), (False,)),
+    ("bigquery", "dry-run", False),
+    ("bigquery", "dry-run", True),
+]
+
+
+def repository(folder, adapter="bigquery", project=".", remote="git@github.com:acme/analytics.git"):
+    output = {"type": adapter, **PROFILES[adapter]}
+    profile = yaml.safe_dump({"shop": {"outputs": {"prod": output, "ci": output}}})
+    write(folder / project, SHOP | {"profiles.yml": profile})
+    git(folder, "init", "-q", "-b", "master")
+    git(folder, "add", ".")
+    git(folder, "commit", "-qm", "Start")
+    git(folder, "remote", "add", "origin", remote)
+    return folder / project
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_every_kind_of_workflow_passes_actionlint(tmp_path):
+    workflows = []
+    for number, (adapter, tier, sensors) in enumerate(CHOICES):
+        root = tmp_path / str(number)
+        project = repository(root, adapter, project="my dbt" if number % 2 else ".")
+        initialize(InitOptions(project, tier=tier, sensors=sensors))
+        workflows += root.glob(".github/workflows/*")
+    assert len(workflows) == 2 * len(CHOICES)
+    done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(("adapter", "tier", "sensors"), CHOICES)
+def test_every_kind_of_gitlab_job_is_valid_yaml_and_shell(tmp_path, adapter, tier, sensors):
+    project = repository(tmp_path, adapter, remote="https://gitlab.acme.test/data/dbt/analytics")
+    initialize(InitOptions(project, tier=tier, sensors=sensors))
+    jobs = yaml.safe_load((tmp_path / ".gitlab/cost-pipeline.yml").read_text())
+    assert ("cost-pipeline-check" in jobs) != sensors
+    for job in jobs.values():
+        subprocess.run(["bash", "-n"], input="\n".join(job["script"]), text=True, check=True)
+    for followed in load_settings(tmp_path / "cost-pipeline.yml").repositories:
+        assert (followed.name, followed.branches) == ("data/dbt/analytics", ("master",))
+        assert followed.api_url == "https://gitlab.acme.test/api/v4"
+
+
+@pytest.mark.parametrize("adapter", ["bigquery", "databricks"])
+def test_the_profile_is_keyless_and_no_secret_is_copied(tmp_path, adapter):
+    done = initialize(InitOptions(repository(tmp_path, adapter)))
+    written = "".join((tmp_path / name).read_text() for name in done.written)
+    assert "s3cret" not in written
+    assert "secrets." not in written
+    assert "id-token: write" in written
+    assert "acme" in (tmp_path / ".ci-profile/profiles.yml").read_text()
+
+
+def test_it_finds_the_project_says_what_it_cannot_know_and_keeps_what_is_there(tmp_path, cli):
+    repository(tmp_path, "snowflake", project="transform")
+    write(
+        tmp_path,
+        {"cost-pipeline.yml": "# mine", ".gitlab-ci.yml": "stages: [build]\nx: !reference [a]"},
+    )
+    done = cli("init", "--tier", "slim", "--force")
+    assert "Kept cost-pipeline.yml" in done.stdout
+    assert "cannot see production's tables" in " ".join(done.stdout.split())
+    assert "SNOWFLAKE_PASSWORD" in done.stdout
+    assert "local: .gitlab/cost-pipeline-transform.yml" in done.stdout
+    assert (tmp_path / "cost-pipeline.yml").read_text() == "# mine"
+    assert 'stage: "build"' in (tmp_path / ".gitlab/cost-pipeline-transform.yml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"tier": "dry-run"}, "Only BigQuery"),
+        ({"target": "staging"}, "profiles.yml with the target `staging`"),
+        ({"branch": "main; id"}, "would misread"),
+    ],
+)
+def test_what_could_not_work_is_refused_before_anything_is_written(tmp_path, options, complaint):
+    with pytest.raises(InputError, match=complaint):
+        initialize(InitOptions(repository(tmp_path, "snowflake"), **options))
+    assert git(tmp_path, "status", "--porcelain") == ""

@@ -1,0 +1,177 @@
+"""Open, blocked, fixed, safe, merged, baseline stored, item opened, item closed.
+
+With real git and real dbt: once under the real Dagster daemon, and once by running the steps of the
+workflows that `init` writes.
+"""
+
+import dataclasses
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from cost_pipeline.defs.instance import instance_folder
+from cost_pipeline.store.state import State
+from cost_pipeline_tests.conftest import run_cli
+from cost_pipeline_tests.pull_requests.conftest import on_both_forges, repository_on
+from cost_pipeline_tests.pull_requests.runners import BIN, GitHubActions, GitLabCi
+from cost_pipeline_tests.pull_requests.shop import DRIFT, NO_COUPON, SHOP, Team, write
+
+FOLDER = "transform"
+PROFILE = {
+    "profiles.yml": "shop:\n  target: prod\n  outputs:\n    prod:\n      type: duckdb\n"
+    "      path: \"{{ env_var('WAREHOUSE') }}\"\n"
+}
+FIX = {"models/stg_orders.sql": SHOP["models/stg_orders.sql"]}
+REVERT = {"models/order_history.sql": SHOP["models/order_history.sql"]}
+FILE_ISSUES = "ci: {file_issues: true}\n"
+
+# Real dbt, but each distinct command on the same files runs once for all the stories.
+_REMEMBERING_DBT = """#!/bin/bash
+set -e
+[ -z "$GITHUB_TOKEN$GITLAB_TOKEN" ] || { echo "dbt was handed a token"; exit 1; }
+[ "$1" = deps ] && exit 0
+kept="$(dirname "$0")/$1-$(git rev-parse HEAD:./ | cut -c1-12)"
+[ -d "$kept" ] || REAL_DBT "${@:1:$#-1}" "$kept" --quiet
+mkdir -p "${!#}" && cp "$kept"/*.json "${!#}"
+"""
+
+
+@pytest.fixture(scope="module")
+def warehouse(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("warehouse")
+    with duckdb.connect(folder / "shop.duckdb") as connection:
+        connection.execute(
+            "create schema raw; create table raw.orders as select 1 id, 2 amount, 3 coupon;"
+            "create table order_history as select id, amount from raw.orders"
+        )
+    (folder / "dbt").write_text(_REMEMBERING_DBT.replace("REAL_DBT", str(BIN / "dbt")))
+    (folder / "dbt").chmod(0o755)
+    return folder
+
+
+def set_up(forge, folder, warehouse, *options):
+    """A team whose CI is what `init` wrote, and the runner for it."""
+    team = Team(forge, folder, SHOP | PROFILE, FOLDER)
+    (team.folder / "cost-pipeline.yml").write_text(FILE_ISSUES)
+    done = run_cli("init", "--forge", forge.kind, "--package", "/p", *options, cwd=team.folder)
+    assert done.returncode == 0, done.stderr
+    team.commit("main", {}, start=None)
+    runner = GitHubActions if forge.kind == "github" else GitLabCi
+    variables = {"WAREHOUSE": str(warehouse / "shop.duckdb")}
+    return team, runner(forge, folder, warehouse / "dbt", variables)
+
+
+@on_both_forges
+def test_from_ci_alone(forge, tmp_path, warehouse):
+    forge.login = {"github": "github-actions[bot]"}.get(forge.kind, forge.login)
+    team, ci = set_up(forge, tmp_path, warehouse)
+    assert "Stored the baseline of shop" in ci.run().log
+
+    pull = team.open("feature", NO_COUPON | DRIFT, ci=False, title="Double the amounts")
+    blocked = ci.run(pull)
+    assert not blocked.passed
+    assert team.status(pull)[0] == "failure", blocked.log
+    assert team.verdict(pull) == "Blocked"
+    comment = forge.comments[0].id
+
+    team.push(pull, FIX, ci=False)
+    forge.label(pull, "cost-ack:order_history")
+    assert ci.run(pull).passed
+    assert team.verdict(pull) == "Safe"
+    assert [each.id for each in forge.comments] == [comment]
+
+    team.merge(pull, ci=False)
+    assert "Needs a full refresh (new)" in ci.run().log
+    [issue] = forge.issues
+    assert issue.is_open
+    assert "Double the amounts" in issue.body
+
+    team.merge(team.open("revert", REVERT, ci=False), ci=False)
+    assert "Closed" in ci.run().log
+    assert not issue.is_open
+
+
+@contextmanager
+def daemon(folder):
+    env = os.environ | {"DAGSTER_HOME": str(instance_folder(folder / "home"))}
+    command = [Path(sys.executable).with_name("dagster-daemon"), "run", "-f", "location.py"]
+    with (
+        (folder / "daemon.log").open("a") as log,
+        subprocess.Popen(
+            command, cwd=folder, env=env, stdout=log, stderr=log, start_new_session=True
+        ) as process,
+    ):
+        try:
+            yield
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+LOCATION = """
+import dagster as dg
+from cost_pipeline.defs import merges, pull_requests
+from cost_pipeline.settings import load_settings
+
+settings = load_settings()
+defs = dg.Definitions.merge(
+    merges.definitions(settings),
+    pull_requests.definitions(settings),
+    dg.Definitions(executor=dg.in_process_executor),
+)
+"""
+
+
+@on_both_forges
+def test_under_the_daemon(forge, tmp_path, warehouse):
+    def until(condition):
+        deadline = time.monotonic() + 600
+        while not condition():
+            assert time.monotonic() < deadline, (tmp_path / "daemon.log").read_text()[-8000:]
+            time.sleep(0.2)
+
+    def verdict():
+        return forge.comments and team.verdict(pull)
+
+    team, ci = set_up(forge, tmp_path, warehouse, "--sensors")
+    repository = repository_on(forge, interval_seconds=5, retry_seconds=0)
+    section = dataclasses.asdict(repository) | {"projects": [{"path": FOLDER}]}
+    settings = {"home": "home", "repositories": [section]}
+    write(tmp_path, {"cost-pipeline.yml": json.dumps(settings), "location.py": LOCATION})
+    state = State(tmp_path / "home")
+
+    ci.run()
+    with daemon(tmp_path):
+        until(lambda: state.merges())
+        pull = team.open("feature", NO_COUPON | DRIFT, ci=False, title="Double the amounts")
+        ci.run(pull)
+        until(lambda: verdict() == "Blocked" and team.status(pull)[0] == "failure")
+        comment = forge.comments[0].id
+
+        team.push(pull, FIX, ci=False)
+        forge.label(pull, "cost-ack:order_history")
+        ci.run(pull)
+        until(lambda: verdict() == "Safe")
+        assert [each.id for each in forge.comments] == [comment]
+
+    # The daemon has been killed, perhaps in the middle of that run, and misses the merge.
+    merged = team.merge(pull, ci=False)
+    ci.run()
+    with daemon(tmp_path):
+        until(lambda: forge.issues)
+        [item] = state.open_items()
+        assert (item.commit, item.pull.title) == (merged, "Double the amounts")
+        assert state.baseline("shop", merged)
+
+        team.merge(team.open("revert", REVERT, ci=False), ci=False)
+        ci.run()
+        until(lambda: not forge.issues[0].is_open)
+        assert item.id not in [each.id for each in state.open_items()]
+        assert len(forge.comments) == 1
