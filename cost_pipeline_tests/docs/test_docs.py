@@ -1,0 +1,70 @@
+"""The docs say what the code does."""
+
+import re
+import shlex
+
+import pytest
+import yaml
+
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.sources import validate
+from cost_pipeline_tests.docs.references import DOCS, commands, pages
+
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^ *```(?:{language})\n(.*?)^ *```", page.read_text())
+
+
+@pytest.mark.parametrize("name", ["commands.md", "settings.md", "check.schema.json"])
+def test_a_reference_is_up_to_date(name):
+    advice = "Run `python -m cost_pipeline_tests.docs.references`."
+    assert (DOCS / name).read_text() == pages()[name], advice
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
+    assert linked == {page.name for page in PAGES[1:]}
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else []
+        slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+        assert not anchor or anchor in slugs, anchor
+
+
+@each_page
+def test_commands_parse(page):
+    known = commands()
+    for block in blocks(page, "sh|bash|console"):
+        for line in re.findall(r"\bcost-pipeline ([a-z].*)", block.replace("\\\n", " ")):
+            name, *arguments = shlex.split(re.split(r" [>|&]", line)[0], comments=True)
+            known[name].make_parser(known[name].context_class(known[name])).parse_args(arguments)
+
+
+@each_page
+def test_settings_are_valid(page):
+    for block in blocks(page, "yaml"):
+        document = yaml.safe_load(block)
+        if isinstance(document, dict) and document.keys() & Settings.__dataclass_fields__.keys():
+            assert validate(Settings, document, page.name) != Settings()
+
+
+def test_each_rule_and_reason_of_the_check_is_documented():
+    check = DOCS.parent / "cost_pipeline/check"
+    code = "".join(file.read_text() for file in (*check.glob("*.py"), *check.glob("rules/*.py")))
+    patterns = (
+        r'findings\(\s*"(\w+)"',
+        r'Doubt\(\s*"(\w+)"',
+        r'reason="(\w+)"',
+        r'rule\b[\w, ]* = "(\w+)"',
+    )
+    names = {name for pattern in patterns for name in re.findall(pattern, code)}
+    assert len(names) > 30
+    assert {name for name in names if f"`{name}`" not in (DOCS / "check.md").read_text()} == set()
