@@ -9,7 +9,16 @@ from cost_pipeline.render.cost import cost_headline, cost_notes, cost_table
 from cost_pipeline_tests.pricing.changes import CHANGES, edit
 from cost_pipeline_tests.pricing.harness import price, serving
 from cost_pipeline_tests.pricing.replay import deploy, dollars_a_month, replay, usage_of
-from cost_pipeline_tests.pricing.shop import SCALE, SHOP, Model, changed, load_sources, not_null
+from cost_pipeline_tests.pricing.shop import (
+    SCALE,
+    SHOP,
+    Model,
+    by_day,
+    changed,
+    load_sources,
+    not_null,
+    since,
+)
 from cost_pipeline_tests.stand_ins.bigquery import bigquery_error
 from cost_pipeline_tests.stand_ins.bigquery_engine import Engine
 
@@ -183,3 +192,42 @@ def test_plain_sql_files_are_priced_or_listed(estimator):
     assert (report.verdict, rows(report)["other/model.sql"].status) == ("blocked", "not_analysed")
     ignoring = price(SHOP, max_monthly_increase=Decimal(10**6), ignore_paths=("other/**",), **given)
     assert (ignoring.verdict, ignoring.cost.ignored) == ("safe", ("other/model.sql",))
+
+
+RECENT = {
+    "recent": Model(
+        "select event_id, event_date, url from {{ source('events') }} where "
+        + since("event_date", 99),
+        config={"partition_by": by_day("event_date")},
+    ),
+    "copy": Model("select * from {{ ref('recent') }}"),
+    "copy_of_copy": Model("select * from {{ ref('copy') }}"),
+    "today": Model("select url from {{ ref('recent') }} where " + since("event_date", 1)),
+}
+
+
+@pytest.mark.parametrize(
+    ("table", "reader"),
+    [
+        (RECENT["recent"].set(partition_by=None), "today"),
+        (RECENT["recent"].edit("interval 99", "interval 399"), "copy"),
+        (RECENT["recent"].edit("url", "url, amount"), "copy_of_copy"),
+    ],
+    ids=["loses its partitions", "covers more days", "gains a column"],
+)
+def test_a_tables_unchanged_readers_pay_when_it(table, reader):
+    head, uid = RECENT | {"recent": table}, f"model.shop.{reader}"
+    with serving() as (warehouse, estimator):
+        deploy(warehouse, RECENT)
+        predicted = rows(price(head, base=RECENT, estimator=estimator))[reader].monthly_delta
+        before, after = (
+            dollars_a_month({uid: replay(warehouse, m, 1)[uid]}, 1) for m in (RECENT, head)
+        )
+    assert predicted == pytest.approx(after - before, rel=Decimal("0.05"))
+
+
+def test_a_new_hook_makes_the_figure_a_lower_bound(estimator):
+    head = changed({"revenue": SHOP["revenue"].set(post_hook=[{"sql": "call p.prod.audit()"}])})
+    report = price(head, estimator=estimator, max_monthly_increase=Decimal(10))
+    assert (report.verdict, report.cost.low, report.cost.high) == ("review", 0, None)
+    assert "hook" in rows(report)["revenue"].note

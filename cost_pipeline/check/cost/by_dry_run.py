@@ -8,10 +8,10 @@ from cost_pipeline.check.cost.amounts import UNKNOWN, ZERO, Range, difference, t
 from cost_pipeline.check.cost.builds import QUERY, Build, Builds
 from cost_pipeline.check.cost.dry_runs import TIB, DryRuns, NoScanError
 from cost_pipeline.check.cost.extras import CostExtras
-from cost_pipeline.check.cost.payers import SIDES, node_on, runs_sql
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.usage import NodeUsage
+from cost_pipeline.check.cost.walks import SIDES, node_on, runs_sql
 from cost_pipeline.check.statements import Side
 
 # Slot time follows bytes only loosely.

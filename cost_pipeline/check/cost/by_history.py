@@ -10,18 +10,12 @@ from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, UNKNOWN, ZERO, Range
-from cost_pipeline.check.cost.payers import (
-    SIDES,
-    inputs,
-    is_virtual,
-    node_on,
-    readers,
-    runs_sql,
-)
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, row_width, stored_reads
 from cost_pipeline.check.cost.report import Method
+from cost_pipeline.check.cost.table_changes import keeps_its_period
 from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.cost.walks import SIDES, inputs, is_virtual, node_on, readers, runs_sql
 from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.volume import summarises, windows
@@ -116,7 +110,10 @@ class HistoryPricer:
             old, new = before.get(table), after.get(table)
             paid = seen * shares.get(table, ZERO)
             if old and new and old.windowed == new.windowed:
-                factors.append(self._growth(table, old, new, span if new.windowed else Decimal(1)))
+                longer = span if new.windowed else self._table_span(table)
+                if longer is None:
+                    return Range(-seen, None, INFINITY)
+                factors.append(self._growth(table, old, new, longer))
                 delta += factors[-1] * paid
             elif old and new:
                 delta += _rewindowed(self._new_read("head", table, new), paid, new.windowed)
@@ -143,6 +140,13 @@ class HistoryPricer:
             loss = self._width("base", table, Read(lost)) / was if lost else ZERO
             change = Range.exactly(gain).widened(_WIDTH_SLACK) - Range.exactly(loss).widened(_SLACK)
         return change * span + Range.exactly(span - 1).widened(_SLACK)
+
+    def _table_span(self, table: str) -> Decimal | None:
+        """How many times as many days a stored table holds."""
+        if keeps_its_period(self._comparison, table):
+            return Decimal(1)
+        span = self._span(table)
+        return None if span == 1 else span
 
     def _span(self, uid: str) -> Decimal | None:
         """How many times as many days its time filters keep; None if that cannot be told."""

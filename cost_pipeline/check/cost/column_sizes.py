@@ -5,9 +5,10 @@ from contextlib import suppress
 from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.amounts import Range
+from cost_pipeline.check.cost.amounts import ZERO, Range
 from cost_pipeline.check.cost.dry_runs import DIALECT, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
+from cost_pipeline.check.cost.widths import width
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import quoted
 
@@ -18,15 +19,14 @@ class ColumnSizes:
         self._dry_runs = dry_runs
 
     def new_column(self, uid: str, column: Field, table: str) -> Range:
-        """As in the parent that it is copied from, or else as the table's others of its type."""
+        """As in the parent that it is copied from, or else as the table's others of its width."""
         existing = self._dry_runs.scan(f"SELECT * FROM {table}").fields
         size = None
         with suppress(NoScanError):  # The parent may be gaining the column too.
             size = self._as_in_parent(uid, column.name, table, existing)
         if size is None:
-            kind = (column.data_type, column.mode == "REPEATED")
-            alike = [f for f in existing if (f.data_type, f.mode == "REPEATED") == kind] or existing
-            size = self._size(table, (f.name for f in alike)) / len(alike)
+            alike = [f for f in existing if _width(f) == _width(column)] or existing
+            size = self.size(table, (f.name for f in alike)) / len(alike)
         return Range.around(size, 0, 2 * size)
 
     def growth(self, node: Node, table: str, selected: tuple[Field, ...]) -> Decimal:
@@ -36,10 +36,10 @@ class ColumnSizes:
         stored = self._dry_runs.scan(f"SELECT * FROM {table}")
         old, new = ({f.name.lower(): f for f in row} for row in (stored.fields, selected))
         added = (self.new_column(node.unique_id, new[key], table) for key in new.keys() - old)
-        change = sum((size.expected or 0 for size in added), Decimal(0))
+        change = sum((size.expected or ZERO for size in added), ZERO)
         if node.config.on_schema_change == "sync_all_columns" and (dropped := old.keys() - new):
-            change -= self._size(table, sorted(dropped))
-        return 1 + change / stored.bytes if stored.bytes else Decimal(1)
+            change -= self.size(table, sorted(dropped))
+        return Decimal(1) + change / stored.bytes if stored.bytes else Decimal(1)
 
     def _as_in_parent(
         self, uid: str, name: str, table: str, existing: tuple[Field, ...]
@@ -51,9 +51,9 @@ class ColumnSizes:
         for field in existing:
             shared = self._origin(uid, field.name)
             if parent and shared and shared[0] == origin[0]:
-                theirs = self._size(parent, [shared[1]])
-                ours = self._size(table, [field.name])
-                return self._size(parent, [origin[1]]) * ours / theirs if theirs else None
+                theirs = self.size(parent, [shared[1]])
+                ours = self.size(table, [field.name])
+                return self.size(parent, [origin[1]]) * ours / theirs if theirs else None
         return None
 
     def _origin(self, uid: str, name: str) -> tuple[str, str] | None:
@@ -61,6 +61,10 @@ class ColumnSizes:
         column = bound.shape.find(name.lower()) if bound else None
         return min(column.origins) if column and column.plain and column.origins else None
 
-    def _size(self, table: str, columns: Iterable[str]) -> Decimal:
+    def size(self, table: str, columns: Iterable[str]) -> Decimal:
         names = ", ".join(quoted(name, DIALECT) for name in columns)
         return Decimal(self._dry_runs.scan(f"SELECT {names} FROM {table}").bytes or 0)
+
+
+def _width(column: Field) -> int:
+    return width("array" if column.mode == "REPEATED" else column.data_type)

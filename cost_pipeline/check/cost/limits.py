@@ -87,7 +87,7 @@ class Limits:
         why = gap.message if gap else "its full refresh could not be priced"
         fix = (
             "Add its path to `check.cost.ignore_paths` if it does not run in the warehouse."
-            if gap and gap.status == "not_analysed"
+            if row.payer.uid in row.paths
             else f"Correct that, or accept it with `--acknowledge {self._names[row.payer.cause]}`."
         )
         message = f"The cost of `{row.name}` is unknown while a limit applies: {why}."

@@ -1,117 +1,63 @@
 """Who pays for a change. A view is free to build, so its bill goes to whatever reads it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from decimal import Decimal
 from statistics import median_low
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.report import PayerKind, RunsSource
+from cost_pipeline.check.cost.report import RunsSource
+from cost_pipeline.check.cost.rows import Payer
+from cost_pipeline.check.cost.table_changes import reads_as_before
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.statements import Side
-from cost_pipeline.manifest.graph import Graph, reachable
-from cost_pipeline.manifest.project import Node
-from cost_pipeline.sql.types import is_known
+from cost_pipeline.check.cost.walks import SIDES, is_virtual, node_on, readers, runs_sql
 
-SIDES: tuple[Side, Side] = ("base", "head")
-
-
-@dataclass(frozen=True)
-class Payer:
-    uid: str
-    kind: PayerKind
-    cause: str
-
-
-def node_on(comparison: Comparison, side: Side, uid: str) -> Node | None:
-    return (comparison.base if side == "base" else comparison.head).nodes.get(uid)
-
-
-def graph_of(comparison: Comparison, side: Side) -> Graph:
-    return comparison.base_graph if side == "base" else comparison.graph
-
-
-def any_node(comparison: Comparison, uid: str) -> Node:
-    return comparison.head.nodes.get(uid) or comparison.base.nodes[uid]
-
-
-def is_virtual(node: Node | None) -> bool:
-    """Its SQL runs as part of whatever reads it."""
-    return (
-        node is not None
-        and node.resource_type == "model"
-        and node.config.materialized in ("view", "ephemeral")
-    )
-
-
-def runs_sql(node: Node | None) -> bool:
-    return (
-        node is not None
-        and node.resource_type in ("model", "snapshot", "test")
-        and not is_virtual(node)
-    )
-
-
-def inputs(comparison: Comparison, side: Side, uid: str) -> set[str]:
-    """All that a node's query reads: its parents, and the parents of those that are views."""
-
-    def step(reader: str) -> Iterable[str]:
-        passes_on = reader == uid or is_virtual(node_on(comparison, side, reader))
-        return graph_of(comparison, side).parents(reader) if passes_on else ()
-
-    return reachable([uid], step)
-
-
-def readers(comparison: Comparison, side: Side, uid: str) -> set[str]:
-    """The nodes whose queries read `uid`, directly or through views."""
-
-    def step(read: str) -> Iterable[str]:
-        passes_on = read == uid or is_virtual(node_on(comparison, side, read))
-        return graph_of(comparison, side).children(read) if passes_on else ()
-
-    return reachable([uid], step)
+_HOOKS = ("pre_hook", "post_hook", "sql_header")
 
 
 def find_payers(comparison: Comparison, edited: Iterable[str]) -> list[Payer]:
     """The edited nodes that run SQL on either side, and the readers whose scans they change."""
-    payers: dict[str, Payer] = {}
-    edited = sorted(edited)
-    for uid in edited:
-        if any(runs_sql(node_on(comparison, side, uid)) for side in SIDES):
-            payers[uid] = Payer(uid, comparison.edits[uid].kind, uid)
-    for uid in edited:
-        if comparison.edits[uid].kind == "modified" and _changes_its_readers(comparison, uid):
-            for reader in sorted(readers(comparison, "head", uid)):
+    edits = {uid: comparison.edits[uid] for uid in sorted(edited)}
+    payers = {
+        uid: Payer(uid, edit.kind, uid)
+        for uid, edit in edits.items()
+        if not edit.inherited
+        and (
+            any(runs_sql(node_on(comparison, side, uid)) for side in SIDES)
+            or has_new_hooks(comparison, uid)
+        )
+    }
+    waiting = [(uid, uid) for uid, e in edits.items() if e.kind == "modified" and not e.inherited]
+    for uid, cause in waiting:
+        if _changes_its_readers(comparison, uid):
+            for reader in sorted(readers(comparison, "head", uid) - payers.keys()):
                 if runs_sql(comparison.head.nodes[reader]):
-                    payers.setdefault(reader, Payer(reader, "reader", uid))
+                    payers[reader] = Payer(reader, "reader", cause)
+                    waiting.append((reader, cause))  # `select *` passes new columns on.
     return list(payers.values())
 
 
-def _changes_its_readers(comparison: Comparison, uid: str) -> bool:
-    base, head = comparison.base.nodes[uid], comparison.head.nodes[uid]
-    if is_virtual(base) or is_virtual(head):
-        return comparison.edits[uid].sql_changed or is_virtual(base) != is_virtual(head)
-    if head.resource_type == "source":
-        return base.relation != head.relation
-    # A table's readers pay for its columns, not for the logic behind them.
-    return runs_sql(head) and not keeps_its_columns(comparison, uid)
-
-
-def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
-    """It is shown to select columns of the same names and known types on both sides."""
-    before, after = (comparison.bound(side, uid) for side in SIDES)
-    if before is None or after is None:
-        return uid not in comparison.edits
-    old, new = before.shape, after.shape
-    return (
-        old.by_key.keys() == new.by_key.keys()
-        and [rest.excluded for rest in old.rests] == [rest.excluded for rest in new.rests]
-        and (not new.is_open or new.starred.isdisjoint(comparison.edits))
-        and all(
-            column.type == new.by_key[key].type or not is_known(new.by_key[key].type)
-            for key, column in old.by_key.items()
-        )
+def has_new_hooks(comparison: Comparison, uid: str) -> bool:
+    """It runs new SQL that is not in its compiled code."""
+    base, head = (node_on(comparison, side, uid) for side in SIDES)
+    if head is None or uid not in comparison.edits:
+        return False
+    before = base.config.other if base else {}
+    # A new model's hooks are the project's own, unless its file sets them.
+    own = _HOOKS if base else [hook for hook in _HOOKS if hook in head.raw_code]
+    return head.resource_type == "operation" or any(
+        head.config.other.get(hook) not in (None, before.get(hook)) for hook in own
     )
+
+
+def _changes_its_readers(comparison: Comparison, uid: str) -> bool:
+    base, head = comparison.base.nodes.get(uid), comparison.head.nodes[uid]
+    if base is None:
+        return False
+    if is_virtual(base) != is_virtual(head) or head.resource_type == "source":
+        return True
+    if is_virtual(head):
+        return comparison.edits[uid].sql_changed
+    return runs_sql(head) and head.resource_type != "test" and not reads_as_before(comparison, uid)
 
 
 def runs_per_month(

@@ -8,10 +8,10 @@ from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.limits import Limits
 from cost_pipeline.check.cost.patterns import find_patterns
-from cost_pipeline.check.cost.payers import any_node, find_payers, is_virtual
 from cost_pipeline.check.cost.report import CostReport
 from cost_pipeline.check.cost.totals import cost_report
 from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.cost.walks import any_node, is_virtual
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.manifest.selectors import path_matches
 from cost_pipeline.settings.cost_policy import CostPolicy
@@ -49,7 +49,8 @@ def price_change(
     if estimator is None and usage is None and not policy.has_limits:
         return Pricing(CostReport(), patterns)
 
-    # Loads sqlglot, which a check with nothing to price does without.
+    # These load sqlglot, which a check with nothing to price does without.
+    from cost_pipeline.check.cost.payers import find_payers
     from cost_pipeline.check.cost.pricer import Pricer
 
     pricer = Pricer(comparison, policy, estimator, usage, extras)

@@ -5,26 +5,19 @@ from collections.abc import Sequence
 from functools import partial
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.amounts import NOTHING
+from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
 from cost_pipeline.check.cost.by_dry_run import DryRunPricer
 from cost_pipeline.check.cost.by_history import HistoryPricer
 from cost_pipeline.check.cost.dry_runs import DryRuns
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
-from cost_pipeline.check.cost.payers import (
-    SIDES,
-    Payer,
-    any_node,
-    inputs,
-    node_on,
-    runs_per_month,
-    runs_sql,
-)
+from cost_pipeline.check.cost.payers import has_new_hooks, runs_per_month
 from cost_pipeline.check.cost.plain_files import quote_file
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import PayerKind
-from cost_pipeline.check.cost.rows import Row
+from cost_pipeline.check.cost.rows import Payer, Row
 from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.cost.walks import SIDES, any_node, inputs, node_on, runs_sql
 from cost_pipeline.settings.cost_policy import CostPolicy
 
 _NO_METHOD = Gap("no_estimator", "no dry run is configured and there is no usage history")
@@ -64,6 +57,8 @@ class Pricer:
     def _node_row(self, payer: Payer, needs_refresh: bool) -> Row:
         uid, comparison = payer.uid, self._comparison
         node, quote = any_node(comparison, uid), self._quote(payer.uid)
+        if has_new_hooks(comparison, uid):
+            quote = _with_hooks(quote)
         one_off = None
         is_first_build = not runs_sql(comparison.base.nodes.get(uid)) and node.is_incremental
         if needs_refresh or is_first_build:
@@ -86,6 +81,8 @@ class Pricer:
         return Row(payer, file.path, (file.path,), (), quote, runs, "assumed")
 
     def _quote(self, uid: str) -> Quote:
+        if not any(runs_sql(node_on(self._comparison, side, uid)) for side in SIDES):
+            return Quote(FREE, FREE, NOTHING, "free")
         prepaid = self._is_prepaid(uid)
         measured = None
         if self._by_dry_run:
@@ -124,6 +121,15 @@ class Pricer:
             if seen := [other.prepaid for other in others if other]:
                 return any(seen)
         return self._comparison.head.adapter in ("databricks", "spark")
+
+
+def _with_hooks(quote: Quote) -> Quote:
+    """Hooks are not compiled, so what was priced becomes a lower bound."""
+    unknown = Range(ZERO, None if quote.method == "free" else ZERO, INFINITY)
+    gap = quote.gap or Gap(
+        "not_analysed", "its new hook or header SQL is not priced", "not_analysed"
+    )
+    return dataclasses.replace(quote, delta=quote.delta + unknown, gap=gap)
 
 
 def _is_untouched(row: Row) -> bool:

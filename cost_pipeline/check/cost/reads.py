@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.payers import is_virtual, node_on
+from cost_pipeline.check.cost.walks import is_virtual, node_on
 from cost_pipeline.check.cost.widths import width
 from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node

@@ -4,9 +4,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import NOTHING, Range
-from cost_pipeline.check.cost.payers import Payer
 from cost_pipeline.check.cost.quotes import Cost, Quote, rounded
-from cost_pipeline.check.cost.report import Estimate, NodeCost, RunsSource
+from cost_pipeline.check.cost.report import Estimate, NodeCost, PayerKind, RunsSource
+
+
+@dataclass(frozen=True)
+class Payer:
+    uid: str
+    kind: PayerKind
+    cause: str
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,23 @@ change by a query with its new columns, and a table that does not exist yet by i
 """
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.amounts import NOTHING, Range
+from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
 from cost_pipeline.check.cost.column_sizes import ColumnSizes
 from cost_pipeline.check.cost.dry_runs import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
-from cost_pipeline.check.cost.payers import graph_of, inputs, is_virtual, keeps_its_columns, node_on
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, stored_reads
+from cost_pipeline.check.cost.table_changes import (
+    keeps_its_layout,
+    keeps_its_period,
+    reads_as_before,
+)
+from cost_pipeline.check.cost.walks import SIDES, graph_of, inputs, is_virtual, node_on
 from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, inline, quoted
@@ -23,6 +29,8 @@ from cost_pipeline.sql.parse import SqlError
 from cost_pipeline.sql.volume import summarises
 
 _STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
+# A filter cannot pass a LIMIT, so this keeps a reader from pruning partitions but not columns.
+_NO_PRUNING = f" LIMIT {2**62}"
 _Guess = Literal["low", "expected", "high"]
 
 
@@ -74,7 +82,9 @@ class Scanner:
             raise _explained(error, substitutes.doubtful) from None
         scanned = Range(min(low.low, high.low), expected.expected, max(low.high, high.high))
         fields = self._dry_runs.scan(statements["high"]).fields
-        return Scanned(scanned + substitutes.unseen_bytes, fields, statements["high"] != sql)
+        return Scanned(
+            (scanned + substitutes.unseen_bytes).at_least(ZERO), fields, statements["high"] != sql
+        )
 
     def stored_name(self, uid: str) -> str | None:
         """The table that production has for a node today."""
@@ -114,7 +124,7 @@ class Scanner:
         uid = table.unique_id
         if table.resource_type == "seed":
             return uid in self._comparison.edits
-        return self.stored_name(uid) is None or not keeps_its_columns(self._comparison, uid)
+        return self.stored_name(uid) is None or not reads_as_before(self._comparison, uid)
 
     def _stand_in_for_table(self, reader: str, table: Node, found: _Substitutes) -> None:
         uid = table.unique_id
@@ -131,7 +141,7 @@ class Scanner:
         if stored:
             self._reshape(reader, table, stored, fields, found)
             return
-        stub = f"SELECT {', '.join(map(_null, fields))}"
+        stub = _stub(fields)
         sql = self._comparison.sql("head", uid).full
         for guess, stand_ins in self._substitutes("head", uid).stand_ins.items():
             taken = {stand_in.relation_name for stand_in in found.stand_ins[guess]}
@@ -150,16 +160,34 @@ class Scanner:
             new = new | old
         elif mode != "sync_all_columns":
             new = old
-        if new == old:
-            return
         seed = table.resource_type == "seed"
         kept = {key for key in new if key in old and (seed or _type(new[key]) == _type(old[key]))}
         columns = (quoted(f.name, DIALECT) if k in kept else _null(f) for k, f in new.items())
-        found.add(stored, f"SELECT {', '.join(columns)} FROM {stored}")
-        read = (stored_reads(self._comparison, "head", reader) or {}).get(table.unique_id)
-        for key in new.keys() - kept:
-            if not seed and (read is None or read.columns & {key, EVERY_COLUMN}):
-                found.unseen_bytes += self.sizes.new_column(table.unique_id, new[key], stored)
+        query, uid = f"SELECT {', '.join(columns)} FROM {stored}", table.unique_id
+        read = (stored_reads(self._comparison, "head", reader) or {}).get(uid)
+        if not keeps_its_layout(self._comparison, uid):
+            before = (stored_reads(self._comparison, "base", reader) or {}).get(uid)
+            query += _NO_PRUNING * bool(before and before.windowed and not (read and read.windowed))
+            may_prune = table.config.cluster_by or read is None or read.windowed
+            found.add(stored, query, low=_stub(new.values()) if may_prune else query)
+        elif new != old:
+            found.add(stored, query)
+        used = new.keys() if read is None or EVERY_COLUMN in read.columns else read.columns
+        for key in sorted(() if seed else (new.keys() & used) - kept):
+            found.unseen_bytes += self.sizes.new_column(uid, new[key], stored)
+        if not keeps_its_period(self._comparison, uid) and (read_now := sorted(kept & set(used))):
+            found.unseen_bytes += self._more_rows(
+                uid, stored, read_now, bool(read and read.windowed)
+            )
+
+    def _more_rows(self, uid: str, stored: str, columns: list[str], windowed: bool) -> Range:
+        """A table that covers more days is taken to grow as its own scan does."""
+        sqls = {side: self._comparison.sql(side, uid).full or "" for side in SIDES}
+        before, after = (self.scan(side, uid, sql).bytes.expected for side, sql in sqls.items())
+        growth = (after or 0) / before - 1 if before else ZERO
+        extra = self.sizes.size(stored, columns) * growth
+        is_unlikely = windowed or summarises(sqls["head"], DIALECT)
+        return Range.around(ZERO if is_unlikely else extra, ZERO, extra)
 
     def _head_name(self, uid: str) -> str:
         return self._comparison.production_name(uid) or ""
@@ -176,6 +204,10 @@ def _explained(error: NoScanError, doubtful: list[Node]) -> NoScanError:
         return error
     message = f"it depends on `{doubtful[0].label}`, which this change has yet to build"
     return NoScanError(Gap("depends_on_change", message, "not_costed"))
+
+
+def _stub(fields: Iterable[Field]) -> str:
+    return f"SELECT {', '.join(map(_null, fields))}"
 
 
 def _null(column: Field) -> str:
