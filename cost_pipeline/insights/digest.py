@@ -4,44 +4,24 @@ from collections.abc import Sequence
 from datetime import date
 
 from cost_pipeline.insights.alerts import Alert, budget_line
-from cost_pipeline.insights.blame import Step
 from cost_pipeline.insights.budgets import BudgetStatus
+from cost_pipeline.insights.drivers import drivers_of
 from cost_pipeline.insights.explanation import Explanation
-from cost_pipeline.insights.movement import Cause, Movement
-from cost_pipeline.insights.nodes import node_name
+from cost_pipeline.insights.movement import Movement
 from cost_pipeline.insights.periods import WEEK
 from cost_pipeline.insights.savings import SavingsReport
 from cost_pipeline.money import format_money
 
 TOP = 3
-_PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
 
 
-def top_causes(movement: Movement) -> list[Cause]:
-    """The largest causes, those that pushed the way the total went first."""
-    return sorted(movement.causes, key=lambda cause: cause.amount * movement.change < 0)[:TOP]
-
-
-def cause_name(cause: Cause) -> str:
-    return (
-        node_name(cause.subject) if cause.is_node else _PLATFORMS.get(cause.subject, cause.subject)
-    )
-
-
-def step_behind(cause: Cause, steps: Sequence[Step]) -> Step | None:
-    matching = (
-        step
-        for step in steps
-        if step.key == (cause.project, cause.subject) and step.monthly * cause.amount > 0
-    )
-    return next(matching, None)
-
-
-def cause_line(cause: Cause, why: Explanation) -> str:
-    step = step_behind(cause, why.steps)
-    merge = f", after {step.merge}" if step and step.merge else ""
-    amount = format_money(cause.amount, why.currency, signed=True)
-    return f"{amount} {cause.label.lower()}: `{cause_name(cause)}`{merge}"
+def cause_lines(why: Explanation, most: int = TOP) -> list[str]:
+    lines = []
+    for driver in drivers_of(why)[:most]:
+        amount = format_money(driver.amount, why.currency, signed=True)
+        merge = f", after {driver.step.merge}" if driver.step and driver.step.merge else ""
+        lines.append(f"{amount} {driver.cause.label}: `{driver.name}`{driver.others}{merge}")
+    return lines
 
 
 def change_line(movement: Movement, currency: str) -> str:
@@ -58,7 +38,7 @@ def weekly_digest(
 ) -> Alert | None:
     if why.change is None or (today - why.window.end).days > WEEK:
         return None
-    lines = [cause_line(cause, why) for cause in top_causes(why.change)]
+    lines = cause_lines(why)
     lines += [
         f"{'Up to ' if saving.certainty == 'at_most' else ''}"
         f"{format_money(saving.monthly, why.currency)} a month to save: {saving.title}"

@@ -28,7 +28,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     change: Movement | None
     """None when the window is too short for two periods."""
     steps: tuple[Step, ...]
-    """Largest first."""
+    """Rises before falls, largest first."""
     predictions: tuple[Outcome, ...]
     methods: tuple[MethodError, ...]
     notices: tuple[str, ...] = ()
@@ -48,7 +48,9 @@ def explain_steps(histories: Sequence[History], floor: float, detective: Detecti
         detective.explain(history.key, history.platform, shift)
         for history, shift in shifts_of(histories, floor)
     ]
-    return sorted(steps, key=lambda step: (-abs(step.monthly), step.node, step.date))
+    return sorted(
+        steps, key=lambda step: (step.monthly < 0, -abs(step.monthly), step.node, step.date)
+    )
 
 
 def by_node(histories: Sequence[History]) -> Mapping[NodeKey, Sequence[Day]]:

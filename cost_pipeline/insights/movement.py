@@ -81,7 +81,7 @@ class Movement(Struct, frozen=True, kw_only=True):
 
 
 def split_change(
-    spenders: Iterable[Spender], before: Period, after: Period, *, most_causes: int = 12
+    spenders: Iterable[Spender], before: Period, after: Period, *, most_causes: int = 40
 ) -> Movement:
     cost_before = cost_after = Decimal(0)
     parts = dict.fromkeys(_WORDING, Decimal(0))

@@ -36,6 +36,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     merged_on: date
     status: Status
     predicted: Decimal | None
+    low: Decimal | None
+    high: Decimal | None
     actual: Decimal | None
     nodes: tuple[NodeOutcome, ...]
 
@@ -111,6 +113,8 @@ def compare(
         merged_on=merged_on,
         status=status,
         predicted=_total(node.predicted for node in nodes),
+        low=_total(node.low for node in nodes),
+        high=_total(node.high for node in nodes),
         actual=actual,
         nodes=nodes,
     )

@@ -4,7 +4,7 @@ import base64
 import re
 
 from cost_pipeline.insights.dashboard import Dashboard
-from cost_pipeline.insights.digest import TOP, cause_line, change_line, top_causes
+from cost_pipeline.insights.digest import TOP, cause_lines, change_line
 from cost_pipeline.money import format_money
 
 _WEEKS_DRAWN = 12
@@ -39,8 +39,7 @@ def summary_line(report: Dashboard) -> str:
 
 
 def markdown(report: Dashboard) -> str:
-    why = report.why
-    causes = [cause_line(cause, why) for cause in top_causes(why.change)] if why.change else []
+    causes = cause_lines(report.why)
     savings = [
         f"{format_money(saving.monthly, report.currency)} a month: {saving.title}"
         for saving in report.savings.savings[:TOP]

@@ -21,7 +21,7 @@ def savings_text(report: SavingsReport, top: int = 5) -> str:
     more = len(report.savings) - len(shown)
     hint = report.jobs and f"cost-pipeline savings --drop {shlex.quote(report.jobs[0])}"
     return sections(
-        f"{found}. Spend from {report.window} was {spend} a month."
+        f"{found}, going by {report.window}. Spend now runs at {spend}."
         if report.monthly_spend
         else f"No cost is known from {report.window}.",
         *(_saving(rank, saving, report.currency) for rank, saving in enumerate(shown, 1)),

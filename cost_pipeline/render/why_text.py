@@ -1,8 +1,9 @@
 """`why` for a terminal."""
 
+from collections import defaultdict
 from decimal import Decimal
 
-from cost_pipeline.insights.digest import cause_line, change_line
+from cost_pipeline.insights.digest import cause_lines, change_line
 from cost_pipeline.insights.explanation import Explanation
 from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
@@ -34,7 +35,7 @@ def _change(why: Explanation) -> list[str]:
     table = text_table(
         [("Part", "Change"), *rows, ("In all", _signed(why.change.change, why))], numbers={1}
     )
-    causes = [paragraph(cause_line(cause, why), 2) for cause in why.change.causes[:_CAUSES_SHOWN]]
+    causes = [paragraph(line, 2) for line in cause_lines(why, _CAUSES_SHOWN)]
     return [
         paragraph(f"{subject} {change_line(why.change, why.currency)}."),
         table,
@@ -45,13 +46,16 @@ def _change(why: Explanation) -> list[str]:
 def _steps(why: Explanation) -> str:
     if not why.steps:
         return f"No step was found from {why.window}."
-    lines = [f"Steps from {why.window}"]
+    by_merge = defaultdict(list)
     for step in why.steps[:_STEPS_SHOWN]:
-        merge = f", after {step.merge}" if step.merge else ""
-        lines.append(
-            paragraph(f"{step.date} {step.node}: {_signed(step.monthly, why)} a month{merge}", 2)
-        )
-        lines += [paragraph(line, 4) for line in step.evidence]
+        by_merge[step.merge].append(step)
+    lines = []
+    for merge, steps in by_merge.items():
+        lines.append(paragraph(f"Steps after {merge}" if merge else "Steps with no merge to blame"))
+        for step in steps:
+            monthly = _signed(step.monthly, why)
+            lines.append(paragraph(f"{step.date} `{node_name(step.node)}` {monthly} a month", 2))
+            lines.append(paragraph(" ".join(step.evidence), 4))
     if len(why.steps) > _STEPS_SHOWN:
         lines.append(f"  {len(why.steps) - _STEPS_SHOWN} smaller steps are in --format json.")
     return "\n".join(lines)

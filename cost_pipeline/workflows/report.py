@@ -26,6 +26,7 @@ from cost_pipeline.workflows.study import Study, open_study
 from cost_pipeline.workflows.why import explanation_of
 
 _BREAKDOWNS = ("week", "product", "client", "node_type", "basis", "node")
+_SHOWN_APART = ("synthetic", "stale", "provisional")
 _TOP_NODES = 25
 _MOST_STATEMENTS_REPLAYED = 1_000_000
 _MOST_MARKED_CHANGES = 20_000
@@ -89,8 +90,7 @@ def _dashboard(study: Study, period: Period, now: datetime) -> Dashboard:
     by["node"] = tuple(share for share in by["node"] if share.key)[:_TOP_NODES]
     forecast, budgets = budgets_of(study)
     why = explanation_of(study)
-    # The page has its own places for these two.
-    notices = [n.message for n in costs["week"].notices if n.kind not in ("synthetic", "stale")]
+    notices = [n.message for n in costs["week"].notices if n.kind not in _SHOWN_APART]
     return Dashboard(
         title=settings.report.title,
         generated_at=now,

@@ -4,9 +4,11 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from cost_pipeline.check.cost.report import CostReport, NodeCost
 from cost_pipeline.errors import InputError
+from cost_pipeline.insights.drivers import drivers_of
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.costs import read_costs
@@ -92,6 +94,19 @@ def test_a_stored_merge_sets_its_prediction_beside_the_bill(shop, settings):
     assert why.steps[0].other_commits == ()
     [early] = explain(settings, until=date(2026, 4, 12)).predictions
     assert (early.status, early.actual) == ("waiting", None)
+
+
+def test_the_nodes_that_one_merge_moved_are_one_cause(settings):
+    why = explain(settings)
+    [step], cause = why.steps, why.change.causes[0]
+    twin = replace(cause, subject="model.shop.twin", amount=Decimal(-5))
+    why = replace(
+        why,
+        steps=(step, replace(step, node=twin.subject, monthly=Decimal(-9))),
+        change=replace(why.change, causes=(cause, twin)),
+    )
+    [driver] = drivers_of(why)
+    assert (driver.amount, driver.name, driver.other_nodes) == (cause.amount - 5, "orders", 1)
 
 
 def test_one_day_is_too_little_to_compare(settings):

@@ -10,8 +10,9 @@ from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
-from cost_pipeline.insights import digest
 from cost_pipeline.insights.dashboard import Dashboard
+from cost_pipeline.insights.digest import TOP
+from cost_pipeline.insights.drivers import drivers_of
 from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
 from cost_pipeline.render import insight_words
@@ -31,7 +32,8 @@ def template_helpers(report: Dashboard) -> dict[str, Any]:
         "node_name": node_name,
         "node_href": lambda node: "#" + urlencode({"view": "nodes", "node": node}),
         "is_partial_week": partial(_is_partial_week, report),
-        "digest": digest,
+        "drivers": drivers_of(report.why),
+        "top": TOP,
         "words": insight_words,
     }
 

@@ -92,6 +92,9 @@ def open_scope(
         # With no bill to say so, only a later day shows that a day's history is whole.
         if status != "final" and day == last_days[platform]:
             continue
+        # An export that begins during a day leaves it partial.
+        if status == "provisional" and platform not in settled:
+            continue
         if status != "provisional":
             settled[platform] = Period(settled[platform].start if platform in settled else day, day)
         if has_history and day in reach:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from cost_pipeline.insights.blame import Build
+from cost_pipeline.insights.budgets import RECENT_DAYS
 from cost_pipeline.insights.explanation import History
 from cost_pipeline.insights.movement import Spender, Usage
 from cost_pipeline.insights.nodes import NodeKey
@@ -22,16 +23,16 @@ class DailySpend(NamedTuple):
 
 
 def mean_daily_spend(scope: Scope) -> float:
-    """Over each platform's settled days in the window; over all of its days if none is."""
+    """Over each platform's last settled days; over all of its days in the window if none is."""
     rows = scope.query(
         f"select platform, day, cost::double from dim_days "
-        f"where {during(scope.window)} and currency = {sql_string(scope.currency)}"
+        f"where {during(scope.window)} and currency = {sql_string(scope.currency)} order by day"
     )
     total = 0.0
     for platform in {row[0] for row in rows}:
         costs = {day: cost or 0 for each, day, cost in rows if each == platform}
         whole = [cost for day, cost in costs.items() if day in scope.settled.get(platform, ())]
-        whole = whole or list(costs.values())
+        whole = whole[-RECENT_DAYS:] or list(costs.values())
         total += sum(whole) / len(whole)
     return total
 

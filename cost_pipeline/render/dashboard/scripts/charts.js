@@ -66,11 +66,12 @@ function drawBars(canvas, data, axis, rows, merges = []) {
   const muted = getComputedStyle(document.querySelector("footer")).color;
   const line = getComputedStyle(document.querySelector("header")).borderBottomColor;
   const marks = marksOn(axis, merges);
+  const datasets = datasetsOf(data, axis, rows);
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   Chart.getChart(canvas)?.destroy();
   new Chart(canvas, {
     type: "bar",
-    data: { labels: axis.periods.map((period) => period.label), datasets: datasetsOf(data, axis, rows) },
+    data: { labels: axis.periods.map((period) => period.label), datasets },
     plugins: [mergeLines],
     options: {
       animation: false,
@@ -84,7 +85,9 @@ function drawBars(canvas, data, axis, rows, merges = []) {
           stacked: true,
           border: { display: false },
           grid: { color: line },
-          ticks: { color: muted, maxTicksLimit: 6, callback: (value) => symbol(data) + value.toLocaleString("en-US") },
+          // A small credit would otherwise add a whole empty band below zero.
+          min: Math.min(...axis.periods.map((_, at) => datasets.reduce((sum, set) => sum + Math.min(set.data[at], 0), 0))),
+          ticks: { color: muted, maxTicksLimit: 6, includeBounds: false, callback: (value) => axisMoney(data, value) },
         },
       },
       plugins: {

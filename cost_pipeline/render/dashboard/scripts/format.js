@@ -25,6 +25,8 @@ function money(data, units, hasUnknown = false) {
   return (units < 0 ? "-" : "") + figure + (hasUnknown ? "+" : "");
 }
 
+const axisMoney = (data, value) => (value < 0 ? "-" : "") + symbol(data) + Math.abs(value).toLocaleString("en-US");
+
 function nodeName(id) {
   const parts = id.split(".");
   if (parts.length < 3) return id;
