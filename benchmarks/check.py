@@ -37,7 +37,8 @@ def generate(folder, models):
             mixed = ",\n  ".join(f"coalesce(a.{n}, b.{rng.choice(names)}) as {n}" for n in names)
             sql = (
                 f"with a as (select * from {a}), b as (select * from {b}),\njoined as (select "
-                f"a.id, a.day,\n  {mixed}{net}\nfrom a left join b on b.id = a.id)\nselect * from joined"
+                f"a.id, a.day,\n  {mixed}{net}\nfrom a left join b on b.id = a.id)\n"
+                "select * from joined"
             )
         files[f"m{number}"] = incremental(sql, unique_key="id") if number % 16 == 15 else sql
     edits = {

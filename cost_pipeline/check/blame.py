@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from cost_pipeline.check.columns import UNKNOWN_COLUMNS, compare_shapes
 from cost_pipeline.check.runs import ROWS, Causes, NodeRun
-from cost_pipeline.sql.shapes import Origin, Shape
+from cost_pipeline.sql.shapes import Fault, Origin, Shape
 
 _NONE: Causes = frozenset()
 
@@ -34,9 +34,19 @@ class Blame:
             own = diff.keys | ({ROWS} if diff.rows_changed else set())
         for key, causes in run.blame.items():
             run.blame[key] = causes | run.own_cause if key in own or not causes else causes
-        run.faults = [(f, self._causes(f.origins) or run.own_cause) for f, _ in run.faults]
+        run.faults = [self._traced(fault, run) for fault, _ in run.faults]
         if run.after and any(parent.drifted for parent in inputs):
             self._inherit_drift(run, run.after, row_origins)
+
+    def _traced(self, fault: Fault, run: NodeRun) -> tuple[Fault, Causes]:
+        if fault.kind == "wrong_type":
+            changed = self._changed
+            retyped = [(u, k) for u, k in fault.origins if u in changed and changed[u].retypes(k)]
+            if retyped:
+                name = ", ".join(sorted({key for _, key in retyped}))
+                return fault._replace(name=name, certain=True), self._causes(retyped) or run.causes
+            return fault, run.own_cause
+        return fault, self._causes(fault.origins) or run.own_cause
 
     def _causes(self, origins: Iterable[Origin]) -> Causes:
         found = _NONE

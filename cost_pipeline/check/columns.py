@@ -59,14 +59,15 @@ def compare_shapes(before: Shape, after: Shape) -> ColumnDiff:
     keys = dict.fromkeys(column.key for column in (*before.columns, *after.columns))
     for rest in (*before.rests, *after.rests):
         keys.update(dict.fromkeys(sorted(rest.excluded)))
+    left_out, let_in = _newly_excluded(before, after), _newly_excluded(after, before)
     for key in keys:
-        old, new = olds.get(key), news.get(key)
+        old, new = olds.get(key) or left_out.get(key), news.get(key) or let_in.get(key)
         if old is new is not None:
             continue
         if old is None or new is None:
             old_guess, new_guess = _among_unknown(before, key), _among_unknown(after, key)
             # A name cannot be both listed and under `*`, so then `*` does not hold it.
-            if not (old_guess and new_guess):
+            if not (old_guess and new_guess) and key not in left_out and key not in let_in:
                 old, new = old or old_guess, new or new_guess
         if old and new:
             _compare_column(diff, key, old, new, both_known=key in olds and key in news)
@@ -104,6 +105,12 @@ def _compare_rests(diff: ColumnDiff, before: Shape, after: Shape) -> None:
     else:
         old, new = (side.rests[0].column(UNKNOWN_COLUMNS) for side in (before, after))
         diff.revalued[UNKNOWN_COLUMNS] = (old, new)
+
+
+def _newly_excluded(before: Shape, after: Shape) -> dict[str, Field]:
+    """`EXCEPT` proves that a `*` held the column, and so that no other `*` beside it does."""
+    pairs = ((old, new) for old in before.rests for new in after.rests if old.value == new.value)
+    return {key: old.column(key) for old, new in pairs for key in new.excluded - old.excluded}
 
 
 def _among_unknown(shape: Shape, key: str) -> Field | None:

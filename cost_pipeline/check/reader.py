@@ -95,6 +95,10 @@ class Reader:
         old_sql, new_sql = (forms[form] or forms[1 - form] for forms in (old_forms, new_forms))
         assert new_sql
         before = self._tables.bind("base", old, old_sql) if old and old_sql else None
+        if old and old_sql and run.is_edited and isinstance(before, Bound) and before.undecided:
+            # The new SQL may spell out where a column comes from.
+            self._tables.bind("head", run.new, new_sql, learns=True)
+            before = self._tables.bind("base", old, old_sql)
         run.before = before.shape if isinstance(before, Bound) else None
         after = self._tables.bind("head", run.new, new_sql)
         if isinstance(after, str):

@@ -67,6 +67,9 @@ class NodeRun:
     def uid(self) -> str:
         return self.new.unique_id
 
+    def retypes(self, key: str) -> bool:
+        return key in self.table.retyped or key in self.table.maybe_retyped
+
     def blamed(self, *keys: str) -> Causes:
         found = frozenset().union(*(self.blame.get(key, ()) for key in keys))
         return found or self.own_cause

@@ -7,6 +7,7 @@ from cost_pipeline.check.report import Finding
 
 
 def with_skips(comparison: Comparison, findings: list[Finding]) -> list[Finding]:
+    findings = [*findings, *(f for model in findings for f in _in_unit_tests(comparison, model))]
     failing: dict[str, set[str]] = {}
     for finding in findings:
         if finding.effect == "fails":
@@ -36,12 +37,28 @@ def with_skips(comparison: Comparison, findings: list[Finding]) -> list[Finding]
     return [placed(finding) for finding in findings if not is_moot(finding)]
 
 
+def _in_unit_tests(comparison: Comparison, finding: Finding) -> list[Finding]:
+    """A model's unit tests run before it, so a fault in its SQL shows there."""
+    if finding.rule not in ("broken_ref", "ambiguous_column", "union_mismatch", "wrong_type"):
+        return []
+    nodes = comparison.head.nodes
+    tests = [uid for uid in comparison.graph.children(finding.node) if nodes[uid].fixtures]
+    full = (comparison.statements.own("head", finding.node).full or "").lower() if tests else ""
+    is_in_filter_only = nodes[finding.node].is_incremental and not all(
+        name.rpartition(".")[2] in full for name in finding.columns
+    )
+    return [
+        replace(finding, node=uid, message=f"{finding.message} Its unit test fails first.")
+        for uid in tests
+        if not is_in_filter_only
+    ]
+
+
 def _skipped_by(comparison: Comparison, uid: str) -> set[str]:
     graph, nodes = comparison.graph, comparison.head.nodes
     node = nodes[uid]
     if node.resource_type == "unit_test":
         skipped = {*node.parents, *graph.descendants(node.parents)}
-        skipped -= {u for u in graph.children(node.parents[0]) if nodes[u].fixtures}
     elif node.resource_type == "test" and node.parents:
         # `dbt build` holds a node back for a test only if it descends from all the test's parents.
         below = set.intersection(*(graph.descendants([parent]) for parent in node.parents))
@@ -49,6 +66,9 @@ def _skipped_by(comparison: Comparison, uid: str) -> set[str]:
         skipped = held | graph.descendants(held)
     else:
         skipped = graph.descendants([uid])
+    # A model's unit tests are its children in the manifest, but they run before it.
+    models = node.parents if node.resource_type == "unit_test" else (uid,)
+    skipped -= {u for model in models for u in graph.children(model) if nodes[u].fixtures}
     return {
         u for u in skipped if not nodes[u].is_ephemeral and nodes[u].resource_type != "analysis"
     }

@@ -142,6 +142,10 @@ def table_after(run: NodeRun, existing: Shape | None) -> Shape:
             columns.append(replace(old, value=hash(("abandoned", old.value))))
         else:
             columns.append(old)
+    if not by_position:
+        # These were in the table all along, among the columns that only `*` told of.
+        known = existing.by_key.keys() | diff.added.keys()
+        columns += [column for column in after.columns if column.key not in known]
     if plan.added == "applied":
         columns += diff.added.values()
     else:

@@ -14,6 +14,7 @@ from cost_pipeline.sql.queries import Queries
 from cost_pipeline.sql.shapes import (
     Bound,
     Field,
+    Rest,
     Rows,
     Shape,
     opaque_shape,
@@ -61,7 +62,13 @@ class Tables:
         self._changed["head", uid] = self._outside("head", uid, after)
 
     def bind(
-        self, side: Side, node: Node, sql: str, this: Shape | None = None, *, learns: bool = True
+        self,
+        side: Side,
+        node: Node,
+        sql: str,
+        this: Shape | None = None,
+        *,
+        learns: bool | None = None,
     ) -> Bound | str:
         """A string says why the SQL cannot be analysed. `this` is the node's existing table."""
         query = self._queries.get(sql)
@@ -77,7 +84,11 @@ class Tables:
 
         try:
             bound = bind(
-                query, self._dialect, table, self._proven, learns=learns and side == "base"
+                query,
+                self._dialect,
+                table,
+                self._proven,
+                learns=side == "base" if learns is None else learns,
             )
         except RecursionError:
             return "it is nested too deeply"
@@ -263,7 +274,8 @@ def _made_opaque(uid: str, shape: Shape) -> Shape:
     pairs = list(zip(shape.columns, opaque.columns, strict=True))
     values = {old.value: new.value for old, new in pairs}
     keys = {frozenset(map(values.__getitem__, key)) for key in shape.keys if key <= values.keys()}
-    rests = [replace(rest, value=hash(uid)) for rest in shape.rests[:1]]
+    excluded = frozenset.intersection(*[rest.excluded for rest in shape.rests] or [frozenset()])
+    rests = [Rest(hash(uid), excluded=excluded)] if shape.rests else []
     columns = tuple(_with_members(new, old) for old, new in pairs)
     return opaque.changed(columns=columns, rests=tuple(rests), keys=frozenset(keys))
 

@@ -105,8 +105,7 @@ def finish(
 
         color = sys.stdout.isatty() and not no_color and not os.environ.get("NO_COLOR")
         text = render_text(report, color=color, verbose=verbose) + extra_text
-    sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode(errors="replace"))
+    print(text, end="")
     raise typer.Exit(exit_code(report, settings.check.fail_on))
 
 

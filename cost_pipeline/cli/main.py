@@ -1,6 +1,7 @@
 """The `cost-pipeline` command: finds the subcommand, and turns failures into messages."""
 
 import importlib
+import io
 import itertools
 import json
 import pkgutil
@@ -55,6 +56,9 @@ def _root(
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Users' names can hold any character, whatever the locale says.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         sys.exit(app(prog_name="cost-pipeline", standalone_mode=False) or 0)
     except CostPipelineError as error:

@@ -103,7 +103,7 @@ def _text(content: bytes) -> str:
 
 def _seed(content: bytes, delimiter: str) -> SeedFile | None:
     try:
-        reader = csv.reader(io.StringIO(_text(content)), delimiter=delimiter)
+        reader = csv.reader(io.StringIO(_text(content), newline=None), delimiter=delimiter)
         header = next((row for row in reader if row), [])
         hashes, rows = [hashlib.sha256() for _ in header], 0
         for row in filter(None, reader):

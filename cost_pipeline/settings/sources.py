@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import functools
 import operator
+import re
 import types
 import typing
 from collections.abc import Iterator
@@ -83,7 +84,8 @@ def _explain(kind: type, fault: ErrorDetails) -> str:
     # The value is left out: it may be a secret.
     place = ".".join(map(str, fault["loc"][1:]))
     if fault["type"] != "unexpected_keyword_argument":
-        return f"`{place}`: {fault['msg']}"
+        wanted = fault["msg"].replace("a valid tuple", "a list, such as [a, b]")
+        return f"`{place}`: {re.sub('a dictionary or an instance of .*', 'a section', wanted)}"
     nearest = difflib.get_close_matches(str(fault["loc"][-1]).lower(), set(_all_keys(kind)), n=1)
     return f"`{place}` is not a known key" + (f" (did you mean `{nearest[0]}`?)" if nearest else "")
 

@@ -55,6 +55,7 @@ def bind(
         uses=frozenset(binder.found.uses),
         filters=frozenset(binder.filters),
         joins=tuple(binder.joins),
+        undecided=binder.found.undecided,
         own_filters=binder.own_filters,
     )
 

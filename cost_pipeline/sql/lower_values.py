@@ -81,7 +81,10 @@ class ValueLowering:
         if text.isdigit():
             is_small = len(text) <= _MAX_INT_DIGITS
             return tree.Constant(text, types.WHOLE if is_small else types.unknown(text))
-        return tree.Constant(text.lower(), "DOUBLE" if "e" in text.lower() else types.FRACTION)
+        size = f"({len(text) - 1},{len(text.partition('.')[2])})"
+        return tree.Constant(
+            text.lower(), "DOUBLE" if "e" in text.lower() else types.FRACTION + size
+        )
 
     def _word(self, node: exp.Expr) -> tree.Expr:
         return tree.Constant(node.name.lower(), types.unknown("word"))

@@ -44,6 +44,7 @@ class Findings:
     proven: set[int]
     """Values of unknown columns that SQL which is known to run has read."""
     learns: bool
+    undecided: bool = False
     faults: list[Fault] = field(default_factory=list)
     uses: set[tuple[str, str]] = field(default_factory=set)
 
@@ -176,6 +177,7 @@ class Scope:
             ):
                 self.found.proven.add(column.value)
             return entry.seen(column)
+        self.found.undecided = True
         columns = [entry.seen(column) for entry, column in candidates]
         value = hash(tuple(column.value for column in columns))
         return Field(value, types.unknown(value), origins_of(columns), key, key)

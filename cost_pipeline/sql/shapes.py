@@ -107,7 +107,9 @@ class Shape(Struct, dict=True):
 class Fault(NamedTuple):
     """A reason why the warehouse would refuse the query."""
 
-    kind: Literal["missing_column", "missing_field", "ambiguous_column", "union_mismatch"]
+    kind: Literal[
+        "missing_column", "missing_field", "ambiguous_column", "union_mismatch", "wrong_type"
+    ]
     name: str
     origins: Origins
     certain: bool = True
@@ -134,6 +136,8 @@ class Bound(Struct, frozen=True):
     """Every parent column that the SQL names, needed or not."""
     filters: frozenset[Filter]
     joins: tuple[Join, ...]
+    undecided: bool
+    """A bare name could belong to several relations with unknown columns."""
     own_filters: dict[int, bool]
     """Conditions that read the model's own table, and whether each is `> its maximum`.
 

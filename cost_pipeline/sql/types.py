@@ -9,6 +9,8 @@ import functools
 import re
 from collections.abc import Sequence
 
+from cost_pipeline.sql.decimals import duckdb_decimal
+
 INTEGERS = ("TINYINT", "SMALLINT", "INT", "BIGINT", "INT128")
 NULL, WHOLE, FRACTION, STRING = "#null", "#whole", "#fraction", "#string"
 
@@ -72,6 +74,9 @@ def same_type(left: str, right: str) -> bool | None:
         return True
     if is_known(left) and is_known(right):
         return False
+    fields = members(left), members(right)
+    if fields[0] and fields[1] and [n for n, _ in fields[0]] != [n for n, _ in fields[1]]:
+        return False
     outer = family(left), family(right)
     return False if all(map(is_known, outer)) and outer[0] != outer[1] else None
 
@@ -83,9 +88,11 @@ def settled(kind: str, dialect: str) -> str:
     if kind == STRING:
         return "TEXT"
     if dialect == "bigquery":
-        return "DOUBLE" if kind == FRACTION else "BIGINT"
+        return "DOUBLE" if family(kind) == FRACTION else "BIGINT"
     if kind == WHOLE and dialect != "snowflake":
         return "INT"
+    if family(kind) == FRACTION and dialect == "duckdb":
+        return kind.replace(FRACTION, "DECIMAL")
     return unknown(kind) if kind == NULL else f"DECIMAL({unknown(kind)})"
 
 
@@ -118,7 +125,7 @@ def common(kinds: Sequence[str], dialect: str) -> str:
         (other,) = distinct - {STRING}
         if other in ("TEXT", "DATE", "TIMESTAMP", "TIMESTAMPTZ") and dialect != "databricks":
             return other
-    return _numeric(distinct, dialect) or unknown("common", *sorted(distinct))
+    return _numeric(sorted(distinct), dialect) or unknown("common", *sorted(distinct))
 
 
 def result_type(op: str, detail: str, kinds: Sequence[str], dialect: str) -> str | None:
@@ -141,10 +148,12 @@ def result_type(op: str, detail: str, kinds: Sequence[str], dialect: str) -> str
     if op in _TEXT_TO_TEXT:
         is_text = op in ("Lower", "Upper", "ConcatWs") or "TEXT" in kinds or STRING in kinds
         return "TEXT" if is_text and family(first) not in ("ARRAY", "BINARY") else None
+    if op in ("Add", "Sub") and first == "DATE" and kinds[1] in (WHOLE, "INT"):
+        return first
     if op in ("Add", "Sub", "Mul", "Mod"):
-        return _numeric(set(kinds), dialect, computed=op)
+        return _numeric(kinds, dialect, computed=op)
     if op in ("Div", "SafeDivide", "Avg"):
-        return _quotient(op, set(kinds), dialect)
+        return _quotient(op, kinds, dialect)
     if op == "Sum":
         return _sum(settled(first, dialect), dialect)
     if op == "Round" and (first == "DOUBLE" or (first, dialect) == ("DECIMAL", "bigquery")):
@@ -156,7 +165,7 @@ def result_type(op: str, detail: str, kinds: Sequence[str], dialect: str) -> str
     return None
 
 
-def _numeric(kinds: set[str], dialect: str, computed: str = "") -> str | None:
+def _numeric(kinds: Sequence[str], dialect: str, computed: str = "") -> str | None:
     families = set(map(family, kinds))
     if not families <= _NUMBERS:
         return None
@@ -171,10 +180,11 @@ def _numeric(kinds: set[str], dialect: str, computed: str = "") -> str | None:
         return "DECIMAL" if "DECIMAL" in families else "DOUBLE"
     if dialect == "duckdb" and computed == "Mod":
         return None
-    return f"DECIMAL({unknown(computed, *sorted(kinds))})"
+    exact = duckdb_decimal(computed, kinds) if dialect == "duckdb" else None
+    return exact or f"DECIMAL({unknown(computed, *sorted(kinds))})"
 
 
-def _quotient(op: str, kinds: set[str], dialect: str) -> str | None:
+def _quotient(op: str, kinds: Sequence[str], dialect: str) -> str | None:
     families = set(map(family, kinds))
     if not families <= _NUMBERS:
         return None

@@ -18,6 +18,7 @@ TABLES = {
     "u": {"id": "integer", "m": "smallint", "s": "varchar", "day": "date"},
 }
 FORMS = (
+    "{} * {}; {} * 0.25; coalesce({}, 1.5); "
     "{} + {}; {} * 2; {} / {}; {} - 1.5; {} % 3; -{}; coalesce({}, {}); coalesce({}, 0); "
     "greatest({}, {}); round({}, 1); abs({}); lower({}); {} || 'x'; concat({}, {}); length({}); "
     "cast({} as bigint); cast({} as varchar); {} > {}; {} is null; nullif({}, {}); year({}); "

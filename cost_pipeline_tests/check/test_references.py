@@ -81,6 +81,22 @@ def test_a_new_column_makes_a_bare_name_ambiguous(tmp_path, catalog):
     assert alarms(report) == {"fails bare ambiguous_column"}
 
 
+@pytest.mark.parametrize(("adapter", "fails"), [("bigquery", True), ("snowflake", False)])
+def test_a_number_that_becomes_text(tmp_path, adapter, fails):
+    base = {"stg": WITH, "total": f"select sum(amount) as n from {STG}"}
+    base["largest"] = f"select max(amount) as n from {STG}"
+    edit = {"stg": WITH.replace("amount", "cast(amount as string) as amount")}
+    expected = {"fails total wrong_type"} if fails else set()
+    assert alarms(check(tmp_path, base, edit, adapter=adapter)) == expected
+
+
+def test_a_column_left_out_of_one_of_two_unknown_stars(tmp_path):
+    stg = f"select o.*, c.* from {{{{ source('raw', 'orders') }}}} o, {CUSTOMERS} c"
+    edit = {"stg": stg.replace("o.*", "o.* exclude (status)")}
+    report = check(tmp_path, {"stg": stg, "reader": BREAKS[0]}, edit, catalog={})
+    assert alarms(report) == {"fails reader broken_ref"}
+
+
 def test_a_struct_field_is_followed_through_an_array(tmp_path):
     stg = "select id, array_agg(struct(status, amount)) as lines from {{ source('raw', 'orders') }}"
     base = {
@@ -180,5 +196,7 @@ def test_unit_test_fixtures(tmp_path):
         assert report.findings[0].skips == ("model.shop.reader",)
     base = models | unit_test([{"id": 1}])
     assert check(tmp_path, base, {"stg": WITHOUT}).verdict == "safe"
+    reading = base | {"reader": f"select status from {STG}"}
+    assert alarms(check(tmp_path, reading, {"stg": WITHOUT})) == {"fails t broken_ref"}
     joined = {"reader": f"select s.id from {STG} s join {CUSTOMERS} c on c.id = s.id"}
     assert alarms(check(tmp_path, base, joined)) == {"fails t unit_test_input"}

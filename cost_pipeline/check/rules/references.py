@@ -29,7 +29,7 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
             for cause in causes:
                 grouped.setdefault((fault.kind, cause, holder.uid, fault.certain), []).append(fault)
     for (kind, cause, holder_id, certain), faults in grouped.items():
-        names = [fault.name for fault in faults]
+        names = list(dict.fromkeys(name for fault in faults for name in fault.name.split(", ")))
         if not certain:
             what = f"Its use of {listed(names)} does" if all(names) else "Its union does"
             message = f"{what} not fit the last known columns: they are out of date, or this fails."
@@ -41,6 +41,14 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
         if kind == "union_mismatch":
             rule, message = kind, f"{subject} unions queries whose columns no longer line up."
             fix = f"List the same columns on each side of the union in {place}."
+        elif kind == "wrong_type":
+            what = listed(names) if all(names) else "a value"
+            rule, message = kind, f"{subject} uses {what} where the warehouse refuses its type."
+            fix = (
+                f"Cast it in {place}"
+                + f", or keep its type in {context.name(cause)}" * (cause != holder_id)
+                + "."
+            )
         elif kind == "ambiguous_column":
             rule, message = kind, f"{subject} reads {listed(names)}, which is now in two tables."
             fix = f"Put the table's alias before {listed(names)} in {place}."

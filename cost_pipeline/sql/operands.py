@@ -1,0 +1,37 @@
+"""Operands that a warehouse is sure to refuse. Snowflake, Databricks and Redshift cast them."""
+
+from collections.abc import Sequence
+
+from cost_pipeline.sql import types
+
+_STRICT = ("duckdb", "bigquery", "postgres")
+_KINDS = {
+    **dict.fromkeys((*types.INTEGERS, "DECIMAL", "DOUBLE", "FLOAT", "BIGDECIMAL"), "number"),
+    **dict.fromkeys((types.WHOLE, types.FRACTION), "number"),
+    **dict.fromkeys(("DATE", "TIMESTAMP", "TIMESTAMPTZ"), "time"),
+    "TEXT": "text",
+}
+_ON_NUMBERS = frozenset({"Mul", "Div", "Mod", "Neg", "Abs", "Round", "Floor", "Ceil", "Sum"})
+_ON_TEXT = frozenset({"Lower", "Upper", "Length", "Like", "ILike", "Trim", "Substring", "Replace"})
+_ORDERINGS = frozenset({"GT", "GTE", "LT", "LTE", "Between"})
+_EQUALITIES = frozenset({"EQ", "NEQ"})
+_CHOICES = frozenset({"Coalesce", "Greatest", "Least", "Case", "If"})
+
+
+def is_refused(op: str, detail: str, operands: Sequence[str], dialect: str) -> bool:
+    if dialect not in _STRICT or not operands:
+        return False
+    kinds = [_KINDS.get(types.family(operand)) for operand in operands]
+    if op in _ON_NUMBERS:
+        return kinds[0] == "time" or "text" in kinds
+    if op in ("Add", "Sub", "Avg"):
+        return "text" in kinds
+    if op in _ON_TEXT:
+        return kinds[0] in ("number", "time")
+    if op in _CHOICES:
+        kinds = kinds[op == "If" or detail == "subject" :]
+    elif op not in _ORDERINGS and (op not in _EQUALITIES or dialect == "duckdb"):
+        return False
+    elif dialect == "bigquery" and {"DATE", "TIMESTAMPTZ"} <= set(operands):
+        return True
+    return len(set(kinds) - {None}) > 1
