@@ -26,7 +26,7 @@ def measure(manifest, tally, say):
             continue
         tally["compiled SQL models"] += 1
         bound = comparison.bound("base", uid)
-        if bound is None or any(fault.certain for fault in bound.faults):
+        if bound is None or bound.faults:
             say(uid, bound.faults[:3] if bound else comparison.queries.get(node.compiled_code))
             continue
         tally["resolved with no fault"] += 1

@@ -45,7 +45,8 @@ class Blame:
             if retyped:
                 name = ", ".join(sorted({key for _, key in retyped}))
                 return fault._replace(name=name, certain=True), self._causes(retyped) or run.causes
-            return fault, run.own_cause
+            # With no column retyped, a parent's new order has shifted the sides of a union.
+            return fault._replace(certain=fault.certain or not run.is_edited), run.own_cause
         return fault, self._causes(fault.origins) or run.own_cause
 
     def _causes(self, origins: Iterable[Origin]) -> Causes:

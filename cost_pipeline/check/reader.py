@@ -1,7 +1,6 @@
 """Work out one node's output on both sides, or say why that cannot be done."""
 
 from collections.abc import Mapping
-from typing import Final
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.edits import seed_changed
@@ -17,7 +16,7 @@ _LIVE_COLUMNS = Doubt(
     "live_columns",
     "A macro lists its parent's columns from the warehouse, which does not have this change yet.",
 )
-_UNION: Final = ("union_mismatch", "")
+_OF_WHOLE_SHAPES = ("union_mismatch", "duplicate_column", "ungrouped_column")
 
 
 class Reader:
@@ -154,10 +153,14 @@ class Reader:
 def _note_new_faults(run: NodeRun, befores: list[Bound], afters: list[Bound]) -> None:
     known = {fault[:2] for bound in befores for fault in bound.faults}
     faults = {fault[:2]: fault for bound in afters for fault in bound.faults}
-    if _UNION in faults and not (run.edit and run.edit.sql_changed):
-        # It lined up before, so whatever the catalog says of its branches is borne out.
-        faults[_UNION] = faults[_UNION]._replace(certain=True)
-    run.faults = [(fault, run.causes) for key, fault in faults.items() if key not in known]
+    # The same SQL ran before, which bears out whatever the catalog says of its parents.
+    is_same_sql = run.old is not None and not (run.edit and run.edit.sql_changed and run.is_edited)
+    run.faults = [
+        (f._replace(certain=True) if is_same_sql and f.kind in _OF_WHOLE_SHAPES else f, run.causes)
+        for key, f in faults.items()
+        # Only a relation has to have distinct column names.
+        if key not in known and (f.kind != "duplicate_column" or run.new.relation)
+    ]
     run.stale_catalog = any(not fault.certain for bound in befores for fault in bound.faults)
 
 

@@ -1,9 +1,12 @@
 """Tell the failures that dbt will show from those that it will skip past."""
 
+from typing import get_args
+
 from msgspec.structs import replace
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.report import Finding
+from cost_pipeline.sql.shapes import FaultKind
 
 
 def with_skips(comparison: Comparison, findings: list[Finding]) -> list[Finding]:
@@ -39,7 +42,7 @@ def with_skips(comparison: Comparison, findings: list[Finding]) -> list[Finding]
 
 def _in_unit_tests(comparison: Comparison, finding: Finding) -> list[Finding]:
     """A model's unit tests run before it, so a fault in its SQL shows there."""
-    if finding.rule not in ("broken_ref", "ambiguous_column", "union_mismatch", "wrong_type"):
+    if finding.rule not in ("broken_ref", *get_args(FaultKind)):
         return []
     nodes = comparison.head.nodes
     tests = [uid for uid in comparison.graph.children(finding.node) if nodes[uid].fixtures]

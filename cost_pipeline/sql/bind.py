@@ -49,6 +49,11 @@ def bind(
         replace(c, type=types.settled(c.type, dialect)) if c.type[0] == "#" else c
         for c in shape.columns
     ]
+    for key in shape.by_key if len(shape.by_key) < len(columns) else ():
+        if twins := shape.twins(key):
+            binder.found.faults.append(
+                Fault("duplicate_column", key, origins_of(twins), shape.trusted)
+            )
     return Bound(
         shape=shape.changed(columns=tuple(columns)),
         faults=tuple(dict.fromkeys(binder.found.faults)),
@@ -136,6 +141,9 @@ class _Binder:
             groups = [self._by_position(value, output, scope) for value in select.group]
             groups += output.grouped if select.group_all else ()
             key = frozenset(group.value for group in groups)
+            is_simple = all(isinstance(value, tree.Ref | tree.Constant) for value in select.group)
+            if select.group and is_simple and outer is None:
+                self.found.faults += output.ungrouped(key)
             rows, keys = rows.then("group", key, origins=origins_of(groups)), frozenset([key])
         scope.prefers_aliases = True
         if late := [evaluate(value, scope) for value in select.late_filters]:

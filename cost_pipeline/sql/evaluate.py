@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.operands import is_refused
+from cost_pipeline.sql.operands import is_refused, wrong_type
 from cost_pipeline.sql.scope import DATE_PARTS, Scope
 from cost_pipeline.sql.shapes import (
     NOTHING,
@@ -81,12 +81,7 @@ class Evaluator:
             scope.expands.append(value)
         kinds = [arg.type for arg in args]
         if is_refused(op, node.detail, kinds, self._dialect):
-            # A parent's type may come from a stale catalog; one that this SQL makes cannot.
-            certain = not any(arg.plain for arg in args)
-            named = sorted({key for _, key in origins_of(args)})
-            scope.found.faults.append(
-                Fault("wrong_type", ", ".join(named), origins_of(args), certain)
-            )
+            scope.found.faults.append(wrong_type(args))
         kind = types.result_type(op, node.detail, kinds, self._dialect)
         if kind is None:
             # A unit or a scale can decide the type, so those count as part of it.

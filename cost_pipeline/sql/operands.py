@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cost_pipeline.sql import types
+from cost_pipeline.sql.shapes import Fault, Field, origins_of
 
 _STRICT = ("duckdb", "bigquery", "postgres")
 _KINDS = {
@@ -18,6 +19,13 @@ _EQUALITIES = frozenset({"EQ", "NEQ"})
 _CHOICES = frozenset({"Coalesce", "Greatest", "Least", "Case", "If"})
 
 
+def wrong_type(operands: Sequence[Field]) -> Fault:
+    origins = origins_of(operands)
+    # A parent's type may come from a stale catalog; one that this SQL makes cannot.
+    certain = not any(operand.plain for operand in operands)
+    return Fault("wrong_type", ", ".join(sorted({key for _, key in origins})), origins, certain)
+
+
 def is_refused(op: str, detail: str, operands: Sequence[str], dialect: str) -> bool:
     if dialect not in _STRICT or not operands:
         return False
@@ -28,6 +36,9 @@ def is_refused(op: str, detail: str, operands: Sequence[str], dialect: str) -> b
         return "text" in kinds
     if op in _ON_TEXT:
         return kinds[0] in ("number", "time")
+    if op == "Union":
+        # DuckDB writes anything as text if one side is text.
+        return len(set(kinds) - {None}) > 1 and not (dialect == "duckdb" and "text" in kinds)
     if op in _CHOICES:
         kinds = kinds[op == "If" or detail == "subject" :]
     elif op not in _ORDERINGS and (op not in _EQUALITIES or dialect == "duckdb"):

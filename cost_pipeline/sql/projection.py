@@ -1,11 +1,21 @@
 """A select list, with each `*` expanded."""
 
+import itertools
 from dataclasses import dataclass, field
 
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import Entry, Scope
-from cost_pipeline.sql.shapes import Field, Rest, Rows, Shape, members_of, origins_of, values_of
+from cost_pipeline.sql.shapes import (
+    Fault,
+    Field,
+    Rest,
+    Rows,
+    Shape,
+    members_of,
+    origins_of,
+    values_of,
+)
 
 
 @dataclass(slots=True)
@@ -69,12 +79,30 @@ class Projection:
         self.grouped += self.columns[start:]
 
     def shape(self, rows: Rows, keys: frozenset[frozenset[int]]) -> Shape:
+        if self.dialect == "duckdb":
+            self._number_twins()
         ghosts = self.ghosts
         if ghosts:
             present = {column.key for column in self.columns}
             ghosts = {key: ghost for key, ghost in ghosts.items() if key not in present}
         columns, rests = tuple(self.columns), tuple(self.rests)
         return Shape(columns, rows, rests, ghosts, keys, self.trusted, frozenset(self.starred))
+
+    def ungrouped(self, groups: frozenset[int]) -> list[Fault]:
+        """A parent's columns that are neither grouped nor aggregated."""
+        loose = [] if self.rests else [c for c in self.grouped if c.plain and c.value not in groups]
+        return [Fault("ungrouped_column", c.key, c.origins, self.trusted) for c in loose]
+
+    def _number_twins(self) -> None:
+        """DuckDB takes a repeated name, and calls the second `name_1`."""
+        seen: set[str] = set()
+        for position, column in enumerate(self.columns):
+            names = (f"{column.name}_{number}" for number in itertools.count(1))
+            if column.key and column.key in seen:
+                self.columns[position] = column.named(
+                    next(n for n in names if n.lower() not in seen)
+                )
+            seen.add(self.columns[position].key)
 
     def _edited(self, key: str, entries: list[Entry]) -> Field:
         """A column that a modifier names. Databricks can leave out a struct's field as well."""

@@ -116,13 +116,15 @@ class Scope:
 
     def _in_entry(self, entry: Entry, key: str) -> Field | None:
         column = entry.shape.by_key.get(key)
+        if twins := entry.shape.twins(key):
+            self.found.faults.append(Fault("ambiguous_column", key, origins_of(twins)))
         return entry.seen(column) if column else self._guess(key, [entry])
 
     def _lookup(self, key: str) -> Field | None:
         """A column that is known to exist, or an alias."""
         if self.prefers_aliases and key in self.aliases:
             return self.aliases[key]
-        matches = []
+        matches: list[Field] = []
         for entry in self.entries:
             shape = entry.shape
             column = shape.by_key.get(key)
@@ -130,7 +132,7 @@ class Scope:
                 column = shape.find(key)
                 column = column if column and column.value in self.found.proven else None
             if column is not None and key not in entry.hidden:
-                matches.append(entry.seen(column))
+                matches += map(entry.seen, shape.twins(key) or [column])
         alias = self.aliases.get(key) if self.sees_aliases else None
         if len(matches) > 1 and alias is None:
             self.found.faults.append(Fault("ambiguous_column", key, origins_of(matches)))

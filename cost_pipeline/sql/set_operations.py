@@ -1,6 +1,7 @@
 """The shape of a UNION, INTERSECT or EXCEPT, from the shapes of its branches."""
 
 from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.operands import is_refused, wrong_type
 from cost_pipeline.sql.shapes import NOTHING, Fault, Field, Rest, Rows, Shape, origins_of
 
 _ABSENT = Field(hash(("null", types.NULL)), types.NULL)
@@ -33,7 +34,15 @@ def combine(
     for fields in lined_up:
         named = next(field for field in fields if field is not _ABSENT)
         value = hash(tuple(order(zip(row_values, (f.value for f in fields), strict=True))))
-        kind = types.common([field.type for field in fields], dialect)
+        kinds = [field.type for field in fields]
+        if (
+            not mismatch
+            and len(closed) == len(branches)
+            and is_refused("Union", "", kinds, dialect)
+        ):
+            faults.append(wrong_type(fields))
+        is_text = dialect == "duckdb" and "TEXT" in kinds
+        kind = "TEXT" if is_text else types.common(kinds, dialect)
         columns.append(Field(value, kind, origins_of(fields), named.name, named.key))
     rests = tuple(rest for branch in branches for rest in branch.rests)
     rest_value = hash(tuple(order(rest.value for rest in rests)))

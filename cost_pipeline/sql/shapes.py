@@ -94,6 +94,13 @@ class Shape(Struct, dict=True):
             self._by_key = {column.key: column for column in reversed(self.columns)}
         return self._by_key
 
+    def twins(self, key: str) -> list[Field]:
+        """The columns of this name, if there are several."""
+        if len(self.by_key) == len(self.columns):
+            return []
+        found = [column for column in self.columns if column.key == key]
+        return found if key and len(found) > 1 else []
+
     def find(self, key: str) -> Field | None:
         """The column, or what it would be if it is among the unknown ones."""
         if key in self.by_key or key in self.ghosts:
@@ -104,12 +111,21 @@ class Shape(Struct, dict=True):
         return replace(self, _by_key=None, **changes)
 
 
+FaultKind = Literal[
+    "missing_column",
+    "missing_field",
+    "ambiguous_column",
+    "duplicate_column",
+    "ungrouped_column",
+    "union_mismatch",
+    "wrong_type",
+]
+
+
 class Fault(NamedTuple):
     """A reason why the warehouse would refuse the query."""
 
-    kind: Literal[
-        "missing_column", "missing_field", "ambiguous_column", "union_mismatch", "wrong_type"
-    ]
+    kind: FaultKind
     name: str
     origins: Origins
     certain: bool = True

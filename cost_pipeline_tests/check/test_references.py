@@ -97,6 +97,29 @@ def test_a_column_left_out_of_one_of_two_unknown_stars(tmp_path):
     assert alarms(report) == {"fails reader broken_ref"}
 
 
+@pytest.mark.parametrize(
+    ("adapter", "sql", "rule"),
+    [
+        ("bigquery", f"select *, 'a' as tier from {STG}", "duplicate_column"),
+        ("duckdb", f"select *, 'a' as tier from {STG}", None),
+        ("postgres", f"select tier from (select *, 'a' as tier from {STG}) t", "ambiguous_column"),
+        ("postgres", f"select id from (select *, 'a' as tier from {STG}) t", None),
+        ("duckdb", f"select *, count(*) as n from {STG} group by 1, 2, 3, 4", "ungrouped_column"),
+        ("duckdb", f"select *, count(*) as n from {STG} group by all", None),
+    ],
+)
+def test_a_star_brings_in_a_new_column(tmp_path, adapter, sql, rule):
+    edit = {"stg": WITH.replace("day", "day, customer_id as tier")}
+    report = check(tmp_path, {"stg": WITH, "reader": sql}, edit, adapter=adapter)
+    assert alarms(report) == ({f"fails reader {rule}"} if rule else set())
+
+
+def test_a_new_column_order_breaks_a_union_by_position(tmp_path):
+    base = {"stg": WITH, "both": f"select * from {STG} union all {WITH}"}
+    edit = {"stg": WITH.replace("id, status", "status, id")}
+    assert alarms(check(tmp_path, base, edit, adapter="bigquery")) == {"fails both wrong_type"}
+
+
 def test_a_struct_field_is_followed_through_an_array(tmp_path):
     stg = "select id, array_agg(struct(status, amount)) as lines from {{ source('raw', 'orders') }}"
     base = {

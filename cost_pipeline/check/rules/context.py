@@ -93,3 +93,8 @@ def refresh_advice(node: Node) -> str:
     if not can_refresh(node):
         return "Migrate the table by hand; `full_refresh: false` stops dbt from rebuilding it."
     return f"Run a full refresh of {quoted(node.label)} when this is deployed."
+
+
+def is_strict(test: Node) -> bool:
+    """One bad row anywhere in the table fails the test."""
+    return test.config.other.keys().isdisjoint(("where", "severity", "error_if"))

@@ -66,6 +66,11 @@ def _breaches(node: Node, shape: Shape, dialect: str) -> set[_Breach]:
     found = {
         ("extra", c.key, c.name, "") for c in shape.columns if c.key not in {*declared, *nested}
     }
+    if dialect in ("duckdb", "bigquery") and not shape.is_open:
+        # dbt compares names as the warehouse returns them, and these two keep the case.
+        spelled = {column.name.strip('`"') for column in node.declared_columns}
+        recased = (c for c in shape.columns if c.key in declared and c.name not in spelled)
+        found |= {("extra", column.key, column.name, "") for column in recased}
     for key in declared.keys() | nested:
         column = shape.find(key)
         if column is None:

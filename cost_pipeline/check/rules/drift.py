@@ -9,6 +9,7 @@ from cost_pipeline.check.rules.context import (
     Entry,
     by_cause,
     findings,
+    is_strict,
     listed,
     refresh_advice,
 )
@@ -90,6 +91,14 @@ def duplicate_rows(context: Context, run: NodeRun) -> Iterator[Entry]:
         message = f"{name} has neither a filter nor a key, so each run inserts every row again."
         fix = "Add an `is_incremental()` filter or a `unique_key`."
         yield from findings("duplicate_rows", "diverges", node, run.own_cause, message, fix)
+        for test in map(
+            context.comparison.head.nodes.__getitem__, context.comparison.graph.children(run.uid)
+        ):
+            if test.test_name == "unique" and is_strict(test):
+                message = (
+                    f"{context.name(test.unique_id)} finds the rows that {name} inserts again."
+                )
+                yield from findings("duplicate_key", "fails", test, run.own_cause, message, fix)
     elif matches_on_key(old, dialect) and not matches_on_key(new, dialect):
         if not run.rewrites_all_rows and not run.reads_only_later_rows:
             message = f"{name} no longer matches on a key, so rows that it reads again are doubled."

@@ -7,6 +7,7 @@ from cost_pipeline.check.rules.context import (
     Context,
     Entry,
     findings,
+    is_strict,
     listed,
     quoted,
     refresh_advice,
@@ -49,9 +50,15 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
                 + f", or keep its type in {context.name(cause)}" * (cause != holder_id)
                 + "."
             )
+        elif kind == "duplicate_column":
+            rule, message = kind, f"{subject} now has {listed(names)} twice."
+            fix = f"Leave one of them out of {place}, or rename it."
+        elif kind == "ungrouped_column":
+            rule, message = kind, f"{subject} selects {listed(names)} but does not group by it."
+            fix = f"Group by it in {place}, or leave it out."
         elif kind == "ambiguous_column":
-            rule, message = kind, f"{subject} reads {listed(names)}, which is now in two tables."
-            fix = f"Put the table's alias before {listed(names)} in {place}."
+            rule, message = kind, f"{subject} reads {listed(names)}, which now fits two columns."
+            fix = f"Say which is meant in {place}, with its table's alias."
         else:
             rule = "broken_ref"
             message, fix = _missing(context, subject, place, cause, faults, holder_id)
@@ -167,8 +174,7 @@ def not_null_on_gaps(context: Context, run: NodeRun) -> Iterator[Entry]:
     test = run.new
     parent = context.runs.get(test.parents[0]) if test.test_name == "not_null" else None
     key = (test.tested_column or "").strip('`"').lower()
-    is_lenient = test.config.other.keys() & {"where", "severity", "error_if"}
-    if parent and key in parent.gains_nulls and not is_lenient:
+    if parent and key in parent.gains_nulls and is_strict(test):
         rows = "new" if key in parent.diff.removed else "existing"
         message = (
             f"{context.name(run.uid)} finds NULL in {quoted(key)} for the {rows} rows of "
