@@ -1,6 +1,6 @@
 """Everything that the report shows. Its JSON form redraws the page, so fields are only added."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from msgspec import Struct
@@ -91,3 +91,7 @@ class Dashboard(Struct, frozen=True, kw_only=True):
     dbt_cloud_jobs: tuple[CloudJob, ...]
     notices: tuple[str, ...]
     cube: Cube
+
+    def is_partial_week(self, monday: str) -> bool:
+        first = date.fromisoformat(monday)
+        return first < self.period.start or first + timedelta(6) > self.settled_until

@@ -35,7 +35,8 @@ def headline(report: Dashboard) -> dict[str, str | float | int]:
 def summary_line(report: Dashboard) -> str:
     total = f"{format_money(report.total, report.currency)} from {report.period}"
     change = report.why.change
-    return f"{total}; {change_line(change, report.currency)}." if change else f"{total}."
+    moved = f"; {change_line(change, report.currency)}" if change else ""
+    return f"{total}{moved}." + (" These figures are synthetic." if report.synthetic else "")
 
 
 def markdown(report: Dashboard) -> str:
@@ -69,9 +70,10 @@ def _weekly_chart(report: Dashboard) -> str:
     for position, week in enumerate(weeks):
         height = round(max(week.cost or 0, 0) / top * _BAR_HEIGHT) if top > 0 else 0
         y, figure = 20 + _BAR_HEIGHT - height, "?" if week.cost is None else f"{week.cost:,.0f}"
+        fill = "#4676dd66" if week.key and report.is_partial_week(week.key) else "#4676dd"
         bars.append(
             f'<g transform="translate({position * _BAR_WIDTH + _BAR_WIDTH // 2})">'
-            f'<rect x="-26" y="{y}" width="52" height="{height}" fill="#4676dd"/>'
+            f'<rect x="-26" y="{y}" width="52" height="{height}" fill="{fill}"/>'
             f'<text y="{y - 5}">{figure}</text>'
             f'<text y="{_BAR_HEIGHT + 36}">{(week.key or "")[5:]}</text></g>'
         )

@@ -63,6 +63,12 @@ def test_one_test_on_a_view_runs_less_because_a_table_would_cost_as_much():
     assert (saving.title, saving.monthly) == ("Test the view `v` daily", 180)
 
 
+def test_a_name_stays_one_word_in_a_command():
+    view = model("v", "view")
+    [saving] = savings({view: (0, 4), check_on(view, "a; b"): (8, 4)})
+    assert saving.edit.startswith("dbt build --exclude 'a; b_v'\n")
+
+
 def test_tests_behind_a_source_may_see_new_data_on_every_run():
     table = model("t", "table", has_consumers=True)
     source = NodeInfo("p", "source.p.raw.s")

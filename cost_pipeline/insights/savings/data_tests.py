@@ -1,7 +1,8 @@
 """Savings on dbt's data tests."""
 
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from statistics import median
 
 from cost_pipeline.insights.nodes import UNSTORED, NodeKey, is_test, node_name
@@ -118,7 +119,7 @@ def tests_of_unchanged_data(facts: Facts, unclaimed: Unclaimed) -> Iterator[Savi
                 *sharing_caveat(facts, list(wasted)),
             ),
             action=f"Add this to each job that tests `{name}` without changing it:",
-            edit="--exclude " + " ".join(sorted(node_name(test.node) for test in wasted)),
+            edit=f"--exclude {_selection(wasted)}",
             related=unclaimed.take(list(wasted)),
         )
 
@@ -171,8 +172,12 @@ def _table_edit(facts: Facts, view: NodeKey) -> tuple[str, str]:
     )
 
 
+def _selection(tests: Iterable[NodeKey]) -> str:
+    return shlex.join(sorted(node_name(test.node) for test in tests))
+
+
 def _pace_edit(pace: str, tests: list[NodeKey]) -> tuple[str, str]:
-    names = " ".join(sorted(node_name(test.node) for test in tests))
+    names = _selection(tests)
     return (
         f"Leave these tests out of the regular jobs, and run them {pace}:",
         f"dbt build --exclude {names}\ndbt test --select {names}  # {pace}",

@@ -70,7 +70,8 @@ def abandoned_relations(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
             reads = _unread(facts, stale.relation, coverage, by="outside dbt ")
         else:
             reads = "The ledger cannot show whether anything reads it."
-        quoted = ".".join(f"`{part}`" for part in stale.relation.split("."))
+        backtick = "``" if stale.platform == "databricks" else "\\`"
+        quoted = ".".join(f"`{part.replace('`', backtick)}`" for part in stale.relation.split("."))
         yield Saving(
             kind="abandoned_relation",
             node=stale.key.node,

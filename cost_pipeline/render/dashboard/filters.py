@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import date
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -31,7 +31,7 @@ def template_helpers(report: Dashboard) -> dict[str, Any]:
         "width": _width,
         "node_name": node_name,
         "node_href": lambda node: "#" + urlencode({"view": "nodes", "node": node}),
-        "is_partial_week": partial(_is_partial_week, report),
+        "is_partial_week": report.is_partial_week,
         "drivers": drivers_of(report.why),
         "top": TOP,
         "words": insight_words,
@@ -40,11 +40,6 @@ def template_helpers(report: Dashboard) -> dict[str, Any]:
 
 def _day(day: date, *, year: bool = False) -> str:
     return f"{day.day} {day:%b}" + (f" {day.year}" if year else "")
-
-
-def _is_partial_week(report: Dashboard, monday: str) -> bool:
-    first = date.fromisoformat(monday)
-    return first < report.period.start or first + timedelta(6) > report.settled_until
 
 
 def _prose(text: str) -> Markup:
