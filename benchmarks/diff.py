@@ -11,8 +11,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from measure import COMMAND, timed
+
 from cost_pipeline_tests.checkout.repository import commit, write
-from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.diff import store
 from cost_pipeline_tests.pricing.harness import price, serving
 from cost_pipeline_tests.pricing.shop import Model
@@ -55,10 +56,7 @@ def overhead(folder, models):
         files[f"transform/models/m{n}.sql"] = f"select id, amount + {n} as amount from {parent}"
     commit(root, files)
     write(root, {"transform/models/m0.sql": "select 1 as id, 3 as amount, 4 as tax"})
-    began = time.perf_counter()
-    done = run_cli("diff", "--dbt", dbt, cwd=root)
-    seconds = time.perf_counter() - began
-    assert done.returncode == 0, done.stderr
+    seconds = timed(COMMAND, "diff", "--dbt", dbt, cwd=root).seconds
     times = list(map(float, dbt.with_suffix(".times").read_text().split()))
     compiling = sum(times[1::2]) - sum(times[::2])
     title = f"`diff` beyond its compiles, {models} models"
@@ -68,10 +66,11 @@ def overhead(folder, models):
 def agreement(folder):
     root = folder / "repo"
     store.make_repository(root)
-    done = run_cli("diff", "--dbt", store.DBT, "--execute", "--format", "json", cwd=root)
+    arguments = ("--dbt", store.DBT, "--execute", "--format", "json")
+    done = timed(COMMAND, "diff", *arguments, cwd=root, exit_codes=(1,))
     base, head = store.built_tables(root)
     equal = figures = 0
-    for entry in json.loads(done.stdout)["data"]:
+    for entry in json.loads(done.output)["data"]:
         if (name := entry["name"]) in base | head:
             key = entry["row_changes"] and entry["row_changes"]["key"][0]
             expected = store.expected_figures(base.get(name), head.get(name), key)

@@ -77,7 +77,7 @@ def compile_commit(
                 "Name a ref that holds the dbt project, or correct the project's folder.",
             )
         if packages.are_missing(compiled.project_dir) and not (
-            options.working_dir and packages.borrow(compiled.project_dir, options.working_dir)
+            options.working_dir and packages.borrow(compiled.project_dir, git.root / subdirectory)
         ):
             install_packages(compiled.project_dir, compiled.target_dir, options, stop)
         compile_project(compiled.project_dir, compiled.target_dir, options, stop)

@@ -13,7 +13,7 @@ from cost_pipeline.checkout.packages import project_settings
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings.sources import parse_yaml, read_file
 
-_PROFILES = "profiles.yml"
+PROFILES = "profiles.yml"
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ def local_file(path: str | None, working_dir: Path) -> Path | None:
 def profiles_file(profiles_dir: Path | None, working_dir: Path) -> Path:
     """Where dbt, run in `working_dir`, looks."""
     if named := profiles_dir or _dbt_variable("PROFILES_DIR"):
-        return Path(named).expanduser().resolve() / _PROFILES
-    if (working_dir / _PROFILES).exists():
-        return working_dir / _PROFILES
-    return Path.home() / ".dbt" / _PROFILES
+        return Path(named).expanduser().resolve() / PROFILES
+    if (working_dir / PROFILES).exists():
+        return working_dir / PROFILES
+    return Path.home() / ".dbt" / PROFILES
 
 
 def read_profile(

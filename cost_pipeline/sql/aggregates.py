@@ -136,8 +136,11 @@ def literal_table(
     """A query that returns these rows of text, cast to the columns' types."""
     names = [f"c{n}" for n in range(len(columns))]
     text = exp.DataType.build("text")
-    cells = [tuple(exp.cast(exp.convert(cell), text) for cell in row) for row in rows]
-    values = exp.values(cells or [tuple(exp.null() for _ in names)], "seed", names)
+    cells = [
+        tuple(exp.cast(exp.convert(cell), text) for cell in row)
+        for row in rows or [[None] * len(names)]
+    ]
+    values = exp.values(cells, "seed", names)
     query = exp.select(
         *(
             exp.cast(exp.column(name), exp.DataType.build(c.data_type, dialect, udt=True)).as_(

@@ -11,9 +11,10 @@ class DescribingWorkbench(Workbench):
         try:
             self.describe(f"SELECT * FROM {relation_name}")
         except WarehouseError as error:
-            if error.reason == "not_found":
-                return False
-            raise
+            # A table that requires a partition filter rejects this query, but is there.
+            if error.reason not in ("not_found", "invalid"):
+                raise
+            return error.reason == "invalid"
         return True
 
     def field(self, name: str, spelled_type: str) -> Field:

@@ -20,6 +20,8 @@ def commit(root, files, message="Change"):
     git = Git(root)
     if not (root / ".git").exists():
         git.run("init", "--initial-branch=main")
+        git.run("config", "user.name", "test")
+        git.run("config", "user.email", "test@example.com")
     git.run("add", "--all")
     git.run("commit", "--message", message)
     return git.resolve("HEAD")

@@ -231,3 +231,20 @@ def test_a_new_hook_makes_the_figure_a_lower_bound(estimator):
     report = price(head, estimator=estimator, max_monthly_increase=Decimal(10))
     assert (report.verdict, report.cost.low, report.cost.high) == ("review", 0, None)
     assert "hook" in rows(report)["revenue"].note
+
+
+def test_a_target_that_requires_a_partition_filter_is_never_read_bare(production):
+    warehouse, estimator = production
+    base = changed({"fct_orders": SHOP["fct_orders"].set(require_partition_filter=True)})
+    head = base | {"fct_orders": base["fct_orders"].edit("interval 3", "interval 9")}
+    warehouse.requests.clear()
+    assert price(head, base=base, estimator=estimator).cost.monthly_delta > 0
+    sent = [request.json["configuration"]["query"]["query"] for request in warehouse.requests]
+    assert all("order_date IS NOT NULL" in sql for sql in sent if "`fct_orders`" in sql)
+
+
+def test_a_plain_file_is_acknowledged_by_its_path():
+    extras = CostExtras(sql_files=(SqlFile("jobs/export.sql", None, "select 1"),))
+    given = {"extras": extras, "max_monthly_increase": Decimal(1)}
+    assert price(SHOP, **given).verdict == "blocked"
+    assert price(SHOP, acknowledge=("jobs/export.sql",), **given).verdict == "safe"

@@ -42,7 +42,7 @@ class Builds:
 
     def normal_run(self, side: Side, node: Node) -> Build:
         uid = node.unique_id
-        forms, target = self._comparison.sql(side, uid), self.scanner.stored_name(uid)
+        forms, target = self._comparison.sql(side, uid), self.scanner.stored_table(uid)
         adds_to_a_table = node.is_incremental or node.resource_type == "snapshot"
         if node.config.incremental_strategy == "microbatch" and node.is_incremental:
             return self._batches(side, node, _compiled(node, forms.full), target)

@@ -86,10 +86,17 @@ class Scanner:
             (scanned + substitutes.unseen_bytes).at_least(ZERO), fields, statements["high"] != sql
         )
 
-    def stored_name(self, uid: str) -> str | None:
-        """The table that production has for a node today."""
+    def stored_table(self, uid: str) -> str | None:
+        """The table that production has for a node today, in a form that can be read whole."""
         base = self._comparison.naming.predecessor(uid)
-        return None if base is None or is_virtual(base) else base.relation_name
+        if base is None or is_virtual(base):
+            return None
+        if "require_partition_filter" not in base.config.other or not base.config.partition_by:
+            return base.relation_name
+        column = base.config.partition_by[0]
+        return (
+            f"(SELECT * FROM {base.relation_name} WHERE {column} IS NULL OR {column} IS NOT NULL)"
+        )
 
     def _learn_columns(self, uid: str) -> tuple[Field, ...] | None:
         """The columns that a changed table will have, by a dry run of its own SQL."""
@@ -124,11 +131,11 @@ class Scanner:
         uid = table.unique_id
         if table.resource_type == "seed":
             return uid in self._comparison.edits
-        return self.stored_name(uid) is None or not reads_as_before(self._comparison, uid)
+        return self.stored_table(uid) is None or not reads_as_before(self._comparison, uid)
 
     def _stand_in_for_table(self, reader: str, table: Node, found: _Substitutes) -> None:
         uid = table.unique_id
-        name, stored = self._head_name(uid), self.stored_name(uid)
+        name, stored = self._head_name(uid), self.stored_table(uid)
         if table.resource_type == "seed" and table.seed:
             types = table.config.column_types
             fields = tuple(Field(n, types.get(n, "STRING")) for n in table.seed.columns)
@@ -169,9 +176,9 @@ class Scanner:
             before = (stored_reads(self._comparison, "base", reader) or {}).get(uid)
             query += _NO_PRUNING * bool(before and before.windowed and not (read and read.windowed))
             may_prune = table.config.cluster_by or read is None or read.windowed
-            found.add(stored, query, low=_stub(new.values()) if may_prune else query)
+            found.add(self._head_name(uid), query, low=_stub(new.values()) if may_prune else query)
         elif new != old:
-            found.add(stored, query)
+            found.add(self._head_name(uid), query)
         used = new.keys() if read is None or EVERY_COLUMN in read.columns else read.columns
         for key in sorted(() if seed else (new.keys() & used) - kept):
             found.unseen_bytes += self.sizes.new_column(uid, new[key], stored)

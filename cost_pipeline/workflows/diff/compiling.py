@@ -13,17 +13,20 @@ from cost_pipeline.checkout.compiles import Compiled, compile_commit, compile_wo
 from cost_pipeline.checkout.dbt import CompileError, DbtOptions
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.checkout.packages import PROJECT_FILE
-from cost_pipeline.checkout.profile import Profile, read_profile
+from cost_pipeline.checkout.profile import PROFILES, Profile, profiles_file, read_profile
 from cost_pipeline.errors import InputError
 from cost_pipeline.workflows.diff.request import DiffRequest, Stage
 
 _MOST_COMPILES = 4
+_EMPTY_DUCKDB_BYTES = 3 * 4096
 
 
 @dataclass(frozen=True)
 class Workspace:
     git: Git
     project_dir: Path
+    working_dir: Path
+    """Where the user runs dbt: the project, unless only the current folder has a profile."""
     against: str
     base_commit: str
     profile: Profile
@@ -35,8 +38,11 @@ class Workspace:
         against = request.against or git.default_branch()
         base_commit = git.merge_base(against, "HEAD")
         dbt = request.dbt
-        profile = read_profile(project_dir, dbt.profiles_dir, dbt.target, request.variables)
-        return cls(git, project_dir, against, base_commit, profile)
+        with_profile = (each for each in (project_dir, Path.cwd()) if (each / PROFILES).exists())
+        working_dir = next(with_profile, project_dir)
+        profiles_dir = profiles_file(dbt.profiles_dir, working_dir).parent
+        profile = read_profile(project_dir, profiles_dir, dbt.target, request.variables)
+        return cls(git, project_dir, working_dir, against, base_commit, profile)
 
     @property
     def subdirectory(self) -> Path:
@@ -56,14 +62,16 @@ class Compiler:
         self._stage = stage
         self._stop = threading.Event()
         self._started: dict[bool, list[Future[Compiled]]] = {}
-        self.database = workspace.profile.database_file(workspace.project_dir)
+        self._database = workspace.profile.database_file(workspace.working_dir)
         options = workspace.profile.output.get("config_options") or {}
         is_read_only = str(options.get("access_mode", "")).lower() == "read_only"
-        self._pool = ThreadPoolExecutor(1 if self.database and not is_read_only else _MOST_COMPILES)
+        self._pool = ThreadPoolExecutor(
+            1 if self._database and not is_read_only else _MOST_COMPILES
+        )
         # The base's compile depends on what is built, and in DuckDB that shows on the file.
-        self._was_there = bool(self.database and self.database.exists())
+        self._was_there = bool(self._database and self._database.exists())
         self._state = (
-            str(self.database.stat().st_mtime_ns) if self.database and self._was_there else ""
+            str(self._database.stat().st_mtime_ns) if self._database and self._was_there else ""
         )
 
     def start(self, *, full_refresh: bool) -> None:
@@ -74,7 +82,7 @@ class Compiler:
             request.dbt,
             # Both sides use the user's profile and database, not ones that the base may hold.
             profiles_dir=self._workspace.profile.file.parent,
-            working_dir=self._workspace.project_dir,
+            working_dir=self._workspace.working_dir,
             full_refresh=full_refresh,
             vars=request.vars_for_full_refresh if full_refresh else request.dbt.vars,
         )
@@ -92,8 +100,8 @@ class Compiler:
     def close(self) -> None:
         self._stop.set()
         self._pool.shutdown(cancel_futures=True)
-        if self.database and not self._was_there:
-            self.database.unlink(missing_ok=True)  # dbt made it, empty, by connecting.
+        if self._database and not self._was_there and _is_empty(self._database):
+            self._database.unlink()  # dbt made it by connecting.
 
     def _compile(self, options: DbtOptions, is_base: bool) -> Compiled:
         at = self._workspace
@@ -125,6 +133,11 @@ def compiler_for(
             yield compiler
         finally:
             compiler.close()
+
+
+def _is_empty(database: Path) -> bool:
+    is_in_use = database.with_name(f"{database.name}.wal").exists()
+    return database.exists() and database.stat().st_size <= _EMPTY_DUCKDB_BYTES and not is_in_use
 
 
 def find_project(start: Path) -> Path:

@@ -46,7 +46,7 @@ class Connections:
             from cost_pipeline.warehouses.duckdb.workbench import DuckDbWorkbench
 
             embedded = DuckDbWorkbench(
-                self._profile, self._workspace.project_dir, options.max_seconds
+                self._profile, self._workspace.working_dir, options.max_seconds
             )
             with closing(embedded):
                 yield embedded
