@@ -10,7 +10,7 @@ from cost_pipeline.check.runs import Doubt, NodeRun
 from cost_pipeline.check.statements import UNKNOWN, Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.manifest.template import Forms
-from cost_pipeline.sql.shapes import Bound, Shape, unknown_shape
+from cost_pipeline.sql.shapes import Bound, Fault, Shape, unknown_shape
 
 _LIVE_COLUMNS = Doubt(
     "live_columns",
@@ -153,6 +153,9 @@ class Reader:
 def _note_new_faults(run: NodeRun, befores: list[Bound], afters: list[Bound]) -> None:
     known = {fault[:2] for bound in befores for fault in bound.faults}
     faults = {fault[:2]: fault for bound in afters for fault in bound.faults}
+    unions = zip(befores[0].open_unions, afters[0].open_unions, strict=False) if befores else ()
+    if any(old[0] == new[0] and old != new for old, new in unions):
+        faults["union_mismatch", ""] = Fault("union_mismatch", "", frozenset(), certain=False)
     # The same SQL ran before, which bears out whatever the catalog says of its parents.
     is_same_sql = run.old is not None and not (run.edit and run.edit.sql_changed and run.is_edited)
     run.faults = [

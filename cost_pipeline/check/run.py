@@ -161,6 +161,10 @@ def _provenance(
         )
 
     notices = [n for p in (base, head) if p for n in p.metadata.get("notices", ())]
+    if base and not any(node.catalog for p in (base, head) for node in p.nodes.values()):
+        notices.append(
+            "With no catalog, the columns that SQL reads from sources are taken to exist."
+        )
     if base and base.name != head.name:
         notices.append(f"Base is of the project `{base.name}`, so relations were not compared.")
     if base is None:

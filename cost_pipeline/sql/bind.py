@@ -61,6 +61,7 @@ def bind(
         filters=frozenset(binder.filters),
         joins=tuple(binder.joins),
         undecided=binder.found.undecided,
+        open_unions=tuple(binder.found.open_unions),
         own_filters=binder.own_filters,
     )
 
@@ -94,7 +95,7 @@ class _Binder:
             shape = self._select(query, outer)
         else:
             branches = [self.query(branch, outer) for branch in query.branches]
-            shape = combine(query, branches, self._dialect.name, self.found.faults)
+            shape = combine(query, branches, self._dialect.name, self.found)
         self._ctes = visible
         return shape
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from cost_pipeline.sql import types
-from cost_pipeline.sql.shapes import Fault, Field, Shape, origins_of
+from cost_pipeline.sql.shapes import Fault, Field, OpenUnion, Shape, origins_of
 
 DATE_PARTS = frozenset(
     """nanosecond microsecond millisecond second minute hour day week month quarter year decade
@@ -45,6 +45,7 @@ class Findings:
     """Values of unknown columns that SQL which is known to run has read."""
     learns: bool
     undecided: bool = False
+    open_unions: list[OpenUnion] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     uses: set[tuple[str, str]] = field(default_factory=set)
 

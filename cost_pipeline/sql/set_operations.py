@@ -2,13 +2,14 @@
 
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.operands import is_refused, wrong_type
+from cost_pipeline.sql.scope import Findings
 from cost_pipeline.sql.shapes import NOTHING, Fault, Field, Rest, Rows, Shape, origins_of
 
 _ABSENT = Field(hash(("null", types.NULL)), types.NULL)
 
 
 def combine(
-    operation: tree.SetOperation, branches: list[Shape], dialect: str, faults: list[Fault]
+    operation: tree.SetOperation, branches: list[Shape], dialect: str, found: Findings
 ) -> Shape:
     first = branches[0]
     closed = [branch for branch in branches if not branch.is_open]
@@ -23,9 +24,13 @@ def combine(
             for position in range(len(first.columns))
         ]
         mismatch = len({len(branch.columns) for branch in closed}) > 1
+        if len(closed) < len(branches):
+            widths = [len(b.columns) - sum(len(r.excluded) for r in b.rests) for b in branches]
+            unknowns = tuple(len(branch.rests) for branch in branches)
+            found.open_unions.append((unknowns, tuple(width - widths[0] for width in widths)))
     if mismatch:
         starred = {(node, "*") for branch in branches for node in branch.starred}
-        faults.append(Fault("union_mismatch", "", frozenset(starred), trusted))
+        found.faults.append(Fault("union_mismatch", "", frozenset(starred), trusted))
 
     # UNION's branches can come in any order; EXCEPT's cannot.
     order = sorted if operation.op != "Except" else list
@@ -40,7 +45,7 @@ def combine(
             and len(closed) == len(branches)
             and is_refused("Union", "", kinds, dialect)
         ):
-            faults.append(wrong_type(fields))
+            found.faults.append(wrong_type(fields))
         is_text = dialect == "duckdb" and "TEXT" in kinds
         kind = "TEXT" if is_text else types.common(kinds, dialect)
         columns.append(Field(value, kind, origins_of(fields), named.name, named.key))

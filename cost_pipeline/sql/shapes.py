@@ -131,6 +131,11 @@ class Fault(NamedTuple):
     certain: bool = True
 
 
+OpenUnion = tuple[tuple[int, ...], tuple[int, ...]]
+"""For each side of a union of unknown width: its unknown stars, and its other columns counted from
+the first side's."""
+
+
 class Filter(NamedTuple):
     """A condition that compares a parent's column with something that is the same for all rows."""
 
@@ -154,6 +159,7 @@ class Bound(Struct, frozen=True):
     joins: tuple[Join, ...]
     undecided: bool
     """A bare name could belong to several relations with unknown columns."""
+    open_unions: tuple[OpenUnion, ...]
     own_filters: dict[int, bool]
     """Conditions that read the model's own table, and whether each is `> its maximum`.
 

@@ -17,6 +17,7 @@ from cost_pipeline.check.runs import NodeRun
 
 NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
     references.broken_references,
+    references.reads_unknown_table,
     references.columns_named_in_config,
     references.not_null_on_gaps,
     references.reads_abandoned_column,

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from cost_pipeline.check.rules.context import Context, Entry, findings, listed, quoted, unchecked
+from cost_pipeline.check.rules.context import (
+    Context,
+    Entry,
+    by_cause,
+    findings,
+    listed,
+    quoted,
+    unchecked,
+)
 from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import types
@@ -18,13 +26,12 @@ def contract_violations(context: Context, run: NodeRun) -> Iterator[Entry]:
     breaches = _breaches(run.new, run.after, context.dialect)
     if run.old and run.before and run.old.config.contract_enforced:
         breaches -= _breaches(run.old, run.before, context.dialect)
-    name = context.name(run.uid)
+    name, unsure = context.name(run.uid), []
     for kind, key, actual, declared in sorted(breaches):
         causes, column = run.blamed(key), quoted(key)
         is_guess = kind != "type" and not run.after.trusted and key not in run.diff.keys
         if kind == "unknown" or is_guess:
-            message = f"Whether {column} meets its contract cannot be told from the SQL."
-            yield from unchecked(run.uid, causes, "unknown_type", message)
+            unsure.append(key)
             continue
         if kind == "type":
             message = f"{name} gives {column} as {actual}, but its contract says {declared}."
@@ -36,6 +43,9 @@ def contract_violations(context: Context, run: NodeRun) -> Iterator[Entry]:
             message = f"{name} gives {quoted(actual)}, which its contract does not declare."
             fix = f"Declare {quoted(actual)} with its `data_type`, or leave it out."
         yield from findings("contract_violation", "fails", run.new, causes, message, fix, [key])
+    for blamed, keys in by_cause(run, unsure):
+        message = f"Whether its contract holds for {listed(keys)} cannot be told from the SQL."
+        yield from unchecked(run.uid, blamed, "unknown_type", message)
     if run.after.is_open and (
         run.diff.unknown or not (run.old and run.old.config.contract_enforced)
     ):

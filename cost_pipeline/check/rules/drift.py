@@ -43,7 +43,10 @@ def old_logic(context: Context, run: NodeRun) -> Iterator[Entry]:
                 message = f"{name} keeps the old logic of {what} in its existing rows."
             yield from findings(rule, "diverges", node, causes, message, fix, columns)
     if node.is_incremental and not is_refused(run):
-        causes_left = set().union(*run.inherited_drift.values()) - blamed
+        # A filter keeps out the old rows that a parent doubles, and other drift is its own too.
+        is_shielded = run.plan.mode == "incremental" and run.is_filtered
+        inherited = (c for key, c in run.inherited_drift.items() if key != ROWS or not is_shielded)
+        causes_left = set().union(*inherited) - blamed
         message = f"{name} is built from a table that needs a full refresh."
         yield from findings("inherited_drift", "diverges", node, causes_left, message, fix)
 

@@ -85,6 +85,21 @@ def _missing(
     return message, f"Keep {names} in {origin}, or stop reading it in {place}."
 
 
+def reads_unknown_table(context: Context, run: NodeRun) -> Iterator[Entry]:
+    """The node is pointed at another parent, and nothing tells which columns that one has."""
+    bound = run.running.get("head")
+    if not (bound and run.old and set(run.old.parents) - set(run.new.parents)):
+        return
+    for uid in sorted(set(run.new.parents) - set(run.old.parents)):
+        shape = context.comparison.tables.of("head", uid)
+        if unseen := sorted(k for u, k in bound.uses if u == uid and k not in shape.by_key):
+            if shape.is_open and (run.diff.revalued or run.diff.rows_changed):
+                message = (
+                    f"Only a catalog can tell whether {context.name(uid)} has {listed(unseen)}."
+                )
+                yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
+
+
 def _inlined(context: Context, run: NodeRun) -> list[NodeRun]:
     found: dict[str, NodeRun] = {}
     waiting = list(run.new.parents)
