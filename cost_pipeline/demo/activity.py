@@ -30,7 +30,7 @@ _STORED_GIB = {
 }
 _SMALL_TABLE_GIB = 2
 _SHARE_READ_BY_AN_INCREMENTAL = 0.2
-_SHARE_READ_BY_A_TEST = 0.5
+_SHARE_READ_BY_A_TEST = 0.25
 _SECONDS_PER_GIB = 0.9
 _WORKING_HOURS = range(8, 18)
 
@@ -113,16 +113,24 @@ class _Estate:
         if self._is_view(node):
             return Step(0, 1, node.unique_id, "view", writes=node.relation)
         tables = [table for parent in node.parents for table in self._tables_behind(parent)]
+        scan = replace(self._scan(tables, self._share_read(node)), node=node.unique_id)
         if node.resource_type == "test":
-            # A test reads one column of a table, but has to compute a view that aggregates.
-            share = 1 if self.views.intersection(node.parents) else _SHARE_READ_BY_A_TEST
-            return replace(self._scan(tables, share), node=node.unique_id)
+            return scan
         return replace(
-            self._scan(tables, _SHARE_READ_BY_AN_INCREMENTAL if node.is_incremental else 1),
-            node=node.unique_id,
+            scan,
             action="merge" if node.is_incremental else "table",
             writes=node.relation,
         )
+
+    def _share_read(self, node: Node) -> float:
+        if self.views.intersection(node.parents):
+            # The view reads four columns. A reader pays for the one it groups by, and for its own.
+            if node.resource_type != "test":
+                return 3 / 4
+            return 1 / 4 if node.name.endswith("session_id") else 2 / 4
+        if node.resource_type == "test":
+            return _SHARE_READ_BY_A_TEST
+        return _SHARE_READ_BY_AN_INCREMENTAL if node.is_incremental else 1
 
     def _scan(self, tables: list[Node], share: float) -> Step:
         gib = share * sum(_STORED_GIB.get(table.name, _SMALL_TABLE_GIB) for table in tables)

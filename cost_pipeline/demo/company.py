@@ -3,6 +3,7 @@
 import shutil
 import sysconfig
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
@@ -21,6 +22,7 @@ from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import SETTINGS_FILE, Settings
 from cost_pipeline.settings.sources import parse_yaml, validate
 from cost_pipeline.store.database import memory_connection, sql_string
+from cost_pipeline.store.dbt import ledger_dbt
 from cost_pipeline.store.synthetic import is_synthetic, mark_synthetic
 
 COSTLY = Branch("sessions-as-view", "Make int_sessions a view to save storage")
@@ -96,17 +98,20 @@ class Company:
         self.settings_file.write_text(yaml.safe_dump(self._settings(first), sort_keys=False))
         opening = midnight(first) + _OFFICE_HOUR
         self.repository.create(yaml.safe_dump(self._profile()), opening - timedelta(days=30))
-        for number, (branch, distance) in enumerate(_MERGED_EARLIER.items(), start=1):
+        for branch, distance in _MERGED_EARLIER.items():
             self.repository.open(branch, opening + distance - HOUR)
-            self.repository.merge(branch, number, opening + distance)
+            self.repository.merge(branch, opening + distance)
         self.repository.open(COSTLY, opening + _COSTLY_MERGE - HOUR)
-        project = load_project(self._build_warehouse())
+        with ThreadPoolExecutor() as beside:
+            # The graph needs our own dbt project parsed, and a second core is free for that now.
+            beside.submit(ledger_dbt(self.folder).manifest)
+            project = load_project(self._build_warehouse())
         write_bills(self.folder / "bills", project, first, self.merge_day + timedelta(1), now)
 
     def catch_up(self) -> None:
         """Merge the costly pull request on its day, and open today's."""
         merged_at = midnight(self.merge_day) + _OFFICE_HOUR
-        self.repository.merge(COSTLY, len(_MERGED_EARLIER) + 1, merged_at)
+        self.repository.merge(COSTLY, merged_at)
         for branch in _OPEN:
             self.repository.open(branch, datetime.now(UTC))
         (self.folder / _READY).touch()
@@ -154,14 +159,13 @@ class Company:
                     "path": root,
                     "baselines": "compile",
                     "compile_branches": True,
-                    "history": 2,
                     "dbt": str(_DBT),
                     "profiles_dir": root,
                     "interval_seconds": 10,
                 }
             ],
             "report": {"title": "Sample Shop"},
-            "alerts": {"budgets": [{"name": "Warehouses", "monthly": 4000}]},
+            "alerts": {"budgets": [{"name": "Warehouses", "monthly": 2500}]},
             "pipeline": {"first_day": first, "pull_cron": "*/5 * * * *"},
         }
 

@@ -16,7 +16,7 @@ from cost_pipeline.store.state import State
 from cost_pipeline.workflows.savings import find_savings
 from cost_pipeline.workflows.why import explain
 
-_SAVINGS_SHOWN = 4
+_SHOWN = 4
 
 
 def findings(company: Company, data_diff: str) -> str:
@@ -58,14 +58,16 @@ def _jump(settings: Settings) -> Iterator[str]:
             yield f"  {outcome.merged_on}  Merged {outcome.merge}"
             yield f"  {'':10}  Its check had predicted {predicted}."
             yield f"  {min(step.date for step in steps)}  These steps are blamed on it:"
-            for step in steps:
+            for step in steps[:_SHOWN]:
                 yield f"  {'':10}  {_monthly(step.monthly):>18}  {node_name(step.node)}"
+            if smaller := len(steps[_SHOWN:]):
+                yield f"  {'':30}  and {smaller} smaller"
             yield f"  {'':10}  In all, the bill moved by {_monthly(outcome.actual)}."
 
 
 def _savings(settings: Settings) -> Iterator[str]:
     yield "What to do"
-    for saving in find_savings(settings).savings[:_SAVINGS_SHOWN]:
+    for saving in find_savings(settings).savings[:_SHOWN]:
         yield f"  {format_money(saving.monthly):>10} a month  {saving.title}"
 
 
@@ -73,7 +75,7 @@ def _pull_requests(settings: Settings) -> Iterator[str]:
     state = State(settings.home)
     yield "Open pull requests"
     for record in sorted(state.checks(), key=lambda record: record.outcome):
-        yield f"  {record.outcome:8} {record.branch}: {record.title}"
+        yield f"  {record.outcome:8} #{record.number} {record.title}"
         report = state.report(record)
         if report and report.verdict != "safe" and report.findings:
             yield paragraph(report.findings[0].message, 11)

@@ -41,9 +41,8 @@ class SampleRepository:
         self._commit(branch.title, at)
         self.switch("main")
 
-    def merge(self, branch: Branch, number: int, at: datetime) -> None:
-        subject = f"Merge pull request #{number} from {branch.name}"
-        self._git(at, "merge", "--quiet", "--no-ff", "-m", subject, "-m", branch.title, branch.name)
+    def merge(self, branch: Branch, at: datetime) -> None:
+        self._git(at, "merge", "--quiet", "--no-ff", "-m", branch.title, branch.name)
         self._git(at, "branch", "--delete", branch.name)
 
     def switch(self, branch: str) -> None:

@@ -1,9 +1,10 @@
 """Takes the sample company through the real graph, first as it stood before its costly merge."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-from cost_pipeline.check.data.compare import DataOptions
+from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.defs.once import Outcome, open_pass
 from cost_pipeline.demo.company import COSTLY, DRIFTING, Company
 from cost_pipeline.demo.findings import findings
@@ -21,18 +22,17 @@ def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcom
         return Outcome(title)
 
     yield stage("Create a synthetic company: a dbt project in git, and its bills", company.start)
-    with open_pass(company.settings, on_start) as graph:
+    with open_pass(company.settings, on_start) as graph, ThreadPoolExecutor() as beside:
         # The prediction is made with no sight of the days that it predicts.
         yield from graph.merges()
         yield from graph.pulls(last=company.merge_day - timedelta(1))
         yield from graph.ledger()
         yield from graph.pull_requests()
         yield stage(f"Merge {COSTLY.name}, and let three weeks pass", company.catch_up)
+        data_diff = beside.submit(_data_diff, company)
         yield from graph.everything()
-    yield stage(
-        f"Compare the data of {DRIFTING.name} with main",
-        lambda: company.findings_file.write_text(findings(company, _data_diff(company)), "utf-8"),
-    )
+        yield stage(f"Compare the data of {DRIFTING.name} with main", data_diff.result)
+    company.findings_file.write_text(findings(company, data_diff.result()), "utf-8")
 
 
 def _data_diff(company: Company) -> str:

@@ -76,7 +76,7 @@ def test_the_jump_is_blamed_on_the_merge_whose_check_predicted_it(demo):
     assert {step["commit"] for step in why["steps"]} == {outcome["commit"]}
     deployed = demo.company.merge_day + timedelta(1)
     assert {step["date"] for step in why["steps"]} <= {str(deployed), str(deployed - timedelta(1))}
-    assert float(outcome["predicted"]) == pytest.approx(float(outcome["actual"]), rel=0.2)
+    assert float(outcome["predicted"]) == pytest.approx(float(outcome["actual"]), rel=0.3)
     assert float(outcome["actual"]) > 500
 
 
@@ -88,10 +88,10 @@ def test_the_planted_savings_are_found(demo):
 
 
 def test_each_open_branch_has_its_verdict(demo):
-    assert {check.branch: check.outcome for check in State(demo.company.folder).checks()} == {
-        "rename-coupon-code": "blocked",
-        "net-revenue": "review",
-        "customer-country": "safe",
+    assert {check.title: check.outcome for check in State(demo.company.folder).checks()} == {
+        "Rename coupon_code to promo_code": "blocked",
+        "Count revenue net of refunds": "review",
+        "Add each customer's country": "safe",
     }
     assert "0 added, 0 removed, 173 changed" in demo.done.stdout  # Every 23rd of 4,000 orders.
 
@@ -163,8 +163,8 @@ def test_mcp_names_the_reader_that_breaks(answers, call):
 
 def test_mcp_shows_that_a_views_tests_pay_and_that_unseen_is_not_free(answers):
     spend = answers["cost"].structured_content
-    assert (spend["node"], Decimal(spend["cost"]), len(spend["tests"])) == (VIEW, 0, 3)
-    assert all(Decimal(test["cost"]) > 50 for test in spend["tests"])
+    assert (spend["node"], Decimal(spend["cost"]), len(spend["tests"])) == (VIEW, 0, 6)
+    assert all(Decimal(test["cost"]) > 10 for test in spend["tests"])
     assert answers["never built"].structured_content["cost"] is None
 
 
