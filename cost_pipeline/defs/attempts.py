@@ -9,9 +9,26 @@ import dagster as dg
 from cost_pipeline.settings.repositories import RepositorySettings
 
 _TASK_TAG = "cost-pipeline/task"
+_REPOSITORY_TAG = "cost-pipeline/repository"
 _LAST_TRY_TAG = "cost-pipeline/last_try"
+_UNDER_WAY = [
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+    dg.DagsterRunStatus.CANCELING,
+]
 
 Hold = Literal["running", "waiting to retry", "given up"]
+
+
+def fail_lost_runs(instance: dg.DagsterInstance, repository: RepositorySettings) -> None:
+    """A run whose process was killed would hold its task, and its place in the queue, for ever."""
+    ours = dg.RunsFilter(tags={_REPOSITORY_TAG: repository.name}, statuses=_UNDER_WAY)
+    for record in instance.get_run_records(ours):
+        age = time.time() - (record.start_time or record.update_timestamp.timestamp())
+        if age >= repository.run_timeout_minutes * 60:
+            message = "The run did not end in time; its process may be gone."
+            instance.report_run_failed(record.dagster_run, message)
 
 
 def next_attempt(
@@ -28,16 +45,8 @@ def next_attempt(
     """
     task, now = f"{partition}:{key}", time.time()
     runs = instance.get_run_records(dg.RunsFilter(tags={_TASK_TAG: task}))
-    for record in runs:
-        run = record.dagster_run
-        if not run.is_finished:
-            age = now - (record.start_time or record.update_timestamp.timestamp())
-            if (
-                run.status == dg.DagsterRunStatus.QUEUED
-                or age < repository.run_timeout_minutes * 60
-            ):
-                return "running"
-            instance.report_run_failed(run, "The run did not end in time; its process may be gone.")
+    if not all(record.dagster_run.is_finished for record in runs):
+        return "running"
     failures = list(itertools.takewhile(lambda record: not record.dagster_run.is_success, runs))
     if len(failures) >= limit:
         return "given up"
@@ -48,7 +57,11 @@ def next_attempt(
     return dg.RunRequest(
         run_key=f"{task}:{len(runs)}",
         partition_key=partition,
-        tags={_TASK_TAG: task, _LAST_TRY_TAG: str(len(failures) + 1 == limit)},
+        tags={
+            _TASK_TAG: task,
+            _REPOSITORY_TAG: repository.name,
+            _LAST_TRY_TAG: str(len(failures) + 1 == limit),
+        },
     )
 
 

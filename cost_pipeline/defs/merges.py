@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from cost_pipeline.defs.attempts import next_attempt, skip_reason
+from cost_pipeline.defs.attempts import fail_lost_runs, next_attempt, skip_reason
 from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.money import format_money
@@ -102,6 +102,7 @@ def definitions(settings: Settings) -> dg.Definitions:
 def _requests(
     instance: dg.DagsterInstance, followed: Followed
 ) -> tuple[list[dg.RunRequest], dict[str, str]]:
+    fail_lost_runs(instance, followed.repository)
     requests: list[dg.RunRequest] = []
     holds: dict[str, str] = {}
     for project, owed in follow.owed_baselines(followed):

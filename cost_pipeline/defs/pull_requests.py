@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from cost_pipeline.check.report import Report
-from cost_pipeline.defs.attempts import is_last_try, next_attempt, skip_reason
+from cost_pipeline.defs.attempts import fail_lost_runs, is_last_try, next_attempt, skip_reason
 from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.money import format_money
@@ -104,6 +104,7 @@ def _tick(
     instance: dg.DagsterInstance, watcher: Watcher, partitions: dg.DynamicPartitionsDefinition
 ) -> dg.SensorResult:
     followed = watcher.followed
+    fail_lost_runs(instance, followed.repository)
     pulls, due = watcher.look()
     requests: list[dg.RunRequest] = []
     holds: dict[str, str] = {}

@@ -64,7 +64,11 @@ class Api:
 
     def write(self, method: str, url: str, body: dict[str, Any] | None = None) -> None:
         """Make a change that is harmless to repeat."""
-        self._retrying(UnavailableError)(self._send, method, url, json=body)
+        try:
+            self._retrying(UnavailableError)(self._send, method, url, json=body)
+        except RefusedError as error:
+            if (method, error.status) != ("DELETE", 404):
+                raise
 
     def create(self, url: str, body: dict[str, Any], kind: type[T]) -> T:
         """POST something that must not exist twice. After an outage the caller looks first."""

@@ -2,16 +2,15 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import fsspec
 import msgspec
 
-from cost_pipeline.errors import CostPipelineError, StoreError
+from cost_pipeline.errors import StoreError
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.store.database import refuse_newer
 from cost_pipeline.store.records import Merge, OpenItem
+from cost_pipeline.store.remote_files import explained
 
 BASELINE_FILE = "baseline.json.gz"
 _FORMAT_VERSION = 1
@@ -49,17 +48,17 @@ class Shelf:
 
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
-        with self._explained():
+        with explained(self.url, "the URL"):
             self._files, self._root = fsspec.url_to_fs(
                 self.url, use_listings_cache=False, skip_instance_cache=True
             )
 
     def names(self, folder: str) -> set[str]:
-        with self._explained():
+        with explained(self.url, "the URL"):
             return {path.rpartition("/")[2] for path in self._files.find(f"{self._root}/{folder}")}
 
     def read(self, name: str) -> bytes | None:
-        with self._explained():
+        with explained(self.url, "the URL"):
             try:
                 return bytes(self._files.cat_file(f"{self._root}/{name}"))
             except FileNotFoundError:
@@ -67,21 +66,8 @@ class Shelf:
 
     def write(self, name: str, content: bytes) -> None:
         path = f"{self._root}/{name}"
-        with self._explained():
+        with explained(self.url, "the URL"):
             self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
             # Written aside, so that a check never reads half a file.
             self._files.pipe_file(f"{path}.new", content)
             self._files.mv(f"{path}.new", path)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except CostPipelineError:
-            raise
-        except Exception as error:  # Each storage library has exceptions of its own.
-            raise StoreError(
-                f"Cannot use {self.url}: {error}.",
-                "Check `ci.baselines`, the credentials, and that the storage's package "
-                "(gcsfs, s3fs or adlfs) is installed.",
-            ) from None

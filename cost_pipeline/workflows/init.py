@@ -121,6 +121,7 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
     warehouse = _warehouse(adapter, output) if keyless else {}
     sign_in = keyless or (adapter == "bigquery" and output.get("method") == "oauth")
     variables = _variables(warehouse) + (_SIGN_IN[adapter] if keyless else ())
+    location = str(output.get("location", ""))
     host, repository = _origin(git)
     forge = options.forge or _forge(git, host)
     return Setup(
@@ -138,6 +139,7 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
         profiles_dir=_PROFILE_DIR if keyless else ".",
         package=options.package or _installed_from(),
         stage=_stage(git.root / _GITLAB_FILE),
+        region=location if _PLAIN_NAME.fullmatch(location) else "US",
         warehouse=warehouse,
         secrets=() if keyless else _variables(output),
         variables=tuple(dict.fromkeys(variables)),

@@ -26,6 +26,21 @@ SHOP = {
 NO_COUPON = {"models/stg_orders.sql": STG_ORDERS.replace(", coupon", "")}
 HARMLESS = {"models/dim_stores.sql": "select 1 as id, 'north' as region"}
 DRIFT = {"models/order_history.sql": ORDER_HISTORY.replace("amount", "amount * 2 as amount")}
+DEARER = {
+    "models/order_history.sql": ORDER_HISTORY.replace("amount", "amount, source.note")
+    .replace("}}\n{%", "}}\njoin {{ source('raw', 'orders') }} as source using (id)\n{%")
+    .replace("id, amount,", "id, source.amount,")
+}
+USAGE = json.dumps(
+    {
+        "format": 1,
+        "first_day": "2026-03-01",
+        "last_day": "2026-03-30",
+        "projects": {
+            "shop": {"model.shop.order_history": {"builds": 720, "days": 30, "cost": "0.4"}}
+        },
+    }
+)
 SOURCE_COLUMNS = ("id", "amount", "coupon", "note")
 
 

@@ -9,7 +9,15 @@ import yaml
 from cost_pipeline.errors import InputError
 from cost_pipeline.workflows.ci.output import run_job
 from cost_pipeline_tests.pull_requests.runners import ROOT, GitHubActions, GitLabCi, github_event
-from cost_pipeline_tests.pull_requests.shop import DRIFT, HARMLESS, NO_COUPON, verdict_in, write
+from cost_pipeline_tests.pull_requests.shop import (
+    DEARER,
+    DRIFT,
+    HARMLESS,
+    NO_COUPON,
+    USAGE,
+    verdict_in,
+    write,
+)
 
 
 class Ci:
@@ -158,6 +166,18 @@ def test_what_a_pull_request_could_have_written_is_refused(team, ci):
     ci.configure(baselines="baselines")
     assert ci(team.open("shelf", HARMLESS | {"baselines/shop/x.json.gz": ""}, ci=False)) == 3
     assert "could have written the baselines" in ci.log
+
+
+def test_dollars_come_from_the_usage_file_that_the_merge_left_beside_its_baseline(
+    team, ci, tmp_path
+):
+    write(tmp_path, {"published/usage.json": USAGE})
+    ci.configure(usage=str(tmp_path / "published/usage.json"))
+    ci()
+    (tmp_path / "published/usage.json").unlink()
+    pull = team.open("feature", DEARER, ci=False)
+    ci(pull)
+    assert "$" in team.status(pull)[1]
 
 
 def test_a_privileged_event_is_refused(forge, team, ci):

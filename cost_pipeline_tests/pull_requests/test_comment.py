@@ -20,7 +20,7 @@ from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.pull_requests import publish
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory
-from cost_pipeline_tests.pull_requests.shop import DRIFT, NO_COUPON, verdict_in
+from cost_pipeline_tests.pull_requests.shop import DEARER, NO_COUPON, USAGE, verdict_in
 
 DOCS = Path(__file__).parents[2] / "docs"
 CAUSE = "model.shop.stg_orders"
@@ -99,7 +99,8 @@ def test_only_a_known_small_cost_goes_without_a_comment(forge, team, pipeline):
 
 
 def test_the_sample_comment_is_a_real_one(forge, team, pipeline):
-    pull = team.open("feature", NO_COUPON | DRIFT)
+    (pipeline.settings.home / "usage.json").write_text(USAGE)
+    pull = team.open("feature", NO_COUPON | DEARER)
     pipeline.check_pulls()
     forge.label(pull, "cost-ack:order_history")
     pipeline.check_pulls()

@@ -21,6 +21,7 @@ from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State, prune
 from cost_pipeline.workflows.baselines import load_baseline
 from cost_pipeline.workflows.libraries import ShelfLibrary
+from cost_pipeline.workflows.pull_requests.acknowledgements import Memory
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.pull_requests.shop import DRIFT, NO_COUPON, SHOP, git, imitate_dbt, write
 
@@ -156,3 +157,25 @@ def test_reading_creates_nothing(tmp_path):
 def test_a_pull_request_is_read_from_a_commits_message(subject, body, expected):
     pull = pull_in_message(Commit("c", (), datetime.now(UTC), "a", subject, body))
     assert (pull and (pull.number, pull.title, pull.description)) == expected
+
+
+def test_the_first_formats_still_open(tmp_path):
+    """These files were written by the first release. Never write them again."""
+    formats = Path(__file__).with_name("formats")
+    state_file = gzip.decompress((formats / "state-1.duckdb.gz").read_bytes())
+    (tmp_path / "state.duckdb").write_bytes(state_file)
+    state = State(tmp_path)
+    baseline = decode_baseline((formats / "baseline-1.json.gz").read_bytes(), "baseline")
+    merge, [check] = state.merges()[-1], state.checks()
+    assert (merge, state.baseline("shop", merge.commit)) == (baseline.merge, baseline.project)
+    assert (merge.pull.title, merge.changed) == (
+        "Doubles",
+        {"model.shop.order_history": "modified"},
+    )
+    assert [item.kind for item in state.open_items()] == ["full_refresh"]
+    assert baseline.items == tuple(state.open_items())
+    assert state.report(check).findings[0].columns == ("coupon",)
+    assert len(Memory.decode(check.memory).shown.fingerprints) == 1
+    history = baseline.project.nodes["model.shop.order_history"]
+    assert history.is_incremental
+    assert "amount * 2" in history.compiled_code

@@ -165,7 +165,7 @@ def test_under_the_daemon(forge, tmp_path, warehouse):
     merged = team.merge(pull, ci=False)
     ci.run()
     with daemon(tmp_path):
-        until(lambda: forge.issues)
+        until(lambda: forge.issues and state.open_items())
         [item] = state.open_items()
         assert (item.commit, item.pull.title) == (merged, "Double the amounts")
         assert state.baseline("shop", merged)
@@ -173,5 +173,5 @@ def test_under_the_daemon(forge, tmp_path, warehouse):
         team.merge(team.open("revert", REVERT, ci=False), ci=False)
         ci.run()
         until(lambda: not forge.issues[0].is_open)
-        assert item.id not in [each.id for each in state.open_items()]
+        until(lambda: item.id not in [each.id for each in state.open_items()])
         assert len(forge.comments) == 1

@@ -88,6 +88,14 @@ def test_a_comment_whose_answer_is_lost_is_not_posted_twice(forge, team, pipelin
     assert team.status(pull)[0] == "failure"
 
 
+def test_of_two_comments_from_a_race_the_older_stays(forge, team, pipeline):
+    pull = team.open("feature", NO_COUPON)
+    older, _ = (forge.add_comment(pull.number, "<!-- cost-pipeline ? -->\nOld") for _ in range(2))
+    pipeline.check_pulls()
+    assert forge.comments == [older]
+    assert team.verdict(pull) == "Blocked"
+
+
 def test_a_late_result_never_replaces_a_newer_one(forge, team, pipeline):
     followed, [project] = pipeline.followed, pipeline.followed.repository.projects
     pull = team.open("feature", NO_COUPON)

@@ -39,6 +39,8 @@ class Setup:
     """From the project's folder."""
     package: str | None
     stage: str = "test"
+    region: str = "US"
+    """Where dry runs are made and priced."""
     warehouse: dict[str, Any] = field(default_factory=dict)
     """The target's keys that hold no secret."""
     secrets: tuple[str, ...] = ()
