@@ -25,6 +25,7 @@ from cost_pipeline.checkout.dbt import (
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.checkout.profile import profiles_file
 from cost_pipeline.errors import InputError, ServiceError
+from cost_pipeline.manifest.artifacts import PROJECT_FILE
 
 _CACHED_COMPILES = 8
 _FINISHED = "finished"
@@ -71,9 +72,9 @@ def compile_commit(
             return dataclasses.replace(compiled, cached=True)
         shutil.rmtree(entry, ignore_errors=True)
         git.export(commit, entry / "tree")
-        if not (compiled.project_dir / packages.PROJECT_FILE).exists():
+        if not (compiled.project_dir / PROJECT_FILE).exists():
             raise InputError(
-                f"Commit {commit[:12]} has no {Path(subdirectory, packages.PROJECT_FILE)}.",
+                f"Commit {commit[:12]} has no {Path(subdirectory, PROJECT_FILE)}.",
                 "Name a ref that holds the dbt project, or correct the project's folder.",
             )
         if packages.are_missing(compiled.project_dir) and not (

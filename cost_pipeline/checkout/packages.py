@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.settings.sources import parse_yaml, read_file
 
-PROJECT_FILE = "dbt_project.yml"
 _DECLARATIONS = ("packages.yml", "dependencies.yml")
 _LOCK = "package-lock.yml"
 

@@ -8,13 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cost_pipeline.check.cost.amounts import Range, difference
+from cost_pipeline.check.cost.price import price_without_baseline
 from cost_pipeline.check.cost.usage import NodeUsage, Usage
 from cost_pipeline.errors import InputError
 from cost_pipeline.render.cost import cost_headline
 from cost_pipeline.settings.cost_policy import CostPolicy, ScopedLimits
 from cost_pipeline_tests.pricing.changes import CHANGES, configure, edit
 from cost_pipeline_tests.pricing.harness import price
-from cost_pipeline_tests.pricing.shop import SHOP, Model, changed
+from cost_pipeline_tests.pricing.shop import SHOP, Model, changed, project
 
 
 def history(prepaid=False, **dollars_a_build):
@@ -133,3 +134,24 @@ def test_a_difference_is_ordered_and_reverses_with_its_sides(base, head):
     assert delta.low <= delta.expected <= delta.high
     assert difference(head, base) == -delta
     assert difference(base, base) == Range.exactly(0)
+
+
+def test_on_prepaid_compute_a_cross_join_has_no_upper_bound():
+    head = changed(
+        edit(
+            "user_spend",
+            "join {{ source('users') }} as u on o.user_id = u.user_id",
+            "cross join {{ source('users') }} as u",
+        )
+    )
+    usage = history(prepaid=True, top_users=1, spend_is_known=1)
+    report = price(head, usage=usage, max_monthly_increase=Decimal(10**6))
+    assert (report.verdict, report.cost.high) == ("review", None)
+
+
+def test_with_no_baseline_a_touched_models_cost_is_unknown():
+    touched = [project(SHOP).nodes["model.shop.stg_events"]]
+    pricing = price_without_baseline(touched, CostPolicy(max_monthly_increase=Decimal(1)))
+    assert pricing.report.monthly_delta is None
+    assert [(f.rule, f.severity) for f in pricing.findings] == [("cost_unknown", "blocking")]
+    assert price_without_baseline(touched, CostPolicy()).findings == ()

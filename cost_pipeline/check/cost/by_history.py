@@ -126,7 +126,7 @@ class HistoryPricer:
             delta += Range.around(ZERO, *ends)
         if _writes(base) != _writes(head):
             delta += Range(-seen if head.is_incremental else ZERO, None, INFINITY)
-        elif prepaid:
+        elif prepaid and self._rewritten(uid):
             delta += Range.around(ZERO, -seen * _LOGIC_SLACK, seen * _LOGIC_SLACK)
         return delta
 
@@ -148,10 +148,10 @@ class HistoryPricer:
         span = self._span(table)
         return None if span == 1 else span
 
-    def _span(self, uid: str) -> Decimal | None:
-        """How many times as many days its time filters keep; None if that cannot be told."""
+    def _rewritten(self, uid: str) -> list[str]:
+        """The node and the views that it reads, where their SQL is edited."""
         comparison = self._comparison
-        edited = [
+        return [
             other
             for other in {uid} | inputs(comparison, "head", uid)
             if other in comparison.edits
@@ -159,16 +159,19 @@ class HistoryPricer:
             and (other == uid or is_virtual(comparison.head.nodes.get(other)))
             and other in comparison.base.nodes
         ]
-        ratio = Decimal(1)
-        for other in edited:
+
+    def _span(self, uid: str) -> Decimal | None:
+        """How many times as many days its time filters keep; None if that cannot be told."""
+        comparison, ratio = self._comparison, Decimal(1)
+        for other in sorted(self._rewritten(uid)):
             old, new = (
                 windows(comparison.sql(side, other).incremental or "", comparison.dialect)
                 for side in SIDES
             )
-            if old and new and old != new:
+            if old - new and new - old:
                 spans = [[window.days for window in side] for side in (old - new, new - old)]
                 if any(len(days) != 1 or not days[0] for days in spans):
-                    return None if old - new else ratio
+                    return None
                 ratio *= Decimal(str(spans[1][0])) / Decimal(str(spans[0][0]))
         return ratio
 

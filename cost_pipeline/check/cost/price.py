@@ -1,18 +1,22 @@
 """Price a change: who pays, how much, and whether policy allows it."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 
 from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.amounts import INFINITY, ZERO, Range
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.limits import Limits
 from cost_pipeline.check.cost.patterns import find_patterns
+from cost_pipeline.check.cost.quotes import Cost, Gap, Quote
 from cost_pipeline.check.cost.report import CostReport
+from cost_pipeline.check.cost.rows import Payer, Row
 from cost_pipeline.check.cost.totals import cost_report
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import any_node, is_virtual
 from cost_pipeline.check.report import Finding, NotChecked
+from cost_pipeline.manifest.project import Node
 from cost_pipeline.manifest.selectors import path_matches
 from cost_pipeline.settings.cost_policy import CostPolicy
 
@@ -39,11 +43,7 @@ def price_change(
     if policy.ignore_paths:
         nodes = (any_node(comparison, uid) for uid in comparison.edits)
         paths |= {node.unique_id: extras.paths_of(node) for node in nodes}
-    ignored = {
-        key
-        for key, spellings in paths.items()
-        if any(path_matches(path, rule) for path in spellings for rule in policy.ignore_paths)
-    }
+    ignored = {key for key, spellings in paths.items() if _is_ignored(spellings, policy)}
     edited = comparison.edits.keys() - ignored
     patterns = tuple(find_patterns(comparison, edited))
     if estimator is None and usage is None and not policy.has_limits:
@@ -58,6 +58,10 @@ def price_change(
     files = [file for file in files if in_scope(file.path, file.path)]
     payers = [p for p in find_payers(comparison, edited) if in_scope(p.uid, p.cause)]
     rows = pricer.rows(payers, set(full_refresh_nodes), files)
+    crossed = {finding.node for finding in patterns if finding.rule == "cross_join"}
+    rows = [
+        _unbounded(row) if row.quote.prepaid and row.payer.cause in crossed else row for row in rows
+    ]
     names = {uid: comparison.label(uid) for uid in edited}
     names |= {row.payer.uid: row.name for row in rows}
     limits = Limits(policy, names, {finding.node for finding in patterns})
@@ -67,3 +71,39 @@ def price_change(
         (*limits.findings(rows), *patterns),
         tuple(limits.not_checked(rows)),
     )
+
+
+def price_without_baseline(
+    touched: Iterable[Node], policy: CostPolicy, extras: CostExtras | None = None
+) -> Pricing:
+    """With nothing to compare with, each touched node's cost is unknown."""
+    gap = Gap("no_baseline", "there is no baseline to compare it with")
+    quote = Quote(Cost(), Cost(), Cost().dollars - Cost().dollars, None, gap=gap)
+    runs, paths_of = policy.assumed_runs_per_month, (extras or CostExtras()).paths_of
+    rows = [
+        Row(
+            Payer(node.unique_id, "modified", node.unique_id),
+            node.label,
+            paths_of(node),
+            node.tags,
+            quote,
+            runs,
+            "assumed",
+        )
+        for node in touched
+        if not _is_ignored(paths_of(node), policy)
+    ]
+    if not (rows and policy.has_limits):
+        return Pricing(CostReport())
+    limits = Limits(policy, {row.payer.uid: row.name for row in rows}, set())
+    return Pricing(cost_report(rows, (), set(), None, None), tuple(limits.findings(rows)))
+
+
+def _is_ignored(paths: tuple[str, ...], policy: CostPolicy) -> bool:
+    return any(path_matches(path, rule) for path in paths for rule in policy.ignore_paths)
+
+
+def _unbounded(row: Row) -> Row:
+    """Compute time follows the rows that a cross join makes, which no count of bytes shows."""
+    delta = row.quote.delta + Range(ZERO, ZERO, INFINITY)
+    return replace(row, quote=replace(row.quote, delta=delta))

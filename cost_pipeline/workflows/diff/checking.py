@@ -20,6 +20,8 @@ from cost_pipeline.workflows.diff.connecting import Connections
 from cost_pipeline.workflows.diff.request import DiffRequest, Stage
 from cost_pipeline.workflows.pricing import changed_sql_files, load_usage
 
+_ALWAYS_DESCRIBED = 50
+
 
 @dataclass(frozen=True)
 class DiffResult:
@@ -64,6 +66,7 @@ def check_compiles(
     )
     if options is None:
         uids = [uid for uid in uids if uid in base.project.nodes and uid in head.project.nodes]
+        uids = uids if request.select else _worth_describing(uids, report)
     if not uids or not (options or connections.describes_for_free):
         return DiffResult(report, data=() if options else None)
     try:
@@ -89,6 +92,18 @@ def _versions(
     )
     metadata = base.project.metadata | {"commit": workspace.base_commit}
     return Version(replace(base.project, metadata=metadata), base.project_dir), head
+
+
+def _worth_describing(uids: list[str], report: Report) -> list[str]:
+    """Past a screenful, leave out the models whose columns the check found unchanged."""
+    if len(uids) <= _ALWAYS_DESCRIBED:
+        return uids
+    doubted = {entry.node for entry in report.not_checked} | {
+        change.node
+        for change in report.changes
+        if change.columns_added or change.columns_removed or change.columns_retyped
+    }
+    return [uid for uid in uids if uid in doubted]
 
 
 def _has_increments(base: Version, head: Version, changed: set[str], request: DiffRequest) -> bool:

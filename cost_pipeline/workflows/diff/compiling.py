@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 from cost_pipeline.checkout.compiles import Compiled, compile_commit, compile_working_tree
 from cost_pipeline.checkout.dbt import CompileError, DbtOptions
 from cost_pipeline.checkout.git import Git
-from cost_pipeline.checkout.packages import PROJECT_FILE
 from cost_pipeline.checkout.profile import PROFILES, Profile, profiles_file, read_profile
 from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.workflows.diff.request import DiffRequest, Stage
 
 _MOST_COMPILES = 4
