@@ -4,17 +4,22 @@ with billed as (
     select * from {{ ref('int_databricks__priced_usage') }} where {{ in_window() }}
 ),
 
+-- A sum is cast back at once: Spark drops a decimal place when it subtracts two of full width.
 warehouses as (
     select
         day, resource, max(account) as account,
-        sum(cost) as cost, sum(list_cost) as list_cost, sum(quantity) as quantity
+        {{ money('sum(cost)') }} as cost, {{ money('sum(list_cost)') }} as list_cost,
+        sum(quantity) as quantity
     from billed
     where warehouse_hour is not null
     group by day, resource
 ),
 
 charged as (
-    select day, resource, sum(cost) as cost, sum(list_cost) as list_cost, sum(quantity) as quantity
+    select
+        day, resource,
+        {{ money('sum(cost)') }} as cost, {{ money('sum(list_cost)') }} as list_cost,
+        sum(quantity) as quantity
     from {{ ref('int_daily_statement_costs') }}
     where {{ in_window() }} and platform = 'databricks'
     group by all
