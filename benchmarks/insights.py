@@ -4,16 +4,13 @@ The marts are generated directly, in the shapes that a small real import publish
 """
 
 import argparse
-import os
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import msgspec
+from measure import COMMAND, timed
 from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -22,7 +19,6 @@ from cost_pipeline.store.layout import marts_folder
 from cost_pipeline.store.marts import INDEX, open_marts, read_index
 from cost_pipeline_tests.insights.shop import make_shop
 
-COMMAND = Path(sys.executable).with_name("cost-pipeline")
 _NODES = """
     select 'shop' as project, if(n % 3 = 0, 'model', 'test') as node_type, n,
         node_type || '.shop.orders_by_region_and_channel_' || n as node, 'shop' as package,
@@ -82,14 +78,6 @@ def generate(home: Path, nodes: int) -> int:
     return statements
 
 
-def timed(home: Path, *arguments: str) -> str:
-    began, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    env = os.environ | {"COST_PIPELINE_HOME": str(home)}
-    subprocess.run([COMMAND, *arguments], env=env, cwd=home, check=True, stdout=subprocess.DEVNULL)
-    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
-    return f"{time.perf_counter() - began:.2f} s ({used:.2f} s of CPU)"
-
-
 def browse(file: Path, chromium: str) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
@@ -119,7 +107,9 @@ def main() -> None:
         statements = generate(home, nodes)
         print(f"| A year of {nodes:,} nodes, {statements:,} statements | Measured |\n|---|---|")
         for command in ("costs", "why", "savings", "report"):
-            print(f"| `{command}` | {timed(home, command)} |", flush=True)
+            run = timed(COMMAND, command, home=home, cwd=home)
+            used = f"{run.cpu_seconds:.2f} s of CPU, {run.peak_mb:.0f} MB"
+            print(f"| `{command}` | {run.seconds:.2f} s ({used}) |", flush=True)
         print(f"| The page's size | {(home / 'report.html').stat().st_size / 1e6:.1f} MB |")
         if chromium := shutil.which("chromium"):
             browse(home / "report.html", chromium)
