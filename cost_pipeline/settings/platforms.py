@@ -95,3 +95,7 @@ class DbtCloudSettings:
     """The dbt Cloud projects to read; by default all."""
     retry_seconds: float = 360
     """How long a request is retried. dbt Cloud's rate limit lasts five minutes."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(https?://)?[A-Za-z0-9.-]+(:\d{1,5})?(/\S*)?", self.host):
+            raise ValueError("write `host` as the account's access URL, such as `emea.dbt.com`")

@@ -17,7 +17,7 @@ from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state import state_database
-from cost_pipeline.warehouses.bigquery.history import job_user_grant, unread_places
+from cost_pipeline.warehouses.bigquery.history import job_user_grant, location, unread_places
 from cost_pipeline.warehouses.databricks.build_schema import BuildSchema
 from cost_pipeline.warehouses.databricks.history import DatabricksHistory, configured_tables
 from cost_pipeline.warehouses.errors import WarehouseError
@@ -110,7 +110,11 @@ def _bigquery(
     def sign_in() -> str:
         client = connect_bigquery(section)
         try:
-            [row] = client.rows("SELECT SESSION_USER() AS name", max_bytes_billed=_SMALLEST_CAP)
+            [row] = client.rows(
+                "SELECT SESSION_USER() AS name",
+                max_bytes_billed=_SMALLEST_CAP,
+                location=location(section.regions[0]),
+            )
         except WarehouseError as error:
             raise error.advised({"denied": job_user_grant(client.project)}) from None
         kind = "serviceAccount" if row["name"].endswith(".gserviceaccount.com") else "user"
@@ -209,7 +213,7 @@ def _dbt_cloud(settings: Settings) -> Iterator[Diagnosis]:
 
     yield _attempt(
         "dbt Cloud",
-        lambda: f"{count('dbt_cloud_jobs'):,} jobs and {count('dbt_cloud_runs'):,} recent runs",
+        lambda: f"jobs: {count('dbt_cloud_jobs'):,}; recent runs: {count('dbt_cloud_runs'):,}",
     )
 
 

@@ -80,6 +80,8 @@ def test_refused_requests_name_their_fix(server):
     assert "databricks.warehouse_id" in failure(server, warehouse_id="typo").fix
     server.fail(databricks_error(403, "You do not have permission to use the SQL Warehouse."))
     assert f"CAN USE on SQL warehouse {server.warehouse_id}" in failure(server).fix
+    server.fail(Reply("<html>Sign in</html>"))
+    assert "databricks.host" in failure(server).fix
     server.token = "renewed"
     error = failure(server)
     assert (error.reason, error.detail) == ("credentials", "Invalid access token")

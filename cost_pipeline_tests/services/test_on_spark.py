@@ -51,7 +51,10 @@ def marts(settings):
 def assert_equal(built, expected):
     assert expected["fct_costs"]
     for mart in MARTS:
-        assert built[mart] == expected[mart], mart
+        for row, wanted in zip(built[mart], expected[mart], strict=True):
+            # Money is decimal, and exact. DBUs are floats, which the engines round differently.
+            floats = {k: pytest.approx(v, abs=1e-7) for k, v in wanted.items() if type(v) is float}
+            assert row == wanted | floats, mart
 
 
 def test_pulls_give_the_rows_that_import_gives(server, exports, tmp_path):

@@ -9,8 +9,13 @@ import sqlglot
 from cost_pipeline.errors import StoreError
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.warehouse_marts import MARTS, all_rows, replace_marts
+from cost_pipeline.warehouses.databricks.build_schema import BuildSchema, Progress
+from cost_pipeline.warehouses.databricks.client import connect
+from cost_pipeline.warehouses.databricks.ledger_build import plan_build
 from cost_pipeline.warehouses.databricks.ledger_models import compile_marts
-from cost_pipeline_tests.services.conftest import imported, stored
+from cost_pipeline.warehouses.history import Window
+from cost_pipeline_tests.services.conftest import databricks_settings, imported, stored
+from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 
 
 def bring_back(home, first, costs):
@@ -50,3 +55,35 @@ def test_the_models_compile_to_spark_sql_that_reads_only_the_build_schema(tmp_pa
         assert tables <= {("costs", name) for name in built}, model.name
         assert "epoch_ms(" not in model.sql and "unnest(" not in model.sql, model.name
         built.add(model.name)
+
+
+def march(day):
+    return date(2026, 3, day)
+
+
+@pytest.mark.parametrize(
+    ("corrected", "unnamed", "noted", "is_fresh", "first"),
+    [
+        pytest.param(26, 26, {}, False, 23, id="only the window and its margin"),
+        pytest.param(10, 26, {}, False, 8, id="a late correction"),
+        pytest.param(26, 15, {}, False, 13, id="a newly known node"),
+        pytest.param(26, 26, {"redo_from": 12}, False, 10, id="a build that died"),
+        pytest.param(26, 26, {}, True, 2, id="new prices"),
+        pytest.param(26, 26, {"oldest_usage": 3}, True, 6, id="never days that are forgotten"),
+    ],
+)
+def test_a_build_starts_at_the_first_changed_day(corrected, unnamed, noted, is_fresh, first):
+    usage = f"""from (values (date '{march(5)}', date '{march(5)}'),
+        (date '{march(corrected)}', date '{march(26)}')) as usage (usage_date, ingestion_date)"""
+    named = "'orders' as node_hint, 'databricks' as platform"
+    with DatabricksStandIn() as server:
+        server.add_table("system.billing.usage", usage)
+        server.add_table("main.c.int_node_names", f"select {named}, 'shop' as project")
+        server.add_table(
+            "main.c.fct_statement_costs",
+            f"select {named}, null as project, date '{march(unnamed)}' as day",
+        )
+        schema = BuildSchema(connect(databricks_settings(server)), "main.c")
+        before = Progress(march(2), "old", **{key: march(day) for key, day in noted.items()})
+        first_day, after = plan_build(schema, Window(march(25), march(28)), before, is_fresh)
+    assert first_day == after.redo_from == march(first)

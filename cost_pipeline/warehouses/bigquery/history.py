@@ -30,7 +30,7 @@ def scopes_by_table(settings: BigQuerySettings) -> dict[str, tuple[str, ...]]:
     """The configured tables. One query sees one project and one region."""
 
     def places(projects: Sequence[str]) -> tuple[str, ...]:
-        pairs = (f"{name}/{_location(region)}" for name in projects for region in settings.regions)
+        pairs = (f"{name}/{location(region)}" for name in projects for region in settings.regions)
         return tuple(dict.fromkeys(pairs))
 
     export = re.sub(r":(?=\w+\.[\w-]+$)", ".", (settings.billing_export or "").strip("`"))
@@ -91,7 +91,7 @@ def unread_places(history: History, window: Window) -> list[str]:
     """Where the bill shows on-demand queries but no jobs are pulled. Nothing else reveals them."""
     [export] = history.scopes(_BILLING)
     billed = {
-        f"{row['project_id']}/{_location(row['location'])}"
+        f"{row['project_id']}/{location(row['location'])}"
         for batch in history.read(_BILLING, export, window)
         for row in batch.select(["project_id", "location", "sku_description", "cost"]).to_pylist()
         if row["sku_description"].startswith("Analysis") and row["cost"] and row["location"]
@@ -104,9 +104,7 @@ def job_user_grant(project: str) -> str:
 
 
 def _fixes(table: str, scope: str, runner: str, detail: str) -> dict[Reason, str]:
-    fixes: dict[Reason, str] = {
-        "over_cap": "Pull fewer days, or raise `bigquery.max_bytes_billed`."
-    }
+    fixes: dict[Reason, str] = {"over_cap": "Raise `bigquery.max_bytes_billed`."}
     if table == _BILLING:
         check = "Set `bigquery.billing_export` to the export's own table, not a view of it."
         grant = (
@@ -134,7 +132,7 @@ def _project_grant(project: str, role: str, permission: str) -> str:
     )
 
 
-def _location(region: str) -> str:
+def location(region: str) -> str:
     """As the API spells it: multi-regions in upper case."""
     name = region.lower().removeprefix("region-")
     return name if "-" in name else name.upper()

@@ -140,6 +140,9 @@ class Databricks:
     def _refusal(self, error: BaseException) -> WarehouseError:
         # The SDK appends its configuration, or a log of the request, to some messages.
         detail = re.split(r"\. Config: |\. Env: | This is likely a bug", str(error))[0][:500]
+        if isinstance(error, requests.JSONDecodeError):
+            fix = "Set `databricks.host` to the workspace's address."
+            return WarehouseError(PLATFORM, "unavailable", "the answer is not the API's", fix)
         if isinstance(error, errors.Unauthenticated | ValueError) or re.search(
             r"(?i)invalid (access )?token|token is expired", detail
         ):

@@ -61,7 +61,7 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
             schema.execute(*upload(f"{schema.name}.{name}", rows))
     schema.materialize(next(m for m in compiled.models if m.name == _NAMES), window.start, True)
 
-    first_day, progress = _plan(schema, window, progress, is_fresh)
+    first_day, progress = plan_build(schema, window, progress, is_fresh)
     schema.note(progress)
     days = Window(first_day - 2 * _MARGIN, datetime.now(UTC).date() + _MARGIN)
     for table in system:
@@ -87,7 +87,7 @@ def _local_inputs(settings: Settings, compiled: Compiled) -> dict[str, pa.Table]
         }
 
 
-def _plan(
+def plan_build(
     schema: BuildSchema, window: Window, progress: Progress, is_fresh: bool
 ) -> tuple[date, Progress]:
     """The first day that late billing, a newly known node, new prices or a dead build affects."""
