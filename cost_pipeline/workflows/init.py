@@ -92,6 +92,8 @@ def initialize(options: InitOptions) -> Initialized:
     # The settings file may hold much more than we would write, so it is never replaced.
     replaceable = files.keys() - {SETTINGS_FILE} if options.force else set()
     kept = [name for name in files if (git.root / name).exists() and name not in replaceable]
+    if setup.sensors and SETTINGS_FILE in kept:
+        steps.insert(0, f"List this project under `repositories` in {SETTINGS_FILE}.")
     written = [name for name in files if name not in kept]
     for name in written:
         (git.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -162,6 +164,7 @@ def _steps(setup: Setup) -> list[str]:
         "Set GITLAB_TOKEN, masked, unprotected and scoped to the environment `cost-pipeline`, to a "
         "project access token with the `api` scope.": setup.forge == "gitlab",
         f"Merge these files into {setup.branch}, which stores the first baseline.": True,
+        "Start the pipeline with these settings and the forge's token.": setup.sensors,
         f"Make the status `{setup.name}` a required check.": setup.forge == "github",
     }
     return [step for step, applies in steps.items() if applies]

@@ -7,7 +7,9 @@ import pytest
 import yaml
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.ci.output import run_job
+from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.pull_requests.runners import ROOT, GitHubActions, GitLabCi, github_event
 from cost_pipeline_tests.pull_requests.shop import (
     DEARER,
@@ -18,6 +20,7 @@ from cost_pipeline_tests.pull_requests.shop import (
     verdict_in,
     write,
 )
+from cost_pipeline_tests.stand_ins.server import Reply
 
 
 class Ci:
@@ -109,6 +112,8 @@ def test_a_label_counts_on_the_head_that_it_was_set_on(forge, team, ci):
     pull = team.open("feature", NO_COUPON, ci=False)
     forge.label(pull, "cost-ack:stg_orders")
     assert ci(pull) == 1
+    forge.fail(Reply("", 403), on="/events")
+    assert ci(pull) == ci(pull) == 1
     forge.comments.clear()
     assert ci(pull, action="labeled", label="cost-ack:stg_orders") == 0
 
@@ -178,6 +183,15 @@ def test_dollars_come_from_the_usage_file_that_the_merge_left_beside_its_baselin
     pull = team.open("feature", DEARER, ci=False)
     ci(pull)
     assert "$" in team.status(pull)[1]
+
+
+def test_push_in_ci_asks_the_forge_which_pull_request_it_was(forge, team, ci):
+    team.merge(team.open("a", HARMLESS, ci=False, title="Regions", description="Why"), ci=False)
+    ci()
+    settings, target = Settings(home=ci.shelf), ci.workspace / "target"
+    assert push_target(settings, target, to=str(ci.shelf)).merge.pull.description == "Why"
+    forge.fail(Reply("", 403), on="/pulls")
+    assert push_target(settings, target, to=str(ci.shelf / "other")).merge.title == "Regions"
 
 
 def test_a_privileged_event_is_refused(forge, team, ci):

@@ -1,6 +1,7 @@
 """Baselines, diffs and open items, as the merge sensor keeps them."""
 
 import dataclasses
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -77,6 +78,17 @@ def test_an_expired_artifact_is_made_up_for_by_compiling(forge, team, pipeline, 
     monkeypatch.setattr(Followed, "compile", compile_)
     pipeline.configure(wait_minutes=0)
     assert pipeline.store_merges() == compiled == [commit]
+
+
+def test_a_force_push_to_main_drops_the_old_commit_and_stores_the_new(team, pipeline):
+    team.merge(team.open("a", HARMLESS, ci=False), ci=False)
+    assert pipeline.store_merges() == []
+    rewritten = team.commit("main", DRIFT, start=team.first)
+    team.compile(commit=rewritten)
+    shutil.rmtree(pipeline.followed.folder)
+    assert pipeline.store_merges() == [rewritten]
+    assert diffs(pipeline) == {rewritten: [HISTORY]}
+    assert pipeline.state.pending_merges(pipeline.state.merges()[0].place) == []
 
 
 def test_a_run_that_dies_between_its_steps_is_still_owed(forge, team, pipeline):

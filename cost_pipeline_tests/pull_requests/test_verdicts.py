@@ -238,7 +238,11 @@ def test_a_project_that_reads_this_ones_relations_is_checked_too(forge, team, pi
     write(tmp_path / "t", imitate_dbt(reader, "marketing", columns, source))
     push_target(pipeline.settings, tmp_path / "t", commit="m1")
     narrower = {"models/fct_orders.sql": SHOP["models/fct_orders.sql"].replace(", coupon", "")}
-    pull = team.open("feature", narrower)
+    pull = team.open("feature", narrower, ci=False)
+    # Slim CI compiles into a schema of its own.
+    manifest = team.artifacts(pull.head)["manifest.json"].replace("main", "pr_1")
+    files = {"manifest.json": manifest, "commit.txt": pull.head}
+    forge.upload("cost-pipeline-manifest", files, pull.head, pull)
     pipeline.check_pulls()
     assert changed(pipeline) == ["fct_orders"]
     assert team.status(pull)[0] == "failure"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from cost_pipeline.check.report import Report
-from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
+from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.forges.protocol import Forge, Label, PullRequest
 from cost_pipeline.store.records import CheckRecord
@@ -46,17 +46,14 @@ def check_in_ci(job: Job) -> Checked:
         warnings.append(str(error))
 
     # The exit code carries the verdict, so a forge that refuses or is down does not change it.
-    labels: list[Label] = []
-    memory = Memory()
+    record, report = publish.with_labels(job.settings, *result, [], Memory())
     try:
-        if run.forge:
-            labels, memory = _acknowledgements(job, run.forge)
-    except ServiceError as error:
-        warnings.append(f"Labels were not read, so none counts. {error}")
-    just_set = [run.label] if run.label else []
-    record, report = publish.with_labels(job.settings, *result, labels, memory, just_set)
-    try:
-        _publish(job, record, report)
+        if (forge := run.forge) is None:
+            raise InputError(f"{run.system.upper()}_TOKEN is not set.")
+        labels, memory = _acknowledgements(job, forge)
+        just_set = [run.label] if run.label else []
+        record, report = publish.with_labels(job.settings, *result, labels, memory, just_set)
+        _publish(job, forge, record, report)
     except CostPipelineError as error:
         warnings.append(f"The result is in this job's output only. {error}")
     return Checked(record, report, warnings)
@@ -116,14 +113,12 @@ def _numbers(job: Job) -> set[int]:
     return numbers - {0}
 
 
-def _publish(job: Job, record: CheckRecord, report: Report | None) -> None:
+def _publish(job: Job, forge: Forge, record: CheckRecord, report: Report | None) -> None:
     run = job.run
-    if run.forge is None:
-        raise InputError(f"{run.system.upper()}_TOKEN is not set.")
     if run.kind == "pull_request":
-        publish.publish(job.settings, run.forge, record, report)
+        publish.publish(job.settings, forge, record, report)
     elif run.system == "github":
         entry = PullRequest(
             number=0, title="", head=run.head, branch=run.branch, updated_at=record.checked_at
         )
-        run.forge.set_status(entry, publish.status_of(job.settings, record))
+        forge.set_status(entry, publish.status_of(job.settings, record))

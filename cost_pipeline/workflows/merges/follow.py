@@ -37,11 +37,15 @@ def owed_baselines(followed: Followed) -> Iterator[tuple[ProjectSettings, Pendin
     git = followed.fetch()
     for project in followed.repository.projects:
         place = followed.place(project)
-        tips = followed.state.tips(place)
+        scope, tips = Scope(git, project.folder), followed.state.tips(place)
         for branch in followed.repository.branches:
-            _notice(followed, project, Scope(git, project.folder), branch, tips.get(branch))
+            _notice(followed, project, scope, branch, tips.get(branch))
         pending = followed.state.pending_merges(place)
-        yield from ((project, each) for each in pending + _refresh(followed, project, pending))
+        for owed in pending + _refresh(followed, project, scope, pending):
+            if scope.holds(f"refs/heads/{owed.branch}", owed.commit):
+                yield project, owed
+            else:  # A force-push has taken it off the branch.
+                followed.state.settle_merge(place, owed.commit)
 
 
 def is_ready(followed: Followed, project: ProjectSettings, owed: PendingMerge) -> bool:
@@ -137,14 +141,15 @@ def _notice(
 
 
 def _refresh(
-    followed: Followed, project: ProjectSettings, pending: list[PendingMerge]
+    followed: Followed, project: ProjectSettings, scope: Scope, pending: list[PendingMerge]
 ) -> list[PendingMerge]:
     """In a quiet week production's baseline is taken again, for its catalog."""
     place, now = followed.place(project), datetime.now(UTC)
     newest = followed.state.newest_merge(place)
     if newest is None or now - newest.stored_at < _REFRESH_AFTER:
         return []
-    if any(now - each.seen_at < _REFRESH_AFTER for each in pending):
+    is_busy = any(now - each.seen_at < _REFRESH_AFTER for each in pending)
+    if is_busy or not scope.holds(f"refs/heads/{newest.branch}", newest.commit):
         return []
     owed = PendingMerge(newest.branch, newest.commit, now)
     followed.state.owe(place, owed)

@@ -80,6 +80,7 @@ def acknowledge(
     for label in labels:
         who = f"`{label.name}`, set by `{label.set_by}`,"
         if not label.may_write:
+            covered[label.event] = Seen()
             notes.append(f"{who} is ignored: it takes write access to acknowledge.")
             continue
         own = {cause for cause, names in causes.items() if label.name.lower() in names}

@@ -41,7 +41,6 @@ def check_pull_request(
     folders = tuple(each.folder for each in followed.repository.projects)
     scope = Scope(followed.fetch(pull), project.folder, folders)
     policy = due.policy_of(followed, scope, pull.branch)
-    labels = read_labels(forge, pull, policy.settings.ci.label_prefix)
     earlier = next((each for each in state.checks(place, number) if each.head == pull.head), None)
     # The head was pushed no later than the last update, so an old pull request does not wait.
     deadline = min(started, pull.updated_at) + timedelta(minutes=followed.repository.wait_minutes)
@@ -53,7 +52,7 @@ def check_pull_request(
         url=pull.url,
         branch=pull.branch,
         head=pull.head,
-        inputs=due.inputs_of(pull, policy, labels),
+        inputs="",
         outcome="waiting",
         message="Waiting for CI's artifacts.",
         checked_at=started,
@@ -69,8 +68,11 @@ def check_pull_request(
         if not (is_last_try or isinstance(error, InputError | CompileError)):
             raise
         failure, result = error, judge.failed(record, error)
+    # Read last, so that a label set during the check does not cover what nobody had seen yet.
+    labels = read_labels(forge, forge.pull_request(number), policy.settings.ci.label_prefix)
+    record = replace(result[0], inputs=due.inputs_of(pull, policy, labels))
     memory = publish.remembered(forge, number, place.folder)
-    result = publish.with_labels(policy.settings, *result, labels, memory)
+    result = publish.with_labels(policy.settings, record, result[1], labels, memory)
     state.save_check(*result)
     return result, failure
 
