@@ -40,7 +40,7 @@ class Arrival:
 
 ARRIVALS = {
     "bigquery_jobs": Arrival("creation_time", 2),
-    "bigquery_billing": Arrival("export_time", 1),
+    "bigquery_billing": Arrival("export_time", 2),
     "bigquery_reservations": Arrival("period_start", 1),
     "databricks_usage": Arrival("ingestion_date", 3),
     "databricks_queries": Arrival("update_time", 3),

@@ -26,7 +26,7 @@ from cost_pipeline.warehouses.errors import Reason, WarehouseError
 _PLATFORM = "BigQuery"
 _LABELS = {"app": "cost-pipeline"}
 # Tables backed by Google Sheets cannot even be dry-run without the Drive scope.
-_SCOPES = (
+SCOPES = (
     "https://www.googleapis.com/auth/cloud-platform",
     "https://www.googleapis.com/auth/drive.readonly",
 )
@@ -156,7 +156,7 @@ def new_client(
         credentials, own_project = _sign_in(settings)
     if settings.impersonate_service_account:
         credentials = impersonated_credentials.Credentials(
-            credentials, settings.impersonate_service_account, list(_SCOPES)
+            credentials, settings.impersonate_service_account, list(SCOPES)
         )
     project = settings.execution_project or next(iter(settings.projects), own_project)
     if not project:
@@ -180,7 +180,7 @@ def _sign_in(settings: BigQuerySettings) -> tuple[Credentials, str | None]:
     if settings.keyfile:
         try:
             account = service_account.Credentials.from_service_account_file(
-                settings.keyfile.expanduser(), scopes=_SCOPES
+                settings.keyfile.expanduser(), scopes=SCOPES
             )
         except (OSError, ValueError, AttributeError) as error:
             raise InputError(
@@ -189,7 +189,7 @@ def _sign_in(settings: BigQuerySettings) -> tuple[Credentials, str | None]:
             ) from None
         return account, account.project_id
     try:
-        return google.auth.default(scopes=_SCOPES)
+        return google.auth.default(scopes=SCOPES)
     except GoogleAuthError as error:
         fix = "Run `gcloud auth application-default login`, or set `bigquery.keyfile`."
         raise WarehouseError(_PLATFORM, "credentials", str(error), fix) from None

@@ -13,12 +13,8 @@ from google.oauth2.credentials import Credentials as TokenCredentials
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings.platforms import BigQuerySettings
-from cost_pipeline.warehouses.bigquery.client import BigQuery, connect
+from cost_pipeline.warehouses.bigquery.client import SCOPES, BigQuery, connect
 
-_SCOPES = (
-    "https://www.googleapis.com/auth/cloud-platform",
-    "https://www.googleapis.com/auth/drive.readonly",
-)
 _REFRESH_KEYS = ("refresh_token", "client_id", "client_secret", "token_uri")
 
 
@@ -50,7 +46,7 @@ def _credentials(output: Mapping[str, Any]) -> Credentials | None:
             key = json.loads(key if key.lstrip().startswith("{") else base64.b64decode(key))
         key = {**key, "private_key": key["private_key"].replace("\\n", "\n")}
         account: Credentials = service_account.Credentials.from_service_account_info(
-            key, scopes=_SCOPES
+            key, scopes=SCOPES
         )
     except (ValueError, KeyError, TypeError):
         raise InputError(
