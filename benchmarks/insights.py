@@ -7,6 +7,8 @@ import argparse
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import msgspec
@@ -65,13 +67,15 @@ def generate(home: Path, nodes: int) -> int:
     index = read_index(home)
     with open_marts(home) as marts:
         run = marts.connection.execute
+        run(f"attach '{home / 'generated.duckdb'}' as disk; set memory_limit = '2GB'")
+        run(f"set temp_directory = '{home / 'spill'}'")
         run(f"create table nodes as {_NODES.format(nodes=nodes)}")
-        run(f"create table costs as select * exclude (chance) from ({_COSTS})")
+        run(f"create view costs as select * exclude (chance) from ({_COSTS})")
         for name, rows in _MARTS.items():
             file = marts_folder(home) / f"{name}.generated.parquet"
-            run(f"create or replace table made as from {name} limit 0")
-            run(f"insert into made by name {rows}")
-            run(f"copy (from made order by 1) to '{file}'")
+            run(f"create or replace table disk.made as from {name} limit 0")
+            run(f"insert into disk.made by name {rows}")
+            run(f"copy (from disk.made order by 1) to '{file}'")
             index.files[name] = {"rest": file.name}
         [(statements,)] = run("select sum(statements) from costs").fetchall()
     (marts_folder(home) / INDEX).write_bytes(msgspec.json.encode(index))
@@ -104,7 +108,9 @@ def main() -> None:
     nodes = 500 if options.quick else 10_000
     with tempfile.TemporaryDirectory() as scratch:
         home = make_shop(options.keep or Path(scratch)).settings.home
-        statements = generate(home, nodes)
+        # In a process of its own, or every later child would inherit its peak memory.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            statements = pool.submit(generate, home, nodes).result()
         print(f"| A year of {nodes:,} nodes, {statements:,} statements | Measured |\n|---|---|")
         for command in ("costs", "why", "savings", "report"):
             run = timed(COMMAND, command, home=home, cwd=home)
