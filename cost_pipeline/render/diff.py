@@ -105,7 +105,7 @@ def _value_counts(counts: ValueCounts) -> str:
 
 
 def _moved(base: _Figure, head: _Figure, *, percent: bool = False) -> str:
-    if base == head:
+    if _number(base) == _number(head):
         return _number(base)
     change = f" ({_percent(base, head)})" if percent and base and head is not None else ""
     return f"{_number(base)} → {_number(head)}{change}"
@@ -127,8 +127,8 @@ def _alike(base: ColumnProfile | None, head: ColumnProfile | None) -> bool:
         head.null_rate,
         head.distinct,
     )
-    if base.sum is None or head.sum is None:
-        return counts_agree and base.sum == head.sum
+    if base.sum is None or head.sum is None or base.sum.is_nan():
+        return counts_agree and str(base.sum) == str(head.sum)
     return counts_agree and math.isclose(base.sum, head.sum, rel_tol=1e-13)
 
 

@@ -23,6 +23,7 @@ with builds as (
         bytes,
         basis = 'allocated' as prepaid,
         case when currency = 'USD' then coalesce(cost, list_cost) else list_cost end as dollars,
+        min(day) over () as ledger_start,
         min(day) over (partition by project, node) as first_seen,
         row_number() over (partition by project, node order by started_at desc) as age
     from fct_builds
@@ -34,15 +35,20 @@ with builds as (
 select
     project,
     node,
-    count(*) as builds,
-    -- A young node is counted from its first build, but over no less than a week.
-    least($last_day - $first_day + 1, greatest($last_day - min(first_seen) + 1, 7)) as days,
+    -- The last day may be partial, so the window is moved back by one for counting.
+    greatest(count(*) filter (day < $last_day or $last_day = $first_day), 1) as builds,
+    -- A young node is counted from its first build; one or two builds show no rhythm yet.
+    greatest(least(
+        $last_day - min(ledger_start),
+        $last_day - $first_day + 1,
+        greatest($last_day - min(first_seen), if(count(*) > 2, 1, 7))
+    ), 1) as days,
     -- The median of the latest builds: it follows a recent merge, and not a full refresh.
     quantile_disc(dollars, 0.5) filter (age <= 15 and dollars >= 0) as cost,
     quantile_disc(bytes, 0.5) filter (age <= 15) as bytes_billed,
     bool_or(prepaid) filter (age = 1) as prepaid
 from builds
-where day >= $first_day
+where day >= $first_day - 1
 group by project, node
 """
 

@@ -217,3 +217,10 @@ def test_an_interruption_stops_both_compiles_and_leaves_nothing(tmp_path, interr
         with pytest.raises(ProcessLookupError):
             os.kill(call["pid"], 0)
     assert (fingerprint(root), list(scratch.iterdir())) == (before, [])
+
+
+def test_the_copy_of_the_base_never_lands_among_the_models(tmp_path):
+    root, dbt = repository(tmp_path, {"type": "postgres"})
+    before = fingerprint(root / "models")
+    assert run_cli("diff", "--dbt", dbt, cwd=root / "models").returncode != 3
+    assert fingerprint(root / "models") == before

@@ -243,8 +243,10 @@ def test_a_target_that_requires_a_partition_filter_is_never_read_bare(production
     assert all("order_date IS NOT NULL" in sql for sql in sent if "`fct_orders`" in sql)
 
 
-def test_a_plain_file_is_acknowledged_by_its_path():
+def test_a_plain_file_is_always_listed_and_can_be_acknowledged():
     extras = CostExtras(sql_files=(SqlFile("jobs/export.sql", None, "select 1"),))
+    listed = price(SHOP, extras=extras)
+    assert (listed.verdict, [row.status for row in listed.cost.nodes]) == ("safe", ["not_analysed"])
     given = {"extras": extras, "max_monthly_increase": Decimal(1)}
     assert price(SHOP, **given).verdict == "blocked"
     assert price(SHOP, acknowledge=("jobs/export.sql",), **given).verdict == "safe"

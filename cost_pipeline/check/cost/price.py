@@ -46,7 +46,9 @@ def price_change(
     ignored = {key for key, spellings in paths.items() if _is_ignored(spellings, policy)}
     edited = comparison.edits.keys() - ignored
     patterns = tuple(find_patterns(comparison, edited))
-    if estimator is None and usage is None and not policy.has_limits:
+    files = [f for f in extras.sql_files if f.path not in ignored and in_scope(f.path, f.path)]
+    is_estimated = estimator is not None or usage is not None or policy.has_limits
+    if not (is_estimated or files):
         return Pricing(CostReport(), patterns)
 
     # These load sqlglot, which a check with nothing to price does without.
@@ -54,8 +56,9 @@ def price_change(
     from cost_pipeline.check.cost.pricer import Pricer
 
     pricer = Pricer(comparison, policy, estimator, usage, extras)
-    files = [file for file in extras.sql_files if file.path not in ignored]
-    files = [file for file in files if in_scope(file.path, file.path)]
+    if not is_estimated:
+        listed = tuple(row.shown() for row in pricer.rows([], set(), files))
+        return Pricing(CostReport(nodes=listed), patterns)
     payers = [p for p in find_payers(comparison, edited) if in_scope(p.uid, p.cause)]
     rows = pricer.rows(payers, set(full_refresh_nodes), files)
     crossed = {finding.node for finding in patterns if finding.rule == "cross_join"}

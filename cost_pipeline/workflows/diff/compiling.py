@@ -127,6 +127,9 @@ def compiler_for(
     workspace: Workspace, request: DiffRequest, home: Path, stage: Stage
 ) -> Iterator[Compiler]:
     """On any exit, Ctrl-C included, dbt is stopped and the working tree's artifacts are deleted."""
+    if Path.cwd().is_relative_to(workspace.project_dir):
+        # A copy of the base under, say, `models/` would become part of the user's project.
+        home = workspace.project_dir / home
     with TemporaryDirectory(prefix="cost-pipeline-") as scratch:
         compiler = Compiler(workspace, request, home / "compiles", Path(scratch), stage)
         try:
