@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.conditions import equated_refs, filters_in, is_past_maximum
+from cost_pipeline.sql.conditions import columns_in, equated_refs, filters_in, is_past_maximum
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.projection import Projection
@@ -116,9 +116,11 @@ class _Binder:
 
     def _select(self, select: tree.Select, outer: Scope | None) -> Shape:
         scope, evaluate = Scope(self.found, outer), self._evaluator.evaluate
-        joined = _From(Rows(0), _ONE_ROW)
+        joined, start = _From(Rows(0), _ONE_ROW), len(self.found.faults)
         for source in select.sources:
             self._add_source(source, scope, joined, select.where is not None)
+        if self._dialect.name == "snowflake" and self.found.faults[start:]:
+            self._allow_aliases_in_joins(select, start)
         rows, keys = joined.rows, joined.keys
 
         scope.sees_aliases = self._dialect.lateral_aliases
@@ -157,6 +159,16 @@ class _Binder:
         if limit := [evaluate(value, scope) for value in select.limit]:
             rows = rows.then(*(part.value for part in order + limit), origins=origins_of(order))
         return output.shape(rows, keys)
+
+    def _allow_aliases_in_joins(self, select: tree.Select, start: int) -> None:
+        items = (item for item in select.items if isinstance(item, tree.Item) and item.aliased)
+        aliases = {item.name.lower() for item in items}
+        aliases &= {name for s in select.sources if s.on for name in columns_in(s.on, bare=True)}
+        self.found.faults[start:] = [
+            fault
+            for fault in self.found.faults[start:]
+            if fault.kind != "missing_column" or fault.name not in aliases
+        ]
 
     def _filtered(self, rows: Rows, select: tree.Select, scope: Scope) -> Rows:
         if scope.sees_aliases:

@@ -59,9 +59,9 @@ def is_past_maximum(condition: tree.Expr) -> bool:
     return is_maximum(condition.args[condition.op == "GT"])
 
 
-def columns_in(value: tree.Expr) -> list[str]:
-    """The last part of each name in an expression."""
-    return [ref.path[-1] for ref in _refs(value)]
+def columns_in(value: tree.Expr, *, bare: bool = False) -> list[str]:
+    """The last part of each name in an expression. With `bare`, only of names with one part."""
+    return [ref.path[-1] for ref in _refs(value) if not (bare and ref.path[1:])]
 
 
 def _operands(value: tree.Expr) -> tuple[tree.Expr, ...]:

@@ -13,15 +13,17 @@ class Dialect:
     checks_unused_ctes: bool = True
     pads_unions_by_name: bool = True
     """`UNION BY NAME` fills a missing column with NULL rather than failing."""
+    values_columns: tuple[str, int] = ("column", 1)
+    """The prefix and the first number of the names that `VALUES` gives its columns."""
 
 
 DIALECTS = {
     dialect.name: dialect
     for dialect in (
         Dialect("bigquery", lateral_aliases=False, pads_unions_by_name=False),
-        Dialect("databricks"),
+        Dialect("databricks", values_columns=("col", 1)),
         Dialect("snowflake", "upper", checks_unused_ctes=False),
-        Dialect("duckdb", checks_unused_ctes=False),
+        Dialect("duckdb", checks_unused_ctes=False, values_columns=("col", 0)),
         Dialect("postgres", "lower", lateral_aliases=False),
         Dialect("redshift", "lower"),
     )

@@ -22,6 +22,7 @@ _MIRRORED = {"LT": "GT", "LTE": "GTE"}
 _EXPANDING = frozenset({"Explode", "ExplodeOuter", "Posexplode", "ExplodingGenerateSeries"})
 _KEEP_MEMBERS = frozenset(
     {"ArrayAgg", "AnyValue", "Order", "Limit", "IgnoreNulls", "Window", "FirstValue", "LastValue"}
+    | {"HavingMax", "ArgMax", "ArgMin"}
 )
 
 
@@ -89,9 +90,9 @@ class Evaluator:
             words = [a.text for a in node.args if is_shaped and type(a) is tree.Constant]
             kind = types.unknown(op, node.detail, *kinds, *words)
         origins = args[0].origins if len(args) == 1 else origins_of(args) if args else NOTHING
-        members = args[0].members if op in _KEEP_MEMBERS and args else None
-        if members:
-            members = tuple(replace(m, value=hash((value, m.key))) for m in members)
+        members = None
+        if op in _KEEP_MEMBERS and args and args[0].members:
+            members = _passed_through(args[0], op, node.detail, over_rows, *values[1:])
         return Field(value, kind, origins, members=members)
 
     def _column_or_unit(self, node: tree.Expr, scope: Scope) -> Field:
@@ -106,7 +107,8 @@ class Evaluator:
         if isinstance(key, tree.Constant) and is_named and operand.type.startswith("STRUCT<"):
             return _member(operand, key.text.lower(), scope)
         value = hash((node.op, node.detail, operand.value, index.value))
-        return Field(value, types.element(operand.type), origins_of(args))
+        members = _passed_through(operand, node.op, node.detail, index.value)
+        return Field(value, types.element(operand.type), origins_of(args), members=members)
 
     def _record(self, fields: list[Field]) -> Field:
         fields = [replace(f, type=types.settled(f.type, self._dialect)) for f in fields]
@@ -122,6 +124,14 @@ class Evaluator:
         value = hash((result.value, shape.rows.value, *(rest.value for rest in shape.rests)))
         kind = types.unknown(value) if shape.rests else result.type
         return Field(value, kind, result.origins | shape.rows.origins)
+
+
+def _passed_through(struct: Field, *how: object) -> tuple[Field, ...] | None:
+    """The fields of a struct that is only picked or collected. None depends on its neighbours."""
+    return struct.members and tuple(
+        replace(m, value=hash((m.value, *how)), members=_passed_through(m, *how), plain=False)
+        for m in struct.members
+    )
 
 
 def _member(parent: Field, name: str, scope: Scope) -> Field:

@@ -11,6 +11,7 @@ from cost_pipeline.sql.lower_values import ValueLowering
 from cost_pipeline.sql.parse import SqlError, parse_tree
 
 _TABLE_MODIFIERS = ("version", "sample", "when", "changes", "system_time")
+_CALLS = (exp.Func, exp.Window, exp.Filter, exp.WithinGroup)
 _UNSUPPORTED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY"}
 
 
@@ -70,6 +71,8 @@ class _Lowering:
         items = tuple([part for item in node.expressions for part in self._items(item)])
         if not items:
             raise SqlError("it selects no columns")
+        if given.get("kind") == "VALUE" and isinstance(items[0], tree.Item):
+            items = (tree.Star(of=items[0].value),)
         lowered = tree.Select(
             items=items,
             sources=sources,
@@ -108,9 +111,11 @@ class _Lowering:
 
     def _literal_rows(self, node: exp.Values) -> tree.Query:
         rows = [row.expressions or [row] for row in node.expressions]
+        prefix, first = self._dialect.values_columns
+        prefix = prefix.upper() if self._dialect.unquoted_case == "upper" else prefix
         selects = [
-            tree.Select(tuple([tree.Item(value, "") for value in self._values.lower_all(row)]))
-            for row in rows
+            tree.Select(tuple([tree.Item(value, f"{prefix}{n}") for n, value in numbered]))
+            for numbered in (enumerate(self._values.lower_all(row), first) for row in rows)
         ]
         return tree.SetOperation("Values", tuple(selects))
 
@@ -150,6 +155,10 @@ class _Lowering:
         named = node.unnest()
         if isinstance(named, exp.Cast) and self._dialect.unquoted_case == "lower":
             named = named.this
+        if isinstance(named, _CALLS) and self._dialect.unquoted_case == "lower":
+            # Postgres and Redshift name a bare call after its function.
+            called = named.sql(self._dialect.name, comments=False).partition("(")[0].lower()
+            return [tree.Item(lower(node), called if called.isidentifier() else "", True)]
         name = named.parts[-1] if isinstance(named, exp.Column) else named.args.get("expression")
         is_named = isinstance(named, exp.Column | exp.Dot) and isinstance(name, exp.Identifier)
         return [tree.Item(lower(node), self._spelled(name) if is_named else "")]
@@ -195,6 +204,8 @@ class _Lowering:
         return joined, *others
 
     def _sources(self, node: exp.Expr) -> tuple[tree.Source, ...]:
+        if isinstance(node, exp.Stream):
+            return self._sources(node.this)
         is_bracket = isinstance(node, exp.Subquery) and not (node.alias or node.args.get("pivots"))
         if is_bracket and isinstance(node.this, exp.Table | exp.Subquery):
             sources = self._sources(node.this)

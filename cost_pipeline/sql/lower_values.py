@@ -70,7 +70,8 @@ class ValueLowering:
             path = tuple([part.name.lower() for part in node.parts])
         if isinstance(name, exp.Star):
             return tree.Call("Row", (tree.Ref(path[:-1]),))
-        if path[0] in self._locals or not isinstance(name, exp.Identifier):
+        is_sequence = len(path) > 1 and path[-1] == "nextval"
+        if path[0] in self._locals or is_sequence or not isinstance(name, exp.Identifier):
             return tree.Constant(".".join(path), types.unknown(path))
         return tree.Ref(path)
 

@@ -139,6 +139,7 @@ def struct_shape(struct: Field) -> Shape:
     members = members_of(struct)
     rows = Rows(struct.value, origins=struct.origins)
     if members is not None:
-        return Shape(members, rows, trusted=struct.members is not None)
+        nodes = frozenset(node for node, _ in struct.origins)
+        return Shape(members, rows, trusted=struct.members is not None, starred=nodes)
     is_scalar = types.is_known(struct.type) and struct.type not in ("JSON", "VARIANT", "SUPER")
     return Shape((), rows, () if is_scalar else (Rest(struct.value),))

@@ -157,7 +157,9 @@ class Scope:
             return None
         value = hash((*((c.key, c.value) for c in shape.columns), entry.salt))
         kind = f"STRUCT<{','.join(f'{c.key}:{c.type}' for c in shape.columns)}>"
-        return Field(value, kind, origins_of(shape.columns), alias, alias, shape.columns)
+        columns = tuple(map(entry.seen, shape.columns))
+        origins = origins_of((*columns, *shape.ghosts.values()))
+        return Field(value, kind, origins, alias, alias, columns if shape.trusted else None)
 
     def _guess(self, key: str, entries: list[Entry] | None = None) -> Field | None:
         """A column of a relation whose columns are unknown."""
@@ -172,6 +174,12 @@ class Scope:
         ]
         if not candidates:
             return self.outer._guess(key) if self.outer and entries is None else None
+        if self.outer and entries is None:
+            # It may have been the outer query's column all along.
+            ghosts = [
+                e.shape.ghosts[key] for e in self.outer._all_entries() if key in e.shape.ghosts
+            ]
+            self.found.faults += [Fault("missing_column", key, g.origins, False) for g in ghosts]
         proven = [pair for pair in candidates if pair[1].value in self.found.proven]
         if len(candidates) == 1 or len(proven) == 1:
             entry, column = (proven or candidates)[0]

@@ -223,3 +223,46 @@ def test_unit_test_fixtures(tmp_path):
     assert alarms(check(tmp_path, reading, {"stg": WITHOUT})) == {"fails t broken_ref"}
     joined = {"reader": f"select s.id from {STG} s join {CUSTOMERS} c on c.id = s.id"}
     assert alarms(check(tmp_path, base, joined)) == {"fails t unit_test_input"}
+
+
+# What `dbt_utils.deduplicate` writes on BigQuery.
+LATEST = (
+    "select latest.* from (select array_agg(o order by day desc limit 1)[offset(0)] latest "
+    f"from {STG} o group by id)"
+)
+IDIOMS = [
+    ("bigquery", f"select status from ({LATEST})"),
+    ("bigquery", f"select status from (select as value o from {STG} o)"),
+    ("bigquery", f"select status from (select as value any_value(o having max day) from {STG} o)"),
+    ("databricks", f"select status, col1 from {STG} cross join values (1), (2)"),
+    ("databricks", f"select status from stream({STG})"),
+    ("duckdb", f"select status, col0 from {STG}, (values (1), (2))"),
+    ("snowflake", f"select status, column1 from {STG}, (values (1), (2))"),
+    ("snowflake", f"select status, db.ids.nextval as n from {STG}"),
+    ("snowflake", f"select s.status as k from {STG} s join {CUSTOMERS} c on k = c.tier"),
+    ("postgres", f"select status, sum(amount) from {STG} group by 1 order by sum"),
+    ("redshift", f"select count from (select count(status) from {STG}) t"),
+]
+
+
+@pytest.mark.parametrize(("adapter", "sql"), IDIOMS)
+def test_a_dialects_idiom_is_fine_until_its_column_goes(tmp_path, adapter, sql):
+    assert not alarms(check(tmp_path / "a", {"stg": WITH}, {"m": sql}, adapter=adapter))
+    report = check(tmp_path / "b", {"stg": WITH, "m": sql}, {"stg": WITHOUT}, adapter=adapter)
+    assert alarms(report) == {"fails m broken_ref"}
+    assert {finding.cause for finding in report.findings} == {"model.shop.stg"}
+
+
+def test_a_new_column_does_not_alter_the_others_in_a_deduplicated_row(tmp_path):
+    fct = config(materialized="incremental") + "select id, amount from {{ ref('latest') }}"
+    base = {"stg": WITHOUT, "latest": LATEST, "fct": fct}
+    assert not alarms(check(tmp_path / "a", base, {"stg": WITH}, adapter="bigquery"))
+    doubled = {"stg": WITHOUT.replace("amount", "amount * 2 as amount")}
+    report = check(tmp_path / "b", base, doubled, adapter="bigquery")
+    assert alarms(report) == {"diverges fct logic_drift"}
+
+
+def test_a_lost_column_beside_an_array_of_unknown_fields_is_not_safe(tmp_path):
+    sql = f"select (select max(status) from unnest(f(id))) as s from {STG}"
+    report = check(tmp_path, {"stg": WITH, "m": sql}, {"stg": WITHOUT}, adapter="bigquery")
+    assert alarms(report) == {"unchecked m not_in_catalog"}

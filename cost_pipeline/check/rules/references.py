@@ -32,8 +32,8 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
     for (kind, cause, holder_id, certain), faults in grouped.items():
         names = list(dict.fromkeys(name for fault in faults for name in fault.name.split(", ")))
         if not certain:
-            what = f"Its use of {listed(names)} does" if all(names) else "Its union does"
-            message = f"{what} not fit the last known columns: they are out of date, or this fails."
+            what = f"Its use of {listed(names)}" if all(names) else "Its union"
+            message = f"{what} fails, unless the known columns are out of date or incomplete."
             yield from unchecked(run.uid, [cause], "not_in_catalog", message)
             continue
         subject, place = context.name(run.uid), context.name(holder_id)
@@ -75,7 +75,9 @@ def _missing(
             message = f"{subject} reads {names}, which never lands in {context.name(parent.uid)}."
             return message, refresh_advice(parent.new)
     if cause == holder:
-        where = f"{context.name(parents[0])} does not have" if len(parents) == 1 else "is not there"
+        where = (
+            f"{context.name(parents[0])} does not have" if len(parents) == 1 else "it cannot find"
+        )
         return f"{subject} reads {names}, which {where}.", f"Correct the name in {place}."
     origin = context.name(cause)
     if len(faults) == 1 and (new_name := context.rename_hint(cause, faults[0].name)):
