@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 import httpx
+from measure import timed
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 CASES = [("wheel", "3.11"), ("git URL", "3.13"), ("wheel", "3.13"), ("git URL", "3.11")]
@@ -79,9 +80,7 @@ def main():
             package = install(source, python, folder)
             before, command = fingerprint(package), folder / "venv/bin/cost-pipeline"
             (work := folder / "work").mkdir()
-            start = sum(os.times()[2:4])
-            run(command, "demo", cwd=work)
-            seconds = sum(os.times()[2:4]) - start
+            seconds = timed(command, "demo", cwd=work).cpu_seconds
             assets = assets_in_the_ui(command, work)
             (work / "cost-pipeline.yml").write_text("bigquery: {projects: [sample-project]}")
             if "uv sync --extra bigquery" not in run(command, "run", cwd=work, check=False).stderr:

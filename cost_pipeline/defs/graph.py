@@ -23,7 +23,9 @@ def build_definitions(settings: Settings) -> dg.Definitions:
     return dg.Definitions.merge(
         pulls.definitions(settings),
         merges.definitions(settings),
-        pull_requests.definitions(settings),
+        pull_requests.definitions(settings).map_asset_specs(
+            func=lambda spec: _with_inputs(spec, names)
+        ),
         reports.definitions(settings),
         dg.Definitions(
             assets=ledger,
@@ -46,3 +48,15 @@ def build_definitions(settings: Settings) -> dg.Definitions:
             executor=dg.in_process_executor,
         ),
     )
+
+
+def _with_inputs(spec: dg.AssetSpec, names: Names) -> dg.AssetSpec:
+    """Close the loop: a check reads the baselines, and prices by what the ledger has seen."""
+    inputs = {
+        names.key("pull_requests", "baseline_diff"): names.key("merges", "baseline_manifest"),
+        names.key("pull_requests", "dry_run_costs"): names.key("ledger", "usage_file"),
+    }
+    if spec.key not in inputs:
+        return spec
+    read = dg.AssetDep(inputs[spec.key], partition_mapping=dg.AllPartitionMapping())
+    return spec.merge_attributes(deps=[read])

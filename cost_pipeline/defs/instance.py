@@ -8,6 +8,7 @@ from dagster._core.instance import InstanceRef
 
 CONFIGURATION = {
     "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
     "concurrency": {
         "runs": {"max_concurrent_runs": 4},
         "pools": {"default_limit": 1, "granularity": "run"},

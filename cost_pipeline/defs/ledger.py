@@ -51,7 +51,9 @@ def ledger_asset(settings: Settings) -> dg.AssetsDefinition:
         try:
             with explained(), building(settings.home, settings.ledger) as dbt:
                 cli = _OfflineDbt(
-                    dbt.project_dir, profiles_dir=dbt.profiles_dir, dbt_executable=dbt.executable
+                    project_dir=str(dbt.project_dir),
+                    profiles_dir=str(dbt.profiles_dir),
+                    dbt_executable=dbt.executable,
                 )
                 with hidden_variables("DBT_"):
                     build = cli.cli(dbt.build_args, target_path=dbt.target_path, context=context)

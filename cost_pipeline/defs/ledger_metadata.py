@@ -16,7 +16,7 @@ def with_figures(event: Any, marts: Marts) -> Any:
     if isinstance(event, dg.AssetCheckResult) and event.check_name == _UNPRICED_CHECK:
         return event if event.passed else _naming_skus(event, marts)
     if isinstance(event, dg.Output):
-        model = event.metadata["unique_id"].value.rpartition(".")[2]
+        model = str(event.metadata["unique_id"].value).rpartition(".")[2]
         return event.with_metadata({**event.metadata, **_figures(model, marts)})
     return event
 

@@ -101,7 +101,7 @@ class Pass:
             for request in requests:
                 yield self._execute(
                     _LONG_HASH.sub(r"\1", f"{verb} {request.partition_key}"),
-                    request.job_name or sensor.job_name,
+                    request.job_name or sensor.job.name,
                     {**request.tags, _RUN_KEY_TAG: request.run_key or ""},
                     request.partition_key,
                 )

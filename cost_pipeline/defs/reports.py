@@ -12,6 +12,7 @@ from cost_pipeline.defs.naming import Names
 from cost_pipeline.render import report_summary
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.marts import has_marts
+from cost_pipeline.store.synthetic import is_synthetic
 from cost_pipeline.workflows.alerts import send_alerts
 from cost_pipeline.workflows.report import write_report
 from cost_pipeline.workflows.usage import USAGE_FILE, publish_usage
@@ -89,6 +90,7 @@ def _report_asset(settings: Settings) -> dg.AssetsDefinition:
         shutil.copyfile(written.html, weekly)
         return dg.MaterializeResult(
             metadata={
+                **({"data": "synthetic"} if is_synthetic(settings.home) else {}),
                 **report_summary.headline(written.report),
                 "summary": dg.MetadataValue.md(report_summary.markdown(written.report)),
                 "report": dg.MetadataValue.path(written.html),

@@ -6,14 +6,15 @@ runs that race only one gets the lease, and a run that outlives its lease cannot
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import fsspec
 import msgspec
 
-from cost_pipeline.errors import CostPipelineError, StoreError
+from cost_pipeline.errors import StoreError
+from cost_pipeline.store.remote_files import explained
 
 _FORMAT_VERSION = 1
 
@@ -79,7 +80,9 @@ class Bucket:
     def publish(self, file: Path, name: str) -> None:
         """Put a file in the folder, for people and CI to read."""
         with self._explained():
-            self._files.put(str(file), f"{self._root}/{name}")
+            path = f"{self._root}/{name}"
+            self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
+            self._files.put_file(str(file), path)
 
     def _append(self, snapshots: tuple[str, ...], held_until: datetime | None) -> None:
         content = msgspec.json.encode(_Record(_FORMAT_VERSION, snapshots, held_until))
@@ -116,15 +119,5 @@ class Bucket:
     def _snapshot(self, name: str) -> str:
         return f"{self._root}/snapshots/{name}"
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except CostPipelineError:
-            raise
-        except Exception as error:  # Each storage library has exceptions of its own.
-            raise StoreError(
-                f"Cannot use {self._url}: {error}.",
-                "Check `pipeline.state_url`, the credentials, and that the storage's package "
-                "(gcsfs, s3fs or adlfs) is installed.",
-            ) from None
+    def _explained(self) -> AbstractContextManager[None]:
+        return explained(self._url, "`pipeline.state_url`")

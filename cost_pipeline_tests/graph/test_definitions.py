@@ -50,6 +50,12 @@ def test_every_asset_is_described_and_everything_starts_running(graph):
     assert {each.default_status.value for each in (*graph.sensors, *graph.schedules)} == {"RUNNING"}
 
 
+def test_a_verdict_descends_from_the_bills_and_the_merges(graph):
+    verdict = dg.AssetSelection.assets(["cost", "pull_requests", "verdict"])
+    upstream = verdict.upstream().resolve(graph.resolve_asset_graph())
+    assert {"bigquery_jobs", "baseline_manifest"} <= {key.path[-1] for key in upstream}
+
+
 def test_dbts_tests_are_asset_checks(graph):
     checks = {key.name for key in graph.resolve_asset_graph().asset_check_keys}
     assert {"ledger_adds_up_to_the_bill", "usage_has_a_price"} <= checks

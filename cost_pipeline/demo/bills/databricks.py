@@ -49,7 +49,7 @@ def write_databricks(
     }
     for name, rows in tables.items():
         write_rows(folder / f"system.{name}.jsonl.gz", rows)
-    return _PRICE_PER_DBU * sum(row["usage_quantity"] for row in usage)
+    return _PRICE_PER_DBU * Decimal(sum(row["usage_quantity"] for row in usage))
 
 
 def _uptime(warehouse: Warehouse, statements: Sequence[Statement]) -> list[_Span]:
