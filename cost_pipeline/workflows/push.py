@@ -6,10 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cost_pipeline.checkout.packages import PROJECT_FILE
 from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
 from cost_pipeline.forges.protocol import Forge
-from cost_pipeline.manifest.artifacts import find_manifest
+from cost_pipeline.manifest.artifacts import PROJECT_FILE, find_manifest
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.render.items import Pushed

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from cost_pipeline.checkout.compiles import isolated_checkout
 from cost_pipeline.checkout.git import Git
-from cost_pipeline.checkout.packages import PROJECT_FILE
 from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import SETTINGS_FILE, Settings

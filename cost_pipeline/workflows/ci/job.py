@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from cost_pipeline.checkout.packages import PROJECT_FILE
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import project_prefix
+from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.render.items import Pushed
 from cost_pipeline.settings import SETTINGS_FILE, Settings, load_settings
 from cost_pipeline.store.baseline_files import Shelf
