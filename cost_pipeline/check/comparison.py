@@ -4,6 +4,7 @@ import functools
 import re
 from typing import TYPE_CHECKING
 
+from cost_pipeline.check.ambient import as_production_has_it
 from cost_pipeline.check.edits import Edit, EditFinder
 from cost_pipeline.check.naming import Naming
 from cost_pipeline.check.sources import SourceDiff
@@ -23,6 +24,7 @@ _QUOTES = str.maketrans("", "", '`"')
 
 class Comparison:
     def __init__(self, base: Project, head: Project, dialect: str | None = None) -> None:
+        head = as_production_has_it(base, head)
         self.base, self.head = base, head
         self.dialect = dialect_for(dialect or head.adapter or base.adapter)
         self.graph = Graph(head.nodes)

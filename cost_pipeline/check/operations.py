@@ -52,7 +52,7 @@ def _alterations(run: NodeRun, dialect: str) -> Iterator[Operation]:
         yield from (Operation("ADD COLUMN", column.name) for column in diff.added.values())
     if plan.removed == "applied":
         yield from (Operation("DROP COLUMN", column.name) for column in diff.removed.values())
-    if plan.retyped == "applied":
+    if plan.applies_types:
         how = "REWRITE TABLE TO CAST" if dialect == "bigquery" else "ALTER COLUMN TYPE"
         yield from (Operation(how, new.name) for _, new in diff.retyped.values())
 

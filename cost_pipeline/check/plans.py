@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 from cost_pipeline.manifest.project import Config, Node
 
 Mode = Literal["created", "rebuilt", "incremental", "snapshot", "frozen", "reloaded", "inlined"]
-Fate = Literal["applied", "ignored", "coerced", "fails"]
-"""`coerced` is `ignored` where the warehouse converts the new type to the old, else `fails`."""
+Fate = Literal["applied", "ignored", "coerced", "resized", "fails"]
+"""`coerced` is `ignored` where the warehouse converts the new type to the old, else `fails`.
+`resized` is `applied` where only a number's precision changes, else `fails`."""
 
 KNOWN_MATERIALIZATIONS = frozenset(
     {"view", "table", "incremental", "ephemeral", "snapshot", "seed", "test", "external", ""}
@@ -23,6 +24,11 @@ class Plan(NamedTuple):
     added: Fate = "applied"
     removed: Fate = "applied"
     retyped: Fate = "applied"
+
+    @property
+    def applies_types(self) -> bool:
+        """Unless the change is refused."""
+        return self.retyped in ("applied", "resized")
 
     @property
     def keeps_history(self) -> bool:
@@ -84,11 +90,14 @@ def _incremental(config: Config, dialect: str) -> Plan:
         return Plan("incremental", "fails", "fails", "fails")
     if mode == "sync_all_columns":
         can_drop = not is_databricks or config.column_mapping
-        can_retype = dialect not in ("snowflake", "databricks")
         return Plan(
             "incremental",
             removed="applied" if can_drop else "fails",
-            retyped="applied" if can_retype else "fails",
+            retyped="resized"
+            if dialect == "snowflake"
+            else "fails"
+            if is_databricks
+            else "applied",
         )
     if mode == "append_new_columns" or (is_databricks and config.schema_evolution):
         lists_all_columns = is_databricks and how == "delete+insert"

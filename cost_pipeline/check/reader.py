@@ -52,7 +52,9 @@ class Reader:
         if old is None:
             run.after = self._tables.seed(new, traced=True) if new.seed else unknown_shape(run.uid)
         elif not seed_changed(old, new):
-            run.before = run.after = self._tables.of("base", old.unique_id)
+            run.before = self._tables.of("base", old.unique_id)
+            types = new.config.column_types.items() - old.config.column_types.items()
+            run.after = self._tables.retyped(run.before, dict(types))
         elif new.seed is None:
             run.doubt = Doubt("seed_not_read", "Its file changed; pass `--project-dir` to read it.")
         elif old.seed is None and old.catalog is None:
@@ -84,7 +86,9 @@ class Reader:
         own, old = self._comparison.statements.own, run.old
         new_forms, old_forms = own("head", run.uid), own("base", old.unique_id) if old else UNKNOWN
         if new_forms == UNKNOWN:
-            return Doubt("not_compiled", "The manifest holds no compiled SQL for it.")
+            return Doubt(
+                "not_compiled", "It was not compiled. Add it to the `--select` of the compile."
+            )
         if self._has_stale_column_list(run, inputs):
             new_forms = self._predicted(run.new, new_forms)
             if new_forms == UNKNOWN:

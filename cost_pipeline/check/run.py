@@ -12,17 +12,17 @@ from cost_pipeline.check.changes import describe_changes
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
-from cost_pipeline.check.cost.price import price_change
+from cost_pipeline.check.cost.price import price_change, price_without_baseline
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.flow import follow
 from cost_pipeline.check.refusals import refuse_unusable
 from cost_pipeline.check.report import Finding, NotChecked, Provenance, Report, Side
 from cost_pipeline.check.rules import NODE_RULES, PROJECT_RULES
-from cost_pipeline.check.rules.context import Context, Entry, can_refresh, refresh_advice
+from cost_pipeline.check.rules.context import Context, Entry, can_refresh, listed, refresh_advice
+from cost_pipeline.check.scope import Scope
 from cost_pipeline.check.skips import with_skips
 from cost_pipeline.check.verdict import decide, with_severity, worst_first
 from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.manifest.selectors import select as select_nodes
 from cost_pipeline.settings.policy import Policy
 
 _DEFAULT_POLICY = Policy()
@@ -45,27 +45,31 @@ def run_check(
     refuse_unusable(base, head, policy.dialect)
     touched = set() if base else no_baseline.touched_nodes(head, changed_files)
     comparison = Comparison(base or no_baseline.stand_in_base(head, touched), head, policy.dialect)
-    nodes = {**comparison.base.nodes, **head.nodes}
-    selected = select_nodes(nodes, select) if select else None
+    head = comparison.head
+    scope = Scope(comparison, select, policy)
 
     runs = follow(comparison)
     context = Context(comparison, runs, usage, today or datetime.now(UTC).date())
     entries = [e for run in runs.values() for rule in NODE_RULES for e in rule(context, run)]
     entries += [entry for rule in PROJECT_RULES for entry in rule(context)]
     entries += () if base else no_baseline.unknowns(head, touched, changed_files)
-    findings = with_skips(comparison, [e for e in entries if isinstance(e, Finding)])
-    findings = _forward_only(findings, select_nodes(nodes, policy.forward_only, strict=False))
-    ignored = select_nodes(nodes, policy.ignore, strict=False)
-    scope = _Scope(comparison, selected, ignored)
+    findings = with_skips(comparison, [e for e in entries if isinstance(e, Finding)], scope.weight)
+    findings = _forward_only(findings, scope.forward_only)
     refreshes = _full_refreshes(comparison, [f for f in findings if scope.holds(f)])
 
-    priced = comparison if base else Comparison(head, head, policy.dialect)
-    estimates = (estimator, usage) if base else (None, None)
-    pricing = price_change(priced, refreshes, policy.cost, *estimates, extras, scope.covers)
+    if base:
+        pricing = price_change(
+            comparison, refreshes, policy.cost, estimator, usage, extras, scope.covers
+        )
+    else:
+        priced = [head.nodes[uid] for uid in sorted(touched) if scope.covers(uid, uid)]
+        pricing = price_without_baseline(priced, policy.cost, extras)
     findings += pricing.findings
     unchecked = [*(e for e in entries if isinstance(e, NotChecked)), *pricing.not_checked]
-    listed = [uid for uid in comparison.edits if selected is None or uid in selected]
-    changes = describe_changes(comparison, runs, listed if base else sorted(touched & {*listed}))
+    entries = [*findings, *unchecked]
+    causes = {entry.cause for entry in entries if scope.holds(entry)}
+    shown = [uid for uid in comparison.edits if scope.selects(uid) or uid in causes]
+    changes = describe_changes(comparison, runs, shown if base else sorted(touched & {*shown}))
     if base is None:
         changes = tuple(replace(change, kind="modified", operations=()) for change in changes)
     report = Report(
@@ -76,32 +80,10 @@ def run_check(
         cost=pricing.report,
         full_refresh=tuple(refreshes),
         full_refresh_command=_refresh_command(head.nodes, refreshes),
-        ignored=tuple(
-            sorted(ignored & {*(f.node for f in findings), *(n.node for n in unchecked)})
-        ),
+        ignored=tuple(sorted(scope.ignored & {entry.node for entry in entries})),
         provenance=_provenance(base, head, comparison.dialect, select),
     )
     return _acknowledged(report, set(policy.acknowledge))
-
-
-class _Scope:
-    """Which entries `--select` and `ignore` leave in the report."""
-
-    def __init__(self, comparison: Comparison, selected: set[str] | None, ignored: set[str]):
-        self._comparison, self._selected, self._ignored = comparison, selected, ignored
-        graph = comparison.graph
-        self._related = graph.ancestors(selected or ()) | graph.descendants(selected or ())
-
-    def holds(self, entry: Entry) -> bool:
-        return self.covers(entry.node, entry.cause)
-
-    def covers(self, node: str, cause: str | None) -> bool:
-        if node in self._ignored:
-            return False
-        if self._selected is None or not self._selected.isdisjoint({node, cause}):
-            return True
-        # A stale file has no cause. It counts if it is shared, or up or down from the selection.
-        return cause is None and (self._comparison.node(node) is None or node in self._related)
 
 
 def _forward_only(findings: list[Finding], nodes: set[str]) -> list[Finding]:
@@ -165,6 +147,11 @@ def _provenance(
         notices.append(
             "With no catalog, the columns that SQL reads from sources are taken to exist."
         )
+    if base and (seeds := _unhashed_seeds(base, head)):
+        notices.append(
+            f"An edit to {listed(seeds)} would not show: dbt does not hash a large seed. Pass "
+            "`--project-dir` and `--base-project-dir`."
+        )
     if base and base.name != head.name:
         notices.append(f"Base is of the project `{base.name}`, so relations were not compared.")
     if base is None:
@@ -180,3 +167,11 @@ def _provenance(
         selection=tuple(selection),
         notices=tuple(dict.fromkeys(notices)),
     )
+
+
+def _unhashed_seeds(base: Project, head: Project) -> list[str]:
+    seeds = (n for n in head.nodes.values() if n.resource_type == "seed" and not n.checksum)
+    pairs = ((base.nodes.get(node.unique_id), node) for node in seeds)
+    return [
+        new.label for old, new in pairs if old and not (old.checksum or (old.seed and new.seed))
+    ]

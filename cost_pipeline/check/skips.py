@@ -1,5 +1,6 @@
 """Tell the failures that dbt will show from those that it will skip past."""
 
+from collections.abc import Callable
 from typing import get_args
 
 from msgspec.structs import replace
@@ -9,13 +10,18 @@ from cost_pipeline.check.report import Finding
 from cost_pipeline.sql.shapes import FaultKind
 
 
-def with_skips(comparison: Comparison, findings: list[Finding]) -> list[Finding]:
+def with_skips(
+    comparison: Comparison, findings: list[Finding], weight: Callable[[Finding], int]
+) -> list[Finding]:
+    """`weight` says how much a finding counts, so that a lesser one never stands in for it."""
     findings = [*findings, *(f for model in findings for f in _in_unit_tests(comparison, model))]
-    failing: dict[str, set[str]] = {}
-    for finding in findings:
-        if finding.effect == "fails":
-            failing.setdefault(finding.node, set()).add(finding.cause)
-    skips = {uid: _skipped_by(comparison, uid) for uid in failing}
+    failures = [finding for finding in findings if finding.effect == "fails"]
+    skips = {uid: _skipped_by(comparison, uid) for uid in {f.node for f in failures}}
+    failing: dict[str, dict[str, int]] = {uid: {} for uid in skips}
+    for failure in failures:
+        counts = weight(replace(failure, skips=tuple(skips[failure.node])))
+        causes = failing[failure.node]
+        causes[failure.cause] = max(counts, causes.get(failure.cause, 0))
     stoppers: dict[str, list[str]] = {uid: [] for uid in failing}
     for uid, skipped in skips.items():
         for later in skipped & failing.keys():
@@ -27,7 +33,7 @@ def with_skips(comparison: Comparison, findings: list[Finding]) -> list[Finding]
         if not stoppers[finding.node]:
             return replace(finding, skips=tuple(sorted(skips[finding.node])))
         first = [uid for uid in stoppers[finding.node] if not stoppers[uid]]
-        shared = [uid for uid in first if finding.cause in failing[uid]]
+        shared = [uid for uid in first if failing[uid].get(finding.cause, -1) >= weight(finding)]
         # It is skipped, not failed. It still has to block if no first failure has its cause.
         after = min(shared or first or stoppers[finding.node])
         return replace(finding, after=after, effect="note" if shared else "fails")

@@ -3,8 +3,9 @@
 import functools
 
 from cost_pipeline.check.report import Reason
-from cost_pipeline.manifest.jinja import ANY_VAR, InputFinder, Inputs, is_built_in
+from cost_pipeline.manifest.jinja import ANY_VAR, InputFinder, Inputs, is_built_in, words_in
 from cost_pipeline.manifest.project import Node, Project
+from cost_pipeline.manifest.template import expressions_in, statements_in
 
 _NO_SOURCE = ("", "--placeholder--")
 
@@ -55,7 +56,7 @@ class SourceDiff:
     def vars_changed_for(self, node: Node) -> frozenset[str]:
         if not self.changed_vars:
             return frozenset()
-        used = self.inputs("head", node.unique_id).vars
+        used = self._finders["head"].of(node).vars
         return self.changed_vars if ANY_VAR in used else self.changed_vars & used
 
     def is_untouched(self, old: Node, new: Node) -> bool:
@@ -74,8 +75,19 @@ class SourceDiff:
 
     def macros_with(self, trait: str, node: Node) -> list[str]:
         """Those that the node calls itself, and that have the trait or reach a macro with it."""
-        finder = self._finders["head"]
-        return [uid for uid in node.macros if trait in finder.through_macros((uid,)).traits]
+        return [uid for uid in node.macros if trait in self.of_macro(uid).traits]
+
+    def changed_outside_the_query(self, node: Node) -> frozenset[str]:
+        """The changed macros that the node reaches only through its config, such as a hook."""
+        code = node.raw_code
+        body = [f"{{{{ {e} }}}}" for e in expressions_in(code) if not e.startswith("config")]
+        words = words_in(" ".join([*body, *statements_in(code)]))
+        in_query = tuple(uid for uid in node.macros if uid.rpartition(".")[2] in words)
+        through = self._finders["head"].through_macros
+        return (through(node.macros).macros - through(in_query).macros) & self.changed_macros
+
+    def of_macro(self, uid: str) -> Inputs:
+        return self._finders["head"].through_macros((uid,))
 
     def vars_in_macros(self, node: Node) -> frozenset[str]:
         return self._finders["head"].through_macros(node.macros).vars

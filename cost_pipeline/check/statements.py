@@ -6,12 +6,20 @@ import re
 from datetime import date
 from typing import Literal
 
+from cost_pipeline.check.ambient import Ambience
 from cost_pipeline.check.naming import Naming
 from cost_pipeline.check.sources import SourceDiff
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.manifest.jinja import ANY_VAR
+from cost_pipeline.manifest.jinja import AMBIENT, ANY_VAR
 from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.manifest.template import Forms, Names, both_forms, with_new_vars
+from cost_pipeline.manifest.template import (
+    Forms,
+    Names,
+    both_forms,
+    outputs_in,
+    with_new_vars,
+    with_outputs,
+)
 
 Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
@@ -19,7 +27,7 @@ INLINED = "__dbt__cte__"
 UNKNOWN = Forms(None, None)
 
 # Traits that make one commit compile differently from one run or target to the next.
-_UNSTABLE = frozenset({"volatile", "target", "env", "columns", "query"})
+_UNSTABLE = AMBIENT | {"columns", "query"}
 _UUID_OR_SERIES = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|generated_number <= \d+")
 _TIME = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)([T _]\d\d:?\d\d(:?\d\d)?(\.\d+)?(Z|\+00:00)?)?")
 _RECENT_DAYS = 35
@@ -106,7 +114,9 @@ class Statements:
         if forms == before:
             return before
         if not self._sources.is_untouched(old, new):
-            return forms if new.compiled_code else self._with_new_vars(old, new)
+            if new.compiled_code is None:
+                return self._with_new_vars(old, new)
+            return self._compiled_like_base(old, new, forms)
         if new.compiled_code is None:
             return before
         inputs = self._sources.inputs("head", new.unique_id)
@@ -114,10 +124,23 @@ class Statements:
         is_explained = inputs.traits & _UNSTABLE or self._sources.dbt_upgraded or not pairs
         if is_explained and not (inputs.vars and self._sources.changed_vars is None):
             return before
-        # A var may have changed, so only what looks like the time of the compile is let go.
+        # A var may have changed, so only what is known to come from the compile is let go.
+        forms = self._compiled_like_base(old, new, forms)
+        pairs = [(a, b) for a, b in zip(before, forms, strict=True) if a and b]
         if inputs.traits & {"volatile", "query"}:
             pairs = [(_masked(a, self._base), _masked(b, self._head)) for a, b in pairs]
         return before if all(a.split() == b.split() for a, b in pairs) else forms
+
+    def _compiled_like_base(self, old: Node, new: Node, forms: Forms) -> Forms:
+        """Head's SQL, with what base got from `run_started_at`, `target` and the like."""
+        if not self._sources.inputs("head", new.unique_id).traits & AMBIENT:
+            return forms
+        ambience, outputs = Ambience(old, new, self._sources), {}
+        for sql in filter(None, self.own("base", old.unique_id)):
+            found = outputs_in(old.raw_code, sql, self.names(old), ambience.holds)
+            outputs |= {c: o for c, o in found.items() if not (o and ambience.may_hide_a_var(c))}
+        names = self.names(new)
+        return Forms(*(sql and with_outputs(new.raw_code, sql, names, outputs) for sql in forms))
 
     def _with_new_vars(self, old: Node, new: Node) -> Forms:
         """Slim CI does not select a model whose only change is a var."""

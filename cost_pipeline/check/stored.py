@@ -30,10 +30,16 @@ def is_refused(run: NodeRun) -> bool:
 def refused_retypes(run: NodeRun) -> list[str]:
     if run.plan.retyped == "fails":
         return list(run.diff.retyped)
+    pairs = run.diff.retyped.items()
+    if run.plan.retyped == "resized":
+        return [key for key, (old, new) in pairs if _scale(old.type) != _scale(new.type)]
     if run.plan.retyped != "coerced":
         return []
-    pairs = run.diff.retyped.items()
     return [key for key, (old, new) in pairs if old.type not in _COERCIONS.get(new.type, ())]
+
+
+def _scale(kind: str) -> str:
+    return kind.partition(",")[2] if types.family(kind) == "DECIMAL" else kind
 
 
 def key_is_unbound(run: NodeRun, dialect: str) -> bool:
@@ -74,7 +80,7 @@ def columns_with_old_logic(run: NodeRun) -> list[str]:
     for key, (old, new) in diff.revalued.items():
         is_rewritten = run.rewrites_all_rows and key not in excluded and key in (updated or {key})
         # dbt casts the stored values, which may be all that the new SQL does.
-        is_cast = run.plan.retyped == "applied" and cast_value(old, new.type) == new.value
+        is_cast = run.plan.applies_types and cast_value(old, new.type) == new.value
         if not (is_rewritten or is_cast):
             found.append(key)
     return found
@@ -108,7 +114,7 @@ def note_drift(run: NodeRun, dialect: str) -> None:
         run.gains_nulls = {key: run.blamed(key) for key in (*without_history, *abandoned)}
     if plan.mode != "snapshot":
         never_land = list(diff.added) if plan.added == "ignored" else []
-        stuck = list(diff.retyped) if plan.retyped != "applied" else []
+        stuck = list(diff.retyped) if not plan.applies_types else []
         rows = [ROWS] if keeps_old_rows(run) or repeats_rows(run, dialect) else []
         for key in (*columns_with_old_logic(run), *without_history, *abandoned, *stuck, *rows):
             run.drifted[key] = run.blamed(key)
@@ -132,7 +138,7 @@ def table_after(run: NodeRun, existing: Shape | None) -> Shape:
         new = after.columns[position] if by_position else after.find(old.key)
         if by_position or (new and old.key not in diff.removed):
             assert new
-            kind = new.type if plan.retyped == "applied" else old.type
+            kind = new.type if plan.applies_types else old.type
             # A snapshot's history is never rebuilt, so its readers have nothing to catch up with.
             source = old if plan.mode == "snapshot" else new
             columns.append(replace(source, type=kind, name=old.name, key=old.key))

@@ -17,6 +17,7 @@ from cost_pipeline.sql.shapes import (
     Rest,
     Rows,
     Shape,
+    cast_value,
     opaque_shape,
     seen_from_outside,
     unknown_shape,
@@ -160,6 +161,15 @@ class Tables:
         pairs = zip(shape.columns, node.seed.digests, strict=True)
         columns = tuple(replace(column, value=hash((uid, values))) for column, values in pairs)
         return Shape(columns, Rows(hash((uid, node.seed.rows))))
+
+    def retyped(self, shape: Shape, given: dict[str, str]) -> Shape:
+        """A seed's shape under new `column_types`."""
+        columns = {c.key: c for c in shape.columns}
+        for name, text in sorted(given.items()):
+            if column := shape.find(name.lower()):
+                kind = read_type(text, self._dialect)
+                columns[column.key] = replace(column, type=kind, value=cast_value(column, kind))
+        return shape.changed(columns=tuple(columns.values()))
 
     def _listed(self, uid: str, columns: Iterable[Column], *, trusted: bool = True) -> Shape:
         dialect = self._dialect

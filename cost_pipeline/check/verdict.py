@@ -17,7 +17,7 @@ _DEFAULT_SEVERITIES: dict[Effect, Severity] = {
     "note": "info",
 }
 _EXIT_CODES: dict[Verdict, int] = {"safe": 0, "blocked": 1, "review": 2}
-_SEVERITY_ORDER = ("blocking", "warning", "info")
+SEVERITY_ORDER = ("blocking", "warning", "info")
 
 
 def with_severity(finding: Finding, policy: Policy) -> Finding:
@@ -32,7 +32,7 @@ def with_severity(finding: Finding, policy: Policy) -> Finding:
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     def rank(finding: Finding) -> tuple[int, int, str, str]:
         reach = finding.reach + len(finding.skips)
-        return _SEVERITY_ORDER.index(finding.severity), -reach, finding.cause, finding.node
+        return SEVERITY_ORDER.index(finding.severity), -reach, finding.cause, finding.node
 
     return tuple(sorted(dict.fromkeys(findings), key=rank))
 

@@ -2,13 +2,22 @@
 
 import functools
 import json
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import msgspec
 
 from cost_pipeline.manifest.digest import digest
+from cost_pipeline.manifest.jinja import AMBIENT, traits_in, vars_in
 from cost_pipeline.manifest.project import Config
 
+PLACEMENT = ("database", "schema", "alias")
+_FIELDS = {
+    "partition_by": ("partition_by", "partition_granularity"),
+    "liquid_clustered_by": ("cluster_by",),
+    "predicates": ("incremental_predicates",),
+    "contract": ("contract_enforced",),
+}
 _SCHEMA_CHANGE_MODES = ("ignore", "fail", "append_new_columns", "sync_all_columns")
 # Settings that describe or place a node, or whose defaults come and go with dbt's version.
 _NO_EFFECT = frozenset(
@@ -38,10 +47,44 @@ def reduce_config(encoded: bytes) -> Reduced:
     enabled = raw.pop("enabled", True) is not False
     owner = _mapping(raw.pop("meta", None)).get("owner")
     placement = ".".join(
-        str(raw.pop(key, None) or raw.pop(f"target_{key}", None) or "")
-        for key in ("database", "schema", "alias")
+        str(raw.pop(key, None) or raw.pop(f"target_{key}", None) or "") for key in PLACEMENT
     )
     return Reduced(_config(raw), enabled, placement, owner if isinstance(owner, str) else None)
+
+
+class Written(NamedTuple):
+    """A config as someone wrote it, before Jinja."""
+
+    placement: str | None
+    ambient: dict[str, str]
+
+
+@functools.lru_cache(maxsize=4096)
+def reduce_written(encoded: bytes) -> Written:
+    given = msgspec.json.decode(encoded, type=dict[str, Any] | None)
+    if given is None:
+        return Written(None, {})
+    placement = ".".join(str(given.get(key) or "") for key in PLACEMENT)
+    texts = {key.replace("-", "_"): str(value) for key, value in given.items()}
+    # dbt leaves a hook's Jinja for the run, so its text is the same on every target.
+    ambient = {
+        key: digest(text)
+        for key, text in texts.items()
+        if not key.endswith("_hook") and AMBIENT.intersection(traits_in(text)) and not vars_in(text)
+    }
+    return Written(placement, ambient)
+
+
+def with_settings(config: Config, source: Config, keys: Iterable[str]) -> Config:
+    """`config`, with what `source` has for the settings that dbt calls `keys`."""
+    other, fields = dict(config.other), set()
+    for key in keys:
+        fields.update(_FIELDS.get(key, (key,)))
+        other.pop(key, None)
+        if key in source.other:
+            other[key] = source.other[key]
+    typed = {name: getattr(source, name) for name in fields & {*config.__struct_fields__}}
+    return msgspec.structs.replace(config, **typed | {"other": other})
 
 
 def _config(raw: dict[str, Any]) -> Config:

@@ -9,6 +9,9 @@ from cost_pipeline.manifest.project import Macro, Node
 ANY_VAR = "*"
 """Stands for a var whose name is computed."""
 
+AMBIENT = frozenset({"volatile", "target", "env"})
+"""The traits that come from when and where dbt ran, and not from the commit."""
+
 # Trait -> (words that make a search worthwhile, the search).
 _TRAITS = {
     "volatile": (
@@ -26,6 +29,8 @@ _TRAITS = {
 }
 _VAR = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?(?:(["'])([^"']+)\1\s*[,)])?""")
 _TAG = re.compile(r"\{#.*?#\}|(\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
+_STRING = re.compile(r"""(["'])(?:(?!\1)[^\\]|\\.)*\1""", re.DOTALL)
+_PUNCTUATION = re.compile(_STRING.pattern + r"|[][(){},]", re.DOTALL)
 _ADAPTERS = ("bigquery", "databricks", "spark", "snowflake", "duckdb", "postgres", "redshift")
 _BUILT_IN = ("macro.dbt.", *(f"macro.dbt_{adapter}." for adapter in _ADAPTERS))
 # These look at the target table, which the `incremental` trait already says.
@@ -57,6 +62,28 @@ def vars_in(text: str) -> tuple[str, ...]:
     if "var(" not in text and "var (" not in text:
         return ()
     return tuple(sorted({match[2] or ANY_VAR for match in _VAR.finditer(_jinja_only(text))}))
+
+
+def words_in(code: str) -> set[str]:
+    """The names that Jinja's tags use, outside their strings."""
+    return set(re.findall(r"\w+", _STRING.sub("", _jinja_only(code))))
+
+
+def config_arguments(text: str) -> dict[str, str]:
+    """The code of each keyword argument to `config()`, as a tag of its own."""
+    found: dict[str, str] = {}
+    for tag in _TAG.findall(text):
+        if opening := re.match(r"\{\{-?\s*config\s*\(", tag):
+            start, depth = opening.end(), 0
+            for token in _PUNCTUATION.finditer(tag, start):
+                depth += (token[0] in "([{") - (token[0] in ")]}")
+                if depth < 0 or (token[0] == "," and not depth):
+                    key, _, value = tag[start : token.start()].partition("=")
+                    found[key.strip()] = f"{{{{ {' '.join(value.split())} }}}}"
+                    start = token.end()
+                if depth < 0:
+                    break
+    return found
 
 
 class InputFinder:

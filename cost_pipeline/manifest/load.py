@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import raw
 from cost_pipeline.manifest.artifacts import decode_artifact, find_catalog, find_manifest
-from cost_pipeline.manifest.config import reduce_config
+from cost_pipeline.manifest.config import reduce_config, reduce_written
 from cost_pipeline.manifest.consumers import owner_name, read_consumers
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import read_fixtures
-from cost_pipeline.manifest.jinja import is_built_in, traits_in, vars_in
+from cost_pipeline.manifest.jinja import config_arguments, is_built_in, traits_in, vars_in
 from cost_pipeline.manifest.project import CatalogEntry, Column, Macro, Node, Project, Relation
 
 _NO_PARENTS = raw.DependsOn()
@@ -70,10 +70,17 @@ def _project(
         group.get("name"): owner_name(group.get("owner"))
         for group in (manifest.groups or {}).values()
     }
-    nodes = {}
-    for uid, entry in entries.items():
-        if node := _node(uid, entry, entries, catalog.get(uid), owners):
-            nodes[uid] = node
+    nodes = {
+        uid: _node(uid, entry, entries, catalog.get(uid), owners)
+        for uid, entry in entries.items()
+        if reduce_config(bytes(entry.config)).enabled
+    }
+    switched_off = {
+        uid: _node(uid, entry, entries, None, owners)
+        for uid, disabled in (manifest.disabled or {}).items()
+        for entry in disabled
+        if uid not in nodes and _may_be_enabled_elsewhere(entry)
+    }
     return Project(
         name=metadata.project_name or _commonest_package(nodes),
         adapter=(metadata.adapter_type or "").lower(),
@@ -83,7 +90,14 @@ def _project(
         invocation_id=metadata.invocation_id,
         macros=_macros(manifest.macros or {}, nodes),
         consumers=read_consumers(manifest),
+        switched_off=switched_off,
     )
+
+
+def _may_be_enabled_elsewhere(entry: raw.Node) -> bool:
+    in_file = config_arguments(entry.raw_code or entry.raw_sql or "").get("enabled", "")
+    in_yaml = "enabled" in reduce_written(bytes(entry.unrendered_config)).ambient
+    return in_yaml or bool(traits_in(in_file))
 
 
 def _node(
@@ -92,10 +106,9 @@ def _node(
     entries: dict[str, raw.Node],
     catalog: CatalogEntry | None,
     group_owners: dict[str | None, str | None],
-) -> Node | None:
-    config, enabled, placement, owner = reduce_config(bytes(entry.config))
-    if not enabled:
-        return None
+) -> Node:
+    config, _, placement, owner = reduce_config(bytes(entry.config))
+    written = reduce_written(bytes(entry.unrendered_config))
     kind = entry.resource_type or uid.partition(".")[0]
     name = entry.name or uid.rpartition(".")[2]
     depends_on = entry.depends_on or _NO_PARENTS
@@ -104,7 +117,7 @@ def _node(
     if kind not in _WITHOUT_RELATION and config.materialized != "ephemeral":
         identifier = entry.identifier or entry.alias or name
         relation = Relation(entry.database or "", entry.schema or "", identifier)
-        placement_source = _placement_source(entry)
+        placement_source = _source_placement(entry) if kind == "source" else written.placement
     columns = entry.columns
     return Node(
         unique_id=uid,
@@ -124,6 +137,7 @@ def _node(
         inlined=_inlined(compiled, entry.extra_ctes, entries) if entry.extra_ctes else None,
         placement=placement,
         placement_source=placement_source,
+        ambient_settings=written.ambient,
         checksum=_content_hash(entry.checksum) if kind in ("seed", "unit_test") else None,
         declared_columns=(
             tuple([Column(n, column.data_type) for n, column in columns.items()]) if columns else ()
@@ -141,12 +155,9 @@ def _node(
     )
 
 
-def _placement_source(entry: raw.Node) -> str | None:
-    if entry.resource_type == "source":
-        written = (entry.unrendered_database, entry.unrendered_schema)
-        return ".".join(part or "" for part in written) if any(written) else None
-    given = entry.unrendered_config
-    return f"{given.database or ''}.{given.schema or ''}.{given.alias or ''}" if given else None
+def _source_placement(entry: raw.Node) -> str | None:
+    written = (entry.unrendered_database, entry.unrendered_schema)
+    return ".".join(part or "" for part in written) if any(written) else None
 
 
 def _inlined(

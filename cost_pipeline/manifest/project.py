@@ -116,6 +116,8 @@ class Node(Record, frozen=True):
     """The database, schema and alias that the node's config asks for."""
     placement_source: str | None = None
     """The same before Jinja, which does not vary with the target."""
+    ambient_settings: dict[str, str] = {}
+    """For each setting in YAML that follows the target or the environment, a hash of its Jinja."""
     checksum: str | None = None
     """A seed's content hash; None for a seed too large for dbt to hash."""
     declared_columns: tuple[Column, ...] = ()
@@ -197,6 +199,8 @@ class Project(Record, frozen=True):
 
     A value is a hash, followed by `=` and the text where a model writes it into its SQL anyway.
     """
+    switched_off: dict[str, Node] = {}
+    """Disabled nodes whose `enabled` may be true on another target."""
     stale_files: tuple[str, ...] = ()
     """Files of the project that no longer match the manifest."""
     metadata: dict[str, Any] = {}

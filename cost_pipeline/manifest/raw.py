@@ -26,12 +26,6 @@ class DependsOn(_Lean):
     macros: tuple[str, ...] | None = None
 
 
-class Placement(_Lean):
-    database: Any = None
-    schema: Any = None
-    alias: Any = None
-
-
 class Checksum(_Lean):
     name: str | None = None
     checksum: str | None = None
@@ -70,7 +64,7 @@ class Node(_Lean):
     relation_name: str | None = None
     # Left undecoded, because thousands of nodes share a few distinct configs.
     config: Raw = _NO_CONFIG
-    unrendered_config: Placement | None = None
+    unrendered_config: Raw = _NO_CONFIG
     unrendered_database: str | None = None
     unrendered_schema: str | None = None
     depends_on: DependsOn | None = None

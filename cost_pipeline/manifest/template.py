@@ -7,7 +7,7 @@ template shows which, and where the other's text would go.
 import bisect
 import itertools
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"(\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
@@ -31,6 +31,11 @@ class _Hole(NamedTuple):
     """Jinja whose output is not known."""
 
     code: str
+    """What stands between `{{ }}`, or all of a block."""
+
+    @property
+    def source(self) -> str:
+        return " ".join((self.code if self.code[:2] == "{%" else f"{{{{ {self.code} }}}}").split())
 
 
 class _Branches(NamedTuple):
@@ -107,24 +112,67 @@ def with_new_output(
     return _rewritten(raw, compiled, names, swap, calls)
 
 
+def outputs_in(
+    raw: str, compiled: str, names: Names, is_wanted: Callable[[str], bool]
+) -> dict[str, str]:
+    """What some tags and blocks compiled to, by their Jinja. Empty if that cannot be told."""
+
+    def swap(hole: _Hole) -> _Piece:
+        return _Swap([hole], hole.source) if is_wanted(hole.source) else hole
+
+    for pieces, spans in _alignments(raw, compiled, names, swap):
+        sources = (str(piece.replacement) for piece in pieces if isinstance(piece, _Swap))
+        return {s: compiled[at] for s, at in zip(sources, _slices(compiled, spans), strict=True)}
+    return {}
+
+
+def with_outputs(raw: str, compiled: str, names: Names, outputs: Mapping[str, str]) -> str:
+    """`compiled` with what `outputs_in` found in another compile, wherever that can be placed."""
+
+    def swap(hole: _Hole) -> _Piece:
+        return _Swap([hole], outputs[hole.source]) if hole.source in outputs else hole
+
+    for pieces, spans in _alignments(raw, compiled, names, swap):
+        return _replaced(compiled, pieces, spans) or compiled
+    return compiled
+
+
 def expressions_in(raw: str) -> list[str]:
     return [_code(token) for token in _TOKEN.findall(raw) if token.startswith("{{")]
+
+
+def blocks_in(raw: str) -> list[str]:
+    """The Jinja of each outermost block, such as `{% if %}` with all up to its `{% endif %}`."""
+    pieces = _parse(raw.replace("is_incremental", ""), lambda _: None)
+    return [p.source for p in pieces if isinstance(p, _Hole) and p.code.startswith("{%")]
+
+
+def statements_in(raw: str) -> list[str]:
+    return [" ".join(token.split()) for token in _TOKEN.findall(raw) if token.startswith("{%")]
 
 
 def _rewritten(
     raw: str, compiled: str, names: Names, swap: Callable[[_Hole], _Piece], swaps: int
 ) -> str | None:
+    for pieces, spans in _alignments(raw, compiled, names, swap):
+        if len(spans) == swaps:
+            return _replaced(compiled, pieces, spans)
+    return None
+
+
+def _alignments(
+    raw: str, compiled: str, names: Names, swap: Callable[[_Hole], _Piece]
+) -> Iterator[tuple[list[_Piece], list[tuple[int, int]]]]:
+    """Each form of the template that fits `compiled`."""
     try:
         parsed = _parse(raw, names)
     except _TooDynamicError:
-        return None
+        return
     for form in (0, 1):
         chosen = (p for q in parsed for p in (q[form] if type(q) is _Branches else [q]))
         pieces = [swap(piece) if isinstance(piece, _Hole) else piece for piece in chosen]
-        spans = _spans(pieces, compiled)
-        if spans is not None and len(spans) == swaps:
-            return _replaced(compiled, pieces, spans)
-    return None
+        if (spans := _spans(pieces, compiled)) is not None:
+            yield pieces, spans
 
 
 def _code(tag: str) -> str:
@@ -133,6 +181,7 @@ def _code(tag: str) -> str:
 
 def _parse(raw: str, names: Names) -> list[_Piece]:
     top: list[_Piece] = []
+    block: list[str] = []
     into, branches, depth = top, None, 0
     for token in _TOKEN.split(raw):
         is_tag = token.startswith(("{{", "{%", "{#"))
@@ -146,13 +195,16 @@ def _parse(raw: str, names: Names) -> list[_Piece]:
             top.append(branches := _Branches([], []))
             into = branches.full if condition[1] else branches.incremental
         elif depth or opens:
-            into += [] if depth or word == "set" else [_Hole(code)]
+            block.append(token)
             depth += opens - word.startswith("end")
+            if not depth:
+                into += [] if word == "endset" else [_Hole("".join(block))]
+                block.clear()
         elif branches and word == "else":
             into = branches.full if into is branches.incremental else branches.incremental
         elif branches and word == "endif":
             into, branches = top, None
-        elif word == "elif":
+        elif branches and word == "elif":
             raise _TooDynamicError
         elif not is_tag:
             into.append(token)
@@ -197,7 +249,7 @@ def _spans(pieces: list[_Piece], compiled: str) -> list[tuple[int, int]] | None:
     return list(zip(marks[::2], marks[1::2], strict=True))
 
 
-def _replaced(compiled: str, pieces: list[_Piece], spans: list[tuple[int, int]]) -> str | None:
+def _slices(compiled: str, spans: list[tuple[int, int]]) -> list[slice]:
     words = [word.span() for word in re.finditer(r"\S+", compiled)]
     counted = list(itertools.accumulate((end - start for start, end in words), initial=0))
 
@@ -205,13 +257,15 @@ def _replaced(compiled: str, pieces: list[_Piece], spans: list[tuple[int, int]])
         word = bisect.bisect_right(counted, count) - 1
         return words[word][0] + count - counted[word] if word < len(words) else len(compiled)
 
+    return [slice(place(a), place(a) if a == b else place(b - 1) + 1) for a, b in spans]
+
+
+def _replaced(compiled: str, pieces: list[_Piece], spans: list[tuple[int, int]]) -> str | None:
     result = compiled
     swaps = [piece for piece in pieces if isinstance(piece, _Swap)]
-    for swap, (start, end) in reversed(list(zip(swaps, spans, strict=True))):
+    for swap, at in reversed(list(zip(swaps, _slices(compiled, spans), strict=True))):
         if swap.replacement is None:
             return None
-        if start == end:
-            result = f"{result[: place(start)]}\n{swap.replacement}\n{result[place(start) :]}"
-        else:
-            result = result[: place(start)] + swap.replacement + result[place(end - 1) + 1 :]
+        gap = "\n" * (at.start == at.stop)
+        result = f"{result[: at.start]}{gap}{swap.replacement}{gap}{result[at.stop :]}"
     return result

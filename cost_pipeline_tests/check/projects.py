@@ -66,7 +66,8 @@ def write_project(folder, files, *, adapter="duckdb", schema="prod", only=None, 
             "project_name": "shop",
             "adapter_type": adapter,
         },
-        "nodes": entries,
+        "nodes": {uid: e for uid, e in entries.items() if e["config"].get("enabled", True)},
+        "disabled": {u: [e] for u, e in entries.items() if not e["config"].get("enabled", True)},
         "sources": {
             f"source.shop.raw.{name}": {
                 "resource_type": "source",
@@ -154,7 +155,7 @@ def _render(compiler, name, settings, schema):
         source=source,
         this=compiler.relation(schema, name),
         var=compiler.vars.get,
-        target={"schema": schema},
+        target={"schema": schema, "name": schema},
         is_incremental=lambda: compiler.exists and settings["materialized"] == "incremental",
         **compiler.globals,
     )

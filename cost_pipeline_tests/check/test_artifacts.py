@@ -238,3 +238,10 @@ def test_a_real_manifest_is_safe_against_itself(manifest):
     is_fully_compiled = "dbt2" not in str(manifest)
     assert report.changes == report.findings == ()
     assert report.verdict == "safe" or not is_fully_compiled
+
+
+def test_a_seed_too_large_to_hash_is_named_when_its_file_is_not_given(tmp_path):
+    files = {"stg": STG, "seed:zips": "zip\n1\n", "+zips": {"checksum": {"name": "path"}}}
+    folders = [write_project(tmp_path / side, files) for side in ("base", "head")]
+    assert "`zips`" in str(run_check(*map(load_project, folders)).provenance.notices)
+    assert not run_check(*(load_project(f, f) for f in folders)).provenance.notices

@@ -300,3 +300,25 @@ def test_a_renamed_model_that_keeps_its_relation_keeps_its_table(tmp_path):
         },
     )
     assert alarms(report) == {"drops facts dropped_column"}
+
+
+@pytest.mark.parametrize(("to", "expected"), [("18, 2", set()), ("18, 4", {REFUSED})])
+def test_snowflake_widens_a_number_but_keeps_its_scale(tmp_path, to, expected):
+    sql = f"select id, cast(amount as number(12, 2)) as amount, day from {ORDERS}"
+    fct = incremental(sql, on_schema_change="sync_all_columns")
+    report = check(tmp_path, {"fct": fct}, {"fct": fct.replace("12, 2", to)}, adapter="snowflake")
+    assert alarms(report) == expected
+
+
+@pytest.mark.parametrize(
+    ("adapter", "expected"),
+    [("bigquery", "fails total wrong_type"), ("postgres", "diverges rates type_not_applied")],
+)
+def test_a_seeds_new_column_type(tmp_path, adapter, expected):
+    def typed(kind):
+        return {"+rates": {"config": {"materialized": "seed", "column_types": {"rate": kind}}}}
+
+    base = {"seed:rates": "rate\n1\n", "total": "select sum(rate) as n from {{ ref('rates') }}"}
+    assert alarms(check(tmp_path, base | typed("int"), typed("text"), adapter=adapter)) == {
+        expected
+    }

@@ -43,6 +43,7 @@ PROJECT_RULES: tuple[Callable[[Context], Iterator[Entry]], ...] = (
     consumers.consumers_at_risk,
     consumers.outside_readers,
     unknowns.unanalysed_nodes,
+    unknowns.branches_for_other_targets,
     unknowns.changed_hooks,
     unknowns.unseen_inputs,
 )

@@ -31,7 +31,8 @@ def consumers_at_risk(context: Context) -> Iterator[Entry]:
         for uid in sorted(reachable([finding.node], users.__getitem__)):
             if (uid, finding.cause) not in seen:
                 seen.add((uid, finding.cause))
-                message = f"{_title(head[uid])} is built on {_title(broken).lower()}."
+                part = f"{broken.kind.replace('_', ' ')} {quoted(broken.name)}"
+                message = f"{_title(head[uid])} is built on {part}."
                 (built_on,) = findings(
                     "built_on_broken", "at_risk", head[uid], [finding.cause], message, finding.fix
                 )

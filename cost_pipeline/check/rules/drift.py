@@ -67,7 +67,7 @@ def stranded_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
         ),
         (
             "type_not_applied",
-            diff.retyped if plan.retyped != "applied" else (),
+            diff.retyped if not plan.applies_types else (),
             "keeps the old type of {}",
         ),
     )

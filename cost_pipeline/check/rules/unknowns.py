@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from cost_pipeline.check.edits import changed_settings
 from cost_pipeline.check.report import NotChecked
 from cost_pipeline.check.rules.context import Context, Entry, unchecked
+from cost_pipeline.manifest.jinja import traits_in
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.manifest.template import blocks_in, statements_in
 
 _HOOKS = ("pre_hook", "post_hook", "sql_header")
 
@@ -24,6 +27,31 @@ def unanalysed_nodes(context: Context) -> Iterator[Entry]:
                 yield from unchecked(uid, causes, "upstream_not_checked", message)
 
 
+def branches_for_other_targets(context: Context) -> Iterator[Entry]:
+    """CI's compile does not show what `{% if target.name == 'prod' %}` holds."""
+    comparison, sources = context.comparison, context.comparison.sources
+    head = comparison.head
+    macros = {
+        uid
+        for uid in sources.changed_macros & head.macros.keys() & comparison.base.macros.keys()
+        if uid.startswith(f"macro.{head.name}.") and "target" in head.macros[uid].traits
+    }
+    for uid, new in head.nodes.items():
+        old = comparison.base.nodes.get(uid)
+        if not (old and new.resource_type in ("model", "snapshot")):
+            continue
+        is_edited = old.raw_code != new.raw_code and _target_blocks(old) != _target_blocks(new)
+        if is_edited or (macros and macros & sources.inputs("head", uid).macros):
+            if not comparison.naming.same_target:
+                message = "Code that depends on `target` changed. Compile with production's target."
+                yield from unchecked(uid, [uid], "other_target", message)
+
+
+def _target_blocks(node: Node) -> list[str]:
+    blocks = blocks_in(node.raw_code) if "target" in traits_in(node.raw_code) else []
+    return [block for block in blocks if "target" in traits_in(" ".join(statements_in(block)))]
+
+
 def changed_hooks(context: Context) -> Iterator[Entry]:
     comparison = context.comparison
     for uid in comparison.edits:
@@ -32,6 +60,11 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
         has_new_hook = new and any(h in settings and h in new.config.other for h in _HOOKS)
         if has_new_hook or (new and new.resource_type == "operation"):
             yield from unchecked(uid, [uid], "hook", "A hook changed, and hooks are not analysed.")
+    for uid, node in comparison.head.nodes.items() if comparison.sources.changed_macros else ():
+        if uid in comparison.base.nodes and not node.config.other.keys().isdisjoint(_HOOKS):
+            macros = comparison.sources.changed_outside_the_query(node)
+            message = "A macro that its hook calls changed, and hooks are not analysed."
+            yield from unchecked(uid, macros & comparison.base.macros.keys(), "hook", message)
     for uid in sorted(comparison.sources.changed_macros):
         name = uid.rpartition(".")[2]
         is_naming = name in (
