@@ -19,18 +19,26 @@ def main() -> None:
     trials, quarters = (60, 3) if options.quick else (500, 20)
     seeds = range(options.first_seed, options.first_seed + trials)
 
-    print("| Nodes | Step, of spend | Found within 3 days | And blamed rightly | Or named too |")
-    print("|---|---|---|---|---|")
+    print(
+        "| Nodes | Step, of spend | Found within 3 days | And blamed rightly | Or named too "
+        "| Sure enough to alert |\n|---|---|---|---|---|---|"
+    )
     for nodes in PROJECT_SIZES:
         for share in (0.01, 0.05, 0.2):
             scores = zip(*(score_step(seed, share, nodes) for seed in seeds), strict=True)
             rates = " | ".join(f"{sum(score) / trials:.1%}" for score in scores)
-            print(f"| {nodes} | {share:.0%} | {rates} |")
+            print(f"| {nodes} | {share:.0%} | {rates} |", flush=True)
 
-    print("\n| Nodes | Quiet quarters | False alerts a quarter | Most in one |\n|---|---|---|---|")
+    print(
+        "\n| Nodes | Quiet quarters | False alerts a quarter | Most in one "
+        "| Days a quarter with a false early step |\n|---|---|---|---|---|"
+    )
     for nodes in PROJECT_SIZES:
-        counts = [false_alerts(seed, nodes) for seed in seeds[:quarters]]
-        print(f"| {nodes} | {quarters} | {sum(counts) / quarters:.2f} | {max(counts)} |")
+        alerts, early = zip(*(false_alerts(seed, nodes) for seed in seeds[:quarters]), strict=True)
+        print(
+            f"| {nodes} | {quarters} | {sum(alerts) / quarters:.2f} | {max(alerts)} "
+            f"| {sum(early) / quarters:.1f} |"
+        )
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def step_alerts(
     """One alert for each cause and owner. `told` gives the keys that an owner has had."""
     causes = defaultdict(list)
     for step in steps:
-        if (today - step.date).days <= RECENT_DAYS:
+        if (today - step.date).days <= RECENT_DAYS and not step.is_early:
             causes[step.commit or (step.date, step.kind)].append(step)
     for related in causes.values():
         # A merge that moves cost from one node to another is judged by what it adds.

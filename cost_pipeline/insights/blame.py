@@ -1,8 +1,10 @@
 """Names the merge behind a step, or says that there is none."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -14,6 +16,10 @@ from cost_pipeline.money import format_money
 
 _BILLING_DAY_ENDS = {"bigquery": timedelta(hours=32)}
 """From midnight UTC. BigQuery's days are Pacific."""
+_EARLY = "It is early: more days may show that this was noise."
+_ODDS_BY_REMOTENESS = (1, 0.25, 0.02)
+_ODDS_THROUGH_A_MACRO = 0.5
+_ODDS_FOR_EACH_DAY_OVERDUE = 0.3
 
 
 class Estimate(Struct, frozen=True):
@@ -36,6 +42,8 @@ class Landed(Struct, frozen=True, kw_only=True):
     url: str | None = None
     changed: Mapping[str, str] = {}
     """Unique id to `added`, `removed` or `modified`."""
+    through_macros: frozenset[str] = frozenset()
+    """Those of `changed` whose own file is as it was."""
     estimates: Mapping[str, Estimate] = {}
 
     @property
@@ -63,6 +71,8 @@ class Step(Struct, frozen=True, kw_only=True):
     other_commits: tuple[str, ...]
     """Merges that could also explain it, likeliest first."""
     evidence: tuple[str, ...]
+    is_early: bool = False
+    """Seen on too few days to be sure, or to alert."""
 
     @property
     def key(self) -> NodeKey:
@@ -81,12 +91,38 @@ class _Suspect(NamedTuple):
     """0: the node itself. 1: what its query runs or scans. 2: further upstream."""
 
 
-class Detective(Struct, frozen=True):
+class Detective(Struct, frozen=True, dict=True):
     merges: Sequence[Landed]
     lineage: Lineage
     lag_days: int
     currency: str
     builds_on: Callable[[NodeKey, date], Sequence[Build]]
+
+    def deploy_days(self, key: NodeKey) -> set[date]:
+        """The days on which an edit to the node, or to what it reads, would usually first show."""
+        if not self.merges:
+            return set()
+        near = (key, *self.lineage.ancestors(key, through_tables=False))
+        return {
+            merge.merged_at.date() + timedelta(lag)
+            for each in near
+            for merge in self._merges_by_node.get(each.node, ())
+            if merge.is_of(key.project)
+            for lag in range(self._usual_lag + 2)
+        }
+
+    @cached_property
+    def _merges_by_node(self) -> Mapping[str, list[Landed]]:
+        by_node = defaultdict(list)
+        for merge in self.merges:
+            for node in merge.changed:
+                by_node[node].append(merge)
+        return by_node
+
+    @property
+    def _usual_lag(self) -> int:
+        """The setting is the longest lag; most deploys take no more than half of it."""
+        return (self.lag_days + 1) // 2
 
     def explain(self, key: NodeKey, platform: str, shift: Shift) -> Step:
         suspects = self._suspects(key, shift, self._deployable(key, platform, shift.day))
@@ -105,7 +141,8 @@ class Detective(Struct, frozen=True):
             merge=f"{merge.label} {merge.title}" if merge else None,
             url=merge.url if merge else None,
             other_commits=tuple(suspect.merge.commit for suspect in suspects[1:]),
-            evidence=(self._measurement(shift), *verdict),
+            evidence=(self._measurement(shift), *verdict, *[_EARLY] * shift.is_early),
+            is_early=shift.is_early,
         )
 
     def _deployable(self, key: NodeKey, platform: str, day: date) -> list[Landed]:
@@ -138,18 +175,29 @@ class Detective(Struct, frozen=True):
                 suspect.merge.commit in too_late,
                 expected is not None and suspect.merge.changed[suspect.touched] != expected,
                 not _foresaw(suspect.merge.estimates.get(key.node), shift),
-                suspect.remoteness,
+                -self._odds(suspect, shift.day),
                 -suspect.merge.merged_at.timestamp(),
             ),
         )
 
+    def _odds(self, suspect: _Suspect, day: date) -> float:
+        """A near edit beats a far one, unless it should have shown days sooner."""
+        merge = suspect.merge
+        overdue = max(0, (day - merge.merged_at.date()).days - self._usual_lag)
+        return (
+            _ODDS_BY_REMOTENESS[suspect.remoteness]
+            * (_ODDS_THROUGH_A_MACRO if suspect.touched in merge.through_macros else 1)
+            * _ODDS_FOR_EACH_DAY_OVERDUE**overdue
+        )
+
     def _landed_too_late(self, merges: list[Landed], key: NodeKey, shift: Shift) -> set[str]:
         """The commits of the step's own day that came after its first build at the new cost."""
-        if len(merges) < 2 or not (shift.builds_before and shift.builds_after):
+        per_build = shift.kind == "cost_per_build" and shift.builds_before and shift.builds_after
+        if len(merges) < 2 or not per_build:
             return set()
         old, new = shift.cost_before / shift.builds_before, shift.cost_after / shift.builds_after
         builds = sorted(self.builds_on(key, shift.day))
-        if shift.kind != "cost_per_build" or not builds:
+        if not builds:
             return set()
         first = builds[best_split([build.cost for build in builds], old, new, range(len(builds)))]
         return {merge.commit for merge in merges if merge.merged_at > first.started_at}
@@ -178,7 +226,8 @@ class Detective(Struct, frozen=True):
         what = ("it", f"{name}, which it reads,", f"{name}, further upstream,")[remoteness]
         lag = (shift.day - merge.merged_at.date()).days
         when = "the same day" if lag < 1 else "a day earlier" if lag == 1 else f"{lag} days earlier"
-        yield f"Merge {merge.label} {merge.changed[touched]} {what} {when}."
+        how = ", through a macro" if touched in merge.through_macros else ""
+        yield f"Merge {merge.label} {merge.changed[touched]} {what} {when}{how}."
         estimate = merge.estimates.get(key.node)
         if estimate and estimate.monthly is not None:
             predicted = format_money(estimate.monthly, signed=True)

@@ -34,19 +34,23 @@ class Explanation(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
 
 
-def shifts_of(histories: Sequence[History], floor: float) -> list[tuple[History, Shift]]:
+def shifts_of(
+    histories: Sequence[History], floor: float, detective: Detective | None = None
+) -> list[tuple[History, Shift]]:
     return [
         (history, shift)
         for history in histories
         if max((day.cost for day in history.days), default=0) >= floor
-        for shift in find_shifts(history.days, floor)
+        for shift in find_shifts(
+            history.days, floor, detective.deploy_days(history.key) if detective else ()
+        )
     ]
 
 
 def explain_steps(histories: Sequence[History], floor: float, detective: Detective) -> list[Step]:
     steps = [
         detective.explain(history.key, history.platform, shift)
-        for history, shift in shifts_of(histories, floor)
+        for history, shift in shifts_of(histories, floor, detective)
     ]
     return sorted(
         steps, key=lambda step: (step.monthly < 0, -abs(step.monthly), step.node, step.date)

@@ -6,10 +6,10 @@ a weekend, a full refresh or slow growth is not a step.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import date
 from itertools import pairwise
-from statistics import fmean, median
+from statistics import fmean, median, median_low
 from typing import Literal, NamedTuple
 
 from cost_pipeline.insights.periods import WEEK
@@ -22,7 +22,7 @@ _LEAST_BEFORE, _LEAST_AFTER = 4, 3
 _YOUNG = 5
 _LEAST_RATIO = math.log(1.12)
 _LEAST_NOISE = 0.04
-_STANDARD_ERRORS = 5.5
+_STANDARD_ERRORS, _EARLY_STANDARD_ERRORS = 5.5, 3.5
 _AGREEMENT = 0.75
 _MOST_SKIPPED = 0.15
 
@@ -45,10 +45,16 @@ class Shift(NamedTuple):
     builds_before: float
     builds_after: float
     days_seen: int
+    is_early: bool = False
+    """Too young to stand out by itself, and believed because an edit came just before it."""
 
 
-def find_shifts(days: Sequence[Day], floor: float) -> list[Shift]:
-    """The steps worth `floor` a day. `days` has each day with history, zeros included, in order."""
+def find_shifts(days: Sequence[Day], floor: float, deploys: Container[date] = ()) -> list[Shift]:
+    """The steps worth `floor` a day. `days` has each day with history, zeros included, in order.
+
+    `deploys` are the days on which an edit may have reached the node. A step is far likelier on
+    one of those, so it is reported early, on less evidence.
+    """
     spent = [day.day for day in days if day.cost > 0]
     if not spent or floor <= 0:
         return []
@@ -71,11 +77,15 @@ def find_shifts(days: Sequence[Day], floor: float) -> list[Shift]:
     # Two runs on either side of a weekend are as long a wait as three in a row.
     waited = len(working) > 1 and (days[-1].day - working[-2].day).days >= _LEAST_AFTER
     waited = waited and bool(rest_days)
-    starts = list(_level_changes(list(levels.values()), noise, _LEAST_AFTER - waited))
+    values = list(levels.values())
+    starts = list(_level_changes(values, noise, _LEAST_AFTER - waited))
+    edited = [index for index, day in enumerate(levels) if day in deploys]
+    early = _early_change(values, noise, max(starts, default=0), edited)
+    starts += [early] if early else []
     share = 1 - len(rest_days) / WEEK
     edges = [0, *starts, len(working)]
     shifts = (
-        _measure(working[low:high], start - low, rhythm, share)
+        _measure(working[low:high], start - low, rhythm, share)._replace(is_early=start == early)
         for low, start, high in zip(edges, starts, edges[2:], strict=False)
     )
     return [shift for shift in shifts if abs(shift.cost_after - shift.cost_before) >= floor]
@@ -147,6 +157,20 @@ def _differ(before: list[float], after: list[float], noise: float) -> bool:
     # Growth also parts the two medians, but not across the few days around one date.
     sudden = (median(after[:_LEAST_AFTER]) - median(before[-_LEAST_AFTER:])) / jump > 0.6
     return sudden and min(stayed, fmean(moved[len(before) :])) >= _AGREEMENT
+
+
+def _early_change(levels: list[float], noise: float, since: int, edited: list[int]) -> int | None:
+    """The start of a rise that has held for the last few days, if it is one of `edited`."""
+    clearness = {}
+    for index in edited:
+        before, after = levels[max(since, index - _DAYS_BEFORE) : index], levels[index:]
+        if len(before) >= _LEAST_BEFORE and 2 <= len(after) <= _YOUNG:
+            # The lower median, so that one full refresh in two days counts for nothing.
+            old, new = median(before), median_low(after)
+            if new - old >= _LEAST_RATIO and min(after) > (old + new) / 2:
+                clearness[index] = (new - old) / math.sqrt(1 / len(before) + 1 / len(after))
+    best = max(clearness, key=clearness.__getitem__, default=None)
+    return best if best and clearness[best] >= _EARLY_STANDARD_ERRORS * noise else None
 
 
 def best_split(levels: list[float], old: float, new: float, choices: range) -> int:

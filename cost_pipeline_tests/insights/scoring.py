@@ -10,24 +10,31 @@ WARM_UP, QUARTER = 35, 91
 
 
 def score_step(seed, share, nodes):
-    """By the third day after a step: is it reported, its merge blamed, its merge at least named?"""
+    """By the third day after a step: is it reported, its merge blamed, or named, and is it sure?"""
     made = company(seed, 56, share, nodes)
     made.histories = [history for history in made.histories if history.key == made.node]
-    for waited in range(4):
-        for step in made.steps_on(made.day + timedelta(waited)):
-            if step.monthly > 0 and abs((step.date - made.day).days) <= 3:
-                named = made.commit in (step.commit, *step.other_commits)
-                return True, step.commit == made.commit, named
-    return False, False, False
+    seen = [
+        step
+        for waited in range(4)
+        for step in made.steps_on(made.day + timedelta(waited))
+        if step.monthly > 0 and abs((step.date - made.day).days) <= 3
+    ]
+    if not seen:
+        return False, False, False, False
+    first = seen[0]
+    named = made.commit in (first.commit, *first.other_commits)
+    return True, first.commit == made.commit, named, not all(step.is_early for step in seen)
 
 
 def false_alerts(seed, nodes):
-    """The alerts sent, under default settings, in a quarter with no step."""
-    made, told, count = company(seed, WARM_UP + QUARTER, nodes=nodes), set(), 0
+    """In a quarter with no step: the alerts sent by default, and the days with an early step."""
+    made, told, count, early = company(seed, WARM_UP + QUARTER, nodes=nodes), set(), 0, 0
     for offset in range(WARM_UP, WARM_UP + QUARTER):
         today = FIRST_DAY + timedelta(offset)
+        steps = made.steps_on(today)
+        early += any(step.is_early for step in steps)
         alerts = step_alerts(
-            made.steps_on(today),
+            steps,
             today=today,
             floor=AlertSettings.floor,
             currency="USD",
@@ -38,4 +45,4 @@ def false_alerts(seed, nodes):
         for alert in list(alerts):
             told.update(alert.keys)
             count += 1
-    return count
+    return count, early

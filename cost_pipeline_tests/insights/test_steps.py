@@ -2,6 +2,7 @@ from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
 from cost_pipeline.insights.alerts import step_alerts
 from cost_pipeline.insights.blame import Build, Detective, Estimate, Landed
@@ -59,6 +60,16 @@ def test_only_a_lasting_change_of_level_is_a_step(costs, wanted):
     assert [((shift.day - FIRST_DAY).days, shift.kind) for shift in shifts] == wanted
 
 
+@pytest.mark.parametrize(
+    ("last_days", "deployed", "early"),
+    [([20, 30], 33, True), ([20, 30], 20, False), ([90, 10], 33, False), ([10, 90], 33, False)],
+)
+def test_a_rise_just_after_an_edit_is_reported_early(last_days, deployed, early):
+    deploys = {FIRST_DAY + timedelta(deployed)}
+    shifts = find_shifts(series([10] * 33 + last_days), 1, deploys)
+    assert [(shift.day, shift.is_early) for shift in shifts] == [(*deploys, True)] * early
+
+
 def test_more_builds_are_told_from_dearer_ones():
     [shift] = find_shifts(series([4] * 20 + [12] * 9, [2] * 20 + [6] * 9), floor=1)
     assert (shift.kind, shift.cost_after - shift.cost_before) == ("builds", 8)
@@ -71,7 +82,7 @@ def test_a_day_of_skipped_builds_does_not_move_the_date():
 
 def test_steps_are_found_and_blamed_and_quiet_data_is_quiet():
     assert sum(score_step(seed, 0.05, 200)[1] for seed in range(50)) >= 45
-    assert sum(false_alerts(seed, 60) for seed in (1, 2, 3)) <= 3
+    assert sum(false_alerts(seed, 60)[0] for seed in (1, 2, 3)) <= 3
 
 
 DAY = FIRST_DAY + timedelta(30)
@@ -108,6 +119,12 @@ FORESEEN = {"model.p.mart": Estimate(Decimal(200), None, None, "dry_run")}
         pytest.param([merge("a", 1, "other")], None, id="unrelated"),
         pytest.param([merge("a", 1, "mart", project="q")], None, id="another project"),
         pytest.param([merge("a", 4, "mart"), merge("b", 1, "view")], "a", id="the node itself"),
+        pytest.param([merge("a", 7, "mart"), merge("b", 1, "view")], "b", id="overdue"),
+        pytest.param(
+            [merge("a", 3, "mart"), merge("b", 1, "mart", through_macros={"model.p.mart"})],
+            "a",
+            id="its own SQL before a macro",
+        ),
         pytest.param([merge("a", 4, "table"), merge("b", 1, "far")], "a", id="nearer input"),
         pytest.param([merge("a", 4, "mart"), merge("b", 1, "mart")], "b", id="the later"),
         pytest.param([merge("a", 4, "mart"), merge("b", 0, "mart")], "a", id="after the build"),
@@ -146,6 +163,10 @@ def test_the_steps_of_one_merge_make_one_alert_of_their_net():
     [alert] = alerts_for([up, step_after(merges, node="model.p.view", costs=(3, 0))])
     assert alert.title.startswith("+$150.00 a month on 2 nodes")
     assert alerts_for([up, step_after(merges, node="model.p.view", costs=(8, 0))]) == []
+
+
+def test_an_early_step_does_not_alert():
+    assert alerts_for([replace(step_after([]), is_early=True)]) == []
 
 
 def test_a_step_whose_date_moves_is_not_told_again():
