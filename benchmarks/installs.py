@@ -73,6 +73,8 @@ def assets_in_the_ui(command, work):
 
 
 def main():
+    # A shell's background job ignores SIGINT, and so would the UI that it has to stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     print("| Install | Python | Demo, CPU s | Assets in the UI |\n|---|---|--:|--:|")
     for source, python in CASES[:2] if "--quick" in sys.argv else CASES:
         with tempfile.TemporaryDirectory() as scratch:

@@ -2,13 +2,17 @@
 
 import warnings
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import dagster as dg
+from dagster._utils.schedules import is_valid_cron_string
 
 from cost_pipeline.defs import merges, pull_requests, pulls, reports
 from cost_pipeline.defs.ledger import ledger_asset
 from cost_pipeline.defs.naming import Names
+from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
+from cost_pipeline.settings.pipeline import PipelineSettings
 
 LEDGER_JOB = "build_ledger"
 
@@ -18,13 +22,20 @@ warnings.filterwarnings("ignore", category=dg.BetaWarning)
 
 def build_definitions(settings: Settings) -> dg.Definitions:
     settings = replace(settings, home=settings.home.resolve())
+    _refuse_bad_timing(settings.pipeline)
     names = Names.of(settings)
     ledger = [ledger_asset(settings), reports.usage_asset(settings)]
+    checks = pull_requests.definitions(settings)
     return dg.Definitions.merge(
         pulls.definitions(settings),
         merges.definitions(settings),
-        pull_requests.definitions(settings).map_asset_specs(
-            func=lambda spec: _with_inputs(spec, names)
+        dg.Definitions(
+            assets=dg.map_asset_specs(
+                lambda spec: _with_inputs(spec, names),
+                [each for each in checks.assets or () if isinstance(each, dg.AssetsDefinition)],
+            ),
+            jobs=checks.jobs,
+            sensors=checks.sensors,
         ),
         reports.definitions(settings),
         dg.Definitions(
@@ -48,6 +59,16 @@ def build_definitions(settings: Settings) -> dg.Definitions:
             executor=dg.in_process_executor,
         ),
     )
+
+
+def _refuse_bad_timing(pipeline: PipelineSettings) -> None:
+    for key in ("pull_cron", "report_cron"):
+        if not is_valid_cron_string(getattr(pipeline, key)):
+            raise InputError(
+                f"`pipeline.{key}` is not a cron schedule.", 'Write five fields, as in "0 6 * * *".'
+            )
+    if pipeline.first_day > datetime.now(UTC).date():
+        raise InputError("`pipeline.first_day` is in the future.", "Give an earlier day.")
 
 
 def _with_inputs(spec: dg.AssetSpec, names: Names) -> dg.AssetSpec:

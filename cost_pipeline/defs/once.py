@@ -26,6 +26,7 @@ _RUN_KEY_TAG = "dagster/run_key"
 _OURS = {"cost-pipeline/started_by": "run"}
 _UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
 _LONG_HASH = re.compile(r"(@[0-9a-f]{7})[0-9a-f]+$")
+_INTERRUPTS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError")
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -149,18 +150,26 @@ class Pass:
                 tags={**(tags or {}), **_OURS},
                 partition_key=partition,
             )
-        errors = [_cause(event) for event in result.get_step_failure_events()]
-        if not result.success and not errors:
-            errors = [_cause(event) for event in result.all_events if event.is_failure]
+        failures = result.get_step_failure_events() or [
+            event for event in result.all_events if event.is_job_failure
+        ]
+        if any(map(_is_interrupt, result.all_events)):
+            # Dagster records Ctrl-C as this run's failure, but it must end the whole pass.
+            raise KeyboardInterrupt
         return Outcome(
             title,
-            errors=tuple(dict.fromkeys(errors)),
+            errors=tuple(dict.fromkeys(map(_cause, failures))),
             warnings=tuple(
                 check.description or f"The check {check.check_name} failed."
                 for check in result.get_asset_check_evaluations()
                 if not check.passed
             ),
         )
+
+
+def _is_interrupt(event: dg.DagsterEvent) -> bool:
+    error = getattr(event.event_specific_data, "error", None)
+    return error is not None and error.cls_name in _INTERRUPTS
 
 
 def _cause(event: dg.DagsterEvent) -> str:

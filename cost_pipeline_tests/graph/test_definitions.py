@@ -8,6 +8,7 @@ import yaml
 
 from cost_pipeline.defs.graph import build_definitions
 from cost_pipeline.defs.instance import CONFIGURATION
+from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.pipeline import PipelineSettings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
@@ -80,6 +81,12 @@ def test_a_schedule_starts_far_back_and_then_resumes_after_downtime(graph, setti
     window = Window(date(2026, 1, 4), date(2026, 3, 2))
     pull(settings, open_history(settings, "bigquery"), "bigquery_jobs", window)
     assert days_requested(9) == ["2026-03-01", "2026-03-09"]
+
+
+@pytest.mark.parametrize("wrong", [{"pull_cron": "daily"}, {"first_day": date.max}])
+def test_impossible_timing_is_named(settings, wrong):
+    with pytest.raises(InputError, match=next(iter(wrong))):
+        build_definitions(replace(settings, pipeline=PipelineSettings(**wrong)))
 
 
 def test_the_checkouts_instance_is_configured_like_those_that_we_make():

@@ -104,6 +104,7 @@ def deployment(postgres, bills, tmp_path):
             [sys.executable, "-m", "dagster", "dev", "--port", str(port)],
             cwd=tmp_path,
             env=os.environ | {"DAGSTER_HOME": str(tmp_path)},
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as server,
     ):
         yield instance, ask

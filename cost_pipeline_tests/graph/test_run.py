@@ -3,6 +3,9 @@
 import gzip
 import json
 import shutil
+import subprocess
+import sys
+import time
 from datetime import timedelta
 from decimal import Decimal
 from types import SimpleNamespace
@@ -77,6 +80,25 @@ def test_an_asset_check_names_the_sku_with_no_price(runs):
 def test_a_second_writer_is_refused(runs):
     assert runs.refused.returncode == 3
     assert "Another run is using the state" in runs.refused.stderr
+
+
+def test_a_terminated_run_stops_saves_its_pull_and_frees_the_bucket(bills, tmp_path):
+    url, snapshot = str(tmp_path / "bucket"), tmp_path / "state.tgz"
+    settings = {
+        "bigquery": {"exports": str(bills.folder / "bigquery")},
+        "pipeline": {"state_url": url, "first_pull_days": 1},
+    }
+    (tmp_path / "cost-pipeline.yml").write_text(yaml.safe_dump(settings))
+    command = [sys.executable, "-m", "cost_pipeline", "run"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+        assert "Pull bigquery" in run.stderr.readline()
+        time.sleep(1)
+        run.terminate()
+        said = run.stderr.read()
+    assert run.returncode == 130, said
+    assert "Build the ledger" not in said
+    with (bucket := Bucket(url)).lease(timedelta(hours=1)):
+        assert bucket.fetch(snapshot)
 
 
 def test_a_second_run_in_one_home_is_refused(cli, tmp_path):
