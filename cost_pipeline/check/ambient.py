@@ -1,16 +1,25 @@
 """What differs only because head was compiled at another time, or for another target."""
 
 import re
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from cost_pipeline.check.sources import SourceDiff
 from cost_pipeline.manifest.config import PLACEMENT, with_settings
-from cost_pipeline.manifest.jinja import AMBIENT, config_arguments, traits_in, vars_in, words_in
+from cost_pipeline.manifest.jinja import (
+    AMBIENT,
+    ANY_VAR,
+    config_arguments,
+    traits_in,
+    vars_in,
+    words_in,
+)
 from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.manifest.template import statements_in
+from cost_pipeline.manifest.template import holes_in, statements_in
 
 _ASSIGNED = re.compile(r"\{%[-+]?\s*(?:set|do)\s+(\w+)\s*(.?)")
+_EDITED, _NEW_VAR, _UNKNOWN_VAR = "edited", "new var", "unknown var"
 _RELATIONS = frozenset({"this", "ref", "source"})
 
 
@@ -18,40 +27,55 @@ class Ambience:
     """Tells which of a node's Jinja follows the compile, and nothing that the change edits."""
 
     def __init__(self, old: Node, new: Node, sources: SourceDiff) -> None:
-        self._vars_doubtful = sources.changed_vars is None or bool(sources.vars_changed_for(new))
-        self._ambient: set[str] = set()
-        self._edited: set[str] = set()
-        self._with_vars: set[str] = set()
+        self._old, self._new = old, new
+        self._vars_unknown = sources.changed_vars is None
+        self._changed_vars = sources.vars_changed_for(new)
+        self._traits: dict[str, frozenset[str]] = {}
+        """What each macro or Jinja variable depends on."""
         for uid in new.macros:
-            name, inputs = uid.rpartition(".")[2], sources.of_macro(uid)
-            if inputs.macros & sources.changed_macros or "columns" in inputs.traits:
-                self._edited.add(name)
-            if inputs.traits & AMBIENT:
-                self._ambient.add(name)
-            if inputs.vars:
-                self._with_vars.add(name)
+            inputs = sources.of_macro(uid)
+            is_edited = bool(inputs.macros & sources.changed_macros)
+            traits = (
+                inputs.traits | self._of_vars(inputs.vars) | ({_EDITED} if is_edited else set())
+            )
+            self._traits[uid.rpartition(".")[2]] = traits
         before, after = statements_in(old.raw_code), statements_in(new.raw_code)
         for statement in (*before, *after):
             if assigned := _ASSIGNED.match(statement):
                 # What a `set` block holds is not in its opening tag.
                 is_same = statement in before and statement in after and assigned[2] in "=."
-                if not is_same or words_in(statement) & self._edited:
-                    self._edited.add(assigned[1])
-                elif self.holds(statement):
-                    self._ambient.add(assigned[1])
-                if self._reads_var(statement):
-                    self._with_vars.add(assigned[1])
+                traits = self._traits.get(assigned[1], frozenset()) | self._of(statement)
+                self._traits[assigned[1]] = traits if is_same else traits | {_EDITED}
 
-    def holds(self, code: str, also: frozenset[str] = frozenset()) -> bool:
-        words = words_in(code)
-        is_ambient = AMBIENT.intersection(traits_in(code)) or words & (self._ambient | also)
-        return bool(is_ambient) and not words & self._edited
+    def holds(self, code: str, words: frozenset[str] = frozenset()) -> bool:
+        """`words` count as ambient too."""
+        traits = self._of(code)
+        return bool(traits & AMBIENT or words & words_in(code)) and not traits & {
+            _EDITED,
+            "columns",
+        }
 
     def may_hide_a_var(self, code: str) -> bool:
-        return self._vars_doubtful and self._reads_var(code)
+        return not self._of(code).isdisjoint((_NEW_VAR, _UNKNOWN_VAR))
 
-    def _reads_var(self, code: str) -> bool:
-        return bool(vars_in(code) or words_in(code) & self._with_vars)
+    def is_filter(self, code: str) -> bool:
+        return "incremental" in self._of(code)
+
+    @property
+    def has_same_filter(self) -> bool:
+        before, after = (
+            list(filter(self.is_filter, holes_in(node.raw_code))) for node in (self._old, self._new)
+        )
+        return before == after and not any(self._of(code) & {_EDITED, _NEW_VAR} for code in after)
+
+    def _of(self, code: str) -> frozenset[str]:
+        named = (self._traits.get(word, ()) for word in words_in(code))
+        return self._of_vars(vars_in(code)).union(traits_in(code), *named)
+
+    def _of_vars(self, names: Collection[str]) -> frozenset[str]:
+        if self._changed_vars and (ANY_VAR in names or self._changed_vars.intersection(names)):
+            return frozenset([_NEW_VAR])
+        return frozenset([_UNKNOWN_VAR] if names and self._vars_unknown else [])
 
 
 def as_production_has_it(base: Project, head: Project) -> Project:

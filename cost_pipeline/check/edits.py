@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cost_pipeline.check.ambient import Ambience
 from cost_pipeline.check.naming import Naming
 from cost_pipeline.check.report import ChangeKind, Reason
 from cost_pipeline.check.sources import SourceDiff
@@ -95,7 +96,9 @@ class EditFinder:
         if not all(self._same_query(*pair) for pair in self._differing(new)):
             return True
         # A form that only one side has cannot be compared, but the Jinja behind it can.
-        return len(pairs) < 2 and _jinja(old) != _jinja(new)
+        if len(pairs) == 1:
+            return not Ambience(old, new, self._sources).has_same_filter
+        return not pairs and _jinja(old) != _jinja(new)
 
     def _differing(self, node: Node) -> list[tuple[str, str]]:
         if node.language != "sql" or node.resource_type == "operation":
@@ -138,9 +141,8 @@ class EditFinder:
 def changed_settings(old: Config, new: Config) -> list[str]:
     if old == new:
         return []
-    typed = [
-        f for f in old.__struct_fields__ if f != "other" and getattr(old, f) != getattr(new, f)
-    ]
+    fields = (f for f in old.__struct_fields__ if f not in ("other", "named_columns"))
+    typed = [name for name in fields if getattr(old, name) != getattr(new, name)]
     keys = sorted(old.other.keys() | new.other.keys())
     return typed + [key for key in keys if old.other.get(key) != new.other.get(key)]
 

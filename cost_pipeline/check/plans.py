@@ -13,6 +13,8 @@ KNOWN_MATERIALIZATIONS = frozenset(
     {"view", "table", "incremental", "ephemeral", "snapshot", "seed", "test", "external", ""}
     | {"materialized_view", "dynamic_table", "streaming_table"}
 )
+SNAPSHOT_SETTINGS = ("snapshot_meta_column_names", "hard_deletes")
+"""Those that decide which columns dbt adds to a snapshot."""
 _TABLES = ("table", "incremental")
 _DEFAULT_STRATEGIES = {"duckdb": "delete+insert", "postgres": "delete+insert"}
 

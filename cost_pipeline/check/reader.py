@@ -121,7 +121,11 @@ class Reader:
             existing = self._tables.as_stored(old, run.before)
             befores += self._incremental_form("base", old, old_forms, existing)
             afters += self._incremental_form("head", run.new, new_forms, existing)
-        run.running = {"head": afters[-1]} | ({"base": befores[-1]} if befores else {})
+        elif run.new.is_incremental and run.is_edited and not run.plan.keeps_history:
+            # A filter that is wrong from the start fails on the second run.
+            afters += self._incremental_form("head", run.new, new_forms, after.shape)
+        running = afters[-1] if run.plan.keeps_history else after
+        run.running = {"head": running} | ({"base": befores[-1]} if befores else {})
         if may_fail:
             self._comparison.running |= {(s, run.uid): b for s, b in run.running.items()}
         _note_new_faults(run, befores, afters)
@@ -174,9 +178,9 @@ def _note_new_faults(run: NodeRun, befores: list[Bound], afters: list[Bound]) ->
 def _rests_on_the_catalog(run: NodeRun) -> bool:
     """A finding might be due to a stale catalog, so it has to be confirmed from SQL."""
     assert run.after
-    if any(not fault.certain for fault, _ in run.faults):
+    if any(not fault.certain or fault.kind == "ambiguous_column" for fault, _ in run.faults):
         return True
-    if run.new.config.contract_enforced and not run.after.trusted:
+    if run.new.config.contract_enforced:
         return True
     if run.before is None or (run.before.trusted and run.after.trusted):
         return False

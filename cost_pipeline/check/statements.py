@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+from collections.abc import Callable
 from datetime import date
 from typing import Literal
 
@@ -132,15 +133,35 @@ class Statements:
         return before if all(a.split() == b.split() for a, b in pairs) else forms
 
     def _compiled_like_base(self, old: Node, new: Node, forms: Forms) -> Forms:
-        """Head's SQL, with what base got from `run_started_at`, `target` and the like."""
-        if not self._sources.inputs("head", new.unique_id).traits & AMBIENT:
+        """Head's SQL, with what base got from `run_started_at`, `target` and an unedited filter."""
+        is_ambient = self._sources.inputs("head", new.unique_id).traits & AMBIENT
+        if forms.incremental and not is_ambient:
             return forms
-        ambience, outputs = Ambience(old, new, self._sources), {}
-        for sql in filter(None, self.own("base", old.unique_id)):
-            found = outputs_in(old.raw_code, sql, self.names(old), ambience.holds)
-            outputs |= {c: o for c, o in found.items() if not (o and ambience.may_hide_a_var(c))}
-        names = self.names(new)
-        return Forms(*(sql and with_outputs(new.raw_code, sql, names, outputs) for sql in forms))
+        ambience, before = Ambience(old, new, self._sources), self.own("base", old.unique_id)
+
+        def like(
+            sql: str | None, base_sql: str | None, wanted: Callable[[str], bool]
+        ) -> str | None:
+            found = outputs_in(old.raw_code, base_sql, self.names(old), wanted) if base_sql else {}
+            # A var may have changed the output, unless production has none.
+            found = {
+                code: output
+                for code, output in found.items()
+                if not (output and ambience.may_hide_a_var(code)) or wanted == ambience.is_filter
+            }
+            return (
+                with_outputs(new.raw_code, sql, self.names(new), found) if sql and found else None
+            )
+
+        def is_in_both_forms(code: str) -> bool:
+            return ambience.holds(code) and not ambience.is_filter(code)
+
+        full = like(forms.full, before.full or before.incremental, is_in_both_forms) or forms.full
+        if forms.incremental:
+            incremental = like(forms.incremental, before.incremental, ambience.holds)
+            return Forms(full, incremental or forms.incremental)
+        is_known = ambience.has_same_filter
+        return Forms(full, like(full, before.incremental, ambience.is_filter) if is_known else None)
 
     def _with_new_vars(self, old: Node, new: Node) -> Forms:
         """Slim CI does not select a model whose only change is a var."""
@@ -168,10 +189,18 @@ class Statements:
         if node.config.incremental_strategy == "microbatch" and this not in sql:
             return Forms(sql, sql)
         reads_itself = bool(this) and this in sql
-        found = both_forms(node.raw_code, sql, self.names(node))
+        given = (self._base if side == "base" else self._head).vars or {}
+        values = {name: value.partition("=")[2] for name, value in given.items() if "=" in value}
+        found = both_forms(node.raw_code, sql, self.names(node), values)
         if found and not (found.full and reads_itself and this in found.full):
             return found
-        return Forms(None, sql) if reads_itself else Forms(sql, None)
+        if reads_itself:
+            return Forms(None, sql)
+        # In production's schema the table exists, so what the filter's Jinja wrote is the filter.
+        is_filter = Ambience(node, node, self._sources).is_filter
+        wrote = outputs_in(node.raw_code, sql, self.names(node), is_filter)
+        exists = side == "base" or (self._naming.same_target and node.unique_id in self._base.nodes)
+        return Forms(None, sql) if exists and any(wrote.values()) else Forms(sql, None)
 
     def _named_by(self, node: Node) -> list[str]:
         nodes = self._head.nodes

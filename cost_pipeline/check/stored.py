@@ -35,7 +35,17 @@ def refused_retypes(run: NodeRun) -> list[str]:
         return [key for key, (old, new) in pairs if _scale(old.type) != _scale(new.type)]
     if run.plan.retyped != "coerced":
         return []
-    return [key for key, (old, new) in pairs if old.type not in _COERCIONS.get(new.type, ())]
+    stuck = [(key, *run.diff.retyped[key]) for key in stuck_types(run)]
+    return [key for key, old, new in stuck if old.type not in _COERCIONS.get(new.type, ())]
+
+
+def stuck_types(run: NodeRun) -> list[str]:
+    """The retyped columns that keep their type. dbt adds a BigQuery struct's new fields."""
+    if run.plan.applies_types:
+        return []
+    adds_fields = (run.plan.retyped, run.plan.added) == ("coerced", "applied")
+    pairs = run.diff.retyped.items()
+    return [k for k, (old, new) in pairs if not (adds_fields and types.extends(old.type, new.type))]
 
 
 def _scale(kind: str) -> str:
@@ -114,7 +124,7 @@ def note_drift(run: NodeRun, dialect: str) -> None:
         run.gains_nulls = {key: run.blamed(key) for key in (*without_history, *abandoned)}
     if plan.mode != "snapshot":
         never_land = list(diff.added) if plan.added == "ignored" else []
-        stuck = list(diff.retyped) if not plan.applies_types else []
+        stuck = stuck_types(run)
         rows = [ROWS] if keeps_old_rows(run) or repeats_rows(run, dialect) else []
         for key in (*columns_with_old_logic(run), *without_history, *abandoned, *stuck, *rows):
             run.drifted[key] = run.blamed(key)
@@ -138,7 +148,8 @@ def table_after(run: NodeRun, existing: Shape | None) -> Shape:
         new = after.columns[position] if by_position else after.find(old.key)
         if by_position or (new and old.key not in diff.removed):
             assert new
-            kind = new.type if plan.applies_types else old.type
+            is_extended = old.key in diff.retyped and old.key not in stuck_types(run)
+            kind = new.type if plan.applies_types or is_extended else old.type
             # A snapshot's history is never rebuilt, so its readers have nothing to catch up with.
             source = old if plan.mode == "snapshot" else new
             columns.append(replace(source, type=kind, name=old.name, key=old.key))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from cost_pipeline.check.plans import SNAPSHOT_SETTINGS
 from cost_pipeline.check.statements import INLINED, Side, Statements
 from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Column, Node, Project
@@ -125,6 +126,10 @@ class Tables:
         known = list(node.catalog.columns) if node.catalog else []
         if node.resource_type == "snapshot" and not known:
             known = [Column(name) for name in _SNAPSHOT_COLUMNS]
+        for setting in SNAPSHOT_SETTINGS if node.resource_type == "snapshot" else ():
+            listed = {column.name.lower() for column in known}
+            names = node.config.named_columns.get(setting, ())
+            known += [Column(name) for name in names if name.lower() not in listed]
         extra = [column for column in known if column.name.lower() not in shape.by_key]
         is_sure = node.catalog is not None or node.resource_type != "snapshot"
         return shape.changed(

@@ -18,6 +18,7 @@ _FIELDS = {
     "predicates": ("incremental_predicates",),
     "contract": ("contract_enforced",),
 }
+_DIST_STYLES = ("all", "even", "auto", "none")
 _SCHEMA_CHANGE_MODES = ("ignore", "fail", "append_new_columns", "sync_all_columns")
 # Settings that describe or place a node, or whose defaults come and go with dbt's version.
 _NO_EFFECT = frozenset(
@@ -124,6 +125,7 @@ def _config(raw: dict[str, Any]) -> Config:
         schema_evolution=bool(raw.pop("merge_with_schema_evolution", False)),
         delimiter=str(raw.pop("delimiter", ",")),
         column_types={k: str(v) for k, v in _mapping(raw.pop("column_types", None)).items()},
+        named_columns=_named_columns(raw),
         other={
             key: digest(json.dumps(_without_noise(value), sort_keys=True))
             for key, value in raw.items()
@@ -132,6 +134,25 @@ def _config(raw: dict[str, Any]) -> Config:
             and str(value).lower() != _DEFAULTS.get(key)
         },
     )
+
+
+def _named_columns(raw: dict[str, Any]) -> dict[str, tuple[str, ...]]:
+    indexes = raw["indexes"] if isinstance(raw.get("indexes"), list) else []
+    renamed = _mapping(raw.get("snapshot_meta_column_names"))
+    deleted = renamed.get("dbt_is_deleted") or "dbt_is_deleted"
+    found = {
+        "zorder": _names(raw.get("zorder")),
+        "indexes": tuple(n for index in indexes for n in _names(_mapping(index).get("columns"))),
+        "snapshot_meta_column_names": tuple(
+            str(name)
+            for key, name in renamed.items()
+            if name and key not in (name, "dbt_is_deleted")
+        ),
+        "hard_deletes": (str(deleted),) if raw.get("hard_deletes") == "new_record" else (),
+    }
+    for key in ("sort", "dist"):
+        found[key] = tuple(n for n in _names(raw.get(key)) if n.lower() not in _DIST_STYLES)
+    return {key: names for key, names in found.items() if names}
 
 
 def _without_noise(value: Any) -> Any:

@@ -28,9 +28,18 @@ _TRAITS = {
     "incremental": (("is_incremental",), r"\bis_incremental\s*\("),
 }
 _VAR = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?(?:(["'])([^"']+)\1\s*[,)])?""")
-_TAG = re.compile(r"\{#.*?#\}|(\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
-_STRING = re.compile(r"""(["'])(?:(?!\1)[^\\]|\\.)*\1""", re.DOTALL)
+_STRING = re.compile("|".join(rf"{q}(?:[^{q}\\]|\\.)*+{q}" for q in "'\""), re.DOTALL)
 _PUNCTUATION = re.compile(_STRING.pattern + r"|[][(){},]", re.DOTALL)
+
+
+def _braces(depth: int) -> str:
+    inner = f"|{_braces(depth - 1)}" if depth else ""
+    return rf"""\{{(?:[^{{}}"']+|{_STRING.pattern}{inner})*+\}}"""
+
+
+_STATEMENT = rf"""\{{%(?:[^%"']+|{_STRING.pattern}|%(?!\}}))*+%\}}"""
+TAG = re.compile(rf"(\{{#.*?#\}}|\{{{_braces(4)}\}}|{_STATEMENT})", re.DOTALL)
+"""A comment, expression or statement. A `}}` in a string or a nested dict does not end it."""
 _ADAPTERS = ("bigquery", "databricks", "spark", "snowflake", "duckdb", "postgres", "redshift")
 _BUILT_IN = ("macro.dbt.", *(f"macro.dbt_{adapter}." for adapter in _ADAPTERS))
 # These look at the target table, which the `incremental` trait already says.
@@ -72,7 +81,7 @@ def words_in(code: str) -> set[str]:
 def config_arguments(text: str) -> dict[str, str]:
     """The code of each keyword argument to `config()`, as a tag of its own."""
     found: dict[str, str] = {}
-    for tag in _TAG.findall(text):
+    for tag in TAG.findall(text):
         if opening := re.match(r"\{\{-?\s*config\s*\(", tag):
             start, depth = opening.end(), 0
             for token in _PUNCTUATION.finditer(tag, start):
@@ -121,4 +130,4 @@ class InputFinder:
 
 
 def _jinja_only(text: str) -> str:
-    return " ".join(_TAG.findall(text))
+    return " ".join(tag for tag in TAG.findall(text) if tag[1] != "#")

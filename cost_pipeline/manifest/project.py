@@ -58,6 +58,8 @@ class Config(Record, frozen=True):
     schema_evolution: bool = False
     delimiter: str = ","
     column_types: dict[str, str] = {}
+    named_columns: dict[str, tuple[str, ...]] = {}
+    """The columns that some of the `other` settings name, or make a snapshot need."""
     other: dict[str, str] = {}
     """A hash of each remaining setting that affects a build. Hooks may hold secrets."""
 

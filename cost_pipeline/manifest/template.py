@@ -10,7 +10,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-_TOKEN = re.compile(r"(\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
+from cost_pipeline.manifest.jinja import TAG
+
 _INCREMENTAL_IF = re.compile(r"if\s*\(?\s*(not\s+)?(dbt\.)?is_incremental\s*\(\s*\)\s*\)?\s*:?")
 _VAR = re.compile(r"""var\(\s*["']([^"']+)["']\s*(,[^()]*)?\)""")
 _OPENERS = frozenset({"if", "for", "call", "macro", "filter", "raw", "with", "block"})
@@ -57,8 +58,8 @@ class _TooDynamicError(Exception):
     pass
 
 
-def both_forms(raw: str, compiled: str, names: Names) -> Forms | None:
-    """None if it cannot be told which form `compiled` is."""
+def both_forms(raw: str, compiled: str, names: Names, values: Mapping[str, str]) -> Forms | None:
+    """None if it cannot be told which form `compiled` is. `values` are those of vars."""
     try:
         pieces = _parse(raw, names)
     except _TooDynamicError:
@@ -68,8 +69,8 @@ def both_forms(raw: str, compiled: str, names: Names) -> Forms | None:
 
     def swapped(found: int) -> list[_Piece]:
         return [
-            _Swap(piece[found], _literal(piece[1 - found])) if type(piece) is _Branches else piece
-            for piece in pieces
+            _Swap(p[found], _literal(p[1 - found], values)) if type(p) is _Branches else p
+            for p in pieces
         ]
 
     as_incremental, as_full = swapped(0), swapped(1)
@@ -120,35 +121,34 @@ def outputs_in(
     def swap(hole: _Hole) -> _Piece:
         return _Swap([hole], hole.source) if is_wanted(hole.source) else hole
 
-    for pieces, spans in _alignments(raw, compiled, names, swap):
+    for pieces, spans in _alignments(raw, compiled, names, swap, as_blocks=True):
         sources = (str(piece.replacement) for piece in pieces if isinstance(piece, _Swap))
         return {s: compiled[at] for s, at in zip(sources, _slices(compiled, spans), strict=True)}
     return {}
 
 
-def with_outputs(raw: str, compiled: str, names: Names, outputs: Mapping[str, str]) -> str:
-    """`compiled` with what `outputs_in` found in another compile, wherever that can be placed."""
+def with_outputs(raw: str, compiled: str, names: Names, outputs: Mapping[str, str]) -> str | None:
+    """`compiled` with what `outputs_in` found in another compile. None if that has no place."""
 
     def swap(hole: _Hole) -> _Piece:
         return _Swap([hole], outputs[hole.source]) if hole.source in outputs else hole
 
-    for pieces, spans in _alignments(raw, compiled, names, swap):
-        return _replaced(compiled, pieces, spans) or compiled
-    return compiled
+    for pieces, spans in _alignments(raw, compiled, names, swap, as_blocks=True):
+        return _replaced(compiled, pieces, spans)
+    return None
 
 
 def expressions_in(raw: str) -> list[str]:
-    return [_code(token) for token in _TOKEN.findall(raw) if token.startswith("{{")]
+    return [_code(token) for token in TAG.findall(raw) if token.startswith("{{")]
 
 
-def blocks_in(raw: str) -> list[str]:
-    """The Jinja of each outermost block, such as `{% if %}` with all up to its `{% endif %}`."""
-    pieces = _parse(raw.replace("is_incremental", ""), lambda _: None)
-    return [p.source for p in pieces if isinstance(p, _Hole) and p.code.startswith("{%")]
+def holes_in(raw: str) -> list[str]:
+    """The Jinja of each expression, and of each outermost block from `{% if %}` to its end."""
+    return [p.source for p in _parse(raw, lambda _: None, as_blocks=True) if isinstance(p, _Hole)]
 
 
 def statements_in(raw: str) -> list[str]:
-    return [" ".join(token.split()) for token in _TOKEN.findall(raw) if token.startswith("{%")]
+    return [" ".join(token.split()) for token in TAG.findall(raw) if token.startswith("{%")]
 
 
 def _rewritten(
@@ -161,11 +161,16 @@ def _rewritten(
 
 
 def _alignments(
-    raw: str, compiled: str, names: Names, swap: Callable[[_Hole], _Piece]
+    raw: str,
+    compiled: str,
+    names: Names,
+    swap: Callable[[_Hole], _Piece],
+    *,
+    as_blocks: bool = False,
 ) -> Iterator[tuple[list[_Piece], list[tuple[int, int]]]]:
     """Each form of the template that fits `compiled`."""
     try:
-        parsed = _parse(raw, names)
+        parsed = _parse(raw, names, as_blocks=as_blocks)
     except _TooDynamicError:
         return
     for form in (0, 1):
@@ -179,16 +184,18 @@ def _code(tag: str) -> str:
     return tag[2:-2].strip("-+").strip()
 
 
-def _parse(raw: str, names: Names) -> list[_Piece]:
+def _parse(raw: str, names: Names, *, as_blocks: bool = False) -> list[_Piece]:
+    """With `as_blocks`, a branch on `is_incremental()` is a hole like any other block."""
     top: list[_Piece] = []
     block: list[str] = []
     into, branches, depth = top, None, 0
-    for token in _TOKEN.split(raw):
-        is_tag = token.startswith(("{{", "{%", "{#"))
+    for position, token in enumerate(TAG.split(raw)):
+        is_tag = position % 2 == 1
         code = _code(token) if is_tag else ""
         word = re.split(r"\W", code, maxsplit=1)[0] if token.startswith("{%") else ""
-        condition = _INCREMENTAL_IF.fullmatch(code) if word == "if" else None
-        if "is_incremental" in code and token[1] != "#" and (depth or branches or not condition):
+        condition = _INCREMENTAL_IF.fullmatch(code) if word == "if" and not as_blocks else None
+        is_branching = "is_incremental" in code and token[1] != "#" and not as_blocks
+        if is_branching and (depth or branches or not condition):
             raise _TooDynamicError
         opens = word in _OPENERS or (word == "set" and "=" not in code)
         if condition:
@@ -213,8 +220,12 @@ def _parse(raw: str, names: Names) -> list[_Piece]:
     return top
 
 
-def _literal(pieces: Iterable[_Piece]) -> str | None:
-    text = _flatten(pieces, "\0")
+def _literal(pieces: Iterable[_Piece], values: Mapping[str, str]) -> str | None:
+    def filled(piece: _Piece) -> _Piece:
+        written = _VAR.fullmatch(piece.code) if isinstance(piece, _Hole) else None
+        return values.get(written[1], piece) if written else piece
+
+    text = _flatten(map(filled, pieces), "\0")
     return None if "\0" in text else text
 
 

@@ -24,7 +24,7 @@ def filters_in(condition: tree.Expr, resolve: Resolve) -> Iterator[Filter]:
                 prunes=found.prunes and (everywhere is None or found in everywhere)
             )
     elif condition.op in _COMPARISONS:
-        sides = [(side, list(_refs(side))) for side in condition.args]
+        sides = [(side, list(refs_in(side))) for side in condition.args]
         varying = [(side, refs) for side, refs in sides if refs]
         if len(varying) == 1 and len(varying[0][1]) == 1:
             side, (ref,) = varying[0]
@@ -40,7 +40,7 @@ def equated_refs(condition: tree.Expr | None) -> Iterator[tuple[tree.Ref, list[t
         if isinstance(part, tree.Call) and part.op == "EQ":
             for side, other in (part.args, part.args[::-1]):
                 if isinstance(side, tree.Ref):
-                    yield side, list(_refs(other))
+                    yield side, list(refs_in(other))
 
 
 def is_past_maximum(condition: tree.Expr) -> bool:
@@ -61,7 +61,7 @@ def is_past_maximum(condition: tree.Expr) -> bool:
 
 def columns_in(value: tree.Expr, *, bare: bool = False) -> list[str]:
     """The last part of each name in an expression. With `bare`, only of names with one part."""
-    return [ref.path[-1] for ref in _refs(value) if not (bare and ref.path[1:])]
+    return [ref.path[-1] for ref in refs_in(value) if not (bare and ref.path[1:])]
 
 
 def _operands(value: tree.Expr) -> tuple[tree.Expr, ...]:
@@ -70,11 +70,11 @@ def _operands(value: tree.Expr) -> tuple[tree.Expr, ...]:
     return value.args if isinstance(value, tree.Call) else ()
 
 
-def _refs(value: tree.Expr) -> Iterator[tree.Ref]:
+def refs_in(value: tree.Expr) -> Iterator[tree.Ref]:
     if isinstance(value, tree.Ref):
         yield value
     for operand in _operands(value):
-        yield from _refs(operand)
+        yield from refs_in(operand)
 
 
 def _has_subquery(value: tree.Expr) -> bool:

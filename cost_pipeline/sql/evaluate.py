@@ -81,9 +81,14 @@ class Evaluator:
         if op in _EXPANDING:
             scope.expands.append(value)
         kinds = [arg.type for arg in args]
+        borrowed = scope.found.borrowed
         if is_refused(op, node.detail, kinds, self._dialect):
-            scope.found.faults.append(wrong_type(args))
+            scope.found.faults.append(wrong_type(args, borrowed))
         kind = types.result_type(op, node.detail, kinds, self._dialect)
+        if kind in kinds and types.copies_type(op):
+            source = args[kinds.index(kind)]
+            if source.plain or source.value in borrowed:
+                borrowed.add(value)
         if kind is None:
             # A unit or a scale can decide the type, so those count as part of it.
             is_shaped = op in ("Round", "Extract", "Anonymous") or "Trunc" in op

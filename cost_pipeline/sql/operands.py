@@ -19,10 +19,10 @@ _EQUALITIES = frozenset({"EQ", "NEQ"})
 _CHOICES = frozenset({"Coalesce", "Greatest", "Least", "Case", "If"})
 
 
-def wrong_type(operands: Sequence[Field]) -> Fault:
+def wrong_type(operands: Sequence[Field], borrowed: set[int]) -> Fault:
     origins = origins_of(operands)
     # A parent's type may come from a stale catalog; one that this SQL makes cannot.
-    certain = not any(operand.plain for operand in operands)
+    certain = not any(operand.plain or operand.value in borrowed for operand in operands)
     return Fault("wrong_type", ", ".join(sorted({key for _, key in origins})), origins, certain)
 
 

@@ -4,13 +4,13 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import ProcessPoolExecutor
 
 import msgspec
 
 from cost_pipeline.sql import tree
-from cost_pipeline.sql.conditions import columns_in
+from cost_pipeline.sql.conditions import refs_in
 from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS
 
 Parsed = tree.Select | tree.SetOperation | str
@@ -31,16 +31,19 @@ class Queries:
             self._parsed[sql] = _parse(sql, self._dialect)
         return self._parsed[sql]
 
-    def names_in(self, expression: str) -> tuple[str, ...]:
-        """The columns, in lower case, that a snippet from a config or a YAML file names."""
+    def names_in(self, expression: str, known: Container[str]) -> tuple[str, ...]:
+        """The columns, in lower case, that a snippet from a config or a YAML file names.
+
+        `known` columns tell `table.column` from `column.field`, and a unit from a column `day`.
+        """
         if expression.isidentifier():
-            return (expression.lower(),)
+            return () if expression.lower().startswith("_partition") else (expression.lower(),)
         query = self.get(f"select {expression}")
         items = query.items if isinstance(query, tree.Select) else ()
-        names = (n for item in items if isinstance(item, tree.Item) for n in columns_in(item.value))
-        return tuple(
-            name for name in dict.fromkeys(names) if name not in DATE_PARTS | PSEUDO_COLUMNS
-        )
+        paths = (r.path for i in items if isinstance(i, tree.Item) for r in refs_in(i.value))
+        names = (next((part for part in path if part in known), path[-1]) for path in paths)
+        words = DATE_PARTS | PSEUDO_COLUMNS
+        return tuple(name for name in dict.fromkeys(names) if name in known or name not in words)
 
     def prefetch(self, statements: Iterable[str | None]) -> None:
         """Parse these on every core, if there are enough of them."""

@@ -46,6 +46,8 @@ class Findings:
     learns: bool
     undecided: bool = False
     open_unions: list[OpenUnion] = field(default_factory=list)
+    borrowed: set[int] = field(default_factory=set)
+    """Values that have the type of a parent's column, as `max(x)` does."""
     faults: list[Fault] = field(default_factory=list)
     uses: set[tuple[str, str]] = field(default_factory=set)
 

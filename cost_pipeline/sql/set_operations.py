@@ -45,7 +45,7 @@ def combine(
             and len(closed) == len(branches)
             and is_refused("Union", "", kinds, dialect)
         ):
-            found.faults.append(wrong_type(fields))
+            found.faults.append(wrong_type(fields, found.borrowed))
         is_text = dialect == "duckdb" and "TEXT" in kinds
         kind = "TEXT" if is_text else types.common(kinds, dialect)
         columns.append(Field(value, kind, origins_of(fields), named.name, named.key))

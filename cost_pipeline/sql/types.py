@@ -116,6 +116,14 @@ def members(kind: str) -> tuple[tuple[str, str], ...] | None:
     return tuple(found)
 
 
+def extends(old: str, new: str) -> bool:
+    """`new` is the struct `old` with nothing but fields added, at any depth."""
+    before, after = members(old), dict(members(new) or ())
+    if before is None or family(old) != family(new):
+        return same_type(old, new) is not False
+    return all(name in after and extends(kind, after[name]) for name, kind in before)
+
+
 def common(kinds: Sequence[str], dialect: str) -> str:
     """The type that holds all of `kinds`, as CASE, COALESCE and UNION need."""
     distinct = set(kinds) - {NULL}
@@ -163,6 +171,10 @@ def result_type(op: str, detail: str, kinds: Sequence[str], dialect: str) -> str
     if op == "ArrayAgg" and dialect in ("bigquery", "duckdb", "databricks"):
         return f"ARRAY<{settled(first, dialect)}>"
     return None
+
+
+def copies_type(op: str) -> bool:
+    return op in _AS_FIRST or op in _COMMON or op in ("Sum", "If", "Case")
 
 
 def _numeric(kinds: Sequence[str], dialect: str, computed: str = "") -> str | None:

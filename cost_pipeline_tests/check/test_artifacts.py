@@ -9,7 +9,14 @@ import pytest
 from cost_pipeline.check.report import Reason
 from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
-from cost_pipeline_tests.check.projects import SOURCES, alarms, check, incremental, write_project
+from cost_pipeline_tests.check.projects import (
+    SOURCES,
+    alarms,
+    check,
+    config,
+    incremental,
+    write_project,
+)
 
 ORDERS = "{{ source('raw', 'orders') }}"
 STG = f"select id, status, amount, day from {ORDERS}"
@@ -245,3 +252,23 @@ def test_a_seed_too_large_to_hash_is_named_when_its_file_is_not_given(tmp_path):
     folders = [write_project(tmp_path / side, files) for side in ("base", "head")]
     assert "`zips`" in str(run_check(*map(load_project, folders)).provenance.notices)
     assert not run_check(*(load_project(f, f) for f in folders)).provenance.notices
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"m": "select max(n) + 1 as x from {{ ref('one') }}"},
+        {"m": f"select max(status) + 1 as x from {ORDERS}"},
+        {"m": "select amount from {{ ref('one') }} join {{ ref('stg') }} on n = id"},
+        *(
+            {
+                "m": config(contract={"enforced": True}) + sql,
+                "+m": {"columns": {"n": {"data_type": "int"}}},
+            }
+            for sql in ("select n from {{ ref('one') }}", f"select status as n from {ORDERS}")
+        ),
+    ],
+)
+def test_a_catalogs_old_type_or_old_column_does_not_block(tmp_path, edit):
+    base, catalog = {"stg": STG, "one": "select 1 as n"}, SOURCES | {"one": "n text, amount int"}
+    assert check(tmp_path, base, edit, catalog=catalog).verdict != "blocked"

@@ -131,3 +131,11 @@ def test_the_impact_of_one_column(tmp_path):
     }
     with pytest.raises(InputError, match="has no column"):
         column_impact(project, "orders_mart", "nope")
+
+
+def test_a_column_named_like_a_unit_of_time(tmp_path):
+    dimensions = [{"name": "day", "expr": "date_trunc(day, month)"}]
+    model = {"semantic_model.shop.sales": SEMANTIC_MODEL | {"dimensions": dimensions}}
+    base = {"orders_mart": ORDERS, "@semantic_models": model}
+    report = check(tmp_path, base, {"orders_mart": ORDERS.replace(", day", "")}, adapter="bigquery")
+    assert at_risk(report)[0] == ("day", 2)

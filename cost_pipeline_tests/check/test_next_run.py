@@ -322,3 +322,13 @@ def test_a_seeds_new_column_type(tmp_path, adapter, expected):
     assert alarms(check(tmp_path, base | typed("int"), typed("text"), adapter=adapter)) == {
         expected
     }
+
+
+def test_bigquery_adds_a_structs_new_field_but_cannot_drop_one(tmp_path):
+    narrow, wide = (
+        {"fct": incremental(sql, on_schema_change="append_new_columns")}
+        for sql in (f"select day, struct({s}) as s from {ORDERS}" for s in ("id", "id, status"))
+    )
+    grown = check(tmp_path / "a", narrow, wide, adapter="bigquery")
+    assert alarms(grown) == {"diverges fct logic_drift"}
+    assert alarms(check(tmp_path / "b", wide, narrow, adapter="bigquery")) == {REFUSED}

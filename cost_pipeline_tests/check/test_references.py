@@ -266,3 +266,17 @@ def test_a_lost_column_beside_an_array_of_unknown_fields_is_not_safe(tmp_path):
     sql = f"select (select max(status) from unnest(f(id))) as s from {STG}"
     report = check(tmp_path, {"stg": WITH, "m": sql}, {"stg": WITHOUT}, adapter="bigquery")
     assert alarms(report) == {"unchecked m not_in_catalog"}
+
+
+@pytest.mark.parametrize(
+    ("adapter", "expected"),
+    [
+        ("snowflake", {"fails m broken_ref"}),
+        ("postgres", {"fails m broken_ref"}),
+        ("duckdb", set()),
+    ],
+)
+def test_a_quoted_name_in_another_case(tmp_path, adapter, expected):
+    base = {"stg": WITH, "m": f"select status from {STG}", "ids": f"select id from {STG}"}
+    edit = {"stg": WITH.replace("status", 'status as "Status"')}
+    assert alarms(check(tmp_path, base, edit, adapter=adapter)) == expected

@@ -106,3 +106,47 @@ def test_a_macro_that_only_a_hook_calls(tmp_path):
     }
     edit = {"macro:tidy": "{% macro tidy() %}delete from {{ this }}{% endmacro %}"}
     assert alarms(check(tmp_path, base, edit)) == {"unchecked stg hook"}
+
+
+MACRO_FILTER = {"macro:recent": "{% macro recent() %}" + FILTER + "{% endmacro %}"}
+FILTERS = [
+    " {{ recent() }}",
+    " {% if is_incremental() %} where day > current_date - {{ var('n', 3) }} {% endif %}",
+    " {% if is_incremental() and var('on', true) %} where day > current_date {% endif %}",
+]
+KEYED = incremental(
+    "select id, amount from {{ ref('stg') }}", False, unique_key="id", post_hook="vacuum {{ this }}"
+)
+
+
+@pytest.mark.parametrize("guard", FILTERS)
+def test_an_unedited_filter_that_ci_did_not_compile_is_still_checked(tmp_path, guard):
+    base, edit = {"stg": STG, "fct": KEYED + guard} | MACRO_FILTER, {"fct": f"--\n{KEYED}{guard}"}
+    assert not alarms(check(tmp_path / "a", base, edit, head_options=CI))
+    edit["stg"] = STG.replace(", day", "")
+    assert alarms(check(tmp_path / "b", base, edit, head_options=CI)) == {"fails fct broken_ref"}
+
+
+@pytest.mark.parametrize("guard", FILTERS)
+def test_an_edited_filter_that_ci_did_not_compile_is_not_safe(tmp_path, guard):
+    base = {"stg": STG, "fct": KEYED + guard} | MACRO_FILTER
+    typo = {key: text.replace("where day", "where dya") for key, text in base.items()}
+    edit = typo if "recent" in guard else {"fct": typo["fct"]}
+    assert alarms(check(tmp_path, base, edit, head_options=CI)) == {"unchecked fct unlike_forms"}
+
+
+def test_a_filter_with_a_known_var_and_a_hook_is_worked_out(tmp_path):
+    base = {"stg": STG, "fct": KEYED + FILTERS[1], "@vars": {"n": 3}}
+    assert not alarms(check(tmp_path / "a", base, {"@vars": {"n": 7}}, head_options=CI))
+    typo = {"fct": base["fct"].replace("day", "dya")}
+    assert alarms(check(tmp_path / "b", base, typo, head_options=CI)) == {"fails fct broken_ref"}
+
+
+def test_a_new_models_filter_is_checked(tmp_path):
+    report = check(
+        tmp_path,
+        {"stg": STG},
+        {"fct": KEYED + FILTER.replace("where day", "where dya")},
+        head_options=CI,
+    )
+    assert alarms(report) == {"fails fct broken_ref"}

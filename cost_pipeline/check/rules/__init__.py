@@ -9,6 +9,7 @@ from cost_pipeline.check.rules import (
     references,
     relations,
     schema_changes,
+    settings,
     unit_tests,
     unknowns,
 )
@@ -17,8 +18,11 @@ from cost_pipeline.check.runs import NodeRun
 
 NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
     references.broken_references,
+    references.reads_recased_column,
     references.reads_unknown_table,
-    references.columns_named_in_config,
+    settings.columns_named_in_config,
+    settings.refused_settings,
+    settings.overwrites_table,
     references.not_null_on_gaps,
     references.reads_abandoned_column,
     contracts.contract_violations,
@@ -44,6 +48,7 @@ PROJECT_RULES: tuple[Callable[[Context], Iterator[Entry]], ...] = (
     consumers.outside_readers,
     unknowns.unanalysed_nodes,
     unknowns.branches_for_other_targets,
+    unknowns.unseen_filters,
     unknowns.changed_hooks,
     unknowns.unseen_inputs,
 )

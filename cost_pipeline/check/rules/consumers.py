@@ -48,12 +48,15 @@ def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Fin
         fix = "Point it at another model, or retire it."
         yield from findings(rule, "at_risk", consumer, [use.node], message, fix)
     was = comparison.base.consumers.get(consumer.unique_id)
-    named = (
-        comparison.queries.names_in(use.expression)
-        if use.expression and (run or not was or use not in was.uses)
-        else ()
-    )
-    if named and use.node in comparison.head.nodes and not (was and use in was.uses):
+    named: tuple[str, ...] = ()
+    if (
+        use.expression
+        and use.node in comparison.head.nodes
+        and (run or not was or use not in was.uses)
+    ):
+        shape = comparison.tables.of("head", use.node)
+        named = comparison.queries.names_in(use.expression, {*shape.by_key, *shape.ghosts})
+    if named and not (was and use in was.uses):
         yield from _new_use(context, consumer, use, named)
     if run is None:
         return

@@ -30,7 +30,7 @@ def contract_violations(context: Context, run: NodeRun) -> Iterator[Entry]:
     for kind, key, actual, declared in sorted(breaches):
         causes, column = run.blamed(key), quoted(key)
         is_guess = kind != "type" and not run.after.trusted and key not in run.diff.keys
-        if kind == "unknown" or is_guess:
+        if kind == "unknown" or is_guess or (kind == "type" and _is_a_sources_type(run, key)):
             unsure.append(key)
             continue
         if kind == "type":
@@ -51,6 +51,12 @@ def contract_violations(context: Context, run: NodeRun) -> Iterator[Entry]:
     ):
         message = "It selects `*` from a table with unknown columns, under a contract."
         yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
+
+
+def _is_a_sources_type(run: NodeRun, key: str) -> bool:
+    """Only a catalog tells it, and the contract may be catching up with the warehouse."""
+    column = run.after.find(key) if run.after and key not in run.diff.keys else None
+    return bool(column and column.plain and all(u.startswith("source.") for u, _ in column.origins))
 
 
 def contract_narrowed(context: Context, run: NodeRun) -> Iterator[Entry]:

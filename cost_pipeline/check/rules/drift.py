@@ -22,6 +22,7 @@ from cost_pipeline.check.stored import (
     keeps_old_rows,
     key_is_unbound,
     repeats_rows,
+    stuck_types,
 )
 
 
@@ -65,11 +66,7 @@ def stranded_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
             diff.removed if plan.removed == "ignored" else (),
             "keeps {} unfilled",
         ),
-        (
-            "type_not_applied",
-            diff.retyped if not plan.applies_types else (),
-            "keeps the old type of {}",
-        ),
+        ("type_not_applied", stuck_types(run), "keeps the old type of {}"),
     )
     for rule, columns, phrase in kinds:
         for causes, keys in by_cause(run, columns):

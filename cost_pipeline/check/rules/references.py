@@ -1,8 +1,7 @@
-"""SQL, or a config, that names a column which will not be there."""
+"""SQL that names a column which will not be there."""
 
 from collections.abc import Iterator
 
-from cost_pipeline.check.plans import matches_on_key, strategy
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -14,10 +13,7 @@ from cost_pipeline.check.rules.context import (
     unchecked,
 )
 from cost_pipeline.check.runs import NodeRun
-from cost_pipeline.check.stored import key_is_unbound
-from cost_pipeline.sql.shapes import Fault, Shape
-
-_PARTITIONED = ("bigquery", "databricks", "snowflake")
+from cost_pipeline.sql.shapes import Fault
 
 
 def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
@@ -87,6 +83,29 @@ def _missing(
     return message, f"Keep {names} in {origin}, or stop reading it in {place}."
 
 
+def reads_recased_column(context: Context, run: NodeRun) -> Iterator[Entry]:
+    """Where a quoted name keeps its case, the SQL that read the old spelling misses the new."""
+    bound = run.running.get("head")
+    if not bound or run.is_edited or context.dialect not in ("snowflake", "postgres"):
+        return
+    for uid, key in sorted(bound.uses):
+        parent = context.runs.get(uid)
+        if parent and key in parent.table.recased:
+            old, new = (f'"{column.name}"' for column in parent.table.recased[key])
+            for cause in parent.blamed(key):
+                # Names from a seed or a contract may be spelled otherwise in the warehouse.
+                sides = (context.comparison.sql(side, cause) for side in ("base", "head"))
+                if any(old in sql or new in sql for forms in sides for sql in filter(None, forms)):
+                    origin, name = context.name(cause), context.name(run.uid)
+                    message = (
+                        f"{name} reads {quoted(old)}, which {origin} now spells {quoted(new)}."
+                    )
+                    fix = f"Write {quoted(new)} in {name}, or keep the spelling in {origin}."
+                    yield from findings(
+                        "broken_ref", "fails", run.new, [cause], message, fix, [key]
+                    )
+
+
 def reads_unknown_table(context: Context, run: NodeRun) -> Iterator[Entry]:
     """The node is pointed at another parent, and nothing tells which columns that one has."""
     bound = run.running.get("head")
@@ -112,79 +131,6 @@ def _inlined(context: Context, run: NodeRun) -> list[NodeRun]:
             if node.unique_id in context.runs:
                 found[node.unique_id] = context.runs[node.unique_id]
     return list(found.values())
-
-
-def columns_named_in_config(context: Context, run: NodeRun) -> Iterator[Entry]:
-    if run.after is None or run.new.relation is None or key_is_unbound(run, context.dialect):
-        return
-    old_settings = _settings(context, run, "base")
-    for setting, expressions in _settings(context, run, "head").items():
-        # dbt's own statement names these in the stored table as well as in the new rows.
-        never_land = run.diff.added.keys() if run.plan.added == "ignored" else set()
-        missing = _missing_columns(context, expressions, run.after, set(never_land))
-        if run.before:
-            missing -= _missing_columns(context, old_settings.get(setting, ()), run.before, set())
-        if not missing:
-            continue
-        names = sorted(missing)
-        if not run.after.trusted and not missing & run.diff.keys:
-            message = f"The catalog does not list {listed(names)}, which `{setting}` names."
-            yield from unchecked(run.uid, run.own_cause, "not_in_catalog", message)
-            continue
-        message = f"`{setting}` of {context.name(run.uid)} names {listed(names)}, which it lacks."
-        fix = f"Update `{setting}` in its config, or keep the column."
-        if missing <= never_land:
-            message = message.replace("it lacks", "never lands in its table")
-            fix = refresh_advice(run.new)
-        yield from findings(
-            "config_column", "fails", run.new, run.blamed(*names), message, fix, names
-        )
-    yield from _event_time_of_parents(context, run)
-
-
-def _settings(context: Context, run: NodeRun, side: str) -> dict[str, tuple[str, ...]]:
-    node = run.new if side == "head" else run.old
-    if node is None:
-        return {}
-    config, dialect, found = node.config, context.dialect, {}
-    if dialect in _PARTITIONED and config.materialized not in ("view", "ephemeral"):
-        found["cluster_by"] = tuple(name for name in config.cluster_by if name.lower() != "auto")
-        found["partition_by"] = config.partition_by if dialect != "snowflake" else ()
-    if node.resource_type == "snapshot":
-        found["unique_key"] = config.unique_key
-        found["updated_at"] = (config.updated_at,) if config.updated_at else ()
-        is_listed = config.snapshot_strategy == "check" and config.check_cols != ("all",)
-        found["check_cols"] = config.check_cols if is_listed else ()
-    elif node.is_incremental:
-        # A key that is wrong from the start fails on the second run, not on the first.
-        found["unique_key"] = config.unique_key if matches_on_key(config, dialect) else ()
-        found["incremental_predicates"] = config.incremental_predicates
-        if strategy(config, dialect) == "merge":
-            found["merge_update_columns"] = config.merge_update_columns
-        if config.incremental_strategy == "microbatch" and config.event_time:
-            found["event_time"] = (config.event_time,)
-    return found
-
-
-def _missing_columns(
-    context: Context, expressions: tuple[str, ...], shape: Shape, also_missing: set[str]
-) -> set[str]:
-    named = {key for text in expressions for key in context.comparison.queries.names_in(text)}
-    return {key for key in named if key in also_missing or not shape.find(key)}
-
-
-def _event_time_of_parents(context: Context, run: NodeRun) -> Iterator[Entry]:
-    if run.new.config.incremental_strategy != "microbatch":
-        return
-    for parent in (context.runs[uid] for uid in run.new.parents if uid in context.runs):
-        key = (parent.new.config.event_time or "").lower()
-        if key in parent.table.removed:
-            owner = context.name(parent.uid)
-            message = f"{context.name(run.uid)} batches {owner} by {quoted(key)}, which is gone."
-            fix = f"Update `event_time` in the config of {owner}."
-            yield from findings(
-                "config_column", "fails", run.new, parent.blamed(key), message, fix, [key]
-            )
 
 
 def not_null_on_gaps(context: Context, run: NodeRun) -> Iterator[Entry]:

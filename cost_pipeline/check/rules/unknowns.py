@@ -1,13 +1,15 @@
 """What the change can reach and the check cannot judge. None of it is ever passed as safe."""
 
+import re
 from collections.abc import Iterator
 
+from cost_pipeline.check.ambient import Ambience
 from cost_pipeline.check.edits import changed_settings
 from cost_pipeline.check.report import NotChecked
-from cost_pipeline.check.rules.context import Context, Entry, unchecked
-from cost_pipeline.manifest.jinja import traits_in
+from cost_pipeline.check.rules.context import Context, Entry, by_cause, listed, unchecked
+from cost_pipeline.manifest.jinja import config_arguments, traits_in
 from cost_pipeline.manifest.project import Node
-from cost_pipeline.manifest.template import blocks_in, statements_in
+from cost_pipeline.manifest.template import holes_in, statements_in
 
 _HOOKS = ("pre_hook", "post_hook", "sql_header")
 
@@ -48,8 +50,25 @@ def branches_for_other_targets(context: Context) -> Iterator[Entry]:
 
 
 def _target_blocks(node: Node) -> list[str]:
-    blocks = blocks_in(node.raw_code) if "target" in traits_in(node.raw_code) else []
+    blocks = holes_in(node.raw_code) if "target" in traits_in(node.raw_code) else []
     return [block for block in blocks if "target" in traits_in(" ".join(statements_in(block)))]
+
+
+def unseen_filters(context: Context) -> Iterator[Entry]:
+    """In an empty schema, a model compiles without what `is_incremental()` guards."""
+    comparison = context.comparison
+    for uid, new in comparison.head.nodes.items():
+        old = comparison.base.nodes.get(uid)
+        if not (old and new.is_incremental and new.compiled_code):
+            continue
+        if comparison.sources.reasons(old, new):
+            if comparison.statements.own("head", uid).incremental is None:
+                if not Ambience(old, new, comparison.sources).has_same_filter:
+                    message = (
+                        "Its `is_incremental()` code changed but was not compiled. "
+                        "Run `dbt clone` before the compile."
+                    )
+                    yield from unchecked(uid, [uid], "unlike_forms", message)
 
 
 def changed_hooks(context: Context) -> Iterator[Entry]:
@@ -65,6 +84,12 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
             macros = comparison.sources.changed_outside_the_query(node)
             message = "A macro that its hook calls changed, and hooks are not analysed."
             yield from unchecked(uid, macros & comparison.base.macros.keys(), "hook", message)
+    for run in context.runs.values():
+        arguments = config_arguments(run.new.raw_code) if run.table.removed else {}
+        words = re.findall(r"\w+", " ".join(arguments.get(hook, "") for hook in _HOOKS).lower())
+        for causes, keys in by_cause(run, sorted(run.table.removed.keys() & {*words})):
+            message = f"Its hook names {listed(keys)}, which it loses, and hooks are not analysed."
+            yield from unchecked(run.uid, causes, "hook", message)
     for uid in sorted(comparison.sources.changed_macros):
         name = uid.rpartition(".")[2]
         is_naming = name in (
