@@ -2,8 +2,8 @@
 
     python benchmarks/installs.py [--quick]
 
-It needs `uv`, and installs the last commit. The package's files are made read-only, and the script
-fails if any of them changes, which also holds for root.
+It needs `uv` and both Pythons on PATH, and installs the last commit. The package is made read-only,
+and the script fails if any of its files changes, which also holds for root.
 """
 
 import os
@@ -38,7 +38,7 @@ def install(source, python, folder):
         run("git", "clone", "--quiet", CHECKOUT, "clone", cwd=folder)
         run("uv", "build", "--wheel", "--out-dir", folder / "dist", "clone", cwd=folder)
         [requirement] = folder.glob("dist/*.whl")
-    run("uv", "venv", "--python", python, "venv", cwd=folder)
+    run("uv", "venv", "--no-python-downloads", "--python", python, "venv", cwd=folder)
     options = ("--python", "venv", "--compile-bytecode", "--link-mode", "copy")
     run("uv", "pip", "install", *options, requirement, cwd=folder)
     [package] = folder.glob("venv/lib/*/site-packages/cost_pipeline")
