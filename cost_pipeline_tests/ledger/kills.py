@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -69,18 +70,26 @@ class Trial:
         self.rows, self.ledger = _rows(home), snapshot(home)
 
     def kill_each_step(self, seed):
-        """Kill every step once and then repeat it. Gives the steps that were really cut short."""
-        rng, home, cut = random.Random(seed), self.folder / f"seed-{seed}", []
+        """Kill every step once, and then repeat it."""
+        rng, home = random.Random(seed), self.folder / f"seed-{seed}"
+        home.mkdir()
         for step in STEPS:
-            if run_and_kill(step, self.folder, home, rng.random() * self.seconds[step])[1]:
-                cut.append(step)
+            self._cut_short(step, home, rng.random())
             allowed = {"migration": [(0, 0)], "load": [(0, 0), self.rows]}.get(step, [self.rows])
             assert _rows(home) in allowed
             assert not has_marts(home) or snapshot(home) == self.ledger
             perform(step, self.folder, home)
         assert (_rows(home), snapshot(home)) == (self.rows, self.ledger)
         assert len(State(home).merges(every_branch=True)) == 1
-        return cut
+
+    def _cut_short(self, step, home, fraction):
+        """A kill that comes too late proves nothing, so the step is undone and killed sooner."""
+        before = shutil.copytree(home, self.folder / f"{home.name}-before-{step}")
+        while not run_and_kill(step, self.folder, home, fraction * self.seconds[step])[1]:
+            self.seconds[step] *= 0.7 * fraction
+            shutil.rmtree(home)
+            shutil.copytree(before, home)
+        shutil.rmtree(before)
 
 
 def _rows(home):
