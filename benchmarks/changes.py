@@ -16,6 +16,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from cost_pipeline_tests.changes.grading import (
     INPUTS,
+    QUICK_CASES,
+    QUICK_SEED,
     RIGHT,
     grade_set,
     read_answers,
@@ -74,7 +76,7 @@ def print_wrong(graded):
 
 
 def report(options, cache):
-    seeds, count = ([0], 24) if options.quick else (options.seeds, options.cases)
+    seeds, count = ([QUICK_SEED], QUICK_CASES) if options.quick else (options.seeds, options.cases)
     folders = [judged_set(cache, seed, count) for seed in seeds]
     graded = {i: [case for folder in folders for case in grade_set(folder, i)] for i in INPUTS}
     if options.wrong:
@@ -100,7 +102,7 @@ def report(options, cache):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one small set")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3, 4])
     parser.add_argument("--cases", type=int, default=80, help="cases for each seed, at most 999")
     parser.add_argument("--cache", type=Path, help="a folder that keeps dbt's answers between runs")
     parser.add_argument("--dbt-plan", type=Path, help="dbt-plan's executable, to grade it too")

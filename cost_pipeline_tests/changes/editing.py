@@ -8,9 +8,11 @@ from cost_pipeline_tests.changes import expressions as ex
 from cost_pipeline_tests.changes.sandbox import Sandbox, Unfit
 from cost_pipeline_tests.changes.shapes import KEY, PREVIOUS, TIME, Case, Item
 
+# Far beyond the data on both sides, so that no threshold or `greatest` hides it.
+_ANY_NUMBER = "cast[hash({0}) % 20000|integer] - 5000"
 _NOISE = {
-    "int": "cast[hash({0}) % 500|integer]",
-    "decimal": "cast[hash({0}) % 500|integer]",
+    "int": _ANY_NUMBER,
+    "decimal": _ANY_NUMBER,
     "text": "cast[hash({0}) % 50|varchar]",
     "bool": "hash({0}, 1) % 2 = 0",
     "date": "date '2025-05-01' + cast[hash({0}) % 150|integer]",

@@ -11,6 +11,7 @@ from pathlib import Path
 from cost_pipeline_tests.changes.judge import HARMS, case_of
 
 RIGHT = ("exact", "quiet")
+QUICK_SEED, QUICK_CASES = 0, 40
 
 
 @dataclass(frozen=True)

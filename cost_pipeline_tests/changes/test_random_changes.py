@@ -1,0 +1,77 @@
+"""The check against real dbt on a slice of the random changes that the benchmark runs."""
+
+import pytest
+
+from cost_pipeline_tests.changes.generator import generate
+from cost_pipeline_tests.changes.grading import (
+    INPUTS,
+    QUICK_CASES,
+    QUICK_SEED,
+    RIGHT,
+    grade,
+    grade_set,
+    valid_answers,
+)
+from cost_pipeline_tests.changes.judge import HARMS, judged_set
+
+
+@pytest.fixture(scope="module")
+def judged(tmp_path_factory):
+    return judged_set(tmp_path_factory.mktemp("changes"), QUICK_SEED, QUICK_CASES)
+
+
+def test_the_slice_holds_every_harm_and_harmless_changes(judged):
+    answers = valid_answers(judged).values()
+    assert len(answers) >= 0.9 * QUICK_CASES
+    assert sum(not answer["harmful"] for answer in answers) >= 10
+    assert all(any(answer[harm] for answer in answers) for harm in HARMS)
+
+
+@pytest.mark.parametrize("inputs", INPUTS, ids=str)
+def test_the_check_foresees_what_dbt_does(judged, inputs):
+    cases = grade_set(judged, inputs)
+    wrong = "\n".join(str(case) for case in cases if case.grade not in RIGHT)
+    harmful = [case.grade for case in cases if case.answer["harmful"]]
+    harmless = [case.grade for case in cases if not case.answer["harmful"]]
+    assert "missed" not in harmful, wrong
+    assert "blocked" not in harmless, wrong
+    # A catalog may be stale, so a failure that only the catalog shows must stay `not_checked`.
+    provable = [
+        case.grade
+        for case in cases
+        if case.answer["harmful"] and not any("[not_in_catalog]" in line for line in case.said)
+    ]
+    # Without a catalog the sources' types are unknown, and `not_checked` is often the true answer.
+    assert provable.count("exact") >= (0.95 if inputs.catalog else 0.8) * len(provable), wrong
+    assert harmless.count("quiet") >= 0.8 * len(harmless), wrong
+
+
+def test_a_seed_gives_the_same_changes_each_time():
+    assert generate(7, 3) == generate(7, 3) != generate(8, 3)
+
+
+def alarm(effect, node, *columns):
+    severity = "warning" if effect == "diverges" else "blocking"
+    return {"effect": effect, "node": node, "columns": columns, "severity": severity}
+
+
+QUIET = {key: [] for key in (*HARMS, "skipped", "fails_on_values")} | {"harmful": False}
+LOSES = QUIET | {"harmful": True, "drops": {"a": ["x"]}, "skipped": ["b"]}
+
+
+@pytest.mark.parametrize(
+    ("answer", "alarms", "unchecked", "expected"),
+    [
+        (QUIET, [], [], "quiet"),
+        (QUIET, [], [{"node": "a"}], "warned"),
+        (QUIET, [alarm("diverges", "a")], [], "warned"),
+        (QUIET, [alarm("fails", "a")], [], "blocked"),
+        (LOSES, [alarm("fails", "other")], [], "missed"),
+        (LOSES, [], [{"node": "a"}], "inexact"),
+        (LOSES, [alarm("drops", "a", "y")], [], "inexact"),
+        (LOSES, [alarm("drops", "a", "x"), alarm("fails", "other")], [], "inexact"),
+        (LOSES, [alarm("drops", "a", "X"), alarm("fails", "b")], [], "exact"),
+    ],
+)
+def test_grades(answer, alarms, unchecked, expected):
+    assert grade(answer, alarms, unchecked) == expected
