@@ -2,7 +2,7 @@
 
 from cost_pipeline.check.report import Change, Reason, Report
 
-_SHARED = ("macro", "var", "package")
+_SHARED = ("macro", "var", "package", "version")
 
 
 def short_name(uid: str) -> str:
@@ -17,7 +17,7 @@ def short_name(uid: str) -> str:
 
 
 def shared_cause(change: Change | None) -> Reason | None:
-    """The one macro, var or package behind a change, if its own file had no part in it."""
+    """The one macro, var, package or version behind a change, if its own file had no part in it."""
     reasons = [reason for reason in change.reasons if reason.kind != "ref"] if change else []
     return reasons[0] if len(reasons) == 1 and reasons[0].kind in _SHARED else None
 

@@ -79,7 +79,7 @@ class EditFinder:
         if new.resource_type == "seed" and seed_changed(old, new):
             yield self._sources.own_file(new)
         if _named_by_fixtures(old, new):
-            yield self._sources.own_file(new)
+            yield from self._sources.new_versions(old, new) or [self._sources.own_file(new)]
 
     def _sql_changed(self, old: Node, new: Node) -> bool:
         if new.resource_type in ("source", "seed", "unit_test"):

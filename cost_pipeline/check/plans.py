@@ -106,5 +106,7 @@ def _incremental(config: Config, dialect: str) -> Plan:
         left: Fate = "fails" if lists_all_columns else "ignored"
         return Plan("incremental", "applied", left, old_type_stays)
     tolerant = {"duckdb": ("merge",), "databricks": ("append", "insert_overwrite")}
-    removed: Fate = "ignored" if how in tolerant.get(dialect, ()) else "fails"
+    # To leave some columns out of the update, dbt lists all the others.
+    is_listed = how == "merge" and config.merge_exclude_columns
+    removed: Fate = "ignored" if how in tolerant.get(dialect, ()) and not is_listed else "fails"
     return Plan("incremental", "ignored", removed, old_type_stays)

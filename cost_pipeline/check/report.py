@@ -22,7 +22,9 @@ class Operation(Struct, frozen=True):
 class Reason(Struct, frozen=True):
     """Why a node changed."""
 
-    kind: Literal["file", "macro", "var", "config", "source", "package", "ref", "compiled"]
+    kind: Literal[
+        "file", "macro", "var", "config", "source", "package", "version", "ref", "compiled"
+    ]
     name: str
 
 

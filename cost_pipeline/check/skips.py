@@ -39,9 +39,10 @@ def with_skips(
         return replace(finding, after=after, effect="note" if shared else "fails")
 
     def is_moot(finding: Finding) -> bool:
-        return finding.effect in ("diverges", "note") and finding.cause in failing.get(
-            finding.node, ()
-        )
+        """A node that fails leaves its table as it was."""
+        return finding.effect in ("diverges", "drops", "note") and failing.get(
+            finding.node, {}
+        ).get(finding.cause, -1) >= weight(finding)
 
     return [placed(finding) for finding in findings if not is_moot(finding)]
 

@@ -38,10 +38,11 @@ class SourceDiff:
             found.append(self.own_file(new))
         elif old.parents != new.parents:
             differing = sorted(set(new.parents) - set(old.parents))
-            found += [Reason("ref", self._label(uid)) for uid in differing]
+            found += [self._new_parent(uid) for uid in differing]
         if self.changed_macros and (old.macros or new.macros):
-            reached = self._finders["head"].through_macros(new.macros).macros
-            reached &= self._finders["base"].through_macros(old.macros).macros
+            before = self._finders["base"].through_macros(old.macros).macros
+            after = self._finders["head"].through_macros(new.macros).macros
+            reached = before & after | self._overrides(before - after, after - before)
             for uid in sorted(reached & self.changed_macros):
                 _, package, name = uid.split(".", 2)
                 is_own = package == self._head.name
@@ -96,8 +97,25 @@ class SourceDiff:
         project = self._base if side == "base" else self._head
         return self._finders[side].of(project.nodes[uid])
 
-    def _label(self, uid: str) -> str:
-        return self._head.nodes[uid].label if uid in self._head.nodes else uid
+    def new_versions(self, old: Node, new: Node) -> list[Reason]:
+        """The models that a unit test's unpinned inputs now stand for."""
+        before = {fixture.node for fixture in old.fixtures}
+        fresh = (f.node for f in new.fixtures if f.node and f.node not in before)
+        return [r for r in map(self._new_parent, fresh) if r.kind == "version"]
+
+    def _new_parent(self, uid: str) -> Reason:
+        """An unedited `ref` leads elsewhere, most often because `latest_version` moved."""
+        node = self._head.nodes.get(uid)
+        return Reason("version" if node and node.version else "ref", node.label if node else uid)
+
+    def _overrides(self, left: frozenset[str], joined: frozenset[str]) -> set[str]:
+        """The project's macros that take over from one of the same name, or hand back to it."""
+        if not (left and joined):
+            return set()
+        names = {uid: uid.rpartition(".")[2].rpartition("__")[2] for uid in left | joined}
+        swapped = {names[uid] for uid in left} & {names[uid] for uid in joined}
+        own = f"macro.{self._head.name}."
+        return {uid for uid, name in names.items() if name in swapped and uid.startswith(own)}
 
 
 def _digest(project: Project, uid: str) -> str | None:

@@ -26,7 +26,6 @@ from cost_pipeline.sql.shapes import (
     Shape,
     origins_of,
     unknown_shape,
-    values_of,
 )
 from cost_pipeline.sql.table_functions import function_entry, pivoted
 
@@ -152,7 +151,7 @@ class _Binder:
         if late := [evaluate(value, scope) for value in select.late_filters]:
             rows = rows.then(*(value.value for value in late), origins=origins_of(late))
         if select.distinct:
-            key = frozenset(values_of(output.columns, output.rests))
+            key = output.distinct_key(select.items)
             rows = rows.then("distinct", key, origins=origins_of(output.columns))
             keys |= {key}
         order = [evaluate(value, scope) for value in select.order]

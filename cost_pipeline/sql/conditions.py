@@ -9,6 +9,10 @@ _COMPARISONS = frozenset({"EQ", "GT", "GTE", "LT", "LTE", "Between", "In"})
 _DATE_FUNCTIONS = frozenset(
     {"Date", "DateTrunc", "TimestampTrunc", "DatetimeTrunc", "TsOrDsToDate", "Timestamp"}
 )
+_NOT_SCALAR = frozenset(
+    {"Window", "Rand", "Uuid", "Anonymous", "Star", "Explode", "ExplodeOuter", "Posexplode"}
+    | {"ExplodingGenerateSeries"}
+)
 
 Resolve = Callable[[tree.Ref], Field]
 
@@ -62,6 +66,19 @@ def is_past_maximum(condition: tree.Expr) -> bool:
 def columns_in(value: tree.Expr, *, bare: bool = False) -> list[str]:
     """The last part of each name in an expression. With `bare`, only of names with one part."""
     return [ref.path[-1] for ref in refs_in(value) if not (bare and ref.path[1:])]
+
+
+def scalar_inputs(value: tree.Expr) -> list[tree.Ref] | None:
+    """The columns of its own row that decide a value. None if anything else has a say."""
+
+    def is_scalar(part: tree.Expr) -> bool:
+        if isinstance(part, tree.Nested | tree.Record):
+            return False
+        if isinstance(part, tree.Call) and (part.aggregates or part.op in _NOT_SCALAR):
+            return False
+        return all(map(is_scalar, _operands(part)))
+
+    return list(refs_in(value)) if is_scalar(value) else None
 
 
 def _operands(value: tree.Expr) -> tuple[tree.Expr, ...]:

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass, field
 
 from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.conditions import scalar_inputs
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import Entry, Scope
 from cost_pipeline.sql.shapes import (
@@ -92,6 +93,25 @@ class Projection:
         """A parent's columns that are neither grouped nor aggregated."""
         loose = [] if self.rests else [c for c in self.grouped if c.plain and c.value not in groups]
         return [Fault("ungrouped_column", c.key, c.origins, self.trusted) for c in loose]
+
+    def distinct_key(self, items: tuple[tree.Item | tree.Star, ...]) -> frozenset[int]:
+        """The values that tell rows apart. One that follows from the others does not."""
+        values = {column.value for column in self.columns}
+        computed = [
+            (self.evaluator.evaluate(item.value, self.scope).value, refs)
+            for item in items
+            if isinstance(item, tree.Item) and not isinstance(item.value, tree.Ref)
+            if (refs := scalar_inputs(item.value)) is not None
+        ]
+        given = values - {value for value, _ in computed}
+        for value, refs in computed:
+            if all(self.evaluator.evaluate(ref, self.scope).value in given for ref in refs):
+                values.discard(value)
+        for rest in self.rests:
+            # A column that is left out of `*` and listed again, say under a new name, is still in.
+            left_out = {rest.column(key).value for key in rest.excluded}
+            values = values - left_out | {hash((rest.value, frozenset(left_out - values)))}
+        return frozenset(values)
 
     def _number_twins(self) -> None:
         """DuckDB takes a repeated name, and calls the second `name_1`."""

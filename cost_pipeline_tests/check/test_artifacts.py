@@ -9,6 +9,7 @@ import pytest
 from cost_pipeline.check.report import Reason
 from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
+from cost_pipeline.render.wording import entries
 from cost_pipeline_tests.check.projects import (
     SOURCES,
     alarms,
@@ -272,3 +273,35 @@ def test_a_seed_too_large_to_hash_is_named_when_its_file_is_not_given(tmp_path):
 def test_a_catalogs_old_type_or_old_column_does_not_block(tmp_path, edit):
     base, catalog = {"stg": STG, "one": "select 1 as n"}, SOURCES | {"one": "n text, amount int"}
     assert check(tmp_path, base, edit, catalog=catalog).verdict != "blocked"
+
+
+def test_a_macro_that_takes_over_from_a_packages(tmp_path):
+    def side(sql, implementation):
+        macros = {
+            "macro.lib.cents": {
+                "macro_sql": "dispatch",
+                "depends_on": {"macros": [implementation]},
+            },
+            implementation: {"macro_sql": sql},
+        }
+        stg = {"depends_on": {"nodes": ["source.shop.raw.orders"], "macros": ["macro.lib.cents"]}}
+        stg["compiled_code"] = f'select id, {sql} as amount, day from "db"."raw"."orders"'
+        return {"stg": STG + " -- {{ target.name }}", "+stg": stg, "fct": FCT, "@macros": macros}
+
+    base = side("amount * 100", "macro.lib.default__cents")
+    report = check(tmp_path, base, side("amount * 1000", "macro.shop.default__cents"))
+    assert report.changes[0].reasons == (Reason("macro", "default__cents"),)
+    assert alarms(report) == {"diverges fct logic_drift"}
+
+
+def test_a_new_latest_version_is_one_cause(tmp_path):
+    def reading(version):
+        sql = f'select status from "db"."prod"."dim_v{version}"'
+        entry = {"compiled_code": sql, "depends_on": {"nodes": [f"model.shop.dim_v{version}"]}}
+        return {"+a": entry, "+b": entry}
+
+    base = {"dim_v1": STG, "dim_v2": f"select id from {ORDERS}", "a": "select 1", "b": "select 1"}
+    base |= {f"+dim_v{number}": {"name": "dim", "version": number} for number in (1, 2)}
+    report = check(tmp_path, base | reading(1), reading(2))
+    assert [entry.title for entry in entries(report)] == ["version `dim.v2`"]
+    assert alarms(report) == {"fails a broken_ref", "fails b broken_ref"}

@@ -332,3 +332,37 @@ def test_bigquery_adds_a_structs_new_field_but_cannot_drop_one(tmp_path):
     grown = check(tmp_path / "a", narrow, wide, adapter="bigquery")
     assert alarms(grown) == {"diverges fct logic_drift"}
     assert alarms(check(tmp_path / "b", wide, narrow, adapter="bigquery")) == {REFUSED}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("id, day", "id, day, id + 1 as later, 'x' as tag", set()),
+        ("id, day", "id, day, amount + 1 as more", {"diverges fct logic_drift"}),
+        ("*", "* rename (status as state)", set()),
+        ("*", "* exclude (status)", {"diverges fct logic_drift"}),
+    ],
+)
+def test_distinct_keeps_its_rows_unless_it_tells_them_apart_anew(tmp_path, before, after, expected):
+    base, edit = (
+        {"stg": f"select distinct {columns} from {ORDERS}"} for columns in (before, after)
+    )
+    base["fct"] = incremental("select id, day from {{ ref('stg') }}")
+    assert alarms(check(tmp_path, base, edit, catalog={})) == expected
+
+
+def test_a_table_whose_build_fails_drops_nothing(tmp_path):
+    fct = incremental("select * from {{ ref('stg') }}", on_schema_change="sync_all_columns")
+    fct += " order by status"
+    report = check(tmp_path, {"stg": BEFORE, "fct": fct}, {"stg": EDITS["remove"]})
+    assert alarms(report) == {"fails fct broken_ref"}
+
+
+def test_duckdbs_merge_lists_its_columns_to_exclude_some(tmp_path):
+    settings = {
+        "incremental_strategy": "merge",
+        "unique_key": "id",
+        "merge_exclude_columns": ["day"],
+    }
+    base, edit = ({"fct": incremental(sql, **settings)} for sql in (BEFORE, EDITS["remove"]))
+    assert alarms(check(tmp_path, base, edit)) == {REFUSED}

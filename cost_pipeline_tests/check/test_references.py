@@ -280,3 +280,25 @@ def test_a_quoted_name_in_another_case(tmp_path, adapter, expected):
     base = {"stg": WITH, "m": f"select status from {STG}", "ids": f"select id from {STG}"}
     edit = {"stg": WITH.replace("status", 'status as "Status"')}
     assert alarms(check(tmp_path, base, edit, adapter=adapter)) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("id + 1 as n, n as m", "n as m", {"unchecked m unknown_columns"}),
+        ("id", "id, tier", set()),
+    ],
+)
+def test_a_lost_alias_is_not_taken_for_a_sources_column(tmp_path, before, after, expected):
+    base, edit = ({"m": f"select {columns} from {CUSTOMERS}"} for columns in (before, after))
+    assert alarms(check(tmp_path, base, edit, catalog={})) == expected
+
+
+def test_a_rename_that_is_followed_into_a_source(tmp_path):
+    reader = f"select s.id, c.status as tier from {STG} s join {CUSTOMERS} c on c.id = s.id"
+    edit = {
+        "stg": WITH.replace("status", "status as state"),
+        "m": reader.replace("status", "state"),
+    }
+    report = check(tmp_path, {"stg": WITH, "m": reader}, edit, catalog={})
+    assert alarms(report) == {"unchecked m unknown_columns"}

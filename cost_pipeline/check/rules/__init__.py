@@ -20,6 +20,7 @@ NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
     references.broken_references,
     references.reads_recased_column,
     references.reads_unknown_table,
+    references.reads_name_made_elsewhere,
     settings.columns_named_in_config,
     settings.refused_settings,
     settings.overwrites_table,

@@ -1,5 +1,6 @@
 """SQL that names a column which will not be there."""
 
+import re
 from collections.abc import Iterator
 
 from cost_pipeline.check.rules.context import (
@@ -14,6 +15,8 @@ from cost_pipeline.check.rules.context import (
 )
 from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.sql.shapes import Fault
+
+_ALIAS = re.compile(r"""\bas\s+["`]?(\w+)""")
 
 
 def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
@@ -74,7 +77,10 @@ def _missing(
         where = (
             f"{context.name(parents[0])} does not have" if len(parents) == 1 else "it cannot find"
         )
-        return f"{subject} reads {names}, which {where}.", f"Correct the name in {place}."
+        edit = context.comparison.edits.get(holder)
+        is_unpinned = edit and any(reason.kind == "version" for reason in edit.reasons)
+        fix = f"Correct the name in {place}" + ", or pin its `ref` with `v=`" * bool(is_unpinned)
+        return f"{subject} reads {names}, which {where}.", f"{fix}."
     origin = context.name(cause)
     if len(faults) == 1 and (new_name := context.rename_hint(cause, faults[0].name)):
         message = f"{subject} reads {names}, which {origin} likely renamed to {quoted(new_name)}."
@@ -119,6 +125,31 @@ def reads_unknown_table(context: Context, run: NodeRun) -> Iterator[Entry]:
                     f"Only a catalog can tell whether {context.name(uid)} has {listed(unseen)}."
                 )
                 yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
+
+
+def reads_name_made_elsewhere(context: Context, run: NodeRun) -> Iterator[Entry]:
+    """A name that used to come from elsewhere now falls to a table with unknown columns."""
+    before, after = run.running.get("base"), run.running.get("head")
+    if not (before and after and run.old and run.is_edited):
+        return
+    fresh = {(uid, key) for uid, key in after.uses - before.uses if uid in run.old.parents}
+    tables = context.comparison.tables
+    unseen = {
+        (uid, key)
+        for uid, key in fresh
+        if (shape := tables.of("head", uid)).is_open and key not in {*shape.by_key, *shape.ghosts}
+    }
+    if not unseen:
+        return
+    doubted = {key for uid, key in before.uses - after.uses if uid in run.new.parents}
+    doubted.update(_ALIAS.findall((run.old.compiled_code or "").lower()))
+    for uid in context.comparison.graph.ancestors([run.uid]) & context.runs.keys():
+        added = context.runs[uid].diff.added.items()
+        doubted.update(k for k, column in added if all(k != name for _, name in column.origins))
+    for uid, key in sorted(unseen):
+        if key in doubted:
+            message = f"Only a catalog can tell whether {context.name(uid)} has {quoted(key)}."
+            yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
 
 
 def _inlined(context: Context, run: NodeRun) -> list[NodeRun]:
