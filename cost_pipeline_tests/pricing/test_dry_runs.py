@@ -18,6 +18,7 @@ from cost_pipeline_tests.pricing.shop import (
     load_sources,
     not_null,
     since,
+    when_incremental,
 )
 from cost_pipeline_tests.stand_ins.bigquery import bigquery_error
 from cost_pipeline_tests.stand_ins.bigquery_engine import Engine
@@ -250,3 +251,18 @@ def test_a_plain_file_is_always_listed_and_can_be_acknowledged():
     given = {"extras": extras, "max_monthly_increase": Decimal(1)}
     assert price(SHOP, **given).verdict == "blocked"
     assert price(SHOP, acknowledge=("jobs/export.sql",), **given).verdict == "safe"
+
+
+def test_a_new_incremental_model_is_priced_or_bounded_apart_from_its_first_build(estimator):
+    def priced(condition):
+        sql = "select * from {{ source('events') }} " + when_incremental(condition)
+        cost = price(changed({"log": Model(sql, "incremental")}), estimator=estimator).cost
+        [first_build] = cost.one_off
+        assert first_build.reason == "first_build"
+        return cost, first_build.cost.amount
+
+    windowed, first_build = priced(since("event_date", 2))
+    assert 0 < windowed.monthly_delta < first_build
+    bounded, _ = priced("event_id > (select max(event_id) from {{ this }})")
+    assert bounded.monthly_delta is None
+    assert bounded.high == pytest.approx(30 * first_build)

@@ -72,15 +72,22 @@ class Builds:
     def _is_filtered(self, side: Side, node: Node) -> bool:
         return node.is_incremental and self._comparison.statements.is_filtered(side, node.unique_id)
 
-    def _before_its_table_exists(self, side: Side, node: Node, sql: str) -> Build:
-        """The incremental SQL cannot be compiled yet, but it reads no more than the first build."""
-        scanned = self.scanner.scan(side, node.unique_id, sql)
-        whole, floor = scanned.bytes, Decimal(MINIMUM_BYTES)
-        query = Range(floor, whole.expected, whole.high) if self._is_filtered(side, node) else whole
+    def _before_its_table_exists(self, side: Side, node: Node, full: str) -> Build:
+        """SQL that reads its own table cannot be dry-run yet, but the first build bounds it."""
+        uid, floor = node.unique_id, Decimal(MINIMUM_BYTES)
+        whole = self.scanner.scan(side, uid, full)
+        later = self._comparison.sql(side, uid).incremental or ""
+        if not self._is_filtered(side, node):
+            query = whole.bytes
+        elif later and not re.search(rf"\b({re.escape(node.name)}|_dbt_max_partition)\b", later):
+            query = self.scanner.scan(side, uid, later).bytes
+        else:
+            query = Range(floor, None, whole.bytes.high)
         parts: dict[tuple[Hashable, ...], Range] = {(QUERY, side): query}
         if node.config.unique_key or node.config.incremental_strategy == "insert_overwrite":
-            parts["target", side] = Range(floor, floor, 3 * whole.high)
-        return Build(parts, scanned.inlined)
+            # The size of the target is not known until it is built.
+            parts["target", side] = Range(floor, None, 3 * whole.bytes.high)
+        return Build(parts, whole.inlined)
 
     def _batches(self, side: Side, node: Node, sql: str, target: str | None) -> Build:
         """dbt compiles a microbatch model with no time filter, and adds one for each batch."""

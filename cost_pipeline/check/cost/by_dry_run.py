@@ -85,7 +85,7 @@ def _cost(build: Build | None, per_byte: Decimal | None, method: Method) -> Cost
     return Cost(
         UNKNOWN if per_byte is None else size * per_byte,
         method,
-        int(size.expected or 0),
+        None if size.expected is None else int(size.expected),
         int(written.expected or 0) or None,
     )
 
