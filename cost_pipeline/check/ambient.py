@@ -39,13 +39,14 @@ class Ambience:
                 inputs.traits | self._of_vars(inputs.vars) | ({_EDITED} if is_edited else set())
             )
             self._traits[uid.rpartition(".")[2]] = traits
-        before, after = statements_in(old.raw_code), statements_in(new.raw_code)
-        for statement in (*before, *after):
-            if assigned := _ASSIGNED.match(statement):
+        before, after = ([*holes_in(n.raw_code), *statements_in(n.raw_code)] for n in (old, new))
+        # A variable depends on its statement and on the block around it, which may need others.
+        for code in (*before, *after) * 2:
+            for name, sign in _ASSIGNED.findall(code):
                 # What a `set` block holds is not in its opening tag.
-                is_same = statement in before and statement in after and assigned[2] in "=."
-                traits = self._traits.get(assigned[1], frozenset()) | self._of(statement)
-                self._traits[assigned[1]] = traits if is_same else traits | {_EDITED}
+                is_same = code in before and code in after and sign in "=."
+                traits = self._traits.get(name, frozenset()) | self._of(code)
+                self._traits[name] = traits if is_same else traits | {_EDITED}
 
     def holds(self, code: str, words: frozenset[str] = frozenset()) -> bool:
         """`words` count as ambient too."""

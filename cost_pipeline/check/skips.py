@@ -68,7 +68,7 @@ def _skipped_by(comparison: Comparison, uid: str) -> set[str]:
     graph, nodes = comparison.graph, comparison.head.nodes
     node = nodes[uid]
     if node.resource_type == "unit_test":
-        skipped = {*node.parents, *graph.descendants(node.parents)}
+        skipped = {*(nodes.keys() & node.parents), *graph.descendants(node.parents)}
     elif node.resource_type == "test" and node.parents:
         # `dbt build` holds a node back for a test only if it descends from all the test's parents.
         below = set.intersection(*(graph.descendants([parent]) for parent in node.parents))

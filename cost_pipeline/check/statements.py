@@ -17,6 +17,7 @@ from cost_pipeline.manifest.template import (
     Forms,
     Names,
     both_forms,
+    is_incremental_only,
     outputs_in,
     with_new_vars,
     with_outputs,
@@ -194,13 +195,16 @@ class Statements:
         found = both_forms(node.raw_code, sql, self.names(node), values)
         if found and not (found.full and reads_itself and this in found.full):
             return found
-        if reads_itself:
-            return Forms(None, sql)
         # In production's schema the table exists, so what the filter's Jinja wrote is the filter.
-        is_filter = Ambience(node, node, self._sources).is_filter
-        wrote = outputs_in(node.raw_code, sql, self.names(node), is_filter)
+        is_filter, names = Ambience(node, node, self._sources).is_filter, self.names(node)
+        wrote = outputs_in(node.raw_code, sql, names, is_filter)
         exists = side == "base" or (self._naming.same_target and node.unique_id in self._base.nodes)
-        return Forms(None, sql) if exists and any(wrote.values()) else Forms(sql, None)
+        if not (reads_itself or (exists and any(wrote.values()))):
+            return Forms(sql, None)
+        full = None
+        if wrote and all(map(is_incremental_only, wrote)):
+            full = with_outputs(node.raw_code, sql, names, dict.fromkeys(wrote, ""))
+        return Forms(None if full and this and this in full else full, sql)
 
     def _named_by(self, node: Node) -> list[str]:
         nodes = self._head.nodes

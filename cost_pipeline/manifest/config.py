@@ -78,7 +78,8 @@ def reduce_written(encoded: bytes) -> Written:
 
 def with_settings(config: Config, source: Config, keys: Iterable[str]) -> Config:
     """`config`, with what `source` has for the settings that dbt calls `keys`."""
-    other, fields = dict(config.other), set()
+    other = dict(config.other)
+    fields: set[str] = set()
     for key in keys:
         fields.update(_FIELDS.get(key, (key,)))
         other.pop(key, None)

@@ -9,7 +9,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import Consumer, Project, Use
 from cost_pipeline.settings.sources import parse_yaml, validate
 
-_QUALIFIED = re.compile(r"([\w.]+)\.(\w+)")
+_DOTTED = re.compile(r"'[^']*'|\b([^\W\d]\w*(?:\.\w+)++)(?!\s*\()")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,15 @@ def with_context(projects: list[Project], content: bytes, origin: str) -> list[P
         for table in declared.virtual_tables
     }
 
+    def reads_in(condition: str) -> list[tuple[str, str]]:
+        """Each `model.column`, where a model may hold a dot and a column may have fields."""
+        found = []
+        for name in filter(None, _DOTTED.findall(re.sub(r'["`]', "", condition))):
+            parts = name.split(".")
+            size = 2 if parts[2:] and ".".join(parts[:2]).lower() in known else 1
+            found.append((".".join(parts[:size]), parts[size]))
+        return found
+
     def consumer(
         kind: str, name: str, owner: str | None, reads: list[tuple[str, str]], needs: list[str]
     ) -> Consumer:
@@ -64,16 +73,21 @@ def with_context(projects: list[Project], content: bytes, origin: str) -> list[P
             else:
                 raise InputError(
                     f"In {origin}, `{name}` names `{model}`, which is not in the project.",
-                    "Give a model's name, `source.table`, or a virtual table of the file.",
+                    "Give a model's name, `model.v2`, `source.table`, or a virtual table.",
                 )
         uid = f"{kind}.context.{name}"
         return Consumer(uid, kind, name, origin, owner, uses=tuple(uses), needs=tuple(needs))
 
     consumers = [
-        consumer("join", join.name, join.owner, _QUALIFIED.findall(join.condition), [])
+        consumer("join", join.name, join.owner, reads_in(join.condition), [])
         for join in declared.joins
     ]
     for metric in declared.metrics:
+        if unknown := set(metric.joins) - {join.name for join in declared.joins}:
+            raise InputError(
+                f"In {origin}, `{metric.name}` uses the join `{min(unknown)}`, which is not there.",
+                "Declare it under `joins`.",
+            )
         joins = [f"join.context.{name}" for name in metric.joins]
         reads = [(metric.model, metric.expression)]
         consumers.append(consumer("metric", metric.name, metric.owner, reads, joins))

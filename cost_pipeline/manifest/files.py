@@ -18,9 +18,16 @@ from cost_pipeline.manifest import raw
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import csv_header
+from cost_pipeline.manifest.jinja import TAG
 from cost_pipeline.manifest.project import Fixture, Node, Project, SeedFile
 
 _WRITTEN_VAR = re.compile(r"""\{\{-?\s*var\(\s*["']([^"']+)["']""")
+_BLOCK = re.compile(r"\{%[-+]?\s*(macro|snapshot)\s+(\w+)")
+_ENDINGS = {
+    "model": (".sql", ".py"),
+    "seed": (".csv",),
+    **dict.fromkeys(("snapshot", "test", "macro"), (".sql",)),
+}
 _YAML_GRACE_SECONDS = 5
 _NO_SOURCE = "--placeholder--"
 
@@ -46,7 +53,7 @@ def with_files(
                 stale.add(node.path)
     if find_stale:
         stale.update(_edited_code(project, folder, name, manifest))
-        stale.update(_unknown_or_later(folder, document, manifest, file))
+        stale.update(_unknown_or_later(folder, name, document, manifest, file))
     variables = _vars(document, project)
     return replace(project, nodes=nodes, vars=variables, stale_files=tuple(sorted(stale)))
 
@@ -157,27 +164,42 @@ def _edited_code(
 
 def _has_own_file(node: Node) -> bool:
     is_inside = ".." not in node.path and not node.path.startswith("/")
-    return is_inside and node.path.endswith(".sql") and node.raw_code not in ("", _NO_SOURCE)
+    return (
+        is_inside and node.path.endswith((".sql", ".py")) and node.raw_code not in ("", _NO_SOURCE)
+    )
 
 
 def _unknown_or_later(
-    folder: Path, document: dict[str, Any], manifest: raw.Manifest, file: Path
+    folder: Path, name: str, document: dict[str, Any], manifest: raw.Manifest, file: Path
 ) -> Iterator[str]:
-    """Models that the manifest has not seen, and YAML saved after the project's own compile."""
+    """Files that the manifest has not seen, and YAML saved after the project's own compile."""
     disabled = (node for nodes in (manifest.disabled or {}).values() for node in nodes)
     entries = (*(manifest.nodes or {}).values(), *disabled)
     known = {(entry.original_file_path or "").replace("\\", "/") for entry in entries}
+    macros = {uid.removeprefix(f"macro.{name}.") for uid in manifest.macros or ()}
+
+    def is_unseen(kind: str, path: str) -> bool:
+        if path in known or not path.endswith(_ENDINGS[kind]):
+            return False
+        if kind in ("model", "seed"):
+            return True
+        if kind == "test":
+            return "/generic/" not in path and "/fixtures/" not in path
+        blocks = map(_BLOCK.match, TAG.findall(_text(_content(folder, path) or b"")))
+        first = next(filter(None, blocks), None)
+        return first is not None and (first[1] == "snapshot" or first[2] not in macros)
+
     sees_all = not (folder / ".dbtignore").exists()
-    compiled_here = file.resolve().parent.parent == folder.resolve()
-    deadline = file.stat().st_mtime + _YAML_GRACE_SECONDS
     yaml_files = [PROJECT_FILE]
-    for models in document.get("model-paths") or ["models"]:
-        for parent, _, names in os.walk(folder / str(models)):
-            prefix = Path(os.path.relpath(parent, folder)).as_posix()
-            for path in (f"{prefix}/{name}" for name in names if not name.startswith((".", "#"))):
-                if path.endswith((".yml", ".yaml")):
-                    yaml_files.append(path)
-                elif sees_all and path.endswith(".sql") and path not in known:
-                    yield path
-    if compiled_here:
+    for kind in _ENDINGS:
+        for top in document.get(f"{kind}-paths") or [f"{kind}s"]:
+            for parent, _, names in os.walk(folder / str(top)):
+                prefix = Path(os.path.relpath(parent, folder)).as_posix()
+                for path in (f"{prefix}/{n}" for n in names if not n.startswith((".", "#"))):
+                    if path.endswith((".yml", ".yaml")):
+                        yaml_files.append(path)
+                    elif sees_all and is_unseen(kind, path):
+                        yield path
+    if file.resolve().parent.parent == folder.resolve():
+        deadline = file.stat().st_mtime + _YAML_GRACE_SECONDS
         yield from (path for path in yaml_files if (folder / path).stat().st_mtime > deadline)

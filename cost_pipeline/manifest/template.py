@@ -147,6 +147,13 @@ def holes_in(raw: str) -> list[str]:
     return [p.source for p in _parse(raw, lambda _: None, as_blocks=True) if isinstance(p, _Hole)]
 
 
+def is_incremental_only(block: str) -> bool:
+    """The block does nothing on a full refresh, as with `{% if is_incremental() and ... %}`."""
+    opening, *others = [_code(tag) for tag in statements_in(block)] or [""]
+    is_guard = "is_incremental" in opening and not re.search(r"\b(not|or|false)\b", opening, re.I)
+    return is_guard and not any(code.startswith(("else", "elif", "set", "do")) for code in others)
+
+
 def statements_in(raw: str) -> list[str]:
     return [" ".join(token.split()) for token in TAG.findall(raw) if token.startswith("{%")]
 

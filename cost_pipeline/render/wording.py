@@ -67,6 +67,8 @@ def headline(report: Report) -> str:
         parts.append(f"{waived} acknowledged")
     if report.cost.monthly_delta:
         parts.append(f"{format_money(report.cost.monthly_delta, signed=True)} a month")
+    elif report.cost.monthly_delta is None and (most := report.cost.high) and most > 0:
+        parts.append(f"up to {format_money(most, signed=True)} a month")
     return f"{report.verdict.capitalize()}: {', '.join(parts)}"
 
 

@@ -305,3 +305,21 @@ def test_a_new_latest_version_is_one_cause(tmp_path):
     report = check(tmp_path, base | reading(1), reading(2))
     assert [entry.title for entry in entries(report)] == ["version `dim.v2`"]
     assert alarms(report) == {"fails a broken_ref", "fails b broken_ref"}
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_stale"),
+    [
+        ("models/new.py", "def model(dbt, session): ...", True),
+        ("seeds/new.csv", "a", True),
+        ("tests/new.sql", "select 1", True),
+        ("snapshots/new.sql", "{% snapshot new %}{% endsnapshot %}", True),
+        ("macros/new.sql", "{% macro default__hash(x) %}{% endmacro %}", True),
+        ("macros/old.sql", "{# {% macro gone() %}{% endmacro %} #}", False),
+        ("tests/fixtures/rows.sql", "select 1", False),
+    ],
+)
+def test_any_kind_of_file_added_after_the_compile(tmp_path, path, text, is_stale):
+    (write_project(tmp_path, {"stg": STG}) / path).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / path).write_text(text)
+    assert load_project(tmp_path, tmp_path).stale_files == (path,) * is_stale

@@ -7,6 +7,7 @@ import pytest
 from cost_pipeline.check.cost.usage import Reader, Usage
 from cost_pipeline.check.impact import column_impact
 from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.context_file import with_context
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline_tests.check.projects import alarms, check, write_project
 
@@ -139,3 +140,23 @@ def test_a_column_named_like_a_unit_of_time(tmp_path):
     base = {"orders_mart": ORDERS, "@semantic_models": model}
     report = check(tmp_path, base, {"orders_mart": ORDERS.replace(", day", "")}, adapter="bigquery")
     assert at_risk(report)[0] == ("day", 2)
+
+
+def test_a_join_condition_as_people_write_it(tmp_path):
+    project = load_project(write_project(tmp_path, {"orders_mart": ORDERS}))
+    condition = (
+        "\"orders_mart\".id = raw.orders.id and safe.ln(orders_mart.s.a) > 1.5 and 'a.b' = x"
+    )
+    (found,) = with_context(
+        [project], f"joins:\n- name: j\n  condition: |\n    {condition}".encode(), "f"
+    )
+    assert [
+        (use.node.rpartition(".")[2], use.expression)
+        for use in found.consumers["join.context.j"].uses
+    ] == [("orders_mart", "id"), ("orders", "id"), ("orders_mart", "s")]
+    with pytest.raises(InputError, match="the join `typo`"):
+        with_context(
+            [project],
+            b"metrics: [{name: m, model: orders_mart, expression: id, joins: [typo]}]",
+            "f",
+        )

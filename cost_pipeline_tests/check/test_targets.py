@@ -150,3 +150,18 @@ def test_a_new_models_filter_is_checked(tmp_path):
         head_options=CI,
     )
     assert alarms(report) == {"fails fct broken_ref"}
+
+
+def test_a_longer_look_back_under_a_compound_condition_is_no_drift(tmp_path):
+    base = {"stg": STG, "fct": KEYED + FILTERS[2]}
+    edit = {"fct": base["fct"].replace("current_date", "current_date - 7")}
+    assert not alarms(check(tmp_path, base, edit))
+
+
+def test_a_variable_that_is_set_by_target(tmp_path):
+    days = "{% if target.name == 'prod' %}{% set n = 999 %}{% else %}{% set n = 2 %}{% endif %}"
+    stg = days + STG + " where day > current_date - {{ n }}"
+    base, edit = {"stg": stg, "fct": FCT}, {"stg": stg.replace(STG, WIDER)}
+    assert not alarms(check(tmp_path / "a", base, edit, head_options=CI))
+    flipped = {"stg": stg.replace("==", "!=")}
+    assert alarms(check(tmp_path / "b", base, flipped)) == {"diverges fct logic_drift"}
