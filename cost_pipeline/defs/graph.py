@@ -25,18 +25,10 @@ def build_definitions(settings: Settings) -> dg.Definitions:
     _refuse_bad_timing(settings.pipeline)
     names = Names.of(settings)
     ledger = [ledger_asset(settings), reports.usage_asset(settings)]
-    checks = pull_requests.definitions(settings)
     return dg.Definitions.merge(
         pulls.definitions(settings),
         merges.definitions(settings),
-        dg.Definitions(
-            assets=dg.map_asset_specs(
-                lambda spec: _with_inputs(spec, names),
-                [each for each in checks.assets or () if isinstance(each, dg.AssetsDefinition)],
-            ),
-            jobs=checks.jobs,
-            sensors=checks.sensors,
-        ),
+        pull_requests.definitions(settings),
         reports.definitions(settings),
         dg.Definitions(
             assets=ledger,
@@ -69,15 +61,3 @@ def _refuse_bad_timing(pipeline: PipelineSettings) -> None:
             )
     if pipeline.first_day > datetime.now(UTC).date():
         raise InputError("`pipeline.first_day` is in the future.", "Give an earlier day.")
-
-
-def _with_inputs(spec: dg.AssetSpec, names: Names) -> dg.AssetSpec:
-    """Close the loop: a check reads the baselines, and prices by what the ledger has seen."""
-    inputs = {
-        names.key("pull_requests", "baseline_diff"): names.key("merges", "baseline_manifest"),
-        names.key("pull_requests", "dry_run_costs"): names.key("ledger", "usage_file"),
-    }
-    if spec.key not in inputs:
-        return spec
-    read = dg.AssetDep(inputs[spec.key], partition_mapping=dg.AllPartitionMapping())
-    return spec.merge_attributes(deps=[read])
