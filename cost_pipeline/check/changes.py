@@ -12,10 +12,16 @@ from cost_pipeline.check.runs import NodeRun
 def describe_changes(
     comparison: Comparison, runs: Mapping[str, NodeRun], uids: Iterable[str]
 ) -> tuple[Change, ...]:
-    return tuple(_change(comparison, uid, runs.get(uid)) for uid in uids)
+    exposed: dict[str, list[str]] = {}
+    for consumer in comparison.head.consumers.values():
+        for use in consumer.uses if consumer.kind == "exposure" else ():
+            exposed.setdefault(use.node, []).append(consumer.unique_id)
+    return tuple(_change(comparison, uid, runs.get(uid), exposed) for uid in uids)
 
 
-def _change(comparison: Comparison, uid: str, run: NodeRun | None) -> Change:
+def _change(
+    comparison: Comparison, uid: str, run: NodeRun | None, exposed: dict[str, list[str]]
+) -> Change:
     edit, node = comparison.edits[uid], comparison.node(uid)
     assert node
     if edit.kind == "removed":
@@ -39,4 +45,5 @@ def _change(comparison: Comparison, uid: str, run: NodeRun | None) -> Change:
         columns_removed=tuple(c.name for c in run.diff.removed.values()) if run else (),
         columns_retyped=tuple(new.name for _, new in run.diff.retyped.values()) if run else (),
         descendants=tuple(sorted(u for u in below if u.startswith(("model.", "snapshot.")))),
+        exposures=tuple(sorted({e for u in exposed.keys() & {uid, *below} for e in exposed[u]})),
     )

@@ -40,6 +40,8 @@ class Change(Struct, frozen=True, kw_only=True):
     columns_retyped: tuple[str, ...] = ()
     descendants: tuple[str, ...] = ()
     """The models and snapshots downstream, at any depth."""
+    exposures: tuple[str, ...] = ()
+    """The exposures that read the node or one of those."""
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -64,6 +66,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     reach: int = 0
     """For `at_risk`: how many other things people rely on are built on `node`."""
     owner: str | None = None
+    url: str | None = None
+    """Where an exposure is."""
 
 
 class NotChecked(Struct, frozen=True, kw_only=True):

@@ -18,6 +18,7 @@ from cost_pipeline.check.flow import follow
 from cost_pipeline.check.refusals import refuse_unusable
 from cost_pipeline.check.report import Finding, NotChecked, Provenance, Report, Side
 from cost_pipeline.check.rules import NODE_RULES, PROJECT_RULES
+from cost_pipeline.check.rules.consumers import stale_exposures
 from cost_pipeline.check.rules.context import Context, Entry, can_refresh, listed, refresh_advice
 from cost_pipeline.check.scope import Scope
 from cost_pipeline.check.skips import with_skips
@@ -54,6 +55,7 @@ def run_check(
     entries += [entry for rule in PROJECT_RULES for entry in rule(context)]
     entries += () if base else no_baseline.unknowns(head, touched, changed_files)
     findings = with_skips(comparison, [e for e in entries if isinstance(e, Finding)], scope.weight)
+    findings += list(stale_exposures(context, findings))
     findings = _forward_only(findings, scope.forward_only)
     refreshes = _full_refreshes(comparison, [f for f in findings if scope.holds(f)])
 

@@ -147,6 +147,7 @@ def skip_sentence(entry: Entry, most: int | None = _NAMES_SHOWN) -> str:
 
 def place(finding: Finding) -> str:
     parts = [finding.file and f"`{finding.file}`", finding.owner and f"owner `{finding.owner}`"]
+    parts.append(finding.url and f"`{finding.url.replace('`', '')}`")
     parts.append(f"{finding.reach:,} built on it" if finding.reach else "")
     parts.append(finding.after and f"after {names([finding.after])} is fixed")
     return ", ".join(filter(None, parts))
@@ -178,9 +179,9 @@ def _what(change: Change) -> str:
     ]
     because = f"by {', '.join(filter(None, why))}" if any(why) else ""
     below = f"{len(change.descendants):,} downstream" if change.descendants else ""
-    return "; ".join(
-        filter(None, [f"{change.kind} {because}".strip(), column_summary(change), below])
-    )
+    read = f"feeds {names(change.exposures, 3)}" if change.exposures else ""
+    parts = [f"{change.kind} {because}".strip(), column_summary(change), below, read]
+    return "; ".join(filter(None, parts))
 
 
 def _sends(change: Change) -> str:

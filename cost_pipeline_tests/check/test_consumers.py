@@ -160,3 +160,17 @@ def test_a_join_condition_as_people_write_it(tmp_path):
             b"metrics: [{name: m, model: orders_mart, expression: id, joins: [typo]}]",
             "f",
         )
+
+
+def test_an_exposure_behind_a_failure_is_named_with_its_owner_and_address(tmp_path):
+    board = {"name": "board", "owner": {"name": "Sales"}, "url": "https://bi.example/7"}
+    base = {
+        "stg": ORDERS,
+        "paid": "select id from {{ ref('stg') }} where status = 'paid'",
+        "orders_mart": "select id from {{ ref('paid') }}",
+        "@exposures": {"exposure.shop.board": board | ON_ORDERS},
+    }
+    report = check(tmp_path, base, {"stg": ORDERS.replace(" status,", "")})
+    assert report.changes[0].exposures == ("exposure.shop.board",)
+    stale = report.findings[-1]
+    assert (stale.rule, stale.owner, stale.url) == ("exposure_goes_stale", "Sales", board["url"])

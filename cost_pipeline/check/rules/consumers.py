@@ -115,6 +115,20 @@ def _removed_parts(context: Context, users: dict[str, list[str]]) -> Iterator[Fi
             yield from findings("metric_removed", "note", gone, [uid], f"{message}.", "")
 
 
+def stale_exposures(context: Context, found: list[Finding]) -> Iterator[Finding]:
+    """Exposures whose model fails or is skipped. The failure already decides the verdict."""
+    exposures = [c for c in context.comparison.head.consumers.values() if c.kind == "exposure"]
+    unbuilt: dict[str, set[str]] = defaultdict(set)
+    for failure in (f for f in found if f.effect == "fails") if exposures else ():
+        unbuilt[failure.cause].update((failure.node, *failure.skips))
+    for exposure in exposures:
+        for cause, uids in unbuilt.items():
+            if read := sorted(uids.intersection(use.node for use in exposure.uses)):
+                names = listed(map(context.comparison.label, read))
+                message = f"{_title(exposure)} goes stale, as dbt does not build {names}."
+                yield from findings("exposure_goes_stale", "note", exposure, [cause], message, "")
+
+
 def outside_readers(context: Context) -> Iterator[Entry]:
     """Dashboards and people who read, last month, something that the change takes away."""
     comparison, usage = context.comparison, context.usage

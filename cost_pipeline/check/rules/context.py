@@ -54,6 +54,7 @@ def findings(
             fix=fix,
             file=subject.path,
             owner=subject.owner,
+            url=subject.url if isinstance(subject, Consumer) else None,
         )
 
 

@@ -14,6 +14,7 @@ from cost_pipeline.check.rules.context import (
     unchecked,
 )
 from cost_pipeline.check.runs import NodeRun
+from cost_pipeline.check.statements import SIDES
 from cost_pipeline.sql.shapes import Fault
 
 _ALIAS = re.compile(r"""\bas\s+["`]?(\w+)""")
@@ -100,7 +101,7 @@ def reads_recased_column(context: Context, run: NodeRun) -> Iterator[Entry]:
             old, new = (f'"{column.name}"' for column in parent.table.recased[key])
             for cause in parent.blamed(key):
                 # Names from a seed or a contract may be spelled otherwise in the warehouse.
-                sides = (context.comparison.sql(side, cause) for side in ("base", "head"))
+                sides = (context.comparison.sql(side, cause) for side in SIDES)
                 if any(old in sql or new in sql for forms in sides for sql in filter(None, forms)):
                     origin, name = context.name(cause), context.name(run.uid)
                     message = (
