@@ -1,6 +1,8 @@
 """A DuckDB file with a lock, a format version and migrations."""
 
+import functools
 import glob
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,12 +12,14 @@ import duckdb
 import filelock
 import tenacity
 
+from cost_pipeline.drafts import replacing
 from cost_pipeline.errors import StoreError
 
 Connection = duckdb.DuckDBPyConnection
 
 LOCK_TIMEOUT_SECONDS = 3600
 OFFLINE = {"autoinstall_known_extensions": False}
+_SESSION = "set TimeZone = 'UTC'; set enable_progress_bar = false"
 
 
 @dataclass(frozen=True)
@@ -42,42 +46,55 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """Open the file for writing, at the current format."""
-        with self.lock():
-            try:
-                if not self.path.exists():
-                    self._create()
-                version = self.version()
-                with _open(self.path) as connection:
-                    self._migrate(connection, version)
+        with self.lock(), self._explained():
+            if not self.path.exists():
+                self._create()
+            version = self.version()
+            with _open(self.path) as connection:
+                self._migrate(connection, version)
+                yield connection
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Open an existing file for reading, at the current format."""
+        with self.lock(), self._explained():
+            with _attached(self.path) as connection:
+                if self._version(connection) == len(self.migrations):
                     yield connection
-            except (duckdb.OperationalError, duckdb.FatalException) as error:
-                raise StoreError(
-                    f"Cannot use {self.path}: {str(error).splitlines()[0]}",
-                    "Check the free disk space, and that no other program has the file open. "
-                    "If it is damaged, run `cost-pipeline restore`.",
-                ) from None
+                    return
+            with self.connect() as connection:
+                yield connection
 
     def version(self) -> int:
         """Read the format version, without a write that a newer format might not survive."""
-        with _open(self.path, read_only=True) as connection:
-            try:
-                [(version,)] = connection.execute("select version from store_format").fetchall()
-            except duckdb.CatalogException:
-                raise StoreError(
-                    f"{self.path} is not a cost-pipeline store.",
-                    "Move it away, or set COST_PIPELINE_HOME to another folder.",
-                ) from None
+        with _attached(self.path) as connection:
+            return self._version(connection)
+
+    def _version(self, connection: Connection) -> int:
+        try:
+            [(version,)] = connection.execute("select version from store_format").fetchall()
+        except duckdb.CatalogException:
+            raise StoreError(
+                f"{self.path} is not a cost-pipeline store.",
+                "Move it away, or set COST_PIPELINE_HOME to another folder.",
+            ) from None
         refuse_newer(self.path, version, len(self.migrations))
         return int(version)
 
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.OperationalError, duckdb.FatalException) as error:
+            raise StoreError(
+                f"Cannot use {self.path}: {str(error).splitlines()[0]}",
+                "Check the free disk space, and that no other program has the file open. "
+                "If it is damaged, run `cost-pipeline restore`.",
+            ) from None
+
     def _create(self) -> None:
-        # Built aside, so that a kill cannot leave half a file under the real name.
-        draft = self.path.with_suffix(".new")
-        for leftover in draft.parent.glob(f"{draft.name}*"):
-            leftover.unlink()
-        with _open(draft) as connection:
+        with replacing(self.path) as draft, _open(draft) as connection:
             connection.execute("create table store_format as select 0 as version; checkpoint")
-        draft.replace(self.path)
 
     def _migrate(self, connection: Connection, version: int) -> None:
         for reached, script in enumerate(self.migrations[version:], start=version + 1):
@@ -128,13 +145,30 @@ def _is_held_elsewhere(error: BaseException) -> bool:
 
 
 # A dbt process can outlive the killed process that held our lock for it.
-@tenacity.retry(
+_patiently = tenacity.retry(
     retry=tenacity.retry_if_exception(_is_held_elsewhere),
     wait=tenacity.wait_fixed(0.25),
     stop=tenacity.stop_after_delay(60),
     reraise=True,
 )
-def _open(path: Path | str, *, read_only: bool = False) -> Connection:
-    connection = duckdb.connect(path, read_only=read_only, config={**OFFLINE})
-    connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
-    return connection
+
+
+@_patiently
+def _open(path: Path | str) -> Connection:
+    connection = duckdb.connect(path, config={**OFFLINE})
+    return connection.execute(_SESSION)
+
+
+_engine = functools.cache(memory_connection)
+
+
+@contextmanager
+def _attached(path: Path) -> Iterator[Connection]:
+    """Read-only, through one kept engine: starting another takes ten times as long."""
+    name = f"file_{uuid.uuid4().hex}"
+    with _engine().cursor() as cursor:
+        _patiently(cursor.execute)(f"attach {sql_string(path.absolute())} as {name} (read_only)")
+        try:
+            yield cursor.execute(f"{_SESSION}; use {name}")
+        finally:
+            cursor.execute(f"use memory; detach {name}")

@@ -67,7 +67,7 @@ class State:
         if not database.path.exists():
             yield None
             return
-        with database.connect() as connection:
+        with database.read() as connection:
             yield connection
 
     def merges(
