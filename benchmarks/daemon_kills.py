@@ -41,9 +41,7 @@ def main():
     with tempfile.TemporaryDirectory() as name, GitHubStandIn(folder := Path(name)) as forge:
         os.environ["FORGE_SECRET"] = forge.token
         team = Team(forge, folder, SHOP | {"cost-pipeline.yml": "ci: {file_issues: true}"})
-        repository = repository_on(
-            forge, interval_seconds=5, retry_seconds=0, run_timeout_minutes=0.75
-        )
+        repository = repository_on(forge, interval_seconds=5, retry_seconds=0, silence_seconds=20)
         settings = {"home": "home", "repositories": [dataclasses.asdict(repository)]}
         write(folder, {"cost-pipeline.yml": json.dumps(settings), "location.py": LOCATION})
         state, commits, pulls = State(folder / "home"), [team.first], []

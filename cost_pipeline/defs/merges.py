@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from cost_pipeline.defs.attempts import fail_lost_runs, next_attempt, skip_reason
+from cost_pipeline.defs.attempts import at_work, fail_lost_runs, next_attempt, skip_reason
 from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.money import format_money
@@ -30,7 +30,7 @@ def definitions(settings: Settings) -> dg.Definitions:
     def baseline_manifest(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """The compiled project at a commit of a followed branch, stored node by node."""
         place, _, commit = context.partition_key.rpartition("@")
-        with explained():
+        with at_work(settings.home, context.run.run_id):
             baseline = follow.store_baseline(*locate(settings, place), commit)
         merge, models = baseline.merge, coverage(baseline, "model")
         link = (
@@ -57,7 +57,7 @@ def definitions(settings: Settings) -> dg.Definitions:
     def merge_diff(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """The nodes that a merge changed, its predicted cost, and the items that it left open."""
         place, _, commit = context.partition_key.rpartition("@")
-        with explained():
+        with at_work(settings.home, context.run.run_id):
             baseline = follow.diff_merge(*locate(settings, place), commit)
         merge = baseline.merge
         opened = [item for item in baseline.items if item.commit == commit]
@@ -102,7 +102,7 @@ def definitions(settings: Settings) -> dg.Definitions:
 def _requests(
     instance: dg.DagsterInstance, followed: Followed
 ) -> tuple[list[dg.RunRequest], dict[str, str]]:
-    fail_lost_runs(instance, followed.repository)
+    fail_lost_runs(instance, followed)
     requests: list[dg.RunRequest] = []
     holds: dict[str, str] = {}
     for project, owed in follow.owed_baselines(followed):

@@ -6,9 +6,16 @@ from typing import Any
 import dagster as dg
 
 from cost_pipeline.check.report import Report
-from cost_pipeline.defs.attempts import fail_lost_runs, is_last_try, next_attempt, skip_reason
+from cost_pipeline.defs.attempts import (
+    at_work,
+    fail_lost_runs,
+    is_last_try,
+    next_attempt,
+    skip_reason,
+)
 from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.naming import Names
+from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.money import format_money
 from cost_pipeline.render.comment import split_comment
 from cost_pipeline.settings import Settings
@@ -35,9 +42,17 @@ def definitions(settings: Settings) -> dg.Definitions:
     group = names.name("pull_requests")
     pulls = dg.DynamicPartitionsDefinition(name=group)
     keys = [names.key("pull_requests", stage) for stage in _STAGES]
+    baselines = dg.AssetDep(
+        names.key("merges", "baseline_manifest"), partition_mapping=dg.AllPartitionMapping()
+    )
+    inputs = [[baselines], [dg.AssetDep(names.key("ledger", "usage_file"))], []]
     specs = [
         dg.AssetSpec(
-            key, deps=keys[:index], description=text, group_name=group, kinds={"python", "dbt"}
+            key,
+            deps=[*keys[:index], *inputs[index]],
+            description=text,
+            group_name=group,
+            kinds={"python", "dbt"},
         )
         for index, (key, text) in enumerate(zip(keys, _STAGES.values(), strict=True))
     ]
@@ -45,7 +60,7 @@ def definitions(settings: Settings) -> dg.Definitions:
     @dg.multi_asset(name=names.name("check"), specs=specs, partitions_def=pulls)
     def check(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         place, _, number = context.partition_key.rpartition("#")
-        with explained():
+        with at_work(settings.home, context.run.run_id):
             checked = follow.check_pull_request(
                 *locate(settings, place), int(number), is_last_try=is_last_try(context)
             )
@@ -54,7 +69,8 @@ def definitions(settings: Settings) -> dg.Definitions:
             result, failure = checked
             facts = _facts(*result)
             if failure:
-                context.log.warning(str(failure))
+                crash = None if isinstance(failure, CostPipelineError) else failure
+                context.log.warning(str(failure), exc_info=crash)
         for key, metadata in zip(keys, facts, strict=True):
             yield dg.MaterializeResult(asset_key=key, metadata=metadata)
 
@@ -68,7 +84,7 @@ def definitions(settings: Settings) -> dg.Definitions:
     def comment(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         """The pull request's status, and its one comment, edited in place."""
         place, _, number = context.partition_key.rpartition("#")
-        with explained():
+        with at_work(settings.home, context.run.run_id):
             body = follow.publish_result(*locate(settings, place), int(number))
         shown = split_comment(body)[1] if body else "Not published: the pull request has moved on."
         return dg.MaterializeResult(metadata={"comment": dg.MetadataValue.md(shown)})
@@ -104,7 +120,7 @@ def _tick(
     instance: dg.DagsterInstance, watcher: Watcher, partitions: dg.DynamicPartitionsDefinition
 ) -> dg.SensorResult:
     followed = watcher.followed
-    fail_lost_runs(instance, followed.repository)
+    fail_lost_runs(instance, followed)
     pulls, due = watcher.look()
     requests: list[dg.RunRequest] = []
     holds: dict[str, str] = {}

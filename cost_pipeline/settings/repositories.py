@@ -58,6 +58,8 @@ class RepositorySettings:
     """How long to wait for CI's artifacts before saying that they never came."""
     run_timeout_minutes: float = 30
     """A run that has not ended after this long counts as lost, and is tried again."""
+    silence_seconds: float = 120
+    """A run that has logged nothing for this long, and has no process at work, was killed."""
     retry_seconds: float = 60
     """The wait before a failed run is tried again. It doubles with each failure."""
 

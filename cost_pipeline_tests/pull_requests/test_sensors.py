@@ -4,6 +4,7 @@ import dagster as dg
 import pytest
 
 from cost_pipeline.defs import merges, pull_requests
+from cost_pipeline.defs.attempts import at_work, fail_lost_runs
 from cost_pipeline.defs.instance import open_instance
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
@@ -98,11 +99,19 @@ def test_a_run_is_asked_for_once_unless_its_process_is_lost(team, pipeline, inst
     job = graph.definitions.resolve_job_def(graph.merges.job_name)
     lost = instance.create_run_for_job(job, tags=request.tags, status=dg.DagsterRunStatus.STARTED)
     assert graph.tick(graph.merges) == []
-    pipeline.configure(run_timeout_minutes=0, retry_seconds=0)
+    pipeline.configure(silence_seconds=0, retry_seconds=0)
     graph = Graph(pipeline.settings, instance)
+    with at_work(pipeline.settings.home, lost.run_id):
+        assert graph.tick(graph.merges) == []
     assert graph.drain(graph.merges) == [True]
     assert instance.get_run_by_id(lost.run_id).is_failure
     assert pipeline.state.merges()[-1].commit == commit
+
+    hung = instance.create_run_for_job(job, tags=request.tags, status=dg.DagsterRunStatus.STARTED)
+    pipeline.configure(run_timeout_minutes=0)
+    with at_work(pipeline.settings.home, hung.run_id):
+        fail_lost_runs(instance, pipeline.followed)
+    assert instance.get_run_by_id(hung.run_id).is_failure
 
 
 def test_an_idle_tick_takes_a_handful_of_requests(forge, team, pipeline, instance):

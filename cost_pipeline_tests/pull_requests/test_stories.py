@@ -115,6 +115,11 @@ def daemon(folder):
             os.killpg(process.pid, signal.SIGKILL)
 
 
+_IN_THE_DAEMON = """
+run_launcher:
+  module: dagster._core.launcher.sync_in_memory_run_launcher
+  class: SyncInMemoryRunLauncher
+"""
 LOCATION = """
 import dagster as dg
 from cost_pipeline.defs import merges, pull_requests
@@ -141,11 +146,15 @@ def test_under_the_daemon(forge, tmp_path, warehouse):
         return forge.comments and team.verdict(pull)
 
     team, ci = set_up(forge, tmp_path, warehouse, "--sensors")
-    repository = repository_on(forge, interval_seconds=5, retry_seconds=0)
+    repository = repository_on(forge, interval_seconds=5, retry_seconds=0, silence_seconds=60)
     section = dataclasses.asdict(repository) | {"projects": [{"path": FOLDER}]}
     settings = {"home": "home", "repositories": [section]}
     write(tmp_path, {"cost-pipeline.yml": json.dumps(settings), "location.py": LOCATION})
     state = State(tmp_path / "home")
+    if forge.kind == "gitlab":
+        # Starting a process for each run is most of the cost, and one story shows that it works.
+        with (instance_folder(state.home) / "dagster.yaml").open("a") as file:
+            file.write(_IN_THE_DAEMON)
 
     ci.run()
     with daemon(tmp_path):
