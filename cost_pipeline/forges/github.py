@@ -244,6 +244,20 @@ class GitHub:
         body = {"state": "closed", "state_reason": "completed"}
         self._api.write("PATCH", f"{self._url}/issues/{issue.id}", body)
 
+    def test_writes(self, pull: PullRequest | None, *, issues: bool) -> str:
+        """GitHub checks the grant before the content, and can accept none of these."""
+        probes = {"statuses": (f"statuses/{'0' * 40}", {"state": "pending"})}
+        probes |= {"comments": (f"issues/{pull.number}/comments", {"body": ""})} if pull else {}
+        probes |= {"issues": ("issues", {"title": ""})} if issues else {}
+        for path, body in probes.values():
+            try:
+                self._api.write("POST", f"{self._url}/{path}", body)
+            except RefusedError as error:
+                if error.status != 422:
+                    raise
+        untested = "" if pull else " (comments need an open pull request to test)"
+        return f"may write {', '.join(probes)}{untested}"
+
     @cached_property
     def _login(self) -> str:
         try:

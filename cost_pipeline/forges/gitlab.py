@@ -32,6 +32,10 @@ class _User(Struct):
     username: str
 
 
+class _Token(Struct):
+    scopes: list[str]
+
+
 class _Project(Struct):
     http_url_to_repo: str
 
@@ -227,6 +231,14 @@ class GitLab:
     def close_issue(self, issue: Issue) -> None:
         self._api.write("PUT", f"{self._url}/issues/{issue.id}", {"state_event": "close"})
 
+    def test_writes(self, pull: PullRequest | None, *, issues: bool) -> str:
+        scopes = self._api.get(f"{self._root}/personal_access_tokens/self", _Token).scopes
+        if "api" not in scopes or not self._may_write(self._user):
+            raise RefusedError(
+                "The token may read but not write.", f"Give it {_grant('POST', '')}."
+            )
+        return "has the `api` scope and the Developer role"
+
     @cached_property
     def _user(self) -> _User:
         return self._api.get(f"{self._root}/user", _User)
@@ -237,13 +249,16 @@ class GitLab:
     def _label(self, name: str, event: _LabelEvent) -> Label:
         if event.user is None:
             return Label(str(event.id), name, "a deleted account", may_write=False)
+        return Label(str(event.id), name, event.user.username, self._may_write(event.user))
+
+    def _may_write(self, user: _User) -> bool:
         try:
-            level = self._api.get(f"{self._url}/members/all/{event.user.id}", _Member).access_level
+            member = self._api.get(f"{self._url}/members/all/{user.id}", _Member)
         except RefusedError as error:
             if error.status != 404:
                 raise
-            level = 0
-        return Label(str(event.id), name, event.user.username, level >= _DEVELOPER)
+            return False
+        return member.access_level >= _DEVELOPER
 
     def _pipelines(self, pull: PullRequest) -> Iterable[_Pipeline]:
         """The pipelines of a merge request's present head, newest first."""

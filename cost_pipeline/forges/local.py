@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cost_pipeline.checkout.git import Git
+from cost_pipeline.drafts import replace_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.protocol import Comment, Issue, Label, PullRequest, Remote, Status
 
@@ -110,6 +111,9 @@ class LocalForge:
     def close_issue(self, issue: Issue) -> None:
         (self._folder / "issues" / f"{issue.id}.closed").touch()
 
+    def test_writes(self, pull: PullRequest | None, *, issues: bool) -> str:
+        return "comments are kept in the home"
+
     def _comments(self, number: int) -> Path:
         return self._folder / "comments" / str(number)
 
@@ -136,7 +140,4 @@ def _add_post(folder: Path, body: str) -> tuple[int, str, str]:
 
 
 def _write(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_suffix(".new")
-    draft.write_text(text, "utf-8")
-    draft.replace(file)
+    replace_file(file, text.encode())

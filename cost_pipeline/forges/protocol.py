@@ -117,3 +117,6 @@ class Forge(Protocol):
     def file_issue(self, title: str, body: str) -> Issue: ...
 
     def close_issue(self, issue: Issue) -> None: ...
+
+    def test_writes(self, pull: PullRequest | None, *, issues: bool) -> str:
+        """Say what the token may write, or raise with the missing grant. Nothing is written."""

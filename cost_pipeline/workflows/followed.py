@@ -24,7 +24,7 @@ from cost_pipeline.settings.repositories import ProjectSettings, RepositorySetti
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.store.records import Place
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.scope import at_commit
+from cost_pipeline.workflows.scope import Scope, at_commit
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ class Followed:
     def _secret_variables(self) -> tuple[str, ...]:
         cloud = self.settings.dbt_cloud
         forges = map(_token_variable, self.settings.repositories)
-        return (*forges, *([cloud.token_variable] if cloud else ()))
+        others = (cloud.token_variable if cloud else None, self.settings.alerts.webhook_variable)
+        return (*forges, *filter(None, others))
 
 
 def locate(settings: Settings, place: str) -> tuple[Followed, ProjectSettings]:
@@ -121,14 +122,17 @@ def locate(settings: Settings, place: str) -> tuple[Followed, ProjectSettings]:
 
 
 def test_connection(settings: Settings, repository: RepositorySettings) -> str:
-    """Make each read that the sensors make. Whether the token may write shows only when it does."""
+    """Make each read that the sensors make, and ask whether each of their writes is allowed."""
     followed = Followed(settings, repository)
     pulls = followed.forge.open_pull_requests()
     followed.fetch()
     followed.forge.recent_artifacts(manifest_artifact(repository.projects[0].folder))
     for pull in pulls[:1]:
         followed.forge.own_comments(pull.number)
-    return f"read the code, the artifacts and {len(pulls)} open pull requests"
+    scope = Scope(followed.clone, repository.projects[0].folder)
+    policy = scope.with_policy(settings, f"refs/heads/{repository.branches[0]}")
+    writes = followed.forge.test_writes(next(iter(pulls), None), issues=policy.ci.file_issues)
+    return f"read the code, the artifacts and {len(pulls)} open pull requests; {writes}"
 
 
 def _token_variable(repository: RepositorySettings) -> str:

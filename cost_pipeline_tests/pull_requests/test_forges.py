@@ -110,12 +110,19 @@ def test_an_app_that_is_not_named_leaves_no_comment_it_cannot_find_again(forge, 
 
 
 @on_both_forges
-def test_the_connection_test_reads_and_leaves_no_token_on_disk(forge, team, tmp_path):
+def test_the_connection_test_names_a_grant_and_leaves_nothing_behind(forge, team, tmp_path):
     settings = Settings(home=tmp_path / "home")
     assert "0 open pull requests" in followed.test_connection(settings, repository_on(forge))
     stored = b"".join(file.read_bytes() for file in settings.home.rglob("*") if file.is_file())
     assert forge.token.encode() not in stored
     assert b"extraHeader" not in stored
+    team.commit("main", {"cost-pipeline.yml": "ci: {file_issues: true}"})
+    team.open("feature", {}, ci=False)
+    followed.test_connection(settings, repository_on(forge))
+    assert forge.comments == forge.issues == forge.statuses == []
+    forge.read_only = True
+    with pytest.raises(RefusedError, match=r"`statuses: write`|the `api` scope"):
+        followed.test_connection(settings, repository_on(forge))
     forge.token = "another"
     with pytest.raises(RefusedError, match="wrong or has expired"):
         followed.test_connection(settings, repository_on(forge))

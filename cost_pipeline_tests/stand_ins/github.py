@@ -123,8 +123,8 @@ class GitHubStandIn(ForgeStandIn):
 
     @route("POST", R + r"/issues/(\d+)/comments")
     def post_comment(self, request, number):
-        if len(request.json["body"]) > 65_536:
-            return Reply({"message": "Body is too long"}, 422)
+        if not 0 < len(request.json["body"]) <= 65_536:
+            return Reply({"message": "Body is blank or too long"}, 422)
         return Reply(self._comment(self.add_comment(number, request.json["body"])), 201)
 
     @route("PATCH", R + r"/issues/comments/(\d+)")
@@ -142,8 +142,10 @@ class GitHubStandIn(ForgeStandIn):
     @route("POST", R + r"/statuses/(\w+)")
     def post_status(self, request, commit):
         body = request.json
-        if len(body["description"]) > 140:
-            return Reply({"message": "Description is too long"}, 422)
+        if not commit.strip("0"):
+            return Reply({"message": "No commit found for SHA"}, 422)
+        if len(body["description"]) > 140 or max(body["description"]) > "\uffff":
+            return Reply({"message": "Description is too long, or has 4-byte Unicode"}, 422)
         self.statuses.append((commit, body["context"], body["state"], body["description"]))
         return Reply({"state": body["state"]}, 201)
 
@@ -172,6 +174,8 @@ class GitHubStandIn(ForgeStandIn):
 
     @route("POST", R + "/issues")
     def post_issue(self, request):
+        if not request.json["title"]:
+            return Reply({"message": "Title cannot be blank"}, 422)
         return Reply(self._issue(self.add_issue(request.json["title"], request.json["body"])), 201)
 
     @route("PATCH", R + r"/issues/(\d+)")

@@ -80,6 +80,10 @@ class GitLabStandIn(ForgeStandIn):
     def user(self, request):
         return _user(self.login)
 
+    @route("GET", f"{_API}/personal_access_tokens/self")
+    def get_token(self, request):
+        return {"scopes": ["read_api" if self.read_only else "api"]}
+
     @route("GET", P)
     def get_project(self, request):
         return {"id": _OWN, "http_url_to_repo": self.clone_url}
@@ -117,7 +121,7 @@ class GitLabStandIn(ForgeStandIn):
 
     @route("GET", P + r"/members/all/(\d+)")
     def get_member(self, request, user):
-        if int(user) in [_user(name)["id"] for name in self.writers]:
+        if int(user) in [_user(name)["id"] for name in (*self.writers, self.login)]:
             return {"access_level": 30}
         return Reply({"message": "404 Not found"}, 404)
 
