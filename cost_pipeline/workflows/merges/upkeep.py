@@ -14,12 +14,14 @@ from cost_pipeline.store.marts import Marts, has_marts, open_marts
 from cost_pipeline.store.records import OpenItem
 from cost_pipeline.store.state import State
 
-# An incremental run always merges or inserts. A build that only creates has replaced the table.
+# An incremental run always merges or inserts. A build that only creates has replaced the table,
+# unless the history ends too soon after it to hold the merge.
 _REBUILDS = """
     select any_value(target) as target from fct_statement_costs
     where node = $node and coalesce(project, $project) = $project and started_at > $since
     group by coalesce(invocation_id, session_id, day::varchar)
     having not bool_or(is_failed)
+        and max(ended_at) + interval 1 hour < (select max(ended_at) from fct_statement_costs)
         and bool_or(regexp_matches(statement_type, '^(CREATE|REPLACE)'))
         and not bool_or(statement_type in ('MERGE', 'INSERT', 'DELETE', 'UPDATE', 'SCRIPT'))
 """
