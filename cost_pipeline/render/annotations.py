@@ -2,8 +2,12 @@
 
 import json
 import posixpath
+import re
 import secrets
+from collections.abc import Callable
+from typing import NamedTuple
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.check.report import Finding, Report
 from cost_pipeline.manifest.digest import digest
 
@@ -12,6 +16,12 @@ _GITLAB_LEVELS = {"blocking": "blocker", "warning": "major"}
 _GITHUB_KEEPS = 10
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+class Pin(NamedTuple):
+    finding: Finding
+    path: str
+    line: int
 
 
 def workflow_command(level: str, message: str, **properties: str) -> str:
@@ -25,37 +35,61 @@ def inert_in_actions(text: str) -> str:
     return f"::stop-commands::{word}\n{text}\n::{word}::"
 
 
-def github_annotations(report: Report, folder: str, *, advisory: bool) -> list[str]:
-    lines = []
-    for severity, level in _GITHUB_LEVELS.items():
-        for finding, path in _pinned(report, folder, severity)[:_GITHUB_KEEPS]:
-            message, shown = f"{finding.message} {finding.fix}", "warning" if advisory else level
-            lines.append(workflow_command(shown, message, file=path, line="1", title=finding.rule))
-    return lines
+def pin(report: Report, folder: str, read: Callable[[str], bytes | None]) -> list[Pin]:
+    """Each finding at its own file, or else at that of its cause."""
+    files, pins = {change.node: change.file for change in report.changes}, []
+    for finding in report.findings:
+        file = finding.file or files.get(finding.cause)
+        if file and finding.severity in _GITHUB_LEVELS and not finding.acknowledged:
+            path = posixpath.normpath(posixpath.join(folder, file))
+            text = (read(path) or b"").decode(errors="replace")
+            pins.append(Pin(finding, path, _line(finding, path, text)))
+    return pins
 
 
-def gitlab_code_quality(report: Report | None, folder: str) -> str:
+def github_annotations(pins: list[Pin], *, advisory: bool) -> list[str]:
+    return [
+        workflow_command(
+            "warning" if advisory else level,
+            f"{finding.message} {finding.fix}",
+            file=path,
+            line=str(line),
+            title=finding.rule,
+        )
+        for severity, level in _GITHUB_LEVELS.items()
+        for finding, path, line in [p for p in pins if p.finding.severity == severity][
+            :_GITHUB_KEEPS
+        ]
+    ]
+
+
+def gitlab_code_quality(pins: list[Pin]) -> str:
     return json.dumps(
         [
             {
                 "description": f"{finding.message} {finding.fix}",
                 "check_name": finding.rule,
-                "fingerprint": digest(repr((finding.rule, finding.node, finding.cause))),
-                "severity": level,
-                "location": {"path": path, "lines": {"begin": 1}},
+                "fingerprint": digest(
+                    repr((finding.rule, finding.node, finding.cause, finding.columns))
+                ),
+                "severity": _GITLAB_LEVELS[finding.severity],
+                "location": {"path": path, "lines": {"begin": line}},
             }
-            for severity, level in _GITLAB_LEVELS.items()
-            for finding, path in (_pinned(report, folder, severity) if report else ())
+            for finding, path, line in pins
         ]
     )
 
 
-def _pinned(report: Report, folder: str, severity: str) -> list[tuple[Finding, str]]:
-    """Each finding at its own file, or else at that of its cause."""
-    files = {change.node: change.file for change in report.changes}
-    return [
-        (finding, posixpath.normpath(posixpath.join(folder, file)))
-        for finding in report.findings
-        if finding.severity == severity and not finding.acknowledged
-        if (file := finding.file or files.get(finding.cause))
-    ]
+def _line(finding: Finding, path: str, text: str) -> int:
+    """Where the file first names one of the finding's columns, or else its cause."""
+    start = 0
+    if path.endswith((".yml", ".yaml")):
+        # One file describes many nodes, so the search begins at this one's entry.
+        start = _find(text, 0, short_name(finding.node), short_name(finding.cause))
+    position = _find(text, start, *finding.columns, short_name(finding.cause))
+    return text.count("\n", 0, position) + 1
+
+
+def _find(text: str, start: int, *names: str) -> int:
+    words = (re.compile(rf"(?im)^(?![ \t]*(--|#)).*?\b{re.escape(name)}\b") for name in names)
+    return next((found.start() for word in words if (found := word.search(text, start))), start)

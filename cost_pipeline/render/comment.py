@@ -1,5 +1,7 @@
 """The pull request comment and the status line."""
 
+import re
+
 from cost_pipeline.check.causes import shared_cause, short_name
 from cost_pipeline.check.report import Report
 from cost_pipeline.render.check_markdown import render_markdown
@@ -33,7 +35,8 @@ def label_for(prefix: str, name: str) -> str:
 def status_line(record: CheckRecord, *, advisory: bool) -> str:
     flags = ["Advisory."] * advisory + ["Out of date."] * record.out_of_date
     flags += ["Could not check."] * (record.outcome == "error")
-    return " ".join([*flags, *record.message.replace("`", "").split()])
+    # GitHub refuses a status that holds a character beyond 16 bits, such as an emoji.
+    return " ".join([*flags, *re.sub("[`\U00010000-\U0010ffff]", "", record.message).split()])
 
 
 def comment_body(name: str, record: CheckRecord, report: Report | None, ci: CiSettings) -> str:

@@ -12,6 +12,10 @@ class CiSettings:
     """The path or URL of the pipeline's usage file, which each merge copies beside its baseline."""
     wait_minutes: float = 10
     """How long `ci` waits for the baseline of a merge that has only just landed."""
+    production_branch: str | None = None
+    """The branch whose merges open items in `ci`; by default the repository's default branch."""
+    dry_runs: bool = True
+    """Let `ci` make dry runs where there is a `bigquery` section."""
     advisory: bool = False
     """Report everything and fail nothing, not even on an error."""
     comment_floor: Decimal = Decimal(1)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 from urllib.parse import quote
 
+from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import baseline_artifact
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.store.baseline_files import (
@@ -15,6 +16,7 @@ from cost_pipeline.store.baseline_files import (
     decode_baseline,
     encode_baseline,
 )
+from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.provenance import fetch_artifact
 from cost_pipeline.workflows.usage import USAGE_FILE
@@ -26,6 +28,14 @@ class Found(NamedTuple):
     baseline: Baseline
     usage: bytes | None = None
     """The usage file beside it."""
+
+
+def name_taken(holder: Merge) -> InputError:
+    """Baselines, open items and the ledger's nodes all go by the project's name."""
+    return InputError(
+        f"The dbt project in `{holder.place}` is also named `{holder.project}`.",
+        "Give each project a `name` of its own in dbt_project.yml.",
+    )
 
 
 class Library(Protocol):

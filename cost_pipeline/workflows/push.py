@@ -46,7 +46,7 @@ def push_target(
     is_checked_out = not scope or not known or known == scope.git.find("HEAD")
     if project_dir is None and is_checked_out and (beside / PROJECT_FILE).exists():
         project_dir = beside
-    project = at_commit(load_project(target, project_dir), commit)
+    project = at_commit(load_project(target, project_dir), commit, target)
 
     now, scope, forge = datetime.now(UTC), scope if known else None, None
     merge = Merge(project=project.name, commit=commit, merged_at=now, stored_at=now)
@@ -98,14 +98,15 @@ def push_project(
 
     settled = upkeep.close_done(settings, baseline.items)
     warnings = []
-    if forge and settings.ci.file_issues:
+    if forge and settings.ci.file_issues and merge.is_production:
         try:
             settled = upkeep.sync_issues(forge, settled)
         except ServiceError as error:
             warnings.append(f"The open items were not filed as issues. {error}")
     baseline = replace(baseline, items=tuple(settled))
     library.save(baseline, _usage(settings, library) or (known.usage if known else None))
-    if isinstance(library, StoreLibrary) and not _commits_after(settings, library, merge):
+    is_newest = merge.is_production and not _commits_after(settings, library, merge)
+    if isinstance(library, StoreLibrary) and is_newest:
         Ledger(settings.home).register_project(project)
     return Pushed.of(baseline, {i.id for i in items if not i.closed_at}, warnings)
 

@@ -2,25 +2,26 @@
 
 import dataclasses
 import posixpath
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from cost_pipeline.checkout.compiles import isolated_checkout
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.errors import InputError
-from cost_pipeline.manifest.artifacts import PROJECT_FILE
+from cost_pipeline.manifest.artifacts import PROJECT_FILE, decode_artifact, find_manifest
+from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import SETTINGS_FILE, Settings
 from cost_pipeline.settings.sources import parse_yaml, validate
 
 # Nothing in these changes what dbt builds.
-_INERT = ("**/*.md", "**/.*", "**/.*/**", SETTINGS_FILE)
+_INERT = ("**/*.md", "**/.git*", "**/.git*/**", f"**/{SETTINGS_FILE}")
 _POLICY_SECTIONS = ("check", "ci")
 
 
@@ -42,13 +43,16 @@ class Scope:
 
     def changed_files(self, base: str, head: str) -> list[str]:
         """The differences that can change a build, from the root of the repository."""
-        paths = self._pathspecs(base)
-        listing = self.git.run("diff-tree", "-r", "-z", "--name-only", base, head, "--", *paths)
+        diff, folders = ("diff-tree", "-r", "-z", "--name-only", base, head), self._folders(base)
+        listing = self.git.run(*diff, "--", *_pathspecs(folders))
+        # A docs block that is removed or renamed stops dbt from parsing the project.
+        markdown = (f":(glob){posixpath.normpath(f'{folder}/**/*.md')}" for folder in folders)
+        listing += self.git.run(*diff, "-G[{]%", "--", *markdown)
         return listing.split("\0")[:-1]
 
     def merges(self, commit: str, *, after: str | None = None, limit: int = -1) -> list[str]:
         """The commits that changed the project on the way to `commit`, newest first."""
-        return self._line(commit, after, limit, self._pathspecs(commit))
+        return self._line(commit, after, limit, _pathspecs(self._folders(commit)))
 
     def line(self, commit: str, *, after: str | None = None, limit: int = -1) -> list[str]:
         """`commit` and its first parents, newest first."""
@@ -67,11 +71,21 @@ class Scope:
     def load(self, target: Path, commit: str) -> Project:
         """Read compiled artifacts together with the files of the commit that they came from."""
         with isolated_checkout(self.git, commit) as checkout:
-            return at_commit(load_project(target, checkout / self.folder), commit)
+            return at_commit(load_project(target, checkout / self.folder), commit, target)
+
+    def written_settings(self, commit: str) -> dict[str, Any]:
+        """The sections of the repository's settings file, under those of the project's own."""
+        sections: dict[str, Any] = {}
+        for folder in dict.fromkeys((".", self.folder)):
+            written = self._yaml(commit, posixpath.normpath(f"{folder}/{SETTINGS_FILE}"))
+            if isinstance(check := written.get("check"), dict) and "context_file" in check:
+                check["context_file"] = posixpath.normpath(f"{folder}/{check['context_file']}")
+            sections |= written
+        return sections
 
     def with_policy(self, settings: Settings, commit: str) -> Settings:
         """Lay the policy that a commit's settings file holds over `settings`."""
-        written = self._yaml(commit, SETTINGS_FILE)
+        written = self.written_settings(commit)
         sections = {name: written[name] for name in _POLICY_SECTIONS if name in written}
         theirs = validate(Settings, sections, f"{SETTINGS_FILE} on the base branch")
         settings = dataclasses.replace(settings, **{n: getattr(theirs, n) for n in sections})
@@ -84,7 +98,7 @@ class Scope:
         if (content := self.git.show(commit, named.as_posix())) is None:
             raise InputError(
                 f"The base branch has no {named}.",
-                "Give `check.context_file` from the root of the repository.",
+                "Commit it, and give `check.context_file` from the folder of the settings file.",
             )
         blob = self.git.run("rev-parse", f"{commit}:{named.as_posix()}")
         copy = settings.home / "context" / blob / named.name
@@ -99,19 +113,18 @@ class Scope:
         options = ("--first-parent", f"--max-count={limit}")
         return self.git.run("rev-list", *options, *bounds, "--", *paths).split()
 
-    def _pathspecs(self, commit: str) -> list[str]:
-        folders = [self.folder, *self._local_packages(commit)]
-        inert = [f":(exclude,glob){pattern}" for pattern in _INERT]
-        return [f":(literal){folder}" for folder in folders] + inert
-
-    def _local_packages(self, commit: str) -> Iterator[str]:
-        for file in ("packages.yml", "dependencies.yml"):
-            # A file that cannot be read here fails the compile, which says why.
-            with suppress(InputError, TypeError):
-                for package in self._yaml(commit, self._path(file)).get("packages", ()):
-                    path = self._path(str(package["local"])) if "local" in package else ".."
-                    if not path.startswith(("..", "/")):
-                        yield path
+    def _folders(self, commit: str) -> list[str]:
+        """The project's own folder, and any others from which it takes files."""
+        named: list[Any] = []
+        # A file that cannot be read here fails the compile, which says why.
+        with suppress(InputError, TypeError):
+            for key, paths in self._yaml(commit, self._path(PROJECT_FILE)).items():
+                named += paths if str(key).endswith("-paths") and isinstance(paths, list) else ()
+            for file in ("packages.yml", "dependencies.yml"):
+                packages = self._yaml(commit, self._path(file)).get("packages", ())
+                named += [package["local"] for package in packages if "local" in package]
+        paths = (self._path(str(each)) for each in named)
+        return [self.folder, *(path for path in paths if not path.startswith(("..", "/")))]
 
     def _path(self, name: str) -> str:
         return posixpath.normpath(posixpath.join(self.folder, name))
@@ -120,5 +133,25 @@ class Scope:
         return parse_yaml(self.git.show(commit, path) or b"", f"{path} at {commit[:12]}")
 
 
-def at_commit(project: Project, commit: str) -> Project:
-    return replace(project, metadata={**project.metadata, "commit": commit})
+def _pathspecs(folders: list[str]) -> list[str]:
+    return [f":(literal){f}" for f in folders] + [f":(exclude,glob){each}" for each in _INERT]
+
+
+class _Arguments(Struct):
+    target: str | None = None
+    vars: dict[str, Any] | str | None = None
+
+
+class _RunResults(Struct):
+    args: _Arguments = field(default_factory=_Arguments)
+
+
+def at_commit(project: Project, commit: str, target: Path | None = None) -> Project:
+    """Note what a manifest leaves out: its commit, and the `--target` and `--vars` of dbt."""
+    facts: dict[str, Any] = {"commit": commit}
+    if target and (results := find_manifest(target).with_name("run_results.json")).is_file():
+        given = decode_artifact(results, _RunResults).args
+        # A var can be a secret, so only its hash is kept.
+        values = given.vars.items() if isinstance(given.vars, dict) else ()
+        facts |= {"target": given.target, "given_vars": {k: digest(repr(v)) for k, v in values}}
+    return replace(project, metadata={**project.metadata, **facts})

@@ -92,7 +92,8 @@ def github_event(forge, pull=None, action="synchronize", label=None, author="som
         "GITHUB_REF": f"refs/pull/{pull.number}/merge" if pull else "refs/heads/main",
     }
     if not pull:
-        return variables, {"before": forge.git("log", "-1", "--format=%P", commit)[:40]}
+        before = forge.git("log", "-1", "--format=%P", commit)[:40]
+        return variables, {"before": before, "repository": {"default_branch": "main"}}
     own = {"id": 1, "full_name": forge.name}
     details = {
         "number": pull.number,
@@ -170,7 +171,7 @@ class GitHubActions(Runner):
                 if not self.shell(step["run"], cwd, env | step.get("env", {}), outcome):
                     return False
             else:
-                assert action == "actions/setup-python"
+                assert action in ("actions/setup-python", "google-github-actions/auth")
         return True
 
 

@@ -1,5 +1,6 @@
 """`cost-pipeline ci`: who is trusted, what fails the job, and what reaches the log."""
 
+import gzip
 import json
 import re
 
@@ -9,6 +10,8 @@ import yaml
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.ci.output import run_job
+from cost_pipeline.workflows.init import InitOptions, initialize
+from cost_pipeline.workflows.pull_requests import judge
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.pull_requests.runners import ROOT, GitHubActions, GitLabCi, github_event
 from cost_pipeline_tests.pull_requests.shop import (
@@ -16,10 +19,13 @@ from cost_pipeline_tests.pull_requests.shop import (
     DRIFT,
     HARMLESS,
     NO_COUPON,
+    SHOP,
     USAGE,
+    Team,
     verdict_in,
     write,
 )
+from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn
 from cost_pipeline_tests.stand_ins.server import Reply
 
 
@@ -39,7 +45,10 @@ class Ci:
         variables, payload = event or github_event(self.forge, pull, **details)
         self.workspace = workspace = self.runner.checkout(variables["GITHUB_SHA"])
         if compiled:
-            write(workspace / "target", self.team.artifacts(variables["GITHUB_SHA"]))
+            write(
+                workspace / self.team.project / "target",
+                self.team.artifacts(variables["GITHUB_SHA"]),
+            )
         if prepare:
             prepare(workspace)
         write(workspace.parent, {"event": json.dumps(payload)})
@@ -52,7 +61,8 @@ class Ci:
         for name, value in variables.items():
             self.monkeypatch.setenv(name, str(value))
         self.monkeypatch.chdir(workspace)
-        self.log, code = run_job(workspace, workspace / "target", workspace.parent / "out")
+        project = workspace / self.team.project
+        self.log, code = run_job(project, project / "target", workspace.parent / "out")
         return code
 
     @property
@@ -71,10 +81,14 @@ def ci(team, tmp_path, monkeypatch):
 
 
 def test_a_blocked_change_fails_the_job_and_is_pinned_to_its_file(forge, team, ci):
-    pull = team.open("feature", NO_COUPON, ci=False)
+    reader = {
+        "models/report.sql": "-- By coupon\nselect id,\n  coupon from {{ ref('stg_orders') }}"
+    }
+    pull = team.open("feature", NO_COUPON | reader, ci=False)
     assert ci(pull) == 1
     assert verdict_in(ci.summary.read_text()) == "Blocked"
-    assert any(line.startswith("::error file=models/fct_orders.sql,") for line in ci.commands)
+    assert "::error file=models/fct_orders.sql,line=1," in ci.log
+    assert any(line.startswith("::error file=models/report.sql,line=3,") for line in ci.commands)
     assert [status[0] for status in forge.statuses] == [pull.head]
 
 
@@ -254,3 +268,83 @@ def test_the_gitlab_template_works_in_an_existing_pipeline(forge, team, tmp_path
     write(tmp_path / "compiled", team.artifacts(pull.head))
     assert not runner.run(pull, jobs).passed
     assert team.verdict(pull) == "Blocked"
+
+
+def test_a_push_to_another_branch_opens_no_item(forge, team, ci):
+    ci.configure(file_issues=True)
+    variables, payload = github_event(forge)
+    variables |= {"GITHUB_SHA": team.commit("feature", DRIFT), "GITHUB_REF": "refs/heads/feature"}
+    assert ci(event=(variables, payload)) == 0
+    assert "No open items" in ci.log
+    assert forge.issues == []
+
+
+def test_a_crash_replaces_the_last_verdict_and_fails_nothing_when_advisory(team, ci, monkeypatch):
+    pull = team.open("feature", HARMLESS, ci=False)
+    ci(pull)
+    monkeypatch.setattr(judge, "check_projects", lambda *_, **__: {}["select secret"])
+    assert ci(pull) == 3
+    assert "failed unexpectedly" in team.comment(pull)
+    assert "secret" not in team.comment(pull)
+    assert "KeyError" in ci.log
+    ci.configure(advisory=True)
+    assert ci(pull) == 0
+
+
+def test_other_vars_and_targets_are_named_and_their_values_are_not(team, ci):
+    def given(**args):
+        return lambda work: write(work, {"target/run_results.json": json.dumps({"args": args})})
+
+    ci(prepare=given(target="prod", vars={"days": 3, "salt": "s3cret"}))
+    pull = team.open("feature", DRIFT, ci=False)
+    ci(pull, prepare=given(target="ci", vars={"days": 3, "salt": "other"}))
+    assert "target `prod`, and this for `ci`" in team.comment(pull)
+    assert "other `--vars` (`salt`)" in team.comment(pull)
+    assert not any(b"s3cret" in gzip.decompress(f.read_bytes()) for f in ci.shelf.rglob("*.gz"))
+
+
+def test_settings_and_the_context_file_beside_the_project_come_from_the_base_branch(team, ci):
+    metrics = "metrics: [{name: coupons, model: fct_orders, expression: count(coupon)}]"
+    policy = "check: {fail_on: review, context_file: context.yml}"
+    files = SHOP | {"cost-pipeline.yml": policy, "context.yml": metrics}
+    team.project = "transform"
+    team.commit("main", files | {"dbt_project.yml": "name: shop"})
+    assert ci() == 0
+    narrower = {"models/fct_orders.sql": SHOP["models/fct_orders.sql"].replace(", coupon", "")}
+    pull = team.open("feature", narrower | {"cost-pipeline.yml": "", "context.yml": ""}, ci=False)
+    assert ci(pull) == 2
+    assert "coupons" in team.comment(pull)
+
+    team.project = "."
+    team.commit("main", {"cost-pipeline.yml": "ci: {advisry: true}"})
+    assert ci(pull) == 3
+    assert re.search(r"In cost-pipeline.yml at \w+: `ci.advisry`", ci.log)
+
+
+@pytest.mark.parametrize("tier", ["dry-run", "metadata"])
+def test_only_the_dry_run_tiers_workflow_asks_bigquery(forge, tmp_path, tier, monkeypatch):
+    def run(pull=None):
+        files = team.artifacts(forge.trial_merge(pull) if pull else "main")
+        text = files["manifest.json"].replace("duckdb", "bigquery").replace('\\"', "`")
+        write(tmp_path / "compiled", files | {"manifest.json": text})
+        return GitHubActions(forge, tmp_path, tmp_path / "dbt", {"GCP_PROJECT": "shop"}).run(pull)
+
+    script = f'#!/bin/bash\n[ $1 = deps ] || cp -r {tmp_path}/compiled "${{!#}}"\n'
+    write(tmp_path, {"dbt": script})
+    (tmp_path / "dbt").chmod(0o755)
+    with BigQueryStandIn("shop", scale=10**11) as bigquery:
+        bigquery.add_table("shop.raw.orders", "select 1 id, 2 amount, 3 coupon, 4 note")
+        monkeypatch.setenv("STAND_IN_TOKEN", bigquery.token)
+        section = {"endpoint": bigquery.url, "token_variable": "STAND_IN_TOKEN"}
+        team = Team(
+            forge, tmp_path, SHOP | {"cost-pipeline.yml": json.dumps({"bigquery": section})}
+        )
+        initialize(InitOptions(team.folder, "github", tier, adapter="bigquery", package="/p"))
+        team.commit("main", {}, start=None)
+        assert run().passed
+        table = "{{ config(materialized='incremental') }} " + SHOP["models/stg_orders.sql"]
+        pull = team.open("feature", {"models/copy.sql": table}, ci=False)
+        outcome = run(pull)
+        assert outcome.passed, outcome.log
+        assert ("dry run" in team.comment(pull)) == bool(bigquery.requests) == (tier == "dry-run")
+        assert ("$" in team.status(pull)[1]) == (tier == "dry-run")

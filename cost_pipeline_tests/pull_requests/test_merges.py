@@ -152,3 +152,22 @@ def test_each_kind_of_item_opens_and_closes(forge, team, pipeline):
     assert items["source_column"].pull is None
     assert merge(HARMLESS) == {("at_risk", "sales")}
     assert merge({"models/fct_orders.sql": FCT_ORDERS}) == set()
+
+
+def test_a_metric_and_a_join_at_risk_stay_open_until_their_column_is_back(team, pipeline):
+    context = (
+        "joins: [{name: by_coupon, condition: fct_orders.coupon = dim_stores.id}]\n"
+        "metrics: [{name: coupons, model: fct_orders, expression: count(coupon), owner: Growth}]"
+    )
+    policy = {"cost-pipeline.yml": "check: {context_file: context.yml}", "context.yml": context}
+    narrower = {"models/fct_orders.sql": FCT_ORDERS.replace(", coupon", "")}
+    both = {("by_coupon", None, 1), ("coupons", "Growth", 1)}
+    for files, expected in (
+        (policy | narrower, both),
+        (HARMLESS, both),
+        ({"models/fct_orders.sql": FCT_ORDERS}, set()),
+    ):
+        team.merge(team.open("feature", files, ci=False))
+        pipeline.store_merges()
+        items = pipeline.state.open_items()
+        assert {(i.node.rpartition(".")[2], i.owner, i.pull.number) for i in items} == expected

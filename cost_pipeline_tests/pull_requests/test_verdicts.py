@@ -3,13 +3,18 @@
 import dataclasses
 import json
 from datetime import UTC, datetime, timedelta
+from posixpath import normpath
 
 import pytest
 
+from cost_pipeline.checkout.git import Git
+from cost_pipeline.errors import InputError
+from cost_pipeline.forges.protocol import RefusedError
 from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.settings.repositories import ProjectSettings
-from cost_pipeline.workflows.pull_requests import follow, publish
+from cost_pipeline.workflows.pull_requests import follow, judge, publish
 from cost_pipeline.workflows.push import push_target
+from cost_pipeline.workflows.scope import Scope
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import (
     DRIFT,
@@ -294,3 +299,41 @@ def test_each_project_and_base_branch_has_its_own_result(forge, team, pipeline):
         ("cost-pipeline-mart", "success"),
     }
     assert "hotfix" not in team.comment(pull)
+
+
+def test_every_file_that_can_change_a_build_counts_as_the_projects(team):
+    project = {
+        "dbt_project.yml": "name: shop\nmacro-paths: [../macros]",
+        "models/a.md": "{% docs %}",
+    }
+    team.project = ".dbt"
+    base, scope = team.commit("main", project), Scope(Git(team.folder), ".dbt")
+    counted = {".dbtignore": "a", "models/a.md": None, "models/b.sql": "", "../macros/m.sql": ""}
+    inert = {"README.md": "Hello", ".gitignore": "target", "../notes.md": "{% docs %}"}
+    head = team.commit("feature", counted | inert)
+    assert set(scope.changed_files(base, head)) == {normpath(f".dbt/{name}") for name in counted}
+
+
+def test_a_comment_that_is_refused_does_not_keep_back_the_status(forge, team, pipeline):
+    pull = team.open("feature", NO_COUPON)
+    forge.fail(Reply("", 403), on="POST .*/comments")
+    with pytest.raises(RefusedError, match="pull-requests: write"):
+        pipeline.check_pulls()
+    assert team.status(pull)[0] == "failure"
+
+
+def test_a_crash_is_reported_on_the_last_try(team, pipeline, monkeypatch):
+    monkeypatch.setattr(judge, "check_projects", lambda *_, **__: 1 / 0)
+    pull = team.open("feature", HARMLESS)
+    pipeline.check_pulls()
+    assert team.status(pull)[0] == "error"
+
+
+def test_two_projects_of_one_name_are_refused_and_not_mixed(team, pipeline):
+    commit = team.commit("main", {f"twin/{name}": text for name, text in SHOP.items()})
+    pipeline.configure(projects=(ProjectSettings("twin"), ProjectSettings(".")))
+    team.project = "twin"
+    team.compile(commit=commit)
+    with pytest.raises(InputError, match="`acme/analytics` is also named `shop`"):
+        pipeline.store_merges()
+    assert [merge.folder for merge in pipeline.state.merges()] == ["."]

@@ -33,6 +33,7 @@ class CiRun:
     """The label whose setting started this run."""
     before: str | None = None
     """The branch's commit before this push."""
+    default_branch: str | None = None
 
     def require_forge(self) -> Forge:
         if self.forge is None:
@@ -85,7 +86,8 @@ def _github(payload: dict[str, Any]) -> CiRun:
         return CiRun("github", "queue", name, forge, branch, head=group["head_sha"])
     if event in _GITHUB_BRANCH_EVENTS and env["GITHUB_REF"].startswith("refs/heads/"):
         branch = env["GITHUB_REF"].removeprefix("refs/heads/")
-        return CiRun("github", "branch", name, forge, branch, before=payload.get("before"))
+        before, default = payload.get("before"), payload.get("repository", {}).get("default_branch")
+        return CiRun("github", "branch", name, forge, branch, before=before, default_branch=default)
     raise InputError(
         f"This does not run for `{event}` on {env['GITHUB_REF']}.",
         "Use `pull_request`, `merge_group` or a push to a branch. Under `pull_request_target` or "
@@ -99,8 +101,9 @@ def _gitlab() -> CiRun:
     name = env.get("CI_MERGE_REQUEST_PROJECT_PATH") or env["CI_PROJECT_PATH"]
     forge = GitLab(name, token, env["CI_API_V4_URL"]) if token else None
     if env["CI_PIPELINE_SOURCE"] != "merge_request_event":
+        branch, default = env["CI_COMMIT_BRANCH"], env.get("CI_DEFAULT_BRANCH")
         before = env.get("CI_COMMIT_BEFORE_SHA")
-        return CiRun("gitlab", "branch", name, forge, env["CI_COMMIT_BRANCH"], before=before)
+        return CiRun("gitlab", "branch", name, forge, branch, before=before, default_branch=default)
     source, target = env["CI_MERGE_REQUEST_SOURCE_PROJECT_ID"], env["CI_MERGE_REQUEST_PROJECT_ID"]
     return CiRun(
         "gitlab",

@@ -1,11 +1,14 @@
 """What both kinds of CI job start from: trusted settings, the baselines and the manifest."""
 
+import dataclasses
+import os
 import tempfile
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePosixPath
 
+import yaml
 from msgspec.structs import replace
 
 from cost_pipeline.errors import InputError
@@ -52,12 +55,8 @@ class Job:
         tip = commit
         if run.kind != "branch":
             tip = scope.git.resolve(f"refs/remotes/origin/{run.branch}")
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, SETTINGS_FILE)
-            file.write_bytes(scope.git.show(tip, SETTINGS_FILE) or b"")
-            settings = load_settings(file)
         scope = Scope(scope.git, scope.folder, _guarded(scope.git.files(tip)))
-        return cls(run, scope, settings, target, out, commit, tip)
+        return cls(run, scope, _settings_at(scope, tip), target, out, commit, tip)
 
     def trusted_settings(self) -> Settings:
         """The settings, once it is clear that no file they lead to is the pull request's."""
@@ -112,8 +111,26 @@ def store_merge(job: Job) -> Pushed:
     if run.before and scope.git.find(run.before):
         job.await_baseline(run.before)
     merge = record.describe(scope, job.commit, project.name, run.branch, run.forge)
-    merge = replace(merge, repository=run.repository)
+    production = settings.ci.production_branch or run.default_branch or run.branch
+    merge = replace(merge, repository=run.repository, is_production=run.branch == production)
     return push_project(settings, job.library, merge, project, scope, run.forge)
+
+
+def _settings_at(scope: Scope, commit: str) -> Settings:
+    if os.environ.get("COST_PIPELINE_CONFIG"):
+        raise InputError(
+            "COST_PIPELINE_CONFIG is set, but CI takes its settings only from the base branch.",
+            f"Unset it, and commit them as {SETTINGS_FILE} at the root or beside dbt_project.yml.",
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, SETTINGS_FILE)
+        file.write_text(yaml.safe_dump(scope.written_settings(commit)))
+        try:
+            settings = load_settings(file)
+        except InputError as error:
+            origin = f"{SETTINGS_FILE} at {commit[:12]}"
+            raise InputError(error.cause.replace(str(file), origin), error.fix) from None
+    return settings if settings.ci.dry_runs else dataclasses.replace(settings, bigquery=None)
 
 
 def _guarded(files: list[str]) -> tuple[str, ...]:

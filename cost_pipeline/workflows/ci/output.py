@@ -1,6 +1,7 @@
 """Run one CI job and tell the CI system: the log, the job summary, annotations and outputs."""
 
 import os
+from functools import cache, partial
 from pathlib import Path
 
 from cost_pipeline.errors import CostPipelineError, InputError
@@ -57,7 +58,10 @@ def _pull_request(job: Job) -> tuple[str, list[str], int]:
     fails = publish.fails(settings, record)
     _append("GITHUB_STEP_SUMMARY", split_comment(publish.markdown(settings, record, report))[1])
     _append("GITHUB_OUTPUT", f"verdict={record.outcome}")
-    files = {"code-quality.json": annotations.gitlab_code_quality(report, folder)}
+    # The forges show lines of the head, not of the trial merge.
+    read = cache(partial(job.scope.git.show, job.scope.git.find(record.head) or job.commit))
+    pins = annotations.pin(report, folder, read) if report else []
+    files = {"code-quality.json": annotations.gitlab_code_quality(pins)}
     files |= {"report.json": render_json(report)} if report else {}
     job.out.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
@@ -69,8 +73,7 @@ def _pull_request(job: Job) -> tuple[str, list[str], int]:
     commands = []
     if record.outcome != "safe":
         commands.append(annotations.workflow_command("error" if fails else "warning", line))
-    if report:
-        commands += annotations.github_annotations(report, folder, advisory=not fails)
+    commands += annotations.github_annotations(pins, advisory=not fails)
     warnings = [warning for warning in checked.warnings if warning != record.message]
     log = [render_text(report, color=False) if report else line, *record.notes, *warnings]
     return "\n".join(log), commands, _EXIT_CODES[record.outcome] if fails else 0

@@ -1,5 +1,6 @@
 """Check the pull request, or the merge queue entry, that a CI job is running for."""
 
+import traceback
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -41,9 +42,10 @@ def check_in_ci(job: Job) -> Checked:
     )
     try:
         result = _check(job, record)
-    except CostPipelineError as error:
+    except Exception as error:  # Even a crash must replace the last commit's verdict.
         result = judge.failed(record, error)
-        warnings.append(str(error))
+        is_expected = isinstance(error, CostPipelineError)
+        warnings.append(str(error) if is_expected else traceback.format_exc())
 
     # The exit code carries the verdict, so a forge that refuses or is down does not change it.
     record, report = publish.with_labels(job.settings, *result, [], Memory())

@@ -15,9 +15,9 @@ from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.baseline_files import Baseline
 from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.records import Merge, PendingMerge
+from cost_pipeline.store.records import Merge, PendingMerge, Place
 from cost_pipeline.workflows.followed import Followed
-from cost_pipeline.workflows.libraries import StoreLibrary
+from cost_pipeline.workflows.libraries import StoreLibrary, name_taken
 from cost_pipeline.workflows.merges import record, upkeep
 from cost_pipeline.workflows.provenance import (
     MANIFEST_FILES,
@@ -62,6 +62,7 @@ def store_baseline(followed: Followed, project: ProjectSettings, commit: str) ->
     scope = Scope(followed.fetch(), project.folder)
     owed = {each.commit: each for each in state.pending_merges(followed.place(project))}.get(commit)
     branch = owed.branch if owed else _branch_of(followed, scope, commit)
+    _require_own_name(followed, project, scope.name(commit))
     stored = StoreLibrary(state).find(scope.name(commit) or "", [commit])
     known = stored.baseline.merge if stored else None
     if stored and owed and datetime.now(UTC) - stored.baseline.merge.stored_at < _REFRESH_AFTER:
@@ -108,6 +109,16 @@ def diff_merge(followed: Followed, project: ProjectSettings, commit: str) -> Bas
     if merge.is_production and not later:
         Ledger(followed.settings.home).register_project(baseline.project)
     return replace(baseline, items=tuple(state.items(merge.project)))
+
+
+def _require_own_name(followed: Followed, project: ProjectSettings, name: str | None) -> None:
+    """A project that has moved keeps its history; one that is followed beside it may not."""
+    repositories = followed.settings.repositories
+    others = {Place(each.name, p.folder) for each in repositories for p in each.projects}
+    if others := others - {followed.place(project)}:
+        for merge in followed.state.merges(project=name or "", every_branch=True):
+            if merge.place in others:
+                raise name_taken(merge)
 
 
 def _notice(

@@ -68,19 +68,20 @@ class Watcher:
         git = followed.fetch()
         pulls = [pull for pull in followed.forge.open_pull_requests() if pull.branch in branches]
         pulls.sort(key=lambda pull: pull.updated_at, reverse=True)
-        policies = {branch: policy_of(followed, Scope(git, "."), branch) for branch in branches}
-        known, self._labels = self._labels, {}
-        inputs = {}
-        for pull in pulls:
-            policy = policies[pull.branch]
-            prefix = policy.settings.ci.label_prefix
-            key = (pull.number, pull.updated_at, pull.labels, prefix)
-            labels = known[key] if key in known else read_labels(followed.forge, pull, prefix)
-            self._labels[key] = labels
-            inputs[pull.number] = inputs_of(pull, policy, labels)
         merges = followed.state.merges(every_branch=True)
-        projects = followed.repository.projects
-        return pulls, [due for p in projects for due in self._due(p, pulls, inputs, merges)]
+        known, self._labels, due = self._labels, {}, []
+        for project in followed.repository.projects:
+            scope, inputs = Scope(git, project.folder), {}
+            policies = {branch: policy_of(followed, scope, branch) for branch in branches}
+            for pull in pulls:
+                policy = policies[pull.branch]
+                prefix = policy.settings.ci.label_prefix
+                if (key := (pull.number, pull.updated_at, pull.labels, prefix)) not in known:
+                    known[key] = read_labels(followed.forge, pull, prefix)
+                self._labels[key] = known[key]
+                inputs[pull.number] = inputs_of(pull, policy, known[key])
+            due += self._due(project, pulls, inputs, merges)
+        return pulls, due
 
     def _due(
         self,

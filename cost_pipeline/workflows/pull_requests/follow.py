@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cost_pipeline.checkout.dbt import CompileError
-from cost_pipeline.errors import CostPipelineError, InputError
+from cost_pipeline.errors import InputError
 from cost_pipeline.forges import clone
 from cost_pipeline.forges.names import manifest_artifact
 from cost_pipeline.forges.protocol import PullRequest
@@ -27,7 +27,7 @@ _NAMED_MERGES = 3
 
 def check_pull_request(
     followed: Followed, project: ProjectSettings, number: int, *, is_last_try: bool = True
-) -> tuple[Result, CostPipelineError | None] | None:
+) -> tuple[Result, Exception | None] | None:
     """Check and store, but do not publish; None if the pull request has closed.
 
     A failure becomes the result, and comes back for the log. One that may pass is raised instead,
@@ -59,12 +59,12 @@ def check_pull_request(
         artifact=due.newest_artifacts(followed, project, {pull.head}).get(pull.head),
         waits_until=(earlier and earlier.waits_until) or deadline,
     )
-    failure: CostPipelineError | None = None
+    failure: Exception | None = None
     try:
         if policy.fault:
             raise policy.fault
         result = _check(followed, project, policy.settings, scope, pull, record)
-    except CostPipelineError as error:
+    except Exception as error:
         if not (is_last_try or isinstance(error, InputError | CompileError)):
             raise
         failure, result = error, judge.failed(record, error)
@@ -83,10 +83,8 @@ def publish_result(followed: Followed, project: ProjectSettings, number: int) ->
     scope = Scope(followed.clone, project.folder)
     with followed.lock("publish"):
         for record in state.checks(followed.place(project), number):
-            settings, report = (
-                due.policy_of(followed, scope, record.branch)[0],
-                state.report(record),
-            )
+            settings = due.policy_of(followed, scope, record.branch).settings
+            report = state.report(record)
             if publish.publish(settings, followed.forge, record, report):
                 state.save_check(replace(record, is_published=True), report)
                 return publish.markdown(settings, record, report)

@@ -13,7 +13,7 @@ from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.records import CheckRecord
 from cost_pipeline.workflows.check import check_projects
-from cost_pipeline.workflows.libraries import Found, Library
+from cost_pipeline.workflows.libraries import Found, Library, name_taken
 from cost_pipeline.workflows.pricing import build_estimator, changed_sql_files, load_usage
 from cost_pipeline.workflows.pull_requests.links import link
 from cost_pipeline.workflows.scope import Scope
@@ -33,7 +33,10 @@ class Head(NamedTuple):
 def find_baseline(library: Library, scope: Scope, base: str) -> Found | None:
     """An older baseline serves only if no file differs, or others' merges would get the blame."""
     name = scope.name(base)
-    return library.find(name, scope.equivalents(base)) if name else None
+    found = library.find(name, scope.equivalents(base)) if name else None
+    if found and (merge := found.baseline.merge).repository and merge.folder != scope.folder:
+        raise name_taken(merge)
+    return found
 
 
 def is_untouched(scope: Scope, base: str, head: str) -> bool:
@@ -52,15 +55,35 @@ def untouched(record: CheckRecord) -> Result:
     return replace(record, outcome="safe", message="No file of the dbt project changed."), None
 
 
-def failed(record: CheckRecord, error: CostPipelineError) -> Result:
+def failed(record: CheckRecord, error: Exception) -> Result:
     # Only our own refusals are safe to show: dbt's and the warehouse's errors quote SQL.
     if isinstance(error, InputError):
         message = str(error)
     elif isinstance(error, CompileError):
         message = "dbt could not compile the project. Its output is in the run's log."
-    else:
+    elif isinstance(error, CostPipelineError):
         message = "A service that the check needs failed. The cause is in the run's log."
+    else:
+        message = "The check failed unexpectedly. The cause is in the run's log."
     return replace(record, outcome="error", message=message), None
+
+
+def _compiled_differently(base: Project, head: Project) -> list[str]:
+    """Whatever these change in the SQL is not the pull request's doing."""
+    before, after, notes = base.metadata, head.metadata, []
+    if before.get("target") and after.get("target") and before["target"] != after["target"]:
+        notes.append(
+            f"The baseline was compiled for the target `{before['target']}`, and this for "
+            f"`{after['target']}`."
+        )
+    if "given_vars" in before and "given_vars" in after:
+        unequal = before["given_vars"].items() ^ after["given_vars"].items()
+        if names := ", ".join(sorted({f"`{name}`" for name, _ in unequal})):
+            notes.append(
+                f"The baseline was compiled with other `--vars` ({names}), so models that read "
+                "them show as changed. Give both jobs the same."
+            )
+    return notes
 
 
 def judge(
@@ -75,6 +98,7 @@ def judge(
     base, project, notes = None, head.project, []
     if found:
         base, project = link(found.baseline.project, project, others)
+        notes += _compiled_differently(base, project)
         if (commit := found.baseline.merge.commit) != head.base:
             notes.append(
                 f"The baseline is from `{commit[:12]}`, an earlier commit with the same project "

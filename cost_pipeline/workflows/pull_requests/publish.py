@@ -13,6 +13,7 @@ from cost_pipeline.forges.protocol import (
     Forge,
     Label,
     PullRequest,
+    RefusedError,
     Status,
     StatusState,
     UnavailableError,
@@ -93,17 +94,28 @@ def publish(settings: Settings, forge: Forge, record: CheckRecord, report: Repor
     else:
         is_wanted = first or _deserves_comment(settings, record, report)
         body = markdown(settings, record, report) if is_wanted else None
-    if body and first is None:
-        added = forge.add_comment(record.number, body)
-        # There is no upsert, so a run beside this one may have added one too. The oldest stays.
-        comments = _comments(forge, record.number, record.folder) or [added]
-        first = comments[0]
-    elif body and first and not _says_the_same(first, body):
-        forge.edit_comment(record.number, first, body)
-    for twin in comments[1:]:
-        forge.delete_comment(record.number, twin)
+    try:
+        first = _write_comment(forge, record.number, record.folder, comments, body)
+    except RefusedError:
+        # The status is what holds the merge, so a comment that is refused must not keep it back.
+        forge.set_status(pull, status_of(settings, record))
+        raise
     forge.set_status(pull, status_of(settings, record, first.url if first else None))
     return True
+
+
+def _write_comment(
+    forge: Forge, number: int, folder: str, comments: list[Comment], body: str | None
+) -> Comment | None:
+    if body and not comments:
+        added = forge.add_comment(number, body)
+        # There is no upsert, so a run beside this one may have added one too. The oldest stays.
+        comments = _comments(forge, number, folder) or [added]
+    elif body and not _says_the_same(comments[0], body):
+        forge.edit_comment(number, comments[0], body)
+    for twin in comments[1:]:
+        forge.delete_comment(number, twin)
+    return next(iter(comments), None)
 
 
 def _comments(forge: Forge, number: int, folder: str) -> list[Comment]:
