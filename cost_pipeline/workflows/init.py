@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import distribution
@@ -16,13 +17,15 @@ from cost_pipeline.checkout.profile import profiles_file
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.render.setup import Setup, Tier, render_profile, render_setup_file
-from cost_pipeline.settings import SETTINGS_FILE
+from cost_pipeline.settings import SETTINGS_FILE, load_settings
+from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.settings.sources import parse_yaml, read_file
 
 _PROFILE_DIR = ".ci-profile"
 _GITLAB_FILE = ".gitlab-ci.yml"
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([^:/]+)(?::\d+)?[:/]/?(.+?)(?:\.git)?/?")
 _REQUIRED_VARIABLE = re.compile(r"""env_var\(\s*['"](\w+)['"]\s*\)""")
+_SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|KEY|SALT", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w.][\w./+-]*")
 _PLAIN_FOLDER = re.compile(r"[\w./+ -]+")
 # For each key of a keyless profile: its other spelling, and the CI variable if we cannot read it.
@@ -39,6 +42,10 @@ _KEYLESS = {
         "schema": ("schema", "DBT_SCHEMA"),
     },
 }
+_BUCKETS = {
+    "gs": ("GCP_WORKLOAD_IDENTITY_PROVIDER", "GCP_SERVICE_ACCOUNT", "GCP_BASELINES_WRITER"),
+    "s3": ("AWS_REGION", "AWS_BASELINES_READER", "AWS_BASELINES_WRITER"),
+}
 _SIGN_IN = {
     "bigquery": ("GCP_WORKLOAD_IDENTITY_PROVIDER", "GCP_SERVICE_ACCOUNT"),
     "databricks": ("DATABRICKS_HOST", "DATABRICKS_CLIENT_ID"),
@@ -54,6 +61,7 @@ class InitOptions:
     target: str | None = None
     adapter: str | None = None
     package: str | None = None
+    baselines: str | None = None
     sensors: bool = False
     force: bool = False
 
@@ -94,6 +102,8 @@ def initialize(options: InitOptions) -> Initialized:
     kept = [name for name in files if (git.root / name).exists() and name not in replaceable]
     if setup.sensors and SETTINGS_FILE in kept:
         steps.insert(0, f"List this project under `repositories` in {SETTINGS_FILE}.")
+    if options.baselines and SETTINGS_FILE in kept:
+        steps.insert(0, f"Set `ci.baselines` to {options.baselines} in {SETTINGS_FILE}.")
     written = [name for name in files if name not in kept]
     for name in written:
         (git.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -123,6 +133,11 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
     warehouse = _warehouse(adapter, output) if keyless else {}
     sign_in = keyless or (adapter == "bigquery" and output.get("method") == "oauth")
     variables = _variables(warehouse) + (_SIGN_IN[adapter] if keyless else ())
+    secrets = () if keyless else _variables(output)
+    needed = _project_variables(git, folder).difference(secrets, variables)
+    secrets += tuple(sorted(name for name in needed if _SECRET_NAME.search(name)))
+    variables += tuple(sorted(needed.difference(secrets)))
+    baselines, bucket = _baselines(git, options)
     location = str(output.get("location", ""))
     host, repository = _origin(git)
     forge = options.forge or _forge(git, host)
@@ -143,7 +158,10 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
         stage=_stage(git.root / _GITLAB_FILE),
         region=location if _PLAIN_NAME.fullmatch(location) else "US",
         warehouse=warehouse,
-        secrets=() if keyless else _variables(output),
+        dbt=_dbt_requirement(git, folder, adapter),
+        baselines=baselines,
+        bucket=bucket,
+        secrets=tuple(dict.fromkeys(secrets)),
         variables=tuple(dict.fromkeys(variables)),
     )
 
@@ -153,14 +171,20 @@ def _steps(setup: Setup) -> list[str]:
         *setup.variables,
         *(_SIGN_IN[setup.adapter] if setup.sign_in else ()),
         *(["GCP_PROJECT"] if setup.tier == "dry-run" else ()),
+        *_BUCKETS.get(setup.bucket, ()),
     ]
     steps = {
         f"Let the repository's CI sign in to {setup.adapter} with workload identity federation, as "
         "an account that can only read (docs/security.md lists the grants).": setup.sign_in,
         f"Set the CI variables {', '.join(dict.fromkeys(variables))}.": bool(variables),
         f"Set the CI secrets {', '.join(setup.secrets)}.": bool(setup.secrets),
+        f"Let only {setup.branch}'s own runs sign in as the writer of the bucket, and pull "
+        "requests as an account that can only read it.": bool(setup.bucket),
         "Set the CI variable COST_PIPELINE_PACKAGE to where cost-pipeline installs from, such as "
-        "git+https://HOST/OWNER/cost-pipeline@COMMIT.": not setup.package,
+        "git+https://HOST/OWNER/cost-pipeline@COMMIT. Forks see no variables: for them, give it "
+        "as --package.": not setup.package,
+        "With a merge queue, set the CI variable COST_PIPELINE_LOGIN to the account that the "
+        "sensors comment as.": setup.sensors and setup.forge == "github",
         "Set GITLAB_TOKEN, masked, unprotected and scoped to the environment `cost-pipeline`, to a "
         "project access token with the `api` scope.": setup.forge == "gitlab",
         f"Merge these files into {setup.branch}, which stores the first baseline.": True,
@@ -214,6 +238,43 @@ def _warehouse(adapter: str, output: dict[str, Any]) -> dict[str, Any]:
 
 def _variables(output: dict[str, Any]) -> tuple[str, ...]:
     return tuple(_REQUIRED_VARIABLE.findall(" ".join(map(str, output.values()))))
+
+
+def _project_variables(git: Git, folder: str) -> set[str]:
+    """dbt cannot parse the project without these. The forges set their own."""
+    files = (Path(file) for file in git.files() if file.endswith((".sql", ".yml", ".yaml")))
+    texts = (
+        read_file(git.root / file).decode(errors="replace")
+        for file in files
+        if file.is_relative_to(folder) and file.name != "profiles.yml"
+        if (git.root / file).is_file()
+    )
+    names = {name for text in texts for name in _REQUIRED_VARIABLE.findall(text)}
+    return {name for name in names if not name.startswith(("GITHUB_", "CI_"))}
+
+
+def _dbt_requirement(git: Git, folder: str, adapter: str) -> str:
+    """The team's own pins, so that CI compiles as production does."""
+    for file in (Path(folder, "requirements.txt"), Path("requirements.txt")):
+        if (git.root / file).is_file():
+            names = read_file(git.root / file).lower().replace(b"_", b"-")
+            if f"dbt-{adapter}".encode() in names:
+                return f"-r {shlex.quote(file.as_posix())}"
+    return f"dbt-core dbt-{adapter}"
+
+
+def _baselines(git: Git, options: InitOptions) -> tuple[str, str]:
+    """Where they are kept, and the kind of bucket that the jobs must sign in to."""
+    file = git.root / SETTINGS_FILE
+    ci = load_settings(file).ci if file.exists() else CiSettings()
+    where = options.baselines or ci.baselines
+    schemes = (url.partition("://")[0] for url in (where, ci.usage or ""))
+    if options.baselines and options.baselines.partition("://")[0] not in _BUCKETS:
+        raise InputError(
+            f"`init` cannot sign in to {options.baselines}.",
+            "Give a gs:// or s3:// URL, or set `ci.baselines` and the jobs' credentials yourself.",
+        )
+    return where, next((scheme for scheme in schemes if scheme in _BUCKETS), "")
 
 
 def _origin(git: Git) -> tuple[str, str]:

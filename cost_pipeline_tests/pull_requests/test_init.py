@@ -16,9 +16,9 @@ PROFILES = {
     "snowflake": {"password": "{{ env_var('SNOWFLAKE_PASSWORD') }}"},
 }
 CHOICES = [
-    *itertools.product(PROFILES, ("slim", "metadata"), (False,)),
-    ("bigquery", "dry-run", False),
-    ("bigquery", "dry-run", True),
+    *itertools.product(PROFILES, ("slim", "metadata"), (False,), (None,)),
+    *itertools.product(("bigquery",), ("dry-run",), (False, True), (None, "s3://b/baselines")),
+    ("databricks", "metadata", False, "gs://b/baselines"),
 ]
 
 
@@ -36,20 +36,22 @@ def repository(folder, adapter="bigquery", project=".", remote="git@github.com:a
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_every_kind_of_workflow_passes_actionlint(tmp_path):
     workflows = []
-    for number, (adapter, tier, sensors) in enumerate(CHOICES):
+    for number, (adapter, tier, sensors, baselines) in enumerate(CHOICES):
         root = tmp_path / str(number)
         project = repository(root, adapter, project="my dbt" if number % 2 else ".")
-        initialize(InitOptions(project, tier=tier, sensors=sensors))
+        initialize(InitOptions(project, tier=tier, sensors=sensors, baselines=baselines))
         workflows += root.glob(".github/workflows/*")
     assert len(workflows) == 2 * len(CHOICES)
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.parametrize(("adapter", "tier", "sensors"), CHOICES)
-def test_every_kind_of_gitlab_job_is_valid_yaml_and_shell(tmp_path, adapter, tier, sensors):
+@pytest.mark.parametrize(("adapter", "tier", "sensors", "baselines"), CHOICES)
+def test_every_kind_of_gitlab_job_is_valid_yaml_and_shell(
+    tmp_path, adapter, tier, sensors, baselines
+):
     project = repository(tmp_path, adapter, remote="https://gitlab.acme.test/data/dbt/analytics")
-    initialize(InitOptions(project, tier=tier, sensors=sensors))
+    initialize(InitOptions(project, tier=tier, sensors=sensors, baselines=baselines))
     jobs = yaml.safe_load((tmp_path / ".gitlab/cost-pipeline.yml").read_text())
     assert ("cost-pipeline-check" in jobs) != sensors
     for job in jobs.values():
@@ -89,6 +91,7 @@ def test_it_finds_the_project_says_what_it_cannot_know_and_keeps_what_is_there(t
     [
         ({"tier": "dry-run"}, "Only BigQuery"),
         ({"target": "staging"}, "profiles.yml with the target `staging`"),
+        ({"baselines": "ftp://b"}, "cannot sign in"),
         ({"branch": "main; id"}, "would misread"),
     ],
 )
@@ -96,3 +99,32 @@ def test_what_could_not_work_is_refused_before_anything_is_written(tmp_path, opt
     with pytest.raises(InputError, match=complaint):
         initialize(InitOptions(repository(tmp_path, "snowflake"), **options))
     assert git(tmp_path, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("forge", ["github", "gitlab"])
+@pytest.mark.parametrize(("scheme", "package"), [("gs", "gcsfs"), ("s3", "s3fs")])
+def test_only_the_merge_job_signs_in_as_the_buckets_writer(tmp_path, forge, scheme, package):
+    repository(tmp_path, "databricks")
+    write(tmp_path, {"cost-pipeline.yml": f"ci: {{baselines: '{scheme}://b/baselines'}}"})
+    done = initialize(InitOptions(tmp_path, forge=forge))
+    files = (name for name in done.written if "cost-pipeline" in name)
+    documents = (yaml.safe_load((tmp_path / name).read_text()) for name in files)
+    jobs = {name: str(job) for each in documents for name, job in each.get("jobs", each).items()}
+    assert [name[-8:] for name, job in jobs.items() if "BASELINES_WRITER" in job] == ["baseline"]
+    own = [job for job in jobs.values() if "uv tool install" in job]
+    assert [f"--with {package}" in job and "id-token" in job.replace("_", "-") for job in own] == [
+        True,
+        True,
+    ]
+
+
+def test_dbt_gets_the_teams_pins_and_the_variables_that_the_project_reads(tmp_path):
+    model = "{{ env_var('REGION') }} {{ env_var('PII_SALT') }} {{ env_var('OPTIONAL', 1) }}"
+    project = repository(tmp_path, project="my dbt")
+    write(project, {"requirements.txt": "dbt_bigquery==1.9.0", "models/a.sql": model})
+    initialize(InitOptions(project))
+    workflow = (tmp_path / ".github/workflows/cost-pipeline-my-dbt.yml").read_text()
+    assert "pip install --quiet -r 'my dbt/requirements.txt'" in workflow
+    assert "REGION: ${{ vars.REGION }}" in workflow
+    assert "PII_SALT: ${{ secrets.PII_SALT }}" in workflow
+    assert "OPTIONAL" not in workflow

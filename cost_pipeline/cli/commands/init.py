@@ -31,6 +31,10 @@ def command(
     package: Annotated[
         str | None, typer.Option(help="The URL that CI installs cost-pipeline from.")
     ] = None,
+    baselines: Annotated[
+        str | None,
+        typer.Option(help="A gs:// or s3:// URL to keep baselines at; by default `ci.baselines`."),
+    ] = None,
     sensors: Annotated[
         bool, typer.Option("--sensors", help="CI only compiles; the Dagster sensors comment.")
     ] = False,
@@ -41,7 +45,9 @@ def command(
     from cost_pipeline.workflows.init import InitOptions, initialize
 
     done = initialize(
-        InitOptions(project_dir, forge, tier, branch, target, adapter, package, sensors, force)
+        InitOptions(
+            project_dir, forge, tier, branch, target, adapter, package, baselines, sensors, force
+        )
     )
     for name in done.written:
         print(f"Wrote {name}")

@@ -44,9 +44,14 @@ class Setup:
     warehouse: dict[str, Any] = field(default_factory=dict)
     """The target's keys that hold no secret."""
     secrets: tuple[str, ...] = ()
-    """The variables that the project's own profile reads."""
+    """The variables that dbt reads and that CI keeps as secrets."""
     variables: tuple[str, ...] = ()
-    """The variables that the profile we write reads."""
+    """The other variables that dbt reads."""
+    dbt: str = ""
+    """What pip is given to install dbt."""
+    baselines: str = "artifacts"
+    bucket: str = ""
+    """The scheme of the bucket that holds the baselines or the usage file: `gs` or `s3`."""
 
 
 def render_setup_file(template: str, setup: Setup) -> str:
