@@ -73,6 +73,9 @@ class Comparison:
         node = self.node(uid)
         return node.label if node else uid
 
+    def unit_tests(self, uid: str) -> list[str]:
+        return [child for child in self.graph.children(uid) if self.head.nodes[child].fixtures]
+
     def production_name(self, uid: str) -> str | None:
         return self.naming.production_name(uid)
 

@@ -1,5 +1,6 @@
 """Work out one node's output on both sides, or say why that cannot be done."""
 
+import re
 from collections.abc import Mapping
 
 from cost_pipeline.check.comparison import Comparison
@@ -164,15 +165,28 @@ def _note_new_faults(run: NodeRun, befores: list[Bound], afters: list[Bound]) ->
     unions = zip(befores[0].open_unions, afters[0].open_unions, strict=False) if befores else ()
     if any(old[0] == new[0] and old != new for old, new in unions):
         faults["union_mismatch", ""] = Fault("union_mismatch", "", frozenset(), certain=False)
-    # The same SQL ran before, which bears out whatever the catalog says of its parents.
-    is_same_sql = run.old is not None and not (run.edit and run.edit.sql_changed and run.is_edited)
     run.faults = [
-        (f._replace(certain=True) if is_same_sql and f.kind in _OF_WHOLE_SHAPES else f, run.causes)
+        (f._replace(certain=f.certain or _is_borne_out(f, run)), run.causes)
         for key, f in faults.items()
         # Only a relation has to have distinct column names.
         if key not in known and (f.kind != "duplicate_column" or run.new.relation)
     ]
     run.stale_catalog = any(not fault.certain for bound in befores for fault in bound.faults)
+
+
+def _is_borne_out(fault: Fault, run: NodeRun) -> bool:
+    """The node's old code says the same as the catalog, so the catalog is not just stale."""
+    if run.old is None:
+        return False
+    if fault.kind in _OF_WHOLE_SHAPES:
+        reasons = run.edit.reasons if run.edit and run.edit.sql_changed else ()
+        return all(reason.kind in ("ref", "version") for reason in reasons)
+    # The node made the column itself, and no longer does. Had a parent begun to provide it, the
+    # node would pass it on.
+    alias = re.compile(rf"""\bas\s+["`]?{re.escape(fault.name)}\b""", re.IGNORECASE)
+    was_own = alias.search(run.old.raw_code) and not alias.search(run.new.raw_code)
+    is_passed_on = run.after and fault.name in run.after.by_key
+    return fault.kind == "missing_column" and bool(was_own) and not is_passed_on
 
 
 def _rests_on_the_catalog(run: NodeRun) -> bool:

@@ -52,7 +52,7 @@ def _in_unit_tests(comparison: Comparison, finding: Finding) -> list[Finding]:
     if finding.rule not in ("broken_ref", *get_args(FaultKind)):
         return []
     nodes = comparison.head.nodes
-    tests = [uid for uid in comparison.graph.children(finding.node) if nodes[uid].fixtures]
+    tests = comparison.unit_tests(finding.node)
     full = (comparison.statements.own("head", finding.node).full or "").lower() if tests else ""
     is_in_filter_only = nodes[finding.node].is_incremental and not all(
         name.rpartition(".")[2] in full for name in finding.columns
@@ -78,7 +78,7 @@ def _skipped_by(comparison: Comparison, uid: str) -> set[str]:
         skipped = graph.descendants([uid])
     # A model's unit tests are its children in the manifest, but they run before it.
     models = node.parents if node.resource_type == "unit_test" else (uid,)
-    skipped -= {u for model in models for u in graph.children(model) if nodes[u].fixtures}
+    skipped -= {u for model in models for u in comparison.unit_tests(model)}
     return {
         u for u in skipped if not nodes[u].is_ephemeral and nodes[u].resource_type != "analysis"
     }

@@ -156,6 +156,14 @@ def test_a_fault_that_is_already_in_production_is_not_reported(tmp_path):
     assert check(tmp_path, base, {"stg": WITHOUT}).verdict == "safe"
 
 
+def test_a_dropped_alias_that_the_model_still_reads_fails(tmp_path):
+    sql = "select id, amount * 2 as net from {{ source('raw', 'orders') }} where net > 0"
+    report = check(tmp_path, {"stg": sql}, {"stg": sql.replace(", amount * 2 as net", "")})
+    assert alarms(report) == {"fails stg broken_ref"}
+    report = check(tmp_path, {"stg": sql}, {"stg": sql.replace("amount * 2 as net", "net")})
+    assert alarms(report) == {"unchecked stg not_in_catalog"}
+
+
 def test_a_typo_in_a_new_model_fails(tmp_path):
     report = check(tmp_path, {"stg": WITH}, {"new": f"select staus from {STG}"})
     assert alarms(report) == {"fails new broken_ref"}

@@ -34,7 +34,9 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
         if not certain:
             what = f"Its use of {listed(names)}" if all(names) else "Its union"
             message = f"{what} fails, unless the known columns are out of date or incomplete."
-            yield from unchecked(run.uid, [cause], "not_in_catalog", message)
+            # A model's unit tests run its SQL before it does.
+            for uid in (run.uid, *context.comparison.unit_tests(run.uid)):
+                yield from unchecked(uid, [cause], "not_in_catalog", message)
             continue
         subject, place = context.name(run.uid), context.name(holder_id)
         if holder_id != run.uid:
