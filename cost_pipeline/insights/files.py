@@ -1,7 +1,7 @@
 """Guesses which nodes a commit changed from its files, for merges that have no baseline."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import PurePosixPath
 
 from cost_pipeline.insights.nodes import NodeInfo, node_name
@@ -29,3 +29,12 @@ class NodeFiles:
                 ):
                     changed[node] = change
         return changed
+
+    def calling(self, files: Iterable[str], callers: Mapping[str, Collection[str]]) -> set[str]:
+        """The nodes that call a macro of these files, directly or through other macros."""
+        queue = [file for file in files if file in callers]
+        reached: set[str] = set()
+        for file in queue:
+            queue += [caller for caller in callers.get(file, ()) if caller not in reached]
+            reached.update(callers.get(file, ()))
+        return set(self.changed(dict.fromkeys(reached, "modified")))

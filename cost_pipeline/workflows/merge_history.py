@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime, time
+from functools import cache, partial
 from pathlib import Path
 
 from cost_pipeline.checkout.git import Git
-from cost_pipeline.checkout.touched import touched_files
+from cost_pipeline.checkout.touched import macro_callers, touched_files
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.insights.blame import Estimate, Landed
@@ -27,7 +28,7 @@ def merges_since(
     merges = [_from_baseline(merge) for merge in stored if merge.changed]
     folders = [each.path for each in settings.repositories if each.path] or [Path.cwd()]
     for folder in folders:
-        merges += [merge for merge in _from_git(folder, since, nodes) if merge.commit not in known]
+        merges += _from_git(folder, since, known, nodes)
     return sorted(merges, key=lambda merge: merge.merged_at)
 
 
@@ -51,7 +52,7 @@ def _from_baseline(merge: Merge) -> Landed:
 
 
 def _from_git(
-    folder: Path, since: datetime, nodes: Callable[[], Iterable[NodeInfo]]
+    folder: Path, since: datetime, known: set[str], nodes: Callable[[], Iterable[NodeInfo]]
 ) -> Iterator[Landed]:
     try:
         git = Git.containing(folder)
@@ -61,17 +62,24 @@ def _from_git(
     except CostPipelineError:
         # Outside a checkout there is no history, and each step then says that none is known.
         return
+    # A commit with no parent, as at the edge of a shallow clone, seems to add every file.
+    commits = [commit for commit in commits if commit.parents and commit.sha not in known]
     files = NodeFiles(nodes() if commits else ())
+    callers = cache(partial(macro_callers, git, branch))
     for commit in commits:
-        # A commit with no parent, as at the edge of a shallow clone, seems to add every file.
-        if commit.parents and (changed := files.changed(touched.get(commit.sha, {}))):
+        paths = touched.get(commit.sha, {})
+        edited = files.changed(paths)
+        others = [path for path in paths if path.endswith(".sql") and not files.changed({path: ""})]
+        reached = files.calling(others, callers()) - edited.keys() if others else set()
+        if edited or reached:
             pull = pull_in_message(commit)
             yield Landed(
                 commit=commit.sha,
                 merged_at=commit.committed_at.astimezone(UTC),
                 title=pull.title if pull else commit.subject,
                 number=pull.number if pull else None,
-                changed=changed,
+                changed=edited | dict.fromkeys(sorted(reached), "modified"),
+                through_macros=frozenset(reached),
             )
 
 
