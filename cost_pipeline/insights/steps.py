@@ -14,8 +14,10 @@ from typing import Literal, NamedTuple
 
 from cost_pipeline.insights.periods import WEEK
 
-SMALLEST_SHARE = 0.002
+SMALLEST_SHARE = 0.001
 """The least share of daily spend that a step must be worth."""
+SMALLEST_OTHER_SHARE = 0.02
+"""The same for spend with no node, which follows no schedule and so wanders more."""
 
 _DAYS_BEFORE, _DAYS_AFTER = 14, 7
 _LEAST_BEFORE, _LEAST_AFTER = 4, 3
@@ -23,6 +25,7 @@ _YOUNG = 5
 _LEAST_RATIO = math.log(1.12)
 _LEAST_NOISE = 0.04
 _STANDARD_ERRORS, _EARLY_STANDARD_ERRORS = 5.5, 3.5
+_MOST_DRIFT = 0.015
 _AGREEMENT = 0.75
 _MOST_SKIPPED = 0.15
 
@@ -56,7 +59,8 @@ def find_shifts(days: Sequence[Day], floor: float, deploys: Container[date] = ()
     one of those, so it is reported early, on less evidence.
     """
     spent = [day.day for day in days if day.cost > 0]
-    if not spent or floor <= 0:
+    costs = [day.cost for day in days]
+    if not spent or not 0 < floor <= max(costs) - min(costs):
         return []
     alive = [day for day in days if spent[0] <= day.day <= spent[-1]]
     # Weekdays on which the node never runs say nothing about its level.
@@ -124,11 +128,11 @@ def _noise(levels: list[float]) -> float:
 
 
 def _level_changes(levels: list[float], noise: float, least_after: int) -> Iterator[int]:
-    since, index = 0, _LEAST_BEFORE
+    since, index, drift = 0, _LEAST_BEFORE, _drift(levels)
     while index <= len(levels) - least_after:
         low = max(since, index - _DAYS_BEFORE)
         before, after = levels[low:index], levels[index : index + _DAYS_AFTER]
-        if _differ(before, after, noise):
+        if _differ(before, after, noise, drift):
             both, old, new = before + after, median(before), median(after)
             split = best_split(both, old, new, range(1, len(both) - 1))
             held = [abs(level - new) < abs(level - old) for level in both[split:]]
@@ -140,10 +144,11 @@ def _level_changes(levels: list[float], noise: float, least_after: int) -> Itera
         index += 1
 
 
-def _differ(before: list[float], after: list[float], noise: float) -> bool:
+def _differ(before: list[float], after: list[float], noise: float, drift: float) -> bool:
     old, new = median(before), median(after)
     jump = new - old
-    if abs(jump) < _LEAST_RATIO:
+    grown = drift * (len(before) + len(after)) / 2
+    if min(abs(jump), abs(jump - grown)) < _LEAST_RATIO:
         return False
     # Too few days for a median to shrug off a spike: they must agree with each other.
     if len(after) < _LEAST_AFTER and max(after) - min(after) > 3 * noise:
@@ -157,6 +162,12 @@ def _differ(before: list[float], after: list[float], noise: float) -> bool:
     # Growth also parts the two medians, but not across the few days around one date.
     sudden = (median(after[:_LEAST_AFTER]) - median(before[-_LEAST_AFTER:])) / jump > 0.6
     return sudden and min(stayed, fmean(moved[len(before) :])) >= _AGREEMENT
+
+
+def _drift(levels: list[float]) -> float:
+    """The usual growth in a day. It is capped, as several steps in a row would pass for it."""
+    weekly = [later - earlier for earlier, later in zip(levels, levels[WEEK:], strict=False)]
+    return max(-_MOST_DRIFT, min(_MOST_DRIFT, median(weekly) / WEEK)) if len(weekly) > WEEK else 0
 
 
 def _early_change(levels: list[float], noise: float, since: int, edited: list[int]) -> int | None:

@@ -42,7 +42,8 @@ def company(seed, days, step_share=0.0, nodes=200):
     """Nodes with skewed costs, noise, weekends, growth, full refreshes and skipped builds.
 
     A harmless merge lands on most weekdays. With `step_share`, one more merge makes a node dearer
-    by that share of spend, and is deployed up to four days later, at any hour.
+    by that share of spend, and is deployed up to four days later, at any hour. Only that node
+    then gets a history, as each is searched alone.
     """
     rng = random.Random(seed)
     names = [f"model.shop.m{number}" for number in range(nodes)]
@@ -71,6 +72,8 @@ def company(seed, days, step_share=0.0, nodes=200):
 
     weights = [rng.lognormvariate(0, 1.3) for _ in infos]
     for info, weight in zip(infos, weights, strict=True):
+        if made.node and info.key != made.node:
+            continue
         level = DAILY_SPEND * weight / sum(weights)
         extra = step_share * DAILY_SPEND if info.key == made.node else 0
         series, made.builds[info.key], first = _days(rng, days, level, extra, deployed)

@@ -12,7 +12,6 @@ WARM_UP, QUARTER = 35, 91
 def score_step(seed, share, nodes):
     """By the third day after a step: is it reported, its merge blamed, or named, and is it sure?"""
     made = company(seed, 56, share, nodes)
-    made.histories = [history for history in made.histories if history.key == made.node]
     seen = [
         step
         for waited in range(4)
@@ -38,7 +37,7 @@ def false_alerts(seed, nodes):
             today=today,
             floor=AlertSettings.floor,
             currency="USD",
-            owner_of=lambda key: None,
+            owner_of=lambda step: None,
             told=lambda owner: told,
             snoozed=(),
         )

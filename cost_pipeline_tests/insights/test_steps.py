@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
@@ -68,6 +69,12 @@ def test_a_rise_just_after_an_edit_is_reported_early(last_days, deployed, early)
     deploys = {FIRST_DAY + timedelta(deployed)}
     shifts = find_shifts(series([10] * 33 + last_days), 1, deploys)
     assert [(shift.day, shift.is_early) for shift in shifts] == [(*deploys, True)] * early
+
+
+def test_fast_growth_with_noise_is_seldom_a_step():
+    rng = random.Random(1)
+    noisy = ([10 * 1.01**n * rng.gauss(1, 0.04) for n in range(49)] for _ in range(100))
+    assert sum(bool(find_shifts(series(costs), floor=0.1)) for costs in noisy) <= 5
 
 
 def test_more_builds_are_told_from_dearer_ones():
@@ -150,7 +157,7 @@ def alerts_for(steps, told=()):
             today=DAY + timedelta(3),
             floor=Decimal(25),
             currency="USD",
-            owner_of=lambda key: None,
+            owner_of=lambda step: None,
             told=lambda owner: told,
             snoozed=(),
         )
