@@ -1,6 +1,7 @@
 """Causes as a reader wants them: the nodes that one merge moved count as one."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -12,17 +13,43 @@ from cost_pipeline.insights.nodes import node_name
 _PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
 
 
+def platform_name(platform: str) -> str:
+    return _PLATFORMS.get(platform, platform)
+
+
+class StepGroup(NamedTuple):
+    """The steps blamed on one merge, or one step that has none."""
+
+    monthly: Decimal
+    steps: list[Step]
+
+
+def step_groups(why: Explanation) -> list[StepGroup]:
+    """Rises before falls, largest first."""
+    by_cause = defaultdict(list)
+    for step in (*why.steps, *why.other_steps):
+        by_cause[step.commit or step].append(step)
+    groups = [StepGroup(_net(steps), steps) for steps in by_cause.values()]
+    return sorted(groups, key=lambda group: (group.monthly < 0, -abs(group.monthly)))
+
+
+def _net(steps: Iterable[Step]) -> Decimal:
+    return sum((step.monthly for step in steps), Decimal(0))
+
+
 class Driver(NamedTuple):
     amount: Decimal
     cause: Cause
     """Its largest part."""
     step: Step | None
     other_nodes: int
+    monthly: Decimal
+    """What its steps add to a whole month. `amount` is less when they fall within a period."""
 
     @property
     def name(self) -> str:
         subject = self.cause.subject
-        return node_name(subject) if self.cause.is_node else _PLATFORMS.get(subject, subject)
+        return node_name(subject) if self.cause.is_node else platform_name(subject)
 
     @property
     def others(self) -> str:
@@ -31,11 +58,15 @@ class Driver(NamedTuple):
 
 
 def drivers_of(why: Explanation) -> list[Driver]:
-    """Largest first, those that pushed the way the total went before the rest."""
+    """The largest that pushed the way the total went, then the rest by size, either way."""
     if why.change is None:
         return []
     change = why.change
-    steps = [step for step in why.steps if change.before.start < step.date <= change.after.end]
+    steps = [
+        step
+        for step in (*why.steps, *why.other_steps)
+        if change.before.start < step.date <= change.after.end
+    ]
     groups = defaultdict(list)
     for cause in change.causes:
         own = (step for step in steps if step.key == (cause.project, cause.subject))
@@ -46,5 +77,9 @@ def drivers_of(why: Explanation) -> list[Driver]:
     for group in groups.values():
         amount = sum((cause.amount for cause, _ in group), Decimal(0))
         cause, step = max(group, key=lambda pair: pair[0].amount * amount)
-        drivers.append(Driver(amount, cause, step, len({each.subject for each, _ in group}) - 1))
-    return sorted(drivers, key=lambda each: (each.amount * change.change < 0, -abs(each.amount)))
+        others = len({each.subject for each, _ in group}) - 1
+        related = [each for each in steps if step and step.commit and each.commit == step.commit]
+        drivers.append(Driver(amount, cause, step, others, _net(related or filter(None, [step]))))
+    drivers.sort(key=lambda each: -abs(each.amount))
+    lead = next((each for each in drivers if each.amount * change.change > 0), None)
+    return sorted(drivers, key=lambda each: each is not lead)

@@ -54,6 +54,9 @@ class WhatIf(Struct, frozen=True, kw_only=True):
     """What all data tests cost, for comparison."""
     testing_elsewhere_monthly: Decimal
     """The part of that which runs outside this job."""
+    on_dbt_cloud: bool = False
+    meter_monthly: Decimal | None = None
+    """How far dbt Cloud's own bill for models built falls besides, in dollars."""
     notices: tuple[str, ...] = ()
 
 

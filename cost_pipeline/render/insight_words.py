@@ -8,7 +8,6 @@ from cost_pipeline.money import format_money
 CERTAINTY: dict[Certainty, str] = {
     "measured": "measured",
     "estimated": "estimated",
-    "assumed": "assumed",
     "at_most": "at most",
     "unknown": "no figure",
 }
@@ -41,8 +40,12 @@ def what_if_lines(result: WhatIf) -> list[str]:
         if result.testing_elsewhere_monthly > result.monthly
         else "This saves more than the tests outside it cost."
     )
-    return [
+    lines = [
         f"Replayed from {result.window} without {result.runs_dropped} of its {result.runs} runs, "
         f"the bill falls by {saving}. Their share of the bill was {attributed}.",
         f"Testing costs {testing} a month, {elsewhere} of it outside this job. {verdict}",
     ]
+    if result.on_dbt_cloud:
+        meter = f"{format_money(result.meter_monthly)} a month"
+        lines.append(f"The further saving on dbt Cloud's meter of models built is {meter}.")
+    return lines

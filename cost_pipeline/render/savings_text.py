@@ -16,12 +16,16 @@ def savings_text(report: SavingsReport, top: int = 5) -> str:
         format_money(amount, report.currency)
         for amount in (report.monthly_total, report.monthly_spend)
     )
-    found = f"Up to {total} a month could be saved" if report.savings else "No saving was found"
+    found = (
+        f"Up to {total} a month could be saved"
+        if report.monthly_total
+        else "No saving with a figure was found"
+    )
     shown = report.savings[:top]
     more = len(report.savings) - len(shown)
     hint = report.jobs and f"cost-pipeline savings --drop {shlex.quote(report.jobs[0])}"
     return sections(
-        f"{found}, going by {report.window}. Spend now runs at {spend}."
+        paragraph(f"{found}, going by {report.window}. Spend is {spend} a month.")
         if report.monthly_spend
         else f"No cost is known from {report.window}.",
         *(_saving(rank, saving, report.currency) for rank, saving in enumerate(shown, 1)),

@@ -3,12 +3,14 @@
 from datetime import date
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.insights.drivers import platform_name
 from cost_pipeline.insights.explanation import shifts_of
 from cost_pipeline.insights.periods import per_month, to_cents
 from cost_pipeline.insights.replay import WhatIf, replay
 from cost_pipeline.insights.savings import SavingsReport, rank_savings
 from cost_pipeline.money import format_money
 from cost_pipeline.settings import Settings
+from cost_pipeline.store.analysis.operations import read_meter_saving
 from cost_pipeline.store.analysis.timeline import (
     Job,
     drop_runs,
@@ -50,18 +52,23 @@ def savings_of(study: Study) -> SavingsReport:
     }
     facts = read_facts(scope, study.lineage, study.daily_spend, last_steps)
     savings = rank_savings(facts)
+    figures = [saving.monthly for saving in savings if saving.monthly is not None]
+    searched = bool(facts.rates) and not savings
     notices = list(study.notices)
+    if not any(map(scope.observed_days, scope.days_with_queries)):
+        notices.append("Savings need a whole day of query history, and these days have none.")
     if facts.rates and not study.lineage.nodes:
         notices.append("Savings on models and tests need a manifest: `import` or `push` one.")
     notices += [
-        f"Unread models were not looked for on {platform}: the ledger has no record of its reads."
+        f"Unread models were not looked for on {platform_name(platform)}: the ledger has no "
+        "record of its reads."
         for platform in sorted({rate.platform for rate in facts.rates.values()} - {*facts.coverage})
     ]
     return SavingsReport(
         currency=scope.currency,
         window=scope.window,
         monthly_spend=per_month(study.daily_spend) if study.daily_spend else None,
-        monthly_total=sum((saving.monthly for saving in savings if saving.monthly), to_cents(0)),
+        monthly_total=sum(figures, to_cents(0)) if figures or searched else None,
         savings=savings,
         jobs=tuple(job.name for job in read_jobs(scope)),
         notices=tuple(notices),
@@ -87,6 +94,9 @@ def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
     if dropped.in_reservations:
         reserved = format_money(to_cents(dropped.in_reservations), scope.currency)
         notices.append(f"{reserved} ran in reservations, and is saved only if their slots shrink.")
+    meter = None
+    if on_dbt_cloud := job.job.startswith("dbt_cloud:"):
+        meter = read_meter_saving(scope, job.job, dropped.runs_dropped / max(dropped.runs, 1))
     return WhatIf(
         job=job.name,
         keep_every=keep_every,
@@ -99,6 +109,8 @@ def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
         monthly=per_month(saving / days),
         testing_monthly=per_month(testing / days),
         testing_elsewhere_monthly=per_month(elsewhere / days),
+        on_dbt_cloud=on_dbt_cloud,
+        meter_monthly=None if meter is None else per_month(meter / days),
         notices=(*notices, *study.notices),
     )
 

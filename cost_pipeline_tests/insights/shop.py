@@ -17,10 +17,12 @@ from cost_pipeline.workflows.import_files import import_files
 FIRST = date(2026, 3, 2)
 NOW = datetime(2026, 4, 20, 9, tzinfo=UTC)
 MERGED, DEPLOYED = date(2026, 4, 7), date(2026, 4, 9)
+KEENER = date(2026, 3, 25)
 MARKUP = "<img src=x onerror=alert(1)></script><!channel>"
 FORMULA = '=HYPERLINK("x"),1'
 PERSON = "someone@example.com"
 ORDERS, EVENTS, CONTACTS = (f"model.shop.{name}" for name in ("orders", "events", "contacts"))
+_VISIT_COLUMNS = ("visit_id", "started_at", "UPDATED_AT")
 HOSTILE = f"model.shop.{MARKUP}"
 WAREHOUSES = (Warehouse("transform", "MEDIUM", 10), Warehouse(FORMULA, "X_SMALL", 5))
 
@@ -71,7 +73,22 @@ def routines():
     ]
 
 
-def _manifest():
+def _bigquery_routines():
+    """A table whose input grows 1% a day, two that dbt left behind, and a keener reader."""
+    for n in range(50):
+        step = replace(_build("visits", 30), gib=200 * 1.01**n, reads=(_relation("visits"),))
+        day = FIRST + timedelta(n)
+        yield Routine(
+            "visits", "dbt@example.com", (10,), (step,), since=day, until=day + timedelta(1)
+        )
+    left = (_build("kept", 5), _build("dropped", 5))
+    yield Routine("old", "dbt@example.com", (9,), left, until=date(2026, 3, 10))
+    look = Step(100, 5, reads=(_relation("visits"),))
+    yield Routine("bi", PERSON, (9,), (look,), "bi")
+    yield Routine("keen", PERSON, (10, 11), (look,), "bi", since=KEENER)
+
+
+def _manifest(project, adapter):
     def model(name, materialized, parents=(), **more):
         return f"model.shop.{name}", {
             "resource_type": "model",
@@ -85,8 +102,8 @@ def _manifest():
             **more,
         }
 
-    def test(name, subject):
-        return f"test.shop.{name}_{subject}.1a", {
+    def test(name, subject, column=""):
+        return f"test.shop.{name}_{subject}{column}.1a", {
             "resource_type": "test",
             "name": f"{name}_{subject}",
             "config": {"materialized": "test"},
@@ -104,8 +121,13 @@ def _manifest():
         *(test(name, "contacts") for name in ("unique", "not_null", "accepted_values")),
         *(test("unique", subject) for subject in ("orders", "forgotten", "events")),
     ]
+    if adapter == "bigquery":
+        nodes = [
+            model("visits", "table", columns={name: {"name": name} for name in _VISIT_COLUMNS}),
+            test("unique", "visits", "_visit_id"),
+        ]
     return {
-        "metadata": {"project_name": "shop", "adapter_type": "databricks"},
+        "metadata": {"project_name": project, "adapter_type": adapter},
         "nodes": {key: {"unique_id": key, "package_name": "shop", **node} for key, node in nodes},
     }
 
@@ -143,9 +165,14 @@ def make_shop(folder):
     write_databricks(exports / "databricks", simulate(routines(), FIRST, NOW, 1), WAREHOUSES, NOW)
     step = Step(100, 30, "model.shop.archive", "merge")
     nightly = simulate([Routine("nightly", "dbt@example.com", (12,), (step,))], FIRST, NOW, 1)
-    write_bigquery(exports / "bigquery", nightly, "shop-data", NOW, stored_gib=100)
+    jobs = nightly + simulate(_bigquery_routines(), FIRST, NOW, 1)
+    write_bigquery(exports / "bigquery", jobs, "shop-data", NOW, stored_gib=100)
+    stored = {"snapshot_date": str(NOW.date()), "region": "US", "project_id": "main"}
+    stored |= {"table_schema": "marts", "table_name": "kept", "long_term_logical_bytes": 0}
+    write_rows(exports / "bigquery/storage.jsonl.gz", [stored | {"active_logical_bytes": 2**38}])
     _write_dbt_cloud(exports / "dbt_cloud", nightly)
-    (exports / "manifest.json").write_text(json.dumps(_manifest()))
+    for project, adapter in (("shop", "databricks"), ("web", "bigquery")):
+        (exports / adapter / "manifest.json").write_text(json.dumps(_manifest(project, adapter)))
     settings = Settings(home=folder / "home")
     import_files([exports], settings)
 

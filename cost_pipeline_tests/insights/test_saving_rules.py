@@ -20,10 +20,10 @@ def check_on(subject, name="unique"):
     return NodeInfo("p", f"test.p.{name}_{subject.node[8:]}.1", "test", parents=(subject.node,))
 
 
-def savings(nodes, **facts):
+def savings(nodes, growth=0.01, **facts):
     """`nodes` has each node's daily cost and builds."""
     rates = {
-        NodeKey("p", info.node): NodeRate("bigquery", cost, builds, builds, False)
+        NodeKey("p", info.node): NodeRate("bigquery", cost, builds, builds, False, growth)
         for info, (cost, builds) in nodes.items()
     }
     window = Period.ending(date(2026, 3, 1), 35)
@@ -63,6 +63,13 @@ def test_one_test_on_a_view_runs_less_because_a_table_would_cost_as_much():
     assert (saving.title, saving.monthly) == ("Test the view `v` daily", 180)
 
 
+def test_a_reader_of_a_view_that_becomes_a_table_does_not_also_go_incremental():
+    view = model("v", "view")
+    tests = {check_on(view, name): (8, 4) for name in "abc"}
+    found = savings({view: (0, 4), model("t", "table", (view.node,)): (9, 4), **tests})
+    assert [saving.title for saving in found] == ["Make `v` a table"]
+
+
 def test_a_name_stays_one_word_in_a_command():
     view = model("v", "view")
     [saving] = savings({view: (0, 4), check_on(view, "a; b"): (8, 4)})
@@ -96,10 +103,18 @@ def test_unread_is_said_only_where_reads_would_show(info, facts, unread):
 
 
 @pytest.mark.parametrize(
-    ("cost", "builds", "worth_it"), [(10, 4, True), (1, 4, False), (10, 0.14, False)]
+    ("cost", "builds", "growth", "monthly"),
+    [
+        (10, 4, 0.01, [291]),
+        (1, 4, 0.01, []),
+        (10, 0.14, 0.01, []),
+        (10, 4, None, []),
+        (10, 4, -0.01, []),
+        (10, 4, 0.2, []),
+    ],
 )
-def test_only_dear_and_frequent_rebuilds_are_worth_making_incremental(cost, builds, worth_it):
-    assert bool(savings({model("t", "table"): (cost, builds)})) == worth_it
+def test_only_dear_frequent_rebuilds_of_old_rows_go_incremental(cost, builds, growth, monthly):
+    assert [s.monthly for s in savings({model("t", "table"): (cost, builds)}, growth)] == monthly
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from decimal import Decimal
 
@@ -6,7 +7,9 @@ import pytest
 
 from cost_pipeline.demo.bills.databricks import write_databricks
 from cost_pipeline.demo.bills.workload import simulate
+from cost_pipeline.store.analysis.operations import read_cloud_jobs, read_meter_saving
 from cost_pipeline.workflows.savings import find_savings, what_if
+from cost_pipeline.workflows.study import open_study
 from cost_pipeline_tests.insights.shop import CONTACTS, FIRST, NOW, ORDERS, WAREHOUSES, routines
 
 
@@ -25,7 +28,8 @@ def test_each_kind_of_waste_is_found_and_nothing_else(savings):
         ("test_on_view", CONTACTS),
         ("test_too_often", ORDERS),
         ("unread_model", "model.shop.forgotten"),
-        ("make_incremental", ORDERS),
+        ("make_incremental", "model.shop.visits"),
+        ("abandoned_relation", "model.shop.kept"),
         ("abandoned_relation", "model.shop.retired"),
         ("idle_warehouse", None),
         ("ci_spend", None),
@@ -43,6 +47,19 @@ def test_a_view_becomes_a_table_net_of_its_build_and_with_column_mapping(savings
 def test_unread_states_the_days_and_accounts_covered(savings):
     evidence = " ".join(savings["unread_model", "model.shop.forgotten"].evidence)
     assert "35 days with reads on record from 2026-03-17 to 2026-04-20, in 1000000001" in evidence
+
+
+def test_an_abandoned_table_saves_its_measured_storage(savings):
+    saving = savings["abandoned_relation", "model.shop.kept"]
+    assert (saving.monthly, saving.edit) == (Decimal("5.12"), "drop table `main`.`marts`.`kept`;")
+
+
+def test_a_growing_table_becomes_incremental_on_its_own_columns(savings):
+    saving = savings["make_incremental", "model.shop.visits"]
+    assert re.search(r"grows only (0\.9|1\.[01])% a day", saving.evidence[0])
+    assert float(saving.monthly) == pytest.approx(0.97 * 30 * 273 / 1024 * 6.25, rel=0.03)
+    assert "unique_key='visit_id'" in saving.edit
+    assert "cast(UPDATED_AT as date)" in saving.edit
 
 
 def test_storage_that_was_not_measured_is_unknown_and_last(shop, cli):
@@ -74,7 +91,29 @@ def test_the_what_if_matches_a_simulation_without_those_runs(shop, tmp_path, kee
 def test_dropping_a_metered_job_saves_its_bytes(shop):
     result = what_if(shop.settings, "Nightly")
     assert result.saving == result.attributed
+    assert (result.on_dbt_cloud, result.meter_monthly) == (True, 0)
     assert float(result.monthly) == pytest.approx(30 * 100 / 1024 * 6.25, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("billable", "is_incomplete", "saved"),
+    [(0, False, 0), (300, False, 0.5), (20, False, 0.2), (300, True, None)],
+)
+def test_the_meter_falls_by_the_dropped_builds_past_the_allowance(
+    settings, billable, is_incomplete, saved
+):
+    with open_study(settings) as study:
+        study.scope.query(
+            f"""
+            create or replace view fct_dbt_cloud_meter as
+            select date '2026-04-10' as day, *, billable_models / 100 as cost,
+                {is_incomplete} as is_incomplete
+            from (values ('dbt_cloud:7', 100, 0), ('dbt_cloud:8', 900, {billable}))
+                as t(job, models_built, billable_models)
+            """
+        )
+        assert read_meter_saving(study.scope, "dbt_cloud:7", 0.5) == saved
+        assert (read_cloud_jobs(study.scope)[0].meter_cost is None) == is_incomplete
 
 
 def test_the_command_prints_savings_and_what_ifs(shop, cli):

@@ -26,8 +26,8 @@ class SavingsReport(Struct, frozen=True, kw_only=True):
     currency: str
     window: Period
     monthly_spend: Decimal | None
-    monthly_total: Decimal
-    """The sum of the savings that have a figure."""
+    monthly_total: Decimal | None
+    """The sum of the savings that have a figure; None when there was nothing to go by."""
     savings: tuple[Saving, ...]
     jobs: tuple[str, ...] = ()
     """The jobs that a what-if can replay, most frequent first."""

@@ -74,7 +74,7 @@ def side_spend(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
             monthly=per_month(spend.cost),
             certainty="at_most",
             title=title,
-            evidence=(f"{what} cost {a_month(facts, spend.cost)}, most of all {largest}.",),
+            evidence=(f"{what} cost {a_month(facts, spend.cost)}, led by {largest}.",),
             action=action,
             edit=edit,
         )

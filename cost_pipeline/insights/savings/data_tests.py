@@ -13,6 +13,7 @@ from cost_pipeline.insights.savings.saving import (
     Unclaimed,
     a_month,
     sharing_caveat,
+    source_of,
     times_a_day,
     worthwhile,
 )
@@ -63,18 +64,28 @@ def _view_saving(
         return None
 
     name = node_name(view.node)
-    net = f"saves {a_month(facts, as_table)}" if as_table > 0 else "saves nothing"
     evidence = [
         f"Tests on the view `{name}` cost {a_month(facts, cost)}. "
         f"`{node_name(dearest.node)}` runs its whole query "
-        f"{times_a_day(facts.rates[dearest].builds)}.",
-        f"As a table built {times_a_day(builds)} it would cost about "
-        f"{a_month(facts, build * builds)} to build and {a_month(facts, retested)} to test, "
-        f"which {net}.",
+        f"{times_a_day(facts.rates[dearest].builds)}."
     ]
     if make_table:
         action, edit = _table_edit(facts, view)
+        # A reader that costs little more than the view's query has nothing else to save.
+        readers = (key for key in facts.lineage.children(view) if key in unclaimed)
+        unclaimed.take(
+            [k for k in readers if facts.rates[k].cost < 2 * build * facts.rates[k].builds]
+        )
+        evidence.append(
+            f"As a table built {times_a_day(builds)} it would cost about "
+            f"{a_month(facts, build * builds)} to build and {a_month(facts, retested)} to test."
+        )
     else:
+        net = f"only {a_month(facts, as_table)}" if as_table > 0 else "nothing"
+        evidence.append(
+            f"Run {pace_name}, they would cost {a_month(facts, cost - run_less)}. A table would "
+            f"save {net}, as each build would run the same query."
+        )
         action, edit = _pace_edit(pace_name, tests)
         if _needs_column_mapping(facts, view):
             evidence.append("As a Delta table its column names would need column mapping.")
@@ -163,7 +174,7 @@ def _needs_column_mapping(facts: Facts, view: NodeKey) -> bool:
 
 
 def _table_edit(facts: Facts, view: NodeKey) -> tuple[str, str]:
-    action = f"In {facts.lineage[view].path or node_name(view.node)}, set:"
+    action = f"In {source_of(facts.lineage[view])}, set:"
     if not _needs_column_mapping(facts, view):
         return action, "{{ config(materialized='table') }}"
     return (

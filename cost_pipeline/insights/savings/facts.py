@@ -24,6 +24,8 @@ class NodeRate(Struct, frozen=True, gc=False):
     """Builds that changed rows, or may have."""
     shared: bool
     """Its cost is a share of compute that others use too."""
+    growth: float | None = None
+    """The share by which a build's bytes grow a day; None unless the trend is clear."""
 
 
 class ReadCoverage(Struct, frozen=True):

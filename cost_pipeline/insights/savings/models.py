@@ -1,5 +1,6 @@
 """Savings on models: those nobody reads, those dbt left behind, and those rebuilt whole."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ from cost_pipeline.insights.savings.saving import (
     Unclaimed,
     a_month,
     sharing_caveat,
+    source_of,
     times_a_day,
     worthwhile,
 )
@@ -18,7 +20,8 @@ from cost_pipeline.insights.savings.saving import (
 _LEAST_DAYS_UNREAD = 2 * WEEK
 _LEAST_TO_GO_INCREMENTAL = Decimal(25)
 _LEAST_SHARE_TO_GO_INCREMENTAL = 0.02
-_INCREMENTAL_SAVES = 0.5
+_DAYS_REBUILT = 3
+_MOST_REBUILT = 0.25
 
 
 def unread_models(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
@@ -53,7 +56,7 @@ def unread_models(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
                 _unread(facts, info.relation, coverage),
                 *sharing_caveat(facts, claimed),
             ),
-            action=f"Ask its owner, then in {info.path or name} set:",
+            action=f"Ask its owner, then in {source_of(info)} set:",
             edit="{{ config(enabled=false) }}",
             related=unclaimed.take(claimed),
         )
@@ -93,41 +96,55 @@ def abandoned_relations(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
 
 
 def tables_to_make_incremental(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
-    """Incremental logic has a cost in upkeep, so only dear and frequent rebuilds qualify."""
+    """Incremental logic has a cost in upkeep, so only dear, frequent, growing rebuilds qualify."""
     for key, rate in facts.rates.items():
         if (
             facts.lineage[key].materialized == "table"
             and key in unclaimed
             and rate.builds >= 0.9
+            and rate.growth is not None
+            and 0 < rate.growth * _DAYS_REBUILT <= _MOST_REBUILT
             and rate.cost >= _LEAST_SHARE_TO_GO_INCREMENTAL * facts.daily_spend
             and per_month(rate.cost) >= _LEAST_TO_GO_INCREMENTAL
         ):
-            yield _incremental(facts, key, unclaimed)
+            yield _incremental(facts, key, rate.growth, unclaimed)
 
 
-def _incremental(facts: Facts, key: NodeKey, unclaimed: Unclaimed) -> Saving:
-    rate, name = facts.rates[key], node_name(key.node)
+def _incremental(facts: Facts, key: NodeKey, growth: float, unclaimed: Unclaimed) -> Saving:
+    rate, info, name = facts.rates[key], facts.lineage[key], node_name(key.node)
+    unique_key, time = _unique_key(facts, key), info.time_column
+    missing = [mark for mark, column in (("KEY", unique_key), ("TIME", time)) if not column]
+    own = f", with your own {' and '.join(missing)} column" if missing else ""
     return Saving(
         kind="make_incremental",
         node=key.node,
         project=key.project,
-        monthly=per_month(rate.cost * _INCREMENTAL_SAVES),
-        certainty="assumed",
+        monthly=per_month(rate.cost * (1 - growth * _DAYS_REBUILT)),
+        certainty="at_most",
         title=f"Make `{name}` incremental",
         evidence=(
             f"It is rebuilt whole {times_a_day(rate.builds)} for {a_month(facts, rate.cost)}, "
-            f"{rate.cost / facts.daily_spend:.0%} of the bill.",
-            "The figure assumes that half of that goes, which needs old rows that do not change "
-            "and inputs partitioned by time. dbt Cloud's count of models built stays the same.",
+            f"and what it reads grows only {growth:.1%} a day.",
+            f"The figure is all but the last {_DAYS_REBUILT} days of that. It needs old rows that "
+            "do not change and inputs partitioned by time, and leaves out the merge's own cost.",
             *sharing_caveat(facts, [key]),
         ),
-        action=f"In {facts.lineage[key].path or name}, with your own key and time column:",
+        action=f"In {source_of(info)}{own}, set:",
         edit=(
-            "{{ config(materialized='incremental', unique_key='ID') }}\n"
-            "{% if is_incremental() %} where UPDATED_ON >= current_date - 3 {% endif %}"
+            f"{{{{ config(materialized='incremental', unique_key='{unique_key or 'KEY'}') }}}}\n"
+            "{% if is_incremental() %}\n"
+            f"where cast({time or 'TIME'} as date) >= current_date - {_DAYS_REBUILT}\n"
+            "{% endif %}"
         ),
         related=unclaimed.take([key]),
     )
+
+
+def _unique_key(facts: Facts, key: NodeKey) -> str | None:
+    """dbt names a `unique` test after its model and column."""
+    pattern = re.compile(rf"unique_{re.escape(node_name(key.node))}_(\w+)")
+    names = sorted(node_name(test.node) for test in facts.lineage.children(key) if is_test(test))
+    return next((match[1] for match in map(pattern.fullmatch, names) if match), None)
 
 
 def _coverage(facts: Facts, platform: str, relation: str) -> ReadCoverage | None:

@@ -5,12 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.insights.nodes import NodeKey
+from cost_pipeline.insights.nodes import NodeInfo, NodeKey, node_name
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.savings.facts import Facts
 from cost_pipeline.money import format_money
 
-Certainty = Literal["measured", "estimated", "assumed", "at_most", "unknown"]
+Certainty = Literal["measured", "estimated", "at_most", "unknown"]
 
 LEAST_MONTHLY = Decimal(1)
 _SHARED_COMPUTE = (
@@ -54,6 +54,10 @@ def worthwhile(daily: float) -> bool:
 
 def a_month(facts: Facts, daily: float) -> str:
     return f"{format_money(per_month(daily), facts.currency)} a month"
+
+
+def source_of(info: NodeInfo) -> str:
+    return f"`{info.path}`" if info.path else f"the SQL of `{node_name(info.node)}`"
 
 
 def times_a_day(rate: float) -> str:

@@ -4,17 +4,24 @@ from cost_pipeline.insights.nodes import Lineage, NodeInfo, NodeKey
 from cost_pipeline.store.analysis.scope import Scope
 
 _REFUSED_BY_DELTA = r"[\s,;{}()=]"
+_TIME_COLUMNS = (r"\w*(updated|modified|loaded)_(at|on|date|time)", r"\w+_(at|on|date|time|ts)")
 
 
 def read_lineage(scope: Scope) -> Lineage:
     """A node that has left the project keeps its team and path, but links to nothing."""
+    times = ", ".join(
+        f"list_filter(column_names, lambda name: regexp_full_match(name, '{pattern}', 'i'))[1]"
+        for pattern in _TIME_COLUMNS
+    )
     rows = scope.query(
         f"""
         select project, node, if(is_current, materialized, null), relation, nullif(path, ''),
             if(is_current, coalesce(parents, []), []), attached_node, coalesce(tags, []),
             group_name, owner, coalesce(is_exposed, false),
             coalesce(not has_column_mapping
-                and regexp_matches(array_to_string(column_names, ''), '{_REFUSED_BY_DELTA}'), false)
+                and regexp_matches(array_to_string(column_names, ''), '{_REFUSED_BY_DELTA}'),
+                false),
+            coalesce({times})
         from dim_nodes
         """
     )

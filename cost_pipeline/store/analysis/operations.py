@@ -44,6 +44,8 @@ def read_cloud_jobs(scope: Scope) -> tuple[CloudJob, ...]:
             select job, sum(models_built)::bigint as models_built,
                 sum(billable_models)::bigint as billable_models, sum(cost) as meter_cost
             from fct_dbt_cloud_meter where {during(scope.window)} group by job
+            -- A run whose log could not be read leaves the rest of its month uncounted.
+            having not bool_or(is_incomplete)
         ), warehouse as (
             select job, sum(cost) as warehouse_cost from fct_costs
             where {during(scope.window)} and currency = {sql_string(scope.currency)}
@@ -57,3 +59,20 @@ def read_cloud_jobs(scope: Scope) -> tuple[CloudJob, ...]:
         """
     )
     return tuple(CloudJob(**row | {"commands": tuple(row["commands"])}) for row in rows)
+
+
+def read_meter_saving(scope: Scope, job: str, share: float) -> float | None:
+    """Dollars off dbt Cloud's meter without a share of a job's builds, whoever passed the limit."""
+    [(saved,)] = scope.query(
+        f"""
+        select if(bool_or(is_incomplete), null,
+            sum(cost * least(1, dropped / greatest(billable, 1))))
+        from (
+            select sum(cost)::double as cost, sum(billable_models) as billable,
+                sum(if(job = {sql_string(job)}, models_built, 0)) * {share} as dropped,
+                bool_or(is_incomplete) as is_incomplete
+            from fct_dbt_cloud_meter where {during(scope.window)} group by date_trunc('month', day)
+        )
+        """
+    )
+    return None if saved is None else float(saved)

@@ -20,6 +20,7 @@ from cost_pipeline.store.database import sql_string
 
 _LARGEST = 3
 _SILENT_DAYS = 31
+_LEAST_DAYS_OF_GROWTH = 14
 
 
 def read_facts(
@@ -69,11 +70,11 @@ def _rates(scope: Scope) -> dict[NodeKey, NodeRate]:
         f"""
         with costs as (
             select project, node, platform, day, basis, cost - coalesce(failed_cost, 0) as cost,
-                builds, 0 as unchanged
+                builds, 0 as unchanged, bytes / nullif(builds, 0) as size
             from spend where node is not null and stage = 'production'
             union all
             -- Only a merge can be known to have changed nothing; a replaced table may differ.
-            select project, node, platform, day, null, 0, 0, count(*) from fct_builds
+            select project, node, platform, day, null, 0, 0, count(*), null from fct_builds
             where {during(scope.window)} and node not like 'test.%' and rows_written = 0
                 and currency = {sql_string(scope.currency)} and stage_of(target, job) = 'production'
                 and node in (
@@ -81,15 +82,21 @@ def _rates(scope: Scope) -> dict[NodeKey, NodeRate]:
                 )
             group by all
         ), totals as (
-            select project, node, platform, since, max(days) as days, max(day) as last_day,
+            select project, node, platform, since, max(days) as days,
                 sum(cost::double) as cost, sum(builds) as builds, sum(unchanged) as unchanged,
-                bool_or(basis = 'allocated') as shared
+                bool_or(basis = 'allocated') as shared,
+                regr_slope(size, epoch(day) / 86400) / nullif(avg(size), 0) as growth,
+                regr_r2(size, epoch(day)) as fit, count(size) as sizes,
+                count(distinct day) as days_run
             from costs join observed using (platform, day)
             left join last_steps on in_project = coalesce(project, '') and of_node = node
             where day >= coalesce(since, day) group by all
         )
         select project, node, totals.platform, cost / span, builds / span,
-            greatest(builds - unchanged, 0) / span, coalesce(shared, false)
+            greatest(builds - unchanged, 0) / span, coalesce(shared, false),
+            -- The slope is at least three standard errors from zero.
+            if(days_run >= {_LEAST_DAYS_OF_GROWTH} and fit * (sizes - 2) > 9 * (1 - fit),
+                growth, null)
         from totals
         left join observed on observed.platform = totals.platform and observed.day = since,
         lateral (select coalesce(days_since, totals.days) as span)
