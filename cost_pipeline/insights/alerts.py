@@ -11,7 +11,6 @@ from msgspec import Struct
 from cost_pipeline.insights.blame import Step
 from cost_pipeline.insights.budgets import BudgetStatus
 from cost_pipeline.insights.freshness import Source
-from cost_pipeline.insights.nodes import NodeKey, node_name
 from cost_pipeline.money import format_money
 
 RECENT_DAYS = 14
@@ -48,7 +47,7 @@ def step_alerts(
     today: date,
     floor: Decimal,
     currency: str,
-    owner_of: Callable[[NodeKey], str | None],
+    owner_of: Callable[[Step], str | None],
     told: Callable[[str | None], Collection[str]],
     snoozed: Collection[str],
 ) -> Iterator[Alert]:
@@ -56,18 +55,18 @@ def step_alerts(
     causes = defaultdict(list)
     for step in steps:
         if (today - step.date).days <= RECENT_DAYS and not step.is_early:
-            causes[step.commit or (step.date, step.kind)].append(step)
+            causes[step.commit or (step.date, step.kind, step.part and step.node)].append(step)
     for related in causes.values():
         # A merge that moves cost from one node to another is judged by what it adds.
         if sum(step.monthly for step in related) < floor:
             continue
         news = defaultdict(list)
         for step in related:
-            owner = owner_of(step.key)
+            owner = owner_of(step)
             # More data can move a step's date a little; it is still the same step.
             nearby = range(-_SAME_STEP_DAYS, _SAME_STEP_DAYS + 1)
             known = any(_step_key(step, days) in told(owner) for days in nearby)
-            if not known and not {step.node.lower(), node_name(step.node).lower()} & {*snoozed}:
+            if not known and not {step.node.lower(), step.name.lower()} & {*snoozed}:
                 news[owner].append(step)
         if sum(step.monthly for group in news.values() for step in group) < floor:
             continue
@@ -86,17 +85,17 @@ def _step_alert(steps: list[Step], owner: str | None, currency: str) -> Alert:
         return f"{format_money(amount, currency, signed=True)} a month"
 
     first = max(steps, key=lambda step: step.monthly)
-    what = f"`{node_name(first.node)}`" if len(steps) == 1 else f"{len(steps)} nodes"
+    what = f"`{first.name}`" if len(steps) == 1 else f"{len(steps)} nodes"
     cause = f", after {first.merge}" if first.merge else ""
     total = sum((step.monthly for step in steps), Decimal(0))
-    listed = [f"`{node_name(step.node)}`: {money(step.monthly)}" for step in steps]
+    listed = [f"`{step.name}`: {money(step.monthly)}" for step in steps]
     if len(steps) == 1:
         lines = list(first.evidence)
     else:
         lines = listed[:_MOST_NODES_LISTED]
         if len(steps) > _MOST_NODES_LISTED:
             lines.append(f"{len(steps) - _MOST_NODES_LISTED} more nodes")
-        lines.append(f"On `{node_name(first.node)}`: {' '.join(first.evidence)}")
+        lines.append(f"On `{first.name}`: {' '.join(first.evidence)}")
     return Alert(
         kind="step",
         title=f"{money(total)} on {what} since {min(step.date for step in steps)}{cause}",

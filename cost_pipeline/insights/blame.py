@@ -8,7 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from cost_pipeline.insights.movement import Part, label_of
 from cost_pipeline.insights.nodes import Lineage, NodeKey, node_name
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.steps import Shift, StepKind, best_split
@@ -56,6 +58,7 @@ class Landed(Struct, frozen=True, kw_only=True):
 
 class Step(Struct, frozen=True, kw_only=True):
     node: str
+    """A unique id; with a `part`, a client, warehouse, target or product."""
     project: str | None
     platform: str
     date: date
@@ -64,19 +67,24 @@ class Step(Struct, frozen=True, kw_only=True):
     monthly: Decimal
     daily_before: Decimal
     daily_after: Decimal
-    commit: str | None
-    merge: str | None
+    commit: str | None = None
+    merge: str | None = None
     """The merge's number or short hash, and its title."""
-    url: str | None
-    other_commits: tuple[str, ...]
+    url: str | None = None
+    other_commits: tuple[str, ...] = ()
     """Merges that could also explain it, likeliest first."""
     evidence: tuple[str, ...]
     is_early: bool = False
     """Seen on too few days to be sure, or to alert."""
+    part: Part | None = None
 
     @property
     def key(self) -> NodeKey:
         return NodeKey(self.project, self.node)
+
+    @property
+    def name(self) -> str:
+        return self.node if self.part else node_name(self.node)
 
 
 class Build(NamedTuple):
@@ -124,11 +132,8 @@ class Detective(Struct, frozen=True, dict=True):
         """The setting is the longest lag; most deploys take no more than half of it."""
         return (self.lag_days + 1) // 2
 
-    def explain(self, key: NodeKey, platform: str, shift: Shift) -> Step:
-        suspects = self._suspects(key, shift, self._deployable(key, platform, shift.day))
-        merge = suspects[0].merge if suspects else None
-        verdict = self._case_against(suspects, key, shift) if suspects else [self._acquittal(shift)]
-        return Step(
+    def explain(self, key: NodeKey, platform: str, shift: Shift, part: Part | None = None) -> Step:
+        step = Step(
             node=key.node,
             project=key.project,
             platform=platform,
@@ -137,12 +142,25 @@ class Detective(Struct, frozen=True, dict=True):
             monthly=per_month(shift.cost_after - shift.cost_before),
             daily_before=round(Decimal(shift.cost_before), 4),
             daily_after=round(Decimal(shift.cost_after), 4),
-            commit=merge.commit if merge else None,
-            merge=f"{merge.label} {merge.title}" if merge else None,
-            url=merge.url if merge else None,
-            other_commits=tuple(suspect.merge.commit for suspect in suspects[1:]),
-            evidence=(self._measurement(shift), *verdict, *[_EARLY] * shift.is_early),
+            evidence=(self._measurement(shift),),
             is_early=shift.is_early,
+            part=part,
+        )
+        if part:
+            said = step.evidence[0].replace("It", "it", 1)
+            return replace(step, evidence=(f"{label_of(part, step.monthly)}: {said}",))
+        suspects = self._suspects(key, shift, self._deployable(key, platform, shift.day))
+        verdict = self._case_against(suspects, key, shift) if suspects else [self._acquittal(shift)]
+        step = replace(step, evidence=(*step.evidence, *verdict, *[_EARLY] * shift.is_early))
+        if not suspects:
+            return step
+        merge = suspects[0].merge
+        return replace(
+            step,
+            commit=merge.commit,
+            merge=f"{merge.label} {merge.title}",
+            url=merge.url,
+            other_commits=tuple(suspect.merge.commit for suspect in suspects[1:]),
         )
 
     def _deployable(self, key: NodeKey, platform: str, day: date) -> list[Landed]:
@@ -206,7 +224,7 @@ class Detective(Struct, frozen=True, dict=True):
         def money(amount: float) -> str:
             return format_money(round(Decimal(amount), 6), self.currency)
 
-        seen = f"over the {shift.days_seen} days it has run since"
+        seen = f"seen on {shift.days_seen} days"
         if shift.kind == "new":
             return f"It started to run, and costs {money(shift.cost_after)} a day."
         if shift.kind == "removed":

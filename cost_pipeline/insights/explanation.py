@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from cost_pipeline.insights.blame import Detective, Step
-from cost_pipeline.insights.movement import Movement
+from cost_pipeline.insights.movement import Movement, Part
 from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.predictions import MethodError, Outcome
@@ -13,11 +13,12 @@ from cost_pipeline.insights.steps import Day, Shift, find_shifts
 
 
 class History(Struct, frozen=True):
-    """A production node's days on one platform, at a steady price."""
+    """The days of a production node, or of another `part` of the bill, at a steady price."""
 
     key: NodeKey
     platform: str
     days: Sequence[Day]
+    part: Part | None = None
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -29,6 +30,9 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """None when the window is too short for two periods."""
     steps: tuple[Step, ...]
     """Rises before falls, largest first."""
+    other_steps: tuple[Step, ...] = ()
+    """Those of other clients, idle time, CI, development and spend with no query."""
+    searched_for_steps: bool = True
     predictions: tuple[Outcome, ...]
     methods: tuple[MethodError, ...]
     notices: tuple[str, ...] = ()
@@ -40,7 +44,6 @@ def shifts_of(
     return [
         (history, shift)
         for history in histories
-        if max((day.cost for day in history.days), default=0) >= floor
         for shift in find_shifts(
             history.days, floor, detective.deploy_days(history.key) if detective else ()
         )
@@ -49,7 +52,7 @@ def shifts_of(
 
 def explain_steps(histories: Sequence[History], floor: float, detective: Detective) -> list[Step]:
     steps = [
-        detective.explain(history.key, history.platform, shift)
+        detective.explain(history.key, history.platform, shift, history.part)
         for history, shift in shifts_of(histories, floor, detective)
     ]
     return sorted(

@@ -51,6 +51,7 @@ class Spender(Struct, frozen=True, gc=False):
     name: str
     before: Usage
     after: Usage
+    has_unknown_cost: bool = False
 
 
 class Cause(Struct, frozen=True, kw_only=True):
@@ -105,12 +106,12 @@ def split_change(
         cost_after=cost_after,
         change=cost_after - cost_before,
         parts=tuple(
-            PartTotal(part, _label(part, amount), amount) for part, amount in parts.items()
+            PartTotal(part, label_of(part, amount), amount) for part, amount in parts.items()
         ),
         causes=tuple(
             Cause(
                 part=part,
-                label=_label(part, amount),
+                label=label_of(part, amount),
                 subject=subject,
                 project=project,
                 is_node=is_node,
@@ -140,5 +141,5 @@ def _usage_parts(spender: Spender, change: Decimal) -> Iterator[tuple[Part, Deci
         yield "dearer_builds", change
 
 
-def _label(part: Part, amount: Decimal) -> str:
+def label_of(part: Part, amount: Decimal) -> str:
     return _WORDING[part][amount < 0]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from cost_pipeline.insights.blame import Step
 from cost_pipeline.insights.nodes import Lineage, NodeKey, node_name
 from cost_pipeline.settings.reporting import TeamRule
 
@@ -33,6 +34,12 @@ class Teams:
             if team := info.group or next(tagged, None) or info.owner:
                 return team
         return None
+
+    def of_step(self, step: Step) -> str | None:
+        if step.part is None:
+            return self.of_node(step.key)
+        client = step.node if step.part == "other_clients" else None
+        return self.of_spend(None, None, client, step.node if step.part == "idle" else None)
 
     def of_spend(
         self, project: str | None, node: str | None, client: str | None, warehouse: str | None

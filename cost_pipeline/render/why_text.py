@@ -1,9 +1,10 @@
 """`why` for a terminal."""
 
-from collections import defaultdict
+from datetime import date
 from decimal import Decimal
 
 from cost_pipeline.insights.digest import cause_lines, change_line
+from cost_pipeline.insights.drivers import step_groups
 from cost_pipeline.insights.explanation import Explanation
 from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
@@ -44,20 +45,30 @@ def _change(why: Explanation) -> list[str]:
 
 
 def _steps(why: Explanation) -> str:
-    if not why.steps:
-        return f"No step was found from {why.window}."
-    by_merge = defaultdict(list)
-    for step in why.steps[:_STEPS_SHOWN]:
-        by_merge[step.merge].append(step)
-    lines = []
-    for merge, steps in by_merge.items():
-        lines.append(paragraph(f"Steps after {merge}" if merge else "Steps with no merge to blame"))
-        for step in steps:
-            monthly = _signed(step.monthly, why)
-            lines.append(paragraph(f"{step.date} `{node_name(step.node)}` {monthly} a month", 2))
-            lines.append(paragraph(" ".join(step.evidence), 4))
-    if len(why.steps) > _STEPS_SHOWN:
-        lines.append(f"  {len(why.steps) - _STEPS_SHOWN} smaller steps are in --format json.")
+    groups = step_groups(why)
+    if not groups:
+        return f"No step was found from {why.window}." if why.searched_for_steps else ""
+
+    def line(day: date, what: str, monthly: Decimal) -> str:
+        return paragraph(f"{day} {_signed(monthly, why)} a month: {what}", 2)
+
+    lines = ["Steps"]
+    for monthly, steps in groups[:_STEPS_SHOWN]:
+        first = steps[0]
+        if len(steps) == 1:
+            cause = f", after {first.merge}" if first.merge else ""
+            lines.append(line(first.date, f"`{first.name}`{cause}", monthly))
+            lines.append(paragraph(" ".join(first.evidence), 4))
+            continue
+        since = min(step.date for step in steps)
+        lines.append(line(since, f"{len(steps)} nodes, after {first.merge}", monthly))
+        largest, *rest = sorted(steps, key=lambda step: (step is not first, -abs(step.monthly)))
+        evidence = " ".join(largest.evidence)
+        lines.append(paragraph(f"{_signed(largest.monthly, why)} `{largest.name}`. {evidence}", 4))
+        for step in rest[:_STEPS_SHOWN]:
+            lines.append(paragraph(f"{_signed(step.monthly, why)} `{step.name}`", 4))
+    if len(groups) > _STEPS_SHOWN or any(len(steps) > _STEPS_SHOWN + 1 for _, steps in groups):
+        lines.append("  Smaller steps are in --format json.")
     return "\n".join(lines)
 
 

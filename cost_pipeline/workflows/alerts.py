@@ -1,23 +1,34 @@
 """Sends each alert once, to its owner."""
 
+import difflib
 import os
 from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgspec
 from filelock import FileLock
 
 from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
-from cost_pipeline.insights.alerts import Alert, Delivery, budget_alerts, stale_alerts, step_alerts
+from cost_pipeline.insights.alerts import (
+    Alert,
+    Delivery,
+    Kind,
+    budget_alerts,
+    stale_alerts,
+    step_alerts,
+)
 from cost_pipeline.insights.digest import weekly_digest
+from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.insights.periods import WEEK
 from cost_pipeline.render.slack_message import slack_message
 from cost_pipeline.settings import Settings
 from cost_pipeline.slack import post_message
 from cost_pipeline.store import alerts as alert_log
 from cost_pipeline.store.analysis.operations import read_sources
+from cost_pipeline.store.analysis.spend import read_other_histories
+from cost_pipeline.store.marts import has_marts
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.budgets import budgets_of
 from cost_pipeline.workflows.savings import savings_of
@@ -25,6 +36,7 @@ from cost_pipeline.workflows.study import Study, open_study
 from cost_pipeline.workflows.why import explanation_of
 
 _DEFAULT_FILE = "alerts.jsonl"
+_PLATFORMS = ("bigquery", "databricks", "dbt_cloud")
 
 
 class _Destination(NamedTuple):
@@ -72,11 +84,28 @@ def send_alerts(
 
 def snooze(settings: Settings, subject: str, days: int, *, today: date | None = None) -> date:
     """Silence a node, owner, budget, platform or kind of alert. Zero days wakes it."""
-    if not subject.strip():
-        raise InputError("There is nothing to snooze.", "Name a node, owner, budget or kind.")
+    subject = subject.strip().lower()
+    if days and subject not in (known := _snoozable(settings)):
+        close = difflib.get_close_matches(subject, known, n=1)
+        raise InputError(
+            f"No alert can be about `{subject}`.",
+            f"Did you mean `{close[0]}`?" if close else "Name a node, team, budget or kind.",
+        )
     until = (today or datetime.now(UTC).date()) + timedelta(days - 1)
-    alert_log.snooze(State(settings.home), subject.strip().lower(), until)
+    alert_log.snooze(State(settings.home), subject, until)
     return until
+
+
+def _snoozable(settings: Settings) -> set[str]:
+    names: list[str | None] = [*get_args(Kind), *_PLATFORMS]
+    names += [name for budget in settings.alerts.budgets for name in (budget.name, budget.team)]
+    names += [rule.name for rule in settings.report.teams]
+    if has_marts(settings.home):
+        with open_study(settings) as study:
+            for info in study.all_nodes():
+                names += [info.node, node_name(info.node), study.teams.of_node(info.key)]
+            names += [history.key.node for history in read_other_histories(study.scope, 0)]
+    return {name.lower() for name in names if name}
 
 
 def _due(
@@ -88,15 +117,15 @@ def _due(
         return told.get(_destination(settings, owner).name, ())
 
     _, budgets = budgets_of(study)
-    pulled = [name for name in ("bigquery", "databricks", "dbt_cloud") if getattr(settings, name)]
+    pulled = [name for name in _PLATFORMS if getattr(settings, name)]
     patience = timedelta(settings.report.stale_after_days)
     alerts = [
         *step_alerts(
-            study.steps,
+            [*study.steps, *study.other_steps],
             today=today,
             floor=settings.alerts.floor,
             currency=currency,
-            owner_of=study.teams.of_node,
+            owner_of=study.teams.of_step,
             told=told_to,
             snoozed=snoozed,
         ),

@@ -1,12 +1,12 @@
 """Writes the dashboard and its JSON."""
 
-import os
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from cost_pipeline.drafts import replace_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.dashboard import SCHEMA_VERSION, Dashboard, MergeMark, OpenTask, Share
 from cost_pipeline.insights.periods import Period
@@ -57,8 +57,8 @@ def write_report(
         period = Period(max(since or date.min, scope.ledger.start), scope.ledger.end)
         report = study.shareable(_dashboard(study, period, now or datetime.now(UTC)))
     data = page.with_suffix(".json")
-    _replace(data, insight_json(report))
-    _replace(page, dashboard_html(report).encode())
+    replace_file(data, insight_json(report))
+    replace_file(page, dashboard_html(report).encode())
     return WrittenReport(page, data, report)
 
 
@@ -76,7 +76,7 @@ def redraw_report(data: Path, out: Path | None = None) -> WrittenReport:
             "Give the .json file that `cost-pipeline report` wrote beside the page.",
         ) from None
     page = _page_path(out or data.with_suffix(".html"))
-    _replace(page, dashboard_html(report).encode())
+    replace_file(page, dashboard_html(report).encode())
     return WrittenReport(page, data, report)
 
 
@@ -158,11 +158,3 @@ def _page_path(out: Path) -> Path:
     if page.suffix.lower() == ".json":
         raise InputError(f"{out} would hold the page, not its JSON.", "End --out in .html.")
     return page
-
-
-def _replace(file: Path, content: bytes) -> None:
-    """Someone who has the page open, or serves it, never gets half of one."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{file.name}.{os.getpid()}")
-    partial.write_bytes(content)
-    partial.replace(file)

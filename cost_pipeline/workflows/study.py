@@ -8,15 +8,21 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from cost_pipeline.insights.blame import Detective, Landed, Step
+from cost_pipeline.insights.drivers import platform_name
 from cost_pipeline.insights.explanation import History, explain_steps
 from cost_pipeline.insights.nodes import Lineage, NodeInfo
 from cost_pipeline.insights.privacy import without_emails
-from cost_pipeline.insights.steps import SMALLEST_SHARE
+from cost_pipeline.insights.steps import SMALLEST_OTHER_SHARE, SMALLEST_SHARE
 from cost_pipeline.insights.teams import Teams
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.analysis.nodes import read_lineage, read_nodes_that_ran
 from cost_pipeline.store.analysis.scope import LOOKBACK_DAYS, Scope, open_scope
-from cost_pipeline.store.analysis.spend import mean_daily_spend, read_builds, read_histories
+from cost_pipeline.store.analysis.spend import (
+    mean_daily_spend,
+    read_builds,
+    read_histories,
+    read_other_histories,
+)
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.notices import ledger_notices
 from cost_pipeline.workflows.merge_history import merges_since
@@ -60,10 +66,21 @@ class Study:
         return self.steps_in(self.histories, self.step_floor)
 
     @cached_property
+    def other_steps(self) -> list[Step]:
+        floor = SMALLEST_OTHER_SHARE * self.daily_spend
+        return self.steps_in(read_other_histories(self.scope, floor), floor)
+
+    @cached_property
     def notices(self) -> tuple[str, ...]:
         scope = self.scope
         notices = ledger_notices(scope.marts, scope.window.start, scope.window.end)
-        return (*(notice.message for notice in notices), *self.currency_notices)
+        ended = [
+            f"{platform_name(platform)} is left out: its last settled day is {days.end}. "
+            f"See it with --until {days.end}."
+            for platform, days in scope.settled.items()
+            if days.end < min(scope.window.start, scope.settled_end)
+        ]
+        return (*ended, *(notice.message for notice in notices), *self.currency_notices)
 
     @property
     def currency_notices(self) -> list[str]:

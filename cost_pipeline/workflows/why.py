@@ -3,10 +3,11 @@
 from datetime import date
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.insights.drivers import platform_name
 from cost_pipeline.insights.explanation import Explanation, by_node
 from cost_pipeline.insights.movement import Movement, split_change
-from cost_pipeline.insights.nodes import find_node
-from cost_pipeline.insights.periods import Period, last_two
+from cost_pipeline.insights.nodes import find_node, node_name
+from cost_pipeline.insights.periods import WEEK, Period, last_two
 from cost_pipeline.insights.predictions import Outcome, compare, method_errors
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.analysis.spend import read_histories, read_spenders
@@ -39,8 +40,9 @@ def explanation_of(study: Study, node: str | None = None, days: int | None = Non
         dearest = max((day.cost for history in histories for day in history.days), default=0)
         steps = study.steps_in(histories, min(study.step_floor, _SMALLEST_SHARE_OF_NODE * dearest))
     change, notices = _movement(study, node, days)
-    if not any(history.days for history in study.histories):
-        notices.append("Steps could not be looked for: no dbt node has a known cost in these days.")
+    searched = any(len(history.days) >= WEEK for history in study.histories)
+    if not searched:
+        notices.append("Steps could not be looked for: that takes a week of dbt nodes' costs.")
     outcomes = _outcomes(study, node)
     return Explanation(
         currency=scope.currency,
@@ -48,6 +50,8 @@ def explanation_of(study: Study, node: str | None = None, days: int | None = Non
         node=node,
         change=change,
         steps=tuple(step for step in steps if step.date in scope.window),
+        other_steps=() if node else tuple(s for s in study.other_steps if s.date in scope.window),
+        searched_for_steps=searched,
         predictions=outcomes,
         methods=method_errors(outcomes),
         notices=(*notices, *study.notices),
@@ -71,11 +75,16 @@ def _movement(
     # A platform that starts or stops between them would read as new or removed nodes.
     covered = [name for name, days in scope.settled.items() if before.start in days and end in days]
     notices = [
-        f"The comparison leaves out {name}, whose settled days run from {period}."
+        f"The comparison leaves out {platform_name(name)}, whose settled days run from {period}."
         for name, period in scope.settled.items()
         if name not in covered and period.end >= before.start
     ]
-    return split_change(read_spenders(scope, before, after, covered, node), before, after), notices
+    if not covered:
+        return None, notices
+    spenders = list(read_spenders(scope, before, after, covered, node))
+    if node and any(spender.has_unknown_cost for spender in spenders):
+        return None, [f"The cost of `{node_name(node)}` is unknown on some of these days."]
+    return split_change(spenders, before, after), notices
 
 
 def _outcomes(study: Study, node: str | None) -> tuple[Outcome, ...]:

@@ -10,6 +10,7 @@ from cost_pipeline.check.cost.report import CostReport, NodeCost
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.drivers import drivers_of
 from cost_pipeline.manifest.project import Project
+from cost_pipeline.render.why_text import why_text
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.marts import open_marts
@@ -19,7 +20,8 @@ from cost_pipeline.workflows.alerts import send_alerts
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline.workflows.report import write_report
 from cost_pipeline.workflows.savings import find_savings, what_if
-from cost_pipeline.workflows.why import explain
+from cost_pipeline.workflows.study import open_study
+from cost_pipeline.workflows.why import explain, explanation_of
 from cost_pipeline_tests.insights.shop import DEPLOYED, MERGED, NOW, ORDERS, PERSON
 
 BILLS = Path(__file__).parents[3] / "shared/cases/bills"
@@ -45,7 +47,7 @@ def test_a_first_install_blames_the_merge_from_git(shop, settings, cli):
 def test_outside_a_repository_it_says_that_no_merge_explains_it(settings, cli):
     done = cli("why", "ORDERS", env={"COST_PIPELINE_HOME": str(settings.home)})
     assert "`orders` cost" in done.stdout
-    assert "No merge explains it: none is known" in done.stdout
+    assert "No merge explains it: none is known" in " ".join(done.stdout.split())
 
 
 def test_the_parts_add_up_to_the_change_in_costs(settings):
@@ -109,9 +111,32 @@ def test_the_nodes_that_one_merge_moved_are_one_cause(settings):
     assert (driver.amount, driver.name, driver.other_nodes) == (cause.amount - 5, "orders", 1)
 
 
+def test_a_large_fall_outranks_a_small_rise(settings):
+    why = explain(settings)
+    rise, fall, small = (
+        replace(why.change.causes[0], subject=str(amount), amount=Decimal(amount))
+        for amount in (30, -40, 1)
+    )
+    why = replace(why, change=replace(why.change, causes=(fall, rise, small)))
+    assert [driver.amount for driver in drivers_of(why)] == [30, -40, 1]
+
+
+def test_a_node_with_hidden_bytes_has_no_change_rather_than_a_free_one(settings):
+    with open_study(settings) as study:
+        study.scope.query(
+            "create temp table hidden as "
+            "select * replace (null::decimal as cost, null::double as steady_cost) from spend; "
+            "create or replace temp view spend as from hidden"
+        )
+        why = explanation_of(study, "orders")
+    assert (why.change, why.notices[0][:31]) == (None, "The cost of `orders` is unknown")
+
+
 def test_one_day_is_too_little_to_compare(settings):
     why = explain(settings, until=date(2026, 3, 2))
     assert (why.change, why.steps) == (None, ())
+    assert "Steps could not be looked for: that takes a week" in why_text(why)
+    assert "No step was found" not in why_text(why)
 
 
 def test_history_with_no_bill_is_unknown_rather_than_free(shop, tmp_path):
@@ -121,7 +146,7 @@ def test_history_with_no_bill_is_unknown_rather_than_free(shop, tmp_path):
     )
     report = write_report(settings, now=NOW).report
     assert (report.total, report.savings.monthly_spend, report.forecast.spent) == (None, None, None)
-    assert (report.why.change, report.what_if) == (None, None)
+    assert (report.why.change, report.what_if, report.savings.monthly_total) == (None, None, None)
     assert any("Steps could not be looked for" in notice for notice in report.why.notices)
     assert send_alerts(settings, now=NOW).sent == ()
 

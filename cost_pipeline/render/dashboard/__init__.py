@@ -6,10 +6,10 @@ import hashlib
 from pathlib import Path
 
 import jinja2
-import msgspec
 
 from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Dashboard
 from cost_pipeline.render.dashboard.filters import template_helpers
+from cost_pipeline.render.insight_json import insight_json
 
 _HERE = Path(__file__).parent
 _STYLES = ("theme", "layout", "components")
@@ -61,7 +61,7 @@ def _packed(report: Dashboard) -> str:
         "merges": report.merges,
         "steps": report.why.steps,
     }
-    return _base64(gzip.compress(msgspec.json.encode(data), compresslevel=5, mtime=0))
+    return _base64(gzip.compress(insight_json(data), compresslevel=5, mtime=0))
 
 
 def _read(name: str) -> str:

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from cost_pipeline.insights.dashboard import Dashboard
 from cost_pipeline.insights.digest import TOP
-from cost_pipeline.insights.drivers import drivers_of
+from cost_pipeline.insights.drivers import drivers_of, step_groups
 from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
 from cost_pipeline.render import insight_words
@@ -33,6 +33,7 @@ def template_helpers(report: Dashboard) -> dict[str, Any]:
         "node_href": lambda node: "#" + urlencode({"view": "nodes", "node": node}),
         "is_partial_week": report.is_partial_week,
         "drivers": drivers_of(report.why),
+        "step_groups": step_groups(report.why),
         "top": TOP,
         "words": insight_words,
     }

@@ -15,6 +15,22 @@ from cost_pipeline.insights.steps import Day
 from cost_pipeline.store.analysis.scope import Scope, during, sql_list
 from cost_pipeline.store.database import sql_string
 
+_PARTS = """
+    select day, platform, node, cost, steady_cost, builds, case
+            when basis = 'idle' then 'idle'
+            when basis = 'unattributed' then 'unattributed'
+            when stage != 'production' then 'ci_and_dev'
+            when node is null then 'other_clients'
+        end as part, if(part is null, spend.project, null) as project, coalesce(case
+            when part is null then node
+            when part = 'idle' then coalesce(resources.name, resource)
+            when part = 'unattributed' then product
+            when part = 'ci_and_dev' then coalesce(target, job)
+            else client
+        end, 'unknown') as name
+    from spend left join dim_resources as resources using (platform, resource)
+"""
+
 
 class DailySpend(NamedTuple):
     day: date
@@ -48,57 +64,59 @@ def read_spenders(
     )
     rows = scope.query(
         f"""
-        with labelled as (
-            select spend.*, case
-                when basis = 'idle' then 'idle'
-                when basis = 'unattributed' then 'unattributed'
-                when stage != 'production' then 'ci_and_dev'
-                when node is null then 'other_clients'
-            end as part, coalesce(resources.name, resource) as resource_name
-            from spend left join dim_resources as resources using (platform, resource)
-            where {during(Period(before.start, after.end))} and platform in {sql_list(platforms)}
-                {f"and node = {sql_string(node)}" if node else ""}
-        )
-        select part, platform, if(part is null, project, null), coalesce(case
-                when part is null then node
-                when part = 'idle' then resource_name
-                when part = 'unattributed' then product
-                when part = 'ci_and_dev' then coalesce(target, job)
-                else client
-            end, 'unknown'), {sums}
-        from labelled group by 1, 2, 3, 4
+        select part, platform, project, name, {sums}, bool_or(cost is null) from ({_PARTS})
+        where {during(Period(before.start, after.end))} and platform in {sql_list(platforms)}
+            {f"and node = {sql_string(node)}" if node else ""}
+        group by 1, 2, 3, 4
         """
     )
-    for part, platform, project, name, *both in rows:
-        yield Spender(part, platform, project, name, Usage(*both[:3]), Usage(*both[3:]))
+    for part, platform, project, name, *both, unknown in rows:
+        yield Spender(part, platform, project, name, Usage(*both[:3]), Usage(*both[3:]), unknown)
 
 
 def read_histories(scope: Scope, *, floor: float = 0, nodes: Collection[str] = ()) -> list[History]:
     """The production history of `nodes`, or of all that ever cost `floor` in a day."""
-    rows = scope.query(
+    rows = f"""
+        select *, node as name, null as part from spend
+        where node is not null and stage = 'production'
+            {f"and node in (select unnest({sql_list(nodes)}))" if nodes else ""}
+    """
+    return _histories(scope, rows, floor)
+
+
+def read_other_histories(scope: Scope, floor: float) -> list[History]:
+    """The history of each line of the bill that is not a production node."""
+    return _histories(
+        scope, f"select * replace (0 as builds) from ({_PARTS}) where part is not null", floor
+    )
+
+
+def _histories(scope: Scope, rows: str, floor: float) -> list[History]:
+    found = scope.query(
         f"""
         with daily as (
-            select project, node, platform, day, sum(builds)::bigint as builds,
+            select project, name, platform, part, day, sum(builds)::bigint as builds,
                 if(count(cost) = count(*), sum(steady_cost), null) as cost
-            from spend where node is not null and stage = 'production'
-                {f"and node in (select unnest({sql_list(nodes)}))" if nodes else ""}
-            group by all
+            from ({rows}) group by all
         ), wanted as (
-            select node from daily group by all having coalesce(max(cost), 0) >= {floor}
+            select name from daily group by all having coalesce(max(cost), 0) >= {floor}
         )
-        select project, node, platform, list(day), list(cost), list(builds)
-        from daily semi join wanted using (node) group by all order by node, project, platform
+        select project, name, platform, part, list(day), list(cost), list(builds)
+        from daily semi join wanted using (name) group by all order by name, project, platform
         """
     )
     histories = []
-    for project, node, platform, days, costs, builds in rows:
+    for project, name, platform, part, days, costs, builds in found:
         ran = dict(zip(days, zip(costs, builds, strict=True), strict=True))
-        # A day with no history, or with hidden bytes, is unknown rather than free.
+        # A day with no history, or with hidden bytes, is unknown rather than free. So is a day
+        # with no whole bill, for what only the bill shows.
         series = (
-            (day, *ran.get(day, (0.0, 0))) for day in scope.days_with_queries.get(platform, ())
+            (day, *ran.get(day, (0.0, 0)))
+            for day in scope.days_with_queries.get(platform, ())
+            if not part or day in scope.settled.get(platform, ())
         )
         known = [Day(*each) for each in series if each[1] is not None]
-        histories.append(History(NodeKey(project, node), platform, known))
+        histories.append(History(NodeKey(project, name), platform, known, part))
     return histories
 
 
