@@ -16,6 +16,7 @@
     PROJECT_DIR: "."
     TARGET_DIR: ""
     EXTRAS: ""
+  before_script: []  # Not the project's default, which would run its code beside the token.
   script:
     - |
       UV_TOOL_BIN_DIR=$(mktemp -d) && export UV_TOOL_BIN_DIR

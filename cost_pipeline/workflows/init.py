@@ -2,29 +2,23 @@
 
 import json
 import re
-import shlex
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.checkout.packages import project_settings
 from cost_pipeline.checkout.profile import profiles_file
-from cost_pipeline.errors import CostPipelineError, InputError
+from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.render.setup import Setup, Tier, render_profile, render_setup_file
 from cost_pipeline.settings import SETTINGS_FILE, load_settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.settings.sources import parse_yaml, read_file
+from cost_pipeline.workflows import survey
 
 _PROFILE_DIR = ".ci-profile"
-_GITLAB_FILE = ".gitlab-ci.yml"
-_REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([^:/]+)(?::\d+)?[:/]/?(.+?)(?:\.git)?/?")
-_REQUIRED_VARIABLE = re.compile(r"""env_var\(\s*['"](\w+)['"]\s*\)""")
 _SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|KEY|SALT", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w.][\w./+-]*")
 _PLAIN_FOLDER = re.compile(r"[\w./+ -]+")
@@ -76,7 +70,7 @@ class Initialized:
 
 def initialize(options: InitOptions) -> Initialized:
     git = Git.containing(options.project_dir or Path())
-    project_dir = (options.project_dir or _only_project(git)).resolve()
+    project_dir = (options.project_dir or survey.only_project(git)).resolve()
     profile = str(project_settings(project_dir).get("profile", "default"))
     setup = _plan(git, project_dir, profile, options)
     files = {SETTINGS_FILE: render_setup_file("settings", setup)}
@@ -92,10 +86,10 @@ def initialize(options: InitOptions) -> Initialized:
     else:
         jobs = f".gitlab/{setup.name}.yml"
         files[jobs] = render_setup_file("gitlab", setup)
-        if not (git.root / _GITLAB_FILE).exists():
-            files[_GITLAB_FILE] = f"include:\n  - local: {jobs}\n"
-        elif jobs.encode() not in read_file(git.root / _GITLAB_FILE):
-            steps.insert(0, f"Add `- local: {jobs}` under `include:` in {_GITLAB_FILE}.")
+        if not (git.root / survey.GITLAB_FILE).exists():
+            files[survey.GITLAB_FILE] = f"include:\n  - local: {jobs}\n"
+        elif jobs.encode() not in read_file(git.root / survey.GITLAB_FILE):
+            steps.insert(0, f"Add `- local: {jobs}` under `include:` in {survey.GITLAB_FILE}.")
 
     # The settings file may hold much more than we would write, so it is never replaced.
     replaceable = files.keys() - {SETTINGS_FILE} if options.force else set()
@@ -134,18 +128,18 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
     sign_in = keyless or (adapter == "bigquery" and output.get("method") == "oauth")
     variables = _variables(warehouse) + (_SIGN_IN[adapter] if keyless else ())
     secrets = () if keyless else _variables(output)
-    needed = _project_variables(git, folder).difference(secrets, variables)
+    needed = survey.project_variables(git, folder).difference(secrets, variables)
     secrets += tuple(sorted(name for name in needed if _SECRET_NAME.search(name)))
     variables += tuple(sorted(needed.difference(secrets)))
     baselines, bucket = _baselines(git, options)
     location = str(output.get("location", ""))
-    host, repository = _origin(git)
-    forge = options.forge or _forge(git, host)
+    host, repository = survey.origin(git)
+    forge = options.forge or survey.forge(git, host)
     return Setup(
         forge=forge,
         repository=repository,
-        api_url=_api_url(forge, host),
-        branch=_plain(options.branch or _default_branch(git), "branch"),
+        api_url=survey.api_url(forge, host),
+        branch=_plain(options.branch or survey.default_branch(git), "branch"),
         folder=_plain(folder, "folder", _PLAIN_FOLDER),
         name=project_prefix(folder),
         adapter=_plain(adapter, "adapter"),
@@ -155,10 +149,10 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
         sign_in=sign_in,
         profiles_dir=_PROFILE_DIR if keyless else ".",
         package=options.package or _installed_from(),
-        stage=_stage(git.root / _GITLAB_FILE),
+        stage=survey.gitlab_stage(git.root / survey.GITLAB_FILE),
         region=location if _PLAIN_NAME.fullmatch(location) else "US",
         warehouse=warehouse,
-        dbt=_dbt_requirement(git, folder, adapter),
+        dbt=survey.dbt_requirement(git, folder, adapter),
         baselines=baselines,
         bucket=bucket,
         secrets=tuple(dict.fromkeys(secrets)),
@@ -194,22 +188,6 @@ def _steps(setup: Setup) -> list[str]:
     return [step for step, applies in steps.items() if applies]
 
 
-def _only_project(git: Git) -> Path:
-    if Path("dbt_project.yml").exists():
-        return Path()
-    files = [Path(file) for file in git.files() if Path(file).name == "dbt_project.yml"]
-    folders = [file.parent for file in files if "dbt_packages" not in file.parts]
-    if len(folders) != 1:
-        found = ", ".join(map(str, folders))
-        raise InputError(
-            f"The repository has several dbt projects: {found}."
-            if folders
-            else "The repository has no dbt_project.yml.",
-            "Name the project's folder with --project-dir; run `init` once for each.",
-        )
-    return git.root / folders[0]
-
-
 def _outputs(file: Path, profile: str) -> dict[str, Any]:
     """Unrendered, so that no variable's value can reach the files that we write."""
     entry = parse_yaml(read_file(file), str(file)).get(profile) if file.exists() else None
@@ -237,30 +215,7 @@ def _warehouse(adapter: str, output: dict[str, Any]) -> dict[str, Any]:
 
 
 def _variables(output: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(_REQUIRED_VARIABLE.findall(" ".join(map(str, output.values()))))
-
-
-def _project_variables(git: Git, folder: str) -> set[str]:
-    """dbt cannot parse the project without these. The forges set their own."""
-    files = (Path(file) for file in git.files() if file.endswith((".sql", ".yml", ".yaml")))
-    texts = (
-        read_file(git.root / file).decode(errors="replace")
-        for file in files
-        if file.is_relative_to(folder) and file.name != "profiles.yml"
-        if (git.root / file).is_file()
-    )
-    names = {name for text in texts for name in _REQUIRED_VARIABLE.findall(text)}
-    return {name for name in names if not name.startswith(("GITHUB_", "CI_"))}
-
-
-def _dbt_requirement(git: Git, folder: str, adapter: str) -> str:
-    """The team's own pins, so that CI compiles as production does."""
-    for file in (Path(folder, "requirements.txt"), Path("requirements.txt")):
-        if (git.root / file).is_file():
-            names = read_file(git.root / file).lower().replace(b"_", b"-")
-            if f"dbt-{adapter}".encode() in names:
-                return f"-r {shlex.quote(file.as_posix())}"
-    return f"dbt-core dbt-{adapter}"
+    return tuple(survey.REQUIRED_VARIABLE.findall(" ".join(map(str, output.values()))))
 
 
 def _baselines(git: Git, options: InitOptions) -> tuple[str, str]:
@@ -275,38 +230,6 @@ def _baselines(git: Git, options: InitOptions) -> tuple[str, str]:
             "Give a gs:// or s3:// URL, or set `ci.baselines` and the jobs' credentials yourself.",
         )
     return where, next((scheme for scheme in schemes if scheme in _BUCKETS), "")
-
-
-def _origin(git: Git) -> tuple[str, str]:
-    with suppress(CostPipelineError):
-        if remote := _REMOTE.fullmatch(git.run("remote", "get-url", "origin")):
-            return remote[1].lower(), remote[2]
-    return "", "OWNER/NAME"
-
-
-def _forge(git: Git, host: str) -> Literal["github", "gitlab"]:
-    return "gitlab" if "gitlab" in host or (git.root / _GITLAB_FILE).exists() else "github"
-
-
-def _api_url(forge: str, host: str) -> str | None:
-    if host in ("", "github.com", "gitlab.com"):
-        return None
-    if host.endswith(".ghe.com"):
-        return f"https://api.{host}"
-    return f"https://{host}/api/{'v3' if forge == 'github' else 'v4'}"
-
-
-def _default_branch(git: Git) -> str:
-    name = git.run("rev-parse", "--abbrev-ref", git.default_branch())
-    return name.removeprefix("origin/")
-
-
-def _stage(file: Path) -> str:
-    # The base loader, because GitLab's own tags, such as `!reference`, mean nothing to PyYAML.
-    with suppress(OSError, yaml.YAMLError, TypeError, KeyError, IndexError):
-        stages = yaml.load(file.read_bytes(), yaml.BaseLoader)["stages"]
-        return "test" if "test" in stages else str(stages[0])
-    return "test"
 
 
 def _installed_from() -> str | None:

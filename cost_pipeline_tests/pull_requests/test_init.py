@@ -55,6 +55,7 @@ def test_every_kind_of_gitlab_job_is_valid_yaml_and_shell(
     jobs = yaml.safe_load((tmp_path / ".gitlab/cost-pipeline.yml").read_text())
     assert ("cost-pipeline-check" in jobs) != sensors
     for job in jobs.values():
+        assert (job.get("before_script") == []) == ("environment" in job)
         subprocess.run(["bash", "-n"], input="\n".join(job["script"]), text=True, check=True)
     for followed in load_settings(tmp_path / "cost-pipeline.yml").repositories:
         assert (followed.name, followed.branches) == ("data/dbt/analytics", ("master",))
