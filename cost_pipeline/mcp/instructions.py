@@ -1,9 +1,9 @@
 """The section that `agent-setup` keeps in an agent's instruction file."""
 
 import codecs
-import shutil
 from pathlib import Path
 
+from cost_pipeline.drafts import replace_file
 from cost_pipeline.errors import InputError
 
 _START = "<!-- cost-pipeline:start -->"
@@ -36,12 +36,7 @@ def add_instructions(file: Path) -> bool:
         raise InputError(f"{file} is not a text file.", "Name another with --file.") from None
     if after == before:
         return False
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.draft")
-    draft.write_bytes(after)
-    if file.exists():
-        shutil.copymode(file, draft)
-    draft.replace(file)
+    replace_file(file, after)
     return True
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from cost_pipeline.drafts import replacing
 from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.store.database import Database, refuse_newer
 from cost_pipeline.store.layout import marts_folder, status_file
@@ -35,9 +36,7 @@ def backup(home: Path, file: Path) -> None:
         raise StoreError(f"There is no store in {home}.", "Check COST_PIPELINE_HOME.")
     if file.exists() and not (file.is_file() and tarfile.is_tarfile(file)):
         raise InputError(f"{file} exists and is not a backup.", "Name a new file.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as scratch:
-        draft = Path(scratch, file.name)
+    with replacing(file) as draft:
         draft.touch(mode=0o600)
         with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
             label = msgspec.json.encode(_Label(_FORMAT, is_synthetic(home)))
@@ -48,7 +47,6 @@ def backup(home: Path, file: Path) -> None:
                 with database.lock():
                     for path in _files_of(database, home):
                         archive.add(path, path.relative_to(home))
-        draft.replace(file)
 
 
 def restore(home: Path, file: Path, *, replace: bool = False) -> Path | None:

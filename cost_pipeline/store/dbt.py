@@ -12,6 +12,7 @@ from pathlib import Path
 
 import filelock
 
+from cost_pipeline.drafts import replace_file
 from cost_pipeline.errors import ServiceError
 from cost_pipeline.store.database import OFFLINE
 from cost_pipeline.store.layout import DUCKDB_SETTINGS, dbt_project_folder, ledger_file
@@ -80,7 +81,6 @@ class LedgerDbt:
 def ledger_dbt(home: Path) -> LedgerDbt:
     """An installed package is read-only, so the profile and all output go under the home."""
     folder = home.resolve() / "dbt"
-    folder.mkdir(parents=True, exist_ok=True)
     output = {
         "type": "duckdb",
         "path": str(ledger_file(home.resolve())),
@@ -90,9 +90,7 @@ def ledger_dbt(home: Path) -> LedgerDbt:
         "retries": {"connect_attempts": 6},
     }
     profile = json.dumps({_PROFILE: {"target": _TARGET, "outputs": {_TARGET: output}}}, indent=2)
-    with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as draft:
-        draft.write(profile)
-    Path(draft.name).replace(folder / "profiles.yml")
+    replace_file(folder / "profiles.yml", profile.encode())
     executable = str(Path(sysconfig.get_path("scripts"), "dbt"))
     return LedgerDbt(dbt_project_folder(), folder, folder / "target", folder / "logs", executable)
 

@@ -2,19 +2,18 @@
 
 from pathlib import Path
 
+from cost_pipeline.drafts import replacing
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.marts import Marts
 
 
 def export_marts(marts: Marts, folder: Path) -> dict[Path, int]:
     """Write each mart to `folder`, and give the rows in each file."""
-    folder.mkdir(parents=True, exist_ok=True)
     rows = {}
     for name in marts.names:
         file = folder / f"{name}.parquet"
-        draft = folder / f".{name}.new"
-        [(rows[file],)] = marts.connection.execute(
-            f"copy {name} to {sql_string(draft.absolute())} (format parquet, compression zstd)"
-        ).fetchall()
-        draft.replace(file)
+        with replacing(file) as draft:
+            [(rows[file],)] = marts.connection.execute(
+                f"copy {name} to {sql_string(draft)} (format parquet, compression zstd)"
+            ).fetchall()
     return rows

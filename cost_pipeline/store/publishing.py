@@ -1,6 +1,5 @@
 """Writes the marts out for readers. A mart with a row per day is rewritten by changed month."""
 
-import os
 import time
 import uuid
 from collections.abc import Collection
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from cost_pipeline.drafts import flush, replace_file
 from cost_pipeline.store.database import Connection, sql_string
 from cost_pipeline.store.layout import dbt_project_folder, marts_folder
 from cost_pipeline.store.marts import FORMAT, INDEX, Index, has_marts, read_index
@@ -34,7 +34,7 @@ def publish(connection: Connection, home: Path, changed_months: Collection[date]
         connection.execute(
             f"copy (from {rows} where {condition}) to {sql_string(folder / name)} (format parquet)"
         )
-        _flush(folder / name)
+        flush(folder / name)
         return name
 
     files = {}
@@ -51,10 +51,7 @@ def publish(connection: Connection, home: Path, changed_months: Collection[date]
                 parts[part] = write(mart, part, within)
         files[mart] = parts
 
-    draft = folder / f"{INDEX}.new"
-    draft.write_bytes(msgspec.json.encode(Index(FORMAT, datetime.now(UTC), files)))
-    _flush(draft)
-    draft.replace(folder / INDEX)
+    replace_file(folder / INDEX, msgspec.json.encode(Index(FORMAT, datetime.now(UTC), files)))
     _retire(folder, _names(earlier), _names(files))
 
 
@@ -64,11 +61,6 @@ def mart_names() -> list[str]:
 
 def _names(files: dict[str, dict[str, str]]) -> set[str]:
     return {name for parts in files.values() for name in parts.values()}
-
-
-def _flush(file: Path) -> None:
-    with file.open("r+b") as stream:
-        os.fsync(stream.fileno())
 
 
 def _retire(folder: Path, earlier: set[str], current: set[str]) -> None:

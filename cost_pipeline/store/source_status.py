@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from cost_pipeline.drafts import replacing
 from cost_pipeline.store.database import Connection, sql_string
 from cost_pipeline.store.layout import status_file
 from cost_pipeline.store.source_table import SourceTable
@@ -46,8 +47,5 @@ def record(
 
 def publish(connection: Connection, home: Path) -> None:
     """Readers learn of a failed pull at once: there may be no build after it."""
-    file = status_file(home)
-    file.parent.mkdir(exist_ok=True)
-    draft = file.with_suffix(".new")
-    connection.execute(f"copy raw.source_status to {sql_string(draft)} (format parquet)")
-    draft.replace(file)
+    with replacing(status_file(home)) as draft:
+        connection.execute(f"copy raw.source_status to {sql_string(draft)} (format parquet)")

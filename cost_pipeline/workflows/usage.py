@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from cost_pipeline.check.cost.usage import USAGE_FORMAT, Usage
+from cost_pipeline.drafts import replace_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
 
@@ -29,9 +30,7 @@ def build_usage(settings: Settings) -> Usage | None:
 def publish_usage(settings: Settings) -> Usage | None:
     """Write the usage file into the home."""
     if usage := build_usage(settings):
-        draft = settings.home / f"{USAGE_FILE}.new"
-        draft.write_bytes(encode_usage(usage))
-        draft.replace(settings.home / USAGE_FILE)
+        replace_file(settings.home / USAGE_FILE, encode_usage(usage))
     return usage
 
 
