@@ -32,7 +32,7 @@ def explain(
 def explanation_of(study: Study, node: str | None = None, days: int | None = None) -> Explanation:
     scope = study.scope
     if node is None:
-        steps = study.steps
+        histories, steps = study.histories, study.steps
     else:
         node = find_node(study.all_nodes(), node)
         # Someone who asks about one node cares about steps that are small beside the whole bill.
@@ -40,9 +40,9 @@ def explanation_of(study: Study, node: str | None = None, days: int | None = Non
         dearest = max((day.cost for history in histories for day in history.days), default=0)
         steps = study.steps_in(histories, min(study.step_floor, _SMALLEST_SHARE_OF_NODE * dearest))
     change, notices = _movement(study, node, days)
-    searched = any(len(history.days) >= WEEK for history in study.histories)
+    searched = any(len(history.days) >= WEEK for history in histories)
     if not searched:
-        notices.append("Steps could not be looked for: that takes a week of dbt nodes' costs.")
+        notices.append("Steps could not be looked for: that takes a week of a node's known costs.")
     outcomes = _outcomes(study, node)
     return Explanation(
         currency=scope.currency,

@@ -130,6 +130,7 @@ def test_a_node_with_hidden_bytes_has_no_change_rather_than_a_free_one(settings)
         )
         why = explanation_of(study, "orders")
     assert (why.change, why.notices[0][:31]) == (None, "The cost of `orders` is unknown")
+    assert not why.searched_for_steps
 
 
 def test_one_day_is_too_little_to_compare(settings):
