@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from cost_pipeline.money import format_money
-from cost_pipeline_tests.pricing.changes import CHANGES
+from cost_pipeline_tests.pricing.changes import CHANGES, LATER_CHANGES
 from cost_pipeline_tests.pricing.harness import price, serving
 from cost_pipeline_tests.pricing.replay import (
     USD_PER_BYTE,
@@ -66,7 +66,7 @@ def main(days):
         start = TODAY - timedelta(days)
         deploy(warehouse, SHOP, today=start)
         usage = usage_of(replay(warehouse, SHOP, days, after=start), days)
-        for title, edits in CHANGES.items():
+        for title, edits in (CHANGES | LATER_CHANGES).items():
             head = changed(edits)
             billed = replayed(head, days) - before
             predicted = price(head, estimator=estimator, usage=usage).cost.monthly_delta
@@ -88,7 +88,8 @@ def main(days):
                 flush=True,
             )
     print(
-        f"\nWithin 5% of the replay: {close} of {len(CHANGES)}; a one-model dry run: {peer_close}. "
+        f"\nWithin 5% of the replay: {close} of {len(CHANGES | LATER_CHANGES)}; "
+        f"a one-model dry run: {peer_close}. "
         f"History alone bounds {bounded}, and {held} of those ranges hold the replayed figure."
     )
 

@@ -21,6 +21,7 @@ _STATUSES: dict[Status, str] = {
     "not_analysed": "not analysed",
 }
 _NAMED = 3
+_NAME_WIDTH = 60
 
 
 def cost_headline(cost: CostReport) -> str:
@@ -33,9 +34,9 @@ def cost_headline(cost: CostReport) -> str:
         is_share = cost.share_delta and not cost.cash_delta
         return f"Cost: {amount}{', as a share of prepaid compute' if is_share else ''}."
     unknown = sum(node.monthly_delta is None for node in cost.nodes)
-    if cost.known_delta is not None and (cost.high is None or cost.known_delta):
+    if cost.known_delta is not None and cost.high is None:
         known = format_money(cost.known_delta, signed=True)
-        return f"Cost: {known} a month, and unknown for {unknown} of {len(cost.nodes)} nodes."
+        return f"Cost: unknown for {unknown} of {len(cost.nodes)} nodes; the rest {known} a month."
     return f"Cost: {_amount(None, cost.low, cost.high, signed=True, unit=' a month')}."
 
 
@@ -49,7 +50,7 @@ def cost_table(cost: CostReport) -> tuple[list[str], list[list[str]]]:
     header = ["Node", "A run", *["Full refresh"] * refreshes, "Runs", "A month", "Method"]
     rows = [
         [
-            node.name if node.kind == "modified" else f"{node.name} ({node.kind})",
+            _short(node.name) + f" ({node.kind})" * (node.kind != "modified"),
             _before_and_after(node.base, node.head),
             *[_before_and_after(node.base_full_refresh, node.head_full_refresh)] * refreshes,
             f"{node.runs_per_month:,.0f}{'' if node.runs_source == 'observed' else ' assumed'}",
@@ -90,6 +91,11 @@ def format_bytes(size: int) -> str:
             return f"{amount:.1f} {unit}"
         amount /= 1024
     return f"{amount:,.1f} TiB"
+
+
+def _short(name: str) -> str:
+    """A generated test name can be wider than the screen."""
+    return name if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 1]}…"
 
 
 def _writes(node: NodeCost) -> str:

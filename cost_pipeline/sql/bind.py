@@ -10,7 +10,13 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.conditions import columns_in, equated_refs, filters_in, is_past_maximum
+from cost_pipeline.sql.conditions import (
+    columns_in,
+    equated_refs,
+    filters_in,
+    is_past_maximum,
+    ties_rows,
+)
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.projection import Projection
@@ -117,7 +123,7 @@ class _Binder:
         scope, evaluate = Scope(self.found, outer), self._evaluator.evaluate
         joined, start = _From(Rows(0), _ONE_ROW), len(self.found.faults)
         for source in select.sources:
-            self._add_source(source, scope, joined, select.where is not None)
+            self._add_source(source, scope, joined, select.where)
         if self._dialect.name == "snowflake" and self.found.faults[start:]:
             self._allow_aliases_in_joins(select, start)
         rows, keys = joined.rows, joined.keys
@@ -207,7 +213,9 @@ class _Binder:
     def _note_filters(self, condition: tree.Expr, scope: Scope) -> None:
         self.filters.update(filters_in(condition, lambda ref: scope.resolve(ref.path)[0]))
 
-    def _add_source(self, source: tree.Source, scope: Scope, left: _From, filtered: bool) -> None:
+    def _add_source(
+        self, source: tree.Source, scope: Scope, left: _From, where: tree.Expr | None
+    ) -> None:
         entry = self._entry(source, scope)
         right = entry.shape
         if not scope.entries:
@@ -232,7 +240,8 @@ class _Binder:
         is_single = self._matches_one_row(source, shared, entry)
         if not isinstance(source.origin, tree.Call):
             nodes = frozenset(node for node, _ in origins_of(right.columns)) | right.starred
-            self.joins.append(Join(source.join, bool(how) or filtered or is_single, nodes))
+            is_tied = bool(pairs) or ties_rows(source, where)
+            self.joins.append(Join(source.join, is_tied or is_single, nodes))
 
         entry.salt = hash((entry.salt, how))
         entry.hidden = frozenset(shared)

@@ -47,6 +47,13 @@ def equated_refs(condition: tree.Expr | None) -> Iterator[tuple[tree.Ref, list[t
                     yield side, list(refs_in(other))
 
 
+def ties_rows(source: tree.Source, where: tree.Expr | None) -> bool:
+    """A condition relates two columns: in ON, in WHERE, or inside a lateral subquery."""
+    inner = source.origin.where if isinstance(source.origin, tree.Select) else None
+    parts = (part for each in (source.on, where, inner) for part in tree.conjuncts(each))
+    return any(len({ref.path for ref in refs_in(part)}) > 1 for part in parts)
+
+
 def is_past_maximum(condition: tree.Expr) -> bool:
     """It has the form `x > (select max(y) ...)`, perhaps with a fallback for an empty table."""
 

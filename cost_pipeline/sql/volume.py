@@ -1,5 +1,6 @@
 """What a query's text says about how many rows it reads and writes."""
 
+import functools
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -19,6 +20,7 @@ class Window(NamedTuple):
     """How many days it spans, today included, where it is counted back from now."""
 
 
+@functools.lru_cache(1024)
 def windows(sql: str, dialect: str) -> frozenset[Window]:
     """Filters such as `day >= current_date - 3`. None are found in SQL that cannot be parsed."""
     try:
@@ -37,6 +39,7 @@ def windows(sql: str, dialect: str) -> frozenset[Window]:
     )
 
 
+@functools.lru_cache(1024)
 def summarises(sql: str, dialect: str) -> bool:
     """The result has a row per group, so is taken to be small beside what it reads."""
     try:

@@ -97,3 +97,53 @@ CHANGES = {
         )
     },
 }
+
+_MONTH = since("event_date", 30)
+_PAID = "status, total from {{ ref('stg_orders') }}"
+
+# Written after the estimator, and first run with no change to it.
+LATER_CHANGES = {
+    "A window is narrowed": edit("daily_events", "interval 90", "interval 7"),
+    "A view gains a time filter": edit(
+        "stg_events", "('events') }}", f"('events') }}}} where {_MONTH}"
+    ),
+    "A table gains a time filter": edit(
+        "orders_wide", "('orders') }}", f"('orders') }}}} where {since('order_date', 60)}"
+    ),
+    "A table gains a union": edit(
+        "revenue",
+        "('paid_orders') }}",
+        "('paid_orders') }} union all select sum(amount) from {{ ref('stg_events') }}",
+    ),
+    "A table reads a table in place of a view": {
+        "top_users": Model(
+            "select user_id, sum(total) as spend from {{ ref('orders_wide') }} group by 1"
+        )
+    },
+    "A table is renamed": {"top_users": None, "best_users": SHOP["top_users"]},
+    "A view becomes ephemeral": configure("stg_orders", "ephemeral"),
+    "An ephemeral model becomes a table": configure("paid_orders", "table"),
+    "A staging view becomes a partitioned table": configure(
+        "stg_events", "table", partition_by=by_day("event_date")
+    ),
+    "An incremental model becomes a view": configure("fct_orders", "view"),
+    "An incremental model is removed": {"fct_events": None},
+    "A MERGE loses its key": configure("fct_orders", unique_key=None),
+    "A lookback grows under MERGE": edit("fct_orders", "interval 3", "interval 60"),
+    "`insert_overwrite` becomes a MERGE": configure(
+        "fct_events", incremental_strategy="merge", unique_key="event_id"
+    ),
+    "A MERGE gains `on_schema_change`": configure("fct_orders", on_schema_change="fail"),
+    "A new test on an incremental model": {"kind_is_known": not_null("fct_events", "kind")},
+    "A new test selects `*`": {
+        "amount_is_positive": Model(
+            "select * from {{ ref('stg_events') }} where amount < 0", "test"
+        )
+    },
+    "A table's column is computed from a wider one": edit(
+        "orders_wide", "status, total", "note as status, total"
+    ),
+    "A table keeps fewer rows": edit(
+        "orders_wide", "('orders') }}", "('orders') }} where status = 'paid'"
+    ),
+}

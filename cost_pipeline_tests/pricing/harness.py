@@ -39,9 +39,10 @@ def price(
     extras=None,
     acknowledge=(),
     compiled=None,
+    select=(),
     **limits,
 ):
     """`compiled` says how the head was compiled; by default against production."""
     policy = Policy(acknowledge=acknowledge, cost=CostPolicy(**limits))
     sides = project(base, built=base), project(head, **compiled or {"built": base})
-    return run_check(*sides, policy, estimator, usage, extras=extras)
+    return run_check(*sides, policy, estimator, usage, extras=extras, select=select)

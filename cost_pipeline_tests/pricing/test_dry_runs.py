@@ -6,7 +6,7 @@ import pytest
 
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
 from cost_pipeline.render.cost import cost_headline, cost_notes, cost_table
-from cost_pipeline_tests.pricing.changes import CHANGES, edit
+from cost_pipeline_tests.pricing.changes import CHANGES, LATER_CHANGES, edit
 from cost_pipeline_tests.pricing.harness import price, serving
 from cost_pipeline_tests.pricing.replay import deploy, dollars_a_month, replay, usage_of
 from cost_pipeline_tests.pricing.shop import (
@@ -54,10 +54,11 @@ def rows(report):
         "A MERGE gains `incremental_predicates`",
         "An unpartitioned MERGE gains a column",
         "A model moves to microbatches",
+        "A new test selects `*`",
     ],
 )
 def test_prediction_agrees_with_a_replay(kind, estimator, base_bills):
-    head = changed(CHANGES[kind])
+    head = changed((CHANGES | LATER_CHANGES)[kind])
     billed = dollars_a_month(bills_of(head), DAYS) - dollars_a_month(base_bills, DAYS)
     cost = price(head, estimator=estimator, usage=usage_of(base_bills, DAYS)).cost
     assert billed != 0
@@ -213,8 +214,9 @@ RECENT = {
         (RECENT["recent"].set(partition_by=None), "today"),
         (RECENT["recent"].edit("interval 99", "interval 399"), "copy"),
         (RECENT["recent"].edit("url", "url, amount"), "copy_of_copy"),
+        (RECENT["recent"].edit("url", "payload as url"), "copy"),
     ],
-    ids=["loses its partitions", "covers more days", "gains a column"],
+    ids=["loses its partitions", "covers more days", "gains a column", "fills a column anew"],
 )
 def test_a_tables_unchanged_readers_pay_when_it(table, reader):
     head, uid = RECENT | {"recent": table}, f"model.shop.{reader}"
@@ -225,6 +227,26 @@ def test_a_tables_unchanged_readers_pay_when_it(table, reader):
             dollars_a_month({uid: replay(warehouse, m, 1)[uid]}, 1) for m in (RECENT, head)
         )
     assert predicted == pytest.approx(after - before, rel=Decimal("0.05"))
+
+
+@pytest.mark.parametrize("method", ["dry run", "history"])
+def test_a_tables_readers_are_bounded_when_a_condition_comes_or_goes(method, base_bills):
+    filtered = changed(LATER_CHANGES["A table keeps fewer rows"])
+    uid, few = "test.shop.order_is_known", bills_of(filtered)
+    for base, head, before, after in (
+        (SHOP, filtered, base_bills, few),
+        (filtered, SHOP, few, base_bills),
+    ):
+        billed = dollars_a_month({uid: after[uid]}, DAYS) - dollars_a_month(
+            {uid: before[uid]}, DAYS
+        )
+        with serving() as (warehouse, estimator):
+            deploy(warehouse, base)
+            given = {"estimator": estimator} if method == "dry run" else {}
+            report = price(head, base=base, usage=usage_of(before, DAYS), **given)
+        row = rows(report)["order_is_known"]
+        assert row.low <= billed <= row.high
+        assert 0 in (row.low, row.high)
 
 
 def test_a_new_hook_makes_the_figure_a_lower_bound(estimator):

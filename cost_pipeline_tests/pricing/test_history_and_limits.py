@@ -13,9 +13,9 @@ from cost_pipeline.check.cost.usage import NodeUsage, Usage
 from cost_pipeline.errors import InputError
 from cost_pipeline.render.cost import cost_headline
 from cost_pipeline.settings.cost_policy import CostPolicy, ScopedLimits
-from cost_pipeline_tests.pricing.changes import CHANGES, configure, edit
+from cost_pipeline_tests.pricing.changes import CHANGES, LATER_CHANGES, configure, edit
 from cost_pipeline_tests.pricing.harness import price
-from cost_pipeline_tests.pricing.shop import SHOP, Model, changed, project
+from cost_pipeline_tests.pricing.shop import SHOP, Model, changed, project, when_incremental
 
 
 def history(prepaid=False, **dollars_a_build):
@@ -51,7 +51,68 @@ def test_a_longer_window_scales_the_observed_cost():
 
 def test_a_removed_node_is_a_saving():
     cost = judged({"orders_export": None}).cost
-    assert (cost.monthly_delta, cost.low, cost.high) == (-120, -120, -120)
+    assert (cost.monthly_delta, cost.low, cost.high) == (-120, -150, -96)
+
+
+def test_removing_what_production_never_ran_pays_for_no_rise():
+    base = changed({"unused": SHOP["orders_export"]})
+    report = judged(LONGER, base=base, max_monthly_increase=170, acknowledge=("unused",))
+    [unused] = (row for row in report.cost.nodes if row.name == "unused")
+    assert (unused.high, report.verdict) == (0, "review")
+
+
+def test_a_time_filter_that_comes_or_goes_behind_another_is_not_free():
+    limited = changed(LATER_CHANGES["A view gains a time filter"])
+    given = {"usage": USAGE, "max_monthly_increase": Decimal(0), "select": ("daily_events",)}
+    tighter = price(limited, **given)
+    assert (tighter.verdict, tighter.cost.low, tighter.cost.high) == ("safe", -60, 0)
+    looser = price(SHOP, base=limited, **given)
+    assert (looser.verdict, looser.cost.monthly_delta, looser.cost.high) == ("blocked", None, None)
+
+
+def test_on_prepaid_compute_a_model_that_reads_no_table_is_not_free():
+    head = changed({"spine": Model("select 1 as n")})
+    assert (
+        price(head, usage=history(prepaid=True, daily_events=2), capacity_pricing=True).cost.high
+        > 0
+    )
+
+
+def test_an_incremental_reader_does_not_bound_a_read_of_the_whole_table():
+    sql = "select * from {{ source('users') }} "
+    latest = when_incremental("user_id > (select max(user_id) from {{ this }})")
+    base = {"log": Model(sql + latest, "incremental")}
+    assert price(base | {"copy": Model(sql)}, base=base, usage=history(log=1)).cost.high is None
+
+
+def test_a_view_has_no_full_refresh_to_pay_for():
+    report = judged(configure("orders_wide", "view"))
+    assert (report.full_refresh, report.cost.one_off) == (("model.shop.orders_wide",), ())
+
+
+def test_a_known_saving_never_heads_an_unknown_total():
+    cost = judged(configure("fct_events", "table") | {"orders_export": None}).cost
+    assert cost_headline(cost) == "Cost: unknown for 1 of 2 nodes; the rest -$120.00 a month."
+
+
+def test_a_longer_lookback_may_leave_a_merges_cost_alone():
+    head = changed(LATER_CHANGES["A lookback grows under MERGE"])
+    cost = price(head, usage=history(fct_orders=7)).cost
+    assert cost.low == 0 < cost.monthly_delta
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "A MERGE gains `incremental_predicates`",
+        "A MERGE loses its key",
+        "A table gains a time filter",
+    ],
+)
+def test_a_change_that_can_only_save_is_not_blocked_as_unknown(kind):
+    usage = history(fct_orders=7, orders_wide=4, orders_export=4, order_is_known=1)
+    cost = price(changed((CHANGES | LATER_CHANGES)[kind]), usage=usage).cost
+    assert cost.low < 0 == cost.high
 
 
 def test_a_table_that_becomes_a_view_is_paid_for_by_each_reader():

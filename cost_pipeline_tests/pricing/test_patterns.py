@@ -2,9 +2,15 @@
 
 import pytest
 
+from cost_pipeline.check.cost.extras import CostExtras, SqlFile
 from cost_pipeline_tests.pricing.changes import CHANGES, edit
 from cost_pipeline_tests.pricing.harness import price
-from cost_pipeline_tests.pricing.shop import changed, not_null
+from cost_pipeline_tests.pricing.shop import SHOP, changed, not_null
+
+
+def joined(rest):
+    return edit("revenue", " }}", f" }}}} as o {rest}")
+
 
 CASES = [
     (CHANGES["A partition filter is removed"], ["lost_partition_filter"]),
@@ -19,6 +25,13 @@ CASES = [
     (CHANGES["A table gains a join"], ["new_join"]),
     (edit("revenue", " }}", " }} cross join {{ source('users') }}"), ["cross_join"]),
     (edit("revenue", " }}", " }} cross join unnest([1, 2]) as n"), []),
+    (joined("join {{ source('users') }} as u on true"), ["cross_join"]),
+    (joined("left join {{ source('users') }} as u on 1 = 1"), ["cross_join"]),
+    (joined("join {{ source('users') }} as u on u.points > 0"), ["cross_join"]),
+    (joined(", {{ source('users') }} as u where u.points > 0"), ["cross_join"]),
+    (joined(", {{ source('users') }} as u where u.user_id = o.user_id"), ["new_join"]),
+    (joined("join {{ source('users') }} as u using (user_id)"), ["new_join"]),
+    (joined("join (select max(points) as top from {{ source('users') }}) on true"), ["new_join"]),
     (edit("user_spend", "join", "left join"), []),
     (CHANGES["A MERGE loses its incremental filter"], ["lost_incremental_filter"]),
     (CHANGES["A model moves to microbatches"], []),
@@ -34,6 +47,25 @@ def test_patterns(edits, rules):
     found = [finding for finding in price(changed(edits)).findings if finding.effect == "costs"]
     assert [finding.rule for finding in found] == rules
     assert all(finding.severity == "info" for finding in found)
+
+
+@pytest.mark.parametrize(
+    ("sql", "rules"),
+    [
+        ("select kind from raw.events", ["lost_partition_filter"]),
+        ("select * from raw.events where event_date > '2026-01-01'", ["select_star"]),
+        (
+            "select e.kind from raw.events e, raw.users where e.event_date > '2026-01-01'",
+            ["cross_join"],
+        ),
+        ("select url from raw.events where event_date > '2026-01-01'", []),
+        ("not sql at all (", []),
+    ],
+)
+def test_patterns_in_a_plain_file(sql, rules):
+    file = SqlFile("jobs/a.sql", "select kind from raw.events where event_date > '2026-01-01'", sql)
+    found = price(SHOP, extras=CostExtras(sql_files=(file,))).findings
+    assert [(finding.rule, finding.file) for finding in found] == [(r, file.path) for r in rules]
 
 
 def test_compiling_in_an_empty_schema_loses_no_filter():

@@ -48,11 +48,15 @@ class Range:
         expected = None if self.expected is None else self.expected * factor
         return Range(self.low * factor, expected, self.high * factor)
 
-    def widened(self, factor: int) -> "Range":
+    def widened(self, factor: Decimal | int) -> "Range":
         """Allow for each end being wrong by a factor."""
         low = self.low / factor if self.low > 0 else self.low * factor
         high = self.high * factor if self.high > 0 else self.high / factor
         return Range(low, self.expected, high)
+
+    def or_nothing(self) -> "Range":
+        """Allow for the amount being zero."""
+        return Range(min(self.low, ZERO), self.expected, max(self.high, ZERO))
 
     def at_least(self, floor: Decimal) -> "Range":
         expected = None if self.expected is None else max(self.expected, floor)

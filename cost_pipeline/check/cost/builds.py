@@ -11,7 +11,7 @@ from cost_pipeline.check.cost.dry_runs import DIALECT, MINIMUM_BYTES, DryRuns, N
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.scans import Scanned, Scanner
-from cost_pipeline.check.cost.walks import node_on
+from cost_pipeline.check.cost.walks import node_on, only_counts
 from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, quoted
@@ -54,6 +54,8 @@ class Builds:
         sql = _compiled(node, forms.incremental or forms.full)
         if target and node.config.partition_by and _LATEST_PARTITION.search(sql):
             sql = _LATEST_PARTITION.sub(self._now_like(node.config.partition_by[0], target), sql)
+        if only_counts(node):
+            sql = f"SELECT COUNT(*) AS failures FROM (\n{sql}\n)"
         scanned = self.scanner.scan(side, uid, sql)
         parts = {self._query_key(side, node, scanned): scanned.bytes}
         if node.config.materialized == "materialized_view":
@@ -119,7 +121,7 @@ class Builds:
         staged = overwrites or is_snapshot or config.on_schema_change != "ignore"
         if not (staged or config.unique_key):
             return {}
-        stored = self._dry_runs.scan(f"SELECT * FROM {target}").fields
+        stored = self._dry_runs.whole(target).fields
         growth = self.scanner.sizes.growth(node, target, scanned.fields)
         # The table keeps the partitions that it was built with until a full refresh.
         partition = (
@@ -178,7 +180,7 @@ class Builds:
 
     def _now_like(self, column: str, target: str) -> str:
         """`_dbt_max_partition` is a variable of dbt's script; in a daily table it is yesterday."""
-        data_type = _type_of(column, self._dry_runs.scan(f"SELECT * FROM {target}").fields)
+        data_type = _type_of(column, self._dry_runs.whole(target).fields)
         if not data_type.startswith(("DATE", "TIME")):
             return f"(SELECT MAX({quoted(column, DIALECT)}) FROM {target})"
         return f"{data_type}(DATE_SUB(CURRENT_DATE(), INTERVAL 1 DAY))"

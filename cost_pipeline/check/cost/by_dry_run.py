@@ -11,8 +11,8 @@ from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.usage import NodeUsage
-from cost_pipeline.check.cost.walks import SIDES, node_on, runs_sql
-from cost_pipeline.check.statements import Side
+from cost_pipeline.check.cost.walks import node_on, runs_sql
+from cost_pipeline.check.statements import SIDES, Side
 
 # Slot time follows bytes only loosely.
 _SLOT_SLACK = 2

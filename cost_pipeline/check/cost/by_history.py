@@ -10,20 +10,24 @@ from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, UNKNOWN, ZERO, Range
+from cost_pipeline.check.cost.periods import PeriodChange, period_change, rewritten_inputs
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, row_width, stored_reads
 from cost_pipeline.check.cost.report import Method
-from cost_pipeline.check.cost.table_changes import keeps_its_period
+from cost_pipeline.check.cost.table_changes import keeps_its_period, refiltered
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import SIDES, inputs, is_virtual, node_on, readers, runs_sql
-from cost_pipeline.check.statements import Side
+from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
+from cost_pipeline.check.cost.widths import is_fixed
+from cost_pipeline.check.statements import SIDES, Side
 from cost_pipeline.manifest.project import Node
-from cost_pipeline.sql.volume import summarises, windows
+from cost_pipeline.sql.volume import summarises
 
 _SLACK = 3
 """An estimate by proportion is taken to be right within this factor."""
-_WIDTH_SLACK = 10
-"""A column that is read for the first time may hold far wider values than we assume."""
+_TEXT_SLACK = 20
+"""Text that is read for the first time may hold far wider values than we assume."""
+_MONTH_SLACK = Decimal("1.25")
+"""How far a month's builds may be from the typical one that was observed."""
 _LOGIC_SLACK = Decimal("0.25")
 """How far new logic alone may move a cost that follows compute time, not bytes."""
 _PEERS = 12
@@ -44,19 +48,21 @@ class HistoryPricer:
         if seen is None:
             before = self._from_peers("base", uid) if runs_sql(base) else NOTHING
             after = self._from_peers("head", uid) if runs_sql(head) else NOTHING
+            if prepaid and runs_sql(head) and after == NOTHING:
+                after = self._any_build  # It reads no table, but still takes compute time.
             delta = after - before
             if runs_sql(base) and runs_sql(head) and self._reads_the_same(uid) and not prepaid:
                 delta = NOTHING
         else:
             assert base is not None
             before = Range.exactly(seen)
-            delta = -before
+            delta = -before.widened(_MONTH_SLACK)
             if head is not None and runs_sql(head):
                 delta = self._change(base, head, seen, prepaid).at_least(-seen)
             after = before + delta
         gap = None
         if delta.expected is None:
-            gap = Gap("no_history", "history does not show what its new reads cost")
+            gap = Gap("no_history", "history does not show what it will now read")
             if seen is None:
                 gap = Gap("no_history", "neither it nor another reader of its tables has a history")
         return Quote(
@@ -84,6 +90,14 @@ class HistoryPricer:
         ]
         return statistics.median(rates) if rates else None
 
+    @functools.cached_property
+    def _any_build(self) -> Range:
+        nodes = self._usage.projects.get(self._comparison.head.name, {}).values()
+        costs = [node.cost for node in nodes if node.cost]
+        return (
+            Range.around(min(costs), ZERO, statistics.median(costs) * _SLACK) if costs else UNKNOWN
+        )
+
     def _observed(self, uid: str) -> Decimal | None:
         seen = self._usage.node(self._comparison.head.name, uid)
         return seen.cost if seen else None
@@ -95,26 +109,26 @@ class HistoryPricer:
             reads is not None
             and reads == self._reads("head", uid)
             and _writes(base) == _writes(head)
-            and self._span(uid) == 1
+            and period_change(self._comparison, uid) == PeriodChange()
+            and all(keeps_its_period(self._comparison, table) for table in reads)
+            and not any(any(refiltered(self._comparison, table)) for table in reads)
         )
 
     def _change(self, base: Node, head: Node, seen: Decimal, prepaid: bool) -> Range:
         uid = head.unique_id
         before, after = self._reads("base", uid), self._reads("head", uid)
-        span = self._span(uid)
-        if before is None or after is None or span is None:
+        period = period_change(self._comparison, uid)
+        if before is None or after is None or period.ratio is None:
             return Range(-seen, None, INFINITY)
         shares = self._shares(uid, before)
-        delta, factors = NOTHING, [NOTHING]
+        delta, factors = _other_filters(period, before, after, seen), [NOTHING]
         for table in before.keys() | after.keys():
             old, new = before.get(table), after.get(table)
             paid = seen * shares.get(table, ZERO)
             if old and new and old.windowed == new.windowed:
-                longer = span if new.windowed else self._table_span(table)
-                if longer is None:
-                    return Range(-seen, None, INFINITY)
-                factors.append(self._growth(table, old, new, longer))
-                delta += factors[-1] * paid
+                span = period.ratio if new.windowed else Decimal(1)
+                factors.append(self._growth(table, old, new, span))
+                delta += factors[-1] * paid + self._resized(table, new, paid)
             elif old and new:
                 delta += _rewindowed(self._new_read("head", table, new), paid, new.windowed)
             elif new:
@@ -124,9 +138,12 @@ class HistoryPricer:
         if len(before) > 1:  # The split is a guess: one table may account for all of the cost.
             ends = [end * seen for factor in factors for end in (factor.low, factor.high)]
             delta += Range.around(ZERO, *ends)
+        if period.ratio != 1 and base.is_incremental and base.config.unique_key:
+            delta = delta.or_nothing()  # Most of a MERGE's cost may be its read of the target.
         if _writes(base) != _writes(head):
-            delta += Range(-seen if head.is_incremental else ZERO, None, INFINITY)
-        elif prepaid and self._rewritten(uid):
+            most = ZERO if _merges_less(base, head) else INFINITY
+            delta += Range(-seen if head.is_incremental else ZERO, None, most)
+        elif prepaid and rewritten_inputs(self._comparison, uid):
             delta += Range.around(ZERO, -seen * _LOGIC_SLACK, seen * _LOGIC_SLACK)
         return delta
 
@@ -136,44 +153,33 @@ class HistoryPricer:
         change = Range.exactly(self._width("head", table, new) / was - 1).widened(_SLACK)
         if EVERY_COLUMN not in old.columns | new.columns:
             won, lost = new.columns - old.columns, old.columns - new.columns
-            gain = self._width("head", table, Read(won)) / was if won else ZERO
+            widths = (int(self._width("head", table, Read({column}))) for column in won)
+            gains = (
+                Range.exactly(size / was).widened(_SLACK if is_fixed(size) else _TEXT_SLACK)
+                for size in widths
+            )
             loss = self._width("base", table, Read(lost)) / was if lost else ZERO
-            change = Range.exactly(gain).widened(_WIDTH_SLACK) - Range.exactly(loss).widened(_SLACK)
+            change = sum(gains, -Range.exactly(loss).widened(_SLACK))
         return change * span + Range.exactly(span - 1).widened(_SLACK)
 
-    def _table_span(self, table: str) -> Decimal | None:
-        """How many times as many days a stored table holds."""
+    def _resized(self, table: str, read: Read, paid: Decimal) -> Range:
+        """What a reader pays more because a stored table holds other days or other rows."""
         if keeps_its_period(self._comparison, table):
-            return Decimal(1)
-        span = self._span(table)
-        return None if span == 1 else span
+            may_grow, may_shrink = refiltered(self._comparison, table)
+            most = self._new_table("head", table).high if may_grow else ZERO
+            most *= min(self._part(table, read) * _SLACK, 1)
+            return Range(-paid * may_shrink, ZERO, max(most - paid, ZERO))
+        period = period_change(self._comparison, table)
+        if period == PeriodChange(gains_a_filter=True):
+            return Range(-paid, None, ZERO)
+        if period.ratio is None or period.ratio == 1 or period.loses_a_filter:
+            return Range(-paid, None, INFINITY)
+        growth = Range.exactly(paid * (period.ratio - 1)).widened(_SLACK)
+        return Range(growth.low, ZERO, growth.high).or_nothing() if read.windowed else growth
 
-    def _rewritten(self, uid: str) -> list[str]:
-        """The node and the views that it reads, where their SQL is edited."""
-        comparison = self._comparison
-        return [
-            other
-            for other in {uid} | inputs(comparison, "head", uid)
-            if other in comparison.edits
-            and comparison.edits[other].sql_changed
-            and (other == uid or is_virtual(comparison.head.nodes.get(other)))
-            and other in comparison.base.nodes
-        ]
-
-    def _span(self, uid: str) -> Decimal | None:
-        """How many times as many days its time filters keep; None if that cannot be told."""
-        comparison, ratio = self._comparison, Decimal(1)
-        for other in sorted(self._rewritten(uid)):
-            old, new = (
-                windows(comparison.sql(side, other).incremental or "", comparison.dialect)
-                for side in SIDES
-            )
-            if old - new and new - old:
-                spans = [[window.days for window in side] for side in (old - new, new - old)]
-                if any(len(days) != 1 or not days[0] for days in spans):
-                    return None
-                ratio *= Decimal(str(spans[1][0])) / Decimal(str(spans[0][0]))
-        return ratio
+    def _part(self, table: str, read: Read, side: Side = "head") -> Decimal:
+        whole = self._width(side, table, Read({EVERY_COLUMN}))
+        return min(self._width(side, table, read) / whole, Decimal(1))
 
     def _from_peers(self, side: Side, uid: str) -> Range:
         reads = self._reads(side, uid)
@@ -186,17 +192,20 @@ class HistoryPricer:
         node, size = node_on(self._comparison, side, table), self._width(side, table, read)
         if node is None or node.resource_type == "seed":
             return NOTHING
-        rates = [
-            (self._observed(peer) or ZERO)
+        rates = {
+            peer: (self._observed(peer) or ZERO)
             * self._shares(peer, reads)[table]
             / self._width("base", table, reads[table])
             for peer, reads in self._peers(table)
             if reads[table].windowed == read.windowed
-        ]
+        }
         was_stored = not is_virtual(self._comparison.base.nodes.get(table))
         if rates and was_stored:
-            return Range.around(statistics.median(rates), *rates).widened(_SLACK) * size
-        part = min(size / row_width(self._comparison, side, table, {EVERY_COLUMN}), Decimal(1))
+            each = Range.around(statistics.median(rates.values()), *rates.values()).widened(_SLACK)
+            if not read.windowed and all(map(self._reads_increments, rates)):
+                each += Range(ZERO, ZERO, INFINITY)
+            return each * size
+        part = self._part(table, read, side)
         if was_stored and node.catalog and node.catalog.bytes and self._dollars_per_byte:
             whole = node.catalog.bytes * self._dollars_per_byte
             return Range(ZERO, None if read.windowed else whole * part, whole)
@@ -209,6 +218,11 @@ class HistoryPricer:
             return Range(ZERO, None, built.high)
         is_small = summarises(sql, self._comparison.dialect)
         return Range(ZERO, ZERO if is_small else built.expected * part, built.high)
+
+    def _reads_increments(self, uid: str) -> bool:
+        """It may skip most of a table by a filter that is not seen to prune."""
+        node = self._comparison.base.nodes[uid]
+        return node.is_incremental and self._comparison.statements.is_filtered("base", uid)
 
     def _cost_of_building(self, side: Side, table: str) -> Range:
         seen = self._observed(table) if runs_sql(self._comparison.base.nodes.get(table)) else None
@@ -241,6 +255,30 @@ class HistoryPricer:
 
     def _width(self, side: Side, table: str, read: Read) -> Decimal:
         return Decimal(row_width(self._comparison, side, table, read.columns))
+
+
+def _other_filters(
+    period: PeriodChange, before: dict[str, Read], after: dict[str, Read], seen: Decimal
+) -> Range:
+    """A time filter comes or goes, yet the same tables are pruned. Nothing tells by how much."""
+    old, new = ({t for t, read in reads.items() if read.windowed} for reads in (before, after))
+    loosened = bool(old & new) and period.loses_a_filter and old <= new
+    tightened = bool(old & new) and period.gains_a_filter and new <= old
+    if not (loosened or tightened):
+        return NOTHING
+    return Range(-seen * tightened, None, INFINITY if loosened else ZERO)
+
+
+def _merges_less(base: Node, head: Node) -> bool:
+    """The MERGE loses its key or gains predicates, and so reads no more of its target."""
+    old, new = base.config, head.config
+    return (
+        base.is_incremental
+        and head.is_incremental
+        and {old.incremental_strategy, new.incremental_strategy} <= {None, "merge"}
+        and {*new.unique_key} <= {*old.unique_key}
+        and {*old.incremental_predicates} <= {*new.incremental_predicates}
+    )
 
 
 def _rewindowed(others_pay: Range, paid: Decimal, now_windowed: bool) -> Range:

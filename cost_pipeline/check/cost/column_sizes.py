@@ -20,7 +20,7 @@ class ColumnSizes:
 
     def new_column(self, uid: str, column: Field, table: str) -> Range:
         """As in the parent that it is copied from, or else as the table's others of its width."""
-        existing = self._dry_runs.scan(f"SELECT * FROM {table}").fields
+        existing = self._dry_runs.whole(table).fields
         size = None
         with suppress(NoScanError):  # The parent may be gaining the column too.
             size = self._as_in_parent(uid, column.name, table, existing)
@@ -33,7 +33,7 @@ class ColumnSizes:
         """How many times as large an incremental table becomes by following its query's columns."""
         if node.config.on_schema_change not in ("append_new_columns", "sync_all_columns"):
             return Decimal(1)
-        stored = self._dry_runs.scan(f"SELECT * FROM {table}")
+        stored = self._dry_runs.whole(table)
         old, new = ({f.name.lower(): f for f in row} for row in (stored.fields, selected))
         added = (self.new_column(node.unique_id, new[key], table) for key in new.keys() - old)
         change = sum((size.expected or ZERO for size in added), ZERO)
@@ -50,7 +50,7 @@ class ColumnSizes:
         parent = self._comparison.production_name(origin[0])
         for field in existing:
             shared = self._origin(uid, field.name)
-            if parent and shared and shared[0] == origin[0]:
+            if parent and shared and shared[0] == origin[0] and field.name != name:
                 theirs = self.size(parent, [shared[1]])
                 ours = self.size(table, [field.name])
                 return self.size(parent, [origin[1]]) * ours / theirs if theirs else None

@@ -1,7 +1,7 @@
 """Dry runs, each made once, and what BigQuery bills for them."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from cost_pipeline.check.cost.amounts import INFINITY, Range
@@ -24,8 +24,8 @@ _COMPLAINTS: dict[FailureReason, str] = {
     "rate_limited": "the warehouse's rate limit outlasted the retries; try again later",
     "unavailable": "the warehouse was unreachable or kept returning server errors; try again later",
 }
-# At a dry run's usual latency this stays under BigQuery's 100 requests a second.
-_CONCURRENT = 32
+# At half a second a dry run, this stays under BigQuery's 100 requests a second.
+_CONCURRENT = 48
 _OUTAGES = ("unauthenticated", "rate_limited", "unavailable")
 
 
@@ -60,21 +60,27 @@ class DryRuns:
     def drive(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs that call `scan`, so that their dry runs overlap and they need no locks.
 
-        A job stops at the first answer that it lacks. Those are fetched together, and it reruns.
+        A job stops at the first answer that it lacks, and runs again when that arrives.
         """
         results: dict[int, T] = {}
+        waiting: dict[str, list[int]] = {}
+        asked: dict[Future[Scan | ScanFailure], str] = {}
+        ready = list(range(len(jobs)))
         pool = ThreadPoolExecutor(_CONCURRENT)
         try:
-            while len(results) < len(jobs):
-                asked = {}
-                for number, job in enumerate(jobs):
+            while ready:
+                for number in sorted(ready):
                     try:
-                        if number not in results:
-                            results[number] = job()
+                        results[number] = jobs[number]()
                     except _NotYetError as wanted:
-                        if wanted.sql not in asked:
-                            asked[wanted.sql] = pool.submit(self._ask, wanted.sql)
-                self._answers |= {sql: answer.result() for sql, answer in asked.items()}
+                        if wanted.sql not in waiting:
+                            asked[pool.submit(self._ask, wanted.sql)] = wanted.sql
+                        waiting.setdefault(wanted.sql, []).append(number)
+                ready = []
+                for answer in wait(asked, return_when=FIRST_COMPLETED).done:
+                    sql = asked.pop(answer)
+                    self._answers[sql] = answer.result()
+                    ready += waiting.pop(sql)
         finally:
             pool.shutdown(cancel_futures=True)
         return [results[number] for number in range(len(jobs))]
@@ -89,6 +95,9 @@ class DryRuns:
             name=name or "a table", at=name and f" at {name}"
         )
         raise NoScanError(Gap(f"dry_run_{result.reason}", message), result.name)
+
+    def whole(self, table: str) -> Scan:
+        return self.scan(f"SELECT * FROM {table}")
 
     def billed(self, sql: str) -> Range:
         """The bytes that running `sql` would be billed for."""

@@ -14,6 +14,11 @@ from cost_pipeline.settings.cost_policy import CostLimits, CostPolicy, ScopedLim
 from cost_pipeline.settings.policy import Severity
 
 _MAKE_IT_CHEAPER = "Make it cheaper, or accept the cost with `--acknowledge {name}`."
+_FIRST_STEPS = {
+    "no_estimator": "Import a bill, pass `--usage` or set up BigQuery dry runs",
+    "no_history": "Build it once to see what it costs",
+    "no_baseline": "Pass `--base`",
+}
 
 
 @dataclass(frozen=True)
@@ -85,11 +90,10 @@ class Limits:
     def _unknown(self, row: Row) -> Finding:
         gap = row.quote.gap
         why = gap.message if gap else "its full refresh could not be priced"
-        fix = (
-            "Add its path to `check.cost.ignore_paths` if it does not run in the warehouse."
-            if row.payer.uid in row.paths
-            else f"Correct that, or accept it with `--acknowledge {self._names[row.payer.cause]}`."
-        )
+        first = _FIRST_STEPS.get(gap.reason if gap else "", "Correct that")
+        fix = f"{first}, or accept it with `--acknowledge {self._names[row.payer.cause]}`."
+        if row.payer.uid in row.paths:
+            fix = "Add its path to `check.cost.ignore_paths` if it does not run in the warehouse."
         message = f"The cost of `{row.name}` is unknown while a limit applies: {why}."
         return _finding("cost_unknown", self._policy.unknown, row, message, fix)
 

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.extras import SqlFile
 from cost_pipeline.check.cost.reads import is_partition, time_filters
 from cost_pipeline.check.cost.walks import inputs, is_virtual
 from cost_pipeline.check.report import Finding
 from cost_pipeline.manifest.project import Node
-from cost_pipeline.sql.shapes import Bound
+from cost_pipeline.sql.dialects import DIALECTS
+from cost_pipeline.sql.shapes import Bound, Shape, unknown_shape
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,34 @@ def find_patterns(comparison: Comparison, edited: Iterable[str]) -> Iterator[Fin
             if lost := _lost_increments(comparison, comparison.base.nodes[uid], node):
                 yield lost
             elif edit.sql_changed and (rewrite := _rewrite(comparison, node)):
-                for rule in (_lost_filters, _new_stars, _new_joins):
-                    yield from rule(rewrite)
+                yield from _in_sql(rewrite)
+
+
+def find_file_patterns(comparison: Comparison, file: SqlFile) -> Iterator[Finding]:
+    """The same for one plain query. Each table that it reads is taken as a source."""
+    from cost_pipeline.sql.bind import bind
+
+    def read(sql: str | None) -> tuple[Bound | None, set[str]]:
+        names: set[str] = set()
+
+        def table(path: tuple[str, ...]) -> Shape:
+            names.add(name := ".".join(path))
+            return unknown_shape(path, (name,)).changed(starred=frozenset([name]))
+
+        query = comparison.queries.get(sql) if sql and comparison.dialect in DIALECTS else ""
+        bound = None if isinstance(query, str) else bind(query, comparison.dialect, table, set())
+        return bound, names
+
+    (before, old), (after, new) = read(file.base), read(file.head)
+    if before and after:
+        parents = {name: Node(name, "source", name) for name in sorted(old & new)}
+        node = Node(file.path, "file", file.path, path=file.path)
+        yield from _in_sql(_Rewrite(node, before, after, parents))
+
+
+def _in_sql(rewrite: _Rewrite) -> Iterator[Finding]:
+    for rule in (_lost_filters, _new_stars, _new_joins):
+        yield from rule(rewrite)
 
 
 def _rewrite(comparison: Comparison, node: Node) -> _Rewrite | None:
@@ -102,8 +130,11 @@ def _new_joins(rewrite: _Rewrite) -> Iterator[Finding]:
         fix = "Give the join a condition, unless one side is a single row."
         yield _finding("cross_join", rewrite.node, message, fix)
     elif len(after) > len(before):
+        joined = {node for j in after for node in j.nodes} - {n for j in before for n in j.nodes}
+        names = ", ".join(f"`{uid.rpartition('.')[2]}`" for uid in sorted(joined))
+        message = f"has a new join{names and f' to {names}'}, which each run pays for."
         fix = "Join only the columns and days that it needs."
-        yield _finding("new_join", rewrite.node, "has a new join, which each run pays for.", fix)
+        yield _finding("new_join", rewrite.node, message, fix)
 
 
 def _test_on_view(comparison: Comparison, test: Node) -> Iterator[Finding]:

@@ -9,7 +9,8 @@ from cost_pipeline.check.cost.report import RunsSource
 from cost_pipeline.check.cost.rows import Payer
 from cost_pipeline.check.cost.table_changes import reads_as_before
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import SIDES, is_virtual, node_on, readers, runs_sql
+from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
+from cost_pipeline.check.statements import SIDES
 
 _HOOKS = ("pre_hook", "post_hook", "sql_header")
 

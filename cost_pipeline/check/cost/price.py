@@ -8,7 +8,7 @@ from cost_pipeline.check.cost.amounts import INFINITY, ZERO, Range
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.limits import Limits
-from cost_pipeline.check.cost.patterns import find_patterns
+from cost_pipeline.check.cost.patterns import find_file_patterns, find_patterns
 from cost_pipeline.check.cost.quotes import Cost, Gap, Quote
 from cost_pipeline.check.cost.report import CostReport
 from cost_pipeline.check.cost.rows import Payer, Row
@@ -45,8 +45,9 @@ def price_change(
         paths |= {node.unique_id: extras.paths_of(node) for node in nodes}
     ignored = {key for key, spellings in paths.items() if _is_ignored(spellings, policy)}
     edited = comparison.edits.keys() - ignored
-    patterns = tuple(find_patterns(comparison, edited))
     files = [f for f in extras.sql_files if f.path not in ignored and in_scope(f.path, f.path)]
+    in_files = (found for file in files for found in find_file_patterns(comparison, file))
+    patterns = (*find_patterns(comparison, edited), *in_files)
     is_estimated = estimator is not None or usage is not None or policy.has_limits
     if not (is_estimated or files):
         return Pricing(CostReport(), patterns)

@@ -17,7 +17,8 @@ from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import PayerKind
 from cost_pipeline.check.cost.rows import Payer, Row
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import SIDES, any_node, inputs, node_on, runs_sql
+from cost_pipeline.check.cost.walks import any_node, inputs, node_on, runs_sql
+from cost_pipeline.check.statements import SIDES
 from cost_pipeline.settings.cost_policy import CostPolicy
 
 _NO_METHOD = Gap("no_estimator", "no dry run is configured and there is no usage history")
@@ -61,7 +62,9 @@ class Pricer:
             quote = _with_hooks(quote)
         one_off = None
         is_first_build = not runs_sql(comparison.base.nodes.get(uid)) and node.is_incremental
-        if needs_refresh or is_first_build:
+        if needs_refresh and runs_sql(node) and not node.is_incremental:
+            one_off = quote.head
+        elif node.is_incremental and (needs_refresh or is_first_build):
             one_off = quote.head_full_refresh or Cost()
             if one_off.dollars.expected is None and self._by_history:
                 one_off = self._by_history.full_refresh(uid)
@@ -69,6 +72,9 @@ class Pricer:
         tested = comparison.head.nodes.get(node.attached_node or "")
         tags = (*node.tags, *(tested.tags if tested else ()))
         runs = runs_per_month(comparison, uid, self._usage, self._policy.assumed_runs_per_month)
+        if self._usage and runs[1] != "observed" and quote.delta.high < 0:
+            # Production was not seen to run it, so its saving must not pay for another's rise.
+            quote = dataclasses.replace(quote, delta=quote.delta.or_nothing())
         paths = self._extras.paths_of(node)
         return Row(payer, node.label, paths, tags, quote, *runs, one_off)
 

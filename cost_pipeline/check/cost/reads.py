@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.walks import is_virtual, node_on
+from cost_pipeline.check.cost.walks import is_virtual, node_on, only_counts
 from cost_pipeline.check.cost.widths import width
 from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node
@@ -26,7 +26,10 @@ class Read:
 def stored_reads(comparison: Comparison, side: Side, uid: str) -> dict[str, Read] | None:
     """None if some SQL on the way could not be analysed."""
     found: dict[str, Read] = {}
-    waiting: list[tuple[str, frozenset[str] | None, bool]] = [(uid, None, False)]
+    wanted: frozenset[str] | None = (
+        frozenset() if only_counts(node_on(comparison, side, uid)) else None
+    )
+    waiting = [(uid, wanted, False)]
     seen = set(waiting)
     while waiting:
         reader, wanted, windowed = waiting.pop()

@@ -20,9 +20,11 @@ from cost_pipeline.check.cost.table_changes import (
     keeps_its_layout,
     keeps_its_period,
     reads_as_before,
+    refilled_columns,
+    refiltered,
 )
-from cost_pipeline.check.cost.walks import SIDES, graph_of, inputs, is_virtual, node_on
-from cost_pipeline.check.statements import Side
+from cost_pipeline.check.cost.walks import graph_of, inputs, is_virtual, node_on
+from cost_pipeline.check.statements import SIDES, Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, inline, quoted
 from cost_pipeline.sql.parse import SqlError
@@ -160,7 +162,7 @@ class Scanner:
     def _reshape(
         self, reader: str, table: Node, stored: str, fields: tuple[Field, ...], found: _Substitutes
     ) -> None:
-        old = {f.name.lower(): f for f in self._dry_runs.scan(f"SELECT * FROM {stored}").fields}
+        old = {f.name.lower(): f for f in self._dry_runs.whole(stored).fields}
         new = {f.name.lower(): f for f in fields}
         mode = table.config.on_schema_change if table.is_incremental else "sync_all_columns"
         if table.resource_type == "snapshot" or mode == "append_new_columns":
@@ -169,6 +171,8 @@ class Scanner:
             new = old
         seed = table.resource_type == "seed"
         kept = {key for key in new if key in old and (seed or _type(new[key]) == _type(old[key]))}
+        if not table.is_incremental:
+            kept -= refilled_columns(self._comparison, table.unique_id)
         columns = (quoted(f.name, DIALECT) if k in kept else _null(f) for k, f in new.items())
         query, uid = f"SELECT {', '.join(columns)} FROM {stored}", table.unique_id
         read = (stored_reads(self._comparison, "head", reader) or {}).get(uid)
@@ -177,17 +181,28 @@ class Scanner:
             query += _NO_PRUNING * bool(before and before.windowed and not (read and read.windowed))
             may_prune = table.config.cluster_by or read is None or read.windowed
             found.add(self._head_name(uid), query, low=_stub(new.values()) if may_prune else query)
-        elif new != old:
+        elif new != old or kept != new.keys():
             found.add(self._head_name(uid), query)
         used = new.keys() if read is None or EVERY_COLUMN in read.columns else read.columns
         for key in sorted(() if seed else (new.keys() & used) - kept):
             found.unseen_bytes += self.sizes.new_column(uid, new[key], stored)
-        if not keeps_its_period(self._comparison, uid) and (read_now := sorted(kept & set(used))):
-            found.unseen_bytes += self._more_rows(
+        read_now = sorted(kept & set(used))
+        if read_now and not keeps_its_period(self._comparison, uid):
+            found.unseen_bytes += self._more_days(
                 uid, stored, read_now, bool(read and read.windowed)
             )
+        elif read_now and any(refiltered(self._comparison, uid)):
+            found.unseen_bytes += self._other_rows(uid, stored, read_now)
 
-    def _more_rows(self, uid: str, stored: str, columns: list[str], windowed: bool) -> Range:
+    def _other_rows(self, uid: str, stored: str, columns: list[str]) -> Range:
+        """No dry run counts the rows that pass a condition, but no more pass than are read."""
+        may_grow, may_shrink = refiltered(self._comparison, uid)
+        size, whole = self.sizes.size(stored, columns), self._dry_runs.whole(stored).bytes
+        source = self.scan("head", uid, self._comparison.sql("head", uid).full or "").bytes.expected
+        growth = max((source or ZERO) / whole - 1, ZERO) if whole else ZERO
+        return Range(-size * may_shrink, ZERO, size * growth * may_grow)
+
+    def _more_days(self, uid: str, stored: str, columns: list[str], windowed: bool) -> Range:
         """A table that covers more days is taken to grow as its own scan does."""
         sqls = {side: self._comparison.sql(side, uid).full or "" for side in SIDES}
         before, after = (self.scan(side, uid, sql).bytes.expected for side, sql in sqls.items())

@@ -1,17 +1,17 @@
-"""What about a stored table its readers pay for: its columns, its layout and its period."""
+"""What about a stored table its readers pay for: its columns, layout, period and rows."""
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.reads import time_filters
-from cost_pipeline.check.cost.walks import SIDES, node_on
-from cost_pipeline.check.statements import Side
+from cost_pipeline.check.cost.walks import node_on
+from cost_pipeline.check.cost.widths import is_fixed, width
+from cost_pipeline.check.statements import SIDES, Side
 from cost_pipeline.sql.types import is_known
 from cost_pipeline.sql.volume import windows
 
 
 def reads_as_before(comparison: Comparison, uid: str) -> bool:
-    return all(
-        keeps(comparison, uid) for keeps in (keeps_its_columns, keeps_its_layout, keeps_its_period)
-    )
+    aspects = (keeps_its_columns, keeps_its_layout, keeps_its_period)
+    return all(keeps(comparison, uid) for keeps in aspects) and not any(refiltered(comparison, uid))
 
 
 def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
@@ -22,6 +22,7 @@ def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
     old, new = before.shape, after.shape
     return (
         old.by_key.keys() == new.by_key.keys()
+        and not refilled_columns(comparison, uid)
         and [rest.excluded for rest in old.rests] == [rest.excluded for rest in new.rests]
         and (not new.is_open or new.starred.isdisjoint(comparison.edits))
         and all(
@@ -29,6 +30,19 @@ def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
             for key, column in old.by_key.items()
         )
     )
+
+
+def refilled_columns(comparison: Comparison, uid: str) -> set[str]:
+    """Text and nested columns that keep their name but are now copies of another column."""
+    before, after = (comparison.bound(side, uid) for side in SIDES)
+    if before is None or after is None:
+        return set()
+    return {
+        key
+        for key, new in after.shape.by_key.items()
+        if (old := before.shape.by_key.get(key)) and new.plain and not is_fixed(width(new.type))
+        if {name for _, name in new.origins} - {name for _, name in old.origins}
+    }
 
 
 def keeps_its_layout(comparison: Comparison, uid: str) -> bool:
@@ -45,9 +59,7 @@ def keeps_its_layout(comparison: Comparison, uid: str) -> bool:
 
 def keeps_its_period(comparison: Comparison, uid: str) -> bool:
     """A table that is rebuilt whole holds the days that its time filters keep."""
-    nodes = [node_on(comparison, side, uid) for side in SIDES]
-    is_rebuilt = all(node and node.config.materialized == "table" for node in nodes)
-    if not (is_rebuilt and uid in comparison.edits and comparison.edits[uid].sql_changed):
+    if not _is_rewritten_table(comparison, uid):
         return True
 
     def period(side: Side) -> object:
@@ -61,3 +73,20 @@ def keeps_its_period(comparison: Comparison, uid: str) -> bool:
         return filtered, windows(comparison.sql(side, uid).full or "", comparison.dialect)
 
     return period("base") == period("head")
+
+
+def refiltered(comparison: Comparison, uid: str) -> tuple[bool, bool]:
+    """Whether an edit to a table's conditions may let more rows in, and whether fewer."""
+    if not _is_rewritten_table(comparison, uid):
+        return False, False
+    before, after = (comparison.bound(side, uid) for side in SIDES)
+    if before is None or after is None:
+        return False, False
+    old, new = before.shape.rows.filters, after.shape.rows.filters
+    return bool(old - new), bool(new - old)
+
+
+def _is_rewritten_table(comparison: Comparison, uid: str) -> bool:
+    nodes = (node_on(comparison, side, uid) for side in SIDES)
+    is_rebuilt = all(node and node.config.materialized == "table" for node in nodes)
+    return is_rebuilt and uid in comparison.edits and comparison.edits[uid].sql_changed

@@ -7,8 +7,6 @@ from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Node
 
-SIDES: tuple[Side, Side] = ("base", "head")
-
 
 def node_on(comparison: Comparison, side: Side, uid: str) -> Node | None:
     return (comparison.base if side == "base" else comparison.head).nodes.get(uid)
@@ -36,6 +34,15 @@ def runs_sql(node: Node | None) -> bool:
         node is not None
         and node.resource_type in ("model", "snapshot", "test")
         and not is_virtual(node)
+    )
+
+
+def only_counts(node: Node | None) -> bool:
+    """dbt wraps the test in `select count(*)`, so the columns that it only selects are not read."""
+    return (
+        node is not None
+        and node.resource_type == "test"
+        and {"store_failures", "fail_calc"}.isdisjoint(node.config.other)
     )
 
 

@@ -3,8 +3,9 @@
 import re
 
 _TEXT = 24
+_NESTED = 64
 _BY_TYPE = (
-    (r"array|struct|record|map|json|variant|geography", 64),
+    (r"array|struct|record|map|json|variant|geography", _NESTED),
     (r"bool", 1),
     (r"bignumeric|bigdecimal", 32),
     (r"numeric|decimal|interval", 16),
@@ -12,6 +13,11 @@ _BY_TYPE = (
     (r"string|text|char|bytes|binary", _TEXT),
 )
 _UNTYPED = 12
+
+
+def is_fixed(size: int) -> bool:
+    """Whether a result of `width` is exact."""
+    return size not in (_TEXT, _NESTED, _UNTYPED)
 
 
 def width(data_type: str | None) -> int:
