@@ -17,8 +17,8 @@ from cost_pipeline.store.selection import best_table, missing_columns
 from cost_pipeline.store.source_table import SourceTable
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
-_ARTIFACT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(metadata|nodes|child_map|disabled|sources)"\s*:')
-_OTHER_ARTIFACT = re.compile(rb"schemas\.getdbt\.com/dbt/(?!manifest)")
+_ARTIFACT = re.compile(r'\s*\{\s*"(metadata|nodes|child_map|disabled|sources)"\s*:')
+_OTHER_ARTIFACT = re.compile(r"schemas\.getdbt\.com/dbt/(?!manifest)")
 
 
 class UntidyError(InputError):
@@ -75,7 +75,8 @@ def open_export(connection: Connection, path: Path, scratch: Path) -> Input | No
                 f"{path} is not a table that the ledger reads: its columns begin {listed}.",
                 "docs/import.md lists the tables, with a query that exports each.",
             )
-        if scan.format == "json" and missing_columns(table, scan.fields):
+        needs_every_key = any(column.shows for column in table.columns)
+        if scan.format == "json" and (needs_every_key or missing_columns(table, scan.fields)):
             scan = replace(scan, fields=json_fields(connection, scan.path, scan.options))
     return checked_input(str(path), table, scan)
 
@@ -136,9 +137,9 @@ def _holds_data(path: Path) -> bool:
     head = read_head(path)
     if _ARTIFACT.match(head):
         return is_manifest(path)
-    is_document = suffix == ".json" and head.lstrip().startswith(b"{") and b"\n{" not in head
-    if head.startswith(b"PAR1") or (suffix in _TABLE_SUFFIXES and not is_document):
+    is_document = suffix == ".json" and head.lstrip().startswith("{") and "\n{" not in head
+    if head.startswith("PAR1") or (suffix in _TABLE_SUFFIXES and not is_document):
         return True
     # BigQuery's export shards have no suffix.
     could_be = is_document or suffix in ("", ".txt") or suffix[1:].isdigit()
-    return could_be and bool(best_table(re.findall(r"\w+", head.decode(errors="replace"))))
+    return could_be and bool(best_table(re.findall(r"\w+", head)))

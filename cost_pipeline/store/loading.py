@@ -41,7 +41,8 @@ def append(connection: Connection, inputs: Sequence[Input], scratch: Path) -> No
         try:
             _insert(connection, source, load_id)
         except UntidyError:
-            _insert(connection, replace(source, scan=tidy_csv(source.scan, scratch)), load_id)
+            tidy = tidy_csv(source.name, source.scan, scratch)
+            _insert(connection, replace(source, scan=tidy), load_id)
 
 
 def _insert(connection: Connection, source: Input, load_id: int) -> None:

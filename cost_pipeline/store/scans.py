@@ -5,8 +5,8 @@ import csv
 import gzip
 import io
 import itertools
+import json
 import re
-import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Collection, Iterable
@@ -58,7 +58,13 @@ def normal_name(name: str) -> str:
     return re.sub(r"[\s.-]+", "_", name.strip().lower())
 
 
-def read_head(path: Path) -> bytes:
+def read_head(path: Path) -> str:
+    """The start of a file, as text, to tell what it is."""
+    head = _head_bytes(path)
+    return head.decode(json.detect_encoding(head), errors="replace")
+
+
+def _head_bytes(path: Path) -> bytes:
     try:
         with _open(path) as stream:
             return stream.read(_HEAD_BYTES)
@@ -71,31 +77,31 @@ def read_head(path: Path) -> bytes:
 def scan_file(
     connection: Connection, path: Path, scratch: Path, is_header: Callable[[Collection[str]], bool]
 ) -> Scan:
-    head = read_head(path)
+    head = _head_bytes(path)
     if head.startswith(b"PAR1"):
         return scan_parquet(connection, _plain_copy(path, scratch) if _is_gzip(path) else path)
+    encoding = json.detect_encoding(head)
     try:
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(head)
+        text = codecs.getincrementaldecoder(encoding)().decode(head)
     except UnicodeDecodeError:
         raise InputError(
-            f"{path} is neither Parquet nor UTF-8 text.", "Save it as CSV or JSON, in UTF-8."
+            f"{path} is neither Parquet nor Unicode text.", "Save it as CSV or JSON, in UTF-8."
         ) from None
+    plain = path if encoding == "utf-8" else _plain_copy(path, scratch, encoding)
     if not text.lstrip().startswith(("[", "{")):
-        return _scan_csv(path, text, is_header)
+        return _scan_csv(path, plain, text, is_header)
     is_array = text.lstrip().startswith("[")
-    if is_array and not _is_gzip(path) and not _tail(path).endswith(b"]"):
+    if is_array and not _is_gzip(plain) and not _tail(plain).endswith(b"]"):
         # DuckDB takes an array that stops after a comma for a whole one.
         raise InputError(f"{path} is truncated: its JSON array does not end.", EXPORT_AGAIN)
-    if head.startswith(codecs.BOM_UTF8):
-        path = _plain_copy(path, scratch, skip=len(codecs.BOM_UTF8))
     options = {
         "format": "'array'" if is_array else "'unstructured'",
-        "compression": _compression(path),
+        "compression": _compression(plain),
         "maximum_object_size": str(MAX_ROW_BYTES),
     }
     if not is_array and text.lstrip().partition("\n")[0].rstrip() != "{":
         options["format"] = "'newline_delimited'"
-    return Scan(path, "json", json_fields(connection, path, options, _SAMPLE_ROWS), options)
+    return Scan(plain, "json", json_fields(connection, plain, options, _SAMPLE_ROWS), options)
 
 
 def scan_parquet(connection: Connection, path: Path) -> Scan:
@@ -112,25 +118,29 @@ def json_fields(
     return tuple(Field(key) for (key,) in sorted(keys.fetchall()))
 
 
-def tidy_csv(scan: Scan, scratch: Path) -> Scan:
+def tidy_csv(name: str, scan: Scan, scratch: Path) -> Scan:
     """Rewrite a CSV file with one kind of line end and no blank lines, as DuckDB demands."""
     csv.field_size_limit(MAX_ROW_BYTES)
     delimiter = scan.options["delim"].strip("'")
     with (
-        io.TextIOWrapper(_open(scan.path), "utf-8-sig", newline="") as text,
-        tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=scratch, delete=False) as copy,
+        io.TextIOWrapper(_open(scan.path), "utf-8", newline="") as text,
+        tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", newline="", dir=scratch, delete=False
+        ) as copy,
     ):
         lines = itertools.islice(text, int(scan.options["skip"]), None)
         rows = csv.reader(lines, delimiter=delimiter, strict=True)
         try:
             csv.writer(copy, delimiter=delimiter).writerows(r for r in rows if "".join(r).strip())
         except (csv.Error, UnicodeDecodeError, *_DAMAGED):
-            raise InputError(f"{scan.path} is truncated or damaged.", EXPORT_AGAIN) from None
+            raise InputError(f"{name} is truncated or damaged.", EXPORT_AGAIN) from None
     options = scan.options | {"skip": "0", "compression": "'uncompressed'"}
     return Scan(Path(copy.name), "csv", scan.fields, options)
 
 
-def _scan_csv(path: Path, head: str, is_header: Callable[[Collection[str]], bool]) -> Scan:
+def _scan_csv(
+    path: Path, plain: Path, head: str, is_header: Callable[[Collection[str]], bool]
+) -> Scan:
     lines = io.StringIO(head, newline=None).readlines()[:_TITLE_LINES] or [""]
     candidates = [
         (skip, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
@@ -155,11 +165,11 @@ def _scan_csv(path: Path, head: str, is_header: Callable[[Collection[str]], bool
         "quote": "'\"'",
         "escape": "'\"'",
         "nullstr": "['', 'null', 'NULL']",
-        "compression": _compression(path),
+        "compression": _compression(plain),
         "max_line_size": str(MAX_ROW_BYTES),
         "buffer_size": str(2 * MAX_ROW_BYTES),
     }
-    return Scan(path, "csv", tuple(fields), options)
+    return Scan(plain, "csv", tuple(fields), options)
 
 
 def _call(function: str, path: Path, options: dict[str, str]) -> str:
@@ -187,11 +197,14 @@ def _tail(path: Path) -> bytes:
         return stream.read().rstrip()
 
 
-def _plain_copy(path: Path, scratch: Path, skip: int = 0) -> Path:
+def _plain_copy(path: Path, scratch: Path, encoding: str | None = None) -> Path:
+    """A copy that is not compressed and, if it is text, in UTF-8 with no byte order mark."""
     with _open(path) as stream, tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
         try:
-            stream.read(skip)
-            shutil.copyfileobj(stream, copy)
-        except _DAMAGED:
+            blocks: Iterable[bytes] = iter(lambda: stream.read(_HEAD_BYTES), b"")
+            if encoding:
+                blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding))
+            copy.writelines(blocks)
+        except (UnicodeDecodeError, *_DAMAGED):
             raise InputError(f"{path} is truncated or damaged.", EXPORT_AGAIN) from None
     return Path(copy.name)

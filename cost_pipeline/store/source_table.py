@@ -50,6 +50,8 @@ class Column:
     """An input without this column is refused."""
     filled: bool = False
     """An input with an empty value in this column is refused."""
+    shows: str | None = None
+    """The service has no such column: it is true if the input has the column named here."""
 
     @property
     def path(self) -> str:
