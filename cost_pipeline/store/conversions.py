@@ -17,6 +17,7 @@ _SPELLED_TIMES = [day + time for day in _DAYS for time in ("", " %H:%M:%S", " %H
 
 def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
     """Give the stored value of `column`, from SQL for its text."""
+    number = f"replace({text}, ',', '.')" if decimal_comma else text
     match column.kind:
         case Kind.TEXT:
             return f"nullif(trim({text}), '')"
@@ -33,7 +34,6 @@ def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
             whole = f"not contains({text}, '.') or regexp_matches({text}, '[.]0$|[eE]')"
             value, wanted = f"if({whole}, try_cast({text} as bigint), null)", "a whole number"
         case Kind.DECIMAL:
-            number = f"replace({text}, ',', '.')" if decimal_comma else text
             value, wanted = f"try_cast({number} as decimal(25, 12))", "a plain number below 1e13"
         case Kind.BOOLEAN:
             value, wanted = f"try_cast(trim({text}) as boolean)", "true or false"
@@ -41,6 +41,13 @@ def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
             value, wanted = _timestamp(text), "a time written like 2026-03-08 09:10:11"
         case Kind.DATE:
             value, wanted = f"{_timestamp(text)}::date", "a date written like 2026-03-08"
+        case Kind.CREDITS:
+            amounts = f"list_transform({_from_json(text, _CREDITS)}, lambda c: c.amount)"
+            # Unlike a sum, this gives null if an amount is unreadable.
+            total = f"list_reduce(list_append({amounts}, 0), lambda a, b: a + b)"
+            summed = f"try_cast({number} as {column.sql_type})"
+            value = f"if(starts_with({text}, '['), if({amounts} is null, null, {total}), {summed})"
+            wanted = "credits with an amount each, or their sum"
         case _:
             value, wanted = _nested(column, text), "JSON of the service's own shape"
     return _checked(column.path, text, value, wanted)
@@ -100,10 +107,6 @@ def _nested(column: Column, text: str) -> str:
             return f"""if(starts_with({text}, '['),
                 try(map_from_entries(from_json({text}, '{json.dumps(_PAIRS)}'))),
                 {_from_json(text, "MAP(VARCHAR, VARCHAR)")})"""
-        case Kind.CREDITS:
-            amounts = f"list_transform({_from_json(text, _CREDITS)}, lambda c: c.amount)"
-            return f"""if(starts_with({text}, '['), list_sum(list_append({amounts}, 0)),
-                try_cast({text} as {column.sql_type}))"""
         case Kind.RELATION:
             one = f"list_transform([{_from_json(text, _RELATION)}], lambda t: {name.format('t')})"
             return f"if(starts_with({text}, '{{'), {one}[1], nullif({text}, 'null'))"

@@ -69,12 +69,12 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
         # Files joined with `cat` repeat their header.
         header = " and ".join(f"{f.sql} = {sql_string(f.name)}" for f in list(used.values())[:2])
         is_row = f"({is_row}) and ({header}) is not true"
-    values = ", ".join(f"{_value(c, used, scan)} as {c.name}" for c in table.columns)
+    values = ", ".join(f"{_value(table, c, used, scan)} as {c.name}" for c in table.columns)
     rows = f"select {inner} from {scan.sql(used.values())} where {is_row}"
     return f"select {values} from ({rows}) as input"
 
 
-def _value(column: Column, fields: dict[str, Field], scan: Scan) -> str:
+def _value(table: SourceTable, column: Column, fields: dict[str, Field], scan: Scan) -> str:
     decimal_comma = scan.options.get("delim") == "';'"
     values = []
     for name in (name for name in _spellings(column) if name in fields):
@@ -94,6 +94,8 @@ def _value(column: Column, fields: dict[str, Field], scan: Scan) -> str:
     if column.kind is Kind.TAGS and values:
         # An empty cell and an empty array must be the same row.
         values.append("map {}")
+    for shown in (other for other in table.columns if other.name == column.shows):
+        values.append(str(_is_in(shown, {normal_name(field.name) for field in scan.fields})))
     value = f"coalesce({', '.join(values)})" if values else "null"
     if column.filled:
         value = conversions.require_value(column, value)

@@ -19,7 +19,7 @@ def select(
 ) -> str:
     """Name each column, as the service does unless `values` has other SQL for it."""
     outputs = []
-    for column in columns:
+    for column in (column for column in columns if not column.shows):
         value = values.get(column.name, column.path)
         if column.kind is Kind.COMMENT:
             value = _dbt_comment(value)

@@ -85,6 +85,11 @@ FORMS = {
     "json with nested text": lambda rows: as_lines(as_text(rows)),
     "json from jq": lambda rows: "\n".join(json.dumps(row, indent=2) for row in rows).encode(),
     "gzipped json lines": lambda rows: gzip.compress(as_lines(rows)),
+    "json from powershell": lambda rows: json.dumps(rows, indent=2).encode("utf-16"),
+    "csv from powershell": lambda rows: (
+        f"#TYPE Row\r\n{as_csv(rows, delimiter=';').decode()}  \r\n".encode("utf-16")
+    ),
+    "gzipped utf-16": lambda rows: gzip.compress(as_lines(rows).decode().encode("utf-16-be")),
     "csv": as_csv,
     "csv with null": lambda rows: as_csv(rows, null="null"),
     "csv with dotted columns": lambda rows: as_csv(dotted(rows)),
@@ -195,7 +200,9 @@ BAD_FILES = {
     "`compute` holds '{WAREHOUSE": as_csv([statement("1", NOON, 1, compute="{WAREHOUSE, w}")]),
     "holds '4.0626E+15', not an id": as_csv([usage(NOON, 1, workspace_id="4.0626E+15")]),
     "which has 1 of 12 fields": as_csv(MANY[:2]) + b"US",
-    "neither Parquet nor UTF-8": as_csv(MANY[:2]).decode().encode("utf-16"),
+    "neither Parquet nor Unicode": as_csv([job("é", NOON)]).decode().encode("cp1252"),
+    "truncated or damaged.": as_csv(MANY).decode().encode("utf-16")[:-1],
+    "not credits with an amount": as_lines([bill(NOON, 1, credits=[{"amount": "-0,5"}])]),
     "two columns named `STATE`": as_csv([job("1", NOON, STATE="DONE")]),
 }
 
@@ -257,6 +264,16 @@ def test_a_column_that_first_appears_late_in_json_is_read(ledger, tmp_path):
     assert found == [("a:US.b", "stopped"), (None, None)]
 
 
+def test_numbers_as_a_spreadsheet_or_data_frame_saves_them(ledger, tmp_path):
+    (bills := tmp_path / "a").write_bytes(
+        as_csv([bill(NOON, "2,5", credits="-0,5")], delimiter=";")
+    )
+    (jobs := tmp_path / "b").write_bytes(as_csv([usage(NOON, 1, job_id="123.0")]))
+    ledger.load_files([bills, jobs])
+    assert stored(ledger, "bigquery_billing", "cost + credits") == [(2,)]
+    assert stored(ledger, "databricks_usage", "job_id") == [("123",)]
+
+
 STAMP = comment("model.a.b")
 
 
@@ -283,11 +300,12 @@ def test_a_folder_gives_its_tables_and_manifests_but_not_its_notes(tmp_path):
         "metadata": {"dbt_schema_version": "https://schemas.getdbt.com/dbt/catalog/v1.json"}
     }
     write(tmp_path, catalog=artifact, manifest={"metadata": {}, "nodes": {}}, settings={"a": 1})
-    (tmp_path / "000000000000").write_bytes(as_csv(MANY[:1]))
+    (tmp_path / "000000000000").write_text(as_csv(MANY[:1]).decode(), "utf-16")
+    (tmp_path / "wide.json").write_text(json.dumps({"metadata": {}}, indent=2), "utf-16")
     (tmp_path / "export.sql").write_text(f"select {', '.join(MANY[0])}")
     (tmp_path / "unknown.csv").write_text("a,b\n")
     found = {file.name for file in find_exports([tmp_path, tmp_path / "unknown.csv"])}
-    assert found == {"manifest.json", "000000000000", "unknown.csv"}
+    assert found == {"manifest.json", "wide.json", "000000000000", "unknown.csv"}
 
 
 def test_synthetic_rows_never_enter_a_real_store(ledger, tmp_path):

@@ -48,6 +48,17 @@
     {{ return({'relations': [relation]}) }}
 {% endmaterialization %}
 
+{% macro redo_spans(spans) %}
+    {#- Where one day of a (first_day, last_day) has changed, later models recompute all of them. -#}
+    {% set days %}
+        select days.day from raw.days as days
+        join {{ spans }} on days.day between first_day and last_day
+        join raw.days as changed on changed.is_changed and changed.day between first_day and last_day
+    {% endset %}
+    insert into raw.windows select day, day from raw.days where not is_changed and day in ({{ days }});
+    update raw.days set is_changed = true where day in ({{ days }})
+{% endmacro %}
+
 {% macro replace_days(relation, sql, first, last) %}
     delete from {{ relation }} where day between date '{{ first }}' and date '{{ last }}';
     insert into {{ relation }} {{ sql }}

@@ -11,6 +11,8 @@ models:
     description: One row per SKU and period, with the effective list price in USD.
   - name: stg_dbt_cloud__builds
     description: One row per dbt Cloud run, build step and node.
+  - name: int_bigquery__bill_lines
+    description: The lines of the bill, each from one export where two were loaded.
   - name: int_bigquery__pools
     description: One row per day, product, project, region and currency of the bill.
   - name: int_bigquery__statements
@@ -31,5 +33,7 @@ models:
     description: One row per platform and unique id, label or tag that names exactly one node.
   - name: int_daily_statement_costs
     description: One row per day and owner, with the cost of its statements.
+  - name: int_long_runs
+    description: One row per dbt invocation or session that outlasts the margin of a window.
   - name: int_table_accesses
     description: One row per day, relation, column and reader or writer.

@@ -72,6 +72,7 @@ unit_tests:
   - name: a_build_is_an_invocation_of_a_node
     model: fct_builds
     given:
+      - {input: "ref('int_long_runs')", rows: []}
       - input: ref('fct_statement_costs')
         format: csv
         rows: |

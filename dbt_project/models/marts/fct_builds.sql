@@ -3,6 +3,14 @@
 with statements as (
     select * from {{ ref('fct_statement_costs') }}
     where {{ in_window(margin=2) }} and node is not null
+    union all
+    select far.*
+    from {{ ref('fct_statement_costs') }} as far
+    join (
+        select run from {{ ref('int_long_runs') }}
+        where last_day >= {{ first_day() }} and first_day <= {{ last_day() }}
+    ) as long_runs on coalesce(far.invocation_id, far.session_id) = long_runs.run
+    where not {{ in_window(margin=2) }} and node is not null
 ),
 
 -- Redacted text hides the invocation, but a readable statement of the same session may show it.

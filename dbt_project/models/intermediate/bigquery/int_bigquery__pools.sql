@@ -13,8 +13,7 @@ with billed as (
         count(distinct used_at) as hours,
         min(arrived_at) as first_arrived_at,
         max(arrived_at) as last_arrived_at
-    from {{ ref('stg_bigquery__billing') }}
-    where {{ overlaps_window('used_at', 'used_at', margin=1) }} and {{ in_window() }}
+    from {{ ref('int_bigquery__bill_lines') }}
     group by all
 ),
 

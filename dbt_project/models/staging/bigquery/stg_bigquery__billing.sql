@@ -14,6 +14,9 @@ select
         when sku_description ilike '%storage%' then 'storage'
         else 'other'
     end as product,
+    sku_description as sku,
+    invoice_month,
+    is_detailed,
     upper(currency) as currency,
     currency_conversion_rate as per_usd,
     {{ money('cost + coalesce(credits, 0)') }} as cost,
