@@ -56,6 +56,8 @@ class LedgerDbt:
         )
         if done.returncode:
             said = re.sub(r"\d\d:\d\d:\d\d ", "", done.stdout + done.stderr)
+            if "Traceback" in said:  # dbt itself broke, as it does when it cannot write its log
+                said = "".join(re.findall(r"(?m)^[\w.]+(?:Error|Exception): .*", said)[:1])
             raise ServiceError(
                 f"dbt could not build the ledger: {' '.join(said.split())[:600]}",
                 f"The loaded rows and the last published ledger are intact. Check the free disk "

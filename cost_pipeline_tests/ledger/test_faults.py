@@ -11,17 +11,40 @@ import duckdb
 import pytest
 
 from cost_pipeline.errors import InputError, StoreError
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.store.backup import backup, restore
+from cost_pipeline.store.baseline_files import decode_baseline
+from cost_pipeline.store.build import building
 from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.database import Database
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.marts import open_marts
+from cost_pipeline.store.state import State
 from cost_pipeline.store.synthetic import mark_synthetic
+from cost_pipeline.workflows.push import push_target
+from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.kills import Trial
-from cost_pipeline_tests.ledger.rows import job, write
+from cost_pipeline_tests.ledger.rows import job, manifest, write
 
 NOON = "2026-03-02 12:00"
 FORMAT_1 = Path(__file__).with_name("store-format-1.tar.gz")
+KEPT_COMMIT = "a" * 40
+COMMAND = Path(sys.executable).with_name("cost-pipeline")
+_BUILD = """
+import sys
+from cost_pipeline.errors import CostPipelineError
+from cost_pipeline.settings import load_settings
+from cost_pipeline.store.build import building
+settings = load_settings()
+try:
+    with building(settings.home, settings.ledger) as dbt:
+        if sys.argv[1] == "dbt":
+            dbt.run(*dbt.build_args)
+except CostPipelineError as error:
+    sys.exit(f"{error.cause} {error.fix}")
+"""
+BUILD = (sys.executable, "-c", _BUILD)
 LOAD = """
 import sys, pathlib
 from cost_pipeline.store.ledger import Ledger
@@ -49,20 +72,53 @@ def test_a_kill_in_any_step_leaves_a_store_that_reaches_the_same_ledger(tmp_path
     Trial(tmp_path).kill_each_step(seed=4)
 
 
-def test_a_full_disk_fails_with_a_message_and_loses_nothing(home, tmp_path):
-    [file] = write(tmp_path, jobs=[job(f"new-{n}", NOON) for n in range(5000)])
+def on_a_full_disk(home, room, *command):
+    """Run a command whose files cannot grow past `room` bytes, and give what it says."""
     done = subprocess.run(
-        [Path(sys.executable).with_name("cost-pipeline"), "import", file],
+        command,
         env={"COST_PIPELINE_HOME": str(home)},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)),
+        cwd=home,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 3
     assert "free disk space" in done.stderr
     assert "Traceback" not in done.stderr
+    return done
+
+
+def test_a_load_on_a_full_disk_keeps_none_of_its_rows(home, tmp_path):
+    [file] = write(tmp_path, jobs=[job(f"new-{n}", NOON) for n in range(5000)])
+    assert on_a_full_disk(home, 200_000, COMMAND, "import", file).returncode == 3
     assert new_jobs(home) == []
     assert Ledger(home).load_files([file])[0].rows_changed == 5000
+
+
+def test_a_build_on_a_full_disk_leaves_the_published_ledger_and_is_done_again(home, tmp_path):
+    before = snapshot(home)
+    Ledger(home).load_files(write(tmp_path, jobs=[job("new", "2026-05-01 12:00")]))
+    assert "dbt could not" in on_a_full_disk(home, 100_000, *BUILD, "dbt").stderr
+    assert snapshot(home) == before
+    with building(home, LedgerSettings(), complete=False) as dbt:
+        dbt.run(*dbt.build_args)
+    on_a_full_disk(home, 3000, *BUILD, "publication")
+    assert snapshot(home) == before
+
+    with building(home, LedgerSettings()):
+        pass
+    with open_marts(home) as marts:
+        costs = read_costs(marts, "product", where={"platform": "bigquery"})
+    assert costs.total == Decimal("86.5625") + Decimal("6.25")
+
+
+def test_a_push_on_a_full_disk_keeps_the_earlier_baseline(home, tmp_path):
+    nodes = [f"model.shop.m{number}" for number in range(500)]
+    [file] = write(tmp_path, manifest=manifest("shop", "duckdb", *nodes))
+    done = on_a_full_disk(home, 20_000, COMMAND, "push", file, "--commit", "b" * 40)
+    assert done.returncode == 3
+    assert [merge.commit for merge in State(home).merges(every_branch=True)] == [KEPT_COMMIT]
+    push_target(Settings(home=home), file, commit="b" * 40)
+    assert len(State(home).baseline("shop", "b" * 40).nodes) == 500
 
 
 def test_eight_writers_and_readers_at_once(home, tmp_path):
@@ -89,6 +145,16 @@ def test_a_store_of_format_1_opens_and_has_todays_tables(home, tmp_path):
     with open_marts(home) as marts:
         costs = read_costs(marts, "product", where={"platform": "bigquery"})
     assert costs.total == Decimal("86.5625")
+
+
+def test_a_baseline_of_format_1_opens_from_the_store_and_from_its_file(home):
+    file = FORMAT_1.with_name("baseline-format-1.json.gz")
+    shelved = decode_baseline(file.read_bytes(), file.name)
+    [merge] = State(home).merges(every_branch=True)
+    assert merge.commit == shelved.merge.commit == KEPT_COMMIT
+    for project in (State(home).baseline("shop", KEPT_COMMIT), shelved.project):
+        orders = project.nodes["model.shop.orders"]
+        assert (orders.name, orders.compiled_code) == ("orders", "select 1 as id")
 
 
 def test_migrations_run_once_and_whole(tmp_path):
