@@ -16,7 +16,7 @@ from measure import COMMAND, timed
 from cost_pipeline_tests.checkout.repository import commit, write
 from cost_pipeline_tests.diff import store
 from cost_pipeline_tests.pricing.harness import price, serving
-from cost_pipeline_tests.pricing.shop import Model
+from cost_pipeline_tests.pricing.shop import Model, by_day, since, when_incremental
 
 LATENCY = 0.2
 TIMED_DBT = """#!/bin/sh
@@ -24,16 +24,24 @@ date +%s.%N >> "$0.times"; "{dbt}" "$@"; status=$?; date +%s.%N >> "$0.times"; e
 """
 
 
-def pricing_latency(models):
+def pricing_latency(models, materialized):
+    config = {"unique_key": "user_id", "partition_by": by_day("day")}
+    recent = when_incremental(since("day", 3))
     base, head = (
         {
-            f"m{n}": Model(f"select {columns}, {n} as n from {{{{ source('users') }}}}")
+            f"m{n}": Model(
+                f"select {columns}, {n} as n from {{{{ source('users') }}}} {recent}",
+                materialized,
+                config,
+            )
             for n in range(models)
         }
-        for columns in ("user_id", "user_id, bio")
+        for columns in ("user_id, day", "user_id, day, bio")
     )
     with serving() as (warehouse, estimator):
-        warehouse.add_table("p.raw.users", "select 1 as user_id, 'text' as bio")
+        rows = "select 1 as user_id, current_date as day, repeat('x', 99) as bio"
+        for table in ("raw.users", *(f"prod.{name}" for name in base)):
+            warehouse.add_table(f"p.{table}", rows, partition_by="day")
         warehouse.latency = LATENCY
         began = time.perf_counter()
         cost = price(head, base=base, estimator=estimator).cost
@@ -41,7 +49,8 @@ def pricing_latency(models):
     assert len(cost.nodes) == models and cost.monthly_delta > 0
     requests = len(warehouse.requests)
     in_turn = f"{requests} requests, which would take {requests * LATENCY:.0f} s in turn"
-    return f"Price {models} changed models at 200 ms a request", f"{seconds:.1f} s", in_turn
+    title = f"Price {models} changed {materialized} models at 200 ms a request"
+    return title, f"{seconds:.1f} s", in_turn
 
 
 def overhead(folder, models):
@@ -84,7 +93,8 @@ def main(quick):
     print("| Measure | Result | Beside |\n|---|--:|---|")
     with tempfile.TemporaryDirectory() as folder:
         for measure in (
-            lambda: pricing_latency(20 if quick else 200),
+            lambda: pricing_latency(20 if quick else 200, "table"),
+            lambda: pricing_latency(20 if quick else 200, "incremental"),
             lambda: overhead(Path(folder), 20 if quick else 500),
             lambda: agreement(Path(folder)),
         ):

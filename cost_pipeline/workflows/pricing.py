@@ -62,10 +62,12 @@ def build_estimator(settings: Settings, adapter: str, enabled: bool = True) -> E
     return estimator_for(settings, connect, next(iter(bigquery.regions), "US"))
 
 
-def estimator_for(settings: Settings, connect: Callable[[], "BigQuery"], region: str) -> Estimator:
+def estimator_for(
+    settings: Settings, connect: Callable[[], "BigQuery"], region: str, *, reserved: bool = False
+) -> Estimator:
     from cost_pipeline.store.list_prices import on_demand_price
 
-    if settings.check.cost.capacity_pricing:
+    if reserved or settings.check.cost.capacity_pricing:
         return BigQueryEstimator(connect, Rate(None, "no price: the slots are reserved"))
     price = on_demand_price(region, settings.ledger)
     if price is None:

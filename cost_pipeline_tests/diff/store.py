@@ -30,6 +30,9 @@ BASE = {
     "transform/models/order_log.sql": """{{ config(materialized='incremental', unique_key='id') }}
         select id, status from {{ ref('orders') }}
         {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}""",
+    "transform/models/archive.sql": """{{ config(materialized='incremental', full_refresh=false) }}
+        select id, status from {{ ref('orders') }}
+        {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}""",
     "transform/models/by_status.sql": """{{ config(materialized='table') }}
         with orders as (select * from {{ ref('orders') }})
         select status, count(*) as orders, sum("in usd") as usd from orders group by 1""",

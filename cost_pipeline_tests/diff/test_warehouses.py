@@ -10,8 +10,12 @@ import time
 import duckdb
 import pyarrow as pa
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from cost_pipeline.checkout.profile import Profile
+from cost_pipeline.settings.platforms import BigQuerySettings
+from cost_pipeline.warehouses.bigquery.profile import connect_as_profile
 from cost_pipeline.warehouses.duckdb.workbench import DuckDbWorkbench
 from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline_tests.checkout.repository import fingerprint
@@ -126,12 +130,56 @@ def test_the_cap_covers_all_queries_together(bigquery):
     assert "raise --max-gib" in done.stdout
 
 
+def test_bytes_have_no_price_on_the_profiles_reservation(bigquery, tmp_path):
+    [file] = tmp_path.rglob("profiles.yml")
+    file.write_text(file.read_text().replace('"method"', '"reservation": "r", "method"'))
+    cost = json.loads(bigquery[2]("--format", "json").stdout)["cost"]
+    assert (cost["monthly_delta"], cost["nodes"][0]["prepaid"]) == (None, True)
+
+
 def test_an_expired_token_is_no_pass(bigquery):
     warehouse, _, diff = bigquery
     warehouse.token = "renewed"
     done = diff("--max-monthly-increase", "1000")
     assert done.returncode == 1
     assert "expired" in done.stdout
+
+
+@pytest.mark.parametrize("method", ["service-account", "service-account-json"])
+def test_a_profiles_service_account_signs_in(tmp_path, method):
+    """No request is sent: with such a key, the library also calls Google's IAM endpoint."""
+    pem = rsa.generate_private_key(65537, 2048).private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )
+    key = {"client_email": "dbt@example.com", "private_key": pem.decode(), "token_uri": "unused"}
+    (tmp_path / "key.json").write_text(json.dumps(key))
+    output = {"method": method, "project": "p", "keyfile": "key.json", "keyfile_json": key}
+    connection = connect_as_profile(output, tmp_path, BigQuerySettings(), None)
+    assert connection.project == "p"
+    assert connection._client._credentials.service_account_email == "dbt@example.com"
+
+
+def scripted_duckdb(folder, base, head):
+    sides = ([manifest(models, built={}, adapter="duckdb")] * 2 for models in (base, head))
+    root, dbt = scripted_repository(folder, *sides, {"type": "duckdb", "path": ":memory:"})
+    return json.loads(run_cli("diff", "--dbt", dbt, "--format", "json", cwd=root).stdout)
+
+
+def test_sql_that_the_warehouse_refuses_is_no_pass(tmp_path):
+    base, head = ({"m": Model(f"select {call}('a') as a")} for call in ("upper", "uper"))
+    result = scripted_duckdb(tmp_path, base, head)
+    assert result["verdict"] == "review"
+    assert "uper" in result["not_checked"][0]["message"]
+
+
+def test_among_many_changed_models_a_type_that_only_the_warehouse_knows_is_found(tmp_path):
+    base, head = (
+        {f"m{n}": Model(f"select 1 as a where {limit} > 0") for n in range(60)}
+        | {"odd": Model(f"select {call}('a') as a")}
+        for limit, call in ((1, "parse_filename"), (2, "parse_path"))
+    )
+    [schema] = (s for s in scripted_duckdb(tmp_path, base, head)["schemas"] if s["changes"])
+    assert schema["changes"] == [{"path": "a", "base": "VARCHAR", "head": "TEXT REPEATED"}]
 
 
 class DescribingStandIn(DatabricksStandIn):

@@ -65,6 +65,7 @@ def test_all_local_work_is_compared_with_the_merge_base(result):
         ("orders", "id"),
         ("order_log", "id"),
         ("by_status", "status"),
+        ("archive", None),
         ("big", None),
         ("legacy", None),
     ],

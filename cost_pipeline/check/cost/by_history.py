@@ -4,52 +4,44 @@ A build's cost is split among the tables that it reads. Each piece then follows 
 columns and the span of the days read. A table that is new to the node costs what it costs others.
 """
 
-import functools
-import statistics
 from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, UNKNOWN, ZERO, Range
+from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
+from cost_pipeline.check.cost.observations import SLACK, Observations
 from cost_pipeline.check.cost.periods import PeriodChange, period_change, rewritten_inputs
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
-from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, row_width, stored_reads
+from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.table_changes import keeps_its_period, refiltered
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
+from cost_pipeline.check.cost.walks import node_on, runs_sql
 from cost_pipeline.check.cost.widths import is_fixed
-from cost_pipeline.check.statements import SIDES, Side
+from cost_pipeline.check.statements import SIDES
 from cost_pipeline.manifest.project import Node
-from cost_pipeline.sql.volume import summarises
 
-_SLACK = 3
-"""An estimate by proportion is taken to be right within this factor."""
 _TEXT_SLACK = 20
 """Text that is read for the first time may hold far wider values than we assume."""
 _MONTH_SLACK = Decimal("1.25")
 """How far a month's builds may be from the typical one that was observed."""
 _LOGIC_SLACK = Decimal("0.25")
 """How far new logic alone may move a cost that follows compute time, not bytes."""
-_PEERS = 12
 
 
 class HistoryPricer:
     def __init__(self, comparison: Comparison, usage: Usage) -> None:
         self._comparison = comparison
-        self._usage = usage
-        self._reads = functools.cache(functools.partial(stored_reads, comparison))
-        self._peers = functools.cache(self._find_peers)
-        self._new_table = functools.cache(self._cost_of_building)
+        self._seen = Observations(comparison, usage)
 
     def quote(self, uid: str, *, prepaid: bool) -> Quote:
         base, head = (node_on(self._comparison, side, uid) for side in SIDES)
-        seen = self._observed(uid) if runs_sql(base) else None
+        seen = self._seen.cost(uid) if runs_sql(base) else None
         method: Method = "peers" if seen is None else "history"
         if seen is None:
-            before = self._from_peers("base", uid) if runs_sql(base) else NOTHING
-            after = self._from_peers("head", uid) if runs_sql(head) else NOTHING
+            before = self._seen.from_peers("base", uid) if runs_sql(base) else NOTHING
+            after = self._seen.from_peers("head", uid) if runs_sql(head) else NOTHING
             if prepaid and runs_sql(head) and after == NOTHING:
-                after = self._any_build  # It reads no table, but still takes compute time.
+                after = self._seen.any_build  # It reads no table, but still takes compute time.
             delta = after - before
             if runs_sql(base) and runs_sql(head) and self._reads_the_same(uid) and not prepaid:
                 delta = NOTHING
@@ -76,38 +68,20 @@ class HistoryPricer:
 
     def full_refresh(self, uid: str) -> Cost:
         """From what others pay to read its tables whole; no less than a normal run."""
-        reads = self._reads("head", uid)
+        reads = self._seen.reads("head", uid)
         if not reads:
             return Cost()
-        whole = (self._new_read("head", table, Read(read.columns)) for table, read in reads.items())
-        return Cost(sum(whole, NOTHING).at_least(self._observed(uid) or ZERO), "peers")
-
-    @functools.cached_property
-    def _dollars_per_byte(self) -> Decimal | None:
-        nodes = self._usage.projects.get(self._comparison.head.name, {}).values()
-        rates = [
-            n.cost / n.bytes_billed for n in nodes if n.cost and n.bytes_billed and not n.prepaid
-        ]
-        return statistics.median(rates) if rates else None
-
-    @functools.cached_property
-    def _any_build(self) -> Range:
-        nodes = self._usage.projects.get(self._comparison.head.name, {}).values()
-        costs = [node.cost for node in nodes if node.cost]
-        return (
-            Range.around(min(costs), ZERO, statistics.median(costs) * _SLACK) if costs else UNKNOWN
+        whole = (
+            self._seen.new_read("head", table, Read(read.columns)) for table, read in reads.items()
         )
-
-    def _observed(self, uid: str) -> Decimal | None:
-        seen = self._usage.node(self._comparison.head.name, uid)
-        return seen.cost if seen else None
+        return Cost(sum(whole, NOTHING).at_least(self._seen.cost(uid) or ZERO), "peers")
 
     def _reads_the_same(self, uid: str) -> bool:
         base, head = self._comparison.base.nodes[uid], self._comparison.head.nodes[uid]
-        reads = self._reads("base", uid)
+        reads = self._seen.reads("base", uid)
         return (
             reads is not None
-            and reads == self._reads("head", uid)
+            and reads == self._seen.reads("head", uid)
             and _writes(base) == _writes(head)
             and period_change(self._comparison, uid) == PeriodChange()
             and all(keeps_its_period(self._comparison, table) for table in reads)
@@ -116,11 +90,11 @@ class HistoryPricer:
 
     def _change(self, base: Node, head: Node, seen: Decimal, prepaid: bool) -> Range:
         uid = head.unique_id
-        before, after = self._reads("base", uid), self._reads("head", uid)
+        before, after = self._seen.reads("base", uid), self._seen.reads("head", uid)
         period = period_change(self._comparison, uid)
         if before is None or after is None or period.ratio is None:
             return Range(-seen, None, INFINITY)
-        shares = self._shares(uid, before)
+        shares = self._seen.shares(uid, before)
         delta, factors = _other_filters(period, before, after, seen), [NOTHING]
         for table in before.keys() | after.keys():
             old, new = before.get(table), after.get(table)
@@ -130,9 +104,9 @@ class HistoryPricer:
                 factors.append(self._growth(table, old, new, span))
                 delta += factors[-1] * paid + self._resized(table, new, paid)
             elif old and new:
-                delta += _rewindowed(self._new_read("head", table, new), paid, new.windowed)
+                delta += _rewindowed(self._seen.new_read("head", table, new), paid, new.windowed)
             elif new:
-                delta += self._new_read("head", table, new)
+                delta += self._seen.new_read("head", table, new)
             else:
                 delta += Range.around(-paid, -seen, -seen if len(before) == 1 else ZERO)
         if len(before) > 1:  # The split is a guess: one table may account for all of the cost.
@@ -149,112 +123,33 @@ class HistoryPricer:
 
     def _growth(self, table: str, old: Read, new: Read, span: Decimal) -> Range:
         """The fraction by which a read grows. Columns won and lost are each uncertain."""
-        was = self._width("base", table, old)
-        change = Range.exactly(self._width("head", table, new) / was - 1).widened(_SLACK)
+        was = self._seen.width("base", table, old)
+        change = Range.exactly(self._seen.width("head", table, new) / was - 1).widened(SLACK)
         if EVERY_COLUMN not in old.columns | new.columns:
             won, lost = new.columns - old.columns, old.columns - new.columns
-            widths = (int(self._width("head", table, Read({column}))) for column in won)
+            widths = (int(self._seen.width("head", table, Read({column}))) for column in won)
             gains = (
-                Range.exactly(size / was).widened(_SLACK if is_fixed(size) else _TEXT_SLACK)
+                Range.exactly(size / was).widened(SLACK if is_fixed(size) else _TEXT_SLACK)
                 for size in widths
             )
-            loss = self._width("base", table, Read(lost)) / was if lost else ZERO
-            change = sum(gains, -Range.exactly(loss).widened(_SLACK))
-        return change * span + Range.exactly(span - 1).widened(_SLACK)
+            loss = self._seen.width("base", table, Read(lost)) / was if lost else ZERO
+            change = sum(gains, -Range.exactly(loss).widened(SLACK))
+        return change * span + Range.exactly(span - 1).widened(SLACK)
 
     def _resized(self, table: str, read: Read, paid: Decimal) -> Range:
         """What a reader pays more because a stored table holds other days or other rows."""
         if keeps_its_period(self._comparison, table):
             may_grow, may_shrink = refiltered(self._comparison, table)
-            most = self._new_table("head", table).high if may_grow else ZERO
-            most *= min(self._part(table, read) * _SLACK, 1)
+            most = self._seen.build_cost("head", table).high if may_grow else ZERO
+            most *= min(self._seen.part(table, read) * SLACK, Decimal(1))
             return Range(-paid * may_shrink, ZERO, max(most - paid, ZERO))
         period = period_change(self._comparison, table)
         if period == PeriodChange(gains_a_filter=True):
             return Range(-paid, None, ZERO)
         if period.ratio is None or period.ratio == 1 or period.loses_a_filter:
             return Range(-paid, None, INFINITY)
-        growth = Range.exactly(paid * (period.ratio - 1)).widened(_SLACK)
+        growth = Range.exactly(paid * (period.ratio - 1)).widened(SLACK)
         return Range(growth.low, ZERO, growth.high).or_nothing() if read.windowed else growth
-
-    def _part(self, table: str, read: Read, side: Side = "head") -> Decimal:
-        whole = self._width(side, table, Read({EVERY_COLUMN}))
-        return min(self._width(side, table, read) / whole, Decimal(1))
-
-    def _from_peers(self, side: Side, uid: str) -> Range:
-        reads = self._reads(side, uid)
-        if reads is None:
-            return UNKNOWN
-        each = (self._new_read(side, table, read) for table, read in reads.items())
-        return sum(each, NOTHING)
-
-    def _new_read(self, side: Side, table: str, read: Read) -> Range:
-        node, size = node_on(self._comparison, side, table), self._width(side, table, read)
-        if node is None or node.resource_type == "seed":
-            return NOTHING
-        rates = {
-            peer: (self._observed(peer) or ZERO)
-            * self._shares(peer, reads)[table]
-            / self._width("base", table, reads[table])
-            for peer, reads in self._peers(table)
-            if reads[table].windowed == read.windowed
-        }
-        was_stored = not is_virtual(self._comparison.base.nodes.get(table))
-        if rates and was_stored:
-            each = Range.around(statistics.median(rates.values()), *rates.values()).widened(_SLACK)
-            if not read.windowed and all(map(self._reads_increments, rates)):
-                each += Range(ZERO, ZERO, INFINITY)
-            return each * size
-        part = self._part(table, read, side)
-        if was_stored and node.catalog and node.catalog.bytes and self._dollars_per_byte:
-            whole = node.catalog.bytes * self._dollars_per_byte
-            return Range(ZERO, None if read.windowed else whole * part, whole)
-        if not runs_sql(node) or (node.is_incremental and self._observed(table) is not None):
-            return UNKNOWN
-        # Nobody is seen to read it. A table is seldom larger than what was read to build it.
-        built = self._new_table(side, table)
-        sql = self._comparison.sql(side, table).full or ""
-        if built.expected is None:
-            return Range(ZERO, None, built.high)
-        is_small = summarises(sql, self._comparison.dialect)
-        return Range(ZERO, ZERO if is_small else built.expected * part, built.high)
-
-    def _reads_increments(self, uid: str) -> bool:
-        """It may skip most of a table by a filter that is not seen to prune."""
-        node = self._comparison.base.nodes[uid]
-        return node.is_incremental and self._comparison.statements.is_filtered("base", uid)
-
-    def _cost_of_building(self, side: Side, table: str) -> Range:
-        seen = self._observed(table) if runs_sql(self._comparison.base.nodes.get(table)) else None
-        return self._from_peers(side, table) if seen is None else Range.exactly(seen)
-
-    def _find_peers(self, table: str) -> list[tuple[str, dict[str, Read]]]:
-        """Nodes that were seen to read a table. Those that read little else say most about it."""
-        nodes = self._comparison.base.nodes
-        seen = [
-            uid
-            for uid in readers(self._comparison, "base", table)
-            if runs_sql(nodes[uid]) and self._observed(uid) is not None
-        ]
-        seen.sort(key=lambda uid: (len(nodes[uid].parents), uid))
-        peers = ((uid, self._reads("base", uid)) for uid in seen[:_PEERS])
-        return [(uid, reads) for uid, reads in peers if reads and table in reads]
-
-    def _shares(self, uid: str, reads: dict[str, Read]) -> dict[str, Decimal]:
-        """How a node's cost splits. No table can cost more than its cheapest reader pays in all."""
-        weights = {}
-        for table, read in reads.items():
-            ceilings = (
-                (self._observed(peer) or ZERO) / self._width("base", table, theirs[table])
-                for peer, theirs in [*self._peers(table), (uid, reads)]
-                if theirs[table].windowed == read.windowed
-            )
-            weights[table] = min(ceilings) * self._width("base", table, read)
-        whole = sum(weights.values())
-        return {t: w / whole if whole else Decimal(1) / len(reads) for t, w in weights.items()}
-
-    def _width(self, side: Side, table: str, read: Read) -> Decimal:
-        return Decimal(row_width(self._comparison, side, table, read.columns))
 
 
 def _other_filters(

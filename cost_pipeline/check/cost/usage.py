@@ -10,7 +10,8 @@ from cost_pipeline.manifest.project import Relation
 
 USAGE_FORMAT = 1
 DAYS_A_MONTH = 30
-_Count = Annotated[int, Meta(ge=1)]
+_Count = Annotated[int, Meta(ge=1, le=10**7)]
+_MOST_DOLLARS = 10**7
 
 
 class NodeUsage(Struct, frozen=True, omit_defaults=True):
@@ -27,8 +28,10 @@ class NodeUsage(Struct, frozen=True, omit_defaults=True):
     """The cost is a share of a reservation or a SQL warehouse, not a charge of its own."""
 
     def __post_init__(self) -> None:
-        if self.cost is not None and not (self.cost.is_finite() and self.cost >= 0):
-            raise ValueError("a cost must be an amount from 0 up")
+        if self.cost is not None and not (
+            self.cost.is_finite() and 0 <= self.cost <= _MOST_DOLLARS
+        ):
+            raise ValueError(f"a build must cost from 0 to {_MOST_DOLLARS:,} dollars")
 
     @property
     def runs_per_month(self) -> Decimal:

@@ -18,6 +18,7 @@ from cost_pipeline.check.data.report import (
 from cost_pipeline.check.data.schemas import field_changes
 from cost_pipeline.check.data.sides import SideQueries
 from cost_pipeline.check.data.workbench import Workbench
+from cost_pipeline.check.report import NotChecked
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.money import decimal_string
 from cost_pipeline.sql.aggregates import BASE, HEAD, Aggregates, Column, Pair
@@ -47,6 +48,13 @@ class ModelComparison:
             return None
         changes = field_changes(self._fields[BASE], self._fields[HEAD])
         return SchemaDiff(node=self._uid, name=self._node.label, changes=changes)
+
+    def refusal(self) -> NotChecked | None:
+        """The warehouse describes the model's SQL on the base, and refuses it as it is now."""
+        if self._fields.keys() != {BASE} or HEAD not in self._sides:
+            return None
+        message = f"The columns of `{self._node.label}` are unknown. {self._problems[0]}"
+        return NotChecked(node=self._uid, reason="schema_not_compared", message=message)
 
     def shares_column(self, name: str) -> bool:
         return name.lower() in self._shared_columns()

@@ -66,8 +66,13 @@ class SideQueries:
         node = self.nodes[uid]
         if node.resource_type == "seed":
             return self._seed_query(node)
-        if node.language != "sql" or node.compiled_code is None:
+        if node.language != "sql":
             raise InputError(f"`{node.label}` is not a SQL model, so only a build gives its rows.")
+        if node.compiled_code is None:
+            raise InputError(
+                f"dbt gives no full-refresh SQL for `{node.label}`.",
+                "Pass --increment to compare what its next run would select.",
+            )
         try:
             return single_query(node.compiled_code, self._dialect)
         except SqlError as error:

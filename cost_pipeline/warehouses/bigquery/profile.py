@@ -19,7 +19,10 @@ _REFRESH_KEYS = ("refresh_token", "client_id", "client_secret", "token_uri")
 
 
 def connect_as_profile(
-    output: Mapping[str, Any], settings: BigQuerySettings, execution_project: str | None
+    output: Mapping[str, Any],
+    working_dir: Path,
+    settings: BigQuerySettings,
+    execution_project: str | None,
 ) -> BigQuery:
     """With `oauth` or workload identity, the settings or the default credentials sign in."""
     projects = (output.get(key) for key in ("execution_project", "project", "database"))
@@ -29,7 +32,7 @@ def connect_as_profile(
         execution_project=execution_project or next(filter(None, projects), None),
         endpoint=output.get("api_endpoint") or settings.endpoint,
         impersonate_service_account=output.get("impersonate_service_account"),
-        keyfile=Path(keyfile) if keyfile else settings.keyfile,
+        keyfile=working_dir / Path(keyfile).expanduser() if keyfile else settings.keyfile,
         token_variable=None if keyfile else settings.token_variable,
     )
     return connect(settings, credentials=_credentials(output), location=output.get("location"))

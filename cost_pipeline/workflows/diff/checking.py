@@ -14,13 +14,17 @@ from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.check import check_projects
-from cost_pipeline.workflows.diff.comparing import Version, compare_models, models_to_compare
+from cost_pipeline.workflows.diff.comparing import (
+    Version,
+    compare_models,
+    in_full,
+    models_to_compare,
+    worth_describing,
+)
 from cost_pipeline.workflows.diff.compiling import Compiler, Workspace
 from cost_pipeline.workflows.diff.connecting import Connections
 from cost_pipeline.workflows.diff.request import DiffRequest, Stage
 from cost_pipeline.workflows.pricing import changed_sql_files, load_usage
-
-_ALWAYS_DESCRIBED = 50
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,12 @@ def check_compiles(
     options = request.data
     changed = {change.node for change in report.changes}
     if options and not options.increment and _has_increments(base, head, changed, request):
-        base, head = whole or _versions(workspace, compiler, full_refresh=True)
+        base, head = map(in_full, whole or _versions(workspace, compiler, full_refresh=True))
     uids = models_to_compare(
         base.project, head.project, changed, request.select, downstream=options is not None
     )
     if options is None:
-        uids = [uid for uid in uids if uid in base.project.nodes and uid in head.project.nodes]
-        uids = uids if request.select else _worth_describing(uids, report)
+        uids = worth_describing(base.project, head.project, uids)
     if not uids or not (options or connections.describes_for_free):
         return DiffResult(report, data=() if options else None)
     try:
@@ -74,13 +77,13 @@ def check_compiles(
             stage("Comparing data" if options else "Comparing schemas"),
             connections.workbench() as workbench,
         ):
-            schemas, data = compare_models(base, head, uids, workbench, options)
+            schemas, data, missing = compare_models(base, head, uids, workbench, options)
     except ServiceError:
         if options:
             raise
         # The report already holds the predicted columns, and names any failed dry run.
         return DiffResult(report)
-    return DiffResult(_with_problems(report, data), schemas, data if options else None)
+    return DiffResult(_with_missing(report, missing), schemas, data if options else None)
 
 
 def _versions(
@@ -94,18 +97,6 @@ def _versions(
     return Version(replace(base.project, metadata=metadata), base.project_dir), head
 
 
-def _worth_describing(uids: list[str], report: Report) -> list[str]:
-    """Past a screenful, leave out the models whose columns the check found unchanged."""
-    if len(uids) <= _ALWAYS_DESCRIBED:
-        return uids
-    doubted = {entry.node for entry in report.not_checked} | {
-        change.node
-        for change in report.changes
-        if change.columns_added or change.columns_removed or change.columns_retyped
-    }
-    return [uid for uid in uids if uid in doubted]
-
-
 def _has_increments(base: Version, head: Version, changed: set[str], request: DiffRequest) -> bool:
     """Some SQL that the comparison would run selects only new rows."""
     uids = {
@@ -117,17 +108,10 @@ def _has_increments(base: Version, head: Version, changed: set[str], request: Di
     return any(node and node.is_incremental for node in nodes)
 
 
-def _with_problems(report: Report, data: tuple[DataDiff, ...]) -> Report:
-    """A comparison that was asked for and could not be made is never a pass."""
-    missing = tuple(
-        NotChecked(
-            node=diff.node,
-            reason="data_not_compared",
-            message=f"The data of `{diff.name}` could not be compared in full.",
-        )
-        for diff in data
-        if diff.problems
-    )
+def _with_missing(report: Report, missing: tuple[NotChecked, ...]) -> Report:
+    """A comparison that could not be made is never a pass."""
+    known = {finding.node for finding in report.findings if finding.effect == "fails"}
+    missing = tuple(e for e in missing if e.node not in known or e.reason == "data_not_compared")
     if not missing:
         return report
     extended = replace(report, not_checked=report.not_checked + missing)

@@ -6,18 +6,24 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.data.compare import ModelComparison
 from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.check.data.report import DataDiff, SchemaDiff
 from cost_pipeline.check.data.sides import SideQueries, differing_nodes
 from cost_pipeline.check.data.workbench import Workbench
+from cost_pipeline.check.report import NotChecked
+from cost_pipeline.check.statements import SIDES
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.manifest.selectors import select
 from cost_pipeline.workflows.diff.seeds import seed_query
 
-_CONCURRENT_QUERIES = 8
+_CONCURRENT_QUERIES = 24
+_ALWAYS_DESCRIBED = 50
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,45 @@ def models_to_compare(
     ]
 
 
+def worth_describing(base: Project, head: Project, uids: list[str]) -> list[str]:
+    """Past a screenful, leave out the models whose SQL proves their columns and types unchanged."""
+    uids = [uid for uid in uids if uid in base.nodes and uid in head.nodes]
+    if len(uids) <= _ALWAYS_DESCRIBED:
+        return uids
+    comparison = Comparison(base, head)
+
+    def is_unchanged(uid: str) -> bool:
+        old, new = (
+            bound
+            and ([(c.name, c.type, c.members) for c in bound.shape.columns], bound.shape.rests)
+            for bound in (comparison.bound(side, uid) for side in SIDES)
+        )
+        return old is not None and old == new
+
+    return [uid for uid in uids if not is_unchanged(uid)]
+
+
+def in_full(version: Version) -> Version:
+    """dbt compiles a `full_refresh: false` model as an increment even with `--full-refresh`."""
+    project = version.project
+    kept = [
+        n for n in project.nodes.values() if n.is_incremental and n.config.full_refresh is False
+    ]
+    if not kept:
+        return version
+    sql = Comparison(project, project).sql
+    whole = {
+        node.unique_id: replace(node, compiled_code=sql("base", node.unique_id).full, inlined=None)
+        for node in kept
+        if node.language == "sql"
+    }
+    return Version(replace(project, nodes=project.nodes | whole), version.project_dir)
+
+
 def compare_models(
     base: Version, head: Version, uids: list[str], workbench: Workbench, options: DataOptions | None
-) -> tuple[tuple[SchemaDiff, ...], tuple[DataDiff, ...]]:
+) -> tuple[tuple[SchemaDiff, ...], tuple[DataDiff, ...], tuple[NotChecked, ...]]:
+    """The schemas, the data, and what could not be compared."""
     differing = differing_nodes(base.project, head.project)
     before, after = (
         SideQueries(
@@ -62,7 +104,7 @@ def compare_models(
         pool.shutdown(cancel_futures=True)
     schemas = tuple(filter(None, (model.schema() for model in models)))
     if options is None:
-        return schemas, ()
+        return schemas, (), tuple(filter(None, (model.refusal() for model in models)))
     described = [model for model in models if model.schema()]
     for name in (*options.key, *options.columns) if described else ():
         if not any(model.shares_column(name) for model in described):
@@ -71,4 +113,11 @@ def compare_models(
                 "Correct --column or --key, or choose the model with --select.",
             )
     # In turn and on this thread, so that the cap goes to parents first and Ctrl-C cancels.
-    return schemas, tuple(model.data(options) for model in models)
+    data = tuple(model.data(options) for model in models)
+    message = "The data of `{}` could not be compared in full."
+    missing = (
+        NotChecked(node=diff.node, reason="data_not_compared", message=message.format(diff.name))
+        for diff in data
+        if diff.problems
+    )
+    return schemas, data, tuple(missing)

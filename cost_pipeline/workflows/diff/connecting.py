@@ -37,7 +37,8 @@ class Connections:
         if self._profile.adapter != "bigquery" or not self._request.dry_run:
             return None
         region = self._profile.output.get("location") or "US"
-        return estimator_for(self._settings, self._bigquery, region)
+        reserved = self._profile.output.get("reservation") not in (None, "", "none")
+        return estimator_for(self._settings, self._bigquery, region, reserved=reserved)
 
     @contextmanager
     def workbench(self) -> Iterator[Workbench]:
@@ -64,4 +65,5 @@ class Connections:
         with needs_extra("bigquery"):
             from cost_pipeline.warehouses.bigquery.profile import connect_as_profile
         settings = self._settings.bigquery or BigQuerySettings()
-        return connect_as_profile(self._profile.output, settings, self._request.execution_project)
+        output, folder = self._profile.output, self._workspace.working_dir
+        return connect_as_profile(output, folder, settings, self._request.execution_project)

@@ -1,0 +1,125 @@
+"""What production's builds show of the cost of reading each table."""
+
+import functools
+import statistics
+from decimal import Decimal
+
+from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, UNKNOWN, ZERO, Range
+from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, row_width, stored_reads
+from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
+from cost_pipeline.check.statements import Side
+from cost_pipeline.sql.volume import summarises
+
+SLACK = 3
+"""An estimate by proportion is taken to be right within this factor."""
+_PEERS = 12
+
+
+class Observations:
+    def __init__(self, comparison: Comparison, usage: Usage) -> None:
+        self._comparison = comparison
+        self._usage = usage
+        self.reads = functools.cache(functools.partial(stored_reads, comparison))
+        self._peers = functools.cache(self._find_peers)
+        self.build_cost = functools.cache(self._cost_of_building)
+
+    @functools.cached_property
+    def _dollars_per_byte(self) -> Decimal | None:
+        nodes = self._usage.projects.get(self._comparison.head.name, {}).values()
+        rates = [
+            n.cost / n.bytes_billed for n in nodes if n.cost and n.bytes_billed and not n.prepaid
+        ]
+        return statistics.median(rates) if rates else None
+
+    @functools.cached_property
+    def any_build(self) -> Range:
+        nodes = self._usage.projects.get(self._comparison.head.name, {}).values()
+        costs = [node.cost for node in nodes if node.cost]
+        return (
+            Range.around(min(costs), ZERO, statistics.median(costs) * SLACK) if costs else UNKNOWN
+        )
+
+    def cost(self, uid: str) -> Decimal | None:
+        seen = self._usage.node(self._comparison.head.name, uid)
+        return seen.cost if seen else None
+
+    def part(self, table: str, read: Read, side: Side = "head") -> Decimal:
+        whole = self.width(side, table, Read({EVERY_COLUMN}))
+        return min(self.width(side, table, read) / whole, Decimal(1))
+
+    def from_peers(self, side: Side, uid: str) -> Range:
+        reads = self.reads(side, uid)
+        if reads is None:
+            return UNKNOWN
+        each = (self.new_read(side, table, read) for table, read in reads.items())
+        return sum(each, NOTHING)
+
+    def new_read(self, side: Side, table: str, read: Read) -> Range:
+        node, size = node_on(self._comparison, side, table), self.width(side, table, read)
+        if node is None or node.resource_type == "seed":
+            return NOTHING
+        rates = {
+            peer: (self.cost(peer) or ZERO)
+            * self.shares(peer, reads)[table]
+            / self.width("base", table, reads[table])
+            for peer, reads in self._peers(table)
+            if reads[table].windowed == read.windowed
+        }
+        was_stored = not is_virtual(self._comparison.base.nodes.get(table))
+        if rates and was_stored:
+            each = Range.around(statistics.median(rates.values()), *rates.values()).widened(SLACK)
+            if not read.windowed and all(map(self._reads_increments, rates)):
+                each += Range(ZERO, ZERO, INFINITY)
+            return each * size
+        part = self.part(table, read, side)
+        if was_stored and node.catalog and node.catalog.bytes and self._dollars_per_byte:
+            whole = node.catalog.bytes * self._dollars_per_byte
+            return Range(ZERO, None if read.windowed else whole * part, whole)
+        if not runs_sql(node) or (node.is_incremental and self.cost(table) is not None):
+            return UNKNOWN
+        # Nobody is seen to read it. A table is seldom larger than what was read to build it.
+        built = self.build_cost(side, table)
+        sql = self._comparison.sql(side, table).full or ""
+        if built.expected is None:
+            return Range(ZERO, None, built.high)
+        is_small = summarises(sql, self._comparison.dialect)
+        return Range(ZERO, ZERO if is_small else built.expected * part, built.high)
+
+    def _reads_increments(self, uid: str) -> bool:
+        """It may skip most of a table by a filter that is not seen to prune."""
+        node = self._comparison.base.nodes[uid]
+        return node.is_incremental and self._comparison.statements.is_filtered("base", uid)
+
+    def _cost_of_building(self, side: Side, table: str) -> Range:
+        seen = self.cost(table) if runs_sql(self._comparison.base.nodes.get(table)) else None
+        return self.from_peers(side, table) if seen is None else Range.exactly(seen)
+
+    def _find_peers(self, table: str) -> list[tuple[str, dict[str, Read]]]:
+        """Nodes that were seen to read a table. Those that read little else say most about it."""
+        nodes = self._comparison.base.nodes
+        seen = [
+            uid
+            for uid in readers(self._comparison, "base", table)
+            if runs_sql(nodes[uid]) and self.cost(uid) is not None
+        ]
+        seen.sort(key=lambda uid: (len(nodes[uid].parents), uid))
+        peers = ((uid, self.reads("base", uid)) for uid in seen[:_PEERS])
+        return [(uid, reads) for uid, reads in peers if reads and table in reads]
+
+    def shares(self, uid: str, reads: dict[str, Read]) -> dict[str, Decimal]:
+        """How a node's cost splits. No table can cost more than its cheapest reader pays in all."""
+        weights = {}
+        for table, read in reads.items():
+            ceilings = (
+                (self.cost(peer) or ZERO) / self.width("base", table, theirs[table])
+                for peer, theirs in [*self._peers(table), (uid, reads)]
+                if theirs[table].windowed == read.windowed
+            )
+            weights[table] = min(ceilings) * self.width("base", table, read)
+        whole = sum(weights.values())
+        return {t: w / whole if whole else Decimal(1) / len(reads) for t, w in weights.items()}
+
+    def width(self, side: Side, table: str, read: Read) -> Decimal:
+        return Decimal(row_width(self._comparison, side, table, read.columns))
