@@ -24,19 +24,21 @@ def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
         case Kind.REGION:
             return f"nullif(replace(lower(trim({text})), 'region-', ''), '')"
         case Kind.NUMERIC_ID:
-            value = f"""case when not contains({text}, '.') then nullif(trim({text}), '')
-                when ends_with({text}, '.0') then {text}[:-3] end"""
+            value = f"""case when not contains({number}, '.') then nullif(trim({text}), '')
+                when ends_with({number}, '.0') then {text}[:-3] end"""
             wanted = "an id with all its digits"
         case Kind.COMMENT:
             return dbt_comment(text)
         case Kind.INTEGER:
             # A plain cast would round 1.234, which is how some spreadsheets write 1234.
-            whole = f"not contains({text}, '.') or regexp_matches({text}, '[.]0$|[eE]')"
-            value, wanted = f"if({whole}, try_cast({text} as bigint), null)", "a whole number"
+            whole = f"not contains({number}, '.') or regexp_matches({number}, '[.]0$|[eE]')"
+            value, wanted = f"if({whole}, try_cast({number} as bigint), null)", "a whole number"
         case Kind.DECIMAL:
             value, wanted = f"try_cast({number} as decimal(25, 12))", "a plain number below 1e13"
         case Kind.BOOLEAN:
-            value, wanted = f"try_cast(trim({text}) as boolean)", "true or false"
+            # A data frame turns a column of booleans with gaps into 0.0 and 1.0.
+            value = f"try_cast(trim(replace({number}, '.0', '')) as boolean)"
+            wanted = "true or false"
         case Kind.TIMESTAMP:
             value, wanted = _timestamp(text), "a time written like 2026-03-08 09:10:11"
         case Kind.DATE:

@@ -22,6 +22,8 @@ MAX_ROW_BYTES = 16 * 2**20
 """Both platforms cap a query's text at or below this."""
 _HEAD_BYTES = 2**16
 _DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
+_SPARK_QUOTING = re.compile(r'\{\\"[^"]')
+"""Spark's writer escapes the quotes of a JSON cell with a backslash. All others double them."""
 _TITLE_LINES = 20
 _SAMPLE_ROWS = 500
 
@@ -122,6 +124,7 @@ def tidy_csv(name: str, scan: Scan, scratch: Path) -> Scan:
     """Rewrite a CSV file with one kind of line end and no blank lines, as DuckDB demands."""
     csv.field_size_limit(MAX_ROW_BYTES)
     delimiter = scan.options["delim"].strip("'")
+    escape = scan.options["escape"].strip("'\"") or None
     with (
         io.TextIOWrapper(_open(scan.path), "utf-8", newline="") as text,
         tempfile.NamedTemporaryFile(
@@ -129,12 +132,12 @@ def tidy_csv(name: str, scan: Scan, scratch: Path) -> Scan:
         ) as copy,
     ):
         lines = itertools.islice(text, int(scan.options["skip"]), None)
-        rows = csv.reader(lines, delimiter=delimiter, strict=True)
+        rows = csv.reader(lines, delimiter=delimiter, escapechar=escape, strict=True)
         try:
             csv.writer(copy, delimiter=delimiter).writerows(r for r in rows if "".join(r).strip())
         except (csv.Error, UnicodeDecodeError, *_DAMAGED):
             raise InputError(f"{name} is truncated or damaged.", EXPORT_AGAIN) from None
-    options = scan.options | {"skip": "0", "compression": "'uncompressed'"}
+    options = scan.options | {"skip": "0", "escape": "'\"'", "compression": "'uncompressed'"}
     return Scan(Path(copy.name), "csv", scan.fields, options)
 
 
@@ -163,8 +166,8 @@ def _scan_csv(
         "skip": str(skip),
         "delim": sql_string(delimiter),
         "quote": "'\"'",
-        "escape": "'\"'",
-        "nullstr": "['', 'null', 'NULL']",
+        "escape": sql_string("\\" if _SPARK_QUOTING.search(head) else '"'),
+        "nullstr": "['', 'null', 'NULL', 'NaN']",
         "compression": _compression(plain),
         "max_line_size": str(MAX_ROW_BYTES),
         "buffer_size": str(2 * MAX_ROW_BYTES),

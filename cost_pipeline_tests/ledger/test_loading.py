@@ -43,7 +43,7 @@ SAMPLES = {
 }
 
 
-def as_csv(rows, *, null="", delimiter=",", wrap=False, header=str):
+def as_csv(rows, *, null="", delimiter=",", wrap=False, header=str, **dialect):
     def cell(name, value):
         if isinstance(value, dict | list):
             return json.dumps({name: value} if wrap else value, indent=2 if wrap else None)
@@ -51,7 +51,7 @@ def as_csv(rows, *, null="", delimiter=",", wrap=False, header=str):
 
     text = io.StringIO()
     cells = [[cell(name, row[name]) for name in rows[0]] for row in rows]
-    csv.writer(text, delimiter=delimiter).writerows([map(header, rows[0]), *cells])
+    csv.writer(text, delimiter=delimiter, **dialect).writerows([map(header, rows[0]), *cells])
     return text.getvalue().encode()
 
 
@@ -78,6 +78,7 @@ def as_text(rows):
     ]
 
 
+SPARK = {"doublequote": False, "escapechar": "\\", "quoting": csv.QUOTE_ALL}
 FORMS = {
     "bq json": lambda rows: json.dumps(rows).encode(),
     "bq prettyjson": lambda rows: json.dumps(rows, indent=2).encode(),
@@ -91,6 +92,9 @@ FORMS = {
     ),
     "gzipped utf-16": lambda rows: gzip.compress(as_lines(rows).decode().encode("utf-16-be")),
     "csv": as_csv,
+    "csv from spark": lambda rows: as_csv(rows, **SPARK),
+    "csv from spark, untidy": lambda rows: as_csv(rows, **SPARK) + b"  \r\n",
+    "csv with NaN": lambda rows: as_csv(rows, null="NaN"),
     "csv with null": lambda rows: as_csv(rows, null="null"),
     "csv with dotted columns": lambda rows: as_csv(dotted(rows)),
     "csv from a spreadsheet": lambda rows: (
@@ -269,7 +273,10 @@ def test_numbers_as_a_spreadsheet_or_data_frame_saves_them(ledger, tmp_path):
         as_csv([bill(NOON, "2,5", credits="-0,5")], delimiter=";")
     )
     (jobs := tmp_path / "b").write_bytes(as_csv([usage(NOON, 1, job_id="123.0")]))
-    ledger.load_files([bills, jobs])
+    floats = job("1", NOON, total_bytes_billed="635,0", cache_hit="1,0")
+    (history := tmp_path / "c").write_bytes(as_csv([floats], delimiter=";"))
+    ledger.load_files([bills, jobs, history])
+    assert stored(ledger, "bigquery_jobs", "total_bytes_billed, cache_hit") == [(635, True)]
     assert stored(ledger, "bigquery_billing", "cost + credits") == [(2,)]
     assert stored(ledger, "databricks_usage", "job_id") == [("123",)]
 
