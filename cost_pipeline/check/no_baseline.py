@@ -39,6 +39,6 @@ def unknowns(head: Project, touched: set[str], files: Collection[str]) -> Iterat
             yield NotChecked(node=uid, reason="no_baseline", message=message, cause=uid)
     placed = {head.nodes[uid].path for uid in touched if head.nodes[uid].resource_type != "test"}
     for file in sorted(set(files) - placed):
-        if file.endswith((".sql", ".py", ".csv", ".yml", ".yaml")):
+        if file.endswith((".sql", ".py", ".csv", ".yml", ".yaml", ".dbtignore")):
             message = "With no baseline, what this file's change or removal does cannot be known."
             yield NotChecked(node=file, reason="no_baseline", message=message, cause=file)

@@ -292,7 +292,9 @@ def _made_opaque(uid: str, shape: Shape) -> Shape:
     excluded = frozenset.intersection(*[rest.excluded for rest in shape.rests] or [frozenset()])
     rests = [Rest(hash(uid), excluded=excluded)] if shape.rests else []
     columns = tuple(_with_members(new, old) for old, new in pairs)
-    return opaque.changed(columns=columns, rests=tuple(rests), keys=frozenset(keys))
+    return opaque.changed(
+        columns=columns, rests=tuple(rests), keys=frozenset(keys), left_out=shape.left_out
+    )
 
 
 def _with_members(opaque: Field, traced: Field) -> Field:

@@ -32,6 +32,7 @@ class Projection:
     rests: list[Rest] = field(default_factory=list)
     ghosts: dict[str, Field] = field(default_factory=dict)
     starred: set[str] = field(default_factory=set)
+    left_out: set[str] = field(default_factory=set)
     trusted: bool = True
 
     def add_item(self, item: tree.Item) -> None:
@@ -87,7 +88,8 @@ class Projection:
             present = {column.key for column in self.columns}
             ghosts = {key: ghost for key, ghost in ghosts.items() if key not in present}
         columns, rests = tuple(self.columns), tuple(self.rests)
-        return Shape(columns, rows, rests, ghosts, keys, self.trusted, frozenset(self.starred))
+        starred, left_out = frozenset(self.starred), frozenset(self.left_out)
+        return Shape(columns, rows, rests, ghosts, keys, self.trusted, starred, left_out)
 
     def ungrouped(self, groups: frozenset[int]) -> list[Fault]:
         """A parent's columns that are neither grouped nor aggregated."""
@@ -144,6 +146,7 @@ class Projection:
             if key not in edited:
                 self.ghosts[key] = entry.seen(ghost)
         self.starred |= shape.starred
+        self.left_out |= shape.left_out | edited
         self.trusted &= shape.trusted
 
     def _entries(self, of: tree.Expr | None) -> list[Entry]:

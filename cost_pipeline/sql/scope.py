@@ -107,7 +107,7 @@ class Scope:
         if key not in PSEUDO_COLUMNS and not key.startswith(("metadata$", "$")):
             shapes = [entry.shape for entry in entries]
             origins = frozenset((node, key) for shape in shapes for node in shape.starred)
-            certain = all(shape.trusted for shape in shapes)
+            certain = all(shape.trusted or key in shape.left_out for shape in shapes)
             self.found.faults.append(Fault("missing_column", key, origins, certain))
         value = hash(key)
         if len(entries) == 1 and not entries[0].shape.trusted:

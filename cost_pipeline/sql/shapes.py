@@ -82,6 +82,8 @@ class Shape(Struct, dict=True):
     """False if some of the names come from a catalog, which may be out of date."""
     starred: frozenset[str] = frozenset()
     """The parents whose `*` reaches this far."""
+    left_out: frozenset[str] = frozenset()
+    """Names that a `*` excluded or renamed, which are absent whatever a catalog missed."""
     _by_key: dict[str, Field] | None = None
 
     @property
@@ -215,6 +217,7 @@ def seen_from_outside(node: str, shape: Shape) -> Shape:
         keys=shape.keys,
         trusted=shape.trusted,
         starred=frozenset([node]),
+        left_out=shape.left_out,
     )
 
 

@@ -164,6 +164,14 @@ def test_a_dropped_alias_that_the_model_still_reads_fails(tmp_path):
     assert alarms(report) == {"unchecked stg not_in_catalog"}
 
 
+def test_a_name_that_a_star_leaves_out_is_absent_whatever_the_catalog_says(tmp_path):
+    edits = {
+        "slim": "select * exclude (status) from {{ source('raw', 'orders') }}",
+        "reader": "select status from {{ ref('slim') }}",
+    }
+    assert alarms(check(tmp_path, {"stg": WITH}, edits)) == {"fails reader broken_ref"}
+
+
 def test_a_typo_in_a_new_model_fails(tmp_path):
     report = check(tmp_path, {"stg": WITH}, {"new": f"select staus from {STG}"})
     assert alarms(report) == {"fails new broken_ref"}
