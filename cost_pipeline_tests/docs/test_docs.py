@@ -1,21 +1,16 @@
 """The docs say what the code does."""
 
 import re
-import shlex
 
 import pytest
 import yaml
 
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.sources import validate
-from cost_pipeline_tests.docs.references import DOCS, commands, pages
+from cost_pipeline_tests.docs.examples import PAGES, blocks
+from cost_pipeline_tests.docs.references import DOCS, pages
 
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^ *```(?:{language})\n(.*?)^ *```", page.read_text())
 
 
 @pytest.mark.parametrize("name", ["commands.md", "settings.md", "check.schema.json"])
@@ -37,15 +32,6 @@ def test_links_lead_somewhere(page):
         headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else []
         slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
         assert not anchor or anchor in slugs, anchor
-
-
-@each_page
-def test_commands_parse(page):
-    known = commands()
-    for block in blocks(page, "sh|bash|console"):
-        for line in re.findall(r"\bcost-pipeline ([a-z].*)", block.replace("\\\n", " ")):
-            name, *arguments = shlex.split(re.split(r" [>|&]", line)[0], comments=True)
-            known[name].make_parser(known[name].context_class(known[name])).parse_args(arguments)
 
 
 @each_page

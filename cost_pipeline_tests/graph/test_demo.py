@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import sys
 from datetime import timedelta
 from decimal import Decimal
@@ -20,6 +21,7 @@ from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.state import State
 from cost_pipeline_tests.conftest import run_cli
+from cost_pipeline_tests.docs.examples import documented_commands
 from cost_pipeline_tests.stand_ins.server import StandIn
 
 VIEW = "model.shop.int_sessions"
@@ -172,3 +174,40 @@ def test_mcp_shows_that_a_views_tests_pay_and_that_unseen_is_not_free(answers):
 def test_an_mcp_refusal_cannot_read_as_safe(answers, call):
     assert answers[call].is_error
     assert json.loads(answers[call].content[0].text)["verdict"] == "error"
+
+
+@pytest.fixture(scope="module")
+def reader(demo):
+    """Someone who follows the docs in a copy of the sample company."""
+    company, root = demo.company, demo.company.repository.root
+    home = shutil.copytree(company.folder, company.folder.with_name("reader"), symlinks=True)
+    root = home / root.name
+    shutil.copytree(home / "bills", root / "exports")
+    shutil.copy(home / "usage.json", root)
+    compiled = compile_commit(
+        Git(company.repository.root), "main", ".", company.dbt, company.folder / "compiles"
+    )
+    for folder in ("target", "prod-target", "path/to/another/target"):
+        shutil.copytree(
+            compiled.target_dir, root / folder, dirs_exist_ok=True, copy_function=shutil.copy
+        )
+    settings = (home / "cost-pipeline.yml").read_text().replace(str(company.folder), str(home))
+    (home / "cost-pipeline.yml").write_text(settings)
+    git = Git(root)
+    git.run("update-ref", "refs/remotes/origin/release", "main")
+    git.run("remote", "add", "origin", "https://github.com/example/shop.git")
+    variables = {"COST_PIPELINE_CONFIG": str(home / "cost-pipeline.yml")}
+    names = {"orders": "fct_orders", "four_hourly": "commerce", "report.json": home / "report.json"}
+
+    def run(arguments):
+        return run_cli(*(names.get(word, word) for word in arguments), cwd=root, env=variables)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "arguments", [a for a in documented_commands() if a[0] != "demo"], ids=" ".join
+)
+def test_a_command_from_the_docs_runs(reader, arguments):
+    done = reader(arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
