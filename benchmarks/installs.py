@@ -3,7 +3,7 @@
     python benchmarks/installs.py [--quick]
 
 It needs `uv` and both Pythons on PATH, and installs the last commit. The package is made read-only,
-and the script fails if any of its files changes, which also holds for root.
+root gives up its right to write there anyway, and the script fails if any of its files changes.
 """
 
 import os
@@ -20,6 +20,7 @@ from measure import timed
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 CASES = [("wheel", "3.11"), ("git URL", "3.13"), ("wheel", "3.13"), ("git URL", "3.11")]
+UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONPATH")}
 
 
@@ -53,7 +54,7 @@ def fingerprint(package):
 def assets_in_the_ui(command, work):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    arguments = [command, "demo", "--serve", "--port", str(port)]
+    arguments = [*UNPRIVILEGED, command, "demo", "--serve", "--port", str(port)]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(arguments, cwd=work, env=ENVIRONMENT, **quiet) as server:
         try:
@@ -82,7 +83,7 @@ def main():
             package = install(source, python, folder)
             before, command = fingerprint(package), folder / "venv/bin/cost-pipeline"
             (work := folder / "work").mkdir()
-            seconds = timed(command, "demo", cwd=work).cpu_seconds
+            seconds = timed(*UNPRIVILEGED, command, "demo", cwd=work).cpu_seconds
             assets = assets_in_the_ui(command, work)
             (work / "cost-pipeline.yml").write_text("bigquery: {projects: [sample-project]}")
             if "uv sync --extra bigquery" not in run(command, "run", cwd=work, check=False).stderr:

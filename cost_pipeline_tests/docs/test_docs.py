@@ -24,6 +24,12 @@ def test_the_readme_lists_every_page():
     assert linked == {page.name for page in PAGES[1:]}
 
 
+def test_the_readme_quotes_the_real_comment():
+    quoted = re.findall(r"(?m)^> (.+)", PAGES[0].read_text())
+    assert len(quoted) > 3
+    assert set(quoted) <= set((DOCS / "comment.md").read_text().splitlines())
+
+
 @each_page
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
