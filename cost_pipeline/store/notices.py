@@ -69,6 +69,9 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
             (select list(distinct day) from fct_uptime
                 where cluster_count is null and cost > 1 and day between $since and $until
             ) as no_events,
+            (select count(*) from fct_statement_costs
+                where node is null and node_hint is not null and day between $since and $until
+            ) as unnamed,
             count(*) filter (client = 'dbt') > 0 and not exists (from dim_nodes) as no_manifest
         from fct_costs where day between $since and $until
         """,
@@ -87,8 +90,11 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
         row["no_events"]
         and f"Warehouse events are missing for {_days(row['no_events'])}: in those hours queries "
         "are undercharged, and idle time is unattributed.",
-        row["no_manifest"]
-        and "No manifest is imported, so queries that carry only a label or tag have no node.",
+        "No manifest is imported, so queries that carry only a label or tag have no node."
+        if row["no_manifest"]
+        else row["unnamed"]
+        and f"No single node of the imported manifests fits the label or tag of "
+        f"{_statements(row['unnamed'])}, so some nodes are undercharged.",
     )
     return [
         *(Notice("incomplete", f"The total is incomplete: {why}.") for why in incomplete if why),
