@@ -39,7 +39,7 @@ def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
             # A data frame turns a column of booleans with gaps into 0.0 and 1.0.
             value = f"try_cast(trim(replace({number}, '.0', '')) as boolean)"
             wanted = "true or false"
-        case Kind.TIMESTAMP:
+        case Kind.TIMESTAMP | Kind.MINUTE:
             value, wanted = _timestamp(text), "a time written like 2026-03-08 09:10:11"
         case Kind.DATE:
             value, wanted = f"{_timestamp(text)}::date", "a date written like 2026-03-08"

@@ -97,6 +97,8 @@ def _value(table: SourceTable, column: Column, fields: dict[str, Field], scan: S
     for shown in (other for other in table.columns if other.name == column.shows):
         values.append(str(_is_in(shown, {normal_name(field.name) for field in scan.fields})))
     value = f"coalesce({', '.join(values)})" if values else "null"
+    if column.kind is Kind.MINUTE:
+        value = f"date_trunc('minute', ({value})::timestamp)"
     if column.filled:
         value = conversions.require_value(column, value)
     return f"({value})::{column.sql_type}"

@@ -15,6 +15,8 @@ class Kind(Enum):
     DECIMAL = auto()
     BOOLEAN = auto()
     TIMESTAMP = auto()
+    MINUTE = auto()
+    """A time in a key. `bq` drops its fraction and spreadsheets its seconds, so we do too."""
     DATE = auto()
     TEXT_LIST = auto()
     TAGS = auto()
@@ -33,6 +35,7 @@ _STORED_AS = {
     Kind.CREDITS: "decimal(38, 12)",
     Kind.BOOLEAN: "boolean",
     Kind.TIMESTAMP: "timestamp",
+    Kind.MINUTE: "timestamp",
     Kind.DATE: "date",
     Kind.TEXT_LIST: "varchar[]",
     Kind.RELATIONS: "varchar[]",

@@ -59,7 +59,7 @@ _BIGQUERY = (
             _needed("location", nested="location.location"),
             _needed("labels", Kind.TAGS),
             Column("resource_name", nested="resource.name"),
-            _filled("export_time", Kind.TIMESTAMP),
+            _filled("export_time", Kind.MINUTE),
             _filled("cost", Kind.DECIMAL),
             Column("cost_at_list", Kind.DECIMAL),
             _needed("credits", Kind.CREDITS),

@@ -260,6 +260,14 @@ def test_a_row_with_no_key_counts_as_often_as_any_one_file_has_it(ledger, tmp_pa
     assert len(stored(ledger, "bigquery_billing")) == 4
 
 
+def test_a_bill_whose_times_were_cut_short_is_the_same_bill(ledger, tmp_path):
+    times = ("17:33.412 UTC", "17:33", "17")
+    bills = {
+        f"at{n}": [bill(NOON, 1, export_time=f"2026-03-02 18:{t}")] for n, t in enumerate(times)
+    }
+    assert ledger.load_files(write(tmp_path, **bills))[0].rows_changed == 1
+
+
 def test_a_column_that_first_appears_late_in_json_is_read(ledger, tmp_path):
     late = job("late", NOON, reservation_id="a:US.b", error_result={"reason": "stopped"})
     (file := tmp_path / "jobs").write_bytes(as_lines([*without(MANY, "statement_type"), late]))
