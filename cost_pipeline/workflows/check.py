@@ -59,6 +59,7 @@ def check_artifacts(
         select=select,
         estimator=estimator,
         usage=usage,
+        extras=_extras_from_git(project_dir) if project_dir else None,
     )
 
 
@@ -146,6 +147,18 @@ def _with_vars_from_git(base: Project, head: Project, folder: Path) -> Project:
             if is_past_it and (content := git.show(commit, prefix + PROJECT_FILE)):
                 return with_vars(base, content)
     return base
+
+
+def _extras_from_git(folder: Path) -> CostExtras | None:
+    """Committed SQL outside the project. Untracked SQL is often a downloaded target folder."""
+    from cost_pipeline.workflows.pricing import changed_sql_files
+
+    with contextlib.suppress(CostPipelineError):
+        git, commit, prefix = _merge_base(folder)
+        if git.show(commit, prefix + PROJECT_FILE):
+            files = changed_sql_files(git, commit, "HEAD", prefix)
+            return CostExtras(sql_files=files, project_path=prefix)
+    return None
 
 
 def _merge_base(folder: Path) -> tuple[Git, str, str]:

@@ -85,6 +85,11 @@ def test_an_incremental_reader_does_not_bound_a_read_of_the_whole_table():
     assert price(base | {"copy": Model(sql)}, base=base, usage=history(log=1)).cost.high is None
 
 
+def test_a_temporary_table_is_not_free():
+    head = changed(LATER_CHANGES["A MERGE gains `on_schema_change`"])
+    assert price(head, usage=history(fct_orders=1)).cost.high == 30
+
+
 def test_a_view_has_no_full_refresh_to_pay_for():
     report = judged(configure("orders_wide", "view"))
     assert (report.full_refresh, report.cost.one_off) == (("model.shop.orders_wide",), ())

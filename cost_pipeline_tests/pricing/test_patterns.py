@@ -1,11 +1,15 @@
 """Each costly pattern, and its harmless twins."""
 
+import json
+
 import pytest
 
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
+from cost_pipeline.checkout.git import Git
+from cost_pipeline_tests.checkout.repository import commit, write
 from cost_pipeline_tests.pricing.changes import CHANGES, edit
 from cost_pipeline_tests.pricing.harness import price
-from cost_pipeline_tests.pricing.shop import SHOP, changed, not_null
+from cost_pipeline_tests.pricing.shop import SHOP, changed, not_null, write_manifest
 
 
 def joined(rest):
@@ -72,3 +76,15 @@ def test_compiling_in_an_empty_schema_loses_no_filter():
     head = changed(edit("fct_events", "amount", "amount + 0 as amount"))
     report = price(head, compiled={"schema": "pr_7", "built": {}})
     assert [finding for finding in report.findings if finding.effect == "costs"] == []
+
+
+def test_check_finds_the_plain_files_that_a_branch_commits(cli, tmp_path):
+    root = tmp_path / "repo"
+    commit(root, {"dbt/dbt_project.yml": "name: shop", "jobs/a.sql": "select kind from raw.events"})
+    Git(root).run("switch", "--create", "topic")
+    commit(root, {"jobs/a.sql": "select * from raw.events"})
+    write(root, {"downloaded/compiled/b.sql": "select 1"})
+    base, head = (write_manifest(root / side, SHOP) for side in ("downloaded", "dbt/target"))
+    result = json.loads(cli("check", "--base", base, "--head", head, "--format", "json").stdout)
+    assert [row["node"] for row in result["cost"]["nodes"]] == ["jobs/a.sql"]
+    assert "select_star" in [finding["rule"] for finding in result["findings"]]

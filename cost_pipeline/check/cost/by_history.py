@@ -114,6 +114,8 @@ class HistoryPricer:
             delta += Range.around(ZERO, *ends)
         if period.ratio != 1 and base.is_incremental and base.config.unique_key:
             delta = delta.or_nothing()  # Most of a MERGE's cost may be its read of the target.
+        # A temporary table adds one read of the increment.
+        delta += Range.around(ZERO, seen * (_is_staged(head) - _is_staged(base)))
         if _writes(base) != _writes(head):
             most = ZERO if _merges_less(base, head) else INFINITY
             delta += Range(-seen if head.is_incremental else ZERO, None, most)
@@ -162,6 +164,10 @@ def _other_filters(
     if not (loosened or tightened):
         return NOTHING
     return Range(-seen * tightened, None, INFINITY if loosened else ZERO)
+
+
+def _is_staged(node: Node) -> bool:
+    return node.is_incremental and node.config.on_schema_change != "ignore"
 
 
 def _merges_less(base: Node, head: Node) -> bool:
