@@ -11,7 +11,7 @@ from cost_pipeline.check.runs import Doubt, NodeRun
 from cost_pipeline.check.statements import UNKNOWN, Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.manifest.template import Forms
-from cost_pipeline.sql.shapes import Bound, Fault, Shape, unknown_shape
+from cost_pipeline.sql.shapes import NOTHING, Bound, Fault, OpenUnion, Shape, unknown_shape
 
 _LIVE_COLUMNS = Doubt(
     "live_columns",
@@ -162,9 +162,16 @@ class Reader:
 def _note_new_faults(run: NodeRun, befores: list[Bound], afters: list[Bound]) -> None:
     known = {fault[:2] for bound in befores for fault in bound.faults}
     faults = {fault[:2]: fault for bound in afters for fault in bound.faults}
-    unions = zip(befores[0].open_unions, afters[0].open_unions, strict=False) if befores else ()
-    if any(old[0] == new[0] and old != new for old, new in unions):
-        faults["union_mismatch", ""] = Fault("union_mismatch", "", frozenset(), certain=False)
+    olds, news = befores[0].open_unions if befores else (), afters[0].open_unions
+    pairs = zip(olds, news, strict=True) if len(olds) == len(news) else ()
+    if any(old[0] == new[0] and old != new for old, new in pairs):
+        # It lined up before over the same stars, however wide those are.
+        seen = faults.get(("union_mismatch", ""))
+        faults["union_mismatch", ""] = Fault(
+            "union_mismatch", "", seen.origins if seen else NOTHING
+        )
+    elif any(_may_not_line_up(union) for union in set(news) - set(olds)):
+        faults.setdefault(("union_mismatch", ""), Fault("union_mismatch", "", NOTHING, False))
     run.faults = [
         (f._replace(certain=f.certain or _is_borne_out(f, run)), run.causes)
         for key, f in faults.items()
@@ -174,11 +181,16 @@ def _note_new_faults(run: NodeRun, befores: list[Bound], afters: list[Bound]) ->
     run.stale_catalog = any(not fault.certain for bound in befores for fault in bound.faults)
 
 
+def _may_not_line_up(union: OpenUnion) -> bool:
+    stars, widths = union
+    return any(unknown for unknown, _ in stars) and (len(set(stars)) > 1 or any(widths))
+
+
 def _is_borne_out(fault: Fault, run: NodeRun) -> bool:
     """The node's old code says the same as the catalog, so the catalog is not just stale."""
     if run.old is None:
         return False
-    if fault.kind in _OF_WHOLE_SHAPES:
+    if fault.kind in _OF_WHOLE_SHAPES and fault.origins:
         reasons = run.edit.reasons if run.edit and run.edit.sql_changed else ()
         return all(reason.kind in ("ref", "version") for reason in reasons)
     # The node made the column itself, and no longer does. Had a parent begun to provide it, the

@@ -24,9 +24,12 @@ def combine(
             for position in range(len(first.columns))
         ]
         mismatch = len({len(branch.columns) for branch in closed}) > 1
-        if len(closed) < len(branches):
+        if len(closed) < len(branches) or not trusted:
             widths = [len(b.columns) - sum(len(r.excluded) for r in b.rests) for b in branches]
-            unknowns = tuple(len(branch.rests) for branch in branches)
+            unknowns = tuple(
+                (len(b.rests), b.starred if b.is_open or not b.trusted else frozenset())
+                for b in branches
+            )
             found.open_unions.append((unknowns, tuple(width - widths[0] for width in widths)))
     if mismatch:
         starred = {(node, "*") for branch in branches for node in branch.starred}

@@ -133,9 +133,9 @@ class Fault(NamedTuple):
     certain: bool = True
 
 
-OpenUnion = tuple[tuple[int, ...], tuple[int, ...]]
-"""For each side of a union of unknown width: its unknown stars, and its other columns counted from
-the first side's."""
+OpenUnion = tuple[tuple[tuple[int, frozenset[str]], ...], tuple[int, ...]]
+"""For each side of a union whose width is not sure: how many unknown stars it has and over which
+parents, and its other columns counted from the first side's."""
 
 
 class Filter(NamedTuple):

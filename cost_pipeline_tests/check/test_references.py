@@ -172,6 +172,19 @@ def test_a_name_that_a_star_leaves_out_is_absent_whatever_the_catalog_says(tmp_p
     assert alarms(check(tmp_path, {"stg": WITH}, edits)) == {"fails reader broken_ref"}
 
 
+@pytest.mark.parametrize("options", [{}, {"catalog": {}}])
+def test_a_union_with_a_star_over_a_source_loses_a_column(tmp_path, options):
+    sql = f"select id, name, tier from {CUSTOMERS} union all select * from {CUSTOMERS}"
+    report = check(tmp_path, {"both": sql}, {"both": sql.replace(" name,", "")}, **options)
+    assert alarms(report) == {"fails both union_mismatch"}
+
+
+def test_a_star_pointed_at_a_table_with_unknown_columns_is_not_safe(tmp_path):
+    base = {"stg": WITH, "reader": f"select * from {STG}"}
+    report = check(tmp_path, base, {"reader": f"select * from {CUSTOMERS}"}, catalog={})
+    assert alarms(report) == {"unchecked reader unknown_columns"}
+
+
 def test_a_typo_in_a_new_model_fails(tmp_path):
     report = check(tmp_path, {"stg": WITH}, {"new": f"select staus from {STG}"})
     assert alarms(report) == {"fails new broken_ref"}

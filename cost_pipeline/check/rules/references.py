@@ -120,14 +120,16 @@ def reads_unknown_table(context: Context, run: NodeRun) -> Iterator[Entry]:
     bound = run.running.get("head")
     if not (bound and run.old and set(run.old.parents) - set(run.new.parents)):
         return
-    for uid in sorted(set(run.new.parents) - set(run.old.parents)):
+    before = run.running.get("base")
+    fresh = bound.uses - before.uses if before else bound.uses
+    for uid in sorted(set(run.new.parents)):
         shape = context.comparison.tables.of("head", uid)
-        if unseen := sorted(k for u, k in bound.uses if u == uid and k not in shape.by_key):
-            if shape.is_open and (run.diff.revalued or run.diff.rows_changed):
-                message = (
-                    f"Only a catalog can tell whether {context.name(uid)} has {listed(unseen)}."
-                )
-                yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
+        unseen = sorted(k for u, k in fresh if u == uid and k not in shape.by_key)
+        is_newly_starred = uid in bound.stars and uid not in run.old.parents
+        if shape.is_open and run.diff and (unseen or is_newly_starred):
+            what = listed(unseen) or "the same columns"
+            message = f"Only a catalog can tell whether {context.name(uid)} has {what}."
+            yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
 
 
 def reads_name_made_elsewhere(context: Context, run: NodeRun) -> Iterator[Entry]:
