@@ -164,7 +164,11 @@ def _note_new_faults(run: NodeRun, befores: list[Bound], afters: list[Bound]) ->
     faults = {fault[:2]: fault for bound in afters for fault in bound.faults}
     olds, news = befores[0].open_unions if befores else (), afters[0].open_unions
     pairs = zip(olds, news, strict=True) if len(olds) == len(news) else ()
-    if any(old[0] == new[0] and old != new for old, new in pairs):
+    # Beside another unknown star, it cannot be told which of them a name was taken from.
+    if any(
+        old[0] == new[0] and old != new and all(stars < 2 for stars, _ in new[0])
+        for old, new in pairs
+    ):
         # It lined up before over the same stars, however wide those are.
         seen = faults.get(("union_mismatch", ""))
         faults["union_mismatch", ""] = Fault(

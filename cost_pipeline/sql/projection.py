@@ -141,7 +141,8 @@ class Projection:
         self.columns += map(entry.seen, columns) if entry.salt else columns
         for rest in shape.rests:
             value = hash((rest.value, entry.salt)) if entry.salt else rest.value
-            self.rests.append(Rest(value, rest.nodes, rest.excluded | edited | hidden))
+            fewer = rest.fewer + len((edited | hidden) - rest.excluded - shape.by_key.keys())
+            self.rests.append(Rest(value, rest.nodes, rest.excluded | edited | hidden, fewer))
         for key, ghost in shape.ghosts.items():
             if key not in edited:
                 self.ghosts[key] = entry.seen(ghost)

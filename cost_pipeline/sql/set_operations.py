@@ -25,7 +25,7 @@ def combine(
         ]
         mismatch = len({len(branch.columns) for branch in closed}) > 1
         if len(closed) < len(branches) or not trusted:
-            widths = [len(b.columns) - sum(len(r.excluded) for r in b.rests) for b in branches]
+            widths = [len(b.columns) - sum(r.fewer for r in b.rests) for b in branches]
             unknowns = tuple(
                 (len(b.rests), b.starred if b.is_open or not b.trusted else frozenset())
                 for b in branches

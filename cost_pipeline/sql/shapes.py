@@ -47,6 +47,8 @@ class Rest(Struct, frozen=True, gc=False):
     value: int
     nodes: tuple[str, ...] = ()
     excluded: frozenset[str] = frozenset()
+    fewer: int = 0
+    """How many of `excluded` were among these columns, and not among the known ones beside them."""
 
     def column(self, name: str) -> Field:
         key = name.lower()
@@ -212,7 +214,7 @@ def seen_from_outside(node: str, shape: Shape) -> Shape:
     return Shape(
         columns=tuple(map(own, shape.columns)),
         rows=Rows(shape.rows.source, shape.rows.filters),
-        rests=tuple(Rest(rest.value, (node,), rest.excluded) for rest in shape.rests),
+        rests=tuple(replace(rest, nodes=(node,)) for rest in shape.rests),
         ghosts={key: own(ghost) for key, ghost in shape.ghosts.items()},
         keys=shape.keys,
         trusted=shape.trusted,

@@ -243,6 +243,13 @@ def test_a_full_refresh_is_never_advised_where_dbt_would_not_do_one(tmp_path):
     assert not any("Run a full refresh" in finding.fix for finding in report.findings)
 
 
+def test_a_snapshot_cannot_take_a_name_in_another_letter_case(tmp_path):
+    sql = config(strategy="check", check_cols=["status"], unique_key="id") + BEFORE
+    edit = {"snapshot:history": sql.replace("amount", "amount as AMOUNT")}
+    report = check(tmp_path, {"snapshot:history": sql}, edit)
+    assert alarms(report) == {"fails history schema_change_refused"}
+
+
 def test_a_reader_of_a_column_that_never_lands_fails(tmp_path):
     base = {"fct": incremental(BEFORE), "mart": "select id from {{ ref('fct') }}"}
     edits = {"fct": incremental(EDITS["add"]), "mart": "select customer_id from {{ ref('fct') }}"}

@@ -185,6 +185,12 @@ def test_a_star_pointed_at_a_table_with_unknown_columns_is_not_safe(tmp_path):
     assert alarms(report) == {"unchecked reader unknown_columns"}
 
 
+def test_renaming_a_known_column_beside_an_unknown_star_keeps_a_union_whole(tmp_path):
+    sql = f"with c as (select *, 1 as n from {CUSTOMERS}) select * from c union all select * from c"
+    edit = {"both": sql.replace("select * from c union", "select * rename (n as m) from c union")}
+    assert check(tmp_path, {"both": sql}, edit, catalog={}).verdict == "safe"
+
+
 def test_a_typo_in_a_new_model_fails(tmp_path):
     report = check(tmp_path, {"stg": WITH}, {"new": f"select staus from {STG}"})
     assert alarms(report) == {"fails new broken_ref"}

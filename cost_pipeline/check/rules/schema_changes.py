@@ -20,7 +20,7 @@ def refused_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
     plan, diff, node = run.plan, run.diff, run.new
     if is_loaded_by_position(run):
         return
-    recased = diff.recased if plan.mode == "incremental" and plan.added != "ignored" else {}
+    recased = diff.recased if plan.keeps_history and plan.added != "ignored" else {}
     changes = (
         ("gains", diff.added if plan.added == "fails" else {}),
         ("loses", diff.removed if plan.removed == "fails" else {}),
