@@ -29,7 +29,8 @@ BIGQUERY = {
         labels {_LABELS}, location struct(location text, region text), export_time timestamptz,
         cost double, cost_at_list double, currency text, currency_conversion_rate double,
         usage struct(amount double, amount_in_pricing_units double, pricing_unit text),
-        credits struct(name text, amount double, type text)[], cost_type text""",
+        credits struct(name text, amount double, type text)[], cost_type text,
+        invoice struct(month text)""",
 }
 
 DATABRICKS = {
