@@ -49,8 +49,6 @@ def main():
         show("Dagster", "`demo`", timed(COMMAND, "demo", cwd=scratch))
         folder = Path(scratch, ".cost-pipeline/demo")
         show("Dagster", "`run`, pulling the last days again", timed(COMMAND, "run", cwd=folder))
-        first_import = timed(COMMAND, "import", folder / "bills", home=Path(scratch, "new"))
-        show("CLI", "`import` of all eight weeks", first_import)
         for command in ("costs", "why", "savings", "report"):
             show("CLI", f"`{command}`", fastest(3, COMMAND, command, cwd=folder))
         base = shutil.copytree(folder / "shop/target", Path(scratch, "base"))

@@ -26,7 +26,7 @@ create macro relation(n) as
 # Six rows in ten are dbt's, in builds of two statements and invocations of 300 builds.
 _WORK = """
 create view work as select
-    i, i % 10 < 6 as is_dbt, uid(-(i // 1000) - 1) as invocation,
+    i, i % 10 < 6 as is_dbt, uid(-2 * (i // 1000) - 1) as invocation,
     (i // 2 * 7919) % {nodes} as n,
     'model.synthetic.fct_synthetic_' || n as node,
     timestamp '2025-01-01 08:00:00' + to_milliseconds(i * 86400000 // {per_day}) as submitted,
@@ -75,7 +75,7 @@ from (
 """
 _DATABRICKS_QUERIES = """
 select uid(0) as account_id, '4062599694298316' as workspace_id, uid(i) as statement_id,
-    principal as executed_by, uid(-(i // 2)) as session_id, 'FINISHED' as execution_status,
+    principal as executed_by, uid(-2 * (i // 2)) as session_id, 'FINISHED' as execution_status,
     {{type: 'WAREHOUSE', cluster_id: null::varchar, warehouse_id: 'warehouse' || n % {warehouses}}}
         as compute,
     '8617786312167186' as executed_by_user_id,
