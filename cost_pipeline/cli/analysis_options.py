@@ -24,6 +24,6 @@ def day_of(moment: datetime | None) -> date | None:
 
 
 def show(result: T, format: str, as_text: Callable[[T], str]) -> None:
-    from cost_pipeline.render.insight_json import insight_json
+    from cost_pipeline.render.formats.json import insight_json
 
     print(insight_json(result, indent=2).decode() if format == "json" else as_text(result))

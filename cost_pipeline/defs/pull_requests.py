@@ -17,7 +17,7 @@ from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.money import format_money
-from cost_pipeline.render.comment import split_comment
+from cost_pipeline.render.pull_requests.comment import split_comment
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.records import CheckRecord
 from cost_pipeline.workflows.followed import Followed, locate

@@ -13,8 +13,8 @@ from cost_pipeline.settings import Settings
 from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.savings import find_savings
-from cost_pipeline.workflows.why import explain
+from cost_pipeline.workflows.insights.savings import find_savings
+from cost_pipeline.workflows.insights.why import explain
 
 _SHOWN = 4
 

@@ -8,7 +8,7 @@ from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.defs.once import Outcome, open_pass
 from cost_pipeline.demo.company import COSTLY, DRIFTING, Company
 from cost_pipeline.demo.findings import findings
-from cost_pipeline.render.diff import render_diff_text
+from cost_pipeline.render.check.data_diff import render_diff_text
 from cost_pipeline.workflows.diff.request import DiffRequest
 from cost_pipeline.workflows.diff.run import run_diff
 

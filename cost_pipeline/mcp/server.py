@@ -16,7 +16,7 @@ from cost_pipeline.render.check_json import render_json
 from cost_pipeline.settings import load_settings
 from cost_pipeline.workflows.check import check_artifacts
 from cost_pipeline.workflows.column_impact import impact_of
-from cost_pipeline.workflows.node_cost import node_spend
+from cost_pipeline.workflows.insights.node_cost import node_spend
 
 _INSTRUCTIONS = (
     "Says what a dbt change will break and cost. Only the verdict `safe` is a pass. An error "

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable
 
-from cost_pipeline.render.text_table import printable
+from cost_pipeline.render.formats.terminal import printable
 
 _WIDTH = 100
 

@@ -11,7 +11,7 @@ import pytest
 from cost_pipeline.render.check_json import json_schema
 from cost_pipeline.render.check_markdown import render_markdown
 from cost_pipeline.render.check_text import render_text
-from cost_pipeline.render.markdown import cell, sentence
+from cost_pipeline.render.formats.markdown import cell, sentence
 from cost_pipeline.settings.policy import Policy, SeverityRule
 from cost_pipeline_tests.check.projects import alarms, check, incremental, write_project
 

@@ -5,7 +5,7 @@ import pytest
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.insights.nodes import NodeInfo
 from cost_pipeline.settings import Settings
-from cost_pipeline.workflows.merge_history import merges_since
+from cost_pipeline.workflows.insights.merge_history import merges_since
 
 NODES = [NodeInfo(None, f"model.p.{name}") for name in ("kept", "gone", "new ü", "M")]
 

@@ -11,15 +11,15 @@ from playwright.sync_api import expect, sync_playwright
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.money import format_money
-from cost_pipeline.render.report_summary import headline, markdown
+from cost_pipeline.render.insights.report_summary import headline, markdown
 from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, TeamRule
-from cost_pipeline.store.analysis import cube
 from cost_pipeline.store.costs import read_costs
+from cost_pipeline.store.insights import cube
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.records import OpenItem
 from cost_pipeline.store.state import State
 from cost_pipeline.store.synthetic import mark_synthetic
-from cost_pipeline.workflows.report import redraw_report, write_report
+from cost_pipeline.workflows.insights.report import redraw_report, write_report
 from cost_pipeline_tests.insights.shop import FORMULA, HOSTILE, MARKUP, NOW, ORDERS, PERSON
 
 VIEWS = ("Overview", "Why", "Savings", "Explore", "Nodes", "Merges", "Data")

@@ -10,18 +10,18 @@ from cost_pipeline.check.cost.report import CostReport, NodeCost
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.drivers import drivers_of
 from cost_pipeline.manifest.project import Project
-from cost_pipeline.render.why_text import why_text
+from cost_pipeline.render.insights.why import why_text
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.alerts import send_alerts
 from cost_pipeline.workflows.import_files import import_files
-from cost_pipeline.workflows.report import write_report
-from cost_pipeline.workflows.savings import find_savings, what_if
-from cost_pipeline.workflows.study import open_study
-from cost_pipeline.workflows.why import explain, explanation_of
+from cost_pipeline.workflows.insights.alerts import send_alerts
+from cost_pipeline.workflows.insights.report import write_report
+from cost_pipeline.workflows.insights.savings import find_savings, what_if
+from cost_pipeline.workflows.insights.study import open_study
+from cost_pipeline.workflows.insights.why import explain, explanation_of
 from cost_pipeline_tests.insights.shop import DEPLOYED, MERGED, NOW, ORDERS, PERSON
 
 BILLS = Path(__file__).parents[3] / "shared/cases/bills"

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
-from cost_pipeline.render.cost import cost_headline, cost_notes, cost_table
+from cost_pipeline.render.check.cost import cost_headline, cost_notes, cost_table
 from cost_pipeline_tests.pricing.changes import CHANGES, LATER_CHANGES, edit
 from cost_pipeline_tests.pricing.harness import price, serving
 from cost_pipeline_tests.pricing.replay import deploy, dollars_a_month, replay, usage_of

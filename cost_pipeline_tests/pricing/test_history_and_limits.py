@@ -11,7 +11,7 @@ from cost_pipeline.check.cost.amounts import Range, difference
 from cost_pipeline.check.cost.price import price_without_baseline
 from cost_pipeline.check.cost.usage import NodeUsage, Usage
 from cost_pipeline.errors import InputError
-from cost_pipeline.render.cost import cost_headline
+from cost_pipeline.render.check.cost import cost_headline
 from cost_pipeline.settings.cost_policy import CostPolicy, ScopedLimits
 from cost_pipeline_tests.pricing.changes import CHANGES, LATER_CHANGES, configure, edit
 from cost_pipeline_tests.pricing.harness import price

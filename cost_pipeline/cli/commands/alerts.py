@@ -14,8 +14,8 @@ def command(
     format: Format = "text",
 ) -> None:
     """Send the alerts and the weekly digest that are due. None is sent twice."""
-    from cost_pipeline.render.alerts_text import alerts_text
+    from cost_pipeline.render.insights.alerts import alerts_text
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.workflows.alerts import send_alerts
+    from cost_pipeline.workflows.insights.alerts import send_alerts
 
     show(send_alerts(load_settings(), dry_run=dry_run), format, alerts_text)

@@ -37,7 +37,7 @@ def command(
     format: Annotated[Literal["table", "csv", "json"], typer.Option(help="The output.")] = "table",
 ) -> None:
     """Show where the bill went. The rows always add up to the total."""
-    from cost_pipeline.render.costs import costs_csv, costs_json, costs_text, notice_lines
+    from cost_pipeline.render.ledger.costs import costs_csv, costs_json, costs_text, notice_lines
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.costs import read_costs
     from cost_pipeline.store.marts import open_marts

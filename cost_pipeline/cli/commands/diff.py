@@ -119,7 +119,7 @@ def command(
     with _progress() as stage:
         result = run_diff(settings, request, stage)
 
-    from cost_pipeline.render.diff import render_diff_text
+    from cost_pipeline.render.check.data_diff import render_diff_text
 
     text = render_diff_text(result.schemas, result.data, verbose=verbose)
     if output_format == "markdown":

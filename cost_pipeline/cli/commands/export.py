@@ -8,7 +8,7 @@ import typer
 
 def command(folder: Annotated[Path, typer.Argument(help="Where to write the files.")]) -> None:
     """Write each mart of the ledger to a Parquet file, for a warehouse or a BI tool."""
-    from cost_pipeline.render.text_table import text_table
+    from cost_pipeline.render.formats.terminal import text_table
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.marts import open_marts
     from cost_pipeline.store.parquet_export import export_marts

@@ -23,7 +23,7 @@ def command(
     """
     import msgspec
 
-    from cost_pipeline.render.loads import import_text
+    from cost_pipeline.render.ledger.imports import import_text
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.marts import open_marts
     from cost_pipeline.store.notices import ledger_notices

@@ -25,9 +25,9 @@ def command(
     format: Format = "text",
 ) -> None:
     """Write the dashboard: one HTML file that works offline, and its JSON."""
-    from cost_pipeline.render.report_summary import headline, summary_line
+    from cost_pipeline.render.insights.report_summary import headline, summary_line
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.workflows.report import redraw_report, write_report
+    from cost_pipeline.workflows.insights.report import redraw_report, write_report
 
     if from_json and (since or until):
         raise InputError(

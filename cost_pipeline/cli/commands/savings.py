@@ -27,9 +27,9 @@ def command(
     format: Format = "text",
 ) -> None:
     """Rank what could be saved, from the ledger's last 35 days, or try a what-if on a job."""
-    from cost_pipeline.render.savings_text import savings_text, what_if_text
+    from cost_pipeline.render.insights.savings import savings_text, what_if_text
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.workflows.savings import find_savings, what_if
+    from cost_pipeline.workflows.insights.savings import find_savings, what_if
 
     if drop is not None and slow is not None:
         raise InputError("--drop and --slow are two what-ifs.", "Give one of them.")

@@ -16,7 +16,7 @@ def command(
 ) -> None:
     """Hold back alerts about something for a while."""
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.workflows.alerts import snooze
+    from cost_pipeline.workflows.insights.alerts import snooze
 
     until = snooze(load_settings(), subject, days)
     print(f"`{subject}` is snoozed through {until}." if days else f"`{subject}` is not snoozed.")

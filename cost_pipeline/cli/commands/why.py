@@ -18,9 +18,9 @@ def command(
     format: Format = "text",
 ) -> None:
     """Explain what moved the bill in the ledger's last 35 days, and which merge did it."""
-    from cost_pipeline.render.why_text import why_text
+    from cost_pipeline.render.insights.why import why_text
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.workflows.why import explain
+    from cost_pipeline.workflows.insights.why import explain
 
     result = explain(load_settings(), node, since=day_of(since), until=day_of(until), days=days)
     show(result, format, why_text)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges.names import baseline_artifact
-from cost_pipeline.render import annotations
 from cost_pipeline.render.check_json import render_json
 from cost_pipeline.render.check_text import render_text
-from cost_pipeline.render.comment import split_comment, status_line
 from cost_pipeline.render.items import pushed_text
+from cost_pipeline.render.pull_requests import annotations
+from cost_pipeline.render.pull_requests.comment import split_comment, status_line
 from cost_pipeline.workflows.ci.environment import detect
 from cost_pipeline.workflows.ci.job import Job, store_merge
 from cost_pipeline.workflows.ci.pull_request import check_in_ci

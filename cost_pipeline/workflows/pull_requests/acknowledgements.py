@@ -17,7 +17,7 @@ from cost_pipeline.check.causes import names_of_cause
 from cost_pipeline.check.report import Finding, NotChecked, Report
 from cost_pipeline.check.verdict import decide
 from cost_pipeline.forges.protocol import Forge, Label, PullRequest
-from cost_pipeline.render.comment import label_for
+from cost_pipeline.render.pull_requests.comment import label_for
 from cost_pipeline.render.wording import count
 
 Entry = Finding | NotChecked

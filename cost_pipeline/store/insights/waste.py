@@ -14,9 +14,9 @@ from cost_pipeline.insights.savings.facts import (
     StaleRelation,
     Warehouse,
 )
-from cost_pipeline.store.analysis.scope import Scope, during
-from cost_pipeline.store.analysis.timeline import read_auto_stops
 from cost_pipeline.store.database import sql_string
+from cost_pipeline.store.insights.scope import Scope, during
+from cost_pipeline.store.insights.timeline import read_auto_stops
 
 _LARGEST = 3
 _SILENT_DAYS = 31

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from cost_pipeline.money import decimal_string, format_money
-from cost_pipeline.render.csv_text import to_csv
-from cost_pipeline.render.text_table import printable, text_table
+from cost_pipeline.render.formats.csv import to_csv
+from cost_pipeline.render.formats.terminal import printable, text_table
 from cost_pipeline.store.costs import Breakdown, CostRow
 from cost_pipeline.store.notices import Notice
 

@@ -7,8 +7,8 @@ import pandas as pd
 from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Cube
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.teams import Teams
-from cost_pipeline.store.analysis.scope import Scope, during
 from cost_pipeline.store.database import sql_string
+from cost_pipeline.store.insights.scope import Scope, during
 
 FOLDED = "(smaller nodes)"
 _DIMENSIONS = (

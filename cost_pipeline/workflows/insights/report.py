@@ -11,19 +11,19 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.insights.dashboard import SCHEMA_VERSION, Dashboard, MergeMark, OpenTask, Share
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.replay import WhatIf
-from cost_pipeline.render.dashboard import dashboard_html
-from cost_pipeline.render.insight_json import insight_json
+from cost_pipeline.render.formats.json import insight_json
+from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.analysis.cube import read_cube
-from cost_pipeline.store.analysis.operations import read_cloud_jobs, read_sources
-from cost_pipeline.store.analysis.timeline import read_jobs
 from cost_pipeline.store.costs import read_costs
+from cost_pipeline.store.insights.cube import read_cube
+from cost_pipeline.store.insights.operations import read_cloud_jobs, read_sources
+from cost_pipeline.store.insights.timeline import read_jobs
 from cost_pipeline.store.records import OpenItem
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.budgets import budgets_of
-from cost_pipeline.workflows.savings import replay_without, savings_of
-from cost_pipeline.workflows.study import Study, open_study
-from cost_pipeline.workflows.why import explanation_of
+from cost_pipeline.workflows.insights.budgets import budgets_of
+from cost_pipeline.workflows.insights.savings import replay_without, savings_of
+from cost_pipeline.workflows.insights.study import Study, open_study
+from cost_pipeline.workflows.insights.why import explanation_of
 
 _BREAKDOWNS = ("week", "product", "client", "node_type", "basis", "node")
 _SHOWN_APART = ("synthetic", "stale", "provisional")

@@ -15,7 +15,7 @@ from cost_pipeline.insights.digest import TOP
 from cost_pipeline.insights.drivers import drivers_of, step_groups
 from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
-from cost_pipeline.render import insight_words
+from cost_pipeline.render.insights import wording as insight_words
 
 _CODE = re.compile(r"`([^`]+)`")
 

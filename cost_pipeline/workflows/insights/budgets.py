@@ -14,12 +14,12 @@ from cost_pipeline.insights.budgets import (
     month_of,
 )
 from cost_pipeline.insights.periods import Period
-from cost_pipeline.store.analysis.spend import (
+from cost_pipeline.store.insights.spend import (
     DailySpend,
     read_daily_spend,
     read_daily_spend_by_owner,
 )
-from cost_pipeline.workflows.study import Study
+from cost_pipeline.workflows.insights.study import Study
 
 
 def budgets_of(study: Study) -> tuple[Forecast, tuple[BudgetStatus, ...]]:

@@ -8,8 +8,8 @@ from pathlib import Path
 import jinja2
 
 from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Dashboard
-from cost_pipeline.render.dashboard.filters import template_helpers
-from cost_pipeline.render.insight_json import insight_json
+from cost_pipeline.render.formats.json import insight_json
+from cost_pipeline.render.insights.dashboard.filters import template_helpers
 
 _HERE = Path(__file__).parent
 _STYLES = ("theme", "layout", "components")

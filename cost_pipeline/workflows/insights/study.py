@@ -15,9 +15,9 @@ from cost_pipeline.insights.privacy import without_emails
 from cost_pipeline.insights.steps import SMALLEST_OTHER_SHARE, SMALLEST_SHARE
 from cost_pipeline.insights.teams import Teams
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.analysis.nodes import read_lineage, read_nodes_that_ran
-from cost_pipeline.store.analysis.scope import LOOKBACK_DAYS, Scope, open_scope
-from cost_pipeline.store.analysis.spend import (
+from cost_pipeline.store.insights.nodes import read_lineage, read_nodes_that_ran
+from cost_pipeline.store.insights.scope import LOOKBACK_DAYS, Scope, open_scope
+from cost_pipeline.store.insights.spend import (
     mean_daily_spend,
     read_builds,
     read_histories,
@@ -25,7 +25,7 @@ from cost_pipeline.store.analysis.spend import (
 )
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.notices import ledger_notices
-from cost_pipeline.workflows.merge_history import merges_since
+from cost_pipeline.workflows.insights.merge_history import merges_since
 
 T = TypeVar("T")
 

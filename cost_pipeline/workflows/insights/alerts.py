@@ -22,18 +22,18 @@ from cost_pipeline.insights.alerts import (
 from cost_pipeline.insights.digest import weekly_digest
 from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.insights.periods import WEEK
-from cost_pipeline.render.slack_message import slack_message
+from cost_pipeline.render.insights.slack import slack_message
 from cost_pipeline.settings import Settings
 from cost_pipeline.slack import post_message
-from cost_pipeline.store import alerts as alert_log
-from cost_pipeline.store.analysis.operations import read_sources
-from cost_pipeline.store.analysis.spend import read_other_histories
+from cost_pipeline.store.insights import alert_log
+from cost_pipeline.store.insights.operations import read_sources
+from cost_pipeline.store.insights.spend import read_other_histories
 from cost_pipeline.store.marts import has_marts
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.budgets import budgets_of
-from cost_pipeline.workflows.savings import savings_of
-from cost_pipeline.workflows.study import Study, open_study
-from cost_pipeline.workflows.why import explanation_of
+from cost_pipeline.workflows.insights.budgets import budgets_of
+from cost_pipeline.workflows.insights.savings import savings_of
+from cost_pipeline.workflows.insights.study import Study, open_study
+from cost_pipeline.workflows.insights.why import explanation_of
 
 _DEFAULT_FILE = "alerts.jsonl"
 _PLATFORMS = ("bigquery", "databricks", "dbt_cloud")

@@ -10,16 +10,16 @@ from cost_pipeline.insights.replay import WhatIf, replay
 from cost_pipeline.insights.savings import SavingsReport, rank_savings
 from cost_pipeline.money import format_money
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.analysis.operations import read_meter_saving
-from cost_pipeline.store.analysis.timeline import (
+from cost_pipeline.store.insights.operations import read_meter_saving
+from cost_pipeline.store.insights.timeline import (
     Job,
     drop_runs,
     read_jobs,
     read_testing,
     read_timelines,
 )
-from cost_pipeline.store.analysis.waste import read_facts
-from cost_pipeline.workflows.study import Study, open_study
+from cost_pipeline.store.insights.waste import read_facts
+from cost_pipeline.workflows.insights.study import Study, open_study
 
 
 def find_savings(

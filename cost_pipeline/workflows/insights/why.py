@@ -10,8 +10,8 @@ from cost_pipeline.insights.nodes import find_node, node_name
 from cost_pipeline.insights.periods import WEEK, Period, last_two
 from cost_pipeline.insights.predictions import Outcome, compare, method_errors
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.analysis.spend import read_histories, read_spenders
-from cost_pipeline.workflows.study import Study, open_study
+from cost_pipeline.store.insights.spend import read_histories, read_spenders
+from cost_pipeline.workflows.insights.study import Study, open_study
 
 _SMALLEST_SHARE_OF_NODE = 0.02
 

@@ -11,7 +11,7 @@ from cost_pipeline.check.data.report import (
     SchemaDiff,
     ValueCounts,
 )
-from cost_pipeline.render.text_table import printable, text_table
+from cost_pipeline.render.formats.terminal import printable, text_table
 
 _LONGEST_VALUE = 60
 _Figure = int | Decimal | None

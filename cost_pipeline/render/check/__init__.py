@@ -1,0 +1,1 @@
+"""A check's or a diff's result."""

@@ -1,0 +1,1 @@
+"""The output formats. In each, what users named stays text."""

@@ -1,0 +1,1 @@
+"""`why`, `savings`, alerts and the report, as people read them."""

@@ -1,0 +1,1 @@
+"""What appears on the forge: the comment, the status, annotations and issues."""
