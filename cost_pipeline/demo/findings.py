@@ -8,7 +8,7 @@ from decimal import Decimal
 from cost_pipeline.demo.company import DRIFTING, Company
 from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
-from cost_pipeline.render.paragraphs import paragraph, sections
+from cost_pipeline.render.formats.terminal import paragraph, sections
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.marts import open_marts

@@ -1,7 +1,7 @@
 """`alerts` for a terminal."""
 
 from cost_pipeline.insights.alerts import Alert, Delivery
-from cost_pipeline.render.paragraphs import paragraph, sections
+from cost_pipeline.render.formats.terminal import paragraph, sections
 
 
 def alerts_text(delivery: Delivery) -> str:

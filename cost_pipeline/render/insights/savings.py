@@ -6,9 +6,8 @@ from cost_pipeline.insights.replay import WhatIf
 from cost_pipeline.insights.savings import SavingsReport
 from cost_pipeline.insights.savings.saving import Saving
 from cost_pipeline.money import format_money
-from cost_pipeline.render.formats.terminal import printable
+from cost_pipeline.render.formats.terminal import notes, paragraph, printable, sections
 from cost_pipeline.render.insights.wording import CERTAINTY, what_if_lines, what_if_title
-from cost_pipeline.render.paragraphs import notes, paragraph, sections
 
 
 def savings_text(report: SavingsReport, top: int = 5) -> str:

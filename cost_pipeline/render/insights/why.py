@@ -8,9 +8,8 @@ from cost_pipeline.insights.drivers import step_groups
 from cost_pipeline.insights.explanation import Explanation
 from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
-from cost_pipeline.render.formats.terminal import text_table
+from cost_pipeline.render.formats.terminal import notes, paragraph, sections, text_table
 from cost_pipeline.render.insights.wording import OUTCOME
-from cost_pipeline.render.paragraphs import notes, paragraph, sections
 
 _CAUSES_SHOWN = 5
 _STEPS_SHOWN = 10
