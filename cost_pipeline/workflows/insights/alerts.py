@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -50,9 +50,16 @@ class _Destination(NamedTuple):
 
 
 def send_alerts(
-    settings: Settings, *, now: datetime | None = None, dry_run: bool = False
+    settings: Settings,
+    *,
+    now: datetime | None = None,
+    dry_run: bool = False,
+    on_sent: Callable[[Collection[str], str], object] = lambda keys, destination: None,
 ) -> Delivery:
-    """A failing destination stops no other, and gets its alerts on the next call."""
+    """A failing destination stops no other, and gets its alerts on the next call.
+
+    `on_sent` lets a caller whose disk is thrown away record each delivery elsewhere too.
+    """
     now = now or datetime.now(UTC)
     state = State(settings.home)
     sent, held, failures = [], [], {}
@@ -71,6 +78,7 @@ def send_alerts(
                     failures[destination] = error
                 else:
                     alert_log.record_sent(state, alert.keys, destination.name, now)
+                    on_sent(alert.keys, destination.name)
                     sent.append(shown)
     if failures:
         causes = " ".join(
