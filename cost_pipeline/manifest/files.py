@@ -1,8 +1,5 @@
 """What only the project's folder can tell: seed headers, vars, and edits since the compile."""
 
-import csv
-import hashlib
-import io
 import json
 import os
 import re
@@ -19,7 +16,8 @@ from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import csv_header
 from cost_pipeline.manifest.jinja import TAG
-from cost_pipeline.manifest.project import Fixture, Node, Project, SeedFile
+from cost_pipeline.manifest.project import Fixture, Node, Project
+from cost_pipeline.manifest.seeds import matches_checksum, read_seed
 
 _WRITTEN_VAR = re.compile(r"""\{\{-?\s*var\(\s*["']([^"']+)["']""")
 _BLOCK = re.compile(r"\{%[-+]?\s*(macro|snapshot)\s+(\w+)")
@@ -47,9 +45,9 @@ def with_files(
         root = folder if node.package == name else packages / node.package
         if node.fixtures:
             nodes[uid] = replace(node, fixtures=tuple(_filled(f, root) for f in node.fixtures))
-        elif (content := _content(root, node.path)) is not None:
-            nodes[uid] = replace(node, seed=_seed(content, node.config.delimiter))
-            if node.package == name and not _matches_checksum(content, node.checksum):
+        elif seed := _file(root, node.path):
+            nodes[uid] = replace(node, seed=read_seed(seed, node.config.delimiter))
+            if node.package == name and not matches_checksum(seed, node.checksum):
                 stale.add(node.path)
     if find_stale:
         stale.update(_edited_code(project, folder, name, manifest))
@@ -98,39 +96,19 @@ def _vars(document: dict[str, Any], project: Project) -> dict[str, str]:
     return values
 
 
-def _content(root: Path, path: str) -> bytes | None:
+def _file(root: Path, path: str) -> Path | None:
     """A file that the manifest names. The manifest is untrusted, so it must lie under `root`."""
     file = (root / path).resolve()
-    return file.read_bytes() if file.is_relative_to(root.resolve()) and file.is_file() else None
+    return file if file.is_relative_to(root.resolve()) and file.is_file() else None
+
+
+def _content(root: Path, path: str) -> bytes | None:
+    file = _file(root, path)
+    return file.read_bytes() if file else None
 
 
 def _text(content: bytes) -> str:
     return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-
-
-def _seed(content: bytes, delimiter: str) -> SeedFile | None:
-    try:
-        reader = csv.reader(io.StringIO(_text(content), newline=None), delimiter=delimiter)
-        header = next((row for row in reader if row), [])
-        hashes, rows = [hashlib.sha256() for _ in header], 0
-        for row in filter(None, reader):
-            rows += 1
-            for column, value in zip(hashes, row, strict=False):
-                column.update(value.encode() + b"\0")
-    except (csv.Error, TypeError):
-        return None
-    digests = tuple(column.hexdigest()[:16] for column in hashes)
-    return SeedFile(tuple(name.strip() for name in header), digests, rows) if header else None
-
-
-def _matches_checksum(content: bytes, checksum: str | None) -> bool:
-    """dbt's versions differ in which white space they hash."""
-    text = content.decode(errors="replace")
-    unix = text.replace("\r\n", "\n")
-    forms = (text.strip(), text, unix.strip(), unix, " ".join(text.split()))
-    return checksum is None or any(
-        hashlib.sha256(f.encode()).hexdigest() == checksum for f in forms
-    )
 
 
 def _filled(fixture: Fixture, root: Path) -> Fixture:
