@@ -1,12 +1,15 @@
 """Turn a manifest, the catalog beside it and the project's files into a `Project`."""
 
 import contextlib
+import functools
 from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from cost_pipeline.cores import forked, usable_cores
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import raw
 from cost_pipeline.manifest.artifacts import decode_artifact, find_catalog, find_manifest
@@ -17,6 +20,7 @@ from cost_pipeline.manifest.fixtures import read_fixtures
 from cost_pipeline.manifest.jinja import config_arguments, is_built_in, traits_in, vars_in
 from cost_pipeline.manifest.project import CatalogEntry, Column, Macro, Node, Project, Relation
 
+_WORTH_A_PROCESS_BYTES = 8 * 2**20
 _NO_PARENTS = raw.DependsOn()
 _WITHOUT_RELATION = frozenset({"test", "unit_test", "analysis", "operation"})
 
@@ -55,6 +59,21 @@ def load_project(
     from cost_pipeline.manifest.files import with_files
 
     return with_files(project, project_dir, manifest, file, find_stale)
+
+
+@contextlib.contextmanager
+def loading_aside(file: Path, project_dir: Path | None) -> Iterator[Callable[[], Project]]:
+    """Gives a function that returns the project. A large one loads on another core meanwhile."""
+    if usable_cores() < 2 or file.stat().st_size < _WORTH_A_PROCESS_BYTES:
+        yield functools.cache(lambda: load_project(file, project_dir))
+        return
+    with forked(1) as pool:
+        encoded = pool.submit(_encoded_project, file, project_dir)
+        yield functools.cache(lambda: msgspec.msgpack.decode(encoded.result(), type=Project))
+
+
+def _encoded_project(file: Path, project_dir: Path | None) -> bytes:
+    return msgspec.msgpack.encode(load_project(file, project_dir))
 
 
 def _project(

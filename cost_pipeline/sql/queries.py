@@ -1,16 +1,13 @@
 """Parse each distinct statement once. sqlglot is loaded only when there is one to parse."""
 
-import multiprocessing
-import os
-import sys
-import threading
 from collections.abc import Container, Iterable
-from concurrent.futures import ProcessPoolExecutor
 
 import msgspec
 
+from cost_pipeline.cores import forked, usable_cores
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.conditions import refs_in
+from cost_pipeline.sql.kept_trees import KeptTrees
 from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS
 
 Parsed = tree.Select | tree.SetOperation | str
@@ -18,17 +15,20 @@ Parsed = tree.Select | tree.SetOperation | str
 
 # Below this much SQL a process, starting it costs more than it saves.
 _CHARACTERS_PER_PROCESS = 100_000
-_MAX_PROCESSES = 8
+_decode = msgspec.msgpack.Decoder(Parsed).decode
 
 
 class Queries:
-    def __init__(self, dialect: str) -> None:
+    def __init__(self, dialect: str, kept: bytes = b"") -> None:
+        """`kept` is what `keep` gave earlier."""
         self._dialect = dialect
+        self._kept = KeptTrees(kept, dialect)
         self._parsed: dict[str, Parsed] = {}
 
     def get(self, sql: str) -> Parsed:
         if sql not in self._parsed:
-            self._parsed[sql] = _parse(sql, self._dialect)
+            kept = self._kept.get(sql)
+            self._parsed[sql] = _decode(kept) if kept else _parse(sql, self._dialect)
         return self._parsed[sql]
 
     def names_in(self, expression: str, known: Container[str]) -> tuple[str, ...]:
@@ -47,26 +47,28 @@ class Queries:
 
     def prefetch(self, statements: Iterable[str | None]) -> None:
         """Parse these on every core, if there are enough of them."""
-        waiting = sorted({sql for sql in statements if sql and sql not in self._parsed}, key=len)
-        processes = min(_spare_cores(), sum(map(len, waiting)) // _CHARACTERS_PER_PROCESS)
+        new = (sql for sql in set(statements) if sql and sql not in self._parsed)
+        waiting = sorted((sql for sql in new if sql not in self._kept), key=len)
+        processes = min(usable_cores(), sum(map(len, waiting)) // _CHARACTERS_PER_PROCESS)
         if processes < 2:
             return
         self.get(waiting.pop(0))  # Loads the dialect, so that the children inherit it.
         ours, *shares = (waiting[start::processes] for start in range(processes))
-        with ProcessPoolExecutor(len(shares), multiprocessing.get_context("fork")) as pool:
+        with forked(len(shares)) as pool:
             replies = [pool.submit(_parse_all, share, self._dialect) for share in shares]
             for sql in ours:
                 self.get(sql)
             for share, reply in zip(shares, replies, strict=True):
-                parsed = msgspec.msgpack.decode(reply.result(), type=list[Parsed])
-                self._parsed.update(zip(share, parsed, strict=True))
+                self._parsed.update(zip(share, map(_decode, reply.result()), strict=True))
 
-
-def _spare_cores() -> int:
-    # Forking is only safe on Linux, and only in a process with no other threads.
-    if sys.platform != "linux" or threading.active_count() > 1:
-        return 1
-    return min(len(os.sched_getaffinity(0)), _MAX_PROCESSES)
+    def keep(self, statements: Iterable[str]) -> bytes:
+        """The trees of these statements, for a later `Queries`."""
+        trees: dict[str, bytes | None] = dict.fromkeys(statements)
+        self.prefetch(trees)
+        new = (sql for sql in trees if sql not in self._kept)
+        return self._kept.renewed(
+            trees | {sql: msgspec.msgpack.encode(self.get(sql)) for sql in new}
+        )
 
 
 def _parse(sql: str, dialect: str) -> Parsed:
@@ -79,5 +81,5 @@ def _parse(sql: str, dialect: str) -> Parsed:
         return str(error)
 
 
-def _parse_all(statements: list[str], dialect: str) -> bytes:
-    return msgspec.msgpack.encode([_parse(sql, dialect) for sql in statements])
+def _parse_all(statements: list[str], dialect: str) -> list[bytes]:
+    return [msgspec.msgpack.encode(_parse(sql, dialect)) for sql in statements]

@@ -3,6 +3,7 @@
 Every call is one short connection under the file's lock, so nobody waits long for another.
 """
 
+import base64
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from cost_pipeline.check.report import Report
 from cost_pipeline.manifest.project import Project
@@ -39,6 +41,7 @@ _MIGRATIONS = (
     );
     create table alert_snoozes (subject varchar primary key, until date);
     """,
+    "create table trees (project varchar, content blob)",
 )
 _OLDEST_FIRST = "order by merged_at, rowid"
 _NEWEST = """
@@ -87,7 +90,13 @@ class State:
 
     def baseline(self, project: str, commit: str) -> Project | None:
         where = _where(project=project, commit=commit)
-        return self._projects(f"select project, baseline from merges {where}").get(project)
+        found = self._projects(f"select project, baseline from merges {where}").get(project)
+        return replace(found, trees=self.trees(project)) if found else None
+
+    def trees(self, project: str) -> bytes:
+        """The parsed SQL of the baseline that was saved last."""
+        rows = self._rows(f"select content from trees {_where(project=project)}")
+        return rows[0][0] if rows else b""
 
     def latest_baselines(self, *, but: str | None = None) -> dict[str, Project]:
         """Production's newest baseline of each project."""
@@ -96,7 +105,9 @@ class State:
     def save_merge(self, merge: Merge, project: Project, items: Iterable[OpenItem] = ()) -> None:
         """Store a baseline and the items that it opened or closed, all or nothing."""
         with self.writing() as connection:
-            root = project_objects.write_project(connection, project)
+            root = project_objects.write_project(connection, replace(project, trees=b""))
+            if project.trees:
+                _put(connection, "trees", {"project": merge.project}, project.trees)
             key = {"project": merge.project, "commit": merge.commit}
             _put(connection, "merges", key, merge.merged_at, merge.is_production, root, merge)
             _put_items(connection, items)
@@ -218,6 +229,8 @@ def _where(**equal: object) -> str:
 def _literal(value: object) -> str:
     if value is None:
         return "null"
+    if isinstance(value, bytes):
+        return f"from_base64('{base64.b64encode(value).decode()}')"
     if isinstance(value, msgspec.Struct | PendingMerge):
         return sql_string(msgspec.json.encode(value).decode())
     return sql_string(value)

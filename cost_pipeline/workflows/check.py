@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from cost_pipeline.check.cost.estimator import Estimator
@@ -13,7 +13,7 @@ from cost_pipeline.check.run import run_check
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.manifest.artifacts import PROJECT_FILE, find_manifest
-from cost_pipeline.manifest.load import load_project
+from cost_pipeline.manifest.load import load_project, loading_aside
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
 
@@ -32,16 +32,17 @@ def check_artifacts(
     """`base` is a path or a pushed commit. With none, git says what to compare with."""
     head_file = find_manifest(head)
     project_dir = project_dir or _project_around(head_file)
-    after = load_project(head_file, project_dir)
     changed_files: list[str] = []
-    if base is None:
-        before, changed_files = _from_git(settings, after, project_dir or Path())
-    elif Path(base).exists() or _looks_like_a_path(str(base)):
-        before = _load_base(find_manifest(Path(base)), head_file, base_project_dir, project_dir)
-    else:
-        from cost_pipeline.workflows.baselines import load_baseline
+    with loading_aside(head_file, project_dir) as loaded_head:
+        if base is None:
+            before, changed_files = _from_git(settings, loaded_head, project_dir or Path())
+        elif Path(base).exists() or _looks_like_a_path(str(base)):
+            before = _load_base(find_manifest(Path(base)), head_file, base_project_dir, project_dir)
+        else:
+            from cost_pipeline.workflows.baselines import load_baseline
 
-        before = load_baseline(settings, str(base), after.name)
+            before = load_baseline(settings, str(base), loaded_head)
+        after = loaded_head()
     if before and before.vars is None and after.vars is not None and project_dir:
         before = _with_vars_from_git(before, after, project_dir)
 
@@ -118,7 +119,9 @@ def _load_base(file: Path, head_file: Path, folder: Path | None, head_dir: Path 
     return load_project(file, folder or (around if is_own else None), find_stale=False)
 
 
-def _from_git(settings: Settings, head: Project, folder: Path) -> tuple[Project | None, list[str]]:
+def _from_git(
+    settings: Settings, head: Callable[[], Project], folder: Path
+) -> tuple[Project | None, list[str]]:
     """The pushed baseline of the merge base, or else the files changed since it."""
     try:
         git, commit, prefix = _merge_base(folder)
@@ -131,7 +134,7 @@ def _from_git(settings: Settings, head: Project, folder: Path) -> tuple[Project 
         from cost_pipeline.workflows.baselines import load_baseline
 
         with contextlib.suppress(InputError):
-            return load_baseline(settings, commit, head.name), []
+            return load_baseline(settings, commit, head), []
     changed = git.changed_files(commit)
     return None, [path.removeprefix(prefix) for path in changed if path.startswith(prefix)]
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -63,10 +64,13 @@ def test_outside_git_the_commit_must_be_given(tmp_path, monkeypatch):
     push_target(settings, tmp_path / "target", commit="abcd1")
     pushed = push_target(settings, tmp_path / "target", commit="abcd2", pr_title="Second")
     assert (pushed.merge.previous, pushed.merge.title) == ("abcd1", "Second")
+    head = partial(load_project, tmp_path / "target")
     with pytest.raises(InputError, match="several baselines"):
-        load_baseline(settings, "abcd")
+        load_baseline(settings, "abcd", head)
     with pytest.raises(InputError, match="cost-pipeline push"):
-        load_baseline(settings, "ffff")
+        load_baseline(settings, "ffff", head)
+    with pytest.raises(InputError, match="project other"):
+        load_baseline(settings, "abcd1", lambda: replace(head(), name="other"))
 
 
 @pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus of real manifests")
@@ -81,8 +85,9 @@ def test_real_manifests_come_back_as_they_went_in(tmp_path, monkeypatch):
         "jaffle-databricks",
     ):
         push_target(settings, CORPUS / name, commit=name)
-        stored = load_baseline(settings, name)
-        assert replace(stored, metadata={}) == replace(load_project(CORPUS / name), metadata={})
+        head = partial(load_project, CORPUS / name)
+        stored = load_baseline(settings, name, head)
+        assert replace(stored, metadata={}, trees=b"") == replace(head(), metadata={})
 
 
 def test_a_bucket_keeps_the_usage_file_beside_its_baselines(tmp_path, monkeypatch):
