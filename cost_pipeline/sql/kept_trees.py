@@ -3,6 +3,7 @@
 import functools
 import zlib
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -45,7 +46,5 @@ class KeptTrees:
 
 
 def _maker(dialect: str) -> str:
-    import sqlglot
-
     code = (Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in _MAKERS)
-    return digest("".join((dialect, sqlglot.__version__, *code)))
+    return digest("".join((dialect, version("sqlglot"), *code)))
