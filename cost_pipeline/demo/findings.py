@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterator
 from decimal import Decimal
 
+from cost_pipeline.check.causes import short_name as node_name
 from cost_pipeline.demo.company import DRIFTING, Company
-from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.terminal import paragraph, sections
 from cost_pipeline.settings import Settings

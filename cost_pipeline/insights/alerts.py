@@ -12,6 +12,7 @@ from cost_pipeline.insights.blame import Step
 from cost_pipeline.insights.budgets import BudgetStatus
 from cost_pipeline.insights.freshness import Source
 from cost_pipeline.money import format_money
+from cost_pipeline.words import count
 
 RECENT_DAYS = 14
 """Older events are history, not news, so a backfill is silent."""
@@ -94,7 +95,7 @@ def _step_alert(steps: list[Step], owner: str | None, currency: str) -> Alert:
     else:
         lines = listed[:_MOST_NODES_LISTED]
         if len(steps) > _MOST_NODES_LISTED:
-            lines.append(f"{len(steps) - _MOST_NODES_LISTED} more nodes")
+            lines.append(count(len(steps) - _MOST_NODES_LISTED, "more node"))
         lines.append(f"On `{first.name}`: {' '.join(first.evidence)}")
     return Alert(
         kind="step",

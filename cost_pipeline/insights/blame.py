@@ -10,8 +10,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.insights.movement import Part, label_of
-from cost_pipeline.insights.nodes import Lineage, NodeKey, node_name
+from cost_pipeline.insights.nodes import Lineage, NodeKey
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.steps import Shift, StepKind, best_split
 from cost_pipeline.money import format_money
@@ -84,7 +85,7 @@ class Step(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        return self.node if self.part else node_name(self.node)
+        return self.node if self.part else short_name(self.node)
 
 
 class Build(NamedTuple):
@@ -240,7 +241,7 @@ class Detective(Struct, frozen=True, dict=True):
 
     def _case_against(self, suspects: list[_Suspect], key: NodeKey, shift: Shift) -> Iterable[str]:
         merge, touched, remoteness = suspects[0]
-        name = f"`{node_name(touched)}`"
+        name = f"`{short_name(touched)}`"
         what = ("it", f"{name}, which it reads,", f"{name}, further upstream,")[remoteness]
         lag = (shift.day - merge.merged_at.date()).days
         when = "the same day" if lag < 1 else "a day earlier" if lag == 1 else f"{lag} days earlier"

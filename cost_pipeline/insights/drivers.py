@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.insights.blame import Step
 from cost_pipeline.insights.explanation import Explanation
 from cost_pipeline.insights.movement import Cause
-from cost_pipeline.insights.nodes import node_name
+from cost_pipeline.words import count
 
 _PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
 
@@ -49,12 +50,11 @@ class Driver(NamedTuple):
     @property
     def name(self) -> str:
         subject = self.cause.subject
-        return node_name(subject) if self.cause.is_node else platform_name(subject)
+        return short_name(subject) if self.cause.is_node else platform_name(subject)
 
     @property
     def others(self) -> str:
-        count = self.other_nodes
-        return f" and {count} more {'node' if count == 1 else 'nodes'}" if count else ""
+        return f" and {count(self.other_nodes, 'more node')}" if self.other_nodes else ""
 
 
 def drivers_of(why: Explanation) -> list[Driver]:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import PurePosixPath
 
-from cost_pipeline.insights.nodes import NodeInfo, node_name
+from cost_pipeline.check.causes import short_name
+from cost_pipeline.insights.nodes import NodeInfo
 
 _NODE_FILES = (".sql", ".py", ".csv")
 
@@ -14,7 +15,7 @@ class NodeFiles:
         self._by_stem = defaultdict(list)
         for info in nodes:
             path = PurePosixPath(info.path.replace("\\", "/")) if info.path else None
-            self._by_stem[path.stem if path else node_name(info.node)].append((path, info.node))
+            self._by_stem[path.stem if path else short_name(info.node)].append((path, info.node))
 
     def changed(self, files: Mapping[str, str]) -> dict[str, str]:
         """A node with no known path is taken to live in the file that bears its name."""

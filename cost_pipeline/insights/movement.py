@@ -31,6 +31,7 @@ _WORDING: dict[Part, tuple[str, str]] = {
     "ci_and_dev": ("CI and development", "CI and development"),
     "unattributed": ("Spend with no query", "Spend with no query"),
 }
+_MOST_CAUSES = 40
 _PRECISION = Decimal("1e-12")
 
 
@@ -81,9 +82,7 @@ class Movement(Struct, frozen=True, kw_only=True):
     """The largest single contributions, either way."""
 
 
-def split_change(
-    spenders: Iterable[Spender], before: Period, after: Period, *, most_causes: int = 40
-) -> Movement:
+def split_change(spenders: Iterable[Spender], before: Period, after: Period) -> Movement:
     cost_before = cost_after = Decimal(0)
     parts = dict.fromkeys(_WORDING, Decimal(0))
     amounts: dict[tuple[Part, str, str | None, bool], Decimal] = defaultdict(Decimal)
@@ -117,7 +116,7 @@ def split_change(
                 is_node=is_node,
                 amount=amount,
             )
-            for (part, subject, project, is_node), amount in largest[:most_causes]
+            for (part, subject, project, is_node), amount in largest[:_MOST_CAUSES]
             if round(amount, 2)
         ),
     )

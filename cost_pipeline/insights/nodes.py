@@ -1,6 +1,5 @@
 """dbt nodes, as far as the ledger knows them."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -8,7 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.errors import InputError
+from cost_pipeline.words import did_you_mean
 
 UNSTORED = frozenset({"view", "ephemeral"})
 """Materializations whose query runs again for each reader."""
@@ -43,14 +44,6 @@ class NodeInfo(Struct, frozen=True, gc=False):
 
 def node_type(unique_id: str) -> str:
     return unique_id.partition(".")[0]
-
-
-def node_name(unique_id: str) -> str:
-    """The name a person would type: no type, package or test hash."""
-    parts = unique_id.split(".")
-    if len(parts) < 3:
-        return unique_id
-    return parts[2] if parts[0] == "test" else ".".join(parts[2:])
 
 
 class Lineage:
@@ -104,14 +97,13 @@ def find_node(nodes: Iterable[NodeInfo], wanted: str) -> str:
     if wanted in known:
         return wanted
     folded = wanted.lower()
-    matches = sorted(node for node in known if folded in (node.lower(), node_name(node).lower()))
+    matches = sorted(node for node in known if folded in (node.lower(), short_name(node).lower()))
     if len(matches) == 1:
         return matches[0]
     if matches:
         raise InputError(f"`{wanted}` names several nodes.", f"Give one of {', '.join(matches)}.")
-
-    close = difflib.get_close_matches(folded, {node_name(node) for node in known}, n=1)
     raise InputError(
         f"The ledger has no node `{wanted}`.",
-        f"Did you mean `{close[0]}`?" if close else "`cost-pipeline costs --by node` lists them.",
+        did_you_mean(folded, map(short_name, known))
+        or "`cost-pipeline costs --by node` lists them.",
     )

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Literal
+
+from cost_pipeline.words import matches
 
 Stage = Literal["production", "ci", "dev"]
 
@@ -17,6 +18,6 @@ _PRODUCTION = {"prod", "prd", "production"}
 def stage_of(target: str, non_production: Sequence[str] = ()) -> Stage:
     words = set(re.findall("[a-z]+", target.lower()))
     named = next((stage for stage, marks in _WORDS.items() if words & marks), None)
-    if any(fnmatchcase(target.lower(), glob.lower()) for glob in non_production):
+    if matches(non_production, target):
         return named or "dev"
     return named if named and not words & _PRODUCTION else "production"

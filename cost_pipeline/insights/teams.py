@@ -1,12 +1,13 @@
 """Says whose spend a row is."""
 
 import re
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Sequence
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.insights.blame import Step
-from cost_pipeline.insights.nodes import Lineage, NodeKey, node_name
+from cost_pipeline.insights.nodes import Lineage, NodeKey
 from cost_pipeline.settings.reporting import TeamRule
+from cost_pipeline.words import matches
 
 _TEAM_TAG = re.compile(r"team[:=_-](.+)", re.IGNORECASE)
 
@@ -24,9 +25,9 @@ class Teams:
             folders = [f"{path.rstrip('/')}/*" for path in rule.paths]
             for info in infos:
                 if (
-                    _matches(rule.nodes, info.node, node_name(info.node))
-                    or _matches([*rule.paths, *folders], info.path)
-                    or _matches(rule.tags, *info.tags)
+                    matches(rule.nodes, info.node, short_name(info.node))
+                    or matches([*rule.paths, *folders], info.path)
+                    or matches(rule.tags, *info.tags)
                 ):
                     return rule.name
         for info in infos:
@@ -47,10 +48,6 @@ class Teams:
         if node:
             return self.of_node(NodeKey(project, node))
         for rule in self._rules:
-            if _matches(rule.clients, client) or _matches(rule.warehouses, warehouse):
+            if matches(rule.clients, client) or matches(rule.warehouses, warehouse):
                 return rule.name
         return None
-
-
-def _matches(globs: Iterable[str], *names: str | None) -> bool:
-    return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs for name in names if name)

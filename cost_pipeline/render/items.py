@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from cost_pipeline.check.causes import short_name
 from cost_pipeline.render.formats.markdown import code, one_line, sentence
-from cost_pipeline.render.wording import count
 from cost_pipeline.store.baseline_files import Baseline
 from cost_pipeline.store.records import Merge, OpenItem
+from cost_pipeline.words import count
 
 _KINDS = {
     "at_risk": "At risk",

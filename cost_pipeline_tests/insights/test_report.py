@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from contextlib import chdir, contextmanager
 from dataclasses import replace
@@ -161,7 +162,7 @@ def test_names_stay_text_in_the_page_and_the_csv(browser, written):
         page.select_option("#by", "warehouse")
         assert f"'{FORMULA}" in [row[0] for row in exported(page, "#explore-csv")]
         assert page.locator("img").count() == 0
-    assert "<" not in markdown(written.report)
+    assert "<" not in re.sub("`[^`]+`", "", markdown(written.report))
 
 
 def test_weekly_buckets_and_folded_nodes_keep_the_totals(browser, settings, monkeypatch):

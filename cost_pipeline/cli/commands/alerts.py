@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cost_pipeline.cli.analysis_options import Format, show
+from cost_pipeline.cli.options import Format, show
 
 
 def command(
@@ -18,4 +18,5 @@ def command(
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.insights.alerts import send_alerts
 
-    show(send_alerts(load_settings(), dry_run=dry_run), format, alerts_text)
+    delivery = send_alerts(load_settings(), dry_run=dry_run)
+    show(format, delivery, alerts_text(delivery))

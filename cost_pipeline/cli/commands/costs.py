@@ -1,29 +1,23 @@
 """`cost-pipeline costs`."""
 
-import json
 import sys
-from datetime import datetime
 from typing import Annotated, Literal
 
 import typer
 
+from cost_pipeline.cli.options import Since, Until, show
 from cost_pipeline.errors import InputError
 
 _KEYS = (
     "node, node_type, project, package, materialized, group, owner, target, job, client, "
     "principal, platform, account, product, resource, basis, day, week or month"
 )
-_DAY = ["%Y-%m-%d"]
 
 
 def command(
     by: Annotated[str, typer.Option(metavar="KEY", help=f"Split by {_KEYS}.")] = "node",
-    since: Annotated[
-        datetime | None, typer.Option(formats=_DAY, metavar="DATE", help="The first billing day.")
-    ] = None,
-    until: Annotated[
-        datetime | None, typer.Option(formats=_DAY, metavar="DATE", help="The last, included.")
-    ] = None,
+    since: Since = None,
+    until: Until = None,
     where: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="Count only this, such as target=prod. Repeatable."),
@@ -37,7 +31,7 @@ def command(
     format: Annotated[Literal["table", "csv", "json"], typer.Option(help="The output.")] = "table",
 ) -> None:
     """Show where the bill went. The rows always add up to the total."""
-    from cost_pipeline.render.ledger.costs import costs_csv, costs_json, costs_text, notice_lines
+    from cost_pipeline.render.ledger.costs import costs_csv, costs_text, notice_lines
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.costs import read_costs
     from cost_pipeline.store.marts import open_marts
@@ -50,14 +44,11 @@ def command(
                 f"Cannot use --where {condition}.", "Give each key once, as KEY=VALUE."
             )
         filters[key] = value
-    first, last = (moment.date() if moment else None for moment in (since, until))
     with open_marts(load_settings().home) as marts:
-        costs = read_costs(marts, by, first, last, currency, filters)
+        costs = read_costs(marts, by, since, until, currency, filters)
 
-    if format == "json":
-        print(json.dumps(costs_json(costs), indent=2))
-    elif format == "csv":
+    if format == "csv":
         print(costs_csv(costs), end="")
         sys.stderr.writelines(f"{line}\n" for line in notice_lines(costs.notices))
     else:
-        print(costs_text(costs, top))
+        show(format, costs, costs_text(costs, top))

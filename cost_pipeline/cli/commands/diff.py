@@ -1,18 +1,12 @@
 import signal
 import textwrap
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from cost_pipeline.cli import check_options as options
 from cost_pipeline.errors import InputError
-
-if TYPE_CHECKING:
-    from cost_pipeline.workflows.diff.request import Stage
 
 
 def command(
@@ -79,6 +73,7 @@ def command(
     """Compile a git ref and the working tree, then check the change and compare its data."""
     from cost_pipeline.check.data.options import DataOptions
     from cost_pipeline.checkout.dbt import DbtOptions
+    from cost_pipeline.cli.progress import spinners
     from cost_pipeline.workflows.diff.request import DiffRequest
     from cost_pipeline.workflows.diff.run import run_diff
 
@@ -116,7 +111,7 @@ def command(
     )
     # Being told to stop then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _progress() as stage:
+    with spinners() as stage:
         result = run_diff(settings, request, stage)
 
     from cost_pipeline.render.check.data_diff import render_diff_text
@@ -133,26 +128,3 @@ def command(
         extra_json={"schemas": result.schemas} | ({"data": result.data} if execute else {}),
         extra_text=text and f"\n{text}\n",
     )
-
-
-@contextmanager
-def _progress() -> Iterator["Stage"]:
-    """On stderr: a spinner for each step that is running, and a line for each that is done."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False)
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    progress = Progress(*columns, console=console, transient=True)
-
-    @contextmanager
-    def stage(title: str) -> Iterator[None]:
-        task, began = progress.add_task(title), time.monotonic()
-        try:
-            yield
-            console.print(f"{title}: {time.monotonic() - began:.1f} s", style="dim")
-        finally:
-            progress.remove_task(task)
-
-    with progress if console.is_terminal else nullcontext():
-        yield stage

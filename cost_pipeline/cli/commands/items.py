@@ -1,20 +1,20 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from cost_pipeline.cli.options import Format, show
 
 
 def command(
     close: Annotated[
         list[str] | None, typer.Option(help="The id of an item that is dealt with. Repeatable.")
     ] = None,
-    format: Annotated[Literal["text", "json"], typer.Option(help="The output.")] = "text",
+    format: Format = "text",
 ) -> None:
     """List what merges have left at risk, widest reach first."""
-    import msgspec
-
     from cost_pipeline.render.items import items_text
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.merges.upkeep import current_items
 
     items = current_items(load_settings(), close or ())
-    print(msgspec.json.encode({"items": items}).decode() if format == "json" else items_text(items))
+    show(format, {"items": items}, items_text(items))

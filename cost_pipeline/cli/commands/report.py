@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cost_pipeline.cli.analysis_options import Format, Since, Until, day_of, show
+from cost_pipeline.cli.options import Format, Since, Until, show
 from cost_pipeline.errors import InputError
 
 
@@ -36,10 +36,10 @@ def command(
     if from_json:
         written = redraw_report(from_json, out)
     else:
-        written = write_report(load_settings(), out, since=day_of(since), until=day_of(until))
+        written = write_report(load_settings(), out, since=since, until=until)
     result = {
         "html": str(written.html),
         "json": str(written.json),
         "headline": headline(written.report),
     }
-    show(result, format, lambda _: f"{summary_line(written.report)}\nWrote {written.html}")
+    show(format, result, f"{summary_line(written.report)}\nWrote {written.html}")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cost_pipeline.cli.analysis_options import Format, Since, Until, day_of, show
+from cost_pipeline.cli.options import Format, Since, Until, show
 from cost_pipeline.errors import InputError
 
 
@@ -35,13 +35,11 @@ def command(
         raise InputError("--drop and --slow are two what-ifs.", "Give one of them.")
     if keep_every and slow is None:
         raise InputError("--keep-every needs a job.", "Name it with --slow.")
-    settings, first, last = load_settings(), day_of(since), day_of(until)
     job = drop if slow is None else slow
     if job is None:
-        report = find_savings(settings, since=first, until=last)
-        show(report, format, lambda result: savings_text(result, top))
+        report = find_savings(load_settings(), since=since, until=until)
+        show(format, report, savings_text(report, top))
     else:
         every = None if slow is None else keep_every or 2
-        show(
-            what_if(settings, job, keep_every=every, since=first, until=last), format, what_if_text
-        )
+        replayed = what_if(load_settings(), job, keep_every=every, since=since, until=until)
+        show(format, replayed, what_if_text(replayed))

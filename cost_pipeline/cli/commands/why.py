@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cost_pipeline.cli.analysis_options import Format, Since, Until, day_of, show
+from cost_pipeline.cli.options import Format, Since, Until, show
 
 
 def command(
@@ -22,5 +22,5 @@ def command(
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.insights.why import explain
 
-    result = explain(load_settings(), node, since=day_of(since), until=day_of(until), days=days)
-    show(result, format, why_text)
+    result = explain(load_settings(), node, since=since, until=until, days=days)
+    show(format, result, why_text(result))

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import median
 
-from cost_pipeline.insights.nodes import UNSTORED, NodeKey, is_test, node_name
+from cost_pipeline.check.causes import short_name
+from cost_pipeline.insights.nodes import UNSTORED, NodeKey, is_test
 from cost_pipeline.insights.periods import WEEK, per_month
 from cost_pipeline.insights.savings.facts import Facts
 from cost_pipeline.insights.savings.saving import (
@@ -63,10 +64,10 @@ def _view_saving(
     if not (make_table or worthwhile(run_less)):
         return None
 
-    name = node_name(view.node)
+    name = short_name(view.node)
     evidence = [
         f"Tests on the view `{name}` cost {a_month(facts, cost)}. "
-        f"`{node_name(dearest.node)}` runs its whole query "
+        f"`{short_name(dearest.node)}` runs its whole query "
         f"{times_a_day(facts.rates[dearest].builds)}."
     ]
     if make_table:
@@ -116,7 +117,7 @@ def tests_of_unchanged_data(facts: Facts, unclaimed: Unclaimed) -> Iterator[Savi
         saved = sum(cost for cost, _ in wasted.values())
         if not worthwhile(saved):
             continue
-        name, worst = node_name(subject.node), max(wasted, key=wasted.__getitem__)
+        name, worst = short_name(subject.node), max(wasted, key=wasted.__getitem__)
         yield Saving(
             kind="test_too_often",
             node=subject.node,
@@ -125,7 +126,7 @@ def tests_of_unchanged_data(facts: Facts, unclaimed: Unclaimed) -> Iterator[Savi
             certainty="estimated",
             title=f"Test `{name}` only when it changes",
             evidence=(
-                f"`{node_name(worst.node)}` runs {times_a_day(facts.rates[worst].builds)}, and "
+                f"`{short_name(worst.node)}` runs {times_a_day(facts.rates[worst].builds)}, and "
                 f"the data it reads changes {times_a_day(wasted[worst][1])}.",
                 *sharing_caveat(facts, list(wasted)),
             ),
@@ -184,7 +185,7 @@ def _table_edit(facts: Facts, view: NodeKey) -> tuple[str, str]:
 
 
 def _selection(tests: Iterable[NodeKey]) -> str:
-    return shlex.join(sorted(node_name(test.node) for test in tests))
+    return shlex.join(sorted(short_name(test.node) for test in tests))
 
 
 def _pace_edit(pace: str, tests: list[NodeKey]) -> tuple[str, str]:

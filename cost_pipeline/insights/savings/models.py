@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from cost_pipeline.insights.nodes import NodeKey, is_test, node_name, node_type
+from cost_pipeline.check.causes import short_name
+from cost_pipeline.insights.nodes import NodeKey, is_test, node_type
 from cost_pipeline.insights.periods import WEEK, per_month
 from cost_pipeline.insights.savings.facts import Facts, ReadCoverage
 from cost_pipeline.insights.savings.saving import (
@@ -42,7 +43,7 @@ def unread_models(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
         cost = sum(facts.rates[each].cost for each in claimed)
         if not worthwhile(cost):
             continue
-        name = node_name(key.node)
+        name = short_name(key.node)
         yield Saving(
             kind="unread_model",
             node=key.node,
@@ -83,7 +84,7 @@ def abandoned_relations(facts: Facts, unclaimed: Unclaimed) -> Iterator[Saving]:
             certainty="unknown" if storage is None else "measured",
             title=f"Drop `{stale.relation}`, which dbt no longer builds",
             evidence=(
-                f"`{node_name(stale.key.node)}` last built it on {stale.last_built}, and no node "
+                f"`{short_name(stale.key.node)}` last built it on {stale.last_built}, and no node "
                 "in the project does now.",
                 reads,
                 "Its storage cost is unknown."
@@ -111,7 +112,7 @@ def tables_to_make_incremental(facts: Facts, unclaimed: Unclaimed) -> Iterator[S
 
 
 def _incremental(facts: Facts, key: NodeKey, growth: float, unclaimed: Unclaimed) -> Saving:
-    rate, info, name = facts.rates[key], facts.lineage[key], node_name(key.node)
+    rate, info, name = facts.rates[key], facts.lineage[key], short_name(key.node)
     unique_key, time = _unique_key(facts, key), info.time_column
     missing = [mark for mark, column in (("KEY", unique_key), ("TIME", time)) if not column]
     own = f", with your own {' and '.join(missing)} column" if missing else ""
@@ -142,8 +143,8 @@ def _incremental(facts: Facts, key: NodeKey, growth: float, unclaimed: Unclaimed
 
 def _unique_key(facts: Facts, key: NodeKey) -> str | None:
     """dbt names a `unique` test after its model and column."""
-    pattern = re.compile(rf"unique_{re.escape(node_name(key.node))}_(\w+)")
-    names = sorted(node_name(test.node) for test in facts.lineage.children(key) if is_test(test))
+    pattern = re.compile(rf"unique_{re.escape(short_name(key.node))}_(\w+)")
+    names = sorted(short_name(test.node) for test in facts.lineage.children(key) if is_test(test))
     return next((match[1] for match in map(pattern.fullmatch, names) if match), None)
 
 

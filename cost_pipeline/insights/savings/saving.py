@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.insights.nodes import NodeInfo, NodeKey, node_name
+from cost_pipeline.check.causes import short_name
+from cost_pipeline.insights.nodes import NodeInfo, NodeKey
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.savings.facts import Facts
 from cost_pipeline.money import format_money
@@ -57,7 +58,7 @@ def a_month(facts: Facts, daily: float) -> str:
 
 
 def source_of(info: NodeInfo) -> str:
-    return f"`{info.path}`" if info.path else f"the SQL of `{node_name(info.node)}`"
+    return f"`{info.path}`" if info.path else f"the SQL of `{short_name(info.node)}`"
 
 
 def times_a_day(rate: float) -> str:

@@ -1,10 +1,10 @@
 """A change's cost as plain text. The text and Markdown renderers lay it out and escape it."""
 
-from collections import Counter
 from decimal import Decimal
 
 from cost_pipeline.check.cost.report import CostReport, Estimate, Method, NodeCost, Status
 from cost_pipeline.money import format_money
+from cost_pipeline.words import some
 
 _METHODS: dict[Method | None, str] = {
     "dry_run": "dry run",
@@ -68,10 +68,9 @@ def cost_notes(cost: CostReport) -> list[str]:
         f"`{each.name}`: {_amount(each.cost.amount, each.cost.low, each.cost.high)}."
         for each in cost.one_off
     ]
-    for note, count in Counter(node.note for node in cost.nodes if node.note).items():
-        names = [f"`{node.name}`" for node in cost.nodes if node.note == note][:_NAMED]
-        more = f" and {count - _NAMED} more" if count > _NAMED else ""
-        notes.append(f"{', '.join(names)}{more}: {note}.")
+    for note in dict.fromkeys(node.note for node in cost.nodes if node.note):
+        names = [f"`{node.name}`" for node in cost.nodes if node.note == note]
+        notes.append(f"{some(names, _NAMED)}: {note}.")
     notes += [_writes(node) for node in cost.nodes[:_NAMED] if node.head and node.head.write_bytes]
     if cost.share_delta:
         notes.append(
@@ -84,7 +83,7 @@ def cost_notes(cost: CostReport) -> list[str]:
     return [*notes, *cost.basis]
 
 
-def format_bytes(size: int) -> str:
+def _size(size: int) -> str:
     amount = Decimal(size)
     for unit in ("B", "KiB", "MiB", "GiB"):
         if amount < 1024:
@@ -100,7 +99,7 @@ def _short(name: str) -> str:
 
 def _writes(node: NodeCost) -> str:
     assert node.head
-    whole, written = format_bytes(node.head.bytes or 0), format_bytes(node.head.write_bytes or 0)
+    whole, written = _size(node.head.bytes or 0), _size(node.head.write_bytes or 0)
     return f"Of the {whole} that a run of `{node.name}` reads, its MERGE adds {written}."
 
 
@@ -118,7 +117,7 @@ def _one_run(estimate: Estimate | None) -> str:
     else:
         mark = "≥" if estimate.high is None else "≤" if estimate.amount == estimate.high else "~"
         shown = mark + format_money(estimate.amount)
-    return shown if estimate.bytes is None else f"{shown} ({format_bytes(estimate.bytes)})"
+    return shown if estimate.bytes is None else f"{shown} ({_size(estimate.bytes)})"
 
 
 def _amount(

@@ -7,6 +7,9 @@ from cost_pipeline.money import decimal_string
 _ENCODER = msgspec.json.Encoder(decimal_format=decimal_string)
 
 
-def insight_json(result: object, *, indent: int | None = None) -> bytes:
-    encoded = _ENCODER.encode(result)
-    return encoded if indent is None else msgspec.json.format(encoded, indent=indent)
+def compact_json(result: object) -> bytes:
+    return _ENCODER.encode(result)
+
+
+def indented_json(result: object) -> str:
+    return msgspec.json.format(compact_json(result), indent=2).decode()

@@ -19,12 +19,8 @@ def code(text: str) -> str:
     return f"{fence}{padding}{text}{padding}{fence}"
 
 
-def escape(text: str) -> str:
-    return _unmarked(_escape(one_line(text)))
-
-
 def sentence(text: str) -> str:
-    """As `escape`, but names in backticks stay code."""
+    """Everything is escaped, but names in backticks stay code."""
     parts = re.split(r"`([^`]+)`", one_line(text))
     pieces = [code(part) if index % 2 else _escape(part) for index, part in enumerate(parts)]
     # Two code spans that touch would read as one with a longer fence.

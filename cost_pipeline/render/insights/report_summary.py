@@ -1,15 +1,14 @@
 """The report in brief: for the terminal, and for the report asset in Dagster's UI."""
 
 import base64
-import re
 
 from cost_pipeline.insights.dashboard import Dashboard
 from cost_pipeline.insights.digest import TOP, cause_lines, change_line
 from cost_pipeline.money import format_money
+from cost_pipeline.render.formats.markdown import sentence
 
 _WEEKS_DRAWN = 12
 _BAR_WIDTH, _BAR_HEIGHT = 64, 110
-_PUNCTUATION = re.compile(r"[^\w\s.,$%()+-]|_")
 
 
 def headline(report: Dashboard) -> dict[str, str | float | int]:
@@ -46,21 +45,18 @@ def markdown(report: Dashboard) -> str:
         for saving in report.savings.savings[:TOP]
     ]
     chart = base64.b64encode(_weekly_chart(report).encode()).decode()
-    blocks = [_text(summary_line(report)), f"![Spend by week](data:image/svg+xml;base64,{chart})"]
+    blocks = [
+        sentence(summary_line(report)),
+        f"![Spend by week](data:image/svg+xml;base64,{chart})",
+    ]
     for title, lines in (
         ("What moved it", causes),
         ("What to do", savings),
         ("Notes", report.notices),
     ):
         if lines:
-            blocks += [f"### {title}", "\n".join(f"- {_text(line)}" for line in lines)]
+            blocks += [f"### {title}", "\n".join(f"- {sentence(line)}" for line in lines)]
     return "\n\n".join(blocks)
-
-
-def _text(line: str) -> str:
-    return _PUNCTUATION.sub(
-        lambda mark: f"&#{ord(mark[0])};", " ".join(line.replace("`", "").split())
-    )
 
 
 def _weekly_chart(report: Dashboard) -> str:

@@ -10,7 +10,7 @@ from cost_pipeline.render.formats.terminal import notes, paragraph, printable, s
 from cost_pipeline.render.insights.wording import CERTAINTY, what_if_lines, what_if_title
 
 
-def savings_text(report: SavingsReport, top: int = 5) -> str:
+def savings_text(report: SavingsReport, top: int) -> str:
     total, spend = (
         format_money(amount, report.currency)
         for amount in (report.monthly_total, report.monthly_spend)

@@ -3,10 +3,10 @@
 from datetime import date
 from decimal import Decimal
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.insights.digest import cause_lines, change_line
 from cost_pipeline.insights.drivers import step_groups
 from cost_pipeline.insights.explanation import Explanation
-from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.terminal import notes, paragraph, sections, text_table
 from cost_pipeline.render.insights.wording import OUTCOME
@@ -26,7 +26,7 @@ def _signed(amount: Decimal | None, why: Explanation) -> str:
 def _change(why: Explanation) -> list[str]:
     if why.change is None:
         return []
-    subject = f"`{node_name(why.node)}` cost" if why.node else "The bill was"
+    subject = f"`{short_name(why.node)}` cost" if why.node else "The bill was"
     rows = [
         (part.label, _signed(part.amount, why))
         for part in why.change.parts

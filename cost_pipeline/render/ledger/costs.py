@@ -1,31 +1,14 @@
-"""A breakdown of the ledger as a table, CSV or JSON."""
+"""A breakdown of the ledger as a table or CSV."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, astuple, fields
+from dataclasses import astuple, fields
 from decimal import Decimal
-from typing import Any
 
-from cost_pipeline.money import decimal_string, format_money
+from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.csv import to_csv
 from cost_pipeline.render.formats.terminal import printable, text_table
 from cost_pipeline.store.costs import Breakdown, CostRow
 from cost_pipeline.store.notices import Notice
-
-
-def costs_json(costs: Breakdown) -> dict[str, Any]:
-    return {
-        "by": costs.by,
-        "rows": [
-            asdict(row)
-            | {"cost": decimal_string(row.cost), "list_cost": decimal_string(row.list_cost)}
-            for row in costs.rows
-        ],
-        "total": decimal_string(costs.total),
-        "currency": costs.currency,
-        "first_day": str(costs.first_day) if costs.first_day else None,
-        "last_day": str(costs.last_day) if costs.last_day else None,
-        "notices": [asdict(notice) for notice in costs.notices],
-    }
 
 
 def costs_csv(costs: Breakdown) -> str:

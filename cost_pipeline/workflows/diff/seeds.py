@@ -1,12 +1,12 @@
 """Turn a seed file into a query, with the types that dbt would infer for it."""
 
-import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import Node
+from cost_pipeline.manifest.seeds import seed_rows
 from cost_pipeline.sql.aggregates import Column, literal_table
 
 _INFERRED = (
@@ -22,12 +22,11 @@ def seed_query(node: Node, project_dir: Path, dialect: str) -> str:
     file = project_dir / node.path
     if not file.exists():
         raise InputError(f"The seed `{node.label}` of a package is not built.", "Run `dbt seed`.")
-    with file.open(encoding="utf-8-sig", errors="replace", newline="") as lines:
-        header, *body = [*filter(None, csv.reader(lines, delimiter=node.config.delimiter))] or [[]]
-    rows = [[_value(cell) for cell in (row + [""] * len(header))[: len(header)]] for row in body]
+    header, *body = seed_rows(file, node.config.delimiter)
+    rows = [list(map(_value, row)) for row in body]
     columns = [
         Column(name, node.config.column_types.get(name) or _infer([row[n] for row in rows]))
-        for n, name in enumerate(map(str.strip, header))
+        for n, name in enumerate(header)
     ]
     return literal_table(columns, rows, dialect)
 

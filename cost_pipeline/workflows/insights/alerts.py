@@ -1,6 +1,5 @@
 """Sends each alert once, to its owner."""
 
-import difflib
 import os
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, date, datetime, timedelta
@@ -10,6 +9,7 @@ from typing import NamedTuple, get_args
 import msgspec
 from filelock import FileLock
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
 from cost_pipeline.insights.alerts import (
     Alert,
@@ -20,7 +20,6 @@ from cost_pipeline.insights.alerts import (
     step_alerts,
 )
 from cost_pipeline.insights.digest import weekly_digest
-from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.insights.periods import WEEK
 from cost_pipeline.render.insights.slack import slack_message
 from cost_pipeline.settings import Settings
@@ -30,6 +29,7 @@ from cost_pipeline.store.insights.operations import read_sources
 from cost_pipeline.store.insights.spend import read_other_histories
 from cost_pipeline.store.marts import has_marts
 from cost_pipeline.store.state import State
+from cost_pipeline.words import did_you_mean
 from cost_pipeline.workflows.insights.budgets import budgets_of
 from cost_pipeline.workflows.insights.savings import savings_of
 from cost_pipeline.workflows.insights.study import Study, open_study
@@ -94,10 +94,9 @@ def snooze(settings: Settings, subject: str, days: int, *, today: date | None = 
     """Silence a node, owner, budget, platform or kind of alert. Zero days wakes it."""
     subject = subject.strip().lower()
     if days and subject not in (known := _snoozable(settings)):
-        close = difflib.get_close_matches(subject, known, n=1)
         raise InputError(
             f"No alert can be about `{subject}`.",
-            f"Did you mean `{close[0]}`?" if close else "Name a node, team, budget or kind.",
+            did_you_mean(subject, known) or "Name a node, team, budget or kind.",
         )
     until = (today or datetime.now(UTC).date()) + timedelta(days - 1)
     alert_log.snooze(State(settings.home), subject, until)
@@ -111,7 +110,7 @@ def _snoozable(settings: Settings) -> set[str]:
     if has_marts(settings.home):
         with open_study(settings) as study:
             for info in study.all_nodes():
-                names += [info.node, node_name(info.node), study.teams.of_node(info.key)]
+                names += [info.node, short_name(info.node), study.teams.of_node(info.key)]
             names += [history.key.node for history in read_other_histories(study.scope, 0)]
     return {name.lower() for name in names if name}
 

@@ -11,7 +11,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.insights.dashboard import SCHEMA_VERSION, Dashboard, MergeMark, OpenTask, Share
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.replay import WhatIf
-from cost_pipeline.render.formats.json import insight_json
+from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.costs import read_costs
@@ -57,7 +57,7 @@ def write_report(
         period = Period(max(since or date.min, scope.ledger.start), scope.ledger.end)
         report = study.shareable(_dashboard(study, period, now or datetime.now(UTC)))
     data = page.with_suffix(".json")
-    replace_file(data, insight_json(report))
+    replace_file(data, compact_json(report))
     replace_file(page, dashboard_html(report).encode())
     return WrittenReport(page, data, report)
 

@@ -2,11 +2,12 @@
 
 from datetime import date
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.drivers import platform_name
 from cost_pipeline.insights.explanation import Explanation, by_node
 from cost_pipeline.insights.movement import Movement, split_change
-from cost_pipeline.insights.nodes import find_node, node_name
+from cost_pipeline.insights.nodes import find_node
 from cost_pipeline.insights.periods import WEEK, Period, last_two
 from cost_pipeline.insights.predictions import Outcome, compare, method_errors
 from cost_pipeline.settings import Settings
@@ -83,7 +84,7 @@ def _movement(
         return None, notices
     spenders = list(read_spenders(scope, before, after, covered, node))
     if node and any(spender.has_unknown_cost for spender in spenders):
-        return None, [f"The cost of `{node_name(node)}` is unknown on some of these days."]
+        return None, [f"The cost of `{short_name(node)}` is unknown on some of these days."]
     return split_change(spenders, before, after), notices
 
 

@@ -18,7 +18,7 @@ from cost_pipeline.check.report import Finding, NotChecked, Report
 from cost_pipeline.check.verdict import decide
 from cost_pipeline.forges.protocol import Forge, Label, PullRequest
 from cost_pipeline.render.pull_requests.comment import label_for
-from cost_pipeline.render.wording import count
+from cost_pipeline.words import count
 
 Entry = Finding | NotChecked
 

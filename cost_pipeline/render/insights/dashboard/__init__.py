@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Dashboard
-from cost_pipeline.render.formats.json import insight_json
+from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard.filters import template_helpers
 
 _HERE = Path(__file__).parent
@@ -61,7 +61,7 @@ def _packed(report: Dashboard) -> str:
         "merges": report.merges,
         "steps": report.why.steps,
     }
-    return _base64(gzip.compress(insight_json(data), compresslevel=5, mtime=0))
+    return _base64(gzip.compress(compact_json(data), compresslevel=5, mtime=0))
 
 
 def _read(name: str) -> str:

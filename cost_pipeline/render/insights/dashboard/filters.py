@@ -10,10 +10,10 @@ from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.insights.dashboard import Dashboard
 from cost_pipeline.insights.digest import TOP
 from cost_pipeline.insights.drivers import drivers_of, step_groups
-from cost_pipeline.insights.nodes import node_name
 from cost_pipeline.money import format_money
 from cost_pipeline.render.insights import wording as insight_words
 
@@ -29,7 +29,7 @@ def template_helpers(report: Dashboard) -> dict[str, Any]:
         "prose": _prose,
         "link": _link,
         "width": _width,
-        "node_name": node_name,
+        "short_name": short_name,
         "node_href": lambda node: "#" + urlencode({"view": "nodes", "node": node}),
         "is_partial_week": report.is_partial_week,
         "drivers": drivers_of(report.why),

@@ -1,0 +1,28 @@
+"""The options and the output that many commands share."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
+
+import typer
+
+
+def day_option(help: str) -> Any:
+    return typer.Option(parser=_day, metavar="DATE", help=help)
+
+
+def _day(text: str) -> date:
+    try:
+        return datetime.strptime(text, "%Y-%m-%d").date()  # noqa: DTZ007
+    except ValueError:
+        raise typer.BadParameter(f"`{text}` is not a day written as 2026-01-31.") from None
+
+
+Since = Annotated[date | None, day_option("The first billing day.")]
+Until = Annotated[date | None, day_option("The last, included.")]
+Format = Annotated[Literal["text", "json"], typer.Option(help="The output.")]
+
+
+def show(format: str, result: object, text: str) -> None:
+    from cost_pipeline.render.formats.json import indented_json
+
+    print(indented_json(result) if format == "json" else text)
