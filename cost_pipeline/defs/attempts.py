@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from cost_pipeline.defs.failures import explained
 from cost_pipeline.settings.repositories import RepositorySettings
-from cost_pipeline.workflows.followed import Followed
+from cost_pipeline.workflows.repositories.followed import Followed
 
 _TASK_TAG = "cost-pipeline/task"
 _REPOSITORY_TAG = "cost-pipeline/repository"

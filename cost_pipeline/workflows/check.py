@@ -48,7 +48,7 @@ def check_artifacts(
 
     estimator, usage = None, None
     if usage_file or settings.bigquery or settings.home.exists():
-        from cost_pipeline.workflows.pricing import build_estimator, load_usage
+        from cost_pipeline.workflows.pricing.estimators import build_estimator, load_usage
 
         estimator = build_estimator(settings, after.adapter, dry_run)
         usage = load_usage(settings, usage_file)
@@ -154,7 +154,7 @@ def _with_vars_from_git(base: Project, head: Project, folder: Path) -> Project:
 
 def _extras_from_git(folder: Path) -> CostExtras | None:
     """Committed SQL outside the project. Untracked SQL is often a downloaded target folder."""
-    from cost_pipeline.workflows.pricing import changed_sql_files
+    from cost_pipeline.workflows.pricing.estimators import changed_sql_files
 
     with contextlib.suppress(CostPipelineError):
         git, commit, prefix = _merge_base(folder)

@@ -22,13 +22,13 @@ from cost_pipeline.warehouses.databricks.build_schema import BuildSchema
 from cost_pipeline.warehouses.databricks.history import DatabricksHistory, configured_tables
 from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline.warehouses.history import History, Window
-from cost_pipeline.workflows.followed import test_connection
 from cost_pipeline.workflows.pull import (
     connect_bigquery,
     connect_databricks,
     offered_tables,
     open_history,
 )
+from cost_pipeline.workflows.repositories.followed import test_connection
 
 _RETRY_SECONDS = 10
 _RECENT = timedelta(days=3)

@@ -9,7 +9,7 @@ from cost_pipeline.settings import Settings
 from cost_pipeline.settings.cost_policy import CostPolicy
 from cost_pipeline.settings.platforms import BigQuerySettings
 from cost_pipeline.settings.policy import Policy
-from cost_pipeline.workflows.pricing import build_estimator
+from cost_pipeline.workflows.pricing.estimators import build_estimator
 from cost_pipeline_tests.pricing.shop import SCALE, SHOP, project
 from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn
 

@@ -7,10 +7,10 @@ from cost_pipeline.forges import http
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.workflows.followed import Followed
 from cost_pipeline.workflows.merges import follow as merges
 from cost_pipeline.workflows.pull_requests import follow as pulls
 from cost_pipeline.workflows.pull_requests.due import Watcher
+from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline_tests.pull_requests.shop import Team
 from cost_pipeline_tests.stand_ins.github import GitHubStandIn
 from cost_pipeline_tests.stand_ins.gitlab import GitLabStandIn

@@ -10,7 +10,7 @@ from cost_pipeline.errors import InputError, ServiceError
 from cost_pipeline.forges import archive
 from cost_pipeline.forges.protocol import RefusedError, Status, UnavailableError
 from cost_pipeline.settings import Settings
-from cost_pipeline.workflows import followed
+from cost_pipeline.workflows.repositories import followed
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges, repository_on
 from cost_pipeline_tests.pull_requests.shop import HARMLESS
 from cost_pipeline_tests.stand_ins.server import DROP, Reply

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from cost_pipeline.errors import ServiceError
 from cost_pipeline.settings.ci import CiSettings
-from cost_pipeline.workflows.followed import Followed
 from cost_pipeline.workflows.merges import follow
+from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import DRIFT, FCT_ORDERS, HARMLESS, SHOP
 from cost_pipeline_tests.stand_ins.server import DROP, Reply

@@ -21,9 +21,9 @@ from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State, prune
 from cost_pipeline.workflows.baselines import load_baseline
-from cost_pipeline.workflows.libraries import ShelfLibrary
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory
 from cost_pipeline.workflows.push import push_target
+from cost_pipeline.workflows.repositories.baseline_libraries import ShelfLibrary
 from cost_pipeline_tests.pull_requests.shop import DRIFT, NO_COUPON, SHOP, git, imitate_dbt, write
 
 CORPUS = Path(__file__).parents[3] / "shared/corpus"

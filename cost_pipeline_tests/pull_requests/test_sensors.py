@@ -10,8 +10,8 @@ from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.followed import Followed
-from cost_pipeline.workflows.scope import Scope
+from cost_pipeline.workflows.repositories.followed import Followed
+from cost_pipeline.workflows.repositories.project_scope import Scope
 from cost_pipeline_tests.pull_requests.shop import (
     HARMLESS,
     NO_COUPON,

@@ -14,7 +14,7 @@ from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.workflows.pull_requests import follow, judge, publish
 from cost_pipeline.workflows.push import push_target
-from cost_pipeline.workflows.scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import Scope
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import (
     DRIFT,

@@ -53,8 +53,8 @@ def price_change(
         return Pricing(CostReport(), patterns)
 
     # These load sqlglot, which a check with nothing to price does without.
+    from cost_pipeline.check.cost.methods import Pricer
     from cost_pipeline.check.cost.payers import find_payers
-    from cost_pipeline.check.cost.pricer import Pricer
 
     pricer = Pricer(comparison, policy, estimator, usage, extras)
     if not is_estimated:

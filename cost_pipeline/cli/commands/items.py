@@ -12,7 +12,7 @@ def command(
     format: Format = "text",
 ) -> None:
     """List what merges have left at risk, widest reach first."""
-    from cost_pipeline.render.items import items_text
+    from cost_pipeline.render.merges.items import items_text
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.merges.upkeep import current_items
 

@@ -8,7 +8,7 @@ from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Cube
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.teams import Teams
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.scope import Scope, during
+from cost_pipeline.store.insights.ledger_scope import Scope, during
 
 FOLDED = "(smaller nodes)"
 _DIMENSIONS = (

@@ -1,7 +1,7 @@
 """The nodes that the ledger knows from manifests."""
 
 from cost_pipeline.insights.nodes import Lineage, NodeInfo, NodeKey
-from cost_pipeline.store.insights.scope import Scope
+from cost_pipeline.store.insights.ledger_scope import Scope
 
 _REFUSED_BY_DELTA = r"[\s,;{}()=]"
 _TIME_COLUMNS = (r"\w*(updated|modified|loaded)_(at|on|date|time)", r"\w+_(at|on|date|time|ts)")

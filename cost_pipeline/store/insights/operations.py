@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from cost_pipeline.insights.dashboard import CloudJob
 from cost_pipeline.insights.freshness import Source, assess
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.scope import Scope, during
+from cost_pipeline.store.insights.ledger_scope import Scope, during
 
 
 def read_sources(scope: Scope, now: datetime, patience: timedelta) -> tuple[Source, ...]:

@@ -13,7 +13,7 @@ from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.steps import Day
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.scope import Scope, during, sql_list
+from cost_pipeline.store.insights.ledger_scope import Scope, during, sql_list
 
 _PARTS = """
     select day, platform, node, cost, steady_cost, builds, case

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.replay import Span, Timeline
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.scope import Scope, during
+from cost_pipeline.store.insights.ledger_scope import Scope, during
 
 _STATEMENTS_PER_CLUSTER = 10
 _SECONDS_BETWEEN_RUNS = 60

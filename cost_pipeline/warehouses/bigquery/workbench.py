@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-from cost_pipeline.check.cost.dry_runs import billed_bytes
+from cost_pipeline.check.cost.dry_run.runner import billed_bytes
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.warehouses.bigquery.client import BigQuery
 from cost_pipeline.warehouses.bigquery.estimator import read_scan

@@ -14,23 +14,23 @@ from msgspec.structs import replace
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
-from cost_pipeline.render.items import Pushed
+from cost_pipeline.render.merges.items import Pushed
 from cost_pipeline.settings import SETTINGS_FILE, Settings, load_settings
 from cost_pipeline.store.baseline_files import Shelf
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows import provenance
 from cost_pipeline.workflows.ci.environment import CiRun
-from cost_pipeline.workflows.libraries import (
+from cost_pipeline.workflows.merges import record
+from cost_pipeline.workflows.pull_requests.judge import find_baseline
+from cost_pipeline.workflows.push import push_project
+from cost_pipeline.workflows.repositories import provenance
+from cost_pipeline.workflows.repositories.baseline_libraries import (
     ArtifactLibrary,
     Found,
     Library,
     ShelfLibrary,
     StoreLibrary,
 )
-from cost_pipeline.workflows.merges import record
-from cost_pipeline.workflows.pull_requests.judge import find_baseline
-from cost_pipeline.workflows.push import push_project
-from cost_pipeline.workflows.scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import Scope
 
 _POLL_SECONDS = 15
 _JUST_LANDED = timedelta(hours=1)

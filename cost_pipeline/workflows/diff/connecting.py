@@ -13,7 +13,7 @@ from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSetting
 from cost_pipeline.warehouses.extras import needs_extra
 from cost_pipeline.workflows.diff.compiling import Workspace
 from cost_pipeline.workflows.diff.request import DiffRequest
-from cost_pipeline.workflows.pricing import estimator_for
+from cost_pipeline.workflows.pricing.estimators import estimator_for
 
 if TYPE_CHECKING:
     from cost_pipeline.warehouses.bigquery.client import BigQuery

@@ -10,7 +10,7 @@ from cost_pipeline.checkout.touched import macro_callers, touched_files
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.insights.blame import Estimate, Landed
-from cost_pipeline.insights.files import NodeFiles
+from cost_pipeline.insights.changed_nodes import NodeFiles
 from cost_pipeline.insights.nodes import NodeInfo, node_type
 from cost_pipeline.manifest.project import RUNNABLE
 from cost_pipeline.settings import Settings

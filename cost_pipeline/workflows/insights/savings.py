@@ -11,6 +11,7 @@ from cost_pipeline.insights.savings import SavingsReport, rank_savings
 from cost_pipeline.money import format_money
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.insights.operations import read_meter_saving
+from cost_pipeline.store.insights.savings_facts import read_facts
 from cost_pipeline.store.insights.timeline import (
     Job,
     drop_runs,
@@ -18,7 +19,6 @@ from cost_pipeline.store.insights.timeline import (
     read_testing,
     read_timelines,
 )
-from cost_pipeline.store.insights.waste import read_facts
 from cost_pipeline.workflows.insights.study import Study, open_study
 
 

@@ -15,8 +15,8 @@ from cost_pipeline.insights.privacy import without_emails
 from cost_pipeline.insights.steps import SMALLEST_OTHER_SHARE, SMALLEST_SHARE
 from cost_pipeline.insights.teams import Teams
 from cost_pipeline.settings import Settings
+from cost_pipeline.store.insights.ledger_scope import LOOKBACK_DAYS, Scope, open_scope
 from cost_pipeline.store.insights.nodes import read_lineage, read_nodes_that_ran
-from cost_pipeline.store.insights.scope import LOOKBACK_DAYS, Scope, open_scope
 from cost_pipeline.store.insights.spend import (
     mean_daily_spend,
     read_builds,

@@ -16,16 +16,16 @@ from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.baseline_files import Baseline
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.records import Merge, PendingMerge, Place
-from cost_pipeline.workflows.followed import Followed
-from cost_pipeline.workflows.libraries import StoreLibrary, name_taken
 from cost_pipeline.workflows.merges import record, upkeep
-from cost_pipeline.workflows.provenance import (
+from cost_pipeline.workflows.repositories.baseline_libraries import StoreLibrary, name_taken
+from cost_pipeline.workflows.repositories.followed import Followed
+from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.provenance import (
     MANIFEST_FILES,
     fetch_artifact,
     read_stamp,
     require_commit,
 )
-from cost_pipeline.workflows.scope import Scope
 
 _REFRESH_AFTER = timedelta(days=7)
 _MERGES_PER_TICK = 40

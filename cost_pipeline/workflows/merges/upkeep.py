@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.insights.targets import stage_of
-from cost_pipeline.render.items import issue_body, issue_marker, issue_title
+from cost_pipeline.render.merges.items import issue_body, issue_marker, issue_title
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.marts import Marts, has_marts, open_marts
 from cost_pipeline.store.records import OpenItem

@@ -14,13 +14,13 @@ from cost_pipeline.forges.protocol import PullRequest
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.records import CheckRecord, PendingMerge
-from cost_pipeline.workflows import provenance
-from cost_pipeline.workflows.followed import Followed
-from cost_pipeline.workflows.libraries import StoreLibrary
 from cost_pipeline.workflows.pull_requests import due, judge, publish
 from cost_pipeline.workflows.pull_requests.acknowledgements import read_labels
 from cost_pipeline.workflows.pull_requests.judge import Head, Result
-from cost_pipeline.workflows.scope import Scope
+from cost_pipeline.workflows.repositories import provenance
+from cost_pipeline.workflows.repositories.baseline_libraries import StoreLibrary
+from cost_pipeline.workflows.repositories.followed import Followed
+from cost_pipeline.workflows.repositories.project_scope import Scope
 
 _NAMED_MERGES = 3
 

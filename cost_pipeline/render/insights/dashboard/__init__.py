@@ -9,7 +9,7 @@ import jinja2
 
 from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Dashboard
 from cost_pipeline.render.formats.json import compact_json
-from cost_pipeline.render.insights.dashboard.filters import template_helpers
+from cost_pipeline.render.insights.dashboard.helpers import template_helpers
 
 _HERE = Path(__file__).parent
 _STYLES = ("theme", "layout", "components")

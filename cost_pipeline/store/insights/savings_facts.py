@@ -15,7 +15,7 @@ from cost_pipeline.insights.savings.facts import (
     Warehouse,
 )
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.scope import Scope, during
+from cost_pipeline.store.insights.ledger_scope import Scope, during
 from cost_pipeline.store.insights.timeline import read_auto_stops
 
 _LARGEST = 3

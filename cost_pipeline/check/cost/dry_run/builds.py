@@ -7,10 +7,10 @@ from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import Range
-from cost_pipeline.check.cost.dry_runs import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.runner import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.scans import Scanned, Scanner
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.quotes import Gap
-from cost_pipeline.check.cost.scans import Scanned, Scanner
 from cost_pipeline.check.cost.walks import node_on, only_counts
 from cost_pipeline.check.statements import Side
 from cost_pipeline.manifest.project import Node

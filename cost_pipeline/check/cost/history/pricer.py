@@ -8,8 +8,12 @@ from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
-from cost_pipeline.check.cost.observations import SLACK, Observations
-from cost_pipeline.check.cost.periods import PeriodChange, period_change, rewritten_inputs
+from cost_pipeline.check.cost.history.observations import SLACK, Observations
+from cost_pipeline.check.cost.history.time_filters import (
+    PeriodChange,
+    period_change,
+    rewritten_inputs,
+)
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read
 from cost_pipeline.check.cost.report import Method

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import UNKNOWN, ZERO, Range, difference, total
-from cost_pipeline.check.cost.builds import QUERY, Build, Builds
-from cost_pipeline.check.cost.dry_runs import TIB, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.builds import QUERY, Build, Builds
+from cost_pipeline.check.cost.dry_run.runner import TIB, DryRuns, NoScanError
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method

@@ -6,13 +6,13 @@ from functools import partial
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
-from cost_pipeline.check.cost.by_dry_run import DryRunPricer
-from cost_pipeline.check.cost.by_history import HistoryPricer
-from cost_pipeline.check.cost.dry_runs import DryRuns
+from cost_pipeline.check.cost.dry_run.plain_files import quote_file
+from cost_pipeline.check.cost.dry_run.pricer import DryRunPricer
+from cost_pipeline.check.cost.dry_run.runner import DryRuns
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
+from cost_pipeline.check.cost.history.pricer import HistoryPricer
 from cost_pipeline.check.cost.payers import has_new_hooks, runs_per_month
-from cost_pipeline.check.cost.plain_files import quote_file
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import PayerKind
 from cost_pipeline.check.cost.rows import Payer, Row

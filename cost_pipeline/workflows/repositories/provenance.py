@@ -8,7 +8,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.forges.archive import unpack
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.manifest.artifacts import find_manifest
-from cost_pipeline.workflows.scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import Scope
 
 STAMP_FILE = "commit.txt"
 MANIFEST_FILES = ("manifest.json", "catalog.json", "run_results.json", STAMP_FILE)

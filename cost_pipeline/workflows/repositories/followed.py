@@ -24,7 +24,7 @@ from cost_pipeline.settings.repositories import ProjectSettings, RepositorySetti
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.store.records import Place
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.scope import Scope, at_commit
+from cost_pipeline.workflows.repositories.project_scope import Scope, at_commit
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Price changed `.sql` files that lie outside the dbt project."""
 
 from cost_pipeline.check.cost.amounts import INFINITY, Range
-from cost_pipeline.check.cost.dry_runs import DIALECT, TIB, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.runner import DIALECT, TIB, DryRuns, NoScanError
 from cost_pipeline.check.cost.extras import SqlFile
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.sql.inlining import statement_count

@@ -18,7 +18,7 @@ from cost_pipeline.store.baseline_files import (
 )
 from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.provenance import fetch_artifact
+from cost_pipeline.workflows.repositories.provenance import fetch_artifact
 from cost_pipeline.workflows.usage import USAGE_FILE
 
 _ARTIFACT_LOOKUPS = 25

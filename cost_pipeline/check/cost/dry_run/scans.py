@@ -11,8 +11,8 @@ from typing import Literal
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
-from cost_pipeline.check.cost.column_sizes import ColumnSizes
-from cost_pipeline.check.cost.dry_runs import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.column_sizes import ColumnSizes
+from cost_pipeline.check.cost.dry_run.runner import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, stored_reads

@@ -1,0 +1,1 @@
+"""Pricing from BigQuery's dry runs."""

@@ -1,0 +1,1 @@
+"""Pricing from what production was seen to cost."""

@@ -1,0 +1,1 @@
+"""What a merge stored, and what it left for people to do."""

@@ -1,0 +1,1 @@
+"""What a check prices a change with: dry runs, usage history and plain SQL files."""
