@@ -31,7 +31,7 @@ class Comparison:
         self.naming = Naming(base, head)
         self.sources = SourceDiff(base, head)
         self.statements = Statements(base, head, self.naming, self.sources)
-        self.queries = Queries(self.dialect)
+        self.queries = Queries(self.dialect, base.trees)
         self.running: dict[tuple[str, str], Bound | None] = {}
         """Bound SQL by side and node, filled in as the change is followed."""
         queries = self.queries if self.dialect in DIALECTS else None

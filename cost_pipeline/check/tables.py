@@ -179,8 +179,10 @@ class Tables:
     def _listed(self, uid: str, columns: Iterable[Column], *, trusted: bool = True) -> Shape:
         dialect = self._dialect
         typed = [
-            (name, read_type(kind, dialect) if kind else types.unknown(uid, name.lower()))
-            for name, kind in columns
+            (c.name, read_type(c.data_type, dialect))
+            if c.data_type
+            else (c.name, types.unknown(uid, c.name.lower()))
+            for c in columns
         ]
         return opaque_shape(uid, typed, trusted=trusted)
 
@@ -234,9 +236,9 @@ class Tables:
         # An incremental table keeps its first types, whatever its SQL gives now.
         listed = node.catalog.columns if node.catalog else ()
         listed = node.declared_columns if node.config.contract_enforced else listed
-        for name, kind in listed if side == "base" else ():
-            if kind and (token := unnamed.get(name.lower())):
-                self._named_types.setdefault(token, read_type(kind, self._dialect))
+        for column in listed if side == "base" else ():
+            if column.data_type and (token := unnamed.get(column.name.lower())):
+                self._named_types.setdefault(token, read_type(column.data_type, self._dialect))
         named = self._named_types
         columns = (replace(c, type=named[c.type]) if c.type in named else c for c in shape.columns)
         return shape.changed(columns=tuple(columns))
