@@ -93,15 +93,15 @@ def finish(
     from cost_pipeline.check.verdict import exit_code
 
     if output_format == "json":
-        from cost_pipeline.render.check_json import render_json
+        from cost_pipeline.render.check.json import render_json
 
         text = render_json(report, extra_json)
     elif output_format == "markdown":
-        from cost_pipeline.render.check_markdown import render_markdown
+        from cost_pipeline.render.check.markdown import render_markdown
 
         text = render_markdown(report) + extra_text
     else:
-        from cost_pipeline.render.check_text import render_text
+        from cost_pipeline.render.check.text import render_text
 
         color = sys.stdout.isatty() and not no_color and not os.environ.get("NO_COLOR")
         text = render_text(report, color=color, verbose=verbose) + extra_text

@@ -12,7 +12,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from cost_pipeline.errors import CostPipelineError
-from cost_pipeline.render.check_json import render_json
+from cost_pipeline.render.check.json import render_json
 from cost_pipeline.settings import load_settings
 from cost_pipeline.workflows.check import check_artifacts
 from cost_pipeline.workflows.column_impact import impact_of

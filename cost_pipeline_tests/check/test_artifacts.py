@@ -9,7 +9,7 @@ import pytest
 from cost_pipeline.check.report import Reason
 from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
-from cost_pipeline.render.wording import entries
+from cost_pipeline.render.check.wording import entries
 from cost_pipeline_tests.check.projects import (
     SOURCES,
     alarms,

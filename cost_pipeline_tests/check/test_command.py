@@ -8,9 +8,9 @@ import subprocess
 import jsonschema
 import pytest
 
-from cost_pipeline.render.check_json import json_schema
-from cost_pipeline.render.check_markdown import render_markdown
-from cost_pipeline.render.check_text import render_text
+from cost_pipeline.render.check.json import json_schema
+from cost_pipeline.render.check.markdown import render_markdown
+from cost_pipeline.render.check.text import render_text
 from cost_pipeline.render.formats.markdown import cell, sentence
 from cost_pipeline.settings.policy import Policy, SeverityRule
 from cost_pipeline_tests.check.projects import alarms, check, incremental, write_project

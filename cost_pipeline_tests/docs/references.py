@@ -12,7 +12,7 @@ from pathlib import Path
 import typer
 
 from cost_pipeline.cli.main import app
-from cost_pipeline.render.check_json import json_schema
+from cost_pipeline.render.check.json import json_schema
 from cost_pipeline.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"

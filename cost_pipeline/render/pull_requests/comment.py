@@ -4,7 +4,7 @@ import re
 
 from cost_pipeline.check.causes import shared_cause, short_name
 from cost_pipeline.check.report import Report
-from cost_pipeline.render.check_markdown import render_markdown
+from cost_pipeline.render.check.markdown import render_markdown
 from cost_pipeline.render.formats.markdown import code, sentence
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.records import CheckRecord

@@ -18,8 +18,8 @@ from cost_pipeline.forges.protocol import (
     StatusState,
     UnavailableError,
 )
+from cost_pipeline.render.check.wording import headline
 from cost_pipeline.render.pull_requests import comment as wording
-from cost_pipeline.render.wording import headline
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.records import CheckRecord
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory, acknowledge

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from cost_pipeline.check.report import Report
-from cost_pipeline.render import wording
+from cost_pipeline.render.check import wording
 from cost_pipeline.render.check.cost import cost_headline, cost_notes, cost_table
 from cost_pipeline.render.formats.markdown import one_line
 
