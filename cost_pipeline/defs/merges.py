@@ -6,7 +6,8 @@ from cost_pipeline.defs.attempts import at_work, fail_lost_runs, next_attempt, s
 from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.money import format_money
-from cost_pipeline.render.merges.items import coverage, items_text
+from cost_pipeline.render.merges.items import items_text
+from cost_pipeline.render.merges.pushed import coverage
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.merges import follow
 from cost_pipeline.workflows.repositories.followed import Followed, locate

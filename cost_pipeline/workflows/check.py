@@ -48,7 +48,8 @@ def check_artifacts(
 
     estimator, usage = None, None
     if usage_file or settings.bigquery or settings.home.exists():
-        from cost_pipeline.workflows.pricing.estimators import build_estimator, load_usage
+        from cost_pipeline.workflows.pricing.estimators import build_estimator
+        from cost_pipeline.workflows.usage import load_usage
 
         estimator = build_estimator(settings, after.adapter, dry_run)
         usage = load_usage(settings, usage_file)
@@ -154,7 +155,7 @@ def _with_vars_from_git(base: Project, head: Project, folder: Path) -> Project:
 
 def _extras_from_git(folder: Path) -> CostExtras | None:
     """Committed SQL outside the project. Untracked SQL is often a downloaded target folder."""
-    from cost_pipeline.workflows.pricing.estimators import changed_sql_files
+    from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
 
     with contextlib.suppress(CostPipelineError):
         git, commit, prefix = _merge_base(folder)

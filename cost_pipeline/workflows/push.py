@@ -12,7 +12,7 @@ from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.manifest.artifacts import PROJECT_FILE, find_manifest
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import Project
-from cost_pipeline.render.merges.items import Pushed
+from cost_pipeline.render.merges.pushed import Pushed
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.baseline_files import Baseline, Shelf
 from cost_pipeline.store.ledger import Ledger
@@ -20,14 +20,13 @@ from cost_pipeline.store.records import Merge, MergedPull
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.ci.environment import detect
 from cost_pipeline.workflows.merges import record, upkeep
-from cost_pipeline.workflows.pricing.estimators import load_usage
 from cost_pipeline.workflows.repositories.baseline_libraries import (
     Library,
     ShelfLibrary,
     StoreLibrary,
 )
 from cost_pipeline.workflows.repositories.project_scope import Scope, at_commit
-from cost_pipeline.workflows.usage import encode_usage
+from cost_pipeline.workflows.usage import encode_usage, load_usage
 
 
 def push_target(

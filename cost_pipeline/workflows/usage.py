@@ -8,12 +8,25 @@ from cost_pipeline.check.cost.usage import USAGE_FORMAT, Usage
 from cost_pipeline.drafts import replace_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
+from cost_pipeline.store.layout import marts_folder
 
 USAGE_FILE = "usage.json"
 
 
 class _Versioned(msgspec.Struct):
     format: int
+
+
+def load_usage(settings: Settings, file: Path | None = None) -> Usage | None:
+    """The named file, or else the newer of the ledger and the home's usage file, if any."""
+    if file is not None:
+        return _read(file)
+    published, marts = settings.home / USAGE_FILE, marts_folder(settings.home)
+    if not marts.exists():
+        return _read(published) if published.exists() else None
+    if published.exists() and published.stat().st_mtime > marts.stat().st_mtime:
+        return _read(published)
+    return build_usage(settings)
 
 
 def build_usage(settings: Settings) -> Usage | None:
@@ -53,8 +66,7 @@ def decode_usage(content: bytes, origin: str) -> Usage:
         ) from None
 
 
-def read_usage(file: Path) -> Usage:
-    try:
-        return decode_usage(file.read_bytes(), str(file))
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.", "Check the path.") from None
+def _read(file: Path) -> Usage:
+    from cost_pipeline.settings.sources import read_file
+
+    return decode_usage(read_file(file), str(file))

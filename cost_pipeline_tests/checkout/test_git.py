@@ -5,7 +5,7 @@ import pytest
 from cost_pipeline.checkout.compiles import isolated_checkout
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.errors import InputError
-from cost_pipeline.workflows.pricing.estimators import changed_sql_files
+from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
 from cost_pipeline_tests.checkout.repository import commit, fingerprint, write
 
 

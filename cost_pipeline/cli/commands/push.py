@@ -23,7 +23,7 @@ def command(
     """Store a compiled project as the baseline of a commit, and list what it leaves open."""
     import msgspec
 
-    from cost_pipeline.render.merges.items import pushed_text
+    from cost_pipeline.render.merges.pushed import pushed_text
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.push import push_target
 

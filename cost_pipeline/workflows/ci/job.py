@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
-from cost_pipeline.render.merges.items import Pushed
+from cost_pipeline.render.merges.pushed import Pushed
 from cost_pipeline.settings import SETTINGS_FILE, Settings, load_settings
 from cost_pipeline.store.baseline_files import Shelf
 from cost_pipeline.store.state import State

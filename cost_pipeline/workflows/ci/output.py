@@ -8,7 +8,7 @@ from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges.names import baseline_artifact
 from cost_pipeline.render.check.json import render_json
 from cost_pipeline.render.check.text import render_text
-from cost_pipeline.render.merges.items import pushed_text
+from cost_pipeline.render.merges.pushed import pushed_text
 from cost_pipeline.render.pull_requests import annotations
 from cost_pipeline.render.pull_requests.comment import split_comment, status_line
 from cost_pipeline.workflows.ci.environment import detect

@@ -24,7 +24,8 @@ from cost_pipeline.workflows.diff.comparing import (
 from cost_pipeline.workflows.diff.compiling import Compiler, Workspace
 from cost_pipeline.workflows.diff.connecting import Connections
 from cost_pipeline.workflows.diff.request import DiffRequest, Stage
-from cost_pipeline.workflows.pricing.estimators import changed_sql_files, load_usage
+from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
+from cost_pipeline.workflows.usage import load_usage
 
 
 @dataclass(frozen=True)

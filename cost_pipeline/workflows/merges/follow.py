@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from cost_pipeline.check.kept_trees import with_trees
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import manifest_artifact
 from cost_pipeline.manifest.project import Project
@@ -83,6 +84,7 @@ def store_baseline(followed: Followed, project: ProjectSettings, commit: str) ->
         is_production=branch == repository.branches[0] and not is_aside,
         predicted=checked.cost if checked else known and known.predicted,
     )
+    loaded = with_trees(loaded, state.trees(loaded.name), followed.settings.check.dialect)
     state.save_merge(merge, loaded)
     return Baseline(merge=merge, project=loaded)
 

@@ -4,7 +4,7 @@ import dataclasses
 import posixpath
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from msgspec import Struct, field
@@ -18,7 +18,8 @@ from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import SETTINGS_FILE, Settings
-from cost_pipeline.settings.sources import parse_yaml, validate
+from cost_pipeline.settings.sources import validate
+from cost_pipeline.workflows.repositories.dbt_folders import dbt_folders, yaml_at
 
 # Nothing in these changes what dbt builds.
 _INERT = ("**/*.md", "**/.git*", "**/.git*/**", f"**/{SETTINGS_FILE}")
@@ -38,7 +39,7 @@ class Scope:
         return cls(git, project_dir.resolve().relative_to(git.root.resolve()).as_posix())
 
     def name(self, commit: str) -> str | None:
-        name = self._yaml(commit, self._path(PROJECT_FILE)).get("name")
+        name = yaml_at(self.git, commit, f"{self.folder}/{PROJECT_FILE}").get("name")
         return None if name is None else str(name)
 
     def changed_files(self, base: str, head: str) -> list[str]:
@@ -77,7 +78,7 @@ class Scope:
         """The sections of the repository's settings file, under those of the project's own."""
         sections: dict[str, Any] = {}
         for folder in dict.fromkeys((".", self.folder)):
-            written = self._yaml(commit, posixpath.normpath(f"{folder}/{SETTINGS_FILE}"))
+            written = yaml_at(self.git, commit, f"{folder}/{SETTINGS_FILE}")
             if isinstance(check := written.get("check"), dict) and "context_file" in check:
                 check["context_file"] = posixpath.normpath(f"{folder}/{check['context_file']}")
             sections |= written
@@ -115,22 +116,11 @@ class Scope:
 
     def _folders(self, commit: str) -> list[str]:
         """The project's own folder, and any others from which it takes files."""
-        named: list[Any] = []
         # A file that cannot be read here fails the compile, which says why.
-        with suppress(InputError, TypeError):
-            for key, paths in self._yaml(commit, self._path(PROJECT_FILE)).items():
-                named += paths if str(key).endswith("-paths") and isinstance(paths, list) else ()
-            for file in ("packages.yml", "dependencies.yml"):
-                packages = self._yaml(commit, self._path(file)).get("packages", ())
-                named += [package["local"] for package in packages if "local" in package]
-        paths = (self._path(str(each)) for each in named)
-        return [self.folder, *(path for path in paths if not path.startswith(("..", "/")))]
-
-    def _path(self, name: str) -> str:
-        return posixpath.normpath(posixpath.join(self.folder, name))
-
-    def _yaml(self, commit: str, path: str) -> dict[str, Any]:
-        return parse_yaml(self.git.show(commit, path) or b"", f"{path} at {commit[:12]}")
+        with suppress(InputError):
+            declared = map(PurePosixPath, dbt_folders(self.git, commit, self.folder))
+            return [self.folder, *(str(f) for f in declared if not f.is_relative_to(self.folder))]
+        return [self.folder]
 
 
 def _pathspecs(folders: list[str]) -> list[str]:
