@@ -20,7 +20,9 @@ LEDGER_JOB = "build_ledger"
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
 
 
-def build_definitions(settings: Settings) -> dg.Definitions:
+def build_definitions(
+    settings: Settings, on_alert: reports.OnAlert = reports.unheard
+) -> dg.Definitions:
     settings = replace(settings, home=settings.home.resolve())
     _refuse_bad_timing(settings.pipeline)
     names = Names.of(settings)
@@ -29,7 +31,7 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         pulls.definitions(settings),
         merges.definitions(settings),
         pull_requests.definitions(settings),
-        reports.definitions(settings),
+        reports.definitions(settings, on_alert),
         dg.Definitions(
             assets=ledger,
             jobs=[

@@ -1,10 +1,13 @@
 """The Dagster instance that `run` and `demo` keep under the home."""
 
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 import yaml
 from dagster._core.instance import InstanceRef
+
+from cost_pipeline.defs.event_log import KeptOpenEventLog
 
 CONFIGURATION = {
     "telemetry": {"enabled": False},
@@ -31,7 +34,17 @@ def instance_folder(home: Path) -> Path:
 
 
 def open_instance(home: Path) -> dg.DagsterInstance:
-    overrides = {"compute_logs": _NO_OUTPUT_CAPTURE}
-    return dg.DagsterInstance.from_ref(
-        InstanceRef.from_dir(str(instance_folder(home)), overrides=overrides)
-    )
+    folder = instance_folder(home)
+    overrides: dict[str, Any] = {"compute_logs": _NO_OUTPUT_CAPTURE}
+    if "storage" not in (yaml.safe_load((folder / "dagster.yaml").read_bytes()) or ()):
+        overrides["event_log_storage"] = {
+            "module": KeptOpenEventLog.__module__,
+            "class": KeptOpenEventLog.__name__,
+            "config": {"base_dir": str(folder / "history" / "runs")},
+        }
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=overrides))
+
+
+def runs_file(home: Path) -> Path:
+    """Dagster's list of runs, without their events."""
+    return home / "dagster" / "history" / "runs.db"

@@ -4,8 +4,8 @@ import io
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
 
 import dagster as dg
 from filelock import FileLock, Timeout
@@ -15,7 +15,7 @@ from cost_pipeline.defs.graph import LEDGER_JOB, build_definitions
 from cost_pipeline.defs.instance import open_instance
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.pulls import day_range_tags, first_due_day, pull_job_name
-from cost_pipeline.defs.reports import REPORTS_JOB
+from cost_pipeline.defs.reports import REPORTS_JOB, OnAlert, unheard
 from cost_pipeline.errors import CostPipelineError, StoreError
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger import Ledger
@@ -25,6 +25,7 @@ from cost_pipeline.workflows.pull import offered_tables
 _RUN_KEY_TAG = "dagster/run_key"
 _OURS = {"cost-pipeline/started_by": "run"}
 _UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
+_RUNS_KEPT = timedelta(days=14)
 _LONG_HASH = re.compile(r"(@[0-9a-f]{7})[0-9a-f]+$")
 _INTERRUPTS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError")
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -46,10 +47,9 @@ class Pass:
     settings: Settings
     instance: dg.DagsterInstance
     on_start: Callable[[str], object]
-    definitions: dg.Definitions = field(init=False)
+    definitions: dg.Definitions
 
     def __post_init__(self) -> None:
-        self.definitions = build_definitions(self.settings)
         self._names = Names.of(self.settings)
 
     def everything(self, since: date | None = None) -> Iterator[Outcome]:
@@ -182,7 +182,9 @@ def _cause(event: dg.DagsterEvent) -> str:
 
 
 @contextmanager
-def open_pass(settings: Settings, on_start: Callable[[str], object]) -> Iterator[Pass]:
+def open_pass(
+    settings: Settings, on_start: Callable[[str], object], on_alert: OnAlert = unheard
+) -> Iterator[Pass]:
     settings = replace(settings, home=settings.home.resolve())
     settings.home.mkdir(parents=True, exist_ok=True)
     try:
@@ -194,4 +196,7 @@ def open_pass(settings: Settings, on_start: Callable[[str], object]) -> Iterator
         # We hold the lock, so these were killed; a sensor would take them to be still at work.
         for run in instance.get_runs(dg.RunsFilter(tags=_OURS, statuses=_UNFINISHED)):
             instance.report_run_failed(run, "The process of this run was killed.")
-        yield Pass(settings, instance, on_start)
+        long_ago = datetime.now(UTC) - _RUNS_KEPT
+        for run_id in instance.get_run_ids(dg.RunsFilter(tags=_OURS, created_before=long_ago)):
+            instance.delete_run(run_id)
+        yield Pass(settings, instance, on_start, build_definitions(settings, on_alert))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import dagster as dg
+from pydantic import PrivateAttr
 
 from cost_pipeline.errors import MissingExtraError
 from cost_pipeline.settings import Settings
@@ -16,9 +17,15 @@ class HistoryResource(dg.ConfigurableResource[Any]):
 
     platform: str
     settings: dg.ResourceDependency[Settings]
+    _history: History | None = PrivateAttr(None)
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        self._history = None
 
     def history(self) -> History:
-        return open_history(self.settings, self.platform)
+        """One for all the tables of a run, so that a folder is surveyed once."""
+        self._history = self._history or open_history(self.settings, self.platform)
+        return self._history
 
 
 def platform_resources(settings: Settings) -> dict[str, Any]:

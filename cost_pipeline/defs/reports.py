@@ -1,6 +1,6 @@
 """What is made from the published ledger: the usage file, the report and the alerts."""
 
-import shutil
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,6 +9,7 @@ import dagster as dg
 from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.ledger import ON_NEW_DATA
 from cost_pipeline.defs.naming import Names
+from cost_pipeline.drafts import replace_file
 from cost_pipeline.render.insights import report_summary
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.marts import has_marts
@@ -19,10 +20,17 @@ from cost_pipeline.workflows.usage import USAGE_FILE, publish_usage
 
 REPORTS_JOB = "report_and_alert"
 
+OnAlert = Callable[[Collection[str], str], object]
+"""Hears the keys and the destination of each alert as it is sent."""
 
-def definitions(settings: Settings) -> dg.Definitions:
+
+def unheard(keys: Collection[str], destination: str) -> None:
+    """A home that lasts needs no other record of an alert."""
+
+
+def definitions(settings: Settings, on_alert: OnAlert) -> dg.Definitions:
     names = Names.of(settings)
-    assets = [_report_asset(settings), _alerts_asset(settings)]
+    assets = [_report_asset(settings), _alerts_asset(settings, on_alert)]
     job = dg.define_asset_job(
         names.name(REPORTS_JOB), assets, description="Write the report and send what is new."
     )
@@ -86,8 +94,7 @@ def _report_asset(settings: Settings) -> dg.AssetsDefinition:
         with explained():
             written = write_report(settings)
         weekly = settings.home / "reports" / f"{datetime.now(UTC):%G-W%V}.html"
-        weekly.parent.mkdir(exist_ok=True)
-        shutil.copyfile(written.html, weekly)
+        replace_file(weekly, written.html.read_bytes())
         return dg.MaterializeResult(
             metadata={
                 **({"data": "synthetic"} if is_synthetic(settings.home) else {}),
@@ -100,7 +107,7 @@ def _report_asset(settings: Settings) -> dg.AssetsDefinition:
     return weekly_report
 
 
-def _alerts_asset(settings: Settings) -> dg.AssetsDefinition:
+def _alerts_asset(settings: Settings, on_alert: OnAlert) -> dg.AssetsDefinition:
     names = Names.of(settings)
 
     @dg.asset(
@@ -113,7 +120,7 @@ def _alerts_asset(settings: Settings) -> dg.AssetsDefinition:
     def cost_alerts() -> dg.MaterializeResult[None]:
         """Budgets, step changes, stale sources and the weekly digest, each sent once."""
         with explained():
-            delivery = send_alerts(settings)
+            delivery = send_alerts(settings, on_sent=on_alert)
         titles = [{"kind": alert.kind, "title": alert.title} for alert in delivery.sent]
         return dg.MaterializeResult(
             metadata={"sent": len(delivery.sent), "held": len(delivery.held), "alerts": titles}

@@ -19,8 +19,8 @@ class PipelineSettings:
     """When the report and the alerts run even with no new data, so that a stale source alerts."""
     state_url: str | None = None
     """A bucket folder, such as `gs://bucket/cost`, where `run` keeps its state between runs."""
-    state_lease_minutes: float = 120
-    """How long a `run` that died without releasing the bucket keeps others out of it."""
+    state_lease_minutes: float = 2
+    """How long a killed `run` keeps others out of the bucket. A live one renews its lease."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_]*", self.key_prefix):

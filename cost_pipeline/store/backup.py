@@ -29,10 +29,13 @@ class _Label(msgspec.Struct):
     synthetic: bool = False
 
 
+def has_store(home: Path) -> bool:
+    return any(database.path.exists() for database in _databases(home))
+
+
 def backup(home: Path, file: Path) -> None:
     """Each database is copied under its lock, so a backup may run beside anything else."""
-    ledger, state = _databases(home)
-    if not (ledger.path.exists() or state.path.exists()):
+    if not has_store(home):
         raise StoreError(f"There is no store in {home}.", "Check COST_PIPELINE_HOME.")
     if file.exists() and not (file.is_file() and tarfile.is_tarfile(file)):
         raise InputError(f"{file} exists and is not a backup.", "Name a new file.")
@@ -43,7 +46,7 @@ def backup(home: Path, file: Path) -> None:
             entry = tarfile.TarInfo(_LABEL)
             entry.size = len(label)
             archive.addfile(entry, io.BytesIO(label))
-            for database in (ledger, state):
+            for database in _databases(home):
                 with database.lock():
                     for path in _files_of(database, home):
                         archive.add(path, path.relative_to(home))

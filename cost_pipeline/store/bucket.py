@@ -1,123 +1,212 @@
 """State kept in a bucket between runs, with one writer at a time.
 
-Every change of hands creates the next numbered record, which fails if that number exists. So of two
-runs that race only one gets the lease, and a run that outlives its lease cannot save over another.
+The highest numbered record says who holds the lease and which snapshot is current. Every change
+creates the next number, which the storage refuses if it exists, and then confirms that no other
+run's record is higher. So safety rests on no clock: one only decides when a lease may be taken.
 """
 
+import re
+import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
-import fsspec
 import msgspec
+from msgspec.structs import replace
 
 from cost_pipeline.errors import StoreError
-from cost_pipeline.store.remote_files import explained
+from cost_pipeline.store.database import refuse_newer
+from cost_pipeline.store.remote_files import explained, open_folder
 
 _FORMAT_VERSION = 1
+_SETTING = "`pipeline.state_url`"
+_RECORDS_KEPT = 20
+_RENEWALS_PER_LEASE = 4
+_OUR_SNAPSHOT = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}\.\w+")
+
+
+class SentAlert(msgspec.Struct, frozen=True):
+    keys: tuple[str, ...]
+    destination: str
 
 
 class _Record(msgspec.Struct, frozen=True):
     format_version: int
+    holder: str = ""
+    held_until: datetime | None = None
     snapshots: tuple[str, ...] = ()
     """The current snapshot, then the one before it."""
-    held_until: datetime | None = None
+    alerts: tuple[SentAlert, ...] = ()
+    """Sent since the current snapshot was made."""
+
+    @property
+    def is_held(self) -> bool:
+        return self.held_until is not None and self.held_until > datetime.now(UTC)
 
 
 class Bucket:
-    def __init__(self, url: str) -> None:
-        self._url = url
-        with self._explained():
-            self._files, self._root = fsspec.url_to_fs(
-                url, use_listings_cache=False, skip_instance_cache=True
-            )
-        self._number = 0
-        self._snapshots: tuple[str, ...] = ()
-        self._held_until: datetime | None = None
+    def __init__(self, url: str, lease: timedelta) -> None:
+        self._url, self._lease = url, lease
+        self._files, self._root = open_folder(url, _SETTING)
+        self._holder = uuid.uuid4().hex
+        self._number, self._record = 0, _Record(_FORMAT_VERSION)
+        self._one_change = threading.RLock()
 
     @contextmanager
-    def lease(self, length: timedelta) -> Iterator[None]:
-        """Keep other runs out, for at most `length` if this process dies."""
+    def held(self) -> Iterator[None]:
+        """Keep other runs out until the block ends, or for one lease after this process dies."""
         with self._explained():
-            for folder in ("records", "snapshots"):
-                self._files.makedirs(f"{self._root}/{folder}", exist_ok=True)
-            self._number = self._last_number()
-            last = self._read(self._number) if self._number else _Record(_FORMAT_VERSION)
-            if last.held_until and last.held_until > datetime.now(UTC):
-                raise StoreError(
-                    f"Another run is using the state in {self._url}.",
-                    "Wait for it to end. If it has died, its lease ends at "
-                    f"{last.held_until:%Y-%m-%d %H:%M} UTC.",
-                )
-            self._snapshots = last.snapshots
-            self._held_until = datetime.now(UTC) + length
-            self._append(self._snapshots, self._held_until)
+            self._take()
+        ended = threading.Event()
+        renewing = threading.Thread(target=self._renew_until, args=(ended,), daemon=True)
+        renewing.start()
         try:
+            with self._explained():
+                self._refuse_careless_storage()
+                for number in self._numbers()[:-_RECORDS_KEPT]:
+                    self._files.rm_file(self._record_path(number))
             yield
         finally:
-            with self._explained():
-                self._append(self._snapshots, None)
+            ended.set()
+            renewing.join()
+            # If this fails, the lease is someone else's or soon runs out.
+            with suppress(StoreError), self._explained():
+                self._create(self._number + 1, replace(self._record, held_until=None))
 
     def fetch(self, file: Path) -> bool:
         """Download the current snapshot; False if nothing was ever saved."""
-        with self._explained():
-            if self._snapshots:
-                self._files.get_file(self._snapshot(self._snapshots[0]), str(file))
-        return bool(self._snapshots)
+        if snapshots := self._record.snapshots:
+            with self._explained():
+                self._files.get_file(f"{self._root}/snapshots/{snapshots[0]}", str(file))
+        return bool(snapshots)
 
     def save(self, file: Path) -> None:
         """Make `file` the current snapshot, in one step that happens whole or not at all."""
         name = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}{file.suffix}"
+        self.publish(file, f"snapshots/{name}")
         with self._explained():
-            self._files.put_file(str(file), self._snapshot(name))
-            superseded = self._snapshots[1:]
-            self._append((name, *self._snapshots[:1]), self._held_until)
-            for old in superseded:
-                self._files.rm_file(self._snapshot(old))
+            # Listed before the record proves the lease ours, so no successor's is among them.
+            stored = set(filter(_OUR_SNAPSHOT.fullmatch, self._names("snapshots")))
+            kept = (name, *self._record.snapshots[:1])
+            self._append(snapshots=kept, alerts=())
+            for unused in stored.difference(kept):
+                self._files.rm_file(f"{self._root}/snapshots/{unused}")
+
+    @property
+    def unsaved_alerts(self) -> tuple[SentAlert, ...]:
+        return self._record.alerts
+
+    def note_alert(self, keys: Collection[str], destination: str) -> None:
+        with self._explained():
+            self._append(alerts=(*self._record.alerts, SentAlert(tuple(keys), destination)))
+
+    def confirm(self) -> None:
+        """Fail if the lease has run out and another run has taken it."""
+        if not self._record.is_held:
+            with self._explained():
+                self._append()
 
     def publish(self, file: Path, name: str) -> None:
-        """Put a file in the folder, for people and CI to read."""
+        self.confirm()
         with self._explained():
-            path = f"{self._root}/{name}"
-            self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
-            self._files.put_file(str(file), path)
+            self._files.put_file(str(file), f"{self._root}/{name}")
 
-    def _append(self, snapshots: tuple[str, ...], held_until: datetime | None) -> None:
-        content = msgspec.json.encode(_Record(_FORMAT_VERSION, snapshots, held_until))
-        try:
-            with self._files.open(self._record(self._number + 1), "xb") as record:
-                record.write(content)
-        except FileExistsError:
+    def download(self, name: str, file: Path) -> None:
+        """Fetch a published file, if there is one."""
+        with self._explained():
+            if self._files.exists(f"{self._root}/{name}"):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                self._files.get_file(f"{self._root}/{name}", str(file))
+
+    def _take(self) -> None:
+        self._number, self._record = self._newest()
+        if not self._number and any(map(_OUR_SNAPSHOT.fullmatch, self._names("snapshots"))):
             raise StoreError(
-                f"Another run has taken over the state in {self._url}; this one saved nothing.",
-                "Run again. If runs outlast their lease, raise `pipeline.state_lease_minutes`.",
-            ) from None
-        self._number += 1
-        self._snapshots = snapshots
+                f"{self._url} has snapshots, but the records that name the current one are gone.",
+                "Download the newest, `cost-pipeline restore` it, move `snapshots/` away and run "
+                "again. Keep the bucket's lifecycle rules off this folder.",
+            )
+        if self._record.is_held:
+            raise StoreError(
+                f"Another run is using the state in {self._url}.",
+                "Wait for it to end. If it was killed, its lease runs out at "
+                f"{self._record.held_until:%H:%M:%S} UTC.",
+            )
+        self._append()
 
-    def _read(self, number: int) -> _Record:
+    def _renew_until(self, ended: threading.Event) -> None:
+        while not ended.wait(self._lease.total_seconds() / _RENEWALS_PER_LEASE):
+            # An outage may pass, and a lost lease fails the run's next write.
+            with suppress(StoreError), self._explained():
+                self._append()
+
+    def _append(self, **changes: Any) -> None:
+        with self._one_change:
+            until = datetime.now(UTC) + self._lease
+            record = replace(self._record, holder=self._holder, held_until=until, **changes)
+            self._create(self._number + 1, record)
+            number, newest = self._newest()
+            if newest.holder != self._holder:
+                raise StoreError(
+                    f"Another run has taken the state in {self._url}, so this one has stopped.",
+                    "Run again when it has ended.",
+                )
+            self._number, self._record = number, newest
+            if newest != record:  # An earlier write of ours had seemed to fail, and had not.
+                self._append(**changes)
+
+    def _create(self, number: int, record: _Record) -> bool:
+        """False if the record exists. It can be ours: clients repeat a write with no reply."""
+        path = self._record_path(number)
         try:
-            record = msgspec.json.decode(self._files.cat_file(self._record(number)), type=_Record)
+            with self._files.open(path, "xb") as file:
+                file.write(msgspec.json.encode(record))
+        except OSError:
+            if not self._files.exists(path):
+                raise
+            return False
+        return True
+
+    def _refuse_careless_storage(self) -> None:
+        with self._one_change:
+            if self._create(self._number, self._record):
+                raise StoreError(
+                    f"The storage at {self._url} ignores conditional writes, so two runs could "
+                    "overwrite each other.",
+                    f"Use S3, Cloud Storage or a shared folder for {_SETTING}.",
+                )
+
+    def _newest(self) -> tuple[int, _Record]:
+        numbers = self._numbers()
+        return max(numbers, default=0), self._read(numbers)
+
+    def _read(self, numbers: list[int]) -> _Record:
+        if not numbers:
+            return _Record(_FORMAT_VERSION)
+        path = self._record_path(numbers[-1])
+        if not (content := self._files.cat_file(path)):
+            # In a folder, a file exists before its content does, and its writer can die between.
+            until = self._files.modified(path) + self._lease
+            return replace(self._read(numbers[:-1]), holder="", held_until=until)
+        try:
+            record = msgspec.json.decode(content, type=_Record)
         except msgspec.DecodeError:
-            raise StoreError(
-                f"{self._record(number)} is incomplete.",
-                "Run again. If it stays so and no run is going, delete that file.",
-            ) from None
-        if record.format_version > _FORMAT_VERSION:
-            raise StoreError(f"A newer release wrote {self._url}.", "Upgrade cost-pipeline.")
+            raise StoreError(f"{path} is damaged.", "If no run is going, delete it.") from None
+        refuse_newer(self._url, record.format_version, _FORMAT_VERSION)
         return record
 
-    def _last_number(self) -> int:
-        names = (Path(path).stem for path in self._files.find(f"{self._root}/records"))
-        return max((int(name) for name in names if name.isdigit()), default=0)
+    def _numbers(self) -> list[int]:
+        stems = (name.removesuffix(".json") for name in self._names("records"))
+        return sorted(int(stem) for stem in stems if stem.isdecimal())
 
-    def _record(self, number: int) -> str:
+    def _names(self, folder: str) -> list[str]:
+        return [path.rpartition("/")[2] for path in self._files.find(f"{self._root}/{folder}")]
+
+    def _record_path(self, number: int) -> str:
         return f"{self._root}/records/{number:010}.json"
 
-    def _snapshot(self, name: str) -> str:
-        return f"{self._root}/snapshots/{name}"
-
     def _explained(self) -> AbstractContextManager[None]:
-        return explained(self._url, "`pipeline.state_url`")
+        return explained(self._url, _SETTING)

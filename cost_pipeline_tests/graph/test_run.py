@@ -1,8 +1,10 @@
-"""`run` with its state in a bucket, on a fresh disk each time."""
+"""`run` with its state in an S3 bucket, on a fresh disk each time."""
 
 import gzip
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -10,35 +12,51 @@ from datetime import timedelta
 from decimal import Decimal
 from types import SimpleNamespace
 
+import fsspec
 import pytest
 import yaml
 from filelock import FileLock
 
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.reporting import AlertSettings
 from cost_pipeline.store.bucket import Bucket
+from cost_pipeline.workflows.bucket_state import borrowed_state
+from cost_pipeline.workflows.insights.alerts import send_alerts
 from cost_pipeline_tests.conftest import run_cli
+from cost_pipeline_tests.graph.storages import s3_storage
+from cost_pipeline_tests.stand_ins.slack import SlackStandIn
+
+HOUR = timedelta(hours=1)
+RUN = [sys.executable, "-m", "cost_pipeline", "run"]
 
 
 @pytest.fixture(scope="module")
-def runs(bills, tmp_path_factory):
+def s3():
+    with s3_storage() as storage:
+        yield storage
+
+
+@pytest.fixture(scope="module")
+def runs(bills, s3, tmp_path_factory):
     """First Databricks is unreachable; then it is back, with usage that has no price."""
-    shared = tmp_path_factory.mktemp("shared")
-    bucket, databricks = shared / "bucket", shared / "databricks"
+    url, databricks = s3.new_url(), tmp_path_factory.mktemp("exports") / "databricks"
+    bucket = fsspec.get_mapper(url, use_listings_cache=False, skip_instance_cache=True)
     settings = {
         "bigquery": {"exports": str(bills.folder / "bigquery")},
         "databricks": {"exports": str(databricks)},
-        "pipeline": {"state_url": bucket.as_uri(), "first_pull_days": 5},
+        "pipeline": {"state_url": url, "first_pull_days": 5},
     }
 
-    def on_a_fresh_disk():
+    def on_a_fresh_disk(*command):
         disk = tmp_path_factory.mktemp("disk")
         (disk / "cost-pipeline.yml").write_text(yaml.safe_dump(settings))
         # Variables meant for the user's own dbt project must not steer ours.
-        return run_cli("run", cwd=disk, env={"DBT_PROFILE": "theirs", "DBT_DEFER": "true"})
+        return run_cli(*command, cwd=disk, env={"DBT_PROFILE": "theirs", "DBT_DEFER": "true"})
 
     def report():
-        return json.loads((bucket / "report.json").read_text())
+        return json.loads(bucket["report.json"])
 
-    first = on_a_fresh_disk()
+    first = on_a_fresh_disk("run")
     first_report = report()
     shutil.copytree(bills.folder / "databricks", databricks)
     usage = gzip.decompress((databricks / "system.billing.usage.jsonl.gz").read_bytes())
@@ -49,9 +67,9 @@ def runs(bills, tmp_path_factory):
         "usage_metadata": {"warehouse_id": None},
     }
     (databricks / "more.jsonl").write_text(json.dumps(unpriced))
-    second = on_a_fresh_disk()
-    with Bucket(bucket.as_uri()).lease(timedelta(hours=1)):
-        refused = on_a_fresh_disk()
+    second = on_a_fresh_disk("run")
+    with Bucket(url, HOUR).held():
+        refused = on_a_fresh_disk("run")
     return SimpleNamespace(**locals())
 
 
@@ -70,7 +88,7 @@ def test_the_next_run_resumes_from_the_bucket_and_catches_up(runs, bills):
     assert any(f"Pull bigquery, {day} to" in runs.second.stderr for day in yesterday_or_today)
     gained = Decimal(runs.report()["total"]) - Decimal(runs.first_report["total"])
     assert gained == pytest.approx(bills.databricks, abs=Decimal("0.01"))
-    assert json.loads((runs.bucket / "usage.json").read_text())["projects"]
+    assert json.loads(runs.bucket["usage.json"])["projects"]
 
 
 def test_an_asset_check_names_the_sku_with_no_price(runs):
@@ -82,6 +100,39 @@ def test_a_second_writer_is_refused(runs):
     assert "Another run is using the state" in runs.refused.stderr
 
 
+def test_alerts_with_no_webhook_are_published_once(runs):
+    files = [runs.bucket[name] for name in runs.bucket if name.startswith("alerts/")]
+    keys = [key for line in b"".join(files).splitlines() for key in json.loads(line)["keys"]]
+    assert len(keys) == len(set(keys)) > 0
+
+
+def test_a_killed_run_soon_frees_the_bucket_and_its_alerts_are_not_repeated(
+    runs, s3, tmp_path, monkeypatch
+):
+    pipeline = {"state_url": runs.url, "state_lease_minutes": 0.02}
+    settings = {"pipeline": pipeline, "alerts": {"webhook_variable": "HOOK"}}
+    (tmp_path / "cost-pipeline.yml").write_text(yaml.safe_dump(settings))
+    with SlackStandIn() as slack:
+        monkeypatch.setenv("HOOK", slack.webhook("costs"))
+        with monkeypatch.context() as patch, subprocess.Popen(RUN, cwd=tmp_path) as run:
+            patch.setattr(s3, "before_snapshot", lambda: os.kill(run.pid, signal.SIGKILL))
+        assert run.returncode == -signal.SIGKILL
+        assert (sent := len(slack.messages["costs"]))
+
+        time.sleep(60 * pipeline["state_lease_minutes"])
+        fresh = Settings(tmp_path / "fresh", alerts=AlertSettings(webhook_variable="HOOK"))
+        with borrowed_state(fresh, runs.url) as state:
+            send_alerts(state.settings)
+        assert len(slack.messages["costs"]) == sent
+
+
+def test_a_command_that_changes_the_store_changes_the_buckets(runs, bills):
+    snapshots = {name for name in runs.bucket if name.startswith("snapshots/")}
+    pruned = runs.on_a_fresh_disk("prune", "--before", bills.first - timedelta(days=30))
+    assert pruned.returncode == 0, pruned.stderr
+    assert len(snapshots - set(runs.bucket)) == 1
+
+
 def test_a_terminated_run_stops_saves_its_pull_and_frees_the_bucket(bills, tmp_path):
     url, snapshot = str(tmp_path / "bucket"), tmp_path / "state.tgz"
     settings = {
@@ -89,15 +140,15 @@ def test_a_terminated_run_stops_saves_its_pull_and_frees_the_bucket(bills, tmp_p
         "pipeline": {"state_url": url, "first_pull_days": 1},
     }
     (tmp_path / "cost-pipeline.yml").write_text(yaml.safe_dump(settings))
-    command = [sys.executable, "-m", "cost_pipeline", "run"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(RUN, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+        assert "Fetch the state" in run.stderr.readline()
         assert "Pull bigquery" in run.stderr.readline()
         time.sleep(1)
         run.terminate()
         said = run.stderr.read()
     assert run.returncode == 130, said
     assert "Build the ledger" not in said
-    with (bucket := Bucket(url)).lease(timedelta(hours=1)):
+    with (bucket := Bucket(url, HOUR)).held():
         assert bucket.fetch(snapshot)
 
 

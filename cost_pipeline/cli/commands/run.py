@@ -1,19 +1,15 @@
 """`cost-pipeline run`."""
 
 import signal
-from datetime import datetime
+from datetime import date
 from typing import Annotated
 
-import typer
-
+from cost_pipeline.cli.options import day_option
 from cost_pipeline.errors import ServiceError
 
 
 def command(
-    since: Annotated[
-        datetime | None,
-        typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Pull again from this day."),
-    ] = None,
+    since: Annotated[date | None, day_option("Pull again from this day.")] = None,
 ) -> None:
     """Do what is due, once, with no daemon: baselines, pulls, ledger, checks, report, alerts."""
     from cost_pipeline.cli.stages import Stages
@@ -24,7 +20,7 @@ def command(
     # Schedulers stop a task with SIGTERM. Unwinding saves the state and frees its lease.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Stages() as stages:
-        failed = stages.follow(run_due(settings, since.date() if since else None, stages.start))
+        failed = stages.follow(run_due(settings, since, stages.start))
     if failed:
         raise ServiceError(
             f"These stages failed: {'; '.join(outcome.title for outcome in failed)}.",

@@ -1,0 +1,66 @@
+"""Borrows the store from `pipeline.state_url` for one command, and saves it there again."""
+
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cost_pipeline.settings import Settings
+from cost_pipeline.store.backup import backup, has_store, restore
+from cost_pipeline.store.bucket import Bucket
+from cost_pipeline.store.insights.alert_log import record_sent
+from cost_pipeline.store.state import State
+from cost_pipeline.workflows.usage import USAGE_FILE
+
+_PUBLISHED = ("report.html", "report.json", "reports/*.html", USAGE_FILE)
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    settings: Settings
+    """With a scratch home, so that the bucket's state never overwrites a local store."""
+    bucket: Bucket
+    began: datetime
+
+    def note_alert(self, keys: Collection[str], destination: str) -> None:
+        """Tell the bucket at once, since a run that is killed saves no snapshot."""
+        if (alerts := self.settings.home / "alerts.jsonl").exists():
+            self.bucket.publish(alerts, f"alerts/{self.began:%Y%m%dT%H%M%S}.jsonl")
+        self.bucket.note_alert(keys, destination)
+
+
+@contextmanager
+def borrowed_state(settings: Settings, url: str) -> Iterator[Borrowed]:
+    """An empty bucket starts from the home's store. What a failing block committed is saved too."""
+    bucket = Bucket(url, timedelta(minutes=settings.pipeline.state_lease_minutes))
+    settings.home.mkdir(parents=True, exist_ok=True)
+    with bucket.held(), tempfile.TemporaryDirectory(prefix="run-", dir=settings.home) as scratch:
+        home, snapshot = Path(scratch, "home"), Path(scratch, "state.tgz")
+        if not bucket.fetch(snapshot) and has_store(settings.home):
+            backup(settings.home, snapshot)
+        if snapshot.exists():
+            restore(home, snapshot)
+            snapshot.unlink()
+        now = datetime.now(UTC)
+        for alert in bucket.unsaved_alerts:
+            record_sent(State(home), alert.keys, alert.destination, now)
+        try:
+            yield Borrowed(replace(settings, home=home), bucket, now)
+        finally:
+            if has_store(home):
+                backup(home, snapshot)
+                bucket.save(snapshot)
+            for file in (file for pattern in _PUBLISHED for file in home.glob(pattern)):
+                bucket.publish(file, file.relative_to(home).as_posix())
+
+
+@contextmanager
+def where_the_state_is(settings: Settings) -> Iterator[Settings]:
+    """For a command that changes the store. A change to the home would never reach the bucket."""
+    if not settings.pipeline.state_url:
+        yield settings
+        return
+    with borrowed_state(settings, settings.pipeline.state_url) as borrowed:
+        yield borrowed.settings
