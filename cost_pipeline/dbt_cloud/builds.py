@@ -50,7 +50,8 @@ class _RunResults(msgspec.Struct):
 
 def builds_of(cloud: DbtCloud, run: Run) -> Iterator[Build]:
     steps, seen = cloud.steps(run), set()
-    if run.started_at and not steps:
+    # Steps are told apart by their names. If none is understood, what ran is not known.
+    if run.started_at and (not steps or (run.succeeded and not any(s.is_own for s in steps))):
         yield Build(0)
     for step in (step for step in steps if step.builds):
         try:

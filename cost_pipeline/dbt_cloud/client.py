@@ -7,16 +7,16 @@ from typing import Any, Generic, TypeVar
 
 import httpx
 import msgspec
-import tenacity
 
 from cost_pipeline.dbt_cloud.records import Job, Run, Step
-from cost_pipeline.errors import ServiceError
+from cost_pipeline.rest import Client, RefusedError, Service
 from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.settings.secrets import read_secret
 
 T = TypeVar("T")
 
 _PAGE = 100
+_COOLDOWN = 300
 _JOB_STATES = (1, 2)  # active and deleted: old runs still need their job's name
 _GRANT = (
     "Give the token the Read-Only permission set (or Job Viewer) on the projects, and check "
@@ -28,24 +28,19 @@ class _Reply(msgspec.Struct, Generic[T]):
     data: T
 
 
-class _PassingError(ServiceError):
-    """Worth another try."""
-
-
 class DbtCloud:
-    """Safe to share between threads. httpx drops the token when a redirect leaves the host."""
+    """Safe to share between threads."""
 
     def __init__(self, settings: DbtCloudSettings) -> None:
         self._settings = settings
         token = read_secret(settings.token_variable, "dbt_cloud.token_variable")
         # People paste the address of whichever page they have open.
         address = settings.host if "://" in settings.host else f"https://{settings.host}"
-        self._http = httpx.Client(
-            base_url=httpx.URL(address).join(f"/api/v2/accounts/{settings.account_id}/"),
-            headers={"Authorization": f"Token {token}", "User-Agent": "cost-pipeline"},
-            follow_redirects=True,
-            timeout=60,
+        self._account = httpx.URL(address).join(f"/api/v2/accounts/{settings.account_id}/")
+        service = Service(
+            "dbt Cloud", "`dbt_cloud.host`", lambda _: _GRANT, settings.retry_seconds, _COOLDOWN
         )
+        self._client = Client(service, {"Authorization": f"Token {token}"})
 
     def jobs(self) -> Iterator[Job]:
         for project in self._projects():
@@ -83,8 +78,12 @@ class DbtCloud:
 
     def artifact(self, run: Run, step: Step, name: str) -> bytes | None:
         """None if it was never written or has expired. Without a step the API gives the last."""
-        reply = self._get(f"runs/{run.id}/artifacts/{name}", {"step": step.index})
-        return None if reply.status_code == 404 else _accepted(reply).content
+        try:
+            return self._get(f"runs/{run.id}/artifacts/{name}", {"step": step.index}).content
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            return None
 
     def _projects(self) -> list[dict[str, int]]:
         return [{"project_id": project} for project in self._settings.project_ids] or [{}]
@@ -94,43 +93,7 @@ class DbtCloud:
         return self._data(path, list[kind], query)  # type: ignore[valid-type]
 
     def _data(self, path: str, kind: type[T], query: dict[str, Any]) -> T:
-        content = _accepted(self._get(path, query)).content
-        try:
-            return msgspec.json.decode(content, type=_Reply[kind], strict=False).data  # type: ignore[valid-type]
-        except msgspec.DecodeError as error:
-            raise ServiceError(
-                f"The answer from {self._http.base_url.host} is not dbt Cloud's API: {error}.",
-                "Set `dbt_cloud.host` to the account's access URL.",
-            ) from None
+        return self._client.decode(self._get(path, query), _Reply[kind]).data  # type: ignore[valid-type]
 
     def _get(self, path: str, query: dict[str, Any]) -> httpx.Response:
-        seconds = self._settings.retry_seconds
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_PassingError),
-            wait=tenacity.wait_exponential(min(1, seconds / 20), max=30),
-            stop=tenacity.stop_before_delay(seconds),
-            reraise=True,
-        )(self._send, path, query)
-
-    def _send(self, path: str, query: dict[str, Any]) -> httpx.Response:
-        try:
-            reply = self._http.get(path, params=query)
-        except httpx.HTTPError as error:
-            raise _PassingError(
-                f"dbt Cloud at {self._http.base_url.host} did not answer ({type(error).__name__}).",
-                "Check the network and `dbt_cloud.host`.",
-            ) from None
-        if reply.status_code == 429:
-            raise _PassingError("dbt Cloud is limiting requests.", "Try again in five minutes.")
-        if reply.is_server_error:
-            raise _PassingError(f"dbt Cloud answered {reply.status_code}.", "Try again later.")
-        return reply
-
-
-def _accepted(reply: httpx.Response) -> httpx.Response:
-    if reply.is_success:
-        return reply
-    cause = f"dbt Cloud answered {reply.status_code} to GET {reply.request.url.path}."
-    if reply.status_code == 401:
-        raise ServiceError(cause, "The token is wrong, has expired or belongs to another host.")
-    raise ServiceError(cause, _GRANT if reply.status_code in (403, 404) else "")
+        return self._client.send("GET", self._account.join(path), params=query, timeout=60)

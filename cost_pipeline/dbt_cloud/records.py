@@ -86,6 +86,11 @@ class Step(msgspec.Struct, frozen=True):
         return found[1] if found else None
 
     @property
+    def is_own(self) -> bool:
+        """One of the job's commands, rather than the set-up that every run begins with."""
+        return self.command not in (None, "deps")
+
+    @property
     def builds(self) -> bool:
         """A step that was skipped after an earlier failure never started."""
         ran = self.started_at is not None or self.status in (_SUCCESS, _ERROR)

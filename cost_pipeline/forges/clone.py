@@ -14,6 +14,14 @@ _NOBODY = {
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "cost-pipeline"), ("EMAIL", "<>"), ("DATE", "@0 +0000"))
 }
+_FETCH_OPTIONS = {
+    "credential.helper": "",
+    "gc.autoDetach": "false",
+    "http.followRedirects": "false",
+    # git itself waits for ever on a stalled transfer, and would hold our lock.
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+}
 
 
 def fetch(folder: Path, remote: Remote, refs: dict[str, str]) -> Git:
@@ -21,7 +29,7 @@ def fetch(folder: Path, remote: Remote, refs: dict[str, str]) -> Git:
     folder.mkdir(parents=True, exist_ok=True)
     git = Git(folder)
     # The token travels in the environment of this one command: not in a URL, a file or `ps`.
-    options = {"http.followRedirects": "false", "gc.autoDetach": "false", "credential.helper": ""}
+    options = dict(_FETCH_OPTIONS)
     if remote.authorization:
         options["http.extraHeader"] = f"Authorization: {remote.authorization}"
     env = {"GIT_CONFIG_COUNT": str(len(options))}

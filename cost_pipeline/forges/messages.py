@@ -7,7 +7,9 @@ from cost_pipeline.store.records import MergedPull
 
 _GITHUB_MERGE = re.compile(r"Merge pull request #(\d{1,9}) from \S+")
 _GITHUB_SQUASH = re.compile(r"(.*) \(#(\d{1,9})\)")
-_GITLAB_TRAILER = re.compile(r"^See merge request \S*!(\d{1,9})\Z", re.MULTILINE)
+_GITLAB_TRAILER = re.compile(
+    r"^See merge request \S*(?:!|/merge_requests/)(\d{1,9})(?:\n+[\w-]+: .*)*\Z", re.MULTILINE
+)
 
 
 def pull_in_message(commit: Commit) -> MergedPull | None:

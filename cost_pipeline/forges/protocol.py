@@ -1,26 +1,16 @@
 """What the pipeline needs from a forge. Whatever git can answer is asked of git instead."""
 
+import base64
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from cost_pipeline.errors import ServiceError
+from cost_pipeline.rest import RefusedError as RefusedError
+from cost_pipeline.rest import UnavailableError as UnavailableError
 
 StatusState = Literal["pending", "success", "failure", "error"]
-
-
-class RefusedError(ServiceError):
-    """The forge said no, and would say so again."""
-
-    def __init__(self, cause: str, fix: str = "", status: int = 0) -> None:
-        super().__init__(cause, fix)
-        self.status = status
-
-
-class UnavailableError(ServiceError):
-    """The forge did not answer. A write may or may not have landed."""
 
 
 class PullRequest(Struct, frozen=True, kw_only=True):
@@ -47,6 +37,9 @@ class Label(NamedTuple):
     may_write: bool
 
 
+DELETED_ACCOUNT = "a deleted account"
+
+
 class Comment(NamedTuple):
     id: int
     body: str
@@ -70,6 +63,10 @@ class Status(NamedTuple):
 class Remote(NamedTuple):
     url: str
     authorization: str | None = None
+
+    @classmethod
+    def signed_in(cls, url: str, user: str, token: str) -> "Remote":
+        return cls(url, "Basic " + base64.b64encode(f"{user}:{token}".encode()).decode())
 
 
 class Forge(Protocol):

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 import tenacity
 
-from cost_pipeline.forges import http
+from cost_pipeline import rest
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger import Ledger
@@ -66,7 +66,7 @@ class Pipeline:
 
 @pytest.fixture
 def forge(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(http, "BACKOFF", tenacity.wait_none())
+    monkeypatch.setattr(rest, "BACKOFF", tenacity.wait_none())
     with STAND_INS[getattr(request, "param", "github")](tmp_path) as stand_in:
         monkeypatch.setenv("FORGE_SECRET", stand_in.token)
         yield stand_in

@@ -8,7 +8,8 @@ import pytest
 
 from cost_pipeline.errors import InputError, ServiceError
 from cost_pipeline.forges import archive
-from cost_pipeline.forges.protocol import RefusedError, Status, UnavailableError
+from cost_pipeline.forges.protocol import Status
+from cost_pipeline.rest import RefusedError, UnavailableError
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.repositories import followed
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges, repository_on

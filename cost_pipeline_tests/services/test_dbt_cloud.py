@@ -1,4 +1,5 @@
 import json
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -65,7 +66,9 @@ def test_results_that_are_gone_are_unknown_and_not_none(server, tmp_path):
     server.add_run(1, {"dbt build": {}})
     server.add_run(1, {"dbt build": {"run_results.json": '{"metadata": '}})
     server.add_run(1, run_steps=[])
-    assert pulled(server, tmp_path, "select status from raw.dbt_cloud_builds") == [("unknown",)] * 3
+    server.add_run(1, run_steps=[{"index": 1, "name": "A name that we do not know", "status": 10}])
+    server.add_run(1, {"dbt source freshness": {}})
+    assert pulled(server, tmp_path, "select status from raw.dbt_cloud_builds") == [("unknown",)] * 4
 
 
 @pytest.mark.parametrize(
@@ -125,17 +128,25 @@ def test_a_queued_run_is_unfinished_and_expired_artifacts_are_gone(server, tmp_p
     assert not download_artifacts(cloud, run, tmp_path)
 
 
-@pytest.mark.parametrize("reply", [Reply("", 429), Reply("", 502), DROP])
+@pytest.mark.parametrize("reply", [Reply("", 429, {"Retry-After": "0"}), Reply("", 502), DROP])
 def test_passing_faults_are_retried(server, reply):
     server.add_job("nightly", ["dbt build"])
     server.fail(reply)
     assert len(list(DbtCloud(dbt_cloud_settings(server, retry_seconds=5)).jobs())) == 1
 
 
+def test_the_cooldown_is_waited_out_without_asking_meanwhile(server, monkeypatch):
+    naps = []
+    monkeypatch.setattr(time, "sleep", lambda seconds: seconds and naps.append(seconds))
+    server.fail(Reply("", 429))
+    assert list(DbtCloud(dbt_cloud_settings(server, retry_seconds=360)).jobs()) == []
+    assert naps == [300]
+
+
 @pytest.mark.parametrize(
     ("reply", "words"),
     [
-        (Reply("", 429), "five minutes"),
+        (Reply("", 429), "another 300 seconds"),
         (Reply("", 401), "has expired"),
         (Reply("", 403), "Read-Only permission set"),
         (Reply("<html>Sign in</html>"), "not dbt Cloud's API"),

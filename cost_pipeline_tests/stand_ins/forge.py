@@ -59,6 +59,8 @@ class Run:
     pull: Pull | None
     head: str
     expired: bool = False
+    workflow: int = 1
+    event: str | None = None
 
 
 class Downloads(StandIn):

@@ -59,7 +59,8 @@ class GitHubStandIn(ForgeStandIn):
     def _run(self, run):
         return {
             "id": run.id,
-            "event": "pull_request" if run.pull else "push",
+            "workflow_id": run.workflow,
+            "event": run.event or ("pull_request" if run.pull else "push"),
             "head_branch": run.branch,
             "repository": {"id": _OWN},
             "head_repository": {"id": _FORK if run.pull and run.pull.fork else _OWN},

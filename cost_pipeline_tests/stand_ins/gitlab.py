@@ -72,9 +72,14 @@ class GitLabStandIn(ForgeStandIn):
             "id": run.id,
             "name": run.name,
             "pipeline": self._pipeline(run),
-            "commit": self.get_commit(None, run.commit),
+            "commit": self._commit(run.commit),
         }
         return job if run.expired else job | {"artifacts_file": {"filename": "artifacts.zip"}}
+
+    def _commit(self, commit):
+        """A job outlives its commit, once a force push has let git collect that."""
+        found = self.git("rev-list", "--ignore-missing", "--parents", "-1", commit).split()
+        return {"id": commit, "parent_ids": found[1:]} if found else None
 
     @route("GET", f"{_API}/user")
     def user(self, request):
@@ -100,7 +105,7 @@ class GitLabStandIn(ForgeStandIn):
 
     @route("GET", P + r"/repository/commits/(\w+)")
     def get_commit(self, request, commit):
-        return {"id": commit, "parent_ids": self.git("log", "-1", "--format=%P", commit).split()}
+        return self._commit(commit) or Reply({"message": "404 Commit Not Found"}, 404)
 
     @route("GET", P + r"/repository/commits/(\w+)/merge_requests")
     def list_requests_of(self, request, commit):

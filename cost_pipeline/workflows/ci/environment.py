@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cost_pipeline.errors import InputError
-from cost_pipeline.forges.github import GitHub
+from cost_pipeline.forges.github import BRANCH_EVENTS, GitHub
 from cost_pipeline.forges.gitlab import GitLab
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.settings.secrets import read_secret
-
-_GITHUB_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ def _github(payload: dict[str, Any]) -> CiRun:
         group = payload["merge_group"]
         branch = group["base_ref"].removeprefix("refs/heads/")
         return CiRun("github", "queue", name, forge, branch, head=group["head_sha"])
-    if event in _GITHUB_BRANCH_EVENTS and env["GITHUB_REF"].startswith("refs/heads/"):
+    if event in BRANCH_EVENTS and env["GITHUB_REF"].startswith("refs/heads/"):
         branch = env["GITHUB_REF"].removeprefix("refs/heads/")
         before, default = payload.get("before"), payload.get("repository", {}).get("default_branch")
         return CiRun("github", "branch", name, forge, branch, before=before, default_branch=default)

@@ -1,137 +1,29 @@
 """GitHub and GitHub Enterprise."""
 
-import base64
 import time
+from collections import Counter
 from collections.abc import Callable
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from msgspec import Struct
-
+from cost_pipeline.forges.github import replies
 from cost_pipeline.forges.http import Api
 from cost_pipeline.forges.protocol import (
+    DELETED_ACCOUNT,
     Comment,
     Issue,
     Label,
     PullRequest,
-    RefusedError,
     Remote,
     Status,
 )
+from cost_pipeline.rest import RefusedError
 
 _ACTIONS_LOGIN = "github-actions[bot]"
-_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
+BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 _STATUS_CHARACTERS = 140
-
-
-class _User(Struct):
-    login: str
-
-
-class _Name(Struct):
-    name: str
-
-
-class _Repository(Struct):
-    id: int
-    clone_url: str = ""
-
-
-class _End(Struct):
-    ref: str
-    sha: str
-    repo: _Repository | None
-
-
-class _Pull(Struct):
-    number: int
-    state: str
-    title: str
-    body: str | None
-    html_url: str
-    head: _End
-    base: _End
-    labels: list[_Name]
-    updated_at: datetime
-    merged_at: datetime | None
-    merge_commit_sha: str | None = None
-
-    def plain(self) -> PullRequest:
-        return PullRequest(
-            number=self.number,
-            title=self.title,
-            description=self.body or "",
-            url=self.html_url,
-            head=self.head.sha,
-            branch=self.base.ref,
-            is_open=self.state == "open",
-            is_fork=self.head.repo is None or self.head.repo != self.base.repo,
-            labels=tuple(label.name for label in self.labels),
-            updated_at=self.updated_at,
-            # Before the merge, this field holds a trial merge.
-            landed=self.merge_commit_sha if self.merged_at else None,
-        )
-
-
-class _Event(Struct):
-    id: int
-    event: str
-    actor: _User | None
-    label: _Name | None = None
-
-
-class _Permission(Struct):
-    permission: str
-
-
-class _Post(Struct):
-    """A comment or an issue."""
-
-    id: int
-    html_url: str
-    user: _User | None
-    body: str | None = None
-    number: int = 0
-    state: str = ""
-    pull_request: dict[str, object] | None = None
-
-    def comment(self) -> Comment:
-        return Comment(self.id, self.body or "", self.html_url)
-
-    def issue(self) -> Issue:
-        return Issue(self.number, self.body or "", self.html_url, self.state == "open")
-
-
-class _Run(Struct):
-    id: int
-    event: str
-    head_branch: str | None
-    repository: _Repository
-    head_repository: _Repository | None
-
-    @property
-    def is_fork(self) -> bool:
-        return self.head_repository is None or self.head_repository.id != self.repository.id
-
-
-class _Runs(Struct):
-    workflow_runs: list[_Run]
-
-
-class _Origin(Struct):
-    head_sha: str = ""
-
-
-class _Artifact(Struct):
-    id: int
-    expired: bool
-    workflow_run: _Origin | None = None
-
-
-class _Artifacts(Struct):
-    artifacts: list[_Artifact]
+_REPEATS_SEARCHED = 3
 
 
 class GitHub:
@@ -150,37 +42,37 @@ class GitHub:
         self._api = Api("GitHub", headers, _grant)
 
     def remote(self) -> Remote:
-        secret = base64.b64encode(f"x-access-token:{self._token}".encode()).decode()
-        return Remote(
-            self._api.get(self._url, _Repository, watch=True).clone_url, f"Basic {secret}"
-        )
+        repository = self._api.get(self._url, replies.Repository, watch=True)
+        return Remote.signed_in(repository.clone_url, "x-access-token", self._token)
 
     def pull_ref(self, pull: PullRequest) -> str:
         return f"refs/pull/{pull.number}/head"
 
     def open_pull_requests(self) -> list[PullRequest]:
         # Newest first: a new pull request changes page one, whose link then leads to every other.
-        pulls = self._api.items(f"{self._url}/pulls", _Pull, watch=True, state="open")
+        pulls = self._api.items(f"{self._url}/pulls", replies.Pull, watch=True, state="open")
         return list({pull.number: pull.plain() for pull in pulls}.values())
 
     def pull_request(self, number: int) -> PullRequest:
-        return self._api.get(f"{self._url}/pulls/{number}", _Pull).plain()
+        return self._api.get(f"{self._url}/pulls/{number}", replies.Pull).plain()
 
     def merged_by(self, commit: str, branch: str) -> PullRequest | None:
-        pulls = self._api.items(f"{self._url}/commits/{commit}/pulls", _Pull)
+        pulls = self._api.items(f"{self._url}/commits/{commit}/pulls", replies.Pull)
         return next((p.plain() for p in pulls if p.merged_at and p.base.ref == branch), None)
 
     def labels(self, number: int, names: list[str]) -> list[Label]:
-        events = self._api.items(f"{self._url}/issues/{number}/events", _Event)
+        events = self._api.items(f"{self._url}/issues/{number}/events", replies.Event)
         latest = {e.label.name: e for e in events if e.event == "labeled" and e.label}
         return [self._label(name, latest[name]) for name in names if name in latest]
 
     def own_comments(self, number: int) -> list[Comment]:
-        posts = self._api.items(f"{self._url}/issues/{number}/comments", _Post)
-        return [post.comment() for post in posts if post.user == _User(self._login)]
+        posts = self._api.items(f"{self._url}/issues/{number}/comments", replies.Post)
+        return [post.comment() for post in posts if post.user == replies.User(self._login)]
 
     def add_comment(self, number: int, body: str) -> Comment:
-        post = self._api.create(f"{self._url}/issues/{number}/comments", {"body": body}, _Post)
+        post = self._api.create(
+            f"{self._url}/issues/{number}/comments", {"body": body}, replies.Post
+        )
         if post.user and post.user.login != self._login:
             # We would never recognize this comment again, and would add one on every push.
             self.delete_comment(number, post.comment())
@@ -194,7 +86,7 @@ class GitHub:
         self._api.write("PATCH", f"{self._url}/issues/comments/{comment.id}", {"body": body})
 
     def delete_comment(self, number: int, comment: Comment) -> None:
-        self._api.write("DELETE", f"{self._url}/issues/comments/{comment.id}")
+        self._api.delete(f"{self._url}/issues/comments/{comment.id}")
 
     def set_status(self, pull: PullRequest, status: Status) -> None:
         body = {
@@ -207,7 +99,7 @@ class GitHub:
 
     def recent_artifacts(self, name: str) -> dict[str, str]:
         url = f"{self._url}/actions/artifacts"
-        found = self._api.get(url, _Artifacts, watch=True, name=name, per_page=100).artifacts
+        found = self._api.get(url, replies.Artifacts, watch=True, name=name, per_page=100).artifacts
         oldest_first = sorted(found, key=lambda artifact: artifact.id)
         return {a.workflow_run.head_sha: str(a.id) for a in oldest_first if a.workflow_run}
 
@@ -222,7 +114,7 @@ class GitHub:
             commit,
             # A fork can upload any name from a branch of its own that is called `main`.
             lambda run: (
-                run.event in _BRANCH_EVENTS and run.head_branch == branch and not run.is_fork
+                run.event in BRANCH_EVENTS and run.head_branch == branch and not run.is_fork
             ),
         )
 
@@ -230,7 +122,9 @@ class GitHub:
         return self._api.download(f"{self._url}/actions/artifacts/{artifact}/zip", archive)
 
     def own_issues(self) -> list[Issue]:
-        posts = self._api.items(f"{self._url}/issues", _Post, state="all", creator=self._login)
+        posts = self._api.items(
+            f"{self._url}/issues", replies.Post, state="all", creator=self._login
+        )
         return [post.issue() for post in posts if post.pull_request is None]
 
     def file_issue(self, title: str, body: str) -> Issue:
@@ -238,7 +132,7 @@ class GitHub:
         time.sleep(max(0, self._last_issue_at + 1 - time.time()))
         self._last_issue_at = time.time()
         content = {"title": title, "body": body}
-        return self._api.create(f"{self._url}/issues", content, _Post).issue()
+        return self._api.create(f"{self._url}/issues", content, replies.Post).issue()
 
     def close_issue(self, issue: Issue) -> None:
         body = {"state": "closed", "state_reason": "completed"}
@@ -261,29 +155,33 @@ class GitHub:
     @cached_property
     def _login(self) -> str:
         try:
-            return self._stated_login or self._api.get(f"{self._root}/user", _User).login
+            return self._stated_login or self._api.get(f"{self._root}/user", replies.User).login
         except RefusedError as error:
             if error.status == 403:
                 return _ACTIONS_LOGIN
             raise
 
-    def _label(self, name: str, event: _Event) -> Label:
+    def _label(self, name: str, event: replies.Event) -> Label:
         if event.actor is None:
-            return Label(str(event.id), name, "a deleted account", may_write=False)
+            return Label(str(event.id), name, DELETED_ACCOUNT, may_write=False)
         url = f"{self._url}/collaborators/{quote(event.actor.login)}/permission"
-        try:
-            permission = self._api.get(url, _Permission).permission
-        except RefusedError as error:
-            if error.status != 404:
-                raise
-            permission = "none"
-        return Label(str(event.id), name, event.actor.login, permission in ("admin", "write"))
+        found = self._api.find(url, replies.Permission)
+        may_write = found is not None and found.permission in ("admin", "write")
+        return Label(str(event.id), name, event.actor.login, may_write)
 
-    def _artifact(self, name: str, commit: str, accepts: Callable[[_Run], bool]) -> str | None:
-        for page in self._api.pages(f"{self._url}/actions/runs", _Runs, head_sha=commit):
+    def _artifact(
+        self, name: str, commit: str, accepts: Callable[[replies.Run], bool]
+    ) -> str | None:
+        repeats: Counter[int] = Counter()
+        for page in self._api.pages(f"{self._url}/actions/runs", replies.Runs, head_sha=commit):
             for run in filter(accepts, page.workflow_runs):
+                # An hourly workflow has dozens of runs of one commit, and each costs a request.
+                if run.event not in ("push", "pull_request"):
+                    repeats[run.workflow_id] += 1
+                    if repeats[run.workflow_id] > _REPEATS_SEARCHED:
+                        continue
                 url = f"{self._url}/actions/runs/{run.id}/artifacts"
-                found = self._api.get(url, _Artifacts, name=name).artifacts
+                found = self._api.get(url, replies.Artifacts, name=name).artifacts
                 if live := [artifact.id for artifact in found if not artifact.expired]:
                     return str(max(live))
         return None
