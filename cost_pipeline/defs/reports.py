@@ -16,7 +16,7 @@ from cost_pipeline.store.marts import has_marts
 from cost_pipeline.store.synthetic import is_synthetic
 from cost_pipeline.workflows.insights.alerts import send_alerts
 from cost_pipeline.workflows.insights.report import write_report
-from cost_pipeline.workflows.usage import USAGE_FILE, publish_usage
+from cost_pipeline.workflows.pricing.usage import USAGE_FILE, publish_usage
 
 REPORTS_JOB = "report_and_alert"
 

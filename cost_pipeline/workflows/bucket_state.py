@@ -12,7 +12,7 @@ from cost_pipeline.store.backup import backup, has_store, restore
 from cost_pipeline.store.bucket import Bucket
 from cost_pipeline.store.insights.alert_log import record_sent
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.usage import USAGE_FILE
+from cost_pipeline.workflows.pricing.usage import USAGE_FILE
 
 _PUBLISHED = ("report.html", "report.json", "reports/*.html", USAGE_FILE)
 

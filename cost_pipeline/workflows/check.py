@@ -49,7 +49,7 @@ def check_artifacts(
     estimator, usage = None, None
     if usage_file or settings.bigquery or settings.home.exists():
         from cost_pipeline.workflows.pricing.estimators import build_estimator
-        from cost_pipeline.workflows.usage import load_usage
+        from cost_pipeline.workflows.pricing.usage import load_usage
 
         estimator = build_estimator(settings, after.adapter, dry_run)
         usage = load_usage(settings, usage_file)

@@ -8,7 +8,7 @@ from cost_pipeline.manifest.context_file import with_context
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.sources import read_file
-from cost_pipeline.workflows.usage import load_usage
+from cost_pipeline.workflows.pricing.usage import load_usage
 
 
 def impact_of(settings: Settings, target: Path, node: str, column: str) -> Report:

@@ -20,13 +20,13 @@ from cost_pipeline.store.records import Merge, MergedPull
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.ci.environment import detect
 from cost_pipeline.workflows.merges import record, upkeep
+from cost_pipeline.workflows.pricing.usage import encode_usage, load_usage
 from cost_pipeline.workflows.repositories.baseline_libraries import (
     Library,
     ShelfLibrary,
     StoreLibrary,
 )
 from cost_pipeline.workflows.repositories.project_scope import Scope, at_commit
-from cost_pipeline.workflows.usage import encode_usage, load_usage
 
 
 def push_target(

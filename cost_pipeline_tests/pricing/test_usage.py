@@ -14,7 +14,12 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import Relation
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.import_files import import_files
-from cost_pipeline.workflows.usage import USAGE_FILE, decode_usage, load_usage, publish_usage
+from cost_pipeline.workflows.pricing.usage import (
+    USAGE_FILE,
+    decode_usage,
+    load_usage,
+    publish_usage,
+)
 from cost_pipeline_tests.pricing.shop import SHOP, changed, write_manifest
 
 EXPORT = Relation("p", "prod", "orders_export")

@@ -25,7 +25,7 @@ from cost_pipeline.workflows.diff.compiling import Compiler, Workspace
 from cost_pipeline.workflows.diff.connecting import Connections
 from cost_pipeline.workflows.diff.request import DiffRequest, Stage
 from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
-from cost_pipeline.workflows.usage import load_usage
+from cost_pipeline.workflows.pricing.usage import load_usage
 
 
 @dataclass(frozen=True)

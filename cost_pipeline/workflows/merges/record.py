@@ -18,9 +18,9 @@ from cost_pipeline.store.records import Merge, MergedPull
 from cost_pipeline.workflows.check import check_projects
 from cost_pipeline.workflows.merges import items
 from cost_pipeline.workflows.pricing.estimators import build_estimator
+from cost_pipeline.workflows.pricing.usage import load_usage
 from cost_pipeline.workflows.repositories.baseline_libraries import Library
 from cost_pipeline.workflows.repositories.project_scope import Scope
-from cost_pipeline.workflows.usage import load_usage
 
 LONGEST_GAP = 1000
 """How many commits back the baseline before a merge is looked for."""

@@ -15,10 +15,10 @@ from cost_pipeline.store.records import CheckRecord
 from cost_pipeline.workflows.check import check_projects
 from cost_pipeline.workflows.pricing.estimators import build_estimator
 from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
+from cost_pipeline.workflows.pricing.usage import decode_usage, load_usage
 from cost_pipeline.workflows.pull_requests.links import link
 from cost_pipeline.workflows.repositories.baseline_libraries import Found, Library, name_taken
 from cost_pipeline.workflows.repositories.project_scope import Scope
-from cost_pipeline.workflows.usage import decode_usage, load_usage
 
 Result = tuple[CheckRecord, Report | None]
 

@@ -18,8 +18,8 @@ from cost_pipeline.store.baseline_files import (
 )
 from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State
+from cost_pipeline.workflows.pricing.usage import USAGE_FILE
 from cost_pipeline.workflows.repositories.provenance import fetch_artifact
-from cost_pipeline.workflows.usage import USAGE_FILE
 
 _ARTIFACT_LOOKUPS = 25
 
