@@ -1,13 +1,15 @@
-"""The parts of a pull's SQL that GoogleSQL and Databricks SQL spell alike."""
+"""What both warehouses' pulls share: their SQL, and how a refused read is narrowed."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import pyarrow as pa
 
 from cost_pipeline.store.source_table import Column, Kind
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.errors import WarehouseError
-from cost_pipeline.warehouses.history import Window
+from cost_pipeline.warehouses.history import ARRIVALS, Window
 
 _OPENING_COMMENT = r'(?s)^\s*/\*\s*(\{[^*]*"dbt".*?)\s*\*/'
 _CLOSING_COMMENT = r'/\*\s*(\{[^*]*"dbt"[^*]*\})\s*\*/[\s;]*$'
@@ -32,6 +34,22 @@ def within(column: str, window: Window) -> list[str]:
     """The offset is spelled out, because a session's time zone need not be UTC."""
     start, end = (f"TIMESTAMP '{moment}'" for moment in window.times)
     return [f"{column} >= {start}", f"{column} < {end}"]
+
+
+def read_window(
+    table: str,
+    window: Window,
+    run: Callable[[Window, Sequence[Column]], Iterator[pa.RecordBatch]],
+) -> Iterator[pa.RecordBatch]:
+    """A read that is too large fails before any row is sent: halve the window until it fits."""
+    try:
+        yield from read_known_columns(TABLES[table].columns, partial(run, window))
+    except WarehouseError as error:
+        middle = window.start + (window.end - window.start) // 2
+        if error.reason != "too_large" or table not in ARRIVALS or middle == window.start:
+            raise
+        yield from read_window(table, Window(window.start, middle), run)
+        yield from read_window(table, Window(middle, window.end), run)
 
 
 def read_known_columns(

@@ -115,7 +115,8 @@ def serve_bigquery(server, folder, export):
                         partition_by="creation_time::date" if view == "JOBS" else None,
                     )
         db.register("given", typed(BIGQUERY["billing"], next(folder.glob("billing_export.*"))))
-        bill = db.sql("select *, date_trunc('day', export_time) as _PARTITIONTIME from given")
+        bill = db.sql("""select *, timezone('America/Los_Angeles', export_time)::date::timestamptz
+            as _PARTITIONTIME from given""")
         server.add_table(export, bill.to_arrow_table(), partition_by="_PARTITIONTIME")
     return tuple(projects), tuple(regions)
 

@@ -1,11 +1,17 @@
 """The real client library against the stand-in."""
 
+import base64
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.warehouses.bigquery.client import connect
+from cost_pipeline.warehouses.bigquery.estimator import read_scan
+from cost_pipeline.warehouses.bigquery.profile import connect_as_profile
 from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline_tests.services.conftest import bigquery_settings
 from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn, bigquery_error
@@ -125,6 +131,41 @@ def test_an_expired_token_is_named(server):
         "credentials",
         "the access token has expired or is wrong",
     )
+
+
+def key_of(server, account):
+    pem = rsa.generate_private_key(65537, 2048).private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )
+    return {
+        "client_email": account,
+        "private_key": pem.decode(),
+        "token_uri": f"{server.url}/token",
+    }
+
+
+def test_a_key_file_signs_in_until_its_account_is_deleted(server, tmp_path):
+    (tmp_path / "key.json").write_text(json.dumps(key_of(server, server.account)))
+    settings = bigquery_settings(server, token_variable=None, keyfile=tmp_path / "key.json")
+    assert connect(settings).dry_run("select id from d.t")
+    server.account = "another"
+    assert failure(connect(settings).dry_run, "select 1").reason == "credentials"
+
+
+def test_a_dbt_profiles_inline_key_and_refresh_token_sign_in(server, tmp_path):
+    key = base64.b64encode(json.dumps(key_of(server, server.account)).encode()).decode()
+    client = {"client_id": "a", "client_secret": "b", "token_uri": f"{server.url}/token"}
+    for output in (
+        {"method": "service-account-json", "keyfile_json": key},
+        {"method": "oauth-secrets", "refresh_token": server.refresh_token, **client},
+    ):
+        settings = bigquery_settings(server, token_variable="UNSET")
+        assert connect_as_profile(output, tmp_path, settings, None).dry_run("select id from d.t")
+
+
+def test_an_accuracy_that_is_new_to_us_is_not_precise():
+    statistics = {"totalBytesProcessed": "5", "totalBytesProcessedAccuracy": "SOMETHING_NEW"}
+    assert read_scan(statistics).accuracy == "unknown"
 
 
 @pytest.mark.parametrize("content", [None, "not json", "[]", '{"type": "authorized_user"}'])

@@ -1,7 +1,9 @@
 """The real SDK against the stand-in."""
 
 import logging
+from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 
 from cost_pipeline.errors import InputError
@@ -10,7 +12,7 @@ from cost_pipeline.warehouses.databricks.client import connect
 from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline_tests.services.conftest import databricks_settings
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn, databricks_error
-from cost_pipeline_tests.stand_ins.server import Reply
+from cost_pipeline_tests.stand_ins.server import DROP, Reply
 
 ALL = "select id from main.s.t"
 
@@ -56,6 +58,42 @@ def test_a_service_principal_signs_in(server, monkeypatch):
     assert len(connect(databricks_settings(server, client_id=client_id)).rows(ALL)) == 25
     monkeypatch.setenv("DATABRICKS_CLIENT_SECRET", "wrong")
     assert failure(server, client_id=client_id).reason == "credentials"
+
+
+def test_a_profile_beats_the_variables_of_another_workspace(server, tmp_path, monkeypatch):
+    (tmp_path / "databrickscfg").write_text(f"[a]\nhost = {server.url}\ntoken = {server.token}\n")
+    with DatabricksStandIn() as other:
+        monkeypatch.setenv("DATABRICKS_HOST", other.url)
+        monkeypatch.setenv("DATABRICKS_TOKEN", "for-the-other")
+        settings = DatabricksSettings(warehouse_id=server.warehouse_id, profile="a")
+        assert len(connect(settings).rows(ALL)) == 25
+        (tmp_path / "databrickscfg").unlink()
+        with pytest.raises(WarehouseError, match="has no a profile"):
+            connect(settings)
+    assert not other.requests
+
+
+def test_the_host_may_be_pasted_from_a_browser(server):
+    settings = replace(databricks_settings(server), host=f"{server.url}/sql/warehouses?o=123")
+    assert len(connect(settings).rows(ALL)) == 25
+
+
+@pytest.mark.parametrize("reply", [DROP, databricks_error(503)])
+def test_oauth_gives_up_on_a_host_that_does_not_answer(server, monkeypatch, reply):
+    monkeypatch.setenv("DATABRICKS_CLIENT_SECRET", server.client[1])
+    server.fail(reply, times=5)
+    error = failure(server, client_id=server.client[0], retry_seconds=0.5)
+    assert (error.reason, server.url in error.cause) == ("unavailable", True)
+
+
+def test_a_lost_answer_repeats_a_read_but_never_a_write(server):
+    server.fail(DROP, on="POST", after_handling=True)
+    assert len(connect(databricks_settings(server, retry_seconds=30)).rows(ALL)) == 25
+    server.statements.clear()
+    server.execute = lambda sql: pa.table({})
+    server.fail(DROP, on="POST", after_handling=True)
+    error = failure(server, "INSERT INTO main.s.t SELECT 1", retry_seconds=30)
+    assert (error.reason, len(server.statements)) == ("unavailable", 1)
 
 
 def test_a_named_variable_that_is_unset_never_falls_back_to_another_identity(server):

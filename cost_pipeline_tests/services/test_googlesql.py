@@ -62,9 +62,8 @@ def analyzer():
 )
 def test_each_pull_is_valid_and_names_the_ledgers_columns(analyzer, name, scope):
     statement = analyzer.analyze_statement(pull_query(name, scope, MARCH))
-    expected = [
-        c.name for c in TABLES[name].columns if (c.name, scope) != ("resource_name", EXPORT)
-    ]
+    pulled = (column.name for column in TABLES[name].columns if not column.shows)
+    expected = [column for column in pulled if (column, scope) != ("resource_name", EXPORT)]
     assert [column.name for column in statement.output_column_list] == expected
 
 

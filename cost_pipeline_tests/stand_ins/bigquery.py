@@ -5,6 +5,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
+from google.auth import jwt
 
 from cost_pipeline_tests.stand_ins.bigquery_engine import Engine, JobError
 from cost_pipeline_tests.stand_ins.server import Reply, StandIn, route
@@ -40,18 +41,33 @@ class BigQueryStandIn(StandIn, Engine):
         StandIn.__init__(self)
         Engine.__init__(self, project, scale)
         self.token = "stand-in-token"
+        self.account = f"costs@{project}.iam.gserviceaccount.com"
+        self.refresh_token = "stand-in-refresh-token"
         self.page_rows = 5000
         self.polls_until_done = 0
         self.projects_without_jobs = set()
         self._submitted = {}
 
     def refuse(self, request):
-        if self.token and request.headers.get("Authorization") != f"Bearer {self.token}":
+        is_api = request.path.startswith("/bigquery/")
+        if is_api and self.token and request.headers.get("Authorization") != f"Bearer {self.token}":
             return bigquery_error("authError", "Request had invalid authentication credentials.")
         return None
 
     def not_found(self, request):
         return bigquery_error("notFound", f"Not found: {request.path}")
+
+    @route("POST", "/token")
+    def _sign_in(self, request):
+        """Google's token service, for a service account's key or a refresh token."""
+        form = request.form
+        if "assertion" in form:
+            is_known = jwt.decode(form["assertion"], verify=False)["iss"] == self.account
+        else:
+            is_known = form.get("refresh_token") == self.refresh_token
+        if not is_known:
+            return Reply({"error": "invalid_grant", "error_description": "Not found"}, 400)
+        return {"access_token": self.token, "expires_in": 3600, "token_type": "Bearer"}
 
     @route("POST", _PROJECT + "/jobs")
     def _insert(self, request, project):

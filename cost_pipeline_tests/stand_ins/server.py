@@ -24,6 +24,10 @@ class Request:
     def json(self):
         return json.loads(self.body)
 
+    @property
+    def form(self):
+        return dict(parse_qsl(self.body.decode()))
+
 
 @dataclass
 class Reply:

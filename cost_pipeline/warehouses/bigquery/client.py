@@ -22,6 +22,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.settings.platforms import BigQuerySettings
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.warehouses.errors import Reason, WarehouseError
+from cost_pipeline.warehouses.results import counted, rows_of
 
 _PLATFORM = "BigQuery"
 _LABELS = {"app": "cost-pipeline"}
@@ -44,6 +45,8 @@ _REASONS: dict[str, Reason] = {
     "quotaExceeded": "rate_limited",
     "backendError": "unavailable",
     "internalError": "unavailable",
+    "jobBackendError": "unavailable",
+    "jobInternalError": "unavailable",
     "bytesBilledLimitExceeded": "over_cap",
     "responseTooLarge": "too_large",
     "timeout": "timeout",
@@ -98,19 +101,12 @@ class BigQuery:
         )
         with _explained():
             result = self._job_retry(lambda: self._wait(self._submit(sql, config, location)))()
-            received = 0
-            for batch in result.to_arrow_iterable():
-                received += batch.num_rows
-                yield batch
-        if received != (result.total_rows or 0):
-            detail = f"{received} of {result.total_rows} rows arrived"
-            raise WarehouseError(_PLATFORM, "failed", detail)
+            yield from counted(_PLATFORM, result.to_arrow_iterable(), result.total_rows)
 
     def rows(
         self, sql: str, *, max_bytes_billed: int, location: str | None = None
     ) -> list[dict[str, Any]]:
-        batches = self.run(sql, max_bytes_billed=max_bytes_billed, location=location)
-        return [row for batch in batches for row in batch.to_pylist()]
+        return rows_of(self.run(sql, max_bytes_billed=max_bytes_billed, location=location))
 
     def _submit(
         self, sql: str, config: bigquery.QueryJobConfig, location: str | None

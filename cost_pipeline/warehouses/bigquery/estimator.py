@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from cost_pipeline.warehouses.bigquery.client import BigQuery
 
 _ACCURACIES: dict[str | None, Accuracy] = {
+    None: "precise",
     "PRECISE": "precise",
     "UPPER_BOUND": "upper_bound",
     "LOWER_BOUND": "lower_bound",
-    "UNKNOWN": "unknown",
 }
 _FAILURES: dict[Reason, FailureReason] = {
     "not_found": "not_found",
@@ -73,7 +73,7 @@ def read_scan(statistics: dict[str, Any]) -> Scan:
     return Scan(
         None if size is None else int(size),
         len(statistics.get("referencedTables", ())),
-        _ACCURACIES.get(statistics.get("totalBytesProcessedAccuracy"), "precise"),
+        _ACCURACIES.get(statistics.get("totalBytesProcessedAccuracy"), "unknown"),
         _fields(statistics.get("schema", {})),
     )
 

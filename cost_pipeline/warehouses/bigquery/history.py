@@ -13,7 +13,7 @@ from cost_pipeline.store.source_table import Column
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.errors import Reason, WarehouseError
 from cost_pipeline.warehouses.history import ARRIVALS, History, Window
-from cost_pipeline.warehouses.pull_sql import read_known_columns, select, within
+from cost_pipeline.warehouses.pull_sql import read_window, select, within
 
 if TYPE_CHECKING:
     from cost_pipeline.warehouses.bigquery.client import BigQuery
@@ -48,7 +48,7 @@ def pull_query(table: str, scope: str, window: Window, columns: Sequence[Column]
     columns = columns or TABLES[table].columns
     conditions = within(ARRIVALS[table].column, window) if table in ARRIVALS else []
     if table == _BILLING:
-        # Only the ingestion time prunes this table, and it can trail the export time.
+        # Only the ingestion time prunes this table. Its days are Pacific, and can trail the export.
         partitions = Window(window.start - timedelta(1), window.end + timedelta(7))
         conditions += [
             *within("_PARTITIONTIME", partitions),
@@ -74,15 +74,15 @@ class BigQueryHistory:
     def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
         client = self._connect()
 
-        def run(columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        def run(days: Window, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
             return client.run(
-                pull_query(table, scope, window, columns),
+                pull_query(table, scope, days, columns),
                 max_bytes_billed=self._settings.max_bytes_billed,
                 location=scope.partition("/")[2] or None,
             )
 
         try:
-            yield from read_known_columns(TABLES[table].columns, run)
+            yield from read_window(table, window, run)
         except WarehouseError as error:
             raise error.advised(_fixes(table, scope, client.project, error.detail)) from None
 
@@ -94,7 +94,7 @@ def unread_places(history: History, window: Window) -> list[str]:
         f"{row['project_id']}/{location(row['location'])}"
         for batch in history.read(_BILLING, export, window)
         for row in batch.select(["project_id", "location", "sku_description", "cost"]).to_pylist()
-        if row["sku_description"].startswith("Analysis") and row["cost"] and row["location"]
+        if all(row.values()) and row["sku_description"].startswith("Analysis")
     }
     return sorted(billed - set(history.scopes("bigquery_jobs")))
 

@@ -4,22 +4,26 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import requests
-import tenacity
 from databricks.sdk import errors
 from databricks.sdk.core import ApiClient, Config
 from databricks.sdk.service import sql as api
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.rest import retrying
 from cost_pipeline.settings.platforms import DatabricksSettings
 from cost_pipeline.warehouses.databricks.sign_in import PLATFORM, sign_in
 from cost_pipeline.warehouses.errors import Reason, WarehouseError
+from cost_pipeline.warehouses.results import counted, rows_of
 
 T = TypeVar("T")
 
+_STATEMENTS = "/api/2.0/sql/statements/"
+_READS = re.compile(r"[\s(]*(SELECT|WITH|DESCRIBE|SHOW)\b", re.IGNORECASE)
 _DOWNLOAD_SECONDS = 120
 _UNFINISHED = (api.StatementState.PENDING, api.StatementState.RUNNING)
 # A failed statement's code is nearly always BAD_REQUEST; the error class is in its message.
@@ -28,6 +32,21 @@ _MESSAGES: tuple[tuple[str, Reason], ...] = (
     (r"(TABLE_OR_VIEW|SCHEMA|CATALOG)_(NOT_FOUND|DOES_NOT_EXIST)|NO_SUCH_CATALOG", "not_found"),
     (r"returned too much data", "too_large"),
     (r"SQLSTATE: (42|22|0A)|UNRESOLVED_|PARSE_SYNTAX_ERROR|FIELD_NOT_FOUND", "invalid"),
+)
+
+
+class _DownloadError(Exception):
+    """A chunk did not arrive whole."""
+
+
+_TURNED_AWAY = (errors.TooManyRequests, errors.TemporarilyUnavailable)
+_PASSING = (
+    *_TURNED_AWAY,
+    errors.InternalError,
+    errors.DeadlineExceeded,
+    requests.ConnectionError,
+    requests.Timeout,
+    _DownloadError,
 )
 
 
@@ -41,7 +60,8 @@ class Databricks:
         # The warehouse's page shows its HTTP path, which ends in the id.
         self._warehouse_id = settings.warehouse_id.rstrip("/").rpartition("/")[2]
         self._settings = settings
-        config.retry_timeout_seconds = max(1, round(settings.retry_seconds))
+        # Too short for a second try: the SDK would repeat a statement whose answer was lost.
+        config.retry_timeout_seconds = 1
         self._api: Any = ApiClient(config)
         self._statements = api.StatementExecutionAPI(self._api)  # type: ignore[no-untyped-call]
 
@@ -52,17 +72,14 @@ class Databricks:
             manifest = reply.manifest or api.ResultManifest()
             if manifest.truncated:
                 raise WarehouseError(PLATFORM, "too_large", "the result was truncated")
-            received = 0
-            for index in range(manifest.total_chunk_count or 0):
-                for batch in self._retried(self._download, reply.statement_id, index):
-                    received += batch.num_rows
-                    yield batch
-        if received != (manifest.total_row_count or 0):
-            detail = f"{received} of {manifest.total_row_count} rows arrived"
-            raise WarehouseError(PLATFORM, "failed", detail)
+            chunks = (
+                self._retried(_PASSING, self._download, reply.statement_id, index)
+                for index in range(manifest.total_chunk_count or 0)
+            )
+            yield from counted(PLATFORM, chain.from_iterable(chunks), manifest.total_row_count)
 
     def rows(self, sql: str, *, seconds: float | None = None) -> list[dict[str, Any]]:
-        return [row for batch in self.run(sql, seconds=seconds) for row in batch.to_pylist()]
+        return rows_of(self.run(sql, seconds=seconds))
 
     def _finish(self, sql: str, seconds: float) -> api.StatementResponse:
         deadline = time.monotonic() + seconds
@@ -76,8 +93,9 @@ class Databricks:
             "query_tags": [{"key": "app", "value": "cost-pipeline"}],
         }
         # `execute_statement` has no argument for tags in the SDK that dagster-databricks allows.
+        repeated_after = _PASSING if _READS.match(sql) else _TURNED_AWAY
         reply = api.StatementResponse.from_dict(
-            self._retried(self._api.do, "POST", "/api/2.0/sql/statements/", body=request)
+            self._retried(repeated_after, self._api.do, "POST", _STATEMENTS, body=request)
         )
         statement_id, pause = str(reply.statement_id), 0.02
         try:
@@ -86,11 +104,11 @@ class Databricks:
                     detail = f"the statement was cancelled after {seconds:g} s"
                     raise WarehouseError(PLATFORM, "timeout", detail)
                 time.sleep(pause := min(pause * 1.5, 5))
-                reply = self._retried(self._statements.get_statement, statement_id)
+                reply = self._retried(_PASSING, self._statements.get_statement, statement_id)
         except BaseException:
             # Walking away does not stop a statement, and the warehouse would go on billing.
             with suppress(OSError):
-                self._statements.cancel_execution(statement_id)
+                self._retried(_TURNED_AWAY, self._statements.cancel_execution, statement_id)
             raise
         if not reply.status or reply.status.state != api.StatementState.SUCCEEDED:
             raise _failure(reply.status or api.StatementStatus())
@@ -113,17 +131,16 @@ class Databricks:
                 raise _DownloadError(f"chunk {index} failed with {type(error).__name__}") from None
         return batches
 
-    def _retried(self, call: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        """The SDK retries 429, 503 and lost connections, but no other server error."""
-        seconds = self._settings.retry_seconds
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(
-                (errors.InternalError, errors.DeadlineExceeded, _DownloadError)
-            ),
-            wait=tenacity.wait_exponential(min(1, seconds / 20), max=15),
-            stop=tenacity.stop_before_delay(seconds),
-            reraise=True,
-        )(call, *args, **kwargs)
+    def _retried(
+        self, kinds: tuple[type[Exception], ...], call: Callable[..., T], *args: Any, **kwargs: Any
+    ) -> T:
+        def once() -> T:
+            try:
+                return call(*args, **kwargs)
+            except TimeoutError as error:  # how the SDK says that it will not try again
+                raise error.__cause__ or error from None
+
+        return retrying(self._settings.retry_seconds, *kinds)(once)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -133,9 +150,7 @@ class Databricks:
             fix = "Results come from the workspace's cloud storage: let this machine reach it."
             raise WarehouseError(PLATFORM, "unavailable", str(error), fix) from None
         except (OSError, ValueError) as error:
-            # When its retries run out, the SDK raises a TimeoutError from the last failure.
-            last = error.__cause__ if isinstance(error, TimeoutError) else None
-            raise self._refusal(last or error) from None
+            raise self._refusal(error) from None
 
     def _refusal(self, error: BaseException) -> WarehouseError:
         # The SDK appends its configuration, or a log of the request, to some messages.
@@ -158,10 +173,6 @@ class Databricks:
             return WarehouseError(PLATFORM, "failed", detail, fix)
         throttled = isinstance(error, errors.TooManyRequests)
         return WarehouseError(PLATFORM, "rate_limited" if throttled else "unavailable", detail)
-
-
-class _DownloadError(Exception):
-    """A chunk did not arrive whole."""
 
 
 def connect(

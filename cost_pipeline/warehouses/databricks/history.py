@@ -11,7 +11,7 @@ from cost_pipeline.store.source_table import Column
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.errors import Reason, WarehouseError
 from cost_pipeline.warehouses.history import ARRIVALS, Window
-from cost_pipeline.warehouses.pull_sql import read_known_columns, select, within
+from cost_pipeline.warehouses.pull_sql import read_window, select, within
 
 if TYPE_CHECKING:
     from cost_pipeline.warehouses.databricks.client import Databricks
@@ -51,26 +51,12 @@ class DatabricksHistory:
     def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
         client = self.client()
         try:
-            yield from read_known_columns(
-                TABLES[table].columns, lambda columns: _read(client, table, window, columns)
+            yield from read_window(
+                table, window, lambda days, columns: client.run(pull_query(table, days, columns))
             )
         except WarehouseError as error:
             # A refused request, unlike a failed statement, already names the warehouse's grant.
             raise (error if "CAN USE" in error.fix else error.advised(read_fixes(table))) from None
-
-
-def _read(
-    client: "Databricks", table: str, window: Window, columns: Sequence[Column]
-) -> Iterator[pa.RecordBatch]:
-    """System tables refuse broad reads, before any row is sent: halve the window until it fits."""
-    try:
-        yield from client.run(pull_query(table, window, columns))
-    except WarehouseError as error:
-        middle = window.start + (window.end - window.start) // 2
-        if error.reason != "too_large" or table not in ARRIVALS or middle == window.start:
-            raise
-        yield from _read(client, table, Window(window.start, middle), columns)
-        yield from _read(client, table, Window(middle, window.end), columns)
 
 
 def read_fixes(table: str) -> dict[Reason, str]:
