@@ -86,6 +86,7 @@ def _vars(document: dict[str, Any], project: Project) -> dict[str, str]:
     if not settings:
         return {}
     written = {n for node in project.nodes.values() for n in _WRITTEN_VAR.findall(node.raw_code)}
+    written.update(n for macro in project.macros.values() if macro.template for n in macro.vars)
     values = {}
     for name, scopes in settings.items():
         value = scopes.get("", scopes.get(project.name))

@@ -18,6 +18,7 @@ from cost_pipeline.manifest.consumers import owner_name, read_consumers
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import read_fixtures
 from cost_pipeline.manifest.jinja import config_arguments, is_built_in, traits_in, vars_in
+from cost_pipeline.manifest.plain_macros import with_templates
 from cost_pipeline.manifest.project import CatalogEntry, Column, Macro, Node, Project, Relation
 
 _WORTH_A_PROCESS_BYTES = 8 * 2**20
@@ -43,7 +44,8 @@ def load_project(
 
     notices: list[str] = []
     try:
-        project = _project(manifest, metadata, _catalog(file, notices))
+        catalog, catalog_time = _catalog(file, notices)
+        project = _project(manifest, metadata, catalog)
     except (AttributeError, KeyError, TypeError, msgspec.DecodeError) as error:
         # The free-form parts (configs, the semantic layer) have no schema to fail on earlier.
         raise InputError(
@@ -52,7 +54,7 @@ def load_project(
     facts: dict[str, object] = {"notices": notices} if notices else {}
     if not any(node.compiled_code for node in project.nodes.values()):
         facts["parse_only"] = not _selected_nothing(file, metadata)
-    project = replace(project, metadata=facts)
+    project = replace(project, metadata=facts, catalog_generated_at=catalog_time)
     if project_dir is None:
         return project
 
@@ -217,7 +219,8 @@ def _macros(macros: dict[str, raw.Macro], nodes: dict[str, Node]) -> dict[str, M
             called = (macros[uid].depends_on or _NO_PARENTS).macros or ()
             reduced[uid] = Macro(digest(text), called, vars_in(text), traits_in(text))
             waiting += called
-    return dict(sorted(reduced.items()))
+    texts = {uid: macros[uid].macro_sql or "" for uid in reduced}
+    return with_templates(dict(sorted(reduced.items())), texts, nodes)
 
 
 def _selected_nothing(manifest: Path, metadata: raw.Metadata) -> bool:
@@ -229,17 +232,18 @@ def _selected_nothing(manifest: Path, metadata: raw.Metadata) -> bool:
     return written_by is not None and written_by.invocation_id == metadata.invocation_id
 
 
-def _catalog(manifest: Path, notices: list[str]) -> dict[str, CatalogEntry]:
+def _catalog(manifest: Path, notices: list[str]) -> tuple[dict[str, CatalogEntry], str | None]:
     file = find_catalog(manifest)
     if file is None:
-        return {}
+        return {}, None
     try:
         catalog = decode_artifact(file, raw.Catalog)
     except InputError:
         notices.append(f"{file.name} cannot be read, so it was not used.")
-        return {}
+        return {}, None
     tables = {**(catalog.nodes or {}), **(catalog.sources or {})}
-    return {uid: _catalog_entry(table) for uid, table in tables.items() if table.columns}
+    entries = {uid: _catalog_entry(table) for uid, table in tables.items() if table.columns}
+    return entries, catalog.metadata.generated_at if catalog.metadata else None
 
 
 def _catalog_entry(table: raw.CatalogTable) -> CatalogEntry:

@@ -24,7 +24,7 @@ class Relation(NamedTuple):
         return Relation(self.database.lower(), self.schema.lower(), self.identifier.lower())
 
 
-class Column(NamedTuple):
+class Column(Struct, frozen=True, array_like=True, gc=False):
     name: str
     data_type: str | None = None
 
@@ -162,6 +162,8 @@ class Macro(Record, frozen=True):
     vars: tuple[str, ...] = ()
     traits: tuple[str, ...] = ()
     """What its output depends on besides its arguments: see `manifest.jinja`."""
+    template: str | None = None
+    """Its text, if it only writes that and a var into a model's SQL."""
 
 
 class Use(NamedTuple):
@@ -194,6 +196,7 @@ class Project(Record, frozen=True):
     dbt_version: str = ""
     generated_at: str | None = None
     invocation_id: str | None = None
+    catalog_generated_at: str | None = None
     macros: dict[str, Macro] = {}
     consumers: dict[str, Consumer] = {}
     vars: dict[str, str] | None = None

@@ -125,6 +125,7 @@ class CatalogTable(_Lean):
 
 
 class Catalog(_Lean):
+    metadata: Metadata | None = None
     nodes: dict[str, CatalogTable] | None = None
     sources: dict[str, CatalogTable] | None = None
 

@@ -3,14 +3,13 @@
 import gzip
 import zlib
 
-import fsspec
 import msgspec
 
 from cost_pipeline.errors import StoreError
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.store.database import refuse_newer
 from cost_pipeline.store.records import Merge, OpenItem
-from cost_pipeline.store.remote_files import explained
+from cost_pipeline.store.remote_files import explained, open_folder
 
 BASELINE_FILE = "baseline.json.gz"
 _FORMAT_VERSION = 1
@@ -48,10 +47,7 @@ class Shelf:
 
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
-        with explained(self.url, "the URL"):
-            self._files, self._root = fsspec.url_to_fs(
-                self.url, use_listings_cache=False, skip_instance_cache=True
-            )
+        self._files, self._root = open_folder(self.url, "the URL")
 
     def names(self, folder: str) -> set[str]:
         with explained(self.url, "the URL"):
@@ -67,7 +63,6 @@ class Shelf:
     def write(self, name: str, content: bytes) -> None:
         path = f"{self._root}/{name}"
         with explained(self.url, "the URL"):
-            self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
             # Written aside, so that a check never reads half a file.
             self._files.pipe_file(f"{path}.new", content)
             self._files.mv(f"{path}.new", path)

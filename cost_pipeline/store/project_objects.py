@@ -20,6 +20,12 @@ T = TypeVar("T")
 
 _DIGEST_BYTES = 16
 _MEAN_PAGE_NODES = 64
+_OF_NO_COMPILE: dict[str, object] = {
+    "generated_at": None,
+    "catalog_generated_at": None,
+    "invocation_id": None,
+    "metadata": {},
+}
 _Sizes = dict[str, tuple[int | None, int | None]]
 
 
@@ -47,14 +53,9 @@ def write_project(connection: Connection, project: Project) -> str:
     root = put(
         _Root(
             pages=[put(page) for page in _pages(put(_sized(node, None, None)) for node in nodes)],
-            rest=put(
-                replace(project, nodes={}, generated_at=None, invocation_id=None, metadata={})
-            ),
+            rest=put(replace(project, nodes={}, trees=b"", **_OF_NO_COMPILE)),
             sizes=put(sizes),
-            compile={
-                name: getattr(project, name)
-                for name in ("generated_at", "invocation_id", "metadata")
-            },
+            compile={name: getattr(project, name) for name in _OF_NO_COMPILE},
         )
     )
     new = connection.execute(f"from {_listed(objects)} anti join objects using (digest)").fetchall()

@@ -105,7 +105,7 @@ class State:
     def save_merge(self, merge: Merge, project: Project, items: Iterable[OpenItem] = ()) -> None:
         """Store a baseline and the items that it opened or closed, all or nothing."""
         with self.writing() as connection:
-            root = project_objects.write_project(connection, replace(project, trees=b""))
+            root = project_objects.write_project(connection, project)
             if project.trees:
                 _put(connection, "trees", {"project": merge.project}, project.trees)
             key = {"project": merge.project, "commit": merge.commit}
@@ -169,8 +169,8 @@ class State:
         items = self._records(OpenItem, f"select record from items {_where(project=project)}")
         return sorted(items, key=lambda item: (-item.reach, item.opened_at, item.node))
 
-    def open_items(self, project: str | None = None) -> list[OpenItem]:
-        return [item for item in self.items(project) if item.closed_at is None]
+    def open_items(self) -> list[OpenItem]:
+        return [item for item in self.items() if item.closed_at is None]
 
     def save_items(self, items: Iterable[OpenItem]) -> None:
         with self.writing() as connection:

@@ -75,15 +75,12 @@ def check_projects(
     estimator: Estimator | None = None,
     usage: Usage | None = None,
     extras: CostExtras | None = None,
-    context: bytes | None = None,
 ) -> Report:
-    """`context` is the content of the context file, where it is not to be read from disk."""
     if file := settings.check.context_file:
         from cost_pipeline.manifest.context_file import with_context
         from cost_pipeline.settings.sources import read_file
 
-        content = read_file(file) if context is None else context
-        head, *rest = with_context([head, *([base] if base else [])], content, str(file))
+        head, *rest = with_context([head, *([base] if base else [])], read_file(file), str(file))
         base = rest[0] if rest else None
     return run_check(
         base,

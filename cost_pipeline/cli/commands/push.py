@@ -1,7 +1,9 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from cost_pipeline.cli.options import Format, show
 
 
 def command(
@@ -18,11 +20,9 @@ def command(
     to: Annotated[
         str | None, typer.Option(help="A folder or bucket URL to write to, in place of the store.")
     ] = None,
-    format: Annotated[Literal["text", "json"], typer.Option(help="The output.")] = "text",
+    format: Format = "text",
 ) -> None:
     """Store a compiled project as the baseline of a commit, and list what it leaves open."""
-    import msgspec
-
     from cost_pipeline.render.merges.pushed import pushed_text
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.push import push_target
@@ -37,4 +37,4 @@ def command(
         project_dir=project_dir,
         to=to,
     )
-    print(msgspec.json.encode(pushed).decode() if format == "json" else pushed_text(pushed))
+    show(format, pushed, pushed_text(pushed))
