@@ -37,7 +37,7 @@ def backup(home: Path, file: Path) -> None:
     """Each database is copied under its lock, so a backup may run beside anything else."""
     if not has_store(home):
         raise StoreError(f"There is no store in {home}.", "Check COST_PIPELINE_HOME.")
-    if file.exists() and not (file.is_file() and tarfile.is_tarfile(file)):
+    if file.exists() and not _is_backup(file):
         raise InputError(f"{file} exists and is not a backup.", "Name a new file.")
     with replacing(file) as draft:
         draft.touch(mode=0o600)
@@ -78,6 +78,13 @@ def restore(home: Path, file: Path, *, replace: bool = False) -> Path | None:
             if path.exists():
                 path.rename(home / path.name)
     return aside if aside.exists() else None
+
+
+def _is_backup(file: Path) -> bool:
+    if not (file.is_file() and tarfile.is_tarfile(file)):
+        return False
+    with tarfile.open(file) as archive:
+        return (first := archive.next()) is not None and first.name == _LABEL
 
 
 def _databases(home: Path) -> tuple[Database, Database]:

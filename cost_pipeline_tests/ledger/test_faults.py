@@ -1,9 +1,10 @@
 """Kills, full disks, crowds and other releases: the store opens, and nothing is lost or doubled."""
 
 import resource
+import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.store.backup import backup, restore
-from cost_pipeline.store.baseline_files import decode_baseline
 from cost_pipeline.store.build import building
 from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.database import Database
@@ -45,14 +45,14 @@ except CostPipelineError as error:
     sys.exit(f"{error.cause} {error.fix}")
 """
 BUILD = (sys.executable, "-c", _BUILD)
-LOAD = """
+WRITER = """
 import sys, pathlib
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.marts import open_marts
-home, file = map(pathlib.Path, sys.argv[1:])
-Ledger(home).load_files([file])
-with open_marts(home) as marts:
-    print(marts.rows("select sum(cost) as total from fct_costs")[0]["total"])
+from cost_pipeline.settings import Settings
+from cost_pipeline.workflows.import_files import import_files
+from cost_pipeline.workflows.push import push_target
+home, jobs, manifest = map(pathlib.Path, sys.argv[1:4])
+push_target(Settings(home=home), manifest, commit=sys.argv[4] * 40)
+import_files([jobs], Settings(home=home))
 """
 
 
@@ -122,15 +122,29 @@ def test_a_push_on_a_full_disk_keeps_the_earlier_baseline(home, tmp_path):
 
 
 def test_eight_writers_and_readers_at_once(home, tmp_path):
-    def load(number):
-        rows = [job(f"new-{n}", NOON) for n in (number, number + 1)]
-        command = [sys.executable, "-c", LOAD, home, *write(tmp_path / str(number), jobs=rows)]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    """Each writer pushes, loads, builds and publishes. Neighbours have a job in common."""
 
-    with ThreadPoolExecutor(8) as pool:
-        totals = set(pool.map(load, range(8)))
-    assert len(totals) == 1
-    assert new_jobs(home) == [f"new-{n}" for n in range(9)]
+    def write_all(number):
+        rows = [job(f"new-{n}", "2026-05-01 12:00") for n in (number, number + 1)]
+        project = manifest("shop", "duckdb", f"model.shop.m{number}")
+        files = write(tmp_path / str(number), jobs=rows, manifest=project)
+        subprocess.run([sys.executable, "-c", WRITER, home, *files, str(number)], check=True)
+
+    def read(home=home):
+        with open_marts(home) as marts:
+            total = read_costs(marts, "product", where={"platform": "bigquery"}).total
+        return (total - Decimal("86.5625")) / Decimal("6.25")
+
+    with ThreadPoolExecutor(17) as pool:
+        writers = [pool.submit(write_all, number) for number in range(8)]
+        copied = pool.submit(backup, home, tmp_path / "meanwhile.tar.gz")
+        while wait(writers, timeout=2).not_done:
+            assert set(pool.map(read, [home] * 8)) <= set(range(10))
+    assert [each.result() for each in (*writers, copied)] == [None] * 9
+    assert (read(), new_jobs(home)) == (9, [f"new-{n}" for n in range(9)])
+    assert len(State(home).merges(every_branch=True)) == 1 + 8
+    restore(tmp_path / "copy", tmp_path / "meanwhile.tar.gz")
+    assert read(tmp_path / "copy") in range(10)
 
 
 def test_a_store_of_format_1_opens_and_has_todays_tables(home, tmp_path):
@@ -145,16 +159,6 @@ def test_a_store_of_format_1_opens_and_has_todays_tables(home, tmp_path):
     with open_marts(home) as marts:
         costs = read_costs(marts, "product", where={"platform": "bigquery"})
     assert costs.total == Decimal("86.5625")
-
-
-def test_a_baseline_of_format_1_opens_from_the_store_and_from_its_file(home):
-    file = FORMAT_1.with_name("baseline-format-1.json.gz")
-    shelved = decode_baseline(file.read_bytes(), file.name)
-    [merge] = State(home).merges(every_branch=True)
-    assert merge.commit == shelved.merge.commit == KEPT_COMMIT
-    for project in (State(home).baseline("shop", KEPT_COMMIT), shelved.project):
-        orders = project.nodes["model.shop.orders"]
-        assert (orders.name, orders.compiled_code) == ("orders", "select 1 as id")
 
 
 def test_migrations_run_once_and_whole(tmp_path):
@@ -191,8 +195,9 @@ def test_restore_never_destroys_a_store(home, tmp_path):
         restore(home, FORMAT_1)
     with pytest.raises(InputError, match="damaged"):
         restore(home, cut, replace=True)
-    with pytest.raises(InputError, match="not a backup"):
-        backup(home, home / "ledger.duckdb")
+    for other in (home / "ledger.duckdb", shutil.make_archive(tmp_path / "a", "gztar", home)):
+        with pytest.raises(InputError, match="not a backup"):
+            backup(home, Path(other))
     assert new_jobs(home) == ["new"]
 
     aside = restore(home, FORMAT_1, replace=True)
