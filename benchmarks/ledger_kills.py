@@ -3,6 +3,7 @@
 python benchmarks/ledger_kills.py [--quick]
 """
 
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +19,8 @@ def main() -> None:
         trial = Trial(Path(folder))
         for seed in range(rounds):
             trial.kill_each_step(seed)
+            shutil.rmtree(Path(folder, f"seed-{seed}"))
+            print(f"{len(STEPS) * (seed + 1)} kills", file=sys.stderr)
     print("| Step | Kills after which the next run reached the undisturbed ledger |\n|---|---|")
     for step in STEPS:
         print(f"| {step} | {rounds} of {rounds} |")

@@ -3,7 +3,7 @@
 from datetime import date
 from pathlib import Path
 
-from cost_pipeline.store import state
+from cost_pipeline.store import state, warehouse_marts
 from cost_pipeline.store.changes import mark_days, mark_stale
 from cost_pipeline.store.database import Connection, transaction
 from cost_pipeline.store.ledger import Ledger
@@ -11,7 +11,7 @@ from cost_pipeline.store.sources import TABLES
 
 
 def forget(home: Path, before: date) -> int:
-    """Delete what is older in both databases, and count the ledger's source rows among it."""
+    """Delete what is older in both databases, and count the ledger's rows among it."""
     state.prune(home, before)
     with Ledger(home).connect() as connection, transaction(connection):
         return _delete_history(connection, before)
@@ -19,7 +19,7 @@ def forget(home: Path, before: date) -> int:
 
 def _delete_history(connection: Connection, before: date) -> int:
     """Delete the rows of earlier billing days. Prices and states stay: later days need them."""
-    deleted = 0
+    deleted = warehouse_marts.delete_days(connection, before)
     for table in TABLES.values():
         if table.days is None or table.lasts:
             continue

@@ -22,8 +22,9 @@ def replace_marts(connection: Connection, files: Mapping[str, Path], first_day: 
     stored = _stored(connection)
     for mart in MARTS:
         table, parts = f"warehouse.{mart}", []
+        replaced = f"{table} where day >= '{first_day}'"
         if mart in stored and mart in MARTS_BY_DAY:
-            _mark_changed(connection, table, first_day)
+            _mark_changed(connection, replaced)
             parts.append(f"from {table} where day < '{first_day}'")
         if mart in files:
             parts.append(f"from read_parquet({sql_path(files[mart])})")
@@ -35,8 +36,28 @@ def replace_marts(connection: Connection, files: Mapping[str, Path], first_day: 
             f"create or replace table {table} as {' union all by name '.join(parts)}"
         )
         if mart in MARTS_BY_DAY:
-            _mark_changed(connection, table, first_day)
+            _mark_changed(connection, replaced)
     mark_stale(connection)
+
+
+def note_build(connection: Connection, build_id: str) -> None:
+    connection.execute("create or replace table warehouse.last_build as select ? as id", [build_id])
+
+
+def last_build(connection: Connection) -> str | None:
+    """The build in the warehouse that these marts came from."""
+    if "last_build" not in _stored(connection):
+        return None
+    return str(connection.execute("from warehouse.last_build").fetchall()[0][0])
+
+
+def delete_days(connection: Connection, before: date) -> int:
+    deleted = 0
+    for mart in _stored(connection).intersection(MARTS_BY_DAY):
+        old = f"warehouse.{mart} where day < '{before}'"
+        _mark_changed(connection, old)
+        deleted += connection.execute(f"delete from {old}").fetchall()[0][0]
+    return deleted
 
 
 def all_rows(connection: Connection, mart: str) -> str:
@@ -57,9 +78,9 @@ def refuse_two_copies(connection: Connection, *, about_to_build: bool = False) -
         )
 
 
-def _mark_changed(connection: Connection, table: str, first_day: date) -> None:
+def _mark_changed(connection: Connection, rows: str) -> None:
     spans = "select distinct day as first_day, day as last_day, 0 as added"
-    mark_days(connection, f"({spans} from {table} where day >= '{first_day}')")
+    mark_days(connection, f"({spans} from {rows})")
 
 
 def _stored(connection: Connection) -> set[str]:

@@ -1,26 +1,48 @@
 """Kills a real process at a seeded moment of each kind of write, and checks what is left."""
 
 import contextlib
+import gzip
 import os
 import random
+import select
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from datetime import date
 from pathlib import Path
 
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.build import building, update_ledger
+from cost_pipeline.store.database import Database
 from cost_pipeline.store.exports import find_exports
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.marts import has_marts
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state import State, state_database
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, snapshot
 from cost_pipeline_tests.ledger.rows import manifest, price, write
 
 STEPS = ("migration", "load", "push", "build", "publication")
+_FORMAT_1 = Path(__file__).parents[1] / "pull_requests/formats/state-1.duckdb.gz"
+# Today's migrations end in a moment. This one takes long, and shows if it ran in part or twice.
+_LONG_MIGRATION = """
+update alert_snoozes set until = until + 1;
+create table filler as select hash(range) as value from range(2000000);
+insert into alert_snoozes values ('migrated', '2026-01-01');
+"""
+
+
+def _of_a_later_release(home):
+    return Database(home / "later.duckdb", (*state_database(home).migrations, _LONG_MIGRATION))
+
+
+def _old_home(home):
+    home.mkdir()
+    for database in (state_database(home), _of_a_later_release(home)):
+        database.path.write_bytes(gzip.decompress(_FORMAT_1.read_bytes()))
+    return home
 
 
 def perform(step, folder, home, ready=lambda: None):
@@ -31,8 +53,9 @@ def perform(step, folder, home, ready=lambda: None):
         return
     ready()
     if step == "migration":
-        with Ledger(home).connect():
-            pass
+        for database in (state_database(home), _of_a_later_release(home)):
+            with database.connect():
+                pass
     elif step == "load":
         Ledger(home).load_files(find_exports([folder / "exports"]))
     elif step == "push":
@@ -45,11 +68,12 @@ def run_and_kill(step, folder, home, after=None):
     """Give the seconds that the step ran for, and whether it was cut short."""
     command = [sys.executable, "-m", __name__, step, str(folder), str(home)]
     root = Path(__file__).parents[2]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=root, process_group=0) as child:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, bufsize=0, cwd=root, process_group=0
+    ) as child:
         child.stdout.readline()
         started = time.monotonic()
-        if after is not None:
-            time.sleep(after)
+        if not select.select([child.stdout], [], [], after)[0]:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
         finished = bool(child.stdout.readline())
@@ -65,31 +89,44 @@ class Trial:
         self.folder = folder
         write(folder / "exports", **days_of_history(range(DAYS)), prices=[price(0.5)])
         write(folder, manifest=manifest("shop", "duckdb", *NODES))
-        home = folder / "undisturbed"
-        self.seconds = {step: run_and_kill(step, folder, home)[0] for step in STEPS}
+        home = _old_home(folder / "undisturbed")
+        self.seconds, self.baselines = {}, {}
+        for step in STEPS:
+            self.seconds[step] = run_and_kill(step, folder, home)[0]
+            self.baselines[step] = _baselines(home)
         self.rows, self.ledger = _rows(home), snapshot(home)
+        assert len(self.baselines["push"]) == len(self.baselines["load"]) + 1 > 1
 
     def kill_each_step(self, seed):
         """Kill every step once, and then repeat it."""
-        rng, home = random.Random(seed), self.folder / f"seed-{seed}"
-        home.mkdir()
-        for step in STEPS:
+        rng, home = random.Random(seed), _old_home(self.folder / f"seed-{seed}")
+        for before, step in zip((STEPS[0], *STEPS), STEPS, strict=False):
             self._cut_short(step, home, rng.random())
-            allowed = {"migration": [(0, 0)], "load": [(0, 0), self.rows]}.get(step, [self.rows])
-            assert _rows(home) in allowed
+            if step != "migration":
+                assert _rows(home) in (self.rows, (0, 0) if step == "load" else self.rows)
+            assert _baselines(home) in (self.baselines[before], self.baselines[step])
             assert not has_marts(home) or snapshot(home) == self.ledger
             perform(step, self.folder, home)
         assert (_rows(home), snapshot(home)) == (self.rows, self.ledger)
-        assert len(State(home).merges(every_branch=True)) == 1
+        assert _baselines(home) == self.baselines[STEPS[-1]]
+        with _of_a_later_release(home).read() as connection:
+            migrated = "from alert_snoozes, (select count(*) from filler)"
+            assert connection.execute(migrated).fetchall() == [("migrated", date(2026, 1, 1), 2e6)]
 
     def _cut_short(self, step, home, fraction):
         """A kill that comes too late proves nothing, so the step is undone and killed sooner."""
         before = shutil.copytree(home, self.folder / f"{home.name}-before-{step}")
-        while not run_and_kill(step, self.folder, home, fraction * self.seconds[step])[1]:
-            self.seconds[step] *= 0.7 * fraction
+        while not (run := run_and_kill(step, self.folder, home, fraction * self.seconds[step]))[1]:
+            self.seconds[step] = run[0]
             shutil.rmtree(home)
             shutil.copytree(before, home)
         shutil.rmtree(before)
+
+
+def _baselines(home):
+    state = State(home)
+    merges = state.merges(every_branch=True)
+    return sorted((m.commit, sorted(state.baseline(m.project, m.commit).nodes)) for m in merges)
 
 
 def _rows(home):

@@ -80,6 +80,11 @@ def test_an_increment_with_a_late_correction_gives_the_local_ledger(server, expo
     assert_equal(marts(settings), marts(imported(tmp_path / "local", folder)))
     assert stored(settings.home, "select count(*) from raw.databricks_queries") == [(0,)]
 
+    # A home that missed those builds, as a restored one has, gets every day and not just the last.
+    behind = replace(settings, home=tmp_path / "behind")
+    pull_everything(behind, Window(date(2026, 4, 20), date(2026, 4, 21)))
+    assert marts(behind)["fct_costs"] == marts(settings)["fct_costs"]
+
 
 def test_a_schema_with_someone_elses_tables_is_left_alone(server, tmp_path):
     settings = building_in(server, "taken", tmp_path)

@@ -8,6 +8,7 @@ import sqlglot
 
 from cost_pipeline.errors import StoreError
 from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.retention import forget
 from cost_pipeline.store.warehouse_marts import MARTS, all_rows, replace_marts
 from cost_pipeline.warehouses.databricks.build_schema import BuildSchema, Progress
 from cost_pipeline.warehouses.databricks.client import connect
@@ -35,6 +36,12 @@ def test_only_the_rebuilt_days_are_replaced_and_local_rows_stay(tmp_path):
             f"select cost from {all_rows(connection, 'fct_costs')} order by 1"
         )
         assert rows.fetchall() == [(5,), (10,), (21,)]
+
+
+def test_retention_applies_to_them(tmp_path):
+    bring_back(tmp_path, 1, {1: 10, 2: 20})
+    assert forget(tmp_path, date(2026, 3, 2)) == 1
+    assert stored(tmp_path, "select cost from warehouse.fct_costs") == [(20,)]
 
 
 def test_importing_the_same_bill_beside_them_is_refused(tmp_path, exports):

@@ -20,4 +20,4 @@ def command(before: Annotated[date, day_option("The first day to keep.")]) -> No
         deleted = forget(settings.home, before)
         if deleted:
             update_ledger(settings.home, settings.ledger)
-    print(f"Deleted {deleted:,} source rows, and the merges and checks, before {before}.")
+    print(f"Deleted {deleted:,} rows, and the merges and checks, before {before}.")

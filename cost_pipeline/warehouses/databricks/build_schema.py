@@ -34,6 +34,8 @@ class Progress:
     """Where a build began that has not finished."""
     oldest_usage: date | None = None
     """How far back the system tables once reached."""
+    build_id: str | None = None
+    """The last build that finished. A home that has another's marts fetches every day."""
 
 
 class BuildSchema:
@@ -77,8 +79,9 @@ class BuildSchema:
 
     def note(self, progress: Progress) -> None:
         """One statement, so that the table is never seen empty."""
+        texts = ("fingerprint", "build_id")
         kinds = pa.schema(
-            (name, pa.string() if name == "fingerprint" else pa.date32()) for name in vars(progress)
+            (name, pa.string() if name in texts else pa.date32()) for name in vars(progress)
         )
         self.execute(
             *upload(f"{self.name}.{PROGRESS}", pa.Table.from_pylist([vars(progress)], kinds))

@@ -1,6 +1,7 @@
 """Builds the ledger inside a SQL warehouse, and brings back only its marts."""
 
 import tempfile
+import uuid
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -17,6 +18,8 @@ from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.warehouse_marts import (
     MARTS,
     MARTS_BY_DAY,
+    last_build,
+    note_build,
     refuse_two_copies,
     replace_marts,
 )
@@ -69,8 +72,9 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
     for model in compiled.models:
         if model.name != _NAMES:
             schema.materialize(model, first_day, is_fresh or model.name not in tables)
-    fetched = _fetch_marts(schema, Ledger(settings.home), first_day)
-    schema.note(replace(progress, fingerprint=fingerprint, redo_from=None))
+    ledger, build_id = Ledger(settings.home), uuid.uuid4().hex
+    fetched = _fetch_marts(schema, ledger, _first_day_to_fetch(schema, ledger, progress), build_id)
+    schema.note(replace(progress, fingerprint=fingerprint, redo_from=None, build_id=build_id))
     return fetched
 
 
@@ -107,9 +111,8 @@ def plan_build(
     if usage["oldest"] and usage["oldest"] > oldest:
         # Days that the system tables have begun to forget must keep their figures.
         first_day = max(first_day, usage["oldest"] + timedelta(1))
-    return first_day, Progress(
-        built_from, None if is_fresh else progress.fingerprint, first_day, oldest
-    )
+    fingerprint = None if is_fresh else progress.fingerprint
+    return first_day, Progress(built_from, fingerprint, first_day, oldest, progress.build_id)
 
 
 def _first_day_with_new_names(schema: BuildSchema) -> date | None:
@@ -121,7 +124,17 @@ def _first_day_with_new_names(schema: BuildSchema) -> date | None:
     return day
 
 
-def _fetch_marts(schema: BuildSchema, ledger: Ledger, first_day: date) -> int:
+def _first_day_to_fetch(schema: BuildSchema, ledger: Ledger, progress: Progress) -> date:
+    """A restored backup, or a killed run's bucket, has missed builds that the warehouse kept."""
+    assert progress.redo_from
+    with ledger.connect() as connection:
+        if last_build(connection) == progress.build_id:
+            return progress.redo_from
+    oldest: date | None = schema.row(f"SELECT min(day) AS day FROM {schema.name}.dim_days")["day"]
+    return min(progress.redo_from, oldest or date.max)
+
+
+def _fetch_marts(schema: BuildSchema, ledger: Ledger, first_day: date, build_id: str) -> int:
     """A mart at a time goes to disk, so that the ledger is locked only for the swap."""
     rows, files = 0, {}
     with tempfile.TemporaryDirectory(dir=ledger.home) as scratch:
@@ -134,6 +147,7 @@ def _fetch_marts(schema: BuildSchema, ledger: Ledger, first_day: date) -> int:
                 rows += len(table)
         with ledger.connect() as connection, transaction(connection):
             replace_marts(connection, files, first_day)
+            note_build(connection, build_id)
     return rows
 
 
