@@ -9,7 +9,7 @@ from cost_pipeline.money import format_money
 from cost_pipeline.render.merges.items import items_text
 from cost_pipeline.render.merges.pushed import coverage
 from cost_pipeline.settings import Settings
-from cost_pipeline.workflows.merges import follow
+from cost_pipeline.workflows.merges import due, follow
 from cost_pipeline.workflows.repositories.followed import Followed, locate
 
 _ATTEMPTS = 8
@@ -106,7 +106,7 @@ def _requests(
     fail_lost_runs(instance, followed)
     requests: list[dg.RunRequest] = []
     holds: dict[str, str] = {}
-    for project, owed in follow.owed_baselines(followed):
+    for project, owed in due.owed_baselines(followed):
         if len(requests) + list(holds.values()).count("running") >= _RUNS_AT_ONCE:
             break
         partition = f"{followed.place(project)}@{owed.commit}"
@@ -114,7 +114,7 @@ def _requests(
         attempt = next_attempt(instance, followed.repository, partition, since, _ATTEMPTS)
         if isinstance(attempt, str):
             holds[partition] = attempt
-        elif follow.is_ready(followed, project, owed):
+        elif due.is_ready(followed, project, owed):
             requests.append(attempt)
         else:
             holds[partition] = "waiting for CI's artifacts"

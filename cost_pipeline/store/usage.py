@@ -1,16 +1,15 @@
 """Summarise the marts into what a check needs to know of production."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 from cost_pipeline.check.cost.usage import NodeUsage, Reader, Usage
+from cost_pipeline.settings import Settings
 from cost_pipeline.store.marts import Marts
+from cost_pipeline.store.production import production_targets
 
 # Whole weeks, so that a weekday schedule is counted fairly.
 _WINDOW = timedelta(days=28)
-_NOT_PRODUCTION = r"(^|[^a-z])(dev|development|ci|pr|test|staging|sandbox|local)($|[^a-z])"
 
 _DAYS = "select min(day) as first_day, max(day) as last_day from fct_builds"
 
@@ -27,10 +26,8 @@ with builds as (
         min(day) over (partition by project, node) as first_seen,
         row_number() over (partition by project, node order by started_at desc) as age
     from fct_builds
-    where node is not null and not is_failed and case
-        when len($targets::varchar[]) > 0 then list_contains($targets::varchar[], target)
-        else not regexp_matches(lower(coalesce(target, '')), $not_production)
-    end
+    where node is not null and not is_failed
+        and list_contains($targets::varchar[], coalesce(target, ''))
 )
 select
     project,
@@ -67,18 +64,14 @@ order by relation, queries desc, name
 """
 
 
-def summarise_usage(marts: Marts, production_targets: Sequence[str]) -> Usage | None:
+def summarise_usage(marts: Marts, settings: Settings) -> Usage | None:
     """The window ends on the ledger's last day, which need not be today."""
     [days] = marts.rows(_DAYS)
     if days["last_day"] is None:
         return None
     days["first_day"] = max(days["first_day"], days["last_day"] - _WINDOW + timedelta(days=1))
-    targets: dict[str, Any] = {
-        "targets": list(production_targets),
-        "not_production": _NOT_PRODUCTION,
-    }
     projects: dict[str, dict[str, NodeUsage]] = defaultdict(dict)
-    for row in marts.rows(_NODES, days | targets):
+    for row in marts.rows(_NODES, days | {"targets": production_targets(marts, settings)}):
         project, node = row.pop("project"), row.pop("node")
         projects[project][node] = NodeUsage(**row)
     reads: dict[str, tuple[Reader, ...]] = defaultdict(tuple)

@@ -8,6 +8,7 @@ from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.workflows.merges import follow as merges
+from cost_pipeline.workflows.merges.due import is_ready, owed_baselines
 from cost_pipeline.workflows.pull_requests import follow as pulls
 from cost_pipeline.workflows.pull_requests.due import Watcher
 from cost_pipeline.workflows.repositories.followed import Followed
@@ -49,7 +50,7 @@ class Pipeline:
 
     def store_merges(self):
         followed = self.followed
-        ready = [o for o in list(merges.owed_baselines(followed)) if merges.is_ready(followed, *o)]
+        ready = [o for o in list(owed_baselines(followed)) if is_ready(followed, *o)]
         for project, owed in ready:
             merges.store_baseline(followed, project, owed.commit)
             merges.diff_merge(followed, project, owed.commit)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from cost_pipeline.errors import ServiceError
 from cost_pipeline.settings.ci import CiSettings
-from cost_pipeline.workflows.merges import follow
+from cost_pipeline.workflows.merges import due, follow
 from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import DRIFT, FCT_ORDERS, HARMLESS, SHOP
@@ -93,7 +93,7 @@ def test_a_force_push_to_main_drops_the_old_commit_and_stores_the_new(team, pipe
 
 def test_a_run_that_dies_between_its_steps_is_still_owed(forge, team, pipeline):
     commit = team.merge(team.open("a", HARMLESS, ci=False))
-    [(project, _)] = follow.owed_baselines(pipeline.followed)
+    [(project, _)] = due.owed_baselines(pipeline.followed)
     follow.store_baseline(pipeline.followed, project, commit)
     assert pipeline.store_merges() == [commit]
     assert diffs(pipeline) == {commit: [STORES]}

@@ -9,7 +9,7 @@ import pytest
 
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.errors import InputError
-from cost_pipeline.forges.protocol import RefusedError
+from cost_pipeline.rest import RefusedError
 from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.workflows.pull_requests import follow, judge, publish

@@ -16,7 +16,9 @@ def command(
 ) -> None:
     """Hold back alerts about something for a while."""
     from cost_pipeline.settings import load_settings
+    from cost_pipeline.workflows.bucket_state import where_the_state_is
     from cost_pipeline.workflows.insights.alerts import snooze
 
-    until = snooze(load_settings(), subject, days)
+    with where_the_state_is(load_settings()) as settings:
+        until = snooze(settings, subject, days)
     print(f"`{subject}` is snoozed through {until}." if days else f"`{subject}` is not snoozed.")

@@ -8,7 +8,7 @@ from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Cube
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.teams import Teams
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.ledger_scope import Scope, during
+from cost_pipeline.store.insights.ledger_scope import LedgerScope, during
 
 FOLDED = "(smaller nodes)"
 _DIMENSIONS = (
@@ -19,7 +19,7 @@ _MOST_CELLS = 1_500_000
 _MOST_SERIES = 60_000
 
 
-def read_cube(scope: Scope, period: Period, teams: Teams) -> Cube:
+def read_cube(scope: LedgerScope, period: Period, teams: Teams) -> Cube:
     connection = scope.marts.connection
     keys = "platform, product, resource, client, project, node, node_type, target, job, basis"
     rows = f"(from fct_costs where {during(period)} and currency = {sql_string(scope.currency)})"

@@ -1,13 +1,14 @@
 """The days and the currency under study, and the view `spend` that the other queries share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.periods import DEFAULT_WINDOW_DAYS, WEEK, Period
-from cost_pipeline.insights.targets import stage_of
-from cost_pipeline.settings.reporting import ReportSettings
+from cost_pipeline.insights.targets import stage_of, target_stages
+from cost_pipeline.settings import Settings
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.marts import Marts
 
@@ -16,7 +17,7 @@ LOOKBACK_DAYS = 2 * WEEK
 
 
 @dataclass(frozen=True)
-class Scope:
+class LedgerScope:
     marts: Marts
     currency: str
     other_currencies: tuple[str, ...]
@@ -51,13 +52,13 @@ def during(period: Period) -> str:
     return f"day between date '{period.start}' and date '{period.end}'"
 
 
-def sql_list(values: Any) -> str:
+def sql_list(values: Iterable[object]) -> str:
     return f"[{', '.join(map(sql_string, values))}]::varchar[]"
 
 
 def open_scope(
-    marts: Marts, settings: ReportSettings, since: date | None, until: date | None
-) -> Scope:
+    marts: Marts, settings: Settings, since: date | None, until: date | None
+) -> LedgerScope:
     if since and until and since > until:
         raise InputError(f"--since {since} is after --until {until}.", "Swap them.")
     days = marts.connection.execute(
@@ -73,7 +74,7 @@ def open_scope(
         )
     start = since or end - timedelta(DEFAULT_WINDOW_DAYS - 1)
     used = [row[0] for row in days if row[2] >= start]
-    currency = (settings.currency or max(sorted(set(used)), key=used.count)).upper()
+    currency = (settings.report.currency or max(sorted(set(used)), key=used.count)).upper()
     if currency not in used:
         raise InputError(
             f"The ledger has no spend in {currency} in these days.",
@@ -103,10 +104,10 @@ def open_scope(
     _define_spend(marts, settings, currency, reach)
     others = tuple(sorted(set(used) - {currency}))
     ledger = Period(days[0][1], window.end)
-    return Scope(marts, currency, others, ledger, window, settled, with_queries)
+    return LedgerScope(marts, currency, others, ledger, window, settled, with_queries)
 
 
-def _define_spend(marts: Marts, settings: ReportSettings, currency: str, reach: Period) -> None:
+def _define_spend(marts: Marts, settings: Settings, currency: str, reach: Period) -> None:
     """`spend` is `fct_costs` with each row's stage, and its cost at these days' mean price."""
     rows = f"from fct_costs where currency = {sql_string(currency)} and {during(reach)}"
     connection = marts.connection
@@ -125,15 +126,8 @@ def _define_spend(marts: Marts, settings: ReportSettings, currency: str, reach: 
         "select coalesce(target, job, ''), bool_or(target is not null) from spend_groups "
         "where is_node group by 1 order by sum(cost) desc nulls last"
     ).fetchall()
-    stages = {name: stage_of(name, settings.non_production_targets) for name, _ in names}
-    targets = [name for name, is_target in names if is_target]
-    if (
-        targets
-        and not settings.non_production_targets
-        and "production" not in map(stages.get, targets)
-    ):
-        # dbt names a new profile's only target `dev`, and many teams deploy with it.
-        stages[targets[0]] = "production"
+    stages = {name: stage_of(name, settings.report.non_production_targets) for name, _ in names}
+    stages |= target_stages([name for name, is_target in names if is_target], settings)
     ci, dev = (sql_list(name for name in stages if stages[name] == each) for each in ("ci", "dev"))
     connection.execute(
         f"""

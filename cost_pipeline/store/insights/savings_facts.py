@@ -15,7 +15,7 @@ from cost_pipeline.insights.savings.facts import (
     Warehouse,
 )
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.ledger_scope import Scope, during
+from cost_pipeline.store.insights.ledger_scope import LedgerScope, during
 from cost_pipeline.store.insights.timeline import read_auto_stops
 
 _LARGEST = 3
@@ -24,7 +24,7 @@ _LEAST_DAYS_OF_GROWTH = 14
 
 
 def read_facts(
-    scope: Scope, lineage: Lineage, daily_spend: float, last_steps: Mapping[NodeKey, date]
+    scope: LedgerScope, lineage: Lineage, daily_spend: float, last_steps: Mapping[NodeKey, date]
 ) -> Facts:
     _define_observed_days(scope, last_steps)
     return Facts(
@@ -42,7 +42,7 @@ def read_facts(
     )
 
 
-def _define_observed_days(scope: Scope, last_steps: Mapping[NodeKey, date]) -> None:
+def _define_observed_days(scope: LedgerScope, last_steps: Mapping[NodeKey, date]) -> None:
     """`observed` has the days that count, and how many of them each platform has."""
     days = [
         f"({sql_string(platform)}, date '{day}')"
@@ -65,7 +65,7 @@ def _define_observed_days(scope: Scope, last_steps: Mapping[NodeKey, date]) -> N
     )
 
 
-def _rates(scope: Scope) -> dict[NodeKey, NodeRate]:
+def _rates(scope: LedgerScope) -> dict[NodeKey, NodeRate]:
     rows = scope.query(
         f"""
         with costs as (
@@ -106,7 +106,7 @@ def _rates(scope: Scope) -> dict[NodeKey, NodeRate]:
     return {NodeKey(project, node): NodeRate(*rate) for project, node, *rate in rows}
 
 
-def _coverage(scope: Scope) -> dict[str, ReadCoverage]:
+def _coverage(scope: LedgerScope) -> dict[str, ReadCoverage]:
     rows = scope.query(
         f"""
         select platform, count(distinct day), list(distinct coalesce(account, 'unknown')),
@@ -120,7 +120,7 @@ def _coverage(scope: Scope) -> dict[str, ReadCoverage]:
     }
 
 
-def _readers(scope: Scope) -> dict[str, frozenset[str | None]]:
+def _readers(scope: LedgerScope) -> dict[str, frozenset[str | None]]:
     rows = scope.query(
         f"""
         select relation, list(reader_node) from (
@@ -133,7 +133,7 @@ def _readers(scope: Scope) -> dict[str, frozenset[str | None]]:
     return {relation: frozenset(readers) for relation, readers in rows}
 
 
-def _storage(scope: Scope) -> dict[str, float]:
+def _storage(scope: LedgerScope) -> dict[str, float]:
     if scope.currency != "USD":
         return {}
     return dict(
@@ -144,7 +144,7 @@ def _storage(scope: Scope) -> dict[str, float]:
     )
 
 
-def _stale_relations(scope: Scope) -> list[StaleRelation]:
+def _stale_relations(scope: LedgerScope) -> list[StaleRelation]:
     """Tables that a node built in production, in a schema where it had or has its relation."""
     rows = scope.query(
         f"""
@@ -184,7 +184,7 @@ def _stale_relations(scope: Scope) -> list[StaleRelation]:
     ]
 
 
-def _warehouses(scope: Scope) -> list[Warehouse]:
+def _warehouses(scope: LedgerScope) -> list[Warehouse]:
     past = ", ".join(
         f"sum(cost::double * greatest(0, 1 - {minutes * 60} / epoch(ended_at - started_at)) / days)"
         for minutes in AUTO_STOP_CHOICES
@@ -221,7 +221,7 @@ def _warehouses(scope: Scope) -> list[Warehouse]:
     ]
 
 
-def _side_spend(scope: Scope) -> list[SideSpend]:
+def _side_spend(scope: LedgerScope) -> list[SideSpend]:
     rows = scope.query(
         f"""
         select kind, sum(cost), max_by(name, cost, {_LARGEST}) from (

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from datetime import UTC, date
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from cost_pipeline.insights.blame import Build
 from cost_pipeline.insights.budgets import RECENT_DAYS
@@ -13,7 +13,8 @@ from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.steps import Day
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.ledger_scope import Scope, during, sql_list
+from cost_pipeline.store.insights.ledger_scope import LedgerScope, during, sql_list
+from cost_pipeline.store.marts import Marts
 
 _PARTS = """
     select day, platform, node, cost, steady_cost, builds, case
@@ -38,7 +39,12 @@ class DailySpend(NamedTuple):
     cost: Decimal
 
 
-def mean_daily_spend(scope: Scope) -> float:
+def read_last_day(marts: Marts) -> date:
+    [row] = marts.rows("select coalesce(max(day), today()) as day from fct_costs")
+    return cast(date, row["day"])
+
+
+def mean_daily_spend(scope: LedgerScope) -> float:
     """Over each platform's last settled days; over all of its days in the window if none is."""
     rows = scope.query(
         f"select platform, day, cost::double from dim_days "
@@ -54,7 +60,7 @@ def mean_daily_spend(scope: Scope) -> float:
 
 
 def read_spenders(
-    scope: Scope, before: Period, after: Period, platforms: Collection[str], node: str | None
+    scope: LedgerScope, before: Period, after: Period, platforms: Collection[str], node: str | None
 ) -> Iterator[Spender]:
     sums = ", ".join(
         f"""coalesce(sum(cost) filter ({during(period)}), 0),
@@ -74,7 +80,9 @@ def read_spenders(
         yield Spender(part, platform, project, name, Usage(*both[:3]), Usage(*both[3:]), unknown)
 
 
-def read_histories(scope: Scope, *, floor: float = 0, nodes: Collection[str] = ()) -> list[History]:
+def read_histories(
+    scope: LedgerScope, *, floor: float = 0, nodes: Collection[str] = ()
+) -> list[History]:
     """The production history of `nodes`, or of all that ever cost `floor` in a day."""
     rows = f"""
         select *, node as name, null as part from spend
@@ -84,14 +92,14 @@ def read_histories(scope: Scope, *, floor: float = 0, nodes: Collection[str] = (
     return _histories(scope, rows, floor)
 
 
-def read_other_histories(scope: Scope, floor: float) -> list[History]:
+def read_other_histories(scope: LedgerScope, floor: float) -> list[History]:
     """The history of each line of the bill that is not a production node."""
     return _histories(
         scope, f"select * replace (0 as builds) from ({_PARTS}) where part is not null", floor
     )
 
 
-def _histories(scope: Scope, rows: str, floor: float) -> list[History]:
+def _histories(scope: LedgerScope, rows: str, floor: float) -> list[History]:
     found = scope.query(
         f"""
         with daily as (
@@ -120,7 +128,7 @@ def _histories(scope: Scope, rows: str, floor: float) -> list[History]:
     return histories
 
 
-def read_builds(scope: Scope, key: NodeKey, day: date) -> list[Build]:
+def read_builds(scope: LedgerScope, key: NodeKey, day: date) -> list[Build]:
     rows = scope.query(
         f"""
         select started_at, cost::double from fct_builds
@@ -132,7 +140,7 @@ def read_builds(scope: Scope, key: NodeKey, day: date) -> list[Build]:
     return [Build(started_at.replace(tzinfo=UTC), cost) for started_at, cost in rows]
 
 
-def read_daily_spend(scope: Scope, period: Period) -> list[DailySpend]:
+def read_daily_spend(scope: LedgerScope, period: Period) -> list[DailySpend]:
     rows = scope.query(
         f"select day, platform, cost from dim_days where {during(period)} "
         f"and currency = {sql_string(scope.currency)} and cost is not null"
@@ -141,7 +149,7 @@ def read_daily_spend(scope: Scope, period: Period) -> list[DailySpend]:
 
 
 def read_daily_spend_by_owner(
-    scope: Scope, period: Period
+    scope: LedgerScope, period: Period
 ) -> Iterator[tuple[tuple[str | None, str | None, str | None, str | None], list[DailySpend]]]:
     """Daily spend for each project, node, client and warehouse: all that decides a team."""
     rows = scope.query(

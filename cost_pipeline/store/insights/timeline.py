@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.replay import Span, Timeline
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.ledger_scope import Scope, during
+from cost_pipeline.store.insights.ledger_scope import LedgerScope, during
 
 _STATEMENTS_PER_CLUSTER = 10
 _SECONDS_BETWEEN_RUNS = 60
@@ -30,7 +30,7 @@ class Dropped(NamedTuple):
     """From the first statement of any job to the last."""
 
 
-def read_jobs(scope: Scope) -> list[Job]:
+def read_jobs(scope: LedgerScope) -> list[Job]:
     """Production jobs with a known cost, by how often their most often built node is built."""
     rows = scope.query(
         f"""
@@ -44,7 +44,7 @@ def read_jobs(scope: Scope) -> list[Job]:
     return [Job(*row) for row in rows]
 
 
-def read_auto_stops(scope: Scope) -> dict[str, float]:
+def read_auto_stops(scope: LedgerScope) -> dict[str, float]:
     """Minutes by warehouse: as configured, else as long as it usually idled before stopping."""
     return dict(
         scope.query(
@@ -61,10 +61,10 @@ def read_auto_stops(scope: Scope) -> dict[str, float]:
     )
 
 
-def drop_runs(scope: Scope, period: Period, job: str, keep_every: int | None) -> Dropped:
+def drop_runs(scope: LedgerScope, job: str, keep_every: int | None) -> Dropped:
     """Define the view `statements`, which marks those of the dropped runs."""
     rows = (
-        f"(from fct_statement_costs where {during(period)} and statement_id is not null "
+        f"(from fct_statement_costs where {during(scope.window)} and statement_id is not null "
         f"and currency = {sql_string(scope.currency)})"
     )
     is_ours = f"job = {sql_string(job)}"
@@ -106,7 +106,7 @@ def drop_runs(scope: Scope, period: Period, job: str, keep_every: int | None) ->
     return Dropped(counts[0], counts[1], attributed, metered, reserved, days)
 
 
-def read_timelines(scope: Scope, period: Period) -> list[Timeline]:
+def read_timelines(scope: LedgerScope) -> list[Timeline]:
     """The warehouses on which `drop_runs` dropped something."""
     scope.query(
         """
@@ -120,7 +120,7 @@ def read_timelines(scope: Scope, period: Period) -> list[Timeline]:
         select resource, epoch(started_at), epoch(ended_at), coalesce(cluster_count, 1),
             cost::double
         from fct_uptime semi join touched using (resource)
-        where {during(period)} and cost is not null
+        where {during(scope.window)} and cost is not null
         """,
     )
     # No warehouse stops within a minute, so a minute's statements can count as one.
@@ -132,7 +132,7 @@ def read_timelines(scope: Scope, period: Period) -> list[Timeline]:
         group by resource, is_dropped, date_trunc('minute', submitted_at)
         """,
     )
-    spare = _by_resource(scope, _spare_clusters(period))
+    spare = _by_resource(scope, _spare_clusters(scope.window))
     names = dict(scope.query("select resource, name from dim_resources"))
     auto_stops = read_auto_stops(scope)
     return [
@@ -148,11 +148,11 @@ def read_timelines(scope: Scope, period: Period) -> list[Timeline]:
     ]
 
 
-def read_testing(scope: Scope, period: Period, job: str) -> tuple[float, float]:
+def read_testing(scope: LedgerScope, job: str) -> tuple[float, float]:
     """What data tests cost in all, and outside one job."""
     [(total, elsewhere)] = scope.query(
         f"select sum(cost), sum(cost) filter (job is distinct from {sql_string(job)}) "
-        f"from spend where node_type = 'test' and {during(period)}"
+        f"from spend where node_type = 'test' and {during(scope.window)}"
     )
     return float(total or 0), float(elsewhere or 0)
 
@@ -193,7 +193,7 @@ def _spare_clusters(period: Period) -> str:
     """
 
 
-def _by_resource(scope: Scope, sql: str) -> dict[str, list[Any]]:
+def _by_resource(scope: LedgerScope, sql: str) -> dict[str, list[Any]]:
     rows = defaultdict(list)
     for resource, *rest in scope.query(sql):
         rows[resource].append(tuple(rest))

@@ -25,7 +25,6 @@ from cost_pipeline.render.insights.slack import slack_message
 from cost_pipeline.settings import Settings
 from cost_pipeline.slack import post_message
 from cost_pipeline.store.insights import alert_log
-from cost_pipeline.store.insights.operations import read_sources
 from cost_pipeline.store.insights.spend import read_other_histories
 from cost_pipeline.store.marts import has_marts
 from cost_pipeline.store.state import State
@@ -125,7 +124,6 @@ def _due(
 
     _, budgets = budgets_of(study)
     pulled = [name for name in _PLATFORMS if getattr(settings, name)]
-    patience = timedelta(settings.report.stale_after_days)
     alerts = [
         *step_alerts(
             [*study.steps, *study.other_steps],
@@ -137,7 +135,7 @@ def _due(
             snoozed=snoozed,
         ),
         *budget_alerts(budgets, today, currency),
-        *stale_alerts(read_sources(study.scope, now, patience), pulled),
+        *stale_alerts(study.sources(now), pulled),
     ]
     if settings.alerts.digest:
         two_weeks = study.scope.settled_window.days >= 2 * WEEK

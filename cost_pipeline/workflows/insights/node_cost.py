@@ -5,9 +5,11 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from cost_pipeline.insights.nodes import UNSTORED, NodeInfo, find_node
+from cost_pipeline.insights.nodes import UNSTORED, find_node
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.costs import Breakdown, read_costs
+from cost_pipeline.store.insights.nodes import read_every_node
+from cost_pipeline.store.insights.spend import read_last_day
 from cost_pipeline.store.marts import open_marts
 
 
@@ -35,17 +37,9 @@ class NodeSpend(Struct, frozen=True, kw_only=True):
 def node_spend(settings: Settings, name: str, days: int, currency: str | None = None) -> NodeSpend:
     """Over the ledger's last `days` days."""
     with open_marts(settings.home) as marts:
-        known = marts.rows("""
-            select node, any_value(materialized) as materialized,
-                any_value(attached_node) as attached_node
-            from (select node, materialized, attached_node from dim_nodes
-                union all by name select distinct node from fct_costs where node is not null)
-            group by node
-        """)
-        nodes = {row["node"]: NodeInfo(project=None, **row) for row in known}
+        nodes = {info.node: info for info in read_every_node(marts)}
         node = nodes[find_node(nodes.values(), name)]
-        [ledger] = marts.rows("select coalesce(max(day), today()) as last_day from fct_costs")
-        last = ledger["last_day"]
+        last = read_last_day(marts)
         first = last - timedelta(days - 1)
         own = read_costs(marts, "target", first, last, currency, {"node": node.node})
         tests = read_costs(marts, "node", first, last, currency, {"node_type": "test"})

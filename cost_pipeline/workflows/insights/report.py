@@ -1,6 +1,6 @@
 """Writes the dashboard and its JSON."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.insights.cube import read_cube
-from cost_pipeline.store.insights.operations import read_cloud_jobs, read_sources
+from cost_pipeline.store.insights.dbt_cloud import read_cloud_jobs
 from cost_pipeline.store.insights.timeline import read_jobs
 from cost_pipeline.store.records import OpenItem
 from cost_pipeline.store.state import State
@@ -107,7 +107,7 @@ def _dashboard(study: Study, period: Period, now: datetime) -> Dashboard:
         budgets=budgets,
         merges=_marks(study, period),
         open_items=tuple(map(_task, State(settings.home).open_items())),
-        sources=read_sources(scope, now, timedelta(settings.report.stale_after_days)),
+        sources=study.sources(now),
         dbt_cloud_jobs=read_cloud_jobs(scope),
         notices=(*notices, *study.currency_notices),
         cube=read_cube(scope, period, study.teams),

@@ -10,7 +10,7 @@ from cost_pipeline.insights.replay import WhatIf, replay
 from cost_pipeline.insights.savings import SavingsReport, rank_savings
 from cost_pipeline.money import format_money
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.insights.operations import read_meter_saving
+from cost_pipeline.store.insights.dbt_cloud import read_meter_saving
 from cost_pipeline.store.insights.savings_facts import read_facts
 from cost_pipeline.store.insights.timeline import (
     Job,
@@ -77,14 +77,13 @@ def savings_of(study: Study) -> SavingsReport:
 
 def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
     scope = study.scope
-    period = scope.window
-    dropped = drop_runs(scope, period, job.job, keep_every)
-    timelines = read_timelines(scope, period)
+    dropped = drop_runs(scope, job.job, keep_every)
+    timelines = read_timelines(scope)
     saving = dropped.metered + sum(map(replay, timelines))
-    testing, elsewhere = read_testing(scope, period, job.job)
+    testing, elsewhere = read_testing(scope, job.job)
 
     # The last day may be partial.
-    days = max(dropped.days, (scope.settled_end - period.start).days + 1, 1)
+    days = max(dropped.days, (scope.settled_end - scope.window.start).days + 1, 1)
     notices = ["Other runs are taken to cost what they did, though they may find more new rows."]
     notices += [
         f"The warehouse `{timeline.name}` was never seen to stop, so less work does not shorten it."
@@ -101,7 +100,7 @@ def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
         job=job.name,
         keep_every=keep_every,
         currency=scope.currency,
-        window=period,
+        window=scope.window,
         runs=dropped.runs,
         runs_dropped=dropped.runs_dropped,
         attributed=to_cents(dropped.attributed),

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property, partial
 from typing import TypeVar
 
 from cost_pipeline.insights.blame import Detective, Landed, Step
 from cost_pipeline.insights.drivers import platform_name
 from cost_pipeline.insights.explanation import History, explain_steps
+from cost_pipeline.insights.freshness import Source
 from cost_pipeline.insights.nodes import Lineage, NodeInfo
 from cost_pipeline.insights.privacy import without_emails
 from cost_pipeline.insights.steps import SMALLEST_OTHER_SHARE, SMALLEST_SHARE
 from cost_pipeline.insights.teams import Teams
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.insights.ledger_scope import LOOKBACK_DAYS, Scope, open_scope
+from cost_pipeline.store.insights.freshness import read_sources
+from cost_pipeline.store.insights.ledger_scope import LOOKBACK_DAYS, LedgerScope, open_scope
 from cost_pipeline.store.insights.nodes import read_lineage, read_nodes_that_ran
 from cost_pipeline.store.insights.spend import (
     mean_daily_spend,
@@ -33,7 +35,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Study:
     settings: Settings
-    scope: Scope
+    scope: LedgerScope
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -90,6 +92,9 @@ class Study:
             for currency in self.scope.other_currencies
         ]
 
+    def sources(self, now: datetime) -> tuple[Source, ...]:
+        return read_sources(self.scope, now, timedelta(self.settings.report.stale_after_days))
+
     def merges_since(self, day: date) -> list[Landed]:
         return merges_since(self.settings, day, self.all_nodes)
 
@@ -116,4 +121,4 @@ def open_study(
     settings: Settings, since: date | None = None, until: date | None = None
 ) -> Iterator[Study]:
     with open_marts(settings.home) as marts:
-        yield Study(settings, open_scope(marts, settings.report, since, until))
+        yield Study(settings, open_scope(marts, settings, since, until))

@@ -1,61 +1,22 @@
-"""The merge sensor's side: notice merges, fetch or compile their manifests, and store them."""
+"""A merge's run in the pipeline: store its baseline, and compare it with the one before."""
 
-import tempfile
-from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from itertools import takewhile
-from pathlib import Path
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from cost_pipeline.check.kept_trees import with_trees
 from cost_pipeline.errors import InputError
-from cost_pipeline.forges.names import manifest_artifact
-from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.baseline_files import Baseline
 from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.records import Merge, PendingMerge, Place
+from cost_pipeline.store.records import Merge, Place
 from cost_pipeline.workflows.merges import record, upkeep
+from cost_pipeline.workflows.merges.due import REFRESH_AFTER
+from cost_pipeline.workflows.merges.manifests import obtain_project
 from cost_pipeline.workflows.repositories.baseline_libraries import StoreLibrary, name_taken
 from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline.workflows.repositories.project_scope import Scope
-from cost_pipeline.workflows.repositories.provenance import (
-    MANIFEST_FILES,
-    fetch_artifact,
-    read_stamp,
-    require_commit,
-)
-
-_REFRESH_AFTER = timedelta(days=7)
-_MERGES_PER_TICK = 40
-_LATER_COMMITS = 5
-
-
-def owed_baselines(followed: Followed) -> Iterator[tuple[ProjectSettings, PendingMerge]]:
-    """Note the merges since the last look, then give all that still lack a baseline."""
-    git = followed.fetch()
-    for project in followed.repository.projects:
-        place = followed.place(project)
-        scope, tips = Scope(git, project.folder), followed.state.tips(place)
-        for branch in followed.repository.branches:
-            _notice(followed, project, scope, branch, tips.get(branch))
-        pending = followed.state.pending_merges(place)
-        for owed in pending + _refresh(followed, project, scope, pending):
-            if scope.holds(f"refs/heads/{owed.branch}", owed.commit):
-                yield project, owed
-            else:  # A force-push has taken it off the branch.
-                followed.state.settle_merge(place, owed.commit)
-
-
-def is_ready(followed: Followed, project: ProjectSettings, owed: PendingMerge) -> bool:
-    """CI has delivered the manifest, or it is time to compile instead."""
-    waited = datetime.now(UTC) - owed.seen_at
-    if _compiles(followed) or waited >= timedelta(minutes=followed.repository.wait_minutes):
-        return True
-    scope = Scope(followed.clone, project.folder)
-    return _artifact(followed, project, scope, owed.branch, owed.commit) is not None
 
 
 def store_baseline(followed: Followed, project: ProjectSettings, commit: str) -> Baseline:
@@ -66,10 +27,10 @@ def store_baseline(followed: Followed, project: ProjectSettings, commit: str) ->
     _require_own_name(followed, project, scope.name(commit))
     stored = StoreLibrary(state).find(scope.name(commit) or "", [commit])
     known = stored.baseline.merge if stored else None
-    if stored and owed and datetime.now(UTC) - stored.baseline.merge.stored_at < _REFRESH_AFTER:
+    if stored and owed and datetime.now(UTC) - stored.baseline.merge.stored_at < REFRESH_AFTER:
         loaded = stored.baseline.project
     else:
-        loaded = _obtain(followed, project, scope, branch, commit)
+        loaded = obtain_project(followed, project, scope, branch, commit)
     merge = record.describe(scope, commit, loaded.name, branch, followed.forge)
     is_aside = known.is_aside if known else bool(owed and owed.is_aside)
     checked = state.report_for(followed.place(project), _pull_head(scope, merge))
@@ -123,56 +84,6 @@ def _require_own_name(followed: Followed, project: ProjectSettings, name: str | 
                 raise name_taken(merge)
 
 
-def _notice(
-    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, seen: str | None
-) -> None:
-    tip, now = scope.git.resolve(f"refs/heads/{branch}"), datetime.now(UTC)
-    if tip == seen:
-        return
-    if seen and scope.git.find(seen):
-        commits = scope.merges(tip, after=seen)[::-1]
-        if len(commits) > _MERGES_PER_TICK:
-            commits = commits[:_MERGES_PER_TICK]
-            tip = commits[-1]
-        times = dict.fromkeys(commits, now)
-    else:
-        commits = scope.merges(tip, limit=followed.repository.history)[::-1]
-        # Their CI ran long ago, so there is nothing to wait for.
-        times = {c: scope.git.first_parent_log(c, limit=1)[0].committed_at for c in commits}
-    owed = {}
-    for commit in filter(scope.name, commits):
-        # A rebase lands several commits, and CI compiles only the last.
-        pull = followed.forge.merged_by(commit, branch)
-        landed = pull.landed if pull and pull.landed and scope.git.find(pull.landed) else commit
-        owed[landed] = PendingMerge(branch, landed, times[commit])
-    production = f"refs/heads/{followed.repository.branches[0]}"
-    if branch != followed.repository.branches[0]:
-        owed = {
-            commit: each for commit, each in owed.items() if not scope.holds(production, commit)
-        }
-    followed.state.follow(followed.place(project), branch, tip, owed.values())
-
-
-def _refresh(
-    followed: Followed, project: ProjectSettings, scope: Scope, pending: list[PendingMerge]
-) -> list[PendingMerge]:
-    """In a quiet week production's baseline is taken again, for its catalog."""
-    place, now = followed.place(project), datetime.now(UTC)
-    newest = followed.state.newest_merge(place)
-    if newest is None or now - newest.stored_at < _REFRESH_AFTER:
-        return []
-    is_busy = any(now - each.seen_at < _REFRESH_AFTER for each in pending)
-    if is_busy or not scope.holds(f"refs/heads/{newest.branch}", newest.commit):
-        return []
-    owed = PendingMerge(newest.branch, newest.commit, now)
-    followed.state.owe(place, owed)
-    return [owed]
-
-
-def _compiles(followed: Followed) -> bool:
-    return followed.repository.baselines == "compile" or followed.repository.forge == "local"
-
-
 def _branch_of(followed: Followed, scope: Scope, commit: str) -> str:
     for branch in followed.repository.branches:
         if scope.holds(f"refs/heads/{branch}", commit):
@@ -181,39 +92,6 @@ def _branch_of(followed: Followed, scope: Scope, commit: str) -> str:
         f"Commit {commit[:12]} is on none of the followed branches.",
         "Only their commits are trusted enough to be baselines.",
     )
-
-
-def _obtain(
-    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, commit: str
-) -> Project:
-    if not _compiles(followed) and (found := _artifact(followed, project, scope, branch, commit)):
-        compiled, artifact = found
-        with tempfile.TemporaryDirectory() as scratch:
-            into = Path(scratch)
-            if job := project.dbt_cloud_merge_job:
-                if followed.cloud_run(job, compiled, into):
-                    return scope.load(into, commit)
-            elif fetch_artifact(followed.forge, artifact, MANIFEST_FILES, into):
-                require_commit(read_stamp(into), compiled)
-                return scope.load(into, commit)
-    return followed.compile(scope.git, project, commit, catalog=followed.repository.catalog)
-
-
-def _artifact(
-    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, commit: str
-) -> tuple[str, str] | None:
-    """CI compiles only the last commit of a push, which serves if the project is the same."""
-    tip, job = f"refs/heads/{branch}", project.dbt_cloud_merge_job
-    changing = set(scope.merges(tip, after=commit))
-    same = [*takewhile(lambda c: c not in changing, scope.line(tip, after=commit)[::-1])]
-    for each in dict.fromkeys([*same[-1:], commit, *same[:_LATER_COMMITS]]):
-        if artifact := (
-            followed.cloud_run(job, each)
-            if job
-            else followed.forge.branch_artifact(manifest_artifact(project.folder), each, branch)
-        ):
-            return each, artifact
-    return None
 
 
 def _pull_head(scope: Scope, merge: Merge) -> str:

@@ -7,30 +7,12 @@ from msgspec.structs import replace
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.protocol import Forge
-from cost_pipeline.insights.targets import stage_of
 from cost_pipeline.render.merges.items import issue_body, issue_marker, issue_title
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.marts import Marts, has_marts, open_marts
+from cost_pipeline.store.marts import has_marts, open_marts
+from cost_pipeline.store.production import production_targets, shows_done
 from cost_pipeline.store.records import OpenItem
 from cost_pipeline.store.state import State
-
-# An incremental run always merges or inserts. A build that only creates has replaced the table,
-# unless the history ends too soon after it to hold the merge.
-_REBUILDS = """
-    select any_value(target) as target from fct_statement_costs
-    where node = $node and coalesce(project, $project) = $project and started_at > $since
-    group by coalesce(invocation_id, session_id, day::varchar)
-    having not bool_or(is_failed)
-        and max(ended_at) + interval 1 hour < (select max(ended_at) from fct_statement_costs)
-        and bool_or(regexp_matches(statement_type, '^(CREATE|REPLACE)'))
-        and not bool_or(statement_type in ('MERGE', 'INSERT', 'DELETE', 'UPDATE', 'SCRIPT'))
-"""
-# The newest snapshot holds the relation's schema, but no longer the relation.
-_DROPPED = """
-    select 1 from fct_table_storage
-    where measured_on > $since and starts_with(relation, regexp_replace($relation, '[^.]*$', ''))
-    having count(*) > 0 and not bool_or(relation = $relation)
-"""
 
 
 def close_done(
@@ -42,8 +24,9 @@ def close_done(
     if not has_marts(settings.home) or all(item.closed_at for item in items):
         return items
     with open_marts(settings.home) as marts:
+        targets = production_targets(marts, settings)
         return [
-            _closed(item) if not item.closed_at and _was_done(settings, marts, item) else item
+            _closed(item) if not item.closed_at and shows_done(marts, item, targets) else item
             for item in items
         ]
 
@@ -85,14 +68,3 @@ def current_items(settings: Settings, close: Iterable[str] = ()) -> list[OpenIte
 
 def _closed(item: OpenItem) -> OpenItem:
     return replace(item, closed_at=datetime.now(UTC))
-
-
-def _was_done(settings: Settings, marts: Marts, item: OpenItem) -> bool:
-    since = item.opened_at.astimezone(UTC).replace(tzinfo=None)
-    if item.kind == "orphaned" and item.relation:
-        return bool(marts.rows(_DROPPED, {"since": since, "relation": item.relation}))
-    if item.kind != "full_refresh":
-        return False
-    builds = marts.rows(_REBUILDS, {"node": item.node, "project": item.project, "since": since})
-    others = settings.report.non_production_targets
-    return any(stage_of(build["target"] or "", others) == "production" for build in builds)

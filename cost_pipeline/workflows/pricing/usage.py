@@ -37,7 +37,7 @@ def build_usage(settings: Settings) -> Usage | None:
     if not has_marts(settings.home):
         return None
     with open_marts(settings.home) as marts:
-        return summarise_usage(marts, settings.check.cost.production_targets)
+        return summarise_usage(marts, settings)
 
 
 def publish_usage(settings: Settings) -> Usage | None:

@@ -6,20 +6,18 @@ import tenacity
 from msgspec.structs import replace
 
 from cost_pipeline.check.report import Report
-from cost_pipeline.forges import http
 from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.forges.protocol import (
     Comment,
     Forge,
     Label,
     PullRequest,
-    RefusedError,
     Status,
     StatusState,
-    UnavailableError,
 )
 from cost_pipeline.render.check.wording import headline
 from cost_pipeline.render.pull_requests import comment as wording
+from cost_pipeline.rest import BACKOFF, RefusedError, UnavailableError
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.records import CheckRecord
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory, acknowledge
@@ -77,7 +75,7 @@ def markdown(settings: Settings, record: CheckRecord, report: Report | None) -> 
 @tenacity.retry(
     retry=tenacity.retry_if_exception_type(UnavailableError),
     stop=tenacity.stop_after_attempt(2),
-    wait=http.BACKOFF,
+    wait=BACKOFF,
     reraise=True,
 )
 def publish(settings: Settings, forge: Forge, record: CheckRecord, report: Report | None) -> bool:

@@ -1,40 +1,11 @@
-"""The state of the sources, and dbt Cloud's jobs."""
-
-from datetime import UTC, datetime, timedelta
+"""dbt Cloud's jobs, and its meter of models built."""
 
 from cost_pipeline.insights.dashboard import CloudJob
-from cost_pipeline.insights.freshness import Source, assess
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.insights.ledger_scope import Scope, during
+from cost_pipeline.store.insights.ledger_scope import LedgerScope, during
 
 
-def read_sources(scope: Scope, now: datetime, patience: timedelta) -> tuple[Source, ...]:
-    # Once a table is pulled, an older import of it no longer says how fresh it is.
-    rows = scope.query(
-        """
-        select source_table || coalesce(' (' || nullif(scope, '') || ')', ''), platform, origin,
-            covered_until::timestamp, last_success_at::timestamp, error is not null
-        from source_status
-        qualify origin = 'pull' or not bool_or(origin = 'pull') over (partition by source_table)
-        order by platform, 1
-        """
-    )
-    return tuple(
-        assess(
-            name,
-            platform,
-            origin,
-            covered_until=covered and covered.replace(tzinfo=UTC),
-            last_success_at=loaded and loaded.replace(tzinfo=UTC),
-            failed=failed,
-            now=now,
-            patience=patience,
-        )
-        for name, platform, origin, covered, loaded, failed in rows
-    )
-
-
-def read_cloud_jobs(scope: Scope) -> tuple[CloudJob, ...]:
+def read_cloud_jobs(scope: LedgerScope) -> tuple[CloudJob, ...]:
     rows = scope.marts.rows(
         f"""
         with runs as (
@@ -61,7 +32,7 @@ def read_cloud_jobs(scope: Scope) -> tuple[CloudJob, ...]:
     return tuple(CloudJob(**row | {"commands": tuple(row["commands"])}) for row in rows)
 
 
-def read_meter_saving(scope: Scope, job: str, share: float) -> float | None:
+def read_meter_saving(scope: LedgerScope, job: str, share: float) -> float | None:
     """Dollars off dbt Cloud's meter without a share of a job's builds, whoever passed the limit."""
     [(saved,)] = scope.query(
         f"""
