@@ -26,7 +26,7 @@ from cost_pipeline.workflows.repositories.baseline_libraries import (
     ShelfLibrary,
     StoreLibrary,
 )
-from cost_pipeline.workflows.repositories.project_scope import Scope, at_commit
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope, at_commit
 
 
 def push_target(
@@ -75,7 +75,7 @@ def push_project(
     library: Library,
     merge: Merge,
     project: Project,
-    scope: Scope | None,
+    scope: ProjectScope | None,
     forge: Forge | None,
 ) -> Pushed:
     """Diff against the baseline before, bring the open items up to date, and save."""
@@ -117,9 +117,9 @@ def push_project(
     return Pushed.of(baseline, {i.id for i in items if not i.closed_at}, warnings)
 
 
-def _scope(folder: Path) -> Scope | None:
+def _scope(folder: Path) -> ProjectScope | None:
     with suppress(CostPipelineError):
-        return Scope.of(folder)
+        return ProjectScope.of(folder)
     return None
 
 
@@ -130,7 +130,7 @@ def _stored(settings: Settings, library: Library, merge: Merge) -> list[Merge]:
 
 
 def _commits_before(
-    settings: Settings, library: Library, merge: Merge, scope: Scope | None
+    settings: Settings, library: Library, merge: Merge, scope: ProjectScope | None
 ) -> list[str]:
     """Git's order; where git does not know enough, the order in time."""
     if scope and scope.git.run("rev-parse", "--is-shallow-repository") == "false":

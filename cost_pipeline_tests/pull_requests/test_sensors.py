@@ -11,7 +11,7 @@ from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.repositories.followed import Followed
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 from cost_pipeline_tests.pull_requests.shop import (
     HARMLESS,
     NO_COUPON,
@@ -130,7 +130,7 @@ def test_in_a_local_repository_branches_are_pull_requests(tmp_path, instance, mo
     def compile_(self, clone, project, commit, catalog):
         files = {name: clone.show(commit, name).decode() for name in clone.files(commit)}
         write(tmp_path / "target", imitate_dbt(files))
-        return Scope(clone, ".").load(tmp_path / "target", commit)
+        return ProjectScope(clone, ".").load(tmp_path / "target", commit)
 
     def commit(branch, files):
         git(work, "checkout", "-qB", branch, *(["main"] if branch != "main" else []))

@@ -14,7 +14,7 @@ from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.workflows.pull_requests import follow, judge, publish
 from cost_pipeline.workflows.push import push_target
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import (
     DRIFT,
@@ -307,7 +307,7 @@ def test_every_file_that_can_change_a_build_counts_as_the_projects(team):
         "models/a.md": "{% docs %}",
     }
     team.project = ".dbt"
-    base, scope = team.commit("main", project), Scope(Git(team.folder), ".dbt")
+    base, scope = team.commit("main", project), ProjectScope(Git(team.folder), ".dbt")
     counted = {".dbtignore": "a", "models/a.md": None, "models/b.sql": "", "../macros/m.sql": ""}
     inert = {"README.md": "Hello", ".gitignore": "target", "../notes.md": "{% docs %}"}
     head = team.commit("feature", counted | inert)

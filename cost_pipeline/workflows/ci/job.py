@@ -30,7 +30,7 @@ from cost_pipeline.workflows.repositories.baseline_libraries import (
     ShelfLibrary,
     StoreLibrary,
 )
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 _POLL_SECONDS = 15
 _JUST_LANDED = timedelta(hours=1)
@@ -39,7 +39,7 @@ _JUST_LANDED = timedelta(hours=1)
 @dataclass(frozen=True)
 class Job:
     run: CiRun
-    scope: Scope
+    scope: ProjectScope
     settings: Settings
     target: Path
     out: Path
@@ -50,12 +50,12 @@ class Job:
 
     @classmethod
     def start(cls, run: CiRun, project_dir: Path, target: Path, out: Path) -> "Job":
-        scope = Scope.of(project_dir)
+        scope = ProjectScope.of(project_dir)
         commit = scope.git.resolve("HEAD")
         tip = commit
         if run.kind != "branch":
             tip = scope.git.resolve(f"refs/remotes/origin/{run.branch}")
-        scope = Scope(scope.git, scope.folder, _guarded(scope.git.files(tip)))
+        scope = ProjectScope(scope.git, scope.folder, _guarded(scope.git.files(tip)))
         return cls(run, scope, _settings_at(scope, tip), target, out, commit, tip)
 
     def trusted_settings(self) -> Settings:
@@ -116,7 +116,7 @@ def store_merge(job: Job) -> Pushed:
     return push_project(settings, job.library, merge, project, scope, run.forge)
 
 
-def _settings_at(scope: Scope, commit: str) -> Settings:
+def _settings_at(scope: ProjectScope, commit: str) -> Settings:
     if os.environ.get("COST_PIPELINE_CONFIG"):
         raise InputError(
             "COST_PIPELINE_CONFIG is set, but CI takes its settings only from the base branch.",
@@ -141,7 +141,7 @@ def _guarded(files: list[str]) -> tuple[str, ...]:
     return tuple(folder for folder in folders if project_prefix(folder) in names)
 
 
-def _refuse_writable(scope: Scope, folder: Path) -> None:
+def _refuse_writable(scope: ProjectScope, folder: Path) -> None:
     """Whatever is in git, or behind a link in the checkout, a pull request could have written."""
     provenance.refuse_symlink(scope, folder)
     root, folder = scope.git.root.resolve(), folder.resolve()

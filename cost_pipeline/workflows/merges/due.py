@@ -7,7 +7,7 @@ from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.records import PendingMerge
 from cost_pipeline.workflows.merges.manifests import always_compiles, find_artifact
 from cost_pipeline.workflows.repositories.followed import Followed
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 REFRESH_AFTER = timedelta(days=7)
 _MERGES_PER_TICK = 40
@@ -18,7 +18,7 @@ def owed_baselines(followed: Followed) -> Iterator[tuple[ProjectSettings, Pendin
     git = followed.fetch()
     for project in followed.repository.projects:
         place = followed.place(project)
-        scope, tips = Scope(git, project.folder), followed.state.tips(place)
+        scope, tips = ProjectScope(git, project.folder), followed.state.tips(place)
         for branch in followed.repository.branches:
             _notice(followed, project, scope, branch, tips.get(branch))
         pending = followed.state.pending_merges(place)
@@ -34,12 +34,12 @@ def is_ready(followed: Followed, project: ProjectSettings, owed: PendingMerge) -
     waited = datetime.now(UTC) - owed.seen_at
     if always_compiles(followed) or waited >= timedelta(minutes=followed.repository.wait_minutes):
         return True
-    scope = Scope(followed.clone, project.folder)
+    scope = ProjectScope(followed.clone, project.folder)
     return find_artifact(followed, project, scope, owed.branch, owed.commit) is not None
 
 
 def _notice(
-    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, seen: str | None
+    followed: Followed, project: ProjectSettings, scope: ProjectScope, branch: str, seen: str | None
 ) -> None:
     tip, now = scope.git.resolve(f"refs/heads/{branch}"), datetime.now(UTC)
     if tip == seen:
@@ -69,7 +69,7 @@ def _notice(
 
 
 def _refresh(
-    followed: Followed, project: ProjectSettings, scope: Scope, pending: list[PendingMerge]
+    followed: Followed, project: ProjectSettings, scope: ProjectScope, pending: list[PendingMerge]
 ) -> list[PendingMerge]:
     """In a quiet week production's baseline is taken again, for its catalog."""
     place, now = followed.place(project), datetime.now(UTC)

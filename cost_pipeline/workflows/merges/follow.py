@@ -16,12 +16,12 @@ from cost_pipeline.workflows.merges.due import REFRESH_AFTER
 from cost_pipeline.workflows.merges.manifests import obtain_project
 from cost_pipeline.workflows.repositories.baseline_libraries import StoreLibrary, name_taken
 from cost_pipeline.workflows.repositories.followed import Followed
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 
 def store_baseline(followed: Followed, project: ProjectSettings, commit: str) -> Baseline:
     state, repository = followed.state, followed.repository
-    scope = Scope(followed.fetch(), project.folder)
+    scope = ProjectScope(followed.fetch(), project.folder)
     owed = {each.commit: each for each in state.pending_merges(followed.place(project))}.get(commit)
     branch = owed.branch if owed else _branch_of(followed, scope, commit)
     _require_own_name(followed, project, scope.name(commit))
@@ -53,7 +53,7 @@ def store_baseline(followed: Followed, project: ProjectSettings, commit: str) ->
 def diff_merge(followed: Followed, project: ProjectSettings, commit: str) -> Baseline:
     """Compare a stored baseline with the one before it. Merges may arrive in any order."""
     state, place = followed.state, followed.place(project)
-    scope = Scope(followed.fetch(), project.folder)
+    scope = ProjectScope(followed.fetch(), project.folder)
     with followed.lock("diff"):
         merges = state.merges(every_branch=True)
         stored = {m.commit: m for m in merges if m.place == place}
@@ -84,7 +84,7 @@ def _require_own_name(followed: Followed, project: ProjectSettings, name: str | 
                 raise name_taken(merge)
 
 
-def _branch_of(followed: Followed, scope: Scope, commit: str) -> str:
+def _branch_of(followed: Followed, scope: ProjectScope, commit: str) -> str:
     for branch in followed.repository.branches:
         if scope.holds(f"refs/heads/{branch}", commit):
             return branch
@@ -94,13 +94,13 @@ def _branch_of(followed: Followed, scope: Scope, commit: str) -> str:
     )
 
 
-def _pull_head(scope: Scope, merge: Merge) -> str:
+def _pull_head(scope: ProjectScope, merge: Merge) -> str:
     if merge.pull and merge.pull.head:
         return merge.pull.head
     return scope.git.find(f"{merge.commit}^2") or merge.commit
 
 
-def _diff(followed: Followed, scope: Scope, merge: Merge, later: list[str]) -> Baseline:
+def _diff(followed: Followed, scope: ProjectScope, merge: Merge, later: list[str]) -> Baseline:
     state, library = followed.state, StoreLibrary(followed.state)
     project = state.baseline(merge.project, merge.commit)
     assert project is not None
@@ -117,7 +117,7 @@ def _diff(followed: Followed, scope: Scope, merge: Merge, later: list[str]) -> B
 
 
 def _compare(
-    followed: Followed, scope: Scope, baseline: Baseline, earlier: Baseline, later: list[str]
+    followed: Followed, scope: ProjectScope, baseline: Baseline, earlier: Baseline, later: list[str]
 ) -> Baseline:
     state, merge = followed.state, baseline.merge
     between = record.commits_between(scope, earlier.merge, merge, followed.forge)
@@ -133,7 +133,9 @@ def _compare(
     return record.compare(settings, library, merge, baseline.project, earlier, later=later)
 
 
-def _keep_up(followed: Followed, project: ProjectSettings, scope: Scope, merge: Merge) -> None:
+def _keep_up(
+    followed: Followed, project: ProjectSettings, scope: ProjectScope, merge: Merge
+) -> None:
     state, settings = followed.state, followed.settings
     with suppress(InputError):
         settings = scope.with_policy(settings, f"refs/heads/{merge.branch}")

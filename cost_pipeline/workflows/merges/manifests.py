@@ -8,7 +8,7 @@ from cost_pipeline.forges.names import manifest_artifact
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.workflows.repositories.followed import Followed
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 from cost_pipeline.workflows.repositories.provenance import (
     MANIFEST_FILES,
     fetch_artifact,
@@ -24,7 +24,7 @@ def always_compiles(followed: Followed) -> bool:
 
 
 def obtain_project(
-    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, commit: str
+    followed: Followed, project: ProjectSettings, scope: ProjectScope, branch: str, commit: str
 ) -> Project:
     if not always_compiles(followed) and (
         found := find_artifact(followed, project, scope, branch, commit)
@@ -42,7 +42,7 @@ def obtain_project(
 
 
 def find_artifact(
-    followed: Followed, project: ProjectSettings, scope: Scope, branch: str, commit: str
+    followed: Followed, project: ProjectSettings, scope: ProjectScope, branch: str, commit: str
 ) -> tuple[str, str] | None:
     """CI compiles only the last commit of a push, which serves if the project is the same."""
     tip, job = f"refs/heads/{branch}", project.dbt_cloud_merge_job

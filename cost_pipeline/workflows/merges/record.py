@@ -20,14 +20,16 @@ from cost_pipeline.workflows.merges import items
 from cost_pipeline.workflows.pricing.estimators import build_estimator
 from cost_pipeline.workflows.pricing.usage import load_usage
 from cost_pipeline.workflows.repositories.baseline_libraries import Library
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 LONGEST_GAP = 1000
 """How many commits back the baseline before a merge is looked for."""
 _MOST_PULL_LOOKUPS = 20
 
 
-def describe(scope: Scope, commit: str, project: str, branch: str, forge: Forge | None) -> Merge:
+def describe(
+    scope: ProjectScope, commit: str, project: str, branch: str, forge: Forge | None
+) -> Merge:
     """What git, and the forge if there is one, know of a commit."""
     [entry] = scope.git.first_parent_log(commit, limit=1)
     pull = pull_in_message(entry)
@@ -53,7 +55,9 @@ def describe(scope: Scope, commit: str, project: str, branch: str, forge: Forge 
     )
 
 
-def commits_between(scope: Scope, earlier: Merge, merge: Merge, forge: Forge | None) -> list[str]:
+def commits_between(
+    scope: ProjectScope, earlier: Merge, merge: Merge, forge: Forge | None
+) -> list[str]:
     """Other people's merges that have no baseline. A rebased pull request's own do not count."""
     between = scope.merges(merge.commit, after=earlier.commit, limit=LONGEST_GAP)
     between = [commit for commit in between if commit != merge.commit]

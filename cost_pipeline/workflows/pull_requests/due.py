@@ -13,7 +13,7 @@ from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.records import CheckRecord, Merge
 from cost_pipeline.workflows.pull_requests.acknowledgements import read_labels
 from cost_pipeline.workflows.repositories.followed import Followed
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 
 class Policy(NamedTuple):
@@ -31,7 +31,7 @@ class Due(NamedTuple):
     reason: str
 
 
-def policy_of(followed: Followed, scope: Scope, branch: str) -> Policy:
+def policy_of(followed: Followed, scope: ProjectScope, branch: str) -> Policy:
     try:
         settings = scope.with_policy(followed.settings, f"refs/heads/{branch}")
     except InputError as fault:
@@ -71,7 +71,7 @@ class Watcher:
         merges = followed.state.merges(every_branch=True)
         known, self._labels, due = self._labels, {}, []
         for project in followed.repository.projects:
-            scope, inputs = Scope(git, project.folder), {}
+            scope, inputs = ProjectScope(git, project.folder), {}
             policies = {branch: policy_of(followed, scope, branch) for branch in branches}
             for pull in pulls:
                 policy = policies[pull.branch]

@@ -20,7 +20,7 @@ from cost_pipeline.workflows.pull_requests.judge import Head, Result
 from cost_pipeline.workflows.repositories import provenance
 from cost_pipeline.workflows.repositories.baseline_libraries import StoreLibrary
 from cost_pipeline.workflows.repositories.followed import Followed
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 _NAMED_MERGES = 3
 
@@ -39,7 +39,7 @@ def check_pull_request(
     if not pull.is_open or pull.branch not in followed.repository.branches:
         return None
     folders = tuple(each.folder for each in followed.repository.projects)
-    scope = Scope(followed.fetch(pull), project.folder, folders)
+    scope = ProjectScope(followed.fetch(pull), project.folder, folders)
     policy = due.policy_of(followed, scope, pull.branch)
     earlier = next((each for each in state.checks(place, number) if each.head == pull.head), None)
     # The head was pushed no later than the last update, so an old pull request does not wait.
@@ -80,7 +80,7 @@ def check_pull_request(
 def publish_result(followed: Followed, project: ProjectSettings, number: int) -> str | None:
     """Publish the newest stored result and give its Markdown; None if it has been overtaken."""
     state = followed.state
-    scope = Scope(followed.clone, project.folder)
+    scope = ProjectScope(followed.clone, project.folder)
     with followed.lock("publish"):
         for record in state.checks(followed.place(project), number):
             settings = due.policy_of(followed, scope, record.branch).settings
@@ -95,7 +95,7 @@ def _check(
     followed: Followed,
     project: ProjectSettings,
     settings: Settings,
-    scope: Scope,
+    scope: ProjectScope,
     pull: PullRequest,
     record: CheckRecord,
 ) -> Result:
@@ -128,7 +128,7 @@ def _check(
 
 
 def _compile(
-    followed: Followed, project: ProjectSettings, scope: Scope, pull: PullRequest, tip: str
+    followed: Followed, project: ProjectSettings, scope: ProjectScope, pull: PullRequest, tip: str
 ) -> Head:
     fork_point = scope.git.merge_base(tip, pull.head)
     merged = None if fork_point == tip else clone.trial_merge(scope.git, tip, pull.head)
@@ -137,7 +137,7 @@ def _compile(
 
 
 def _download(
-    followed: Followed, project: ProjectSettings, scope: Scope, pull: PullRequest, tip: str
+    followed: Followed, project: ProjectSettings, scope: ProjectScope, pull: PullRequest, tip: str
 ) -> Head | None:
     forge = followed.forge
     with tempfile.TemporaryDirectory() as scratch:
@@ -176,7 +176,11 @@ def _never_arrived(followed: Followed, project: ProjectSettings, pull: PullReque
 
 
 def _await_baseline(
-    followed: Followed, project: ProjectSettings, scope: Scope, record: CheckRecord, base: str
+    followed: Followed,
+    project: ProjectSettings,
+    scope: ProjectScope,
+    record: CheckRecord,
+    base: str,
 ) -> CheckRecord:
     """See that the merge sensor stores the missing baseline, and start the wait for it."""
     state, place = followed.state, followed.place(project)
@@ -197,7 +201,7 @@ def _await_baseline(
 
 
 def _with_later_merges(
-    followed: Followed, scope: Scope, record: CheckRecord, base: str, tip: str
+    followed: Followed, scope: ProjectScope, record: CheckRecord, base: str, tip: str
 ) -> CheckRecord:
     """Say so if the base branch has since changed nodes that the result depends on."""
     since = set(scope.line(tip, after=base))

@@ -18,7 +18,7 @@ from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
 from cost_pipeline.workflows.pricing.usage import decode_usage, load_usage
 from cost_pipeline.workflows.pull_requests.links import link
 from cost_pipeline.workflows.repositories.baseline_libraries import Found, Library, name_taken
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 Result = tuple[CheckRecord, Report | None]
 
@@ -31,7 +31,7 @@ class Head(NamedTuple):
     """The commit that differs from it by the pull request alone."""
 
 
-def find_baseline(library: Library, scope: Scope, base: str) -> Found | None:
+def find_baseline(library: Library, scope: ProjectScope, base: str) -> Found | None:
     """An older baseline serves only if no file differs, or others' merges would get the blame."""
     name = scope.name(base)
     found = library.find(name, scope.equivalents(base)) if name else None
@@ -40,11 +40,11 @@ def find_baseline(library: Library, scope: Scope, base: str) -> Found | None:
     return found
 
 
-def is_untouched(scope: Scope, base: str, head: str) -> bool:
+def is_untouched(scope: ProjectScope, base: str, head: str) -> bool:
     return not scope.changed_files(base, head) and not _loose_sql(scope, base, head)
 
 
-def _loose_sql(scope: Scope, base: str, head: str) -> tuple[SqlFile, ...]:
+def _loose_sql(scope: ProjectScope, base: str, head: str) -> tuple[SqlFile, ...]:
     """Changed SQL that is in no guarded project, and would otherwise pass unseen."""
     loose = set(changed_sql_files(scope.git, base, head, scope.folder))
     for folder in scope.guarded if loose else ():
@@ -89,7 +89,7 @@ def _compiled_differently(base: Project, head: Project) -> list[str]:
 
 def judge(
     settings: Settings,
-    scope: Scope,
+    scope: ProjectScope,
     record: CheckRecord,
     head: Head,
     found: Found | None,

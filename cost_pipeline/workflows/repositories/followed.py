@@ -24,7 +24,7 @@ from cost_pipeline.settings.repositories import ProjectSettings, RepositorySetti
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.store.records import Place
 from cost_pipeline.store.state import State
-from cost_pipeline.workflows.repositories.project_scope import Scope, at_commit
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope, at_commit
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def test_connection(settings: Settings, repository: RepositorySettings) -> str:
     followed.forge.recent_artifacts(manifest_artifact(repository.projects[0].folder))
     for pull in pulls[:1]:
         followed.forge.own_comments(pull.number)
-    scope = Scope(followed.clone, repository.projects[0].folder)
+    scope = ProjectScope(followed.clone, repository.projects[0].folder)
     policy = scope.with_policy(settings, f"refs/heads/{repository.branches[0]}")
     writes = followed.forge.test_writes(next(iter(pulls), None), issues=policy.ci.file_issues)
     return f"read the code, the artifacts and {len(pulls)} open pull requests; {writes}"

@@ -27,14 +27,14 @@ _POLICY_SECTIONS = ("check", "ci")
 
 
 @dataclass(frozen=True)
-class Scope:
+class ProjectScope:
     git: Git
     folder: str
     guarded: tuple[str, ...] = ()
     """The folders of the repository's dbt projects that get a check of their own."""
 
     @classmethod
-    def of(cls, project_dir: Path) -> "Scope":
+    def of(cls, project_dir: Path) -> "ProjectScope":
         git = Git.containing(project_dir)
         return cls(git, project_dir.resolve().relative_to(git.root.resolve()).as_posix())
 

@@ -8,7 +8,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.forges.archive import unpack
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.manifest.artifacts import find_manifest
-from cost_pipeline.workflows.repositories.project_scope import Scope
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 STAMP_FILE = "commit.txt"
 MANIFEST_FILES = ("manifest.json", "catalog.json", "run_results.json", STAMP_FILE)
@@ -55,7 +55,7 @@ def require_commit(stamp: Stamp, commit: str) -> None:
         )
 
 
-def base_of(scope: Scope, stamp: Stamp, head: str, branch_tip: str) -> str:
+def base_of(scope: ProjectScope, stamp: Stamp, head: str, branch_tip: str) -> str:
     """The commit to compare with, so that only the pull request's own changes differ."""
     if stamp.parents[1:] != (head,):
         require_commit(stamp, head)
@@ -69,7 +69,7 @@ def base_of(scope: Scope, stamp: Stamp, head: str, branch_tip: str) -> str:
     return stamp.parents[0]
 
 
-def refuse_planted(scope: Scope, target: Path, commit: str) -> None:
+def refuse_planted(scope: ProjectScope, target: Path, commit: str) -> None:
     """A manifest counts only if dbt wrote it in this run, and the author did not supply it."""
     manifest = find_manifest(target).absolute()
     for file in (manifest, *(manifest.with_name(name) for name in MANIFEST_FILES)):
@@ -83,7 +83,7 @@ def refuse_planted(scope: Scope, target: Path, commit: str) -> None:
             )
 
 
-def refuse_symlink(scope: Scope, path: Path) -> None:
+def refuse_symlink(scope: ProjectScope, path: Path) -> None:
     """Links above the repository, such as macOS's /tmp, are not a pull request's doing."""
     root, path = scope.git.root.resolve(), path.absolute()
     inside = (part for part in path.parents if part.parent.resolve().is_relative_to(root))
