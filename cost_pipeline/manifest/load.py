@@ -12,7 +12,12 @@ from msgspec.structs import replace
 from cost_pipeline.cores import forked, usable_cores
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import raw
-from cost_pipeline.manifest.artifacts import decode_artifact, find_catalog, find_manifest
+from cost_pipeline.manifest.artifacts import (
+    PROJECT_FILE,
+    decode_artifact,
+    find_catalog,
+    find_manifest,
+)
 from cost_pipeline.manifest.config import reduce_config, reduce_written
 from cost_pipeline.manifest.consumers import owner_name, read_consumers
 from cost_pipeline.manifest.digest import digest
@@ -61,6 +66,12 @@ def load_project(
     from cost_pipeline.manifest.files import with_files
 
     return with_files(project, project_dir, manifest, file, find_stale)
+
+
+def project_around(manifest: Path) -> Path | None:
+    """The dbt project in whose target folder the manifest lies."""
+    folder = manifest.absolute().parent.parent
+    return folder if (folder / PROJECT_FILE).is_file() else None
 
 
 @contextlib.contextmanager

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from cost_pipeline.check.kept_trees import with_trees
 from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
 from cost_pipeline.forges.protocol import Forge
-from cost_pipeline.manifest.artifacts import PROJECT_FILE, find_manifest
-from cost_pipeline.manifest.load import load_project
+from cost_pipeline.manifest.artifacts import find_manifest
+from cost_pipeline.manifest.load import load_project, project_around
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.render.merges.pushed import Pushed
 from cost_pipeline.settings import Settings
@@ -41,14 +41,16 @@ def push_target(
     to: str | None = None,
 ) -> Pushed:
     """Into the store, or with `to` into a folder or bucket."""
-    beside = find_manifest(target).absolute().parent.parent
-    scope = _scope(project_dir or beside) or _scope(Path())
+    beside = project_around(find_manifest(target))
+    scope = _scope(project_dir or beside or find_manifest(target).absolute().parent) or _scope(
+        Path()
+    )
     known = scope.git.find(commit or "HEAD") if scope else None
     if not (commit := known or commit):
         raise InputError("There is no git commit here to name the baseline.", "Give --commit.")
     # Files that lie beside the target are its own only while that commit is checked out.
     is_checked_out = not scope or not known or known == scope.git.find("HEAD")
-    if project_dir is None and is_checked_out and (beside / PROJECT_FILE).exists():
+    if project_dir is None and is_checked_out:
         project_dir = beside
     project = at_commit(load_project(target, project_dir), commit, target)
 
