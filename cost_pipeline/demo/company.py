@@ -27,7 +27,7 @@ from cost_pipeline.store.synthetic import is_synthetic, mark_synthetic
 
 COSTLY = Branch("sessions-as-view", "Make int_sessions a view to save storage")
 DRIFTING = Branch("net-revenue", "Count revenue net of refunds")
-_OPEN = (
+OPEN = (
     Branch("rename-coupon-code", "Rename coupon_code to promo_code"),
     DRIFTING,
     Branch("customer-country", "Add each customer's country"),
@@ -112,7 +112,7 @@ class Company:
         """Merge the costly pull request on its day, and open today's."""
         merged_at = midnight(self.merge_day) + _OFFICE_HOUR
         self.repository.merge(COSTLY, merged_at)
-        for branch in _OPEN:
+        for branch in OPEN:
             self.repository.open(branch, datetime.now(UTC))
         (self.folder / _READY).touch()
 

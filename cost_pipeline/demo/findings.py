@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from decimal import Decimal
 
-from cost_pipeline.check.causes import short_name as node_name
+from cost_pipeline.check.causes import short_name
 from cost_pipeline.demo.company import DRIFTING, Company
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.terminal import paragraph, sections
@@ -59,7 +59,7 @@ def _jump(settings: Settings) -> Iterator[str]:
             yield f"  {'':10}  Its check had predicted {predicted}."
             yield f"  {min(step.date for step in steps)}  These steps are blamed on it:"
             for step in steps[:_SHOWN]:
-                yield f"  {'':10}  {_monthly(step.monthly):>18}  {node_name(step.node)}"
+                yield f"  {'':10}  {_monthly(step.monthly):>18}  {short_name(step.node)}"
             if smaller := len(steps[_SHOWN:]):
                 yield f"  {'':30}  and {smaller} smaller"
             yield f"  {'':10}  In all, the bill moved by {_monthly(outcome.actual)}."

@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from cost_pipeline.check.data.options import DataOptions
+from cost_pipeline.checkout.git import Git
 from cost_pipeline.defs.once import Outcome, open_pass
-from cost_pipeline.demo.company import COSTLY, DRIFTING, Company
+from cost_pipeline.demo.company import COSTLY, DRIFTING, OPEN, Company
 from cost_pipeline.demo.findings import findings
 from cost_pipeline.render.check.data_diff import render_diff_text
 from cost_pipeline.workflows.diff.request import DiffRequest
 from cost_pipeline.workflows.diff.run import run_diff
+from cost_pipeline.workflows.repositories.followed import Followed
 
 
 def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcome]:
@@ -22,17 +24,30 @@ def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcom
         return Outcome(title)
 
     yield stage("Create a synthetic company: a dbt project in git, and its bills", company.start)
-    with open_pass(company.settings, on_start) as graph, ThreadPoolExecutor() as beside:
+    with open_pass(company.settings, on_start) as graph, ThreadPoolExecutor(1) as beside:
+        beside.submit(_compile_ahead, company, "main", COSTLY.name)
         # The prediction is made with no sight of the days that it predicts.
-        yield from graph.merges()
         yield from graph.pulls(last=company.merge_day - timedelta(1))
+        yield from graph.merges()
         yield from graph.ledger()
         yield from graph.pull_requests()
         yield stage(f"Merge {COSTLY.name}, and let three weeks pass", company.catch_up)
         data_diff = beside.submit(_data_diff, company)
+        beside.submit(_compile_ahead, company, *(branch.name for branch in OPEN))
         yield from graph.everything()
         yield stage(f"Compare the data of {DRIFTING.name} with main", data_diff.result)
     company.findings_file.write_text(findings(company, data_diff.result()), "utf-8")
+
+
+def _compile_ahead(company: Company, *branches: str) -> None:
+    """Fill the cache on a second core. A compile that fails is repeated, and shown, by its run."""
+    settings, git = company.settings, Git(company.repository.root)
+    [repository] = settings.repositories
+    for branch in branches:
+        catalog = branch in repository.branches and repository.catalog
+        Followed(settings, repository).compile(
+            git, repository.projects[0], git.resolve(branch), catalog=catalog
+        )
 
 
 def _data_diff(company: Company) -> str:
