@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Budget:
     """What alerts and the dashboard call this budget."""
     monthly: Decimal
     """The most to spend in a calendar month."""
-    platform: str | None = None
+    platform: Literal["bigquery", "databricks"] | None = None
     """Count only this platform."""
     team: str | None = None
     """Count only this team, and send its alerts by that team's route."""
@@ -77,3 +78,8 @@ class AlertSettings:
     """Send a summary once a week."""
     report_url: str | None = None
     """Where the dashboard is published, for a link in Slack."""
+
+    @property
+    def webhook_variables(self) -> tuple[str, ...]:
+        named = (self.webhook_variable, *(route.webhook_variable for route in self.routes))
+        return tuple(dict.fromkeys(filter(None, named)))

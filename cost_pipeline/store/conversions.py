@@ -8,36 +8,39 @@ from cost_pipeline.store.source_table import Column, Kind
 
 BAD_VALUE = "bad value: "
 
+_WHOLE_ID = "an id with all its digits"
 _RELATION = {"project_id": "VARCHAR", "dataset_id": "VARCHAR", "table_id": "VARCHAR"}
 _PAIRS = [{"key": "VARCHAR", "value": "VARCHAR"}]
 _CREDITS = [{"amount": "DECIMAL(38, 12)"}]
-_DAYS = ("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y")
-_SPELLED_TIMES = [day + time for day in _DAYS for time in ("", " %H:%M:%S", " %H:%M:%S.%f")]
 
 
-def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
+def convert(column: Column, text: str, *, is_csv: bool = False) -> str:
     """Give the stored value of `column`, from SQL for its text."""
-    number = f"replace({text}, ',', '.')" if decimal_comma else text
     match column.kind:
+        case Kind.TEXT if is_csv and column.required and column.name.endswith("_id"):
+            # A spreadsheet writes an id that looks like a number as 1.23457E+15.
+            value, wanted = f"if(contains({text}, 'E+'), null, {trimmed(text)})", _WHOLE_ID
         case Kind.TEXT:
-            return f"nullif(trim({text}), '')"
+            return trimmed(text)
         case Kind.REGION:
-            return f"nullif(replace(lower(trim({text})), 'region-', ''), '')"
+            return f"nullif(replace(lower({trimmed(text)}), 'region-', ''), '')"
         case Kind.NUMERIC_ID:
-            value = f"""case when not contains({number}, '.') then nullif(trim({text}), '')
-                when ends_with({number}, '.0') then {text}[:-3] end"""
-            wanted = "an id with all its digits"
+            is_whole = " and ".join(f"not contains({text}, '{mark}')" for mark in ".,+")
+            value = f"""case when {is_whole} then {trimmed(text)}
+                when ends_with({text}, '.0') then {text}[:-3] end"""
+            wanted = _WHOLE_ID
         case Kind.COMMENT:
             return dbt_comment(text)
         case Kind.INTEGER:
             # A plain cast would round 1.234, which is how some spreadsheets write 1234.
-            whole = f"not contains({number}, '.') or regexp_matches({number}, '[.]0$|[eE]')"
-            value, wanted = f"if({whole}, try_cast({number} as bigint), null)", "a whole number"
+            whole = f"not contains({text}, '.') or regexp_matches({text}, '[.]0$|[eE]')"
+            value, wanted = f"if({whole}, try_cast({text} as bigint), null)", "a whole number"
         case Kind.DECIMAL:
-            value, wanted = f"try_cast({number} as decimal(25, 12))", "a plain number below 1e13"
+            value, wanted = f"try_cast({text} as decimal(25, 12))", "a plain number below 1e13"
         case Kind.BOOLEAN:
             # A data frame turns a column of booleans with gaps into 0.0 and 1.0.
-            value = f"try_cast(trim(replace({number}, '.0', '')) as boolean)"
+            as_number = f"try_cast(trim(replace({text}, '.0', '')) as boolean)"
+            value = f"coalesce(try_cast({text} as boolean), {as_number})"
             wanted = "true or false"
         case Kind.TIMESTAMP | Kind.MINUTE:
             value, wanted = _timestamp(text), "a time written like 2026-03-08 09:10:11"
@@ -47,12 +50,18 @@ def convert(column: Column, text: str, *, decimal_comma: bool = False) -> str:
             amounts = f"list_transform({_from_json(text, _CREDITS)}, lambda c: c.amount)"
             # Unlike a sum, this gives null if an amount is unreadable.
             total = f"list_reduce(list_append({amounts}, 0), lambda a, b: a + b)"
-            summed = f"try_cast({number} as {column.sql_type})"
+            summed = f"try_cast({text} as {column.sql_type})"
             value = f"if(starts_with({text}, '['), if({amounts} is null, null, {total}), {summed})"
             wanted = "credits with an amount each, or their sum"
         case _:
             value, wanted = _nested(column, text), "JSON of the service's own shape"
     return _checked(column.path, text, value, wanted)
+
+
+def trimmed(text: str) -> str:
+    """`trim` decodes every character, so ASCII text with nothing to trim goes around it."""
+    is_bare = f"{text} >= '!' and not ends_with({text}, ' ') and strlen({text}) = length({text})"
+    return f"if({is_bare}, {text}, nullif(trim({text}), ''))"
 
 
 def parse_struct(name: str, text: str, shape: dict[str, Any]) -> str:
@@ -68,21 +77,29 @@ def dbt_comment(query: str) -> str:
     blank = "chr(32) || chr(9) || chr(10) || chr(13)"
     opening = f"trim(substring(split_part(ltrim({query}, {blank}), '*/', 1), 3), {blank})"
     closing = f"trim(split_part(split_part({query}, '/*', -1), '*/', 1), {blank})"
+    last = f"split_part({query}, '/* ', -1)"
     return f"""case
-        when not contains({query}, '"dbt"') then null
         when starts_with({query}, '/* {{"app": "dbt"') and contains({query}, '}} */')
-            then {query}[4:strpos({query}, '}} */')]
+            then substring({query}, 4, strpos({query}, '}} */') - 3)
+        when not contains({query}, '"dbt"') then null
         when regexp_matches({query}, '^\\s*/\\*\\s*\\{{[^*]*"dbt"') then {opening}
+        when ends_with({query}, '"}} */') and starts_with({last}, '{{"app": "dbt"')
+            and strpos({last}, ' */') = length({last}) - 2 then split_part({last}, ' */', 1)
         when regexp_matches({query}, '/\\*\\s*\\{{[^*]*"dbt"[^*]*\\}}\\s*\\*/[\\s;]*$')
             then {closing}
         end"""
 
 
+def refusal(name: str, text: str, why: str) -> str:
+    before = sql_string(f"{BAD_VALUE}`{name}` holds '")
+    shown = f"regexp_replace(left({text}, 60), '[[:cntrl:]]', ' ', 'g')"
+    return f"error({before} || {shown} || {sql_string(chr(39) + why)})"
+
+
 def _checked(name: str, text: str, value: str, wanted: str) -> str:
-    before, after = sql_string(f"{BAD_VALUE}`{name}` holds '"), sql_string(f"', not {wanted}")
     return f"""case when {text} is not null then coalesce({value}, case
         when lower(trim({text})) not in ('', 'null')
-        then error({before} || left({text}, 60) || {after}) end) end"""
+        then {refusal(name, text, f", not {wanted}")} end) end"""
 
 
 def _timestamp(text: str) -> str:
@@ -96,7 +113,6 @@ def _timestamp(text: str) -> str:
         when {number} between 1e15 and 4e15 then make_timestamp({number})
         when {number} between 1e12 and 4e12 then make_timestamp({number} * 1000)
         when {number} between 1e9 and 4e9 then make_timestamp(({text}::double * 1e6)::bigint)
-        when regexp_matches({text}, '[ .-]20\\d\\d') then try_strptime({text}, {_SPELLED_TIMES})
         end"""
 
 

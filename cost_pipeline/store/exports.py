@@ -3,26 +3,36 @@
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.artifacts import is_gzip
+from cost_pipeline.store import export_files
 from cost_pipeline.store.conversions import BAD_VALUE
 from cost_pipeline.store.database import Connection, memory_connection
-from cost_pipeline.store.scans import EXPORT_AGAIN, Scan, json_fields, read_head, scan_file
-from cost_pipeline.store.selection import best_table, missing_columns
+from cost_pipeline.store.export_files import EXPORT_AGAIN, read_head
+from cost_pipeline.store.scans import Scan, json_fields, scan_parquet, scan_text, tidy_csv
+from cost_pipeline.store.selection import best_table, missing_columns, select_rows
 from cost_pipeline.store.source_table import SourceTable
+from cost_pipeline.store.spellings import respelled
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
 _ARTIFACT = re.compile(r'\s*\{\s*"(metadata|nodes|child_map|disabled|sources)"\s*:')
+_MISREAD_BY_DUCKDB = re.compile(rb"\xff\xfe|\xfe\xff|.?\0|\xef\xbb\xbf\s*[\[{]")
+"""UTF-16, and JSON after a byte order mark: it would not say that the encoding is at fault."""
 _OTHER_ARTIFACT = re.compile(r"schemas\.getdbt\.com/dbt/(?!manifest)")
 
 
-class UntidyError(InputError):
-    """What DuckDB says of a CSV file with mixed line ends or lines of spaces."""
+class _UntidyError(InputError):
+    """DuckDB takes only UTF-8, and CSV with one kind of line end and no lines of spaces."""
+
+
+class _BadValueError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,11 @@ class Input:
     name: str
     table: SourceTable
     scan: Scan
+    is_live: bool = False
+    """The rows come straight from the service."""
+    is_tidied: bool = False
+    where: str = "true"
+    """SQL for which of the rows are wanted."""
 
 
 def find_exports(paths: Iterable[Path], ignore: Path | None = None) -> list[Path]:
@@ -60,39 +75,86 @@ def recognize(path: Path) -> SourceTable | None:
 
 
 def open_export(connection: Connection, path: Path, scratch: Path) -> Input | None:
-    with explained(str(path), path):
-        if not read_head(path).strip():
-            if path.stat().st_size == 0:
-                raise InputError(f"{path} is empty.", EXPORT_AGAIN)
-            return None
-        scan = scan_file(connection, path, scratch, lambda names: bool(best_table(names)))
+    head = export_files.head_bytes(path)
+    if not head:
+        raise InputError(f"{path} is empty.", EXPORT_AGAIN)
+    if len(head) < export_files.HEAD_BYTES and not read_head(path).strip():
+        return None  # `bq` prints an empty line for a result with no rows.
+    export_files.refuse_other_formats(path)
+    if head.startswith(b"PAR1") and is_gzip(path):
+        return _opened(connection, str(path), export_files.unpacked_copy(path, scratch))
+    if not _MISREAD_BY_DUCKDB.match(head):
+        with suppress(_UntidyError):
+            return _opened(connection, str(path), path)
+    return _tidied(connection, path, scratch)
+
+
+def read_rows(
+    connection: Connection,
+    source: Input,
+    scratch: Path,
+    statement: str,
+    *,
+    is_misspelled: bool = False,
+) -> None:
+    """Run `statement`, which lacks its FROM, on an input's rows. A file that fails is mended."""
+    try:
+        with _explained(source.name, source.scan.path):
+            if is_misspelled:
+                source = replace(source, scan=respelled(connection, source.table, source.scan))
+            rows = select_rows(source.table, source.scan)
+            connection.execute(f"{statement} from ({rows}) where {source.where}")
+    except _UntidyError:
+        if source.is_tidied or not (tidied := _tidied(connection, Path(source.name), scratch)):
+            raise
+        source = replace(tidied, where=source.where)
+        read_rows(connection, source, scratch, statement, is_misspelled=is_misspelled)
+    except _BadValueError:
+        if is_misspelled or source.scan.format == "parquet":
+            raise
+        read_rows(connection, source, scratch, statement, is_misspelled=True)
+
+
+def _tidied(connection: Connection, path: Path, scratch: Path) -> Input | None:
+    found = _opened(connection, str(path), export_files.utf8_copy(path, scratch))
+    if found and found.scan.format == "csv":
+        found = replace(found, scan=tidy_csv(found.name, found.scan, scratch))
+    return found and replace(found, is_tidied=True)
+
+
+def _opened(connection: Connection, name: str, path: Path) -> Input | None:
+    with _explained(name, path):
+        if export_files.head_bytes(path).startswith(b"PAR1"):
+            scan = scan_parquet(connection, path)
+        else:
+            scan = scan_text(connection, name, path, lambda names: bool(best_table(names)))
         if scan.format == "json" and not scan.fields:
             return None
         table = best_table([field.name for field in scan.fields])
         if table is None:
             listed = ", ".join(field.name[:40] for field in scan.fields[:6])
             raise InputError(
-                f"{path} is not a table that the ledger reads: its columns begin {listed}.",
+                f"{name} is not a table that the ledger reads: its columns begin {listed}.",
                 "docs/import.md lists the tables, with a query that exports each.",
             )
         needs_every_key = any(column.shows for column in table.columns)
         if scan.format == "json" and (needs_every_key or missing_columns(table, scan.fields)):
             scan = replace(scan, fields=json_fields(connection, scan.path, scan.options))
-    return checked_input(str(path), table, scan)
+    return checked_input(name, table, scan)
 
 
-def checked_input(name: str, table: SourceTable, scan: Scan) -> Input:
+def checked_input(name: str, table: SourceTable, scan: Scan, *, is_live: bool = False) -> Input:
     if missing := missing_columns(table, scan.fields):
         listed = ", ".join(f"`{column}`" for column in missing)
         raise InputError(
             f"{name} holds {table.title}, but has no column {listed}.",
             "Export it with the query in docs/import.md, which keeps each array in one column.",
         )
-    return Input(name, table, scan)
+    return Input(name, table, scan, is_live)
 
 
 @contextmanager
-def explained(name: str, file: Path) -> Iterator[None]:
+def _explained(name: str, file: Path) -> Iterator[None]:
     """Turn DuckDB's complaints about an input into ours. Its own quote rows, SQL text included."""
     try:
         yield
@@ -100,12 +162,13 @@ def explained(name: str, file: Path) -> Iterator[None]:
         message = str(error)
         if BAD_VALUE in message:
             fault = message.partition(BAD_VALUE)[2].splitlines()[0]
-            raise InputError(f"In {name}, {fault}.", EXPORT_AGAIN) from None
+            raise _BadValueError(f"In {name}, {fault}.", EXPORT_AGAIN) from None
         about_input = file.name in message or "gzip" in message.lower()
         if isinstance(error, duckdb.IOException) and not about_input:
             raise
-        is_untidy = re.search(r"reached an invalid state|Found: 1\b", message)
-        kind = UntidyError if is_untidy else InputError
+        is_past_mending = re.search(r"(?i)maximum.(line|object).size|Found: (?!1\b)", message)
+        is_untidy = re.search(r"CSV|(?i:invalid (unicode|UTF-8))", message)
+        kind = _UntidyError if is_untidy and not is_past_mending else InputError
         raise kind(f"{name} {_damage(message)}.", EXPORT_AGAIN) from None
 
 

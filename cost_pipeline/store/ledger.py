@@ -51,6 +51,8 @@ class Ledger:
         self,
         paths: Iterable[Path],
         projects: Sequence[Project] = (),
+        *,
+        replace_bill: bool = False,
     ) -> list[LoadResult]:
         """Load exported files and the nodes of `projects`, all or none."""
         with self._scratch() as scratch:
@@ -61,7 +63,7 @@ class Ledger:
                     if found := open_export(connection, path, scratch):
                         inputs.append(found)
             names = sorted({source.table.name for source in inputs})
-            return self._load(names, inputs, scratch, "import", projects=projects)
+            return self._load(names, inputs, scratch, "import", "", None, projects, replace_bill)
 
     def load_batches(
         self,
@@ -77,7 +79,8 @@ class Ledger:
             if _spool(batches, spool):
                 with memory_connection() as connection:
                     scan = scan_parquet(connection, spool)
-                inputs.append(checked_input(f"the pull of {table}", TABLES[table], scan))
+                name = f"the pull of {table}"
+                inputs.append(checked_input(name, TABLES[table], scan, is_live=bool(scope)))
             return self._load([table], inputs, scratch, "pull", scope, window)[0]
 
     def record_failure(self, table: str, message: str, *, scope: str = "") -> None:
@@ -106,9 +109,10 @@ class Ledger:
         scope: str = "",
         window: Window | None = None,
         projects: Sequence[Project] = (),
+        replace_bill: bool = False,
     ) -> list[LoadResult]:
         with self.connect() as connection:
-            loading.append(connection, inputs, scratch)
+            loading.append(connection, inputs, scratch, replace_bill=replace_bill)
             with transaction(connection):
                 warehouse_marts.refuse_two_copies(connection)
                 results = loading.finish(connection, [TABLES[name] for name in tables])

@@ -3,20 +3,26 @@
 Rows are first appended under a load id that is not yet recorded, which lets DuckDB stream them to
 disk. One small transaction then removes duplicates and records the id. Rows with a later id than
 the recorded one belong to a load that failed, and are discarded whenever the ledger is opened.
+Each export of a bill takes an id of its own, so that it can be compared with the others.
 """
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import date, datetime
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
+from cost_pipeline.errors import InputError
+from cost_pipeline.store import bill_copies
 from cost_pipeline.store.changes import mark_days, mark_days_from, mark_stale
 from cost_pipeline.store.database import Connection
-from cost_pipeline.store.exports import Input, UntidyError, explained
-from cost_pipeline.store.scans import tidy_csv
-from cost_pipeline.store.selection import select_rows
+from cost_pipeline.store.exports import Input, read_rows
 from cost_pipeline.store.source_table import SourceTable
 from cost_pipeline.store.sources import TABLES
+from cost_pipeline.store.versions import outdated_rows
+
+_SHARD_NUMBER = re.compile(r"0{6}\d{6}(?=\D*$)")
+"""What BigQuery puts for the `*` of an export's file name."""
 
 
 @dataclass(frozen=True)
@@ -35,33 +41,82 @@ def discard_unfinished(connection: Connection) -> None:
         connection.execute(f"delete from raw.{name} where load_id > {finished}")
 
 
-def append(connection: Connection, inputs: Sequence[Input], scratch: Path) -> None:
-    load_id = _last_load(connection) + 1
+def append(
+    connection: Connection, inputs: Sequence[Input], scratch: Path, *, replace_bill: bool = False
+) -> None:
+    insert(connection, inputs, scratch, _last_load(connection) + 1, replace_bill=replace_bill)
+
+
+def insert(
+    connection: Connection,
+    inputs: Sequence[Input],
+    scratch: Path,
+    first_id: int,
+    *,
+    replace_bill: bool = False,
+) -> None:
+    """Put the rows in their raw tables, refusing a bill that would count twice."""
+    bills: dict[str, list[Input]] = {}
     for source in inputs:
-        try:
-            _insert(connection, source, load_id)
-        except UntidyError:
-            tidy = tidy_csv(source.name, source.scan, scratch)
-            _insert(connection, replace(source, scan=tidy), load_id)
+        if source.table.repeats:
+            bills.setdefault(_SHARD_NUMBER.sub("*", source.name), []).append(source)
+        else:
+            _insert_file(connection, source, scratch, first_id)
+    bill_copies.begin(connection)
+    names = dict(enumerate(bills, start=first_id))
+    for load_id, name in names.items():
+        _insert_shards(connection, bills[name], scratch, load_id)
+        for clash in bill_copies.find_clashes(connection, load_id, is_live=bills[name][0].is_live):
+            if clash.load_id >= first_id or not replace_bill:
+                raise _doubled(name, names.get(clash.load_id), clash)
+            bill_copies.plan_replacement(connection, clash, name)
 
 
-def _insert(connection: Connection, source: Input, load_id: int) -> None:
+def _insert_file(connection: Connection, source: Input, scratch: Path, load_id: int) -> None:
     table = source.table
-    occurrence = (
-        f"row_number() over (partition by {', '.join(table.key)})," if table.repeats else ""
+    added = f"{_occurrence(table)}, {load_id}" if table.repeats else load_id
+    read_rows(connection, source, scratch, f"insert into raw.{table.name} select *, {added}")
+
+
+def _insert_shards(
+    connection: Connection, shards: Sequence[Input], scratch: Path, load_id: int
+) -> None:
+    """The files of one export, whose equal rows all count."""
+    for shard in shards:
+        _insert_file(connection, shard, scratch, load_id)
+    if len(shards) > 1:
+        table = shards[0].table
+        connection.execute(f"""
+            update raw.{table.name} as stored set occurrence = counted.occurrence from (
+                select rowid as row_id, {_occurrence(table)} as occurrence
+                from raw.{table.name} where load_id = {load_id}
+            ) as counted
+            where stored.rowid = row_id and stored.occurrence != counted.occurrence
+        """)
+
+
+def _occurrence(table: SourceTable) -> str:
+    return f"row_number() over (partition by {', '.join(table.key)})"
+
+
+def _doubled(name: str, other: str | None, clash: bill_copies.Clash) -> InputError:
+    stored = " To keep a file in place of the stored rows, import it with --replace-bill."
+    return InputError(
+        f"{name} and {other or 'the stored bill'} hold the same charges in different rows, such as "
+        f"{clash.sku!r} at {clash.hour:%Y-%m-%d %H:%M} UTC, so the bill would count twice. One is "
+        "a copy with rounded amounts or times, or the detailed export without its `resource`.",
+        "Use only the original, or export the detailed table with `resource.name`."
+        + ("" if other else stored),
     )
-    with explained(source.name, source.scan.path):
-        connection.execute(
-            f"insert into raw.{table.name} select *, {occurrence} {load_id} "
-            f"from ({select_rows(table, source.scan)})"
-        )
 
 
 def finish(connection: Connection, tables: Sequence[SourceTable]) -> list[LoadResult]:
     """Make the appended rows part of the ledger. Call this inside a transaction."""
     load_id = _last_load(connection) + 1
+    bill_copies.delete_replaced(connection)
     results = [_settle(connection, table, load_id) for table in tables]
-    connection.execute(f"update raw.progress set last_load = {load_id}")
+    last_id = f"(select greatest(max(load_id), {load_id}) from raw.bigquery_billing)"
+    connection.execute(f"update raw.progress set last_load = {last_id}")
     if any(result.rows_changed for result in results):
         mark_stale(connection)
     return results
@@ -70,7 +125,7 @@ def finish(connection: Connection, tables: Sequence[SourceTable]) -> list[LoadRe
 def _settle(connection: Connection, table: SourceTable, load_id: int) -> LoadResult:
     first, last = table.days or ("null", "null")
     span = f"({first})::date as first_day, ({last})::date as last_day"
-    new_rows = f"raw.{table.name} where load_id = {load_id}"
+    new_rows = f"raw.{table.name} where load_id >= {load_id}"
     anchor = f"{table.anchor or 'null'}::timestamp"
     [(read, first_day, last_day, earliest, latest)] = connection.execute(
         f"select count(*), min(first_day), max(last_day), min(anchor), max(anchor) "
@@ -79,9 +134,8 @@ def _settle(connection: Connection, table: SourceTable, load_id: int) -> LoadRes
     if not read:
         return LoadResult(table.name, 0, 0)
 
-    connection.execute(
-        f"create or replace temp table outdated as {_outdated(table, span, earliest, latest)}"
-    )
+    outdated = outdated_rows(table, span, load_id, earliest, latest)
+    connection.execute(f"create or replace temp table outdated as {outdated}")
     connection.execute(f"delete from raw.{table.name} where rowid in (select row_id from outdated)")
     connection.execute(f"""
         create or replace temp table changed as
@@ -97,41 +151,6 @@ def _settle(connection: Connection, table: SourceTable, load_id: int) -> LoadRes
     elif since:
         mark_days(connection, "changed")
     return LoadResult(table.name, read, changed, first_day, last_day)
-
-
-def _outdated(
-    table: SourceTable, span: str, earliest: datetime | None, latest: datetime | None
-) -> str:
-    """The rows that lose to another with the same key.
-
-    The newer version wins, then the fuller row, then the later load. Of equal rows the stored one
-    stays, so a repeated load changes nothing.
-    """
-    key = ", ".join((*table.key, "occurrence") if table.repeats else table.key)
-    names = [column.name for column in table.columns]
-    near = "true"
-    if earliest and latest:
-        # The margin is for exports that round times.
-        near = (
-            f"{table.anchor} between '{earliest.date()}'::date - 1 and '{latest.date()}'::date + 2"
-        )
-    return f"""
-        with repeated as (
-            select hash({key}) from raw.{table.name} where {near} group by all having count(*) > 1
-        ), rivals as (
-            select rowid as row_id, load_id, {key}, {span}, {table.newest or "0"} as version,
-                {" + ".join(f"({name} is not null)::int" for name in names)} as fullness,
-                hash({", ".join(names)}) as content
-            from raw.{table.name} where {near} and hash({key}) in (from repeated)
-        ), versions as (
-            select *, max(load_id) over (partition by {key}, content) as last_seen from rivals
-        )
-        select row_id, load_id, first_day, last_day from versions
-        qualify row_number() over (
-            partition by {key}
-            order by version desc nulls last, fullness desc, last_seen desc, content, load_id
-        ) > 1
-    """
 
 
 def _last_load(connection: Connection) -> int:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from cost_pipeline.store.marts import Marts
 from cost_pipeline.store.sources import TABLES
+from cost_pipeline.words import count, some
 
 _PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
 _STALE_AFTER = timedelta(days=2)
@@ -78,14 +79,14 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
         period,
     )
     incomplete = (
-        row["unpriced"] and f"there is no price for {_some(row['unpriced'])}",
-        row["unbilled"] and f"no priced bill covers {_statements(row['unbilled'])}",
+        row["unpriced"] and f"there is no price for {some(row['unpriced'], _NAMED_AT_MOST)}",
+        row["unbilled"] and f"no priced bill covers {count(row['unbilled'], 'statement')}",
         row["hidden_unbilled"]
-        and f"BigQuery hides the bytes of {_statements(row['hidden_unbilled'])}",
+        and f"BigQuery hides the bytes of {count(row['hidden_unbilled'], 'statement')}",
     )
     coverage = (
         row["hidden_billed"]
-        and f"BigQuery hides the bytes of {_statements(row['hidden_billed'])}, as row-level "
+        and f"BigQuery hides the bytes of {count(row['hidden_billed'], 'statement')}, as row-level "
         "security does. Their cost is in the total, as unattributed.",
         row["no_events"]
         and f"Warehouse events are missing for {_days(row['no_events'])}: in those hours queries "
@@ -94,7 +95,7 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
         if row["no_manifest"]
         else row["unnamed"]
         and f"No single node of the imported manifests fits the label or tag of "
-        f"{_statements(row['unnamed'])}, so some nodes are undercharged.",
+        f"{count(row['unnamed'], 'statement')}, so some nodes are undercharged.",
     )
     return [
         *(Notice("incomplete", f"The total is incomplete: {why}.") for why in incomplete if why),
@@ -124,12 +125,3 @@ def _days(days: list[date]) -> str:
     if len(days) == 1:
         return str(days[0])
     return f"{len(days)} days from {min(days)} to {max(days)}"
-
-
-def _statements(count: int) -> str:
-    return f"{count:,} {'statement' if count == 1 else 'statements'}"
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _NAMED_AT_MOST
-    return ", ".join(names[:_NAMED_AT_MOST]) + (f" and {more} more" if more > 0 else "")

@@ -1,27 +1,22 @@
 """Finds out from a file's content how DuckDB should read it, and which columns it has."""
 
-import codecs
 import csv
-import gzip
 import io
 import itertools
-import json
 import re
 import tempfile
-import zlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Literal, cast
+from typing import Literal
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.artifacts import is_gzip
 from cost_pipeline.store.database import Connection, sql_path, sql_string
+from cost_pipeline.store.export_files import EXPORT_AGAIN, HEAD_BYTES, read_head
 
-EXPORT_AGAIN = "Export it again, as docs/import.md describes."
 MAX_ROW_BYTES = 16 * 2**20
 """Both platforms cap a query's text at or below this."""
-_HEAD_BYTES = 2**16
-_DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
 _SPARK_QUOTING = re.compile(r'\{\\"[^"]')
 """Spark's writer escapes the quotes of a JSON cell with a backslash. All others double them."""
 _TITLE_LINES = 20
@@ -44,15 +39,19 @@ class Scan:
     format: Literal["csv", "json", "parquet"]
     fields: tuple[Field, ...]
     options: dict[str, str] = field(default_factory=dict)
+    respelled: dict[Field, str] = field(default_factory=dict)
+    """SQL to read in place of some fields."""
 
     def sql(self, fields: Iterable[Field]) -> str:
         """A table expression with at least these fields. JSON can be asked for any."""
-        options = dict(self.options)
+        options, fields = dict(self.options), list(fields)
         if self.format != "parquet":
             listed = self.fields if self.format == "csv" else fields
             types = ", ".join(f"{sql_string(field.name)}: 'VARCHAR'" for field in listed)
             options["columns"] = f"{{{types}}}"
-        return _call(f"read_{self.format}", self.path, options)
+        rows = _call(f"read_{self.format}", self.path, options)
+        swaps = [f"{self.respelled[f]} as {f.sql}" for f in fields if f in self.respelled]
+        return f"(select * replace ({', '.join(swaps)}) from {rows})" if swaps else rows
 
 
 def normal_name(name: str) -> str:
@@ -60,50 +59,25 @@ def normal_name(name: str) -> str:
     return re.sub(r"[\s.-]+", "_", name.strip().lower())
 
 
-def read_head(path: Path) -> str:
-    """The start of a file, as text, to tell what it is."""
-    head = _head_bytes(path)
-    return head.decode(json.detect_encoding(head), errors="replace")
-
-
-def _head_bytes(path: Path) -> bytes:
-    try:
-        with _open(path) as stream:
-            return stream.read(_HEAD_BYTES)
-    except _DAMAGED:
-        raise InputError(f"{path} is truncated or damaged.", EXPORT_AGAIN) from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
-
-
-def scan_file(
-    connection: Connection, path: Path, scratch: Path, is_header: Callable[[Collection[str]], bool]
+def scan_text(
+    connection: Connection, name: str, path: Path, is_header: Callable[[Collection[str]], bool]
 ) -> Scan:
-    head = _head_bytes(path)
-    if head.startswith(b"PAR1"):
-        return scan_parquet(connection, _plain_copy(path, scratch) if _is_gzip(path) else path)
-    encoding = json.detect_encoding(head)
-    try:
-        text = codecs.getincrementaldecoder(encoding)().decode(head)
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is neither Parquet nor Unicode text.", "Save it as CSV or JSON, in UTF-8."
-        ) from None
-    plain = path if encoding == "utf-8" else _plain_copy(path, scratch, encoding)
-    if not text.lstrip().startswith(("[", "{")):
-        return _scan_csv(path, plain, text, is_header)
-    is_array = text.lstrip().startswith("[")
-    if is_array and not _is_gzip(plain) and not _tail(plain).endswith(b"]"):
+    head = read_head(path)
+    if not head.lstrip().startswith(("[", "{")):
+        return _scan_csv(name, path, head, is_header)
+    is_array = head.lstrip().startswith("[")
+    if is_array and not is_gzip(path) and not _tail(path).endswith(b"]"):
         # DuckDB takes an array that stops after a comma for a whole one.
-        raise InputError(f"{path} is truncated: its JSON array does not end.", EXPORT_AGAIN)
+        raise InputError(f"{name} is truncated: its JSON array does not end.", EXPORT_AGAIN)
     options = {
         "format": "'array'" if is_array else "'unstructured'",
-        "compression": _compression(plain),
+        "compression": _compression(path),
         "maximum_object_size": str(MAX_ROW_BYTES),
     }
-    if not is_array and text.lstrip().partition("\n")[0].rstrip() != "{":
+    first_line = head.lstrip().partition("\n")[0].rstrip()
+    if not is_array and first_line != "{" and "\r" not in first_line:
         options["format"] = "'newline_delimited'"
-    return Scan(plain, "json", json_fields(connection, plain, options, _SAMPLE_ROWS), options)
+    return Scan(path, "json", json_fields(connection, path, options, _SAMPLE_ROWS), options)
 
 
 def scan_parquet(connection: Connection, path: Path) -> Scan:
@@ -121,28 +95,31 @@ def json_fields(
 
 
 def tidy_csv(name: str, scan: Scan, scratch: Path) -> Scan:
-    """Rewrite a CSV file with one kind of line end and no blank lines, as DuckDB demands."""
+    """Rewrite a plain UTF-8 file with one kind of line end and no blank lines."""
     csv.field_size_limit(MAX_ROW_BYTES)
     delimiter = scan.options["delim"].strip("'")
     escape = scan.options["escape"].strip("'\"") or None
     with (
-        io.TextIOWrapper(_open(scan.path), "utf-8", newline="") as text,
+        scan.path.open(encoding="utf-8", newline="") as text,
         tempfile.NamedTemporaryFile(
             "w", encoding="utf-8", newline="", dir=scratch, delete=False
         ) as copy,
     ):
         lines = itertools.islice(text, int(scan.options["skip"]), None)
-        rows = csv.reader(lines, delimiter=delimiter, escapechar=escape, strict=True)
+        rows = csv.reader(
+            lines, delimiter=delimiter, escapechar=escape, strict=True, skipinitialspace=True
+        )
         try:
             csv.writer(copy, delimiter=delimiter).writerows(r for r in rows if "".join(r).strip())
-        except (csv.Error, UnicodeDecodeError, *_DAMAGED):
-            raise InputError(f"{name} is truncated or damaged.", EXPORT_AGAIN) from None
-    options = scan.options | {"skip": "0", "escape": "'\"'", "compression": "'uncompressed'"}
+        except csv.Error:
+            cause = f"{name} is truncated or damaged near line {rows.line_num}."
+            raise InputError(cause, EXPORT_AGAIN) from None
+    options = scan.options | {"skip": "0", "escape": "'\"'"}
     return Scan(Path(copy.name), "csv", scan.fields, options)
 
 
 def _scan_csv(
-    path: Path, plain: Path, head: str, is_header: Callable[[Collection[str]], bool]
+    origin: str, path: Path, head: str, is_header: Callable[[Collection[str]], bool]
 ) -> Scan:
     lines = io.StringIO(head, newline=None).readlines()[:_TITLE_LINES] or [""]
     candidates = [
@@ -157,7 +134,7 @@ def _scan_csv(
     fields = []
     for position, name in enumerate(names):
         if normal_name(name) in seen:
-            raise InputError(f"{path} has two columns named `{name}`.", "Remove one of them.")
+            raise InputError(f"{origin} has two columns named `{name}`.", "Remove one of them.")
         fields.append(Field(name if name.strip() else f"unnamed {position}"))
         seen.add(normal_name(fields[-1].name))
     options = {
@@ -168,11 +145,11 @@ def _scan_csv(
         "quote": "'\"'",
         "escape": sql_string("\\" if _SPARK_QUOTING.search(head) else '"'),
         "nullstr": "['', 'null', 'NULL', 'NaN']",
-        "compression": _compression(plain),
+        "compression": _compression(path),
         "max_line_size": str(MAX_ROW_BYTES),
         "buffer_size": str(2 * MAX_ROW_BYTES),
     }
-    return Scan(plain, "csv", tuple(fields), options)
+    return Scan(path, "csv", tuple(fields), options)
 
 
 def _call(function: str, path: Path, options: dict[str, str]) -> str:
@@ -181,33 +158,11 @@ def _call(function: str, path: Path, options: dict[str, str]) -> str:
     return f"{function}({sql_path(path)}{listed})"
 
 
-def _is_gzip(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return stream.read(2) == b"\x1f\x8b"
-
-
 def _compression(path: Path) -> str:
-    return "'gzip'" if _is_gzip(path) else "'uncompressed'"
-
-
-def _open(path: Path) -> BinaryIO:
-    return cast(BinaryIO, gzip.open(path)) if _is_gzip(path) else path.open("rb")
+    return "'gzip'" if is_gzip(path) else "'uncompressed'"
 
 
 def _tail(path: Path) -> bytes:
     with path.open("rb") as stream:
-        stream.seek(max(0, path.stat().st_size - _HEAD_BYTES))
+        stream.seek(max(0, path.stat().st_size - HEAD_BYTES))
         return stream.read().rstrip()
-
-
-def _plain_copy(path: Path, scratch: Path, encoding: str | None = None) -> Path:
-    """A copy that is not compressed and, if it is text, in UTF-8 with no byte order mark."""
-    with _open(path) as stream, tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
-        try:
-            blocks: Iterable[bytes] = iter(lambda: stream.read(_HEAD_BYTES), b"")
-            if encoding:
-                blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding))
-            copy.writelines(blocks)
-        except (UnicodeDecodeError, *_DAMAGED):
-            raise InputError(f"{path} is truncated or damaged.", EXPORT_AGAIN) from None
-    return Path(copy.name)

@@ -10,6 +10,12 @@ from cost_pipeline.store.source_table import Column, Kind, SourceTable
 from cost_pipeline.store.sources import TABLES
 
 _MARKS_NEEDED = 2
+_KIND_OF_TYPE = {
+    "BIGINT": Kind.INTEGER,
+    "INTEGER": Kind.INTEGER,
+    "BOOLEAN": Kind.BOOLEAN,
+    "MAP(VARCHAR, VARCHAR)": Kind.TAGS,
+}
 
 
 def best_table(names: Collection[str]) -> SourceTable | None:
@@ -53,7 +59,7 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
     nested = structs.keys() | {c.name for c in table.columns if c.is_nested}
 
     def prepared(name: str, field: Field) -> str:
-        if field.type.startswith("TIMESTAMP"):
+        if _is_typed(table, field):
             return field.sql
         text = _as_text(field)
         if is_console_csv and name in nested:
@@ -75,20 +81,19 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
 
 
 def _value(table: SourceTable, column: Column, fields: dict[str, Field], scan: Scan) -> str:
-    decimal_comma = scan.options.get("delim") == "';'"
     values = []
     for name in (name for name in _spellings(column) if name in fields):
         text = f'input."{name}"'
-        if fields[name].type.startswith("TIMESTAMP"):
+        if _is_typed(table, fields[name]):
             values.append(f"{text}::{column.sql_type}")
         elif column.kind is Kind.RELATION and name != column.name:
             continue
         elif column.kind is Kind.COMMENT and name == column.name:
-            values.append(f"nullif(trim({text}), '')")
+            values.append(conversions.trimmed(text))
         else:
             if name == _root(column):
                 text += "".join(f"['{part}']" for part in column.path.split(".")[1:])
-            values.append(conversions.convert(column, text, decimal_comma=decimal_comma))
+            values.append(conversions.convert(column, text, is_csv=scan.format == "csv"))
     if column.kind is Kind.RELATION and all(name in fields for name in _relation_parts(column)):
         values.append(" || '.' || ".join(f"input.{name}" for name in _relation_parts(column)))
     if column.kind is Kind.TAGS and values:
@@ -114,6 +119,14 @@ def _struct_shapes(table: SourceTable, fields: Collection[str]) -> dict[str, dic
                 shape = shape.setdefault(parent, {})
             shape[leaf] = "VARCHAR"
     return shapes
+
+
+def _is_typed(table: SourceTable, field: Field) -> bool:
+    """A Parquet field that already has its column's type need not be read as text."""
+    stored_as = (normal_name(field.name), _KIND_OF_TYPE.get(field.type))
+    return field.type.startswith("TIMESTAMP") or any(
+        (column.name, column.kind) == stored_as for column in table.columns
+    )
 
 
 def _as_text(field: Field) -> str:

@@ -69,6 +69,14 @@ class Column:
         return _STORED_AS.get(self.kind, "varchar")
 
 
+def needed(name: str, kind: Kind = Kind.TEXT, nested: str | None = None) -> Column:
+    return Column(name, kind, nested, required=True)
+
+
+def filled(name: str, kind: Kind = Kind.TEXT, nested: str | None = None) -> Column:
+    return Column(name, kind, nested, required=True, filled=True)
+
+
 @dataclass(frozen=True)
 class SourceTable:
     name: str

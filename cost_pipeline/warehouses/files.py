@@ -3,13 +3,14 @@
 import functools
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
+from cost_pipeline.store import loading
 from cost_pipeline.store.database import memory_connection
-from cost_pipeline.store.exports import explained, find_exports, is_manifest, open_export, recognize
-from cost_pipeline.store.selection import select_rows
+from cost_pipeline.store.exports import find_exports, is_manifest, open_export, recognize
 from cost_pipeline.store.source_table import Kind, SourceTable
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.synthetic import refuse_synthetic
@@ -29,12 +30,12 @@ class FilesHistory:
         source = TABLES[table]
         with memory_connection() as connection, tempfile.TemporaryDirectory() as scratch:
             connection.execute(f"create schema raw; {source.ddl}")
+            inputs = []
             for path in self._files[table]:
                 refuse_synthetic(path, self._home)
                 if export := open_export(connection, path, Path(scratch)):
-                    with explained(export.name, export.scan.path):
-                        rows = _arrived(source, select_rows(source, export.scan), window)
-                        connection.execute(f"insert into raw.{table} by name {rows}")
+                    inputs.append(replace(export, where=_arrived(source, window)))
+            loading.insert(connection, inputs, Path(scratch), first_id=1)
             yield from connection.sql(_as_pulled(source)).to_arrow_reader()
 
     @functools.cached_property
@@ -46,15 +47,14 @@ class FilesHistory:
         return files
 
 
-def _arrived(table: SourceTable, rows: str, window: Window) -> str:
+def _arrived(table: SourceTable, window: Window) -> str:
     condition = "true"
     if table.name in ARRIVALS and table.days:
         arrival = f"coalesce({ARRIVALS[table.name].column}, {table.days[1]})"
         condition = f"{arrival} < '{window.end}'"
         if not table.lasts:
             condition += f" and {arrival} >= '{window.start}'"
-    numbered = f", row_number() over (partition by {', '.join(table.key)}) as occurrence"
-    return f"select *{numbered if table.repeats else ''} from ({rows}) where {condition}"
+    return condition
 
 
 def _as_pulled(table: SourceTable) -> str:

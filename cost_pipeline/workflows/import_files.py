@@ -12,6 +12,7 @@ from cost_pipeline.store.exports import find_exports, is_manifest
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.loading import LoadResult
 from cost_pipeline.store.synthetic import refuse_synthetic
+from cost_pipeline.words import count
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,11 @@ class ImportResult:
 
 
 def import_files(
-    paths: Sequence[Path], settings: Settings, progress: Callable[[str], None] = lambda _: None
+    paths: Sequence[Path],
+    settings: Settings,
+    progress: Callable[[str], None] = lambda _: None,
+    *,
+    replace_bill: bool = False,
 ) -> ImportResult:
     """Every file is read before anything is kept, so a bad one leaves the store as it was."""
     files = find_exports(paths, ignore=settings.home)
@@ -37,9 +42,10 @@ def import_files(
     manifests = [file for file in files if is_manifest(file)]
     projects = [load_project(file) for file in manifests]
 
-    progress(f"Loading {len(files)} {'file' if len(files) == 1 else 'files'}")
+    progress(f"Loading {count(len(files), 'file')}")
     ledger = Ledger(settings.home)
-    tables = ledger.load_files([file for file in files if file not in manifests], projects=projects)
+    exports = [file for file in files if file not in manifests]
+    tables = ledger.load_files(exports, projects, replace_bill=replace_bill)
     progress("Updating the ledger")
     rebuilt = update_ledger(settings.home, settings.ledger)
     return ImportResult(tuple(tables), {p.name: len(p.nodes) for p in projects}, rebuilt)

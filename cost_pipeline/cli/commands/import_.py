@@ -2,9 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from cost_pipeline.cli.options import Format, show
 
 
 def command(
@@ -14,15 +16,20 @@ def command(
             metavar="PATH...", help="Exported tables, dbt manifests or folders of them."
         ),
     ],
-    format: Annotated[Literal["text", "json"], typer.Option(help="The output.")] = "text",
+    replace_bill: Annotated[
+        bool,
+        typer.Option(
+            "--replace-bill",
+            help="If the store holds another copy of this BigQuery bill, delete that one.",
+        ),
+    ] = False,
+    format: Format = "text",
 ) -> None:
     """Load exported billing and history tables, and update the ledger.
 
     Files are CSV, JSON, JSON Lines or Parquet, gzipped or not, and are recognized by their columns.
     A dbt manifest among them names the nodes. Loading the same rows again changes nothing.
     """
-    import msgspec
-
     from cost_pipeline.render.ledger.imports import import_text
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.marts import open_marts
@@ -30,10 +37,13 @@ def command(
     from cost_pipeline.workflows.import_files import import_files
 
     settings = load_settings()
-    result = import_files(paths, settings, lambda step: print(f"{step}...", file=sys.stderr))
+    result = import_files(
+        paths,
+        settings,
+        lambda step: print(f"{step}...", file=sys.stderr),
+        replace_bill=replace_bill,
+    )
     with open_marts(settings.home) as marts:
         notices = ledger_notices(marts)
-    if format == "json":
-        print(msgspec.json.encode({**vars(result), "notices": notices}).decode())
-    else:
-        print(import_text(result.tables, result.projects, result.rebuilt, notices))
+    text = import_text(result.tables, result.projects, result.rebuilt, notices)
+    show(format, {**vars(result), "notices": notices}, text)

@@ -1,0 +1,76 @@
+"""An exported file's bytes: its start, and a plain copy where DuckDB cannot read it as it is."""
+
+import gzip
+import json
+import tempfile
+import zlib
+from pathlib import Path
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest.artifacts import open_unpacked, read_unpacked
+
+EXPORT_AGAIN = "Export it again, as docs/import.md describes."
+HEAD_BYTES = 2**16
+_DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"Obj\x01": "an Avro file",
+    b"%PDF": "a PDF",
+    b"BZh": "compressed with bzip2",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"\xfd7zXZ": "compressed with xz",
+    b"7z\xbc\xaf": "a 7-Zip archive",
+}
+
+
+def head_bytes(path: Path) -> bytes:
+    try:
+        with open_unpacked(path) as stream:
+            return stream.read(HEAD_BYTES)
+    except _DAMAGED:
+        raise InputError(f"{path} is truncated or damaged.", EXPORT_AGAIN) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+
+
+def read_head(path: Path) -> str:
+    """The ASCII characters at a file's start, which tell what it is in any encoding."""
+    return head_bytes(path).replace(b"\0", b"").decode("ascii", errors="ignore")
+
+
+def refuse_other_formats(path: Path) -> None:
+    head = head_bytes(path)
+    fix = "Unpack it, or save the table as CSV, JSON or Parquet."
+    for magic, name in _OTHER_FORMATS.items():
+        if head.startswith(magic):
+            raise InputError(f"{path} is {name}.", fix)
+    if head[257:262] == b"ustar":
+        raise InputError(f"{path} is a tar archive.", fix)
+
+
+def unpacked_copy(path: Path, scratch: Path) -> Path:
+    return _saved(_content(path), scratch)
+
+
+def utf8_copy(path: Path, scratch: Path) -> Path:
+    from bs4.dammit import UnicodeDammit
+
+    content = _content(path)
+    text = UnicodeDammit(content, [json.detect_encoding(content), "cp1252"]).unicode_markup
+    if not text or "\0" in text[:100]:
+        raise InputError(f"{path} is damaged, or is not text.", EXPORT_AGAIN)
+    return _saved(text.encode(), scratch)
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return read_unpacked(path, "Export it again in UTF-8, or in several date ranges.")
+    except _DAMAGED:
+        raise InputError(f"{path} is truncated or damaged.", EXPORT_AGAIN) from None
+
+
+def _saved(content: bytes, scratch: Path) -> Path:
+    with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
+        copy.write(content)
+    return Path(copy.name)
