@@ -1,9 +1,10 @@
 """A git repository, through the `git` command. Nothing here changes its files or its index."""
 
+import io
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -22,7 +23,6 @@ class Commit:
     sha: str
     parents: tuple[str, ...]
     committed_at: datetime
-    author: str
     subject: str
     body: str
 
@@ -105,6 +105,13 @@ class Git:
         done = self._call(("cat-file", "blob", f"{self.resolve(commit)}:{path}"))
         return None if done.returncode else done.stdout
 
+    def blobs(self, names: Sequence[str]) -> list[bytes]:
+        """Many files at once, each named as `COMMIT:PATH`; empty for one that is not there."""
+        wanted = "".join(f"{name}\n" for name in names).encode()
+        output = io.BytesIO(self._call(("cat-file", "--batch=%(objectsize)"), stdin=wanted).stdout)
+        sizes = (output.readline().strip() for _ in names)
+        return [output.read(int(size) + 1)[:-1] if size.isdigit() else b"" for size in sizes]
+
     def first_parent_log(
         self,
         ref: str,
@@ -115,16 +122,14 @@ class Git:
     ) -> list[Commit]:
         """The commits that landed on `ref`, oldest first. A limit keeps the newest."""
         arguments = ["log", "--first-parent", "--reverse", "--no-show-signature", "-z"]
-        arguments += ["--format=%H%x00%P%x00%cI%x00%an%x00%s%x00%b", self.resolve(ref)]
+        arguments += ["--format=%H%x00%P%x00%cI%x00%s%x00%b", self.resolve(ref)]
         arguments += [f"^{self.resolve(after)}"] if after else []
         arguments += [f"--since={since.isoformat()}"] if since else []
         arguments += [f"--max-count={limit}"] if limit else []
         fields = iter(self.run(*arguments, "--").split("\0")[:-1])
         return [
-            Commit(
-                sha, tuple(parents.split()), datetime.fromisoformat(at), who, title, body.strip()
-            )
-            for sha, parents, at, who, title, body in zip(*[fields] * 6, strict=True)
+            Commit(sha, tuple(parents.split()), datetime.fromisoformat(at), title, body.strip())
+            for sha, parents, at, title, body in zip(*[fields] * 5, strict=True)
         ]
 
     def export(self, commit: str, destination: Path) -> None:
@@ -157,14 +162,14 @@ class Git:
         return _UNSHALLOW if shallow else otherwise
 
     def _call(
-        self, arguments: tuple[str, ...], env: Mapping[str, str] | None = None
+        self, arguments: tuple[str, ...], env: Mapping[str, str] | None = None, stdin: bytes = b""
     ) -> subprocess.CompletedProcess[bytes]:
         quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
         try:
             return subprocess.run(
                 ["git", "-C", str(self.root), *arguments],
                 env={**os.environ, **quiet, **(env or {})},
-                stdin=subprocess.DEVNULL,
+                input=stdin,
                 capture_output=True,
                 check=False,
             )

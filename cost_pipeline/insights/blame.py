@@ -21,7 +21,7 @@ _BILLING_DAY_ENDS = {"bigquery": timedelta(hours=32)}
 """From midnight UTC. BigQuery's days are Pacific."""
 _EARLY = "It is early: more days may show that this was noise."
 _ODDS_BY_REMOTENESS = (1, 0.25, 0.02)
-_ODDS_THROUGH_A_MACRO = 0.5
+_ODDS_IF_INDIRECT = 0.5
 _ODDS_FOR_EACH_DAY_OVERDUE = 0.3
 
 
@@ -45,8 +45,8 @@ class Landed(Struct, frozen=True, kw_only=True):
     url: str | None = None
     changed: Mapping[str, str] = {}
     """Unique id to `added`, `removed` or `modified`."""
-    through_macros: frozenset[str] = frozenset()
-    """Those of `changed` whose own file is as it was."""
+    indirect: frozenset[str] = frozenset()
+    """Those of `changed` that only use a changed macro, var or package."""
     estimates: Mapping[str, Estimate] = {}
 
     @property
@@ -205,7 +205,7 @@ class Detective(Struct, frozen=True, dict=True):
         overdue = max(0, (day - merge.merged_at.date()).days - self._usual_lag)
         return (
             _ODDS_BY_REMOTENESS[suspect.remoteness]
-            * (_ODDS_THROUGH_A_MACRO if suspect.touched in merge.through_macros else 1)
+            * (_ODDS_IF_INDIRECT if suspect.touched in merge.indirect else 1)
             * _ODDS_FOR_EACH_DAY_OVERDUE**overdue
         )
 
@@ -245,7 +245,7 @@ class Detective(Struct, frozen=True, dict=True):
         what = ("it", f"{name}, which it reads,", f"{name}, further upstream,")[remoteness]
         lag = (shift.day - merge.merged_at.date()).days
         when = "the same day" if lag < 1 else "a day earlier" if lag == 1 else f"{lag} days earlier"
-        how = ", through a macro" if touched in merge.through_macros else ""
+        how = ", through a macro, var or package" if touched in merge.indirect else ""
         yield f"Merge {merge.label} {merge.changed[touched]} {what} {when}{how}."
         estimate = merge.estimates.get(key.node)
         if estimate and estimate.monthly is not None:

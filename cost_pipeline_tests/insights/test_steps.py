@@ -128,7 +128,7 @@ FORESEEN = {"model.p.mart": Estimate(Decimal(200), None, None, "dry_run")}
         pytest.param([merge("a", 4, "mart"), merge("b", 1, "view")], "a", id="the node itself"),
         pytest.param([merge("a", 7, "mart"), merge("b", 1, "view")], "b", id="overdue"),
         pytest.param(
-            [merge("a", 3, "mart"), merge("b", 1, "mart", through_macros={"model.p.mart"})],
+            [merge("a", 3, "mart"), merge("b", 1, "mart", indirect={"model.p.mart"})],
             "a",
             id="its own SQL before a macro",
         ),

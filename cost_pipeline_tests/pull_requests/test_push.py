@@ -160,7 +160,7 @@ def test_reading_creates_nothing(tmp_path):
     ],
 )
 def test_a_pull_request_is_read_from_a_commits_message(subject, body, expected):
-    pull = pull_in_message(Commit("c", (), datetime.now(UTC), "a", subject, body))
+    pull = pull_in_message(Commit("c", (), datetime.now(UTC), subject, body))
     assert (pull and (pull.number, pull.title, pull.description)) == expected
 
 

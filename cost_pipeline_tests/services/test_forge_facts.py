@@ -100,5 +100,5 @@ def test_a_branch_whose_name_ends_in_merge_is_no_trial_merge(gitlab):
 )
 def test_gitlabs_merge_messages(trailer):
     subject, body = "Merge branch 'a' into 'main'", f"Add regions\n\n{trailer}"
-    pull = pull_in_message(Commit("0", (), datetime.now(UTC), "a", subject, body))
+    pull = pull_in_message(Commit("0", (), datetime.now(UTC), subject, body))
     assert (pull.number, pull.title) == (12, "Add regions")

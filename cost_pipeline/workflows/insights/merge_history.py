@@ -1,21 +1,23 @@
 """The merges that can explain a bill: those with baselines, and older ones straight from git."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from functools import cache, partial
 from pathlib import Path
 
 from cost_pipeline.checkout.git import Git
-from cost_pipeline.checkout.touched import macro_callers, touched_files
+from cost_pipeline.checkout.touched import dependents, touched_files, yaml_edits
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.insights.blame import Estimate, Landed
-from cost_pipeline.insights.changed_nodes import NodeFiles
+from cost_pipeline.insights.changed_nodes import ChangedNodes
 from cost_pipeline.insights.nodes import NodeInfo, node_type
 from cost_pipeline.manifest.project import RUNNABLE
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State
+from cost_pipeline.workflows.repositories.clones import clone_of
 
 
 def merges_since(
@@ -26,9 +28,8 @@ def merges_since(
     stored = [merge for merge in State(settings.home).merges(since) if merge.previous]
     known = {commit for merge in stored for commit in (merge.commit, *merge.earlier_commits)}
     merges = [_from_baseline(merge) for merge in stored if merge.changed]
-    folders = [each.path for each in settings.repositories if each.path] or [Path.cwd()]
-    for folder in folders:
-        merges += _from_git(folder, since, known, nodes)
+    for git, branch in _repositories(settings):
+        merges += _from_git(git, branch, since, known, nodes)
     return sorted(merges, key=lambda merge: merge.merged_at)
 
 
@@ -51,26 +52,43 @@ def _from_baseline(merge: Merge) -> Landed:
     )
 
 
+def _repositories(settings: Settings) -> list[tuple[Git, str]]:
+    """Those that are followed, or else the checkout around us, each with its production branch."""
+    followed = (
+        (Git(each.path) if each.path else clone_of(settings.home, each), each.branches[0])
+        for each in settings.repositories
+    )
+    found = [(git, f"refs/heads/{branch}") for git, branch in followed if git.root.exists()]
+    # Outside a checkout there is no history, and each step then says that none is known.
+    with suppress(CostPipelineError):
+        if not found:
+            git = Git.containing(Path.cwd())
+            found.append((git, _production_branch(git)))
+    return [(git, branch) for git, branch in found if git.find(branch)]
+
+
+def _production_branch(git: Git) -> str:
+    with suppress(CostPipelineError):
+        return git.default_branch()
+    return "HEAD"
+
+
 def _from_git(
-    folder: Path, since: datetime, known: set[str], nodes: Callable[[], Iterable[NodeInfo]]
+    git: Git, branch: str, since: datetime, known: set[str], nodes: Callable[[], Iterable[NodeInfo]]
 ) -> Iterator[Landed]:
-    try:
-        git = Git.containing(folder)
-        branch = _production_branch(git)
-        commits = git.first_parent_log(branch, since=since)
-        touched = touched_files(git, branch, since) if commits else {}
-    except CostPipelineError:
-        # Outside a checkout there is no history, and each step then says that none is known.
-        return
     # A commit with no parent, as at the edge of a shallow clone, seems to add every file.
-    commits = [commit for commit in commits if commit.parents and commit.sha not in known]
-    files = NodeFiles(nodes() if commits else ())
-    callers = cache(partial(macro_callers, git, branch))
+    log = git.first_parent_log(branch, since=since)
+    commits = [commit for commit in log if commit.parents and commit.sha not in known]
+    if not commits:
+        return
+    every = touched_files(git, branch, since)
+    touched = {commit.sha: every.get(commit.sha, {}) for commit in commits}
+    yaml = yaml_edits(git, touched)
+    changed = ChangedNodes(nodes(), cache(partial(dependents, git, branch)))
     for commit in commits:
-        paths = touched.get(commit.sha, {})
-        edited = files.changed(paths)
-        others = [path for path in paths if path.endswith(".sql") and not files.changed({path: ""})]
-        reached = files.calling(others, callers()) - edited.keys() if others else set()
+        edits = touched[commit.sha], yaml.get(commit.sha, {})
+        edited = changed.directly(*edits)
+        reached = changed.indirectly(*edits) - edited.keys()
         if edited or reached:
             pull = pull_in_message(commit)
             yield Landed(
@@ -78,13 +96,6 @@ def _from_git(
                 merged_at=commit.committed_at.astimezone(UTC),
                 title=pull.title if pull else commit.subject,
                 number=pull.number if pull else None,
-                changed=edited | dict.fromkeys(sorted(reached), "modified"),
-                through_macros=frozenset(reached),
+                changed=dict(sorted(edited.items())) | dict.fromkeys(sorted(reached), "modified"),
+                indirect=frozenset(reached),
             )
-
-
-def _production_branch(git: Git) -> str:
-    try:
-        return git.default_branch()
-    except CostPipelineError:
-        return "HEAD"

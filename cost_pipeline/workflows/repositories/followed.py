@@ -1,6 +1,5 @@
 """A repository that the sensors follow: its forge, our clone of it, and its compiler."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +23,7 @@ from cost_pipeline.settings.repositories import ProjectSettings, RepositorySetti
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.store.records import Place
 from cost_pipeline.store.state import State
+from cost_pipeline.workflows.repositories.clones import clone_of
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope, at_commit
 
 
@@ -34,11 +34,11 @@ class Followed:
 
     @property
     def slug(self) -> str:
-        return re.sub(r"[^A-Za-z0-9]+", "_", self.repository.name)
+        return self.folder.name
 
     @property
     def folder(self) -> Path:
-        return self.settings.home.resolve() / "repositories" / self.slug
+        return self.clone.root.parent
 
     @property
     def state(self) -> State:
@@ -46,8 +46,7 @@ class Followed:
 
     @property
     def clone(self) -> Git:
-        """As of the last fetch."""
-        return Git(self.folder / "clone")
+        return clone_of(self.settings.home, self.repository)
 
     @cached_property
     def forge(self) -> Forge:
