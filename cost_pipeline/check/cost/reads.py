@@ -86,7 +86,7 @@ def _column_types(comparison: Comparison, side: Side, uid: str) -> dict[str, str
     if node is None:
         return {}
     stored = node.catalog.columns if node.catalog else ()
-    types = {name.lower(): data_type for name, data_type in stored if "." not in name}
+    types = {each.name.lower(): each.data_type for each in stored if "." not in each.name}
     bound = comparison.bound(side, uid) if node.resource_type == "model" else None
     if bound is None or bound.shape.is_open:
         return types
@@ -106,7 +106,7 @@ def _is_a_time(node: Node, column: str) -> bool:
     if _partition_columns(node) or not (node.resource_type == "source" or is_virtual(node)):
         return False
     known = node.catalog.columns if node.catalog else ()
-    types = [(data_type or "").lower() for name, data_type in known if name.lower() == column]
+    types = [(each.data_type or "").lower() for each in known if each.name.lower() == column]
     if types:
         return types[0].startswith(("date", "timestamp"))
     return bool(_TIME_NAME.search(column.lower()))
