@@ -46,6 +46,10 @@ class Blame:
                 name = ", ".join(sorted({key for _, key in retyped}))
                 return fault._replace(name=name, certain=True), self._causes(retyped) or run.causes
             # With no column retyped, a parent's new order has shifted the sides of a union.
+            parents = {uid for uid, _ in fault.origins}
+            shifted = [changed[u] for u in parents if u in changed and changed[u].table.shifted]
+            if len(parents) == len(shifted) == 1 and len(fault.origins) > 1:
+                return fault._replace(certain=True), shifted[0].causes
             return fault._replace(certain=fault.certain or not run.is_edited), run.own_cause
         return fault, self._causes(fault.origins) or run.own_cause
 

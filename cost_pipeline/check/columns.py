@@ -31,6 +31,11 @@ class ColumnDiff:
         return bool(named) or self.reordered or self.unknown
 
     @property
+    def shifted(self) -> bool:
+        """Columns that stay may have another position."""
+        return self.reordered or bool(self.removed)
+
+    @property
     def keys(self) -> set[str]:
         groups = self.added, self.removed, self.retyped, self.maybe_retyped, self.revalued
         return set(self.recased).union(*groups)
@@ -81,9 +86,7 @@ def compare_shapes(before: Shape, after: Shape) -> ColumnDiff:
     diff.reordered = shared[0] != shared[1]
     _compare_rests(diff, before, after)
     diff.rows_changed = before.rows.value != after.rows.value
-    diff.rows_only_grow = (
-        before.rows.source == after.rows.source and after.rows.filters <= before.rows.filters
-    )
+    diff.rows_only_grow = not diff.rows_changed or before.rows.is_within(after.rows)
     return diff
 
 

@@ -23,7 +23,13 @@ _QUOTES = str.maketrans("", "", '`"')
 
 
 class Comparison:
-    def __init__(self, base: Project, head: Project, dialect: str | None = None) -> None:
+    def __init__(
+        self,
+        base: Project,
+        head: Project,
+        dialect: str | None = None,
+        queries: Queries | None = None,
+    ) -> None:
         head = as_production_has_it(base, head)
         self.base, self.head = base, head
         self.dialect = dialect_for(dialect or head.adapter or base.adapter)
@@ -31,7 +37,7 @@ class Comparison:
         self.naming = Naming(base, head)
         self.sources = SourceDiff(base, head)
         self.statements = Statements(base, head, self.naming, self.sources)
-        self.queries = Queries(self.dialect, base.trees)
+        self.queries = queries or Queries(self.dialect, base.trees)
         self.running: dict[tuple[str, str], Bound | None] = {}
         """Bound SQL by side and node, filled in as the change is followed."""
         queries = self.queries if self.dialect in DIALECTS else None

@@ -117,6 +117,9 @@ class EditFinder:
 
     def _unseen_reasons(self, node: Node) -> list[Reason]:
         """The SQL differs although no input that can be seen does."""
+        sides = ((self._base.nodes.get(uid), self._head.nodes.get(uid)) for uid in node.parents)
+        if inlined := [b for a, b in sides if a and b and a.is_ephemeral != b.is_ephemeral]:
+            return [Reason("ref", parent.label) for parent in inlined]
         names = self._sources.inputs("head", node.unique_id).vars
         if len(names) == 1 and "*" not in names:
             return [Reason("var", *names)]

@@ -92,10 +92,10 @@ class _Flow:
         self._blame.assign(run, inputs, lambda: self._reader.alone(run))
         note_drift(run, comparison.dialect)
 
-        existing = self._tables.as_stored(old, run.before) if old and run.before else None
+        existing = self._tables.listings.as_stored(old, run.before) if old and run.before else None
         table = table_after(run, existing)
         if not run.plan.keeps_history and node.resource_type == "snapshot":
-            table = self._tables.as_stored(node, table)
+            table = self._tables.listings.as_stored(node, table)
         if existing and not run.doubt:
             run.table = compare_shapes(existing, table)
         is_faulty = bool(run.faults) or any(parent.inlines_fault for parent in inputs)

@@ -10,6 +10,7 @@ from cost_pipeline.check.run import run_check
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.manifest.selectors import select
+from cost_pipeline.sql.dialects import DIALECTS
 
 
 def column_impact(project: Project, name: str, column: str, usage: Usage | None = None) -> Report:
@@ -32,8 +33,7 @@ def column_impact(project: Project, name: str, column: str, usage: Usage | None 
     kept = [name for name in names if name.lower() != column.lower()]
     if len(kept) == len(names):
         raise InputError(f"`{node.label}` has no column `{column}`.", f"It has {', '.join(names)}.")
-    quote = "`" if comparison.dialect in ("bigquery", "databricks") else '"'
-    items = ", ".join(f"{quote}{name}{quote}" for name in kept) or "null as nothing"
+    items = ", ".join(map(DIALECTS[comparison.dialect].quoted, kept)) or "null as nothing"
     full, incremental = comparison.statements.own("base", node.unique_id)
     sql = f"select {items} from (\n{(full or incremental or '').rstrip().rstrip(';')}\n) as kept"
     # The Jinja stays behind the new text, since it tells whether a normal run is filtered.

@@ -15,6 +15,8 @@ KNOWN_MATERIALIZATIONS = frozenset(
 )
 SNAPSHOT_SETTINGS = ("snapshot_meta_column_names", "hard_deletes")
 """Those that decide which columns dbt adds to a snapshot."""
+INSERTED_WHOLE = ("replace_where", "microbatch")
+"""The Databricks strategies that insert the query's result without listing its columns."""
 _TABLES = ("table", "incremental")
 _DEFAULT_STRATEGIES = {"duckdb": "delete+insert", "postgres": "delete+insert"}
 
@@ -109,4 +111,5 @@ def _incremental(config: Config, dialect: str) -> Plan:
     # To leave some columns out of the update, dbt lists all the others.
     is_listed = how == "merge" and config.merge_exclude_columns
     removed: Fate = "ignored" if how in tolerant.get(dialect, ()) and not is_listed else "fails"
-    return Plan("incremental", "ignored", removed, old_type_stays)
+    added: Fate = "fails" if is_databricks and how in INSERTED_WHOLE else "ignored"
+    return Plan("incremental", added, removed, old_type_stays)

@@ -1,23 +1,22 @@
 """Work out one node's output on both sides, or say why that cannot be done."""
 
-import re
 from collections.abc import Mapping
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.edits import seed_changed
-from cost_pipeline.check.live_columns import STAR_MACRO, with_predicted_stars
+from cost_pipeline.check.faults import is_allowed, is_borne_out, new_faults
+from cost_pipeline.check.live_columns import EXPANDED_MACROS, with_predicted_columns
 from cost_pipeline.check.plans import KNOWN_MATERIALIZATIONS
-from cost_pipeline.check.runs import Doubt, NodeRun
+from cost_pipeline.check.runs import ROWS, Doubt, NodeRun
 from cost_pipeline.check.statements import UNKNOWN, Side
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.manifest.template import Forms
-from cost_pipeline.sql.shapes import NOTHING, Bound, Fault, OpenUnion, Shape, unknown_shape
+from cost_pipeline.sql.shapes import Bound, Shape, unknown_shape
 
 _LIVE_COLUMNS = Doubt(
     "live_columns",
     "A macro lists its parent's columns from the warehouse, which does not have this change yet.",
 )
-_OF_WHOLE_SHAPES = ("union_mismatch", "duplicate_column", "ungrouped_column")
 
 
 class Reader:
@@ -31,7 +30,7 @@ class Reader:
         elif run.new.resource_type != "source":
             self._read_sql(run, inputs)
         elif run.old is None:
-            run.after = self._tables.without_sql(run.new)
+            run.after = self._tables.listings.without_sql(run.new)
         else:
             run.doubt = Doubt("source_moved", "It now names another table, with unknown content.")
         if run.doubt:
@@ -51,19 +50,21 @@ class Reader:
     def _read_seed(self, run: NodeRun) -> None:
         old, new = run.old, run.new
         if old is None:
-            run.after = self._tables.seed(new, traced=True) if new.seed else unknown_shape(run.uid)
+            run.after = (
+                self._tables.listings.seed(new, traced=True) if new.seed else unknown_shape(run.uid)
+            )
         elif not seed_changed(old, new):
             run.before = self._tables.of("base", old.unique_id)
             types = new.config.column_types.items() - old.config.column_types.items()
-            run.after = self._tables.retyped(run.before, dict(types))
+            run.after = self._tables.listings.retyped(run.before, dict(types))
         elif new.seed is None:
             run.doubt = Doubt("seed_not_read", "Its file changed; pass `--project-dir` to read it.")
         elif old.seed is None and old.catalog is None:
             message = "Its old header is unknown; pass `--base-project-dir` or a catalog."
             run.doubt = Doubt("seed_not_read", message)
         else:
-            run.after = self._tables.seed(new, traced=True)
-            run.before = self._tables.seed(old, traced=True) if old.seed else None
+            run.after = self._tables.listings.seed(new, traced=True)
+            run.before = self._tables.listings.seed(old, traced=True) if old.seed else None
 
     def _read_sql(self, run: NodeRun, inputs: list[NodeRun]) -> None:
         node = run.new
@@ -91,9 +92,12 @@ class Reader:
                 "not_compiled", "It was not compiled. Add it to the `--select` of the compile."
             )
         if self._has_stale_column_list(run, inputs):
-            new_forms = self._predicted(run.new, new_forms)
+            new_forms = self._predicted("head", run.new, new_forms)
             if new_forms == UNKNOWN:
                 return _LIVE_COLUMNS
+            # Expanded alike, the two sides differ only by the change.
+            if old and (predicted := self._predicted("base", old, old_forms)) != UNKNOWN:
+                old_forms = predicted
         # Like is compared with like: the full forms if both are known, else the incremental ones.
         form = 0 if new_forms.full and (old_forms.full or not old_forms.incremental) else 1
         old_sql, new_sql = (forms[form] or forms[1 - form] for forms in (old_forms, new_forms))
@@ -111,15 +115,16 @@ class Reader:
             return Doubt(
                 "base_unknown", "Its SQL in the baseline is missing or cannot be analysed."
             )
-        run.after = after.shape
+        run.after, run.spans_rows = after.shape, after.spans_rows
         befores, afters = [before] if isinstance(before, Bound) else [], [after]
         if old and run.before and not (old_forms[form] and new_forms[form]):
             if run.before.rows.value != after.shape.rows.value:
                 message = "One side is compiled with `is_incremental()` true and the other false."
                 return Doubt("unlike_forms", message)
         may_fail = run.is_edited or any(parent.alarms_readers for parent in inputs)
-        if old and run.before and run.plan.mode == "incremental" and may_fail:
-            existing = self._tables.as_stored(old, run.before)
+        is_doubled = any(ROWS in parent.drifted for parent in inputs)
+        if old and run.before and run.plan.mode == "incremental" and (may_fail or is_doubled):
+            existing = self._tables.listings.as_stored(old, run.before)
             befores += self._incremental_form("base", old, old_forms, existing)
             afters += self._incremental_form("head", run.new, new_forms, existing)
         elif run.new.is_incremental and run.is_edited and not run.plan.keeps_history:
@@ -129,8 +134,27 @@ class Reader:
         run.running = {"head": running} | ({"base": befores[-1]} if befores else {})
         if may_fail:
             self._comparison.running |= {(s, run.uid): b for s, b in run.running.items()}
-        _note_new_faults(run, befores, afters)
+        self._note_faults(run, befores, afters)
         return None
+
+    def _note_faults(self, run: NodeRun, befores: list[Bound], afters: list[Bound]) -> None:
+        comparison = self._comparison
+        like = befores[0] if befores else self._former_version(run.new)
+        run.stale_catalog = any(not fault.certain for bound in befores for fault in bound.faults)
+        run.faults = [
+            (
+                f._replace(certain=f.certain or is_borne_out(f, run, self._changed, self._tables)),
+                run.causes,
+            )
+            for f in new_faults(befores, afters, like)
+            if not is_allowed(f, run.new, comparison.head.nodes, comparison.dialect)
+        ]
+
+    def _former_version(self, node: Node) -> Bound | None:
+        nodes = self._comparison.base.nodes.values() if node.version else ()
+        older = [n for n in nodes if n.version and (n.package, n.name) == (node.package, node.name)]
+        latest = max(older, key=lambda n: (len(n.label), n.label), default=None)
+        return latest and self._comparison.bound("base", latest.unique_id)
 
     def _incremental_form(self, side: Side, node: Node, forms: Forms, this: Shape) -> list[Bound]:
         if not (forms.full and forms.incremental) or forms.full == forms.incremental:
@@ -146,8 +170,11 @@ class Reader:
         sql_changed = run.is_edited and run.edit and run.edit.sql_changed
         return bool(sql_changed and self._comparison.read_unbuilt_parent(run.new))
 
-    def _predicted(self, node: Node, forms: Forms) -> Forms:
-        return Forms(*(sql and with_predicted_stars(self._comparison, node, sql) for sql in forms))
+    def _predicted(self, side: Side, node: Node, forms: Forms) -> Forms:
+        comparison = self._comparison
+        return Forms(
+            *(sql and with_predicted_columns(comparison, side, node, sql) for sql in forms)
+        )
 
     def _lost_generated_columns(self, run: NodeRun) -> bool:
         if not (run.is_edited and run.old and run.before and run.after):
@@ -155,54 +182,9 @@ class Reader:
         lost = run.before.by_key.keys() - run.after.by_key.keys()
         is_generated = any(key not in run.old.raw_code.lower() for key in lost)
         traits = self._comparison.sources.inputs("head", run.uid).traits
-        is_listed = self._comparison.sources.macros_with("query", run.new) == [STAR_MACRO]
+        askers = self._comparison.sources.macros_with("query", run.new)
+        is_listed = bool(askers) and EXPANDED_MACROS.issuperset(askers)
         return is_generated and "query" in traits and not is_listed
-
-
-def _note_new_faults(run: NodeRun, befores: list[Bound], afters: list[Bound]) -> None:
-    known = {fault[:2] for bound in befores for fault in bound.faults}
-    faults = {fault[:2]: fault for bound in afters for fault in bound.faults}
-    olds, news = befores[0].open_unions if befores else (), afters[0].open_unions
-    pairs = zip(olds, news, strict=True) if len(olds) == len(news) else ()
-    # Beside another unknown star, it cannot be told which of them a name was taken from.
-    if any(
-        old[0] == new[0] and old != new and all(stars < 2 for stars, _ in new[0])
-        for old, new in pairs
-    ):
-        # It lined up before over the same stars, however wide those are.
-        seen = faults.get(("union_mismatch", ""))
-        faults["union_mismatch", ""] = Fault(
-            "union_mismatch", "", seen.origins if seen else NOTHING
-        )
-    elif any(_may_not_line_up(union) for union in set(news) - set(olds)):
-        faults.setdefault(("union_mismatch", ""), Fault("union_mismatch", "", NOTHING, False))
-    run.faults = [
-        (f._replace(certain=f.certain or _is_borne_out(f, run)), run.causes)
-        for key, f in faults.items()
-        # Only a relation has to have distinct column names.
-        if key not in known and (f.kind != "duplicate_column" or run.new.relation)
-    ]
-    run.stale_catalog = any(not fault.certain for bound in befores for fault in bound.faults)
-
-
-def _may_not_line_up(union: OpenUnion) -> bool:
-    stars, widths = union
-    return any(unknown for unknown, _ in stars) and (len(set(stars)) > 1 or any(widths))
-
-
-def _is_borne_out(fault: Fault, run: NodeRun) -> bool:
-    """The node's old code says the same as the catalog, so the catalog is not just stale."""
-    if run.old is None:
-        return False
-    if fault.kind in _OF_WHOLE_SHAPES and fault.origins:
-        reasons = run.edit.reasons if run.edit and run.edit.sql_changed else ()
-        return all(reason.kind in ("ref", "version") for reason in reasons)
-    # The node made the column itself, and no longer does. Had a parent begun to provide it, the
-    # node would pass it on.
-    alias = re.compile(rf"""\bas\s+["`]?{re.escape(fault.name)}\b""", re.IGNORECASE)
-    was_own = alias.search(run.old.raw_code) and not alias.search(run.new.raw_code)
-    is_passed_on = run.after and fault.name in run.after.by_key
-    return fault.kind == "missing_column" and bool(was_own) and not is_passed_on
 
 
 def _rests_on_the_catalog(run: NodeRun) -> bool:

@@ -2,11 +2,12 @@
 
 import shlex
 from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from cost_pipeline.check import no_baseline
+from cost_pipeline.check.catalogs import confirmed
 from cost_pipeline.check.causes import is_acknowledged
 from cost_pipeline.check.changes import describe_changes
 from cost_pipeline.check.comparison import Comparison
@@ -40,7 +41,6 @@ def run_check(
     select: Sequence[str] = (),
     changed_files: Collection[str] = (),
     extras: CostExtras | None = None,
-    today: date | None = None,
 ) -> Report:
     """With no `base`, `changed_files` says what to look at."""
     refuse_unusable(base, head, policy.dialect)
@@ -50,9 +50,13 @@ def run_check(
     scope = Scope(comparison, select, policy)
 
     runs = follow(comparison)
-    context = Context(comparison, runs, usage, today or datetime.now(UTC).date())
-    entries = [e for run in runs.values() for rule in NODE_RULES for e in rule(context, run)]
-    entries += [entry for rule in PROJECT_RULES for entry in rule(context)]
+    context = Context(comparison, runs, usage, datetime.now(UTC).date())
+
+    def examine(before: Project, after: Project) -> list[Entry]:
+        other = Comparison(before, after, policy.dialect, comparison.queries)
+        return _apply_rules(Context(other, follow(other), usage, context.today))
+
+    entries = confirmed(_apply_rules(context), comparison.base, head, examine)
     entries += () if base else no_baseline.unknowns(head, touched, changed_files)
     findings = with_skips(comparison, [e for e in entries if isinstance(e, Finding)], scope.weight)
     findings += list(stale_exposures(context, findings))
@@ -86,6 +90,12 @@ def run_check(
         provenance=_provenance(base, head, comparison.dialect, select),
     )
     return _acknowledged(report, set(policy.acknowledge))
+
+
+def _apply_rules(context: Context) -> list[Entry]:
+    runs = context.runs.values()
+    entries = [entry for run in runs for rule in NODE_RULES for entry in rule(context, run)]
+    return entries + [entry for rule in PROJECT_RULES for entry in rule(context)]
 
 
 def _forward_only(findings: list[Finding], nodes: set[str]) -> list[Finding]:

@@ -43,11 +43,13 @@ class NodeRun:
     stale_catalog: bool = False
     """The SQL in production reads a column that the catalog lacks."""
     rewrites_all_rows: bool = False
+    spans_rows: bool = False
+    """Its SQL has an aggregate or a window."""
     was_filtered: bool = False
     is_filtered: bool = False
     filter_changed: bool = False
     reads_only_later_rows: bool = False
-    """Its filter is `> (select max(...) from this)`, so no row is ever read twice."""
+    """Its filter skips all that the table holds, so no row is ever read twice."""
     blame: dict[str, Causes] = field(default_factory=dict)
     """For each changed column, and for `ROWS`."""
     table: ColumnDiff = field(default_factory=ColumnDiff)

@@ -16,14 +16,15 @@ class Scope:
     def __init__(self, comparison: Comparison, selectors: Sequence[str], policy: Policy) -> None:
         self._comparison, self._policy = comparison, policy
         self._nodes = nodes = {**comparison.base.nodes, **comparison.head.nodes}
-        self.forward_only = select(nodes, policy.forward_only, strict=False)
-        self.ignored = select(nodes, policy.ignore, strict=False)
+        consumers = {**comparison.base.consumers, **comparison.head.consumers}
+        self.forward_only = select(nodes, policy.forward_only, consumers, strict=False)
+        self.ignored = select(nodes, policy.ignore, consumers, strict=False)
         self.ignored |= {
             uid
             for uid in self._tests_of(self.ignored)
             if nodes[uid].attached_node in self.ignored or {*nodes[uid].parents} <= self.ignored
         }
-        chosen, graph = select(nodes, selectors), comparison.graph
+        chosen, graph = select(nodes, selectors, consumers), comparison.graph
         self._related = graph.ancestors(chosen) | graph.descendants(chosen)
         self._selected = None
         if selectors:

@@ -4,6 +4,7 @@ import functools
 
 from cost_pipeline.check.report import Reason
 from cost_pipeline.manifest.jinja import ANY_VAR, InputFinder, Inputs, is_built_in, words_in
+from cost_pipeline.manifest.plain_macros import written_out
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.manifest.template import expressions_in, statements_in
 
@@ -90,8 +91,12 @@ class SourceDiff:
     def of_macro(self, uid: str) -> Inputs:
         return self._finders["head"].through_macros((uid,))
 
-    def vars_in_macros(self, node: Node) -> frozenset[str]:
-        return self._finders["head"].through_macros(node.macros).vars
+    def with_vars_written_out(self, node: Node, names: frozenset[str]) -> str | None:
+        """The node's Jinja, with the text of each macro that reads one of the vars."""
+        reached = self._finders["head"].through_macros(node.macros).macros
+        wanted, macros = names | {ANY_VAR}, self._head.macros
+        readers = {u: macros[u] for u in reached if u in macros and self.of_macro(u).vars & wanted}
+        return written_out(node.raw_code, readers, names)
 
     def _inputs(self, side: str, uid: str) -> Inputs:
         project = self._base if side == "base" else self._head

@@ -169,10 +169,12 @@ class Statements:
         names = self._sources.vars_changed_for(new)
         values = self._sources.var_values(names)
         is_only_vars = all(reason.kind == "var" for reason in self._sources.reasons(old, new))
-        in_macros = self._sources.vars_in_macros(new) & (names | {ANY_VAR})
-        if not (values and is_only_vars and old.compiled_code) or in_macros:
+        code = self._sources.with_vars_written_out(new, names)
+        if not (values and is_only_vars and old.compiled_code and code):
             return UNKNOWN
-        sql = with_new_vars(new.raw_code, _without_injected(old), self.names(old), values)
+        if ANY_VAR in self._sources.inputs("head", new.unique_id).vars:
+            return UNKNOWN
+        sql = with_new_vars(code, _without_injected(old), self.names(old), values)
         return self._forms("base", old, sql, old.relation_name or "") if sql else UNKNOWN
 
     def _compiled(self, side: Side, node: Node) -> Forms:

@@ -5,27 +5,21 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.plans import SNAPSHOT_SETTINGS
+from cost_pipeline.check.listings import Listings
 from cost_pipeline.check.statements import INLINED, Side, Statements
 from cost_pipeline.manifest.graph import Graph, reachable
-from cost_pipeline.manifest.project import Column, Node, Project
+from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.sql import types
 from cost_pipeline.sql.bind import OWN_TABLE, bind
 from cost_pipeline.sql.queries import Queries
 from cost_pipeline.sql.shapes import (
     Bound,
-    Field,
-    Rest,
-    Rows,
     Shape,
-    cast_value,
-    opaque_shape,
+    made_opaque,
     seen_from_outside,
     unknown_shape,
 )
 from cost_pipeline.sql.type_names import read_type
-
-_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 
 
 class Tables:
@@ -43,6 +37,7 @@ class Tables:
         """The data of `see_through` nodes is traced to their parents, not taken as given."""
         self._projects, self._graphs = projects, graphs
         self._statements, self._queries, self._dialect = statements, queries, dialect
+        self.listings = Listings(projects["base"], projects["head"], dialect)
         self._see_through = see_through
         self._from_sql = set(see_through)
         self._changed: dict[tuple[Side, str], Shape] = {}
@@ -116,76 +111,6 @@ class Tables:
             self._unchanged.pop(uid, None)
         return bool(doubted)
 
-    def as_stored(self, node: Node, shape: Shape) -> Shape:
-        """A table that is never rebuilt also has the columns that older SQL left in it."""
-        if (
-            node.resource_type != "snapshot"
-            and node.config.on_schema_change != "append_new_columns"
-        ):
-            return shape
-        known = list(node.catalog.columns) if node.catalog else []
-        if node.resource_type == "snapshot" and not known:
-            known = [Column(name) for name in _SNAPSHOT_COLUMNS]
-        for setting in SNAPSHOT_SETTINGS if node.resource_type == "snapshot" else ():
-            listed = {column.name.lower() for column in known}
-            names = node.config.named_columns.get(setting, ())
-            known += [Column(name) for name in names if name.lower() not in listed]
-        extra = [column for column in known if column.name.lower() not in shape.by_key]
-        is_sure = node.catalog is not None or node.resource_type != "snapshot"
-        return shape.changed(
-            columns=shape.columns + self._listed(node.unique_id, extra).columns,
-            trusted=shape.trusted and is_sure,
-        )
-
-    def without_sql(self, node: Node) -> Shape:
-        """What the catalog, a contract or a seed's file says."""
-        uid, head = node.unique_id, self._projects["head"].nodes.get(node.unique_id)
-        if node.seed:
-            return self.seed(node, traced=False)
-        if node.config.contract_enforced and node.declared_columns:
-            return self._listed(uid, [c for c in node.declared_columns if "." not in c.name])
-        is_same_source = head and node.resource_type == "source" and head.relation == node.relation
-        catalog = (head.catalog if head and is_same_source else None) or node.catalog
-        if catalog is None:
-            return unknown_shape(uid)
-        return self._listed(uid, catalog.columns, trusted=False)
-
-    def seed(self, node: Node, *, traced: bool) -> Shape:
-        """With `traced`, each column's fingerprint follows its values."""
-        assert node.seed
-        uid, old = node.unique_id, self._projects["base"].nodes.get(node.unique_id)
-        stored = (
-            {c.name.lower(): c.data_type for c in old.catalog.columns}
-            if old and old.catalog
-            else {}
-        )
-        stored |= {name.lower(): kind for name, kind in node.config.column_types.items()}
-        shape = self._listed(uid, [Column(n, stored.get(n.lower())) for n in node.seed.columns])
-        if not traced:
-            return shape
-        pairs = zip(shape.columns, node.seed.digests, strict=True)
-        columns = tuple(replace(column, value=hash((uid, values))) for column, values in pairs)
-        return Shape(columns, Rows(hash((uid, node.seed.rows))))
-
-    def retyped(self, shape: Shape, given: dict[str, str]) -> Shape:
-        """A seed's shape under new `column_types`."""
-        columns = {c.key: c for c in shape.columns}
-        for name, text in sorted(given.items()):
-            if column := shape.find(name.lower()):
-                kind = read_type(text, self._dialect)
-                columns[column.key] = replace(column, type=kind, value=cast_value(column, kind))
-        return shape.changed(columns=tuple(columns.values()))
-
-    def _listed(self, uid: str, columns: Iterable[Column], *, trusted: bool = True) -> Shape:
-        dialect = self._dialect
-        typed = [
-            (c.name, read_type(c.data_type, dialect))
-            if c.data_type
-            else (c.name, types.unknown(uid, c.name.lower()))
-            for c in columns
-        ]
-        return opaque_shape(uid, typed, trusted=trusted)
-
     def _settle(self, uids: list[str]) -> None:
         """Work out unchanged shapes parents first, so that a long chain needs no deep stack."""
 
@@ -217,11 +142,11 @@ class Tables:
             return unknown_shape(uid)
         bound = self.bind("base", node, sql) if sql else None
         if not isinstance(bound, Bound):
-            return self.without_sql(node)
+            return self.listings.without_sql(node)
         shape = bound.shape
         if uid not in self._see_through or node.resource_type == "snapshot":
-            shape = _made_opaque(uid, shape)
-        return self.as_stored(node, shape)
+            shape = made_opaque(uid, shape)
+        return self.listings.as_stored(node, shape)
 
     def _outside(self, side: Side, uid: str, shape: Shape) -> Shape:
         unique = (shape.find(key) for key in self._unique_columns.get(uid, ()))
@@ -258,7 +183,8 @@ class Tables:
 
     def _fits(self, node: Node, path: tuple[str, ...]) -> bool:
         assert node.relation
-        is_new = node.unique_id not in self._projects["base"].nodes
+        old = self._projects["base"].nodes.get(node.unique_id)
+        is_new = old is None or old.relation is None
         # A new node's name was mapped to production's schema, so only its last part is the same.
         return node.relation.folded()[-len(path) :] == path or (
             is_new and node.resource_type != "source"
@@ -283,28 +209,3 @@ class Tables:
                 if "where" not in test.config.other:
                     found.setdefault(test.parents[0], []).append(test.tested_column.lower())
         return found
-
-
-def _made_opaque(uid: str, shape: Shape) -> Shape:
-    """The same names, types and keys, with fingerprints that do not depend on how we got them."""
-    opaque = opaque_shape(uid, ((c.name, c.type) for c in shape.columns), trusted=shape.trusted)
-    pairs = list(zip(shape.columns, opaque.columns, strict=True))
-    values = {old.value: new.value for old, new in pairs}
-    keys = {frozenset(map(values.__getitem__, key)) for key in shape.keys if key <= values.keys()}
-    excluded = frozenset.intersection(*[rest.excluded for rest in shape.rests] or [frozenset()])
-    rests = (
-        [Rest(hash(uid), (), excluded, sum(rest.fewer for rest in shape.rests))]
-        if shape.rests
-        else []
-    )
-    columns = tuple(_with_members(new, old) for old, new in pairs)
-    return opaque.changed(
-        columns=columns, rests=tuple(rests), keys=frozenset(keys), left_out=shape.left_out
-    )
-
-
-def _with_members(opaque: Field, traced: Field) -> Field:
-    if traced.members is None:
-        return opaque
-    members = (replace(m, value=hash((opaque.value, m.key)), members=None) for m in traced.members)
-    return replace(opaque, members=tuple(members))

@@ -19,8 +19,8 @@ def read_fixtures(test: raw.Node, nodes: dict[str, raw.Node]) -> tuple[Fixture, 
     return (*given, *([_fixture(test.expect, model, expected=True)] if test.expect else ()))
 
 
-def csv_header(text: str, delimiter: str = ",") -> tuple[str, ...]:
-    rows = csv.reader(io.StringIO(text.lstrip("\ufeff"), newline=""), delimiter=delimiter)
+def csv_header(text: str) -> tuple[str, ...]:
+    rows = csv.reader(io.StringIO(text.lstrip("\ufeff"), newline=""))
     return tuple(name.strip() for name in next((row for row in rows if row), ()))
 
 

@@ -5,20 +5,15 @@ nothing, so one parse serves both sides of a change, and it goes on past a fault
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.conditions import (
-    columns_in,
-    equated_refs,
-    filters_in,
-    is_past_maximum,
-    ties_rows,
-)
+from cost_pipeline.sql.conditions import columns_in, skips_stored_rows
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.evaluate import Evaluator
+from cost_pipeline.sql.grouping import group_keys, ungrouped
+from cost_pipeline.sql.joins import NO_KEYS, From
 from cost_pipeline.sql.projection import Projection
 from cost_pipeline.sql.scope import Entry, Findings, Scope
 from cost_pipeline.sql.set_operations import combine
@@ -26,7 +21,6 @@ from cost_pipeline.sql.shapes import (
     Bound,
     Fault,
     Field,
-    Filter,
     Join,
     Rows,
     Shape,
@@ -39,8 +33,6 @@ OWN_TABLE = "this"
 """The node name for origins in the model's own table."""
 
 Tables = Callable[[tuple[str, ...]], Shape | None]
-_NO_KEYS: frozenset[frozenset[int]] = frozenset()
-_ONE_ROW: frozenset[frozenset[int]] = frozenset([frozenset()])
 
 
 def bind(
@@ -63,26 +55,18 @@ def bind(
         shape=shape.changed(columns=tuple(columns)),
         faults=tuple(dict.fromkeys(binder.found.faults)),
         uses=frozenset(binder.found.uses),
-        filters=frozenset(binder.filters),
+        filters=frozenset(binder.found.filters),
         joins=tuple(binder.joins),
         undecided=binder.found.undecided,
+        spans_rows=binder.found.spans_rows,
         open_unions=tuple(binder.found.open_unions),
         own_filters=binder.own_filters,
     )
 
 
-@dataclass(slots=True)
-class _From:
-    """The FROM clause so far."""
-
-    rows: Rows
-    keys: frozenset[frozenset[int]]
-
-
 class _Binder:
     def __init__(self, dialect: str, tables: Tables, found: Findings) -> None:
         self.found = found
-        self.filters: set[Filter] = set()
         self.joins: list[Join] = []
         self.own_filters: dict[int, bool] = {}
         self._dialect = DIALECTS[dialect]
@@ -121,9 +105,10 @@ class _Binder:
 
     def _select(self, select: tree.Select, outer: Scope | None) -> Shape:
         scope, evaluate = Scope(self.found, outer), self._evaluator.evaluate
-        joined, start = _From(Rows(0), _ONE_ROW), len(self.found.faults)
+        joined, start = From(scope, self._evaluator, select.where), len(self.found.faults)
         for source in select.sources:
-            self._add_source(source, scope, joined, select.where)
+            if join := joined.add(source, self._entry(source, scope)):
+                self.joins.append(join)
         if self._dialect.name == "snowflake" and self.found.faults[start:]:
             self._allow_aliases_in_joins(select, start)
         rows, keys = joined.rows, joined.keys
@@ -139,7 +124,7 @@ class _Binder:
             else:
                 output.add_star(item)
         if scope.expands:
-            rows, keys = rows.then(*scope.expands, origins=origins_of(output.columns)), _NO_KEYS
+            rows, keys = rows.then(*scope.expands, origins=origins_of(output.columns)), NO_KEYS
 
         if select.group or select.late_filters or select.order:
             scope.sees_aliases = True
@@ -149,16 +134,21 @@ class _Binder:
             groups = [self._by_position(value, output, scope) for value in select.group]
             groups += output.grouped if select.group_all else ()
             key = frozenset(group.value for group in groups)
-            is_simple = all(isinstance(value, tree.Ref | tree.Constant) for value in select.group)
-            if select.group and is_simple and outer is None:
-                self.found.faults += output.ungrouped(key)
+            if outer is None and not select.group_all:
+                flat = tuple(group_keys(select.group))
+                each = groups
+                if flat != select.group:
+                    each = [self._by_position(value, output, scope) for value in flat]
+                self.found.faults += ungrouped(select, output, each, scope, self._evaluator)
             rows, keys = rows.then("group", key, origins=origins_of(groups)), frozenset([key])
         scope.prefers_aliases = True
         if late := [evaluate(value, scope) for value in select.late_filters]:
             rows = rows.then(*(value.value for value in late), origins=origins_of(late))
-        if select.distinct:
+        if select.distinct and not output.has_one_of(keys):
             key = output.distinct_key(select.items)
-            rows = rows.then("distinct", key, origins=origins_of(output.columns))
+            rows = rows.then(
+                "distinct", key, origins=origins_of(output.columns), loosely=rows.outline
+            )
             keys |= {key}
         order = [evaluate(value, scope) for value in select.order]
         if limit := [evaluate(value, scope) for value in select.limit]:
@@ -181,14 +171,14 @@ class _Binder:
         filters, origins = set(rows.filters), rows.origins
         for condition in tree.conjuncts(select.where):
             result = self._evaluator.evaluate(condition, scope)
-            self._note_filters(condition, scope)
+            scope.note_filters(condition)
             origins |= result.origins
             if any(node == OWN_TABLE for node, _ in result.origins):
-                self.own_filters[result.value] = is_past_maximum(condition)
+                self.own_filters[result.value] = skips_stored_rows(condition)
             elif result.origins or not _is_always_true(condition):
                 filters.add(result.value)
         scope.aliases = {}
-        return Rows(rows.source, frozenset(filters), origins)
+        return Rows(rows.source, frozenset(filters), origins, rows.loosely)
 
     def _declare_aliases(self, select: tree.Select, scope: Scope) -> None:
         """Let WHERE see the select list's aliases, which are otherwise bound after it."""
@@ -209,67 +199,6 @@ class _Binder:
                 fault = Fault("missing_column", f"number {position}", starred, output.trusted)
                 self.found.faults.append(fault)
         return self._evaluator.evaluate(value, scope)
-
-    def _note_filters(self, condition: tree.Expr, scope: Scope) -> None:
-        self.filters.update(filters_in(condition, lambda ref: scope.resolve(ref.path)[0]))
-
-    def _add_source(
-        self, source: tree.Source, scope: Scope, left: _From, where: tree.Expr | None
-    ) -> None:
-        entry = self._entry(source, scope)
-        right = entry.shape
-        if not scope.entries:
-            scope.entries.append(entry)
-            left.rows, left.keys = right.rows, right.keys
-            return
-
-        before = list(scope.entries)
-        scope.entries.append(entry)
-        entry.salt = hash((right.rows.value, sum(e.shape.rows == right.rows for e in before)))
-        shared = source.using
-        if source.natural:
-            shared = tuple(k for k in right.by_key if any(k in e.shape.by_key for e in before))
-        pairs = [(scope.in_entries(key, before), scope.in_entries(key, [entry])) for key in shared]
-        conditions = [self._evaluator.evaluate(part, scope) for part in tree.conjuncts(source.on)]
-        tests = {hash(("EQ", "", 0, *sorted((a.value, b.value)))) for a, b in pairs}
-        how = frozenset(tests | {condition.value for condition in conditions})
-        origins = origins_of([*conditions, *(column for pair in pairs for column in pair)])
-        origins |= right.rows.origins
-        if source.on is not None:
-            self._note_filters(source.on, scope)
-        is_single = self._matches_one_row(source, shared, entry)
-        if not isinstance(source.origin, tree.Call):
-            nodes = frozenset(node for node, _ in origins_of(right.columns)) | right.starred
-            is_tied = bool(pairs) or ties_rows(source, where)
-            self.joins.append(Join(source.join, is_tied or is_single, nodes))
-
-        entry.salt = hash((entry.salt, how))
-        entry.hidden = frozenset(shared)
-        entry.in_star = source.join not in ("semi", "anti")
-        if not entry.in_star:
-            scope.entries.pop()
-        if is_single and source.join == "left":
-            left.rows = replace(left.rows, origins=left.rows.origins | origins)
-        else:
-            left.rows = left.rows.then(source.join, entry.salt, origins=origins)
-            left.keys = left.keys if is_single and source.join == "inner" else _NO_KEYS
-
-    def _matches_one_row(self, source: tree.Source, shared: tuple[str, ...], entry: Entry) -> bool:
-        """The join cannot repeat a row of its left side."""
-        shape = entry.shape
-        if not shape.keys:
-            return False
-
-        def own(ref: tree.Ref) -> Field | None:
-            is_qualified = len(ref.path) == 2 and ref.path[0] == entry.alias
-            return shape.find(ref.path[1]) if is_qualified else shape.by_key.get(".".join(ref.path))
-
-        columns = [shape.find(key) for key in shared]
-        columns += [
-            own(ref) for ref, others in equated_refs(source.on) if not any(map(own, others))
-        ]
-        equated = {column.value for column in columns if column}
-        return any(key <= equated for key in shape.keys)
 
     def _entry(self, source: tree.Source, scope: Scope) -> Entry:
         origin = source.origin

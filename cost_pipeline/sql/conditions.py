@@ -54,8 +54,8 @@ def ties_rows(source: tree.Source, where: tree.Expr | None) -> bool:
     return any(len({ref.path for ref in refs_in(part)}) > 1 for part in parts)
 
 
-def is_past_maximum(condition: tree.Expr) -> bool:
-    """It has the form `x > (select max(y) ...)`, perhaps with a fallback for an empty table."""
+def skips_stored_rows(condition: tree.Expr) -> bool:
+    """It is `x > (select max(y) ...)` or `x not in (select ...)`, over all of a table."""
 
     def is_maximum(value: tree.Expr) -> bool:
         if isinstance(value, tree.Nested) and isinstance(value.query, tree.Select):
@@ -65,9 +65,16 @@ def is_past_maximum(condition: tree.Expr) -> bool:
             return is_maximum(value.args[0])
         return isinstance(value, tree.Call) and value.op == "Max"
 
-    if not isinstance(condition, tree.Call) or condition.op not in ("GT", "LT"):
+    def is_listed(value: tree.Expr) -> bool:
+        among = value.args[-1] if isinstance(value, tree.Call) and value.op == "In" else None
+        query = among.query if isinstance(among, tree.Nested) else None
+        return isinstance(query, tree.Select) and not query.where
+
+    if not isinstance(condition, tree.Call):
         return False
-    return is_maximum(condition.args[condition.op == "GT"])
+    if condition.op == "Not":
+        return is_listed(condition.args[0])
+    return condition.op in ("GT", "LT") and is_maximum(condition.args[condition.op == "GT"])
 
 
 def columns_in(value: tree.Expr, *, bare: bool = False) -> list[str]:
@@ -79,7 +86,7 @@ def scalar_inputs(value: tree.Expr) -> list[tree.Ref] | None:
     """The columns of its own row that decide a value. None if anything else has a say."""
 
     def is_scalar(part: tree.Expr) -> bool:
-        if isinstance(part, tree.Nested | tree.Record):
+        if isinstance(part, tree.Nested):
             return False
         if isinstance(part, tree.Call) and (part.aggregates or part.op in _NOT_SCALAR):
             return False
@@ -91,6 +98,8 @@ def scalar_inputs(value: tree.Expr) -> list[tree.Ref] | None:
 def _operands(value: tree.Expr) -> tuple[tree.Expr, ...]:
     if isinstance(value, tree.Cast | tree.Member):
         return (value.operand,)
+    if isinstance(value, tree.Record):
+        return value.values
     return value.args if isinstance(value, tree.Call) else ()
 
 

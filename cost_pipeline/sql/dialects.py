@@ -16,6 +16,10 @@ class Dialect:
     values_columns: tuple[str, int] = ("column", 1)
     """The prefix and the first number of the names that `VALUES` gives its columns."""
 
+    def quoted(self, name: str) -> str:
+        mark = "`" if self.name in ("bigquery", "databricks") else '"'
+        return f"{mark}{name.replace(mark, mark * 2)}{mark}"
+
 
 DIALECTS = {
     dialect.name: dialect

@@ -76,7 +76,9 @@ class Evaluator:
         if op == "Window":
             scope.aggregates = aggregated
         scope.aggregates |= node.aggregates
-        over_rows = scope.rows if node.aggregates or op == "Window" else 0
+        over_rows = 0
+        if node.aggregates or op == "Window":
+            over_rows, scope.found.spans_rows = scope.rows, True
         value = hash((op, "" if op in _COMMUTATIVE else node.detail, over_rows, *values))
         if op in _EXPANDING:
             scope.expands.append(value)
@@ -89,6 +91,9 @@ class Evaluator:
             source = args[kinds.index(kind)]
             if source.plain or source.value in borrowed:
                 borrowed.add(value)
+        if kind is None and op == "Round":
+            digits = node.args[1] if args[1:] else tree.Constant("0", types.WHOLE)
+            kind = types.rounded(kinds[0], getattr(digits, "text", ""), self._dialect)
         if kind is None:
             # A unit or a scale can decide the type, so those count as part of it.
             is_shaped = op in ("Round", "Extract", "Anonymous") or "Trunc" in op

@@ -8,7 +8,6 @@ from cost_pipeline.sql.conditions import scalar_inputs
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import Entry, Scope
 from cost_pipeline.sql.shapes import (
-    Fault,
     Field,
     Rest,
     Rows,
@@ -29,6 +28,7 @@ class Projection:
     columns: list[Field] = field(default_factory=list)
     grouped: list[Field] = field(default_factory=list)
     """The columns that aggregate nothing, which is what GROUP BY ALL groups by."""
+    from_stars: list[Field] = field(default_factory=list)
     rests: list[Rest] = field(default_factory=list)
     ghosts: dict[str, Field] = field(default_factory=dict)
     starred: set[str] = field(default_factory=set)
@@ -79,6 +79,7 @@ class Projection:
                 if c.key not in star.exclude
             ]
         self.grouped += self.columns[start:]
+        self.from_stars += () if replaced else self.columns[start:]
 
     def shape(self, rows: Rows, keys: frozenset[frozenset[int]]) -> Shape:
         if self.dialect == "duckdb":
@@ -91,10 +92,10 @@ class Projection:
         starred, left_out = frozenset(self.starred), frozenset(self.left_out)
         return Shape(columns, rows, rests, ghosts, keys, self.trusted, starred, left_out)
 
-    def ungrouped(self, groups: frozenset[int]) -> list[Fault]:
-        """A parent's columns that are neither grouped nor aggregated."""
-        loose = [] if self.rests else [c for c in self.grouped if c.plain and c.value not in groups]
-        return [Fault("ungrouped_column", c.key, c.origins, self.trusted) for c in loose]
+    def has_one_of(self, keys: frozenset[frozenset[int]]) -> bool:
+        """The columns hold a key, so that no two rows are alike."""
+        values = {column.value for column in self.columns}
+        return any(key <= values for key in keys)
 
     def distinct_key(self, items: tuple[tree.Item | tree.Star, ...]) -> frozenset[int]:
         """The values that tell rows apart. One that follows from the others does not."""

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from cost_pipeline.sql import types
-from cost_pipeline.sql.shapes import Fault, Field, OpenUnion, Shape, origins_of
+from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.conditions import filters_in
+from cost_pipeline.sql.shapes import Fault, Field, Filter, OpenUnion, Shape, origins_of
 
 DATE_PARTS = frozenset(
     """nanosecond microsecond millisecond second minute hour day week month quarter year decade
@@ -45,11 +46,13 @@ class Findings:
     """Values of unknown columns that SQL which is known to run has read."""
     learns: bool
     undecided: bool = False
+    spans_rows: bool = False
     open_unions: list[OpenUnion] = field(default_factory=list)
     borrowed: set[int] = field(default_factory=set)
     """Values that have the type of a parent's column, as `max(x)` does."""
     faults: list[Fault] = field(default_factory=list)
     uses: set[tuple[str, str]] = field(default_factory=set)
+    filters: set[Filter] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -77,6 +80,9 @@ class Scope:
                 return self.missing(path[start + 1], [entry]), ()
         column = self._lookup(path[0]) or self._whole_row(path[0]) or self._guess(path[0])
         return (column, path[1:]) if column else (self.missing(path[0], self._all_entries()), ())
+
+    def note_filters(self, condition: tree.Expr) -> None:
+        self.found.filters.update(filters_in(condition, lambda ref: self.resolve(ref.path)[0]))
 
     def entry(self, alias: str) -> Entry | None:
         for entry in self.entries:

@@ -1,5 +1,7 @@
 """The shape of a UNION, INTERSECT or EXCEPT, from the shapes of its branches."""
 
+from msgspec.structs import replace
+
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.operands import is_refused, wrong_type
 from cost_pipeline.sql.scope import Findings
@@ -38,10 +40,16 @@ def combine(
     # UNION's branches can come in any order; EXCEPT's cannot.
     order = sorted if operation.op != "Except" else list
     row_values = [branch.rows.value for branch in branches]
+    outlines = [branch.rows.outline for branch in branches]
+    sources = [source for source, _ in outlines]
+    # A branch is told by what it reads, or failing that, by its conditions too.
+    tags = sources if len(set(sources)) == len(sources) else row_values
     columns = []
     for fields in lined_up:
         named = next(field for field in fields if field is not _ABSENT)
-        value = hash(tuple(order(zip(row_values, (f.value for f in fields), strict=True))))
+        values = [field.value for field in fields]
+        is_alike = len(set(values)) == 1
+        value = hash(tuple(values[:1] if is_alike else order(zip(tags, values, strict=True))))
         kinds = [field.type for field in fields]
         if (
             not mismatch
@@ -58,9 +66,13 @@ def combine(
         hash((operation.op, *order(row_values))),
         origins=NOTHING.union(*(branch.rows.origins for branch in branches)),
     )
+    if operation.op == "Union":
+        conditions = (hash((n, c)) for n, (_, inside) in enumerate(outlines) for c in inside)
+        rows = replace(rows, loosely=(hash(tuple(sources)), frozenset(conditions)))
     if operation.distinct or operation.op in ("Except", "Intersect"):
         compared = frozenset(column.value for column in columns)
-        rows = rows.then(operation.distinct, compared, rest_value, origins=origins_of(columns))
+        how = operation.distinct, compared, rest_value
+        rows = rows.then(*how, origins=origins_of(columns), loosely=rows.loosely)
     is_open = bool(rests) if operation.by_name else first.is_open
     nodes = tuple(node for rest in rests for node in rest.nodes)
     excluded = first.rests[0].excluded if first.rests else frozenset()
@@ -79,7 +91,10 @@ def _at(branch: Shape, position: int, first: Shape) -> Field:
     if not (branch.is_open or first.is_open):
         return branch.columns[position] if position < len(branch.columns) else _ABSENT
     # Positions are unknown, so take the column of the same name, or failing that, all of them.
-    if column := branch.find(first.columns[position].key):
+    wanted = first.columns[position]
+    if column := branch.find(wanted.key):
         return column
+    if renamed := [column for column in branch.columns if column.value == wanted.value]:
+        return renamed[0]
     value = hash(tuple(column.value for column in branch.columns))
     return Field(value, types.unknown(value), origins_of(branch.columns))

@@ -17,6 +17,7 @@ Origin = tuple[str, str]
 """A parent node and one of its columns, in lower case."""
 Origins = frozenset[Origin]
 NOTHING: Origins = frozenset()
+Outline = tuple[int, frozenset[int]]
 
 
 class Field(Struct, frozen=True, gc=False):
@@ -63,13 +64,27 @@ class Rows(Struct, frozen=True, gc=False):
     source: int
     filters: frozenset[int] = frozenset()
     origins: Origins = NOTHING
+    loosely: Outline | None = None
+    """What `source` is if repeated rows do not count, with the conditions inside it set apart."""
 
     @property
     def value(self) -> int:
         return hash((self.source, self.filters))
 
-    def then(self, *how: object, origins: Origins = NOTHING) -> "Rows":
-        return Rows(hash((self.value, *how)), origins=self.origins | origins)
+    @property
+    def outline(self) -> Outline:
+        source, conditions = self.loosely or (self.source, frozenset())
+        return source, conditions | self.filters
+
+    def is_within(self, other: "Rows") -> bool:
+        """`other` differs at most by repeated rows, and by conditions that it lacks."""
+        (source, conditions), (other_source, fewer) = self.outline, other.outline
+        return source == other_source and fewer <= conditions
+
+    def then(
+        self, *how: object, origins: Origins = NOTHING, loosely: Outline | None = None
+    ) -> "Rows":
+        return Rows(hash((self.value, *how)), frozenset(), self.origins | origins, loosely)
 
 
 class Shape(Struct, dict=True):
@@ -163,9 +178,11 @@ class Bound(Struct, frozen=True):
     joins: tuple[Join, ...]
     undecided: bool
     """A bare name could belong to several relations with unknown columns."""
+    spans_rows: bool
+    """It has an aggregate or a window."""
     open_unions: tuple[OpenUnion, ...]
     own_filters: dict[int, bool]
-    """Conditions that read the model's own table, and whether each is `> its maximum`.
+    """Conditions that read the model's own table, and whether each skips every stored row.
 
     They are left out of `shape.rows`.
     """
@@ -213,7 +230,7 @@ def seen_from_outside(node: str, shape: Shape) -> Shape:
 
     return Shape(
         columns=tuple(map(own, shape.columns)),
-        rows=Rows(shape.rows.source, shape.rows.filters),
+        rows=Rows(shape.rows.source, shape.rows.filters, NOTHING, shape.rows.loosely),
         rests=tuple(replace(rest, nodes=(node,)) for rest in shape.rests),
         ghosts={key: own(ghost) for key, ghost in shape.ghosts.items()},
         keys=shape.keys,
@@ -241,3 +258,28 @@ def cast_value(operand: Field, kind: str) -> int:
     if scale and operand.type.startswith("DECIMAL(") and operand.type.endswith(f",{scale}"):
         return operand.value
     return hash(("cast", "INT" if is_whole else scale or kind, operand.value))
+
+
+def made_opaque(uid: str, shape: Shape) -> Shape:
+    """The same names, types and keys, with fingerprints that do not depend on how we got them."""
+    opaque = opaque_shape(uid, ((c.name, c.type) for c in shape.columns), trusted=shape.trusted)
+    pairs = list(zip(shape.columns, opaque.columns, strict=True))
+    values = {old.value: new.value for old, new in pairs}
+    keys = {frozenset(map(values.__getitem__, key)) for key in shape.keys if key <= values.keys()}
+    excluded = frozenset.intersection(*[rest.excluded for rest in shape.rests] or [frozenset()])
+    rests = (
+        [Rest(hash(uid), (), excluded, sum(rest.fewer for rest in shape.rests))]
+        if shape.rests
+        else []
+    )
+    columns = tuple(_with_members(new, old) for old, new in pairs)
+    return opaque.changed(
+        columns=columns, rests=tuple(rests), keys=frozenset(keys), left_out=shape.left_out
+    )
+
+
+def _with_members(opaque: Field, traced: Field) -> Field:
+    if traced.members is None:
+        return opaque
+    members = (replace(m, value=hash((opaque.value, m.key)), members=None) for m in traced.members)
+    return replace(opaque, members=tuple(members))

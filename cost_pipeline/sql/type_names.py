@@ -1,5 +1,6 @@
 """One spelling per type, so that synonyms compare equal."""
 
+import contextlib
 import functools
 
 from sqlglot import exp
@@ -23,6 +24,14 @@ def read_type(text: str | None, dialect: str) -> str:
         return name_type(exp.DataType.build(text or "", dialect=dialect, udt=True), dialect)
     except (SqlglotError, ValueError, IndexError):
         return unknown(text)
+
+
+def spell_type(kind: str, dialect: str) -> str | None:
+    """A type as the dialect's SQL spells it. None unless it reads back the same."""
+    with contextlib.suppress(SqlglotError, ValueError):
+        text = exp.DataType.build(kind).sql(dialect)
+        return text if read_type(text, dialect) == kind else None
+    return None
 
 
 def name_type(kind: exp.DataType, dialect: str) -> str:

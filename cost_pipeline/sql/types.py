@@ -33,22 +33,51 @@ _AS_FIRST = _names(
     "Filter IgnoreNulls RespectNulls Distinct Order ArgMax ArgMin"
 )
 _COMMON = frozenset({"Coalesce", "Greatest", "Least"})
-_FIXED = {"Count": "BIGINT", "RowNumber": "BIGINT", "CurrentDate": "DATE", "TimeToStr": "TEXT"}
+SCALAR_OPERATORS = (_PREDICATES | _TEXT_TO_TEXT | _COMMON) - _names(
+    "Exists LogicalOr LogicalAnd GroupConcat"
+) | _names("Add Sub Mul Div Mod Neg Abs Round Floor Ceil If Case Nullif SafeDivide Length")
+_MOMENTS = ("TIMESTAMP", "TIMESTAMPTZ")
+_FIXED = {
+    "Interval": "INTERVAL",
+    "Count": "BIGINT",
+    "RowNumber": "BIGINT",
+    "CurrentDate": "DATE",
+    "TimeToStr": "TEXT",
+}
 _WHOLE_NUMBERS = ("Rank", "DenseRank", "Ntile", "Length", "DateDiff")
+_ON_DOUBLES = dict.fromkeys(
+    _names("Sqrt Pow Ln Exp Stddev StddevSamp StddevPop Variance PercentRank CumeDist"), "DOUBLE"
+)
 _FIXED_IN = {
     "duckdb": {
         **dict.fromkeys((*_WHOLE_NUMBERS, "Year", "Month", "Day", "Quarter"), "BIGINT"),
+        **dict.fromkeys(("Week", "DayOfWeek", "DayOfYear", "Hour", "Minute"), "BIGINT"),
+        **dict.fromkeys(("StrPosition", "ArraySize", "ApproxDistinct"), "BIGINT"),
+        **_ON_DOUBLES,
+        "CountIf": "INT128",
+        "StrToTime": "TIMESTAMP",
+        "LastDay": "DATE",
         "CurrentTimestamp": "TIMESTAMPTZ",
         "MD5": "TEXT",
         "Date": "DATE",
     },
     "bigquery": {
         **dict.fromkeys((*_WHOLE_NUMBERS, "TimestampDiff", "DatetimeDiff", "CountIf"), "BIGINT"),
+        **dict.fromkeys(("StrPosition", "ArraySize", "ApproxDistinct"), "BIGINT"),
+        **dict.fromkeys(("PercentRank", "CumeDist"), "DOUBLE"),
+        "LastDay": "DATE",
         "CurrentTimestamp": "TIMESTAMPTZ",
         "MD5": "TEXT",
         "Date": "DATE",
     },
-    "databricks": {"RowNumber": "INT", "CurrentTimestamp": "TIMESTAMPTZ", "MD5": "TEXT"},
+    "databricks": {
+        **dict.fromkeys(("RowNumber", "Rank", "DenseRank", "Ntile", "Length"), "INT"),
+        **dict.fromkeys(("Year", "Month", "Day", "Quarter"), "INT"),
+        **_ON_DOUBLES,
+        "CountIf": "BIGINT",
+        "CurrentTimestamp": "TIMESTAMPTZ",
+        "MD5": "TEXT",
+    },
     "snowflake": {"Count": "DECIMAL(18,0)", "RowNumber": "DECIMAL(18,0)", "MD5": "TEXT"},
 }
 _BIGQUERY_AS_FIRST = frozenset({"DateTrunc", "TimestampTrunc", "DatetimeTrunc", "TimestampAdd"})
@@ -158,6 +187,11 @@ def result_type(op: str, detail: str, kinds: Sequence[str], dialect: str) -> str
         return "TEXT" if is_text and family(first) not in ("ARRAY", "BINARY") else None
     if op in ("Add", "Sub") and first == "DATE" and kinds[1] in (WHOLE, "INT"):
         return first
+    if op in ("Add", "Sub") and kinds[1] == "INTERVAL" and first in (*_MOMENTS, "DATE"):
+        is_widened = dialect in ("duckdb", "postgres", "redshift", "bigquery")
+        return first if first != "DATE" else "TIMESTAMP" if is_widened else None
+    if dialect == "duckdb" and (kind := _in_duckdb(op, kinds)):
+        return kind
     if op in ("Add", "Sub", "Mul", "Mod"):
         return _numeric(kinds, dialect, computed=op)
     if op in ("Div", "SafeDivide", "Avg"):
@@ -171,6 +205,24 @@ def result_type(op: str, detail: str, kinds: Sequence[str], dialect: str) -> str
     if op == "ArrayAgg" and dialect in ("bigquery", "duckdb", "databricks"):
         return f"ARRAY<{settled(first, dialect)}>"
     return None
+
+
+def _in_duckdb(op: str, kinds: Sequence[str]) -> str | None:
+    if op == "Sub" and kinds[0] == kinds[1] and kinds[0] in (*_MOMENTS, "DATE"):
+        return "BIGINT" if kinds[0] == "DATE" else "INTERVAL"
+    if op == "IntDiv" and set(kinds) <= {*INTEGERS, WHOLE}:
+        return _numeric(kinds, "duckdb")
+    if op in ("Floor", "Ceil") and kinds[0] == "DOUBLE":
+        return "DOUBLE"
+    return None
+
+
+def rounded(kind: str, digits: str, dialect: str) -> str | None:
+    """DuckDB keeps a decimal's width, and no more of its scale than was asked for."""
+    sized = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", kind) if dialect == "duckdb" else None
+    if not (sized and digits.isdigit()):
+        return None
+    return f"DECIMAL({sized[1]},{min(int(sized[2]), int(digits))})"
 
 
 def copies_type(op: str) -> bool:

@@ -112,6 +112,26 @@ def _against_full_refresh(project, nodes, results):
     return differing, [uid for uid in succeeded if uid not in rebuilt]
 
 
+def _second_runs(project, old, new, results):
+    """The errors of new incremental models, whose key and filter only a second run tries."""
+
+    def has_table(uid, nodes, *kinds):
+        return uid in nodes and nodes[uid]["config"]["materialized"] in kinds
+
+    created = [
+        f"path:{new[uid]['original_file_path']}"
+        for uid in _having(results, "success")
+        if has_table(uid, new, "incremental") and not has_table(uid, old, "incremental", "table")
+    ]
+    if not created:
+        return {}
+    # A copy, so that the tables stay as the first run left them.
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(project, Path(scratch, project.name))
+        again = _dbt(copy, "run", "--no-write-json", "--select", *created)
+    return {uid: again[uid] for uid in _having(again, "error")}
+
+
 def _unstable(base, nodes, cases):
     """The cases that go wrong on the next run even without their change."""
     if not cases:
@@ -144,6 +164,7 @@ def _judge(changes, scratch, folder):
 
     _load(head, after_merge=True)
     results = _dbt(head, "build", "--no-write-json")
+    results |= _second_runs(head, old, new, results)
     after = _tables(head, old, "incremental", "snapshot")
     # A table that every run rebuilds has no history to lose.
     kept = [uid for uid in before if uid in after and not old[uid]["config"]["full_refresh"]]

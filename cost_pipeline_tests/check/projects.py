@@ -20,6 +20,8 @@ SOURCES = {
     "customers": "id bigint, name text, tier text",
 }
 FILTER = "{% if is_incremental() %} where day > (select max(day) from {{ this }}) {% endif %}"
+_DBT_UTILS = ("dbt_utils.star", "dbt_utils.union_relations")
+_LISTS_COLUMNS = "{{ adapter.get_columns_in_relation(relation) }}"
 _FOLDERS = {"model": "models", "test": "tests", "snapshot": "snapshots", "seed": "seeds"}
 
 
@@ -78,13 +80,21 @@ def write_project(folder, files, *, adapter="duckdb", schema="prod", only=None, 
             }
             for name in SOURCES
         },
-        "macros": {f"macro.shop.{name}": {"macro_sql": text} for name, text in macros.items()}
-        | {"macro.dbt_utils.star": {"macro_sql": "{{ adapter.get_columns_in_relation(from) }}"}},
+        "macros": {
+            f"macro.shop.{name}": {
+                "macro_sql": text,
+                "depends_on": {"macros": _called(macros, text, name)},
+            }
+            for name, text in macros.items()
+        }
+        | {f"macro.{name}": {"macro_sql": _LISTS_COLUMNS} for name in _DBT_UTILS},
     } | {key[1:]: value for key, value in files.items() if key[0] == "@"}
     _write(folder / "dbt_project.yml", yaml.safe_dump({"name": "shop", "vars": compiler.vars}))
     _write(folder / "target/manifest.json", json.dumps(manifest))
     if catalog := options.get("catalog", SOURCES):
-        _write(folder / "target/catalog.json", json.dumps({"nodes": _catalog(catalog, nodes)}))
+        metadata = {"generated_at": options.get("catalog_at", "2026-03-01T04:00:00Z")}
+        document = {"metadata": metadata, "nodes": _catalog(catalog, nodes)}
+        _write(folder / "target/catalog.json", json.dumps(document))
     return folder
 
 
@@ -126,8 +136,8 @@ def _entry(compiler, name, kind, text, schema):
         entry["checksum"] = {"name": "sha256", "checksum": checksum}
     else:
         sql, parents = _render(compiler, name, settings, schema)
-        called = [f"macro.shop.{macro}" for macro in compiler.macros if f"{macro}(" in text]
-        called += ["macro.dbt_utils.star"] * ("dbt_utils.star" in text)
+        called = _called(compiler.macros, text, name)
+        called += [f"macro.{name}" for name in _DBT_UTILS if name in text]
         depends_on = {"nodes": list(parents), "macros": called}
         entry |= {"raw_code": text, "compiled_code": sql, "depends_on": depends_on}
     alias = settings.get("alias", name)
@@ -136,6 +146,10 @@ def _entry(compiler, name, kind, text, schema):
         "alias": alias,
         "relation_name": compiler.relation(schema, alias),
     }
+
+
+def _called(macros, text, caller):
+    return [f"macro.shop.{name}" for name in macros if f"{name}(" in text and name != caller]
 
 
 def _render(compiler, name, settings, schema):

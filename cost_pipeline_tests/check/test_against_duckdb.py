@@ -1,6 +1,7 @@
 """Seeded random SQL, with DuckDB as the judge of names, types, faults and fingerprints."""
 
 import contextlib
+import itertools
 import random
 from collections import Counter
 
@@ -23,7 +24,10 @@ FORMS = (
     "greatest({}, {}); round({}, 1); abs({}); lower({}); {} || 'x'; concat({}, {}); length({}); "
     "cast({} as bigint); cast({} as varchar); {} > {}; {} is null; nullif({}, {}); year({}); "
     "case when {} is null then {} else {} end; case when {} is null then 1 else 0 end; "
-    "sum({}) over (); avg({}) over (); max({}) over (partition by {}); count({}) over ()"
+    "sum({}) over (); avg({}) over (); max({}) over (partition by {}); count({}) over (); "
+    "{} + interval 2 day; {} - {}; round({}); round({}, 3); floor({}); {} // 2; sqrt(abs({})); "
+    "stddev({}) over (); count_if({} is null) over (); percent_rank() over (order by {}); "
+    "week({}); last_day({}); strpos({}, 'a'); approx_count_distinct({}) over (); pow({}, 2)"
 ).split("; ")
 
 
@@ -92,6 +96,50 @@ def test_names_types_and_faults_agree(db):
                 assert column.type == read_type(row[1], "duckdb"), (sql, column.name)
     assert seen["refused"] > 100
     assert seen["typed"] > 1000
+
+
+def test_grouping_faults_are_duckdbs(db):
+    rng, seen = random.Random(4), Counter()
+    values = "id; n; t.n; s; id + n; n * 2; lower(s); coalesce(n, id); s || 'x'; 1; d::int".split(
+        "; "
+    )
+    totals = "count(*); sum(n) + id; list(n); mode(id); sum(sum(n)) over (); sum(n) filter (id > 1)"
+    for _ in range(1200):
+        items = rng.sample(values, rng.randint(1, 2)) + rng.sample(
+            totals.split("; "), rng.randint(0, 1)
+        )
+        keys = ", ".join(rng.sample([*values[:-2], "1", "c0", items[0]], rng.randint(1, 2)))
+        group = rng.choice(["", *[f"group by {keys}"] * 3, f"group by rollup ({keys})"])
+        having = rng.choice(["", "", "having n > 1", "having max(n) > 1"]) if group else ""
+        listed = ", ".join(f"{item} as c{n}" for n, item in enumerate(items))
+        sql = f"select {listed} from t {group} {having}"
+        is_faulted = any(fault.kind == "ungrouped_column" for fault in bound(sql).faults)
+        try:
+            db.execute(f"describe {sql}")
+        except duckdb.BinderException as error:
+            seen[is_faulted] += "must appear in the GROUP BY" in str(error)
+        else:
+            assert not is_faulted, sql
+    assert seen[True] > 4 * seen[False] > 0
+
+
+def test_rows_said_to_be_within_others_are(db):
+    rng, found, pairs = random.Random(5), [], 0
+    for _ in range(150):
+        join = rng.choice(
+            ["", "left join u using (id)", "join u using (id)", "right join u using (id)"]
+        )
+        where = rng.choice(["", "where n > 7", "where f < 4", "where n > 7 and f < 4"])
+        sql = f"select {rng.choice(['', 'distinct'])} n, f from t {join} {where}"
+        sql = rng.choice(
+            [sql, f"{sql} union select n, f from t where id = 1", f"from ({sql}) limit 1"]
+        )
+        found.append((bound(sql).shape.rows, set(db.execute(sql).fetchall()), sql))
+    for (rows, data, sql), (wider, more, other) in itertools.permutations(found, 2):
+        if rows.is_within(wider):
+            pairs += data < more
+            assert data <= more, (sql, other)
+    assert pairs > 100
 
 
 def test_equal_fingerprints_mean_equal_data(db):

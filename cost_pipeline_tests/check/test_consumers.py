@@ -9,6 +9,7 @@ from cost_pipeline.check.impact import column_impact
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.context_file import with_context
 from cost_pipeline.manifest.load import load_project
+from cost_pipeline.manifest.selectors import select
 from cost_pipeline_tests.check.projects import alarms, check, write_project
 
 ORDERS = "select id, status, amount, day from {{ source('raw', 'orders') }}"
@@ -174,3 +175,11 @@ def test_an_exposure_behind_a_failure_is_named_with_its_owner_and_address(tmp_pa
     assert report.changes[0].exposures == ("exposure.shop.board",)
     stale = report.findings[-1]
     assert (stale.rule, stale.owner, stale.url) == ("exposure_goes_stale", "Sales", board["url"])
+
+
+def test_a_metric_selects_the_models_that_it_is_built_on(tmp_path):
+    project = load_project(write_project(tmp_path, PROJECT | {"other": ORDERS}))
+    chosen = select(project.nodes, ["+metric:growth"], project.consumers)
+    assert chosen & project.nodes.keys() == {"model.shop.orders_mart", "source.shop.raw.orders"}
+    with pytest.raises(InputError, match="metric:grwth"):
+        select(project.nodes, ["metric:grwth"], project.consumers)

@@ -31,6 +31,9 @@ DROP = {"macro:extra": "{% macro extra() %}{% endmacro %}"}
         ("mart", {"fails mid broken_ref"}),
         ("ids", {"fails mid broken_ref"}),
         ("wide", {"fails known broken_ref", "at_risk board exposure_at_risk"}),
+        ("exposure:board", {"at_risk board exposure_at_risk"}),
+        ("1+exposure:shop.board", {"fails known broken_ref", "at_risk board exposure_at_risk"}),
+        ("test_type:singular", {"fails known broken_ref"}),
     ],
 )
 def test_a_selection_keeps_what_stops_it_and_what_hangs_on_it(tmp_path, name, expected):

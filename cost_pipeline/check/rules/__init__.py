@@ -39,6 +39,7 @@ NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
     drift.duplicate_rows,
     drift.snapshot_changes,
     drift.misloaded_seed,
+    drift.misplaced_columns,
 )
 """Asked about each node that the change reaches."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cost_pipeline.check.columns import UNKNOWN_COLUMNS
-from cost_pipeline.check.plans import matches_on_key
+from cost_pipeline.check.plans import INSERTED_WHOLE, matches_on_key, strategy
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -43,13 +43,22 @@ def old_logic(context: Context, run: NodeRun) -> Iterator[Entry]:
                 rule, what = "logic_drift", listed(columns) or "its columns"
                 message = f"{name} keeps the old logic of {what} in its existing rows."
             yield from findings(rule, "diverges", node, causes, message, fix, columns)
-    if node.is_incremental and not is_refused(run):
-        # A filter keeps out the old rows that a parent doubles, and other drift is its own too.
-        is_shielded = run.plan.mode == "incremental" and run.is_filtered
+    if node.config.materialized == "incremental" and not is_refused(run):
+        is_shielded = _keeps_out_doubled_rows(run, context.dialect)
         inherited = (c for key, c in run.inherited_drift.items() if key != ROWS or not is_shielded)
         causes_left = set().union(*inherited) - blamed
         message = f"{name} is built from a table that needs a full refresh."
         yield from findings("inherited_drift", "diverges", node, causes_left, message, fix)
+
+
+def _keeps_out_doubled_rows(run: NodeRun, dialect: str) -> bool:
+    """Those that a parent inserts again. Any other change of rows is the node's own drift too."""
+    config = run.new.config
+    # DuckDB merges a repeated row once, where the others refuse it.
+    is_merged = dialect == "duckdb" and config.unique_key and strategy(config, dialect) == "merge"
+    return run.plan.mode == "incremental" and (
+        run.reads_only_later_rows or bool(is_merged and not run.spans_rows)
+    )
 
 
 def stranded_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
@@ -105,7 +114,7 @@ def duplicate_rows(context: Context, run: NodeRun) -> Iterator[Entry]:
             fix = "Keep its `unique_key`."
             yield from findings("duplicate_rows", "diverges", node, run.own_cause, message, fix)
     elif matches_on_key(old, dialect) and not _keys(old.unique_key) <= _keys(new.unique_key):
-        if not _is_renamed_key(run):
+        if not (_is_renamed_key(run) or _keys_share_a_unique_part(run)):
             message = f"{name} matches on another key than its existing rows were written with."
             fix = refresh_advice(node)
             yield from findings("key_changed", "diverges", node, run.own_cause, message, fix)
@@ -123,6 +132,16 @@ def _keys(names: tuple[str, ...]) -> set[str]:
 def _is_renamed_key(run: NodeRun) -> bool:
     """The key's column came or went, which has a finding of its own."""
     return bool(_keys(run.new.config.unique_key) & run.diff.added.keys())
+
+
+def _keys_share_a_unique_part(run: NodeRun) -> bool:
+    """The columns that both keys have already tell the rows apart."""
+    assert run.old
+    shared = _keys(run.old.config.unique_key) & _keys(run.new.config.unique_key)
+    if run.after is None:
+        return False
+    values = {column.value for key in shared if (column := run.after.find(key))}
+    return any(key <= values for key in run.after.keys)
 
 
 def snapshot_changes(context: Context, run: NodeRun) -> Iterator[Entry]:
@@ -149,6 +168,35 @@ def snapshot_changes(context: Context, run: NodeRun) -> Iterator[Entry]:
 def misloaded_seed(context: Context, run: NodeRun) -> Iterator[Entry]:
     diff = run.diff
     if is_loaded_by_position(run) and (diff.added or diff.reordered):
-        message = f"{context.name(run.uid)} is loaded by position under its old column names."
-        fix = refresh_advice(run.new)
-        yield from findings("seed_misloaded", "diverges", run.new, run.own_cause, message, fix)
+        assert run.before and run.after
+        name, fix = context.name(run.uid), refresh_advice(run.new)
+        pairs = zip(run.before.columns, run.after.columns, strict=False)
+        if all(
+            old.key == new.key or (old.key in diff.removed and new.key in diff.added)
+            for old, new in pairs
+        ):
+            # Each value lands where it did. A reader of a new name has a finding of its own.
+            message = f"{name} keeps {listed(diff.removed)} in place of {listed(diff.added)}."
+            yield from findings("seed_names_kept", "note", run.new, run.own_cause, message, fix)
+        else:
+            message = f"{name} is loaded by position, so its values land in the wrong columns."
+            yield from findings("seed_misloaded", "diverges", run.new, run.own_cause, message, fix)
+
+
+def misplaced_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
+    """A table keeps its columns' order and takes new ones at its end, whatever the SQL says."""
+    config = run.new.config
+    is_whole = context.dialect == "databricks" and config.incremental_strategy in INSERTED_WHOLE
+    if not (is_whole and run.plan.mode == "incremental" and run.after) or is_refused(run):
+        return
+    diff, keys = run.diff, [column.key for column in run.after.columns]
+    is_inside = not diff.added.keys().isdisjoint(keys[: len(keys) - len(diff.added)])
+    is_short = bool(diff.removed) and run.plan.removed == "ignored"
+    if diff.reordered or is_inside or is_short:
+        message = (
+            f"The columns of {context.name(run.uid)} no longer line up with its table's, and "
+            f"`{config.incremental_strategy}` inserts by position on clusters below DBR 18."
+        )
+        fix = f"{refresh_advice(run.new)} Or keep their order, with new ones last."
+        causes = run.blamed(*diff.added, *diff.removed)
+        yield from findings("inserted_by_position", "diverges", run.new, causes, message, fix)

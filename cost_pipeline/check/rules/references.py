@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from cost_pipeline.check.catalogs import SETTLE_IT
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -33,7 +34,7 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
         names = list(dict.fromkeys(name for fault in faults for name in fault.name.split(", ")))
         if not certain:
             what = f"Its use of {listed(names)}" if all(names) else "Its union"
-            message = f"{what} fails, unless the known columns are out of date or incomplete."
+            message = f"{what} fails, unless the known columns are out of date. {SETTLE_IT}"
             # A model's unit tests run its SQL before it does.
             for uid in (run.uid, *context.comparison.unit_tests(run.uid)):
                 yield from unchecked(uid, [cause], "not_in_catalog", message)

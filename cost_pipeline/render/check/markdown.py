@@ -6,6 +6,7 @@ from cost_pipeline.check.report import Report
 from cost_pipeline.render.check import wording
 from cost_pipeline.render.check.cost import cost_headline, cost_notes, cost_table
 from cost_pipeline.render.formats.markdown import cell, code, sentence
+from cost_pipeline.words import count
 
 _ICONS = {
     "blocked": "🔴",
@@ -47,7 +48,7 @@ def _blocks(report: Report, notes: Sequence[str], most: int | None) -> Iterator[
         )
     if others := [entry for entry in entries if entry not in urgent]:
         body = [*(_entry(entry, most) for entry in others[:most]), _left_out(others, most)]
-        yield _folded(wording.count(len(others), "more cause" if urgent else "cause"), body)
+        yield _folded(count(len(others), "more cause" if urgent else "cause"), body)
     if report.cost.nodes or cost_notes(report.cost):
         header, rows = cost_table(report.cost)
         body = [_table(header, rows, most), *map(_text, cost_notes(report.cost)[:most])]
@@ -55,7 +56,7 @@ def _blocks(report: Report, notes: Sequence[str], most: int | None) -> Iterator[
     if report.changes:
         rows = [list(row) for row in wording.change_rows(report)]
         table = _table(["Node", "Change", "Next run"], rows, most)
-        yield _folded(wording.count(len(rows), "changed node"), [table])
+        yield _folded(count(len(rows), "changed node"), [table])
     yield f"<sub>{' '.join(map(_text, wording.footnotes(report)))}</sub>"
 
 

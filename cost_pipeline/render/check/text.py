@@ -9,6 +9,7 @@ from cost_pipeline.check.report import Report
 from cost_pipeline.render.check import wording
 from cost_pipeline.render.check.cost import cost_headline, cost_notes, cost_table
 from cost_pipeline.render.formats.markdown import one_line
+from cost_pipeline.words import count
 
 _COLORS = {
     "blocked": "1;31",
@@ -90,7 +91,7 @@ class _Layout:
 
     def _more(self, total: int, shown: int, noun: str, before: str) -> Iterator[str]:
         if not self._verbose and total > shown:
-            yield f"{before}{wording.count(total - shown, f'more {noun}')}; --verbose shows all."
+            yield f"{before}{count(total - shown, f'more {noun}')}; --verbose shows all."
 
     def _limit(self, most: int) -> int | None:
         return None if self._verbose else most

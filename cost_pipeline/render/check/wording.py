@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cost_pipeline.check.causes import shared_cause, short_name
 from cost_pipeline.check.report import Change, Finding, Report, Side
 from cost_pipeline.money import format_money
+from cost_pipeline.words import count, some
 
 _NAMES_SHOWN = 5
 _REASONS = {"file": "", "compiled": "{name}", "ref": "`{name}`", "source": "its table"}
@@ -31,15 +32,8 @@ class Entry(NamedTuple):
     """Skipped nodes that have the same fault."""
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def names(uids: list[str] | tuple[str, ...], most: int | None = _NAMES_SHOWN) -> str:
-    shown = [f"`{short_name(uid).replace('`', '')}`" for uid in uids[:most]]
-    return ", ".join(shown) + (
-        f" and {len(uids) - len(shown):,} more" if uids[len(shown) :] else ""
-    )
+    return some([f"`{short_name(uid).replace('`', '')}`" for uid in uids], most)
 
 
 def headline(report: Report) -> str:

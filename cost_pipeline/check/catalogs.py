@@ -1,0 +1,70 @@
+"""How far a catalog is believed, by when it was made."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from cost_pipeline.check.report import Finding, NotChecked
+from cost_pipeline.manifest.project import Project
+
+_STALE_AFTER = timedelta(days=1)
+SETTLE_IT = "`dbt docs generate` on head would settle it."
+
+_Entries = list[Finding | NotChecked]
+
+
+def is_current(head: Project) -> bool:
+    """Head's catalog was made after its compile, so it shows the sources as they are."""
+    return _age(head, head) < timedelta()
+
+
+def confirmed(
+    entries: _Entries, base: Project, head: Project, examine: Callable[[Project, Project], _Entries]
+) -> _Entries:
+    """A failure that a stale catalog could explain has to show without that catalog too."""
+    is_stale = any(_age(project, head) > _STALE_AFTER for project in (base, head))
+
+    def is_suspect(finding: Finding) -> bool:
+        # Even yesterday's catalog may list a column that has since been dropped.
+        return (
+            finding.effect in ("fails", "drops") if is_stale else finding.rule == "ambiguous_column"
+        )
+
+    suspects = {id(entry) for entry in entries if isinstance(entry, Finding) and is_suspect(entry)}
+    if not (suspects and any(node.catalog for p in (base, head) for node in p.nodes.values())):
+        return entries
+    blind = examine(_without_catalog(base), head if is_current(head) else _without_catalog(head))
+    shown = {(entry.rule, entry.node) for entry in blind if isinstance(entry, Finding)}
+    return [
+        _in_doubt(entry)
+        if isinstance(entry, Finding)
+        and id(entry) in suspects
+        and (entry.rule, entry.node) not in shown
+        else entry
+        for entry in entries
+    ]
+
+
+def _in_doubt(finding: Finding) -> NotChecked:
+    message = f"{finding.message} Only a catalog that may be out of date says so. {SETTLE_IT}"
+    return NotChecked(
+        node=finding.node, reason="not_in_catalog", message=message, cause=finding.cause
+    )
+
+
+def _without_catalog(project: Project) -> Project:
+    nodes = {uid: replace(node, catalog=None) for uid, node in project.nodes.items()}
+    return replace(project, nodes=nodes, catalog_generated_at=None)
+
+
+def _age(project: Project, head: Project) -> timedelta:
+    """That of the project's catalog when head was compiled; zero if either has no date."""
+    try:
+        made, compiled = (
+            datetime.fromisoformat(text or "")
+            for text in (project.catalog_generated_at, head.generated_at)
+        )
+    except ValueError:
+        return timedelta()
+    return compiled.replace(tzinfo=compiled.tzinfo or UTC) - made.replace(tzinfo=made.tzinfo or UTC)

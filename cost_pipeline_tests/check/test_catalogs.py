@@ -1,0 +1,98 @@
+"""What a catalog may block, by its age and by what the code says besides."""
+
+import pytest
+
+from cost_pipeline_tests.check.projects import SOURCES, alarms, check, incremental
+
+ORDERS, CUSTOMERS = "{{ source('raw', 'orders') }}", "{{ source('raw', 'customers') }}"
+LAST_WEEK, AFTER_THE_COMPILE = "2026-02-22T04:00:00Z", "2026-03-01T10:00:05.5Z"
+FRESH = {"catalog": SOURCES, "catalog_at": AFTER_THE_COMPILE}
+STG = f"select id, amount * 2 as doubled, amount, day from {ORDERS}"
+
+
+def test_only_a_catalog_made_with_head_shows_that_a_source_lacks_a_name(tmp_path):
+    edit = {"stg": STG.replace("id,", "id, coupon,")}
+    assert alarms(check(tmp_path / "a", {"stg": STG}, edit)) == {"unchecked stg not_in_catalog"}
+    report = check(tmp_path / "b", {"stg": STG}, edit, head_options=FRESH)
+    assert alarms(report) == {"fails stg broken_ref"}
+
+
+def test_heads_catalog_from_before_its_compile_does_not_block(tmp_path):
+    edit = {"stg": STG.replace("id,", "id, coupon,")}
+    report = check(tmp_path, {"stg": STG}, edit, head_options={"catalog": SOURCES})
+    assert alarms(report) == {"unchecked stg not_in_catalog"}
+
+
+JOINED = f"select s.id, o.amount from {{{{ ref('stg') }}}} s join {ORDERS} o using (id)"
+UNION = "select * from {{ ref('stg') }} union all select 1, 2, 3, current_date"
+TYPED = incremental(f"select id, amount, day from {ORDERS}", on_schema_change="fail")
+BLOCKED_WHILE_RECENT = {
+    "a parent's own column, read from its source": (
+        "select doubled from {{ ref('stg') }}",
+        {"fct": f"select doubled from {ORDERS}"},
+        "broken_ref",
+    ),
+    "a rename, followed into the wrong table": (
+        JOINED,
+        {
+            "stg": STG.replace(" amount,", " amount as cents,"),
+            "fct": JOINED.replace("amount", "cents"),
+        },
+        "broken_ref",
+    ),
+    "a union's star, pointed at a wider table": (
+        UNION,
+        {"fct": UNION.replace("{{ ref('stg') }}", ORDERS)},
+        "union_mismatch",
+    ),
+    "a cast of a source's column": (
+        TYPED,
+        {"fct": TYPED.replace("amount", "cast(amount as double) as amount")},
+        "schema_change_refused",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BLOCKED_WHILE_RECENT)
+def test_a_recent_catalog_and_the_code_block_together_but_a_stale_one_never(tmp_path, name):
+    sql, edits, rule = BLOCKED_WHILE_RECENT[name]
+    base = {"stg": STG, "fct": sql}
+    assert alarms(check(tmp_path / "a", base, edits)) == {f"fails fct {rule}"}
+    stale = check(tmp_path / "b", base, edits, catalog_at=LAST_WEEK)
+    assert alarms(stale) == {"unchecked fct not_in_catalog"}
+
+
+def test_a_stale_catalog_hides_no_failure_that_the_sql_shows(tmp_path):
+    base = {"stg": STG, "fct": "select doubled from {{ ref('stg') }}"}
+    edit = {"stg": f"select id from {ORDERS}"}
+    assert alarms(check(tmp_path, base, edit, catalog_at=LAST_WEEK)) == {"fails fct broken_ref"}
+
+
+def test_a_catalog_that_production_contradicts_does_not_block(tmp_path):
+    base = {"stg": STG, "fct": f"select doubled, o.coupon from {{{{ ref('stg') }}}}, {ORDERS} o"}
+    edit = {"fct": f"select doubled, o.coupon from {ORDERS} o"}
+    assert alarms(check(tmp_path, base, edit)) == {"unchecked fct not_in_catalog"}
+
+
+def test_a_source_may_have_taken_over_a_column_that_the_model_made(tmp_path):
+    edit = {"stg": STG.replace("amount * 2 as ", "")}
+    assert alarms(check(tmp_path, {"stg": STG}, edit)) == {"unchecked stg not_in_catalog"}
+
+
+@pytest.mark.parametrize(
+    ("head_options", "expected"),
+    [({}, "unchecked new not_in_catalog"), (FRESH, "fails new ambiguous_column")],
+)
+def test_a_column_that_only_an_older_catalog_lists_makes_no_name_ambiguous(
+    tmp_path, head_options, expected
+):
+    base = {"stg": "select 1 as id, 'a' as tier"}
+    edit = {"new": f"select tier from {{{{ ref('stg') }}}} s join {CUSTOMERS} c on c.id = s.id"}
+    assert alarms(check(tmp_path, base, edit, head_options=head_options)) == {expected}
+
+
+def test_a_new_version_is_held_against_the_union_that_ran(tmp_path):
+    sql = f"select * from {CUSTOMERS} union all select id, name, tier from {CUSTOMERS}"
+    base = {"v1": sql, "+v1": {"name": "both", "version": 1}}
+    edit = {"v2": sql.replace(" name,", ""), "+v2": {"name": "both", "version": 2}}
+    assert alarms(check(tmp_path, base, edit, catalog={})) == {"fails v2 union_mismatch"}

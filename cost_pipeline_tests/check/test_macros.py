@@ -1,0 +1,115 @@
+"""Macros whose output a Slim CI compile, or the live warehouse, gets wrong."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from cost_pipeline.manifest.load import load_project
+from cost_pipeline_tests.check.projects import alarms, check, config, incremental, write_project
+
+ORDERS = "{{ source('raw', 'orders') }}"
+UNCOMPILED = {"schema": "ci", "only": {"other"}}
+
+
+def macro(name, body):
+    return {f"macro:{name}": f"{{% macro {name}(x) %}}{body}{{% endmacro %}}"}
+
+
+TAXED = macro("taxed", "({{ x }} * {{ var('rate') }})")
+
+
+def var_changes(tmp_path, macros, call, read):
+    base = macros | {
+        "@vars": {"rate": 2},
+        "other": "select 1 as n",
+        "stg": f"select id, amount * 2 as twice, {{{{ {call} }}}} as gross, day from {ORDERS}",
+        "fct": incremental(f"select {read}, day from {{{{ ref('stg') }}}}"),
+    }
+    return alarms(check(tmp_path, base, {"@vars": {"rate": 3}}, head_options=UNCOMPILED))
+
+
+@pytest.mark.parametrize(
+    ("macros", "call"),
+    [(TAXED, "taxed('amount')"), (TAXED | macro("net", "{{ taxed(x) }} - 2"), "net('amount')")],
+)
+def test_a_var_inside_a_macro_reaches_only_what_reads_it(tmp_path, macros, call):
+    assert var_changes(tmp_path / "a", macros, call, "gross") == {"diverges fct logic_drift"}
+    assert var_changes(tmp_path / "b", macros, call, "twice") == set()
+
+
+@pytest.mark.parametrize(
+    ("macros", "call"),
+    [
+        (TAXED, "taxed(var('rate'))"),
+        (TAXED, "taxed(taxed('amount'))"),
+        (TAXED, "taxed('amount') | upper"),
+        (macro("taxed", "{{ x }} * {{ var('rate') + 1 }}"), "taxed('amount')"),
+        (macro("taxed", "{% if var('rate') > 2 %}0{% else %}{{ x }}{% endif %}"), "taxed('id')"),
+        (TAXED | macro("net", "{{ taxed(taxed(x)) }}"), "net('amount')"),
+    ],
+)
+def test_a_var_that_is_more_than_written_out_needs_a_compile(tmp_path, macros, call):
+    assert "unchecked stg not_compiled" in var_changes(tmp_path, macros, call, "twice")
+
+
+def test_the_text_of_a_hooks_macro_is_not_kept(tmp_path):
+    files = macro("export", "copy '{{ var('rate') }}' key 'hush'") | {"@vars": {"rate": 2}}
+    files["stg"] = config(post_hook="{{ export(1) }}") + "select 1 as n"
+    project = load_project(write_project(tmp_path, files), tmp_path)
+    assert "hush" not in repr(project.macros)
+    assert "=" not in project.vars["rate"]
+
+
+def stale_union(*_, **__):
+    """What dbt_utils writes while the warehouse still has base's tables."""
+    return " union all ".join(
+        f'(select cast(\'{table}\' as text) as _dbt_source_relation, cast("id" as bigint) as "id", '
+        f'cast({status} as text) as "status", cast("day" as date) as "day" '
+        f'from "db"."prod"."{table}")'
+        for table, status in (("web", '"status"'), ("till", "null"))
+    )
+
+
+LIVE = {"dbt_utils": SimpleNamespace(union_relations=stale_union)}
+PARTS = {
+    "web": f"select id, status, day from {ORDERS}",
+    "till": f"select id, day from {ORDERS}",
+    "states": "select status from {{ ref('sales') }}",
+    "fct": incremental("select id, day from {{ ref('sales') }}", on_schema_change="fail"),
+    "wide": incremental("select * from {{ ref('sales') }}", on_schema_change="fail"),
+}
+CALLS = (
+    "{{ dbt_utils.union_relations([ref('web'), ref('till')]) }}",
+    "{% set both = [ref('web'), ref('till')] %}\n"
+    "select * from ({{ dbt_utils.union_relations(relations=both, where=none) }}) as u",
+)
+REFUSED = "fails wide schema_change_refused"
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        ({"web": PARTS["till"]}, {"fails states broken_ref", REFUSED}),
+        ({"till": f"select id, day, amount from {ORDERS}"}, {REFUSED}),
+        ({"till": PARTS["web"]}, {"diverges wide logic_drift"}),
+    ],
+)
+def test_union_relations_is_expanded_again(tmp_path, call, edit, expected):
+    assert alarms(check(tmp_path, PARTS | {"sales": call}, edit, globals=LIVE)) == expected
+
+
+def test_union_relations_leaves_out_what_it_is_told_to(tmp_path):
+    call = "{{ dbt_utils.union_relations([ref('web'), ref('till')], exclude=['AMOUNT']) }}"
+    edit = {"till": f"select id, day, amount from {ORDERS}"}
+    assert check(tmp_path, PARTS | {"sales": call}, edit, globals=LIVE).verdict == "safe"
+
+
+def test_union_relations_over_a_computed_list_is_not_checked(tmp_path):
+    call = (
+        "{% set both = [ref('web')] %}{{ both.append(ref('till')) or '' }}"
+        + CALLS[1].split("\n")[1]
+    )
+    report = check(tmp_path, PARTS | {"sales": call}, {"web": PARTS["till"]}, globals=LIVE)
+    assert report.verdict == "review"
+    assert "unchecked sales live_columns" in alarms(report)

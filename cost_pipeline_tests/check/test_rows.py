@@ -1,0 +1,130 @@
+"""Grouping, and which changes of rows and order an existing table survives."""
+
+import pytest
+
+from cost_pipeline_tests.check.projects import alarms, check, config, incremental
+
+ORDERS, CUSTOMERS = "{{ source('raw', 'orders') }}", "{{ source('raw', 'customers') }}"
+STG = f"select id, status, amount, day from {ORDERS}"
+
+
+@pytest.mark.parametrize("catalog", [{}, {"catalog": {}}])
+@pytest.mark.parametrize(
+    ("sql", "fails"),
+    [
+        ("select status, count(*) as n from {}", True),
+        ("select day, upper(status) as s, count(*) as n from {} group by day", True),
+        (
+            "select status, date_trunc(day, month) as m from {} group by date_trunc(day, month)",
+            True,
+        ),
+        ("select status, day from {} group by rollup (day)", True),
+        ("select day from {} group by 1 having amount > 1", True),
+        ("select big, day from (select amount > 9 as big, day from {}) group by day", True),
+        ("select upper(status) as s, count(*) as n from {} group by s having n > 1", False),
+        ("select day + 1 as d, my_udaf(amount) as n from {} group by day", False),
+        ("select status, count(*) over () as n from {}", False),
+        ("select status, day, count(*) as n from {} group by all", False),
+        ("select status, (select max(id) from {}) as n from {}", False),
+        ("select 'all' as scope, current_date as d, max(amount) as n from {}", False),
+    ],
+)
+def test_a_column_that_is_neither_grouped_nor_aggregated(tmp_path, sql, fails, catalog):
+    edit = {"new": sql.replace("{}", ORDERS)}
+    report = check(tmp_path, {"stg": STG}, edit, adapter="bigquery", **catalog)
+    assert alarms(report) == ({"fails new ungrouped_column"} if fails else set())
+
+
+def test_postgres_may_group_a_source_by_its_primary_key(tmp_path):
+    edits = {
+        "raw": f"select id, name from {CUSTOMERS} group by id",
+        "built": "select id, status from {{ ref('stg') }} group by id",
+    }
+    report = check(tmp_path, {"stg": STG}, edits, adapter="postgres")
+    assert alarms(report) == {"fails built ungrouped_column"}
+
+
+def test_a_table_that_is_rewritten_by_key_takes_more_rows_but_not_fewer(tmp_path):
+    inner = (
+        f"select distinct o.id, c.tier from {ORDERS} o join {CUSTOMERS} c on c.id = o.customer_id"
+    )
+    left = inner.replace(" join", " left join")
+    fct = incremental("select * from {{ ref('stg') }}", filtered=False, unique_key="id")
+    assert alarms(check(tmp_path / "a", {"stg": inner, "fct": fct}, {"stg": left})) == set()
+    report = check(tmp_path / "b", {"stg": left, "fct": fct}, {"stg": inner})
+    assert alarms(report) == {"diverges fct logic_drift"}
+
+
+@pytest.mark.parametrize("is_tested", [True, False])
+def test_a_unique_column_makes_distinct_and_the_rest_of_a_key_idle(tmp_path, is_tested):
+    fct = incremental("select id, status, day from {{ ref('stg') }}", unique_key=["id", "day"])
+    base = {"stg": STG, "same": fct, "keyed": fct, "test:t": "select id from {{ ref('stg') }}"}
+    base["+t"] = {"test_metadata": {"name": "unique"}, "column_name": "id"} if is_tested else {}
+    edits = {
+        "same": fct.replace("select id", "select distinct id"),
+        "keyed": fct.replace("'day'", "'status'"),
+    }
+    expected = set() if is_tested else {"diverges same logic_drift", "diverges keyed key_changed"}
+    assert alarms(check(tmp_path, base, edits)) == expected
+
+
+def test_doubled_rows_reach_the_tables_that_read_old_rows_again(tmp_path):
+    sql = "select id, day from {{ ref('log') }}"
+    counts = "select day, count(*) as n from {{ ref('log') }} group by day"
+    merge = {"filtered": False, "incremental_strategy": "merge"}
+    base = {
+        "log": incremental(STG),
+        "later": incremental(sql),
+        "overlaps": incremental(sql, unique_key="id").replace("day >", "day >="),
+        "merged": incremental(sql, unique_key="id", **merge),
+        "counted": incremental(counts, unique_key="day", **merge),
+        "rebuilt": incremental(sql, full_refresh=True),
+    }
+    assert alarms(check(tmp_path, base, {"log": incremental(STG, filtered=False)})) == {
+        "diverges log duplicate_rows",
+        *(f"diverges {name} inherited_drift" for name in ("overlaps", "counted", "rebuilt")),
+    }
+
+
+@pytest.mark.parametrize("strategy", ["replace_where", "merge"])
+@pytest.mark.parametrize(
+    ("mode", "columns", "by_name", "whole"),
+    [
+        ("ignore", "status, id, amount, day", (), ["diverges fct inserted_by_position"]),
+        ("ignore", "id, status, amount, day, 1 as n", ["column_never_lands"], None),
+        ("append_new_columns", "id, status, amount, day, null as n", (), ()),
+        (
+            "append_new_columns",
+            "id, null as n, status, amount, day",
+            (),
+            ["diverges fct inserted_by_position"],
+        ),
+    ],
+)
+def test_databricks_inserts_some_results_whole(tmp_path, strategy, mode, columns, by_name, whole):
+    fct = incremental(STG, incremental_strategy=strategy, on_schema_change=mode)
+    edit = {"fct": fct.replace("id, status, amount, day", columns)}
+    expected = {f"diverges fct {rule}" for rule in by_name}
+    if strategy == "replace_where":
+        expected = {"fails fct schema_change_refused"} if whole is None else set(whole)
+    assert alarms(check(tmp_path, {"fct": fct}, edit, adapter="databricks")) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [("id,town,zone", set()), ("id,zone,city", {"diverges places seed_misloaded"})],
+)
+def test_duckdb_loads_a_seed_by_position(tmp_path, header, expected):
+    base = {"stg": STG, "seed:places": "id,city,zone\n1,a,b\n"}
+    report = check(tmp_path, base, {"seed:places": f"{header}\n1,a,b\n"})
+    assert alarms(report) == expected
+    assert report.full_refresh_command.endswith("--select places")
+
+
+def test_an_ephemeral_model_that_becomes_a_view_in_slim_ci(tmp_path):
+    fct = incremental("select * from {{ ref('stg') }}")
+    inlined = {"compiled_code": "select * from __dbt__cte__stg"}
+    base = {"stg": config(materialized="ephemeral") + STG, "fct": fct, "+fct": inlined, "x": STG}
+    report = check(tmp_path, base, {"stg": STG, "+fct": None}, head_options={"schema": "ci"})
+    assert alarms(report) == set()
+    assert [(r.kind, r.name) for r in report.changes[0].reasons] == [("ref", "stg")]
