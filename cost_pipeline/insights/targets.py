@@ -37,3 +37,10 @@ def target_stages(costliest_first: Sequence[str], settings: Settings) -> dict[st
         # dbt names a new profile's only target `dev`, and many teams deploy with it.
         stages[costliest_first[0]] = "production"
     return stages
+
+
+def is_production(target: str, settings: Settings) -> bool:
+    """By the settings and its name alone, with no ledger to compare it with."""
+    if listed := settings.check.cost.production_targets:
+        return target in listed
+    return stage_of(target, settings.report.non_production_targets) == "production"

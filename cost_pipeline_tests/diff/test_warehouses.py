@@ -137,6 +137,16 @@ def test_bytes_have_no_price_on_the_profiles_reservation(bigquery, tmp_path):
     assert (cost["monthly_delta"], cost["nodes"][0]["prepaid"]) == (None, True)
 
 
+def test_a_development_targets_dollars_are_no_upper_bound(bigquery, tmp_path):
+    limited = ("--format", "json", "--max-monthly-increase", "1000")
+    assert json.loads(bigquery[2](*limited).stdout)["cost"]["high"] is not None
+    file = tmp_path / "repo/profiles.yml"
+    file.write_text(file.read_text().replace('"prod"', '"dev"'))
+    result = json.loads(bigquery[2](*limited).stdout)
+    assert result["cost"]["high"] is None
+    assert "max_monthly_increase" in [finding["rule"] for finding in result["findings"]]
+
+
 def test_an_expired_token_is_no_pass(bigquery):
     warehouse, _, diff = bigquery
     warehouse.token = "renewed"
@@ -159,10 +169,12 @@ def test_a_profiles_service_account_signs_in(tmp_path, method):
     assert connection._client._credentials.service_account_email == "dbt@example.com"
 
 
-def scripted_duckdb(folder, base, head):
+def scripted_duckdb(folder, base, head, *arguments):
     sides = ([manifest(models, built={}, adapter="duckdb")] * 2 for models in (base, head))
     root, dbt = scripted_repository(folder, *sides, {"type": "duckdb", "path": ":memory:"})
-    return json.loads(run_cli("diff", "--dbt", dbt, "--format", "json", cwd=root).stdout)
+    return json.loads(
+        run_cli("diff", "--dbt", dbt, "--format", "json", *arguments, cwd=root).stdout
+    )
 
 
 def test_sql_that_the_warehouse_refuses_is_no_pass(tmp_path):
@@ -170,6 +182,13 @@ def test_sql_that_the_warehouse_refuses_is_no_pass(tmp_path):
     result = scripted_duckdb(tmp_path, base, head)
     assert result["verdict"] == "review"
     assert "uper" in result["not_checked"][0]["message"]
+
+
+def test_a_python_model_is_listed_as_not_compared(tmp_path):
+    python = "def model(dbt, session): return {}"
+    base, head = ({"m": Model(python.format(n), config={"language": "python"})} for n in (1, 2))
+    [data] = scripted_duckdb(tmp_path, base, head, "--execute")["data"]
+    assert "not a SQL model" in data["problems"][0]
 
 
 def test_among_many_changed_models_a_type_that_only_the_warehouse_knows_is_found(tmp_path):
@@ -203,19 +222,8 @@ def test_execute_on_databricks(tmp_path):
             "http_path": f"/sql/1.0/warehouses/{warehouse.warehouse_id}",
         }
         root, dbt = repository(tmp_path, output)
-        assert_figures(
-            run_cli(
-                "diff",
-                "--dbt",
-                dbt,
-                "--execute",
-                "--column",
-                "status",
-                "--format",
-                "json",
-                cwd=root,
-            )
-        )
+        arguments = ("--execute", "--column", "status", "--format", "json")
+        assert_figures(run_cli("diff", "--dbt", dbt, *arguments, cwd=root))
 
 
 def test_duckdb_is_read_only_and_time_limited(tmp_path):
@@ -255,11 +263,15 @@ def test_an_interruption_stops_both_compiles_and_leaves_nothing(tmp_path, interr
         "COST_PIPELINE_HOME": str(tmp_path / "home"),
     }
     command = [sys.executable, "-m", "cost_pipeline", "diff", "--dbt", dbt]
-    with subprocess.Popen(command, cwd=root, env=os.environ | variables) as process:
+    with subprocess.Popen(
+        command, cwd=root, env=os.environ | variables, stderr=subprocess.PIPE
+    ) as process:
         while len(calls(dbt)) < 2 and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(interruption)
-    assert process.returncode == 130
+        assert b"Traceback" not in process.stderr.read()
+    # Python ends by the signal itself if that came inside an `exec`. A shell shows both as 130.
+    assert process.returncode in (130, -signal.SIGINT)
     assert len(calls(dbt)) == 2
     for call in calls(dbt):
         with pytest.raises(ProcessLookupError):

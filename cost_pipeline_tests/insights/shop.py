@@ -2,10 +2,10 @@
 
 import json
 import os
-import subprocess
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from unittest import mock
 
 from cost_pipeline.demo.bills.bigquery import write_bigquery
 from cost_pipeline.demo.bills.databricks import Warehouse, write_databricks
@@ -13,6 +13,7 @@ from cost_pipeline.demo.bills.workload import Routine, Step, simulate, write_row
 from cost_pipeline.manifest.project import Relation
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.import_files import import_files
+from cost_pipeline_tests.checkout.repository import commit
 
 FIRST = date(2026, 3, 2)
 NOW = datetime(2026, 4, 20, 9, tzinfo=UTC)
@@ -147,17 +148,9 @@ def _write_dbt_cloud(folder, statements):
 
 
 def _commit(repository, day, subject, file):
-    (repository / file).parent.mkdir(parents=True, exist_ok=True)
-    (repository / file).write_text(subject)
-    dated = os.environ | dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{day}T15:00Z")
-    for command in (
-        ["-c", "init.defaultBranch=main", "init"],
-        ["add", "."],
-        ["commit", "-m", subject],
-        ["rev-parse", "HEAD"],
-    ):
-        output = subprocess.check_output(["git", *command], cwd=repository, env=dated, text=True)
-    return output.strip()
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{day}T15:00Z")
+    with mock.patch.dict(os.environ, dates):
+        return commit(repository, {file: subject}, subject)
 
 
 def make_shop(folder):
@@ -177,9 +170,9 @@ def make_shop(folder):
     import_files([exports], settings)
 
     _commit(repository, FIRST, "Start", "dbt/models/orders.sql")
-    commit = _commit(
+    merge = _commit(
         repository, MERGED, f"Join {MARKUP} for {PERSON} (#12)", "dbt/models/orders.sql"
     )
     _commit(repository, MERGED + timedelta(1), "Tidy events (#13)", "dbt/models/events.sql")
     _commit(repository, MERGED + timedelta(1), "Query orders by hand", "scratch/orders.sql")
-    return Shop(settings, repository, commit)
+    return Shop(settings, repository, merge)

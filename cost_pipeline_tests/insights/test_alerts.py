@@ -80,6 +80,13 @@ def test_a_failed_webhook_stops_no_other_and_is_tried_again(settings, slack, cap
     assert kinds(settings) == ["step"]
 
 
+def test_a_file_that_cannot_be_written_stops_no_other_destination(settings, slack, tmp_path):
+    routes = (Route("finance", file=tmp_path),)
+    with pytest.raises(ServiceError, match="Cannot write"):
+        send_alerts(alerting(settings, webhook_variable="HOOK_ALL", routes=routes), now=NOW)
+    assert list(slack.messages) == ["everyone"]
+
+
 def test_an_unset_webhook_variable_is_named(settings):
     with pytest.raises(ServiceError, match="NO_SUCH_HOOK: It is not set"):
         send_alerts(alerting(settings, webhook_variable="NO_SUCH_HOOK"), now=NOW)

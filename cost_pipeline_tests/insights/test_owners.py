@@ -2,8 +2,11 @@ import pytest
 
 from cost_pipeline.insights.nodes import Lineage, NodeInfo, NodeKey
 from cost_pipeline.insights.privacy import without_emails
-from cost_pipeline.insights.targets import stage_of
+from cost_pipeline.insights.targets import stage_of, target_stages
 from cost_pipeline.insights.teams import Teams
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.cost_policy import CostPolicy
+from cost_pipeline.settings.policy import Policy
 from cost_pipeline.settings.reporting import TeamRule
 
 
@@ -55,3 +58,17 @@ def test_each_person_keeps_one_number():
         "dbt (acme)",
         "pkg@1.2.3",
     )
+
+
+@pytest.mark.parametrize(
+    ("targets", "listed", "production"),
+    [
+        (["dev", "ci"], (), ["dev"]),
+        (["dev", "qa", "default"], (), ["default"]),
+        (["ana", "live", "pr_1"], ("live",), ["live"]),
+    ],
+)
+def test_productions_targets_are_told_from_all_that_a_ledger_holds(targets, listed, production):
+    settings = Settings(check=Policy(cost=CostPolicy(production_targets=listed)))
+    stages = target_stages(targets, settings)
+    assert [target for target in targets if stages[target] == "production"] == production

@@ -1,10 +1,12 @@
 """Pricing by dry run, through the real client."""
 
+from datetime import date
 from decimal import Decimal
 
 import pytest
 
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
+from cost_pipeline.check.cost.usage import NodeUsage, Usage
 from cost_pipeline.render.check.cost import cost_headline, cost_notes, cost_table
 from cost_pipeline_tests.pricing.changes import CHANGES, LATER_CHANGES, edit
 from cost_pipeline_tests.pricing.harness import price, serving
@@ -288,3 +290,14 @@ def test_a_new_incremental_model_is_priced_or_bounded_apart_from_its_first_build
     bounded, _ = priced("event_id > (select max(event_id) from {{ this }})")
     assert bounded.monthly_delta is None
     assert bounded.high == pytest.approx(30 * first_build)
+
+
+@pytest.mark.parametrize(("times", "method"), [(1, "dry_run"), (50, "scaled_by_dry_run")])
+def test_history_scales_a_dry_run_on_a_development_targets_smaller_tables(estimator, times, method):
+    [here] = price(WIDER, estimator=estimator).cost.nodes
+    seen = {here.node: NodeUsage(30, 30, here.base.amount * times)}
+    usage = Usage(first_day=date(2026, 1, 1), last_day=date(2026, 1, 30), projects={"shop": seen})
+    extras = CostExtras(development_target="dev")
+    [row] = price(WIDER, estimator=estimator, usage=usage, extras=extras).cost.nodes
+    assert row.method == method
+    assert row.monthly_delta == pytest.approx(here.monthly_delta * times, rel=Decimal("0.001"))

@@ -2,11 +2,12 @@
 
 import json
 import re
-import subprocess
 import uuid
 from pathlib import PurePosixPath
 
+from cost_pipeline.checkout.git import Git
 from cost_pipeline.forges.names import manifest_artifact
+from cost_pipeline_tests.checkout.repository import write
 
 STG_ORDERS = "select id, amount, coupon from {{ source('raw', 'orders') }}"
 FCT_ORDERS = "select id, amount, coupon from {{ ref('stg_orders') }}"
@@ -45,18 +46,7 @@ SOURCE_COLUMNS = ("id", "amount", "coupon", "note")
 
 
 def git(folder, *arguments):
-    done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        if content is None:
-            (folder / name).unlink()
-        else:
-            (folder / name).write_text(content)
+    return Git(folder).run(*map(str, arguments))
 
 
 def imitate_dbt(files, name="shop", source_columns=SOURCE_COLUMNS, source=("raw", "orders")):

@@ -11,6 +11,7 @@ from cost_pipeline.checkout.git import Git
 from cost_pipeline.errors import InputError
 from cost_pipeline.rest import RefusedError
 from cost_pipeline.settings.platforms import DbtCloudSettings
+from cost_pipeline.settings.reporting import AlertSettings, Route
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.workflows.pull_requests import follow, judge, publish
 from cost_pipeline.workflows.push import push_target
@@ -220,7 +221,10 @@ def test_artifacts_that_cannot_be_trusted_are_refused(forge, team, pipeline):
     assert not team.status(stale)[1].startswith("Safe")
 
 
-def test_a_fork_is_never_compiled_here(forge, team, pipeline, tmp_path):
+def test_a_fork_is_never_compiled_here(forge, team, pipeline, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEAM_HOOK", "a team's webhook")
+    alerts = AlertSettings(routes=(Route("finance", "TEAM_HOOK"),))
+    pipeline.settings = dataclasses.replace(pipeline.settings, alerts=alerts)
     dbt = tmp_path / "dbt"
     dbt.write_text(f"#!/bin/sh\nenv > {tmp_path}/seen\necho 'select customer_secret'\nexit 1\n")
     dbt.chmod(0o755)
@@ -233,6 +237,7 @@ def test_a_fork_is_never_compiled_here(forge, team, pipeline, tmp_path):
     own = team.open("own", DRIFT, ci=False)
     pipeline.check_pulls()
     assert forge.token not in (tmp_path / "seen").read_text()
+    assert "a team's webhook" not in (tmp_path / "seen").read_text()
     assert "could not compile" in team.comment(own)
     assert "customer_secret" not in team.comment(own)
 

@@ -22,6 +22,8 @@ class CostExtras(Struct, frozen=True, kw_only=True):
     """The same sides, compiled with `--full-refresh`."""
     project_path: str = ""
     """The dbt project's folder in its repository, which path limits start from."""
+    development_target: str | None = None
+    """Set when both sides were compiled for a target whose tables may be only samples."""
 
     def paths_of(self, node: Node) -> tuple[str, str]:
         """A node's file, from the dbt project and from the repository."""

@@ -10,6 +10,7 @@ from cost_pipeline.check.data.sides import differing_nodes
 from cost_pipeline.check.report import NotChecked, Report
 from cost_pipeline.check.verdict import decide
 from cost_pipeline.errors import ServiceError
+from cost_pipeline.insights.targets import is_production
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import Settings
@@ -45,11 +46,13 @@ def check_compiles(
     files = changed_sql_files(workspace.git, workspace.base_commit, None, subdirectory)
     base, head = _versions(workspace, compiler, full_refresh=False)
     whole = _versions(workspace, compiler, full_refresh=True) if request.full_refresh else None
+    target = workspace.profile.target
     extras = CostExtras(
         sql_files=files,
         base_full_refresh=whole and whole[0].project,
         head_full_refresh=whole and whole[1].project,
         project_path=subdirectory,
+        development_target=None if is_production(target, settings) else target,
     )
     with stage("Checking the change"):
         report = check_projects(

@@ -41,16 +41,13 @@ def models_to_compare(
         chosen = select(nodes, selectors)
     else:
         chosen = changed | graph.descendants(changed) if downstream else changed
-    return [
-        uid
-        for uid in graph.in_build_order(chosen)
-        if nodes[uid].resource_type == "model" and nodes[uid].language == "sql"
-    ]
+    return [uid for uid in graph.in_build_order(chosen) if nodes[uid].resource_type == "model"]
 
 
 def worth_describing(base: Project, head: Project, uids: list[str]) -> list[str]:
     """Past a screenful, leave out the models whose SQL proves their columns and types unchanged."""
     uids = [uid for uid in uids if uid in base.nodes and uid in head.nodes]
+    uids = [uid for uid in uids if head.nodes[uid].language == "sql"]
     if len(uids) <= _ALWAYS_DESCRIBED:
         return uids
     comparison = Comparison(base, head)

@@ -9,7 +9,7 @@ from typing import Any
 
 from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.checkout.dbt import DbtOptions
-from cost_pipeline.settings.sources import parse_yaml
+from cost_pipeline.settings.sources import overlay, parse_yaml
 
 Stage = Callable[[str], AbstractContextManager[object]]
 """Shows a named step while it runs. Several can run at once."""
@@ -39,10 +39,4 @@ class DiffRequest:
         if self.full_refresh_vars is None:
             return self.dbt.vars
         overrides = parse_yaml(self.full_refresh_vars.encode(), "--full-refresh-vars")
-        return json.dumps(_merged(self.variables, overrides), default=str)
-
-
-def _merged(under: Any, over: Any) -> Any:
-    if not (isinstance(under, dict) and isinstance(over, dict)):
-        return over
-    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+        return json.dumps(overlay(self.variables, overrides), default=str)

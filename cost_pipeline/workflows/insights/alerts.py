@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-import msgspec
 from filelock import FileLock
+from msgspec.structs import asdict
 
 from cost_pipeline.check.causes import short_name
 from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
@@ -21,6 +21,7 @@ from cost_pipeline.insights.alerts import (
 )
 from cost_pipeline.insights.digest import weekly_digest
 from cost_pipeline.insights.periods import WEEK
+from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.slack import slack_message
 from cost_pipeline.settings import Settings
 from cost_pipeline.slack import post_message
@@ -81,7 +82,8 @@ def send_alerts(
                     sent.append(shown)
     if failures:
         causes = " ".join(
-            f"${to.webhook_variable}: {error.cause}" for to, error in failures.items()
+            f"${to.webhook_variable}: {error.cause}" if to.webhook_variable else error.cause
+            for to, error in failures.items()
         )
         raise ServiceError(
             f"{len(sent)} alerts were sent. {causes}", next(iter(failures.values())).fix
@@ -163,8 +165,11 @@ def _deliver(alert: Alert, to: _Destination, settings: Settings, now: datetime) 
             raise InputError("It is not set.", "Set it to the Slack webhook's URL.")
         post_message(url, slack_message(alert, settings.alerts.report_url))
     if to.file:
-        to.file.parent.mkdir(parents=True, exist_ok=True)
-        with to.file.open("ab") as file:
-            file.write(
-                msgspec.json.encode({"sent_at": now, **msgspec.structs.asdict(alert)}) + b"\n"
-            )
+        try:
+            to.file.parent.mkdir(parents=True, exist_ok=True)
+            with to.file.open("ab") as file:
+                file.write(compact_json({"sent_at": now, **asdict(alert)}) + b"\n")
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {to.file}: {error.strerror}.", "Check the path."
+            ) from None

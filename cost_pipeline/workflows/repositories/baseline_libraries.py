@@ -9,6 +9,7 @@ from urllib.parse import quote
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import baseline_artifact
 from cost_pipeline.forges.protocol import Forge
+from cost_pipeline.manifest.project import Project
 from cost_pipeline.store.baseline_files import (
     BASELINE_FILE,
     Baseline,
@@ -19,9 +20,12 @@ from cost_pipeline.store.baseline_files import (
 from cost_pipeline.store.records import Merge
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.pricing.usage import USAGE_FILE
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 from cost_pipeline.workflows.repositories.provenance import fetch_artifact
 
 _ARTIFACT_LOOKUPS = 25
+_FEWEST_MODELS_TO_TELL = 4
+_LEAST_SHARED = 0.25
 
 
 class Found(NamedTuple):
@@ -35,6 +39,32 @@ def name_taken(holder: Merge) -> InputError:
     return InputError(
         f"The dbt project in `{holder.place}` is also named `{holder.project}`.",
         "Give each project a `name` of its own in dbt_project.yml.",
+    )
+
+
+def refuse_namesake(
+    state: State, commit: str, project: Project, scope: ProjectScope | None
+) -> None:
+    """Refuse to store a project over an unrelated one that has the same name."""
+    stored = state.merges(project=project.name)
+    if not stored or (scope and scope.holds(commit, stored[-1].commit)):
+        return
+    ours, theirs = map(_own_models, (project, state.baseline(project.name, stored[-1].commit)))
+    smaller = min(len(ours), len(theirs))
+    if smaller >= _FEWEST_MODELS_TO_TELL and len(ours & theirs) < smaller * _LEAST_SHARED:
+        raise InputError(
+            f"The store holds another dbt project named `{project.name}`: its baseline at "
+            f"{stored[-1].commit[:12]} shares {len(ours & theirs)} of these {len(ours)} models.",
+            "Give each project a `name` of its own in dbt_project.yml. If it is the same project, "
+            "push from a clone whose history holds that commit.",
+        )
+
+
+def _own_models(project: Project | None) -> set[str]:
+    return (
+        {uid for uid in project.nodes if uid.startswith(f"model.{project.name}.")}
+        if project
+        else set()
     )
 
 

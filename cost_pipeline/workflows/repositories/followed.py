@@ -105,10 +105,13 @@ class Followed:
         return str(run.id)
 
     def _secret_variables(self) -> tuple[str, ...]:
-        cloud = self.settings.dbt_cloud
-        forges = map(_token_variable, self.settings.repositories)
-        others = (cloud.token_variable if cloud else None, self.settings.alerts.webhook_variable)
-        return (*forges, *filter(None, others))
+        """Ours alone. Databricks' are left, since the dbt profile often signs in with them."""
+        settings = self.settings
+        forges = map(_token_variable, settings.repositories)
+        services = (
+            each and each.token_variable for each in (settings.dbt_cloud, settings.bigquery)
+        )
+        return (*forges, *filter(None, services), *settings.alerts.webhook_variables)
 
 
 def locate(settings: Settings, place: str) -> tuple[Followed, ProjectSettings]:

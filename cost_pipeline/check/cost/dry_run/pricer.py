@@ -1,10 +1,19 @@
 """Price a node from dry runs of both sides."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from decimal import Decimal
 
 from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.cost.amounts import UNKNOWN, ZERO, Range, difference, total
+from cost_pipeline.check.cost.amounts import (
+    INFINITY,
+    NOTHING,
+    UNKNOWN,
+    ZERO,
+    Range,
+    difference,
+    total,
+)
 from cost_pipeline.check.cost.dry_run.builds import QUERY, Build, Builds
 from cost_pipeline.check.cost.dry_run.runner import TIB, DryRuns, NoScanError
 from cost_pipeline.check.cost.extras import CostExtras
@@ -14,8 +23,8 @@ from cost_pipeline.check.cost.usage import NodeUsage
 from cost_pipeline.check.cost.walks import node_on, runs_sql
 from cost_pipeline.check.statements import SIDES, Side
 
-# Slot time follows bytes only loosely.
-_SLOT_SLACK = 2
+# Slot time, or production's cost, follows the bytes of a dry run only loosely.
+_SCALING_SLACK = 2
 
 
 class DryRunPricer:
@@ -39,20 +48,27 @@ class DryRunPricer:
         if observed and observed.bytes_billed and "base" in builds:
             builds = _calibrated(builds, observed.bytes_billed)
         prepaid = prepaid or self._per_byte is None
-        per_byte = _share_per_byte(observed, builds.get("base")) if prepaid else self._per_byte
+        seen_per_byte = _share_per_byte(observed, builds.get("base"))
+        target = self._extras.development_target
+        is_sample = bool(target) and not _is_near(seen_per_byte, self._per_byte)
+        is_scaled = prepaid or (is_sample and seen_per_byte is not None)
+        per_byte = seen_per_byte if is_scaled else self._per_byte
         method: Method = "scaled_by_dry_run"
-        if not prepaid:
+        if not is_scaled:
             method = "dry_run_inlined" if any(b.inlined for b in builds.values()) else "dry_run"
         base, head = (_cost(builds.get(side), per_byte, method) for side in SIDES)
         delta = head.dollars - base.dollars
         if per_byte is not None and not gaps:
             delta = difference(builds["base"].parts, builds["head"].parts) * per_byte  # type: ignore[arg-type]
-            delta = delta.widened(_SLOT_SLACK if prepaid else 1)
+            delta = delta.widened(_SCALING_SLACK if is_scaled else 1)
         gap = gaps.get("head") or gaps.get("base")
         if gap is None and per_byte is None:
             gap = Gap("no_price", "its bytes have no price, and it has no history to scale")
         refreshes = (self._full_refresh(side, uid, per_byte, method) for side in SIDES)
-        return Quote(base, head, delta, method, prepaid, gap, *refreshes)
+        quote = Quote(base, head, delta, method, prepaid, gap, *refreshes)
+        return (
+            _at_least(quote, target) if target and is_sample and not (is_scaled or gap) else quote
+        )
 
     def _full_refresh(
         self, side: Side, uid: str, per_byte: Decimal | None, method: Method
@@ -68,6 +84,27 @@ class DryRunPricer:
         return _attempt(lambda: self._builds.full_refresh(side, node, sql), per_byte, method)
 
 
+def _is_near(seen: Decimal | None, price: Decimal | None) -> bool:
+    """Production pays about what the dry run says, so the tables are as large as its own."""
+    return seen is not None and price is not None and seen <= price * _SCALING_SLACK
+
+
+def _at_least(quote: Quote, target: str) -> Quote:
+    """Production's tables may be any number of times as large."""
+    more, is_saving = Range(ZERO, ZERO, INFINITY), quote.delta.high < 0
+    refresh = quote.head_full_refresh
+    message = (
+        f"its dry run read the tables of the target `{target}`, which may be smaller than "
+        "production's; pass production's --target"
+    )
+    return replace(
+        quote,
+        delta=quote.delta - more if is_saving else quote.delta + more,
+        gap=Gap("development_target", message),
+        head_full_refresh=refresh and replace(refresh, dollars=refresh.dollars + more),
+    )
+
+
 def _attempt(build: Callable[[], Build], per_byte: Decimal | None, method: Method) -> Cost:
     try:
         return _cost(build(), per_byte, method)
@@ -80,7 +117,7 @@ def _cost(build: Build | None, per_byte: Decimal | None, method: Method) -> Cost
         return Cost()
     if not build.parts:
         return FREE
-    size = sum(build.parts.values(), Range.exactly(0))
+    size = sum(build.parts.values(), NOTHING)
     written = total({key: part for key, part in build.parts.items() if key[0] != QUERY})
     return Cost(
         UNKNOWN if per_byte is None else size * per_byte,
