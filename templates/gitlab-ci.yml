@@ -16,7 +16,10 @@
     PROJECT_DIR: "."
     TARGET_DIR: ""
     EXTRAS: ""
-  before_script: []  # Not the project's default, which would run its code beside the token.
+  # Not the project's defaults, which would run its code beside the token.
+  before_script: []
+  after_script: []
+  cache: []
   script:
     - |
       UV_TOOL_BIN_DIR=$(mktemp -d) && export UV_TOOL_BIN_DIR

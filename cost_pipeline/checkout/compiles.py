@@ -1,7 +1,6 @@
 """Compile a commit, or the working tree, without writing to the user's project."""
 
 import dataclasses
-import hashlib
 import os
 import shutil
 import tempfile
@@ -26,6 +25,7 @@ from cost_pipeline.checkout.git import Git
 from cost_pipeline.checkout.profile import profiles_file
 from cost_pipeline.errors import InputError, ServiceError
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
+from cost_pipeline.manifest.digest import digest
 
 _CACHED_COMPILES = 8
 _FINISHED = "finished"
@@ -131,7 +131,7 @@ def _cache_key(git: Git, commit: str, subdirectory: Path, options: DbtOptions, s
     today = datetime.now(UTC).date()
     inputs = (commit, subdirectory, options, state, today, mentions, variables)
     dbt = (executable, executable.stat().st_mtime_ns)
-    return hashlib.sha256(repr((inputs, dbt)).encode()).hexdigest()[:24]
+    return digest(repr((inputs, dbt)))
 
 
 def _evict(cache_dir: Path) -> None:

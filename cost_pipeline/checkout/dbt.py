@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ _QUIET_AND_REPEATABLE = {
     "PYTHONHASHSEED": "0",
 }
 _ERROR_LINES = 25
+_DEBUG_LINES = 8
+_DEBUG_SECONDS = 120
 _POLL_SECONDS = 0.02
 
 
@@ -69,10 +72,10 @@ def find_dbt(named: str | None = None) -> str:
 
 def dbt_environment(hidden: Sequence[str] = ()) -> dict[str, str]:
     """Our environment without forge tokens or our own secrets, and with telemetry off."""
+    # Emptied, not removed: dbt 1.12 would fill a missing one from a `.env` in any folder above.
     kept = {
-        name: value
+        name: "" if name in hidden or _SECRET_VARIABLE.fullmatch(name.upper()) else value
         for name, value in os.environ.items()
-        if name not in hidden and not _SECRET_VARIABLE.fullmatch(name.upper())
     }
     return kept | _QUIET_AND_REPEATABLE
 
@@ -97,6 +100,27 @@ def compile_project(
         run_dbt(["docs", "generate", *target, *compiled], project_dir, target_dir, options, stop)
 
 
+def debug_project(project_dir: Path, options: DbtOptions) -> str:
+    """`dbt debug`, because `dbt --version` asks the network for the newest release."""
+    executable, overdue = find_dbt(options.executable), threading.Event()
+    timer = threading.Timer(_DEBUG_SECONDS, overdue.set)
+    timer.start()
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            said = _failure(["debug"], project_dir, Path(scratch), options, overdue)
+    finally:
+        timer.cancel()
+    if said is None:
+        return f"{executable} reads the project and reaches its warehouse"
+    verdict = re.split(r"checks? failed:", said)[-1]
+    lines = [re.sub(r"^[\d:]{8} +", "", line) for line in verdict.splitlines() if line.strip()]
+    ending = f"did not end in {_DEBUG_SECONDS} s" if overdue.is_set() else "failed"
+    raise ServiceError(
+        "\n".join([f"`dbt debug` {ending}:", *lines[-_DEBUG_LINES:]]),
+        f"Run `{executable} debug` in {project_dir.resolve()} to see it all.",
+    )
+
+
 def run_dbt(
     command: list[str],
     project_dir: Path,
@@ -105,6 +129,18 @@ def run_dbt(
     stop: threading.Event | None = None,
 ) -> None:
     """Run a dbt command, with its logs in `scratch`."""
+    said = _failure([*command, "--quiet"], project_dir, scratch, options, stop or threading.Event())
+    if said is not None:
+        raise CompileError(
+            "\n".join([f"`dbt {command[0]}` failed:", *said.strip().splitlines()[-_ERROR_LINES:]]),
+            f"Fix that and run again. The dbt used was {find_dbt(options.executable)}.",
+        )
+
+
+def _failure(
+    command: list[str], project_dir: Path, scratch: Path, options: DbtOptions, stop: threading.Event
+) -> str | None:
+    """What dbt printed, if it failed or was stopped."""
     scratch.mkdir(parents=True, exist_ok=True)
     flags = {
         "--project-dir": project_dir.resolve(),
@@ -119,7 +155,7 @@ def run_dbt(
     with (
         output.open("wb") as sink,
         subprocess.Popen(
-            [find_dbt(options.executable), *command, "--quiet", *arguments],
+            [find_dbt(options.executable), *command, *arguments],
             cwd=options.working_dir or project_dir,
             env=dbt_environment(options.hidden_variables),
             stdin=subprocess.DEVNULL,
@@ -127,15 +163,9 @@ def run_dbt(
             stderr=subprocess.STDOUT,
         ) as process,
     ):
-        stop = stop or threading.Event()
         try:
             while process.poll() is None and not stop.wait(_POLL_SECONDS):
                 pass
         finally:
             process.kill()
-    if process.returncode:
-        said = output.read_text(errors="replace").strip().splitlines()[-_ERROR_LINES:]
-        raise CompileError(
-            "\n".join([f"`dbt {command[0]}` failed:", *said]),
-            f"Fix that and run again. The dbt used was {find_dbt(options.executable)}.",
-        )
+    return output.read_text(errors="replace") if process.returncode else None

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 import yaml
+from dotenv import dotenv_values
 from jinja2.sandbox import SandboxedEnvironment
 
 from cost_pipeline.checkout.packages import project_settings
@@ -43,8 +44,10 @@ def local_file(path: str | None, working_dir: Path) -> Path | None:
 
 def profiles_file(profiles_dir: Path | None, working_dir: Path) -> Path:
     """Where dbt, run in `working_dir`, looks."""
-    if named := profiles_dir or _dbt_variable("PROFILES_DIR"):
-        return Path(named).expanduser().resolve() / PROFILES
+    if profiles_dir:
+        return profiles_dir.expanduser().resolve() / PROFILES
+    if named := _dbt_variable("PROFILES_DIR"):
+        return (working_dir / Path(named).expanduser()).resolve() / PROFILES
     if (working_dir / PROFILES).exists():
         return working_dir / PROFILES
     return Path.home() / ".dbt" / PROFILES
@@ -59,7 +62,7 @@ def read_profile(
     file = profiles_file(profiles_dir, project_dir)
     if not file.exists():
         raise InputError(f"There is no {file}.", "Name its folder with --profiles-dir.")
-    renderer = _Renderer(file, variables or {})
+    renderer = _Renderer(file, variables or {}, _environment(project_dir))
     name = _dbt_variable("PROFILE") or renderer(project_settings(project_dir).get("profile"))
     profile = _entry(parse_yaml(read_file(file), str(file)), name, f"{file} has no profile")
     target = target or _dbt_variable("TARGET") or renderer(profile.get("target", "default"))
@@ -75,6 +78,13 @@ def _entry(mapping: Any, key: Any, complaint: str) -> dict[str, Any]:
     return found
 
 
+def _environment(project_dir: Path) -> dict[str, str | None]:
+    """dbt 1.12 takes the variables that are not set from the nearest `.env`."""
+    files = (folder / ".env" for folder in (project_dir, *project_dir.resolve().parents))
+    nearest = next(filter(Path.is_file, files), None)
+    return {**(dotenv_values(nearest) if nearest else {}), **os.environ}
+
+
 def _dbt_variable(name: str) -> str | None:
     return os.environ.get(f"DBT_ENGINE_{name}") or os.environ.get(f"DBT_{name}")
 
@@ -82,8 +92,11 @@ def _dbt_variable(name: str) -> str | None:
 class _Renderer:
     """dbt parses the file as YAML first, then renders each value as Jinja."""
 
-    def __init__(self, file: Path, variables: dict[str, Any]) -> None:
+    def __init__(
+        self, file: Path, variables: dict[str, Any], environment: dict[str, str | None]
+    ) -> None:
         self._file = file
+        self._environment = environment
         self._jinja = SandboxedEnvironment()
         self._jinja.globals |= {
             "env_var": self._env_var,
@@ -108,6 +121,6 @@ class _Renderer:
             ) from None
 
     def _env_var(self, name: str, default: Any = None) -> Any:
-        if (value := os.environ.get(name, default)) is None:
+        if (value := self._environment.get(name, default)) is None:
             raise InputError(f"{self._file} needs the variable {name}.", "Set it and run again.")
         return value

@@ -109,7 +109,6 @@ class Run(msgspec.Struct, frozen=True):
     started_at: datetime | None = None
     finished_at: datetime | None = None
     git_sha: str | None = None
-    href: str | None = None
     trigger: Trigger | None = None
     run_steps: tuple[Step, ...] | None = None
 

@@ -9,7 +9,6 @@ import httpx
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.archive import MAX_BYTES
-from cost_pipeline.rest import BACKOFF as BACKOFF
 from cost_pipeline.rest import Client, RefusedError, Service
 
 T = TypeVar("T")

@@ -7,9 +7,6 @@ from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from cost_pipeline.rest import RefusedError as RefusedError
-from cost_pipeline.rest import UnavailableError as UnavailableError
-
 StatusState = Literal["pending", "success", "failure", "error"]
 
 

@@ -60,6 +60,21 @@ def test_the_project_sees_no_forge_token(git, calls, tmp_path, monkeypatch):
     env = calls()[0]["env"]
     assert [name for name, value in env.items() if value == "secret"] == ["DATABRICKS_TOKEN"]
     assert env["DBT_SEND_ANONYMOUS_USAGE_STATS"] == "false"
+    assert env.keys() >= set(hidden), "dbt 1.12 would load an unset one from a .env file"
+
+
+def test_the_profile_is_found_and_filled_as_dbt_would(tmp_path, monkeypatch):
+    output = "{type: duckdb, path: \"{{ env_var('DB') }}\", schema: \"{{ env_var('SCHEMA') }}\"}"
+    files = {
+        ".env": "DB=from-file\nSCHEMA=from-file",
+        "shop/dbt_project.yml": "profile: shop",
+        "shop/config/profiles.yml": f"shop: {{outputs: {{default: {output}}}}}",
+    }
+    write(tmp_path, files)
+    monkeypatch.setenv("DBT_PROFILES_DIR", "config")
+    monkeypatch.setenv("SCHEMA", "set")
+    found = read_profile(tmp_path / "shop").output
+    assert (found["path"], found["schema"]) == ("from-file", "set")
 
 
 def test_a_compile_is_reused_only_for_the_same_inputs(git, calls, tmp_path, monkeypatch):

@@ -36,6 +36,8 @@ class Outcome:
     log: str = ""
     summary: str = ""
     outputs: dict = field(default_factory=dict)
+    jobs: dict = field(default_factory=dict)
+    """Whether each job passed, by the name that the pull request shows."""
 
 
 class _Context(dict):
@@ -52,10 +54,12 @@ class _Context(dict):
 class Runner:
     def __init__(self, forge, folder, dbt, variables=None):
         self.forge, self.folder, self.variables = forge, folder, variables or {}
-        scripts = _TOOLS | {"python3": _TOOLS["python"], "dbt": f'exec {dbt} "$@"'}
-        write(folder / "tools", {name: f"#!/bin/sh\n{text}\n" for name, text in scripts.items()})
-        for tool in (folder / "tools").iterdir():
-            tool.chmod(0o755)
+        self.add_tools(**_TOOLS, python3=_TOOLS["python"], dbt=f'exec {dbt} "$@"')
+
+    def add_tools(self, **scripts):
+        for name, text in scripts.items():
+            write(self.folder / "tools", {name: f"#!/bin/sh\n{text}\n"})
+            (self.folder / "tools" / name).chmod(0o755)
 
     def checkout(self, commit, full=True):
         workspace = Path(tempfile.mkdtemp(dir=self.folder)) / "work"
@@ -131,7 +135,11 @@ class GitHubActions(Runner):
             files = {f"GITHUB_{n}": temp / n for n in ("EVENT_PATH", "STEP_SUMMARY", "OUTPUT")}
             write(temp, {"EVENT_PATH": json.dumps(payload), "STEP_SUMMARY": "", "OUTPUT": ""})
             env = variables | files | {"RUNNER_TEMP": temp, "GITHUB_ACTION_PATH": ROOT}
+            if job.get("permissions", {}).get("id-token") == "write":
+                env["ACTIONS_ID_TOKEN_REQUEST_URL"] = f"{self.forge.url}/id-token?api-version=2.0"
+                env["ACTIONS_ID_TOKEN_REQUEST_TOKEN"] = self.forge.token
             passed = self._steps(job["steps"], contexts, env, uploads, outcome)
+            outcome.jobs[_expand(job.get("name", name), contexts)] = passed
             needs[name] = {"result": "success" if passed else "failure"}
             outcome.summary += files["GITHUB_STEP_SUMMARY"].read_text()
         for name, files in uploads.items():
@@ -182,6 +190,7 @@ class GitLabCi(Runner):
         env = self.variables | {
             "GITLAB_CI": "true",
             "CI_API_V4_URL": forge.api_url,
+            "CI_SERVER_URL": forge.url,
             "CI_PROJECT_PATH": forge.name,
             "CI_DEFAULT_BRANCH": "main",
             "CI_COMMIT_SHA": commit,
@@ -204,6 +213,8 @@ class GitLabCi(Runner):
             if not rules or not (outcome.passed or rules[0].get("when") == "always"):
                 continue
             own = {k: _substitute(v, env) for k, v in job.get("variables", {}).items()}
+            for variable, token in job.get("id_tokens", {}).items():
+                own[variable] = f"id-token for {_substitute(token['aud'], env)}"
             workspace = self.checkout(commit, full=own.get("GIT_DEPTH") == "0")
             _restore(artifacts, workspace)
             own |= {"CI_PROJECT_DIR": str(workspace), "GITLAB_TOKEN": forge.token}
@@ -224,7 +235,8 @@ class GitLabCi(Runner):
 
 
 def _evaluate(expression, contexts):
-    python = re.sub(r"(?<=\w)-(?=\w)", "_", expression.removeprefix("${{").removesuffix("}}"))
+    python = expression.removeprefix("${{").removesuffix("}}")
+    python = re.sub(r"\.[\w-]+", lambda name: name[0].replace("-", "_"), python)
     python = python.replace("&&", " and ").replace("||", " or ").replace("!cancelled()", "True")
     return eval(f"({python})", {name: _Context(value) for name, value in contexts.items()})
 

@@ -10,7 +10,8 @@ import yaml
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.ci.output import run_job
-from cost_pipeline.workflows.init import InitOptions, initialize
+from cost_pipeline.workflows.init.plan import InitOptions
+from cost_pipeline.workflows.init.run import initialize
 from cost_pipeline.workflows.pull_requests import judge
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.pull_requests.runners import ROOT, GitHubActions, GitLabCi, github_event
@@ -115,9 +116,10 @@ def test_forks_and_dependabot_are_told_that_they_were_not_checked(forge, team, c
     forge.read_only = True
     fork = team.open("fork", NO_COUPON, ci=False, fork=True)
     bot = team.open("bot", NO_COUPON, ci=False)
-    for pull, author in ((fork, "someone"), (bot, "dependabot[bot]")):
-        assert ci(pull, compiled=False, author=author) == 0
+    for pull, author, code in ((fork, "someone", 3), (bot, "dependabot[bot]", 0)):
+        assert ci(pull, compiled=False, author=author) == code
         assert "Not checked" in ci.summary.read_text()
+    assert ci(team.open("docs", {"README.md": "Hi"}, ci=False, fork=True), compiled=False) == 0
     assert ci(bot, compiled=False) == 3
     assert ci(bot) == 1
 
@@ -133,17 +135,17 @@ def test_a_label_counts_on_the_head_that_it_was_set_on(forge, team, ci):
 
 
 def test_a_merge_queue_gets_a_status_and_keeps_its_acknowledgements(forge, team, ci):
-    def queue(*pulls):
+    def queue(*pulls, message=forge.merge_message):
         head = "main"
         for pull in pulls:
-            head = forge.trial_merge(pull, forge.merge_message(pull), onto=head)
+            head = forge.trial_merge(pull, message(pull), onto=head)
         variables = github_event(forge)[0] | {
             "GITHUB_SHA": head,
             "GITHUB_EVENT_NAME": "merge_group",
         }
-        code = ci(
-            event=(variables, {"merge_group": {"head_sha": head, "base_ref": "refs/heads/main"}})
-        )
+        ref = f"refs/heads/gh-readonly-queue/main/pr-{pulls[-1].number}-{team.first}"
+        group = {"head_sha": head, "head_ref": ref, "base_ref": "refs/heads/main"}
+        code = ci(event=(variables, {"merge_group": group}))
         assert forge.statuses[-1][0] == head
         return code
 
@@ -153,6 +155,7 @@ def test_a_merge_queue_gets_a_status_and_keeps_its_acknowledgements(forge, team,
     forge.label(ahead, "cost-ack:stg_orders")
     ci(ahead)
     assert queue(ahead, behind) == 0
+    assert queue(ahead, message=lambda _: "Rebased, with no number") == 0
     assert len(forge.comments) == 1
 
 

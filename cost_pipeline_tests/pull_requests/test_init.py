@@ -7,7 +7,8 @@ import yaml
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import load_settings
-from cost_pipeline.workflows.init import InitOptions, initialize
+from cost_pipeline.workflows.init.plan import InitOptions
+from cost_pipeline.workflows.init.run import initialize
 from cost_pipeline_tests.pull_requests.shop import SHOP, git, write
 
 PROFILES = {

@@ -1,6 +1,6 @@
 """The services' tables as their documentation types them, filled from exported files."""
 
-import duckdb
+from cost_pipeline_tests.stand_ins.tables import open_database
 
 _RELATION = "struct(project_id text, dataset_id text, table_id text)"
 _LABELS = "struct(key text, value text)[]"
@@ -63,8 +63,8 @@ DATABRICKS = {
 
 def typed(columns, file=None):
     """An Arrow table of these columns, from a CSV or JSON Lines file that may lack some."""
-    with duckdb.connect(config={"threads": 1}) as db:
-        db.execute(f"set TimeZone = 'UTC'; create table typed ({columns})")
+    with open_database() as db:
+        db.execute(f"create table typed ({columns})")
         types = {name: kind for name, kind, *_ in db.sql("describe typed").fetchall()}
         if file and file.exists() and ".csv" in file.name:
             # Exports overlap, but the service holds each row once.
@@ -85,8 +85,7 @@ def typed(columns, file=None):
 
 def serve_bigquery(server, folder, export):
     """Give the stand-in a folder's rows as the service holds them: each job once, where it ran."""
-    with duckdb.connect(config={"threads": 1}) as db:
-        db.execute("set TimeZone = 'UTC'")
+    with open_database() as db:
         files = {
             "JOBS": "jobs",
             "RESERVATIONS_TIMELINE": "reservations",

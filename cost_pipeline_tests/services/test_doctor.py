@@ -8,13 +8,16 @@ import pytest
 from cost_pipeline.checkout.dbt import DbtOptions
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings
+from cost_pipeline.settings.reporting import AlertSettings, Route
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.warehouses.history import Window
-from cost_pipeline.workflows import doctor
+from cost_pipeline.workflows.doctor import probes
+from cost_pipeline.workflows.doctor.run import diagnose
 from cost_pipeline_tests.services.conftest import dbt_cloud_settings
 from cost_pipeline_tests.services.small_bill import EXPORT
 from cost_pipeline_tests.stand_ins.dbt_cloud import DbtCloudStandIn
+from cost_pipeline_tests.stand_ins.slack import SlackStandIn
 
 ACCOUNT = "serviceAccount:costs@p.iam.gserviceaccount.com"
 
@@ -25,7 +28,7 @@ def settings(platforms, tmp_path):
 
 
 def found(settings, status):
-    everything = doctor.diagnose(settings, settings.home.parent, DbtOptions())
+    everything = diagnose(settings, settings.home.parent, DbtOptions())
     return {item.subject: item for item in everything if item.status == status}
 
 
@@ -33,7 +36,7 @@ def test_a_healthy_set_up_passes_and_nothing_is_stored(settings):
     with DbtCloudStandIn() as cloud:
         cloud.add_job("nightly", ["dbt build"])
         settings = replace(settings, dbt_cloud=dbt_cloud_settings(cloud))
-        everything = list(doctor.diagnose(settings, settings.home.parent, DbtOptions()))
+        everything = list(diagnose(settings, settings.home.parent, DbtOptions()))
     assert {item.status for item in everything} == {"ok"}
     subjects = {item.subject for item in everything}
     assert {
@@ -63,7 +66,7 @@ def test_a_platform_that_cannot_sign_in_fails_once(settings, platforms, monkeypa
 
 
 def test_gaps_that_raise_no_error_are_warnings(settings, monkeypatch):
-    monkeypatch.setattr(doctor, "_recent", lambda: Window(date(2026, 3, 9), date(2026, 3, 13)))
+    monkeypatch.setattr(probes, "recent", lambda: Window(date(2026, 3, 9), date(2026, 3, 13)))
     settings = replace(settings, bigquery=replace(settings.bigquery, projects=("shop-eu",)))
     warnings = found(settings, "warning")
     assert "billed in shop/US" in warnings["The bill"].message
@@ -85,6 +88,17 @@ def test_the_store_a_folder_and_a_repository_are_tried(tmp_path):
         repositories=tuple(RepositorySettings(n, "local", tmp_path / n) for n in ("good", "gone")),
     )
     assert list(found(settings, "failed")) == ["Store", "`bigquery.exports`", "gone"]
+
+
+def test_every_webhook_is_tried_and_nothing_is_posted(tmp_path, monkeypatch):
+    with SlackStandIn() as slack:
+        monkeypatch.setenv("HOOK", slack.webhook("all"))
+        monkeypatch.setenv("REVOKED", slack.webhook("finance") + "-old")
+        alerts = AlertSettings(webhook_variable="HOOK", routes=(Route("finance", "REVOKED"),))
+        failed = found(Settings(tmp_path / "home", alerts=alerts), "failed")
+    assert list(failed) == ["Slack: REVOKED"]
+    assert failed["Slack: REVOKED"].message == "Slack answered 404 `no_service`."
+    assert (len(slack.requests), slack.messages) == (2, {})
 
 
 def test_the_command_tries_the_users_dbt(cli, tmp_path):

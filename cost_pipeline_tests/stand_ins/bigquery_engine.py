@@ -4,7 +4,6 @@ A simulation, written from the service's documentation. It shares no code with t
 """
 
 import threading
-from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -15,6 +14,8 @@ from sqlglot import exp
 from sqlglot.optimizer.qualify import qualify
 
 from cost_pipeline_tests.stand_ins.bigquery_meter import Scan, conjuncts, filters_on, scans
+from cost_pipeline_tests.stand_ins.bigquery_storage import Storage, Table
+from cost_pipeline_tests.stand_ins.tables import open_database, store
 
 MIB = 2**20
 
@@ -23,19 +24,6 @@ class JobError(Exception):
     def __init__(self, reason, message):
         super().__init__(message)
         self.reason = reason
-
-
-@dataclass
-class Table:
-    scale: int
-    partition_by: str | None = None
-    """A DuckDB expression over the table's columns."""
-    cluster_by: tuple[str, ...] = ()
-    external: bool = False
-    row_security: bool = False
-    schema: pa.Schema | None = None
-    sizes: dict = field(default_factory=dict)
-    """Bytes of each column, by partition and cluster."""
 
 
 @dataclass
@@ -64,22 +52,18 @@ class Engine:
         self.today = date(2026, 1, 15)
         self.jobs = []
         self.denied = set()
-        self._tables = {}
         self._views = {}
         self._lock = threading.RLock()
-        self._db = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-        self._db.execute("set TimeZone = 'UTC'")
+        self._db = open_database()
+        self._storage = Storage(self._db)
 
     def add_table(self, name, rows, *, scale=None, **options):
         """Store an Arrow table or the result of DuckDB SQL. One row counts as `scale` rows."""
         with self._lock:
-            if not isinstance(rows, str):
-                self._db.register("given", rows)
-                rows = "from given"
-            self._db.execute(f'create or replace table "{name}" as {rows}')
+            store(self._db, name, rows)
             self._views.pop(name, None)
-            self._tables[name] = Table(scale or self.scale, **options)
-            self._measure(name)
+            self._storage.tables[name] = Table(scale or self.scale, **options)
+            self._storage.measure(name)
 
     def deny(self, name):
         self.denied.add(name)
@@ -116,7 +100,7 @@ class Engine:
         """Fill in the job's bytes and schema. Returns the function that carries it out."""
         if isinstance(statement, exp.Query):
             query = self._resolve(statement, location)
-            self._meter(job, self._scans(query), estimate)
+            self._storage.meter(job, self._scans(query), estimate)
             job.result = self._describe(query)
             return lambda: setattr(job, "result", self._fetch(query.sql("duckdb")))
         if isinstance(statement, exp.Create) and statement.expression:
@@ -124,7 +108,7 @@ class Engine:
         if isinstance(statement, exp.Drop):
             name = self._name(statement.find(exp.Table))
             job.statement_type = f"DROP_{statement.kind}"
-            return lambda: (self._tables.pop(name, None), self._views.pop(name, None))
+            return lambda: (self._storage.tables.pop(name, None), self._views.pop(name, None))
         if isinstance(statement, exp.Merge | exp.Insert | exp.Delete):
             return self._plan_change(statement, job, location, estimate, dry_run)
         raise JobError("invalidQuery", "Syntax error: Unexpected statement at [1:1]")
@@ -136,11 +120,11 @@ class Engine:
         if statement.kind == "VIEW":
             job.statement_type = "CREATE_VIEW"
             return lambda: (
-                self._tables.pop(name, None),
+                self._storage.tables.pop(name, None),
                 self._views.update({name: statement.expression}),
             )
         job.statement_type = "CREATE_TABLE_AS_SELECT"
-        self._meter(job, self._scans(query), estimate)
+        self._storage.meter(job, self._scans(query), estimate)
         partition = statement.find(exp.PartitionedByProperty)
         cluster = statement.find(exp.ClusterProperty, exp.Cluster)
         return lambda: self.add_table(
@@ -156,15 +140,15 @@ class Engine:
         target = change.this.find(exp.Table)
         if isinstance(change, exp.Insert):
             target.set("alias", None)
-            self._meter(job, self._scans(change.expression), estimate)
+            self._storage.meter(job, self._scans(change.expression), estimate)
         else:
             found, touched = self._change_scans(change, target)
-            self._meter(job, found, estimate)
+            self._storage.meter(job, found, estimate)
             if touched:
-                self._meter_rewrite(job, target, found, None if dry_run else touched)
+                self._storage.meter_rewrite(job, target, found, None if dry_run else touched)
         text = change.sql("duckdb")
         self._db.execute(f"explain {text}")
-        return lambda: (self._db.execute(text), self._measure(target.name))
+        return lambda: (self._db.execute(text), self._storage.measure(target.name))
 
     def _change_scans(self, change, target):
         """What a MERGE or DELETE reads, and a DuckDB condition for the rows that it rewrites."""
@@ -188,22 +172,6 @@ class Engine:
         if columns or touched:
             found.append(Scan(target.name, columns, filters_on(target.alias, conditions)))
         return found, " or ".join(touched)
-
-    def _meter_rewrite(self, job, target, found, touched):
-        """Add every column of the partitions that change. A dry run cannot know which do."""
-        table = self._tables[target.name]
-        if not table.partition_by:
-            partitions = {partition for partition, _ in table.sizes}
-        elif touched is None:
-            partitions = {partition for partition, _ in self._blocks(found[-1], estimate=True)}
-            job.accuracy = "UPPER_BOUND"
-        else:
-            rows = f"from {target.sql('duckdb')} where {touched}"
-            keys = self._db.execute(f"select distinct ({table.partition_by})::text {rows}")
-            partitions = {key for (key,) in keys.fetchall()}
-        job.bytes_processed += sum(
-            sum(sizes.values()) for (key, _), sizes in table.sizes.items() if key in partitions
-        )
 
     def _name(self, table):
         return f"{table.catalog or self.project}.{table.db}.{table.name}"
@@ -248,7 +216,7 @@ class Engine:
             )
         location = location or "US"
         elsewhere = dataset.startswith("region-") and dataset != f"region-{location.lower()}"
-        known = self._tables.keys() | self._views.keys()
+        known = self._storage.tables.keys() | self._views.keys()
         if elsewhere or name not in known:
             exists = any(other.startswith(f"{project}.{dataset}.") for other in known)
             what = f"Table {shown}" if exists else f"Dataset {project}:{dataset}"
@@ -257,12 +225,14 @@ class Engine:
 
     def _scans(self, query):
         query = query.copy()
-        names = sorted({table.name for table in query.find_all(exp.Table)} & self._tables.keys())
+        names = sorted(
+            {table.name for table in query.find_all(exp.Table)} & self._storage.tables.keys()
+        )
         for table in query.find_all(exp.Table):
             if table.name in names:  # sqlglot would split a dotted name
                 table.set("this", exp.to_identifier(f"t{names.index(table.name)}"))
         schema = {
-            f"t{index}": dict.fromkeys(self._tables[name].schema.names, "unknown")
+            f"t{index}": dict.fromkeys(self._storage.tables[name].schema.names, "unknown")
             for index, name in enumerate(names)
         }
         query = qualify(query, dialect="bigquery", schema=schema, validate_qualify_columns=False)
@@ -275,98 +245,11 @@ class Engine:
             if scan.table in schema
         ]
 
-    def _meter(self, job, found, estimate):
-        """A column of a partition is paid for once, however often the statement reads it."""
-        read = defaultdict(set)
-        job.accuracy = "PRECISE"
-        for scan in found:
-            table = self._tables[scan.table]
-            job.hidden |= table.row_security
-            if estimate and table.external:
-                job.accuracy = "LOWER_BOUND"
-                continue
-            if table.cluster_by and job.accuracy == "PRECISE":
-                job.accuracy = "UPPER_BOUND"
-            for block in self._blocks(scan, estimate):
-                read[scan.table, block] |= scan.columns
-        job.tables = tuple(sorted({scan.table for scan in found}))
-        job.bytes_processed = sum(
-            size
-            for (name, block), columns in read.items()
-            for column, size in self._tables[name].sizes[block].items()
-            if column in columns or "*" in columns
-        )
-
-    def _blocks(self, scan, estimate):
-        """Partitions are pruned before a query runs; clusters only while it does."""
-        table = self._tables[scan.table]
-        blocks = set(table.sizes)
-        keys = [table.partition_by, None if estimate else next(iter(table.cluster_by), None)]
-        for position, key in enumerate(keys):
-            columns = _column_names(sqlglot.parse_one(key, "duckdb")) if key else set()
-            usable = [f for f in scan.filters if _column_names(f) <= columns and _prunes(f)]
-            if key and usable:
-                where = exp.and_(*usable).sql("duckdb")
-                sql = f'select distinct ({key})::text from "{scan.table}" where {where}'
-                kept = {value for (value,) in self._db.execute(sql).fetchall()}
-                blocks = {block for block in blocks if block[position] in kept}
-        return blocks
-
-    def _measure(self, name):
-        table = self._tables[name]
-        table.schema = self._fetch(f'from "{name}" limit 0').schema
-        keys = (table.partition_by or "null", next(iter(table.cluster_by), "null"))
-        sums = [
-            f"sum({_size(exp.column(f.name, quoted=True).sql(), f.type)})" for f in table.schema
-        ]
-        outputs = ", ".join([*(f"({key})::text" for key in keys), *sums])
-        rows = self._db.execute(f'select {outputs} from "{name}" group by 1, 2').fetchall()
-        names = [column.lower() for column in table.schema.names]
-        table.sizes = {
-            row[:2]: {c: (size or 0) * table.scale for c, size in zip(names, row[2:], strict=True)}
-            for row in rows
-        }
-
     def _describe(self, query):
         return self._fetch(f"from ({query.sql('duckdb')}) limit 0")
 
     def _fetch(self, sql):
         return self._db.sql(sql).to_arrow_table()
-
-
-def _column_names(expression):
-    return {column.name.lower() for column in expression.find_all(exp.Column)}
-
-
-def _prunes(condition):
-    """The partition column must stand alone, or inside a function that keeps its order."""
-    keeps_order = (
-        exp.Predicate | exp.Connector | exp.Not | exp.Paren | exp.Date | exp.TsOrDsToDate
-        | exp.Timestamp | exp.DateTrunc | exp.TimestampTrunc | exp.DatetimeTrunc | exp.DateAdd
-        | exp.DateSub | exp.TimestampAdd | exp.TimestampSub
-    )  # fmt: skip
-    for node in condition.find_all(exp.Column):
-        while node is not condition:
-            node = node.parent
-            to_time = isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
-            if not (to_time or isinstance(node, keeps_order)):
-                return False
-    return True
-
-
-def _size(value, kind, depth=0):
-    """DuckDB SQL for the logical bytes of one value."""
-    if pa.types.is_struct(kind):
-        return " + ".join(_size(f"{value}['{f.name}']", f.type, depth) for f in kind)
-    if pa.types.is_list(kind):
-        item = _size(f"x{depth}", kind.value_type, depth + 1)
-        return f"coalesce(list_sum(list_transform({value}, lambda x{depth}: {item})), 0)"
-    if pa.types.is_string(kind) or pa.types.is_binary(kind):
-        length = "strlen" if pa.types.is_string(kind) else "octet_length"
-        return f"coalesce(2 + {length}({value}), 0)"
-    numeric = pa.types.is_decimal(kind) and kind.scale > 0
-    width = 1 if pa.types.is_boolean(kind) else 16 if numeric else 8
-    return f"if({value} is null, 0, {width})"
 
 
 def _wording(error):

@@ -11,6 +11,7 @@ import sqlglot
 from sqlglot import exp
 
 from cost_pipeline_tests.stand_ins.server import Reply, StandIn, route
+from cost_pipeline_tests.stand_ins.tables import open_database, store
 
 _STATEMENTS = "/api/2.0/sql/statements"
 
@@ -33,6 +34,8 @@ class DatabricksStandIn(StandIn):
         super().__init__()
         self.token = "stand-in-token"
         self.client = ("stand-in-client", "stand-in-secret")
+        self.federated = set()
+        """The (client id, ID token) pairs that a federation policy accepts."""
         self.warehouse_id = "0123456789abcdef"
         self.chunk_rows = 5000
         self.polls_until_done = 1
@@ -46,16 +49,12 @@ class DatabricksStandIn(StandIn):
         self._submitted = {}
         self._links = {}
         self._lock = threading.Lock()
-        self._db = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-        self._db.execute("set TimeZone = 'UTC'")
+        self._db = open_database()
 
     def add_table(self, name, rows):
         """Store an Arrow table, or the result of DuckDB SQL, as `catalog.schema.table`."""
         with self._lock:
-            if not isinstance(rows, str):
-                self._db.register("given", rows)
-                rows = "from given"
-            self._db.execute(f'create or replace table "{name}" as {rows}')
+            store(self._db, name, rows)
             self._tables.add(name)
 
     def deny(self, schema):
@@ -114,7 +113,11 @@ class DatabricksStandIn(StandIn):
     @route("POST", "/oidc/v1/token")
     def _oauth_token(self, request):
         expected = base64.b64encode(":".join(self.client).encode()).decode()
-        if request.headers.get("Authorization") != f"Basic {expected}":
+        is_known = request.headers.get("Authorization") == f"Basic {expected}"
+        if request.form["grant_type"].endswith("token-exchange"):
+            offered = (request.form.get("client_id"), request.form["subject_token"])
+            is_known = offered in self.federated
+        if not is_known:
             reason = "Client authentication failed"
             return Reply({"error": "invalid_client", "error_description": reason}, 401)
         return {"access_token": self.token, "token_type": "Bearer", "expires_in": 3600}

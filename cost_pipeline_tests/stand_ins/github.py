@@ -84,6 +84,11 @@ class GitHubStandIn(ForgeStandIn):
             return Reply({"message": "Resource not accessible by integration"}, 403)
         return {"login": self.login}
 
+    @route("GET", "/id-token")
+    def id_token(self, request):
+        """Actions' OIDC provider, which makes a new token each time."""
+        return {"value": f"id-token-{next(self.ids)}"}
+
     @route("GET", R)
     def get_repository(self, request):
         return {"id": _OWN, "clone_url": self.clone_url}

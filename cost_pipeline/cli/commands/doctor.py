@@ -1,12 +1,12 @@
 """`cost-pipeline doctor`."""
 
-import json
 import textwrap
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from cost_pipeline.cli.options import Format, show
 
 
 def command(
@@ -19,12 +19,12 @@ def command(
     dbt: Annotated[str | None, typer.Option(help="Your dbt executable.")] = None,
     target: Annotated[str | None, typer.Option(help="The dbt target to try.")] = None,
     profiles_dir: Annotated[Path | None, typer.Option(help="The folder of profiles.yml.")] = None,
-    format: Annotated[Literal["text", "json"], typer.Option(help="The output.")] = "text",
+    format: Format = "text",
 ) -> None:
     """Test each configured connection and print any missing grant. Exits 1 on a failure."""
     from cost_pipeline.checkout.dbt import DbtOptions
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.workflows.doctor import diagnose
+    from cost_pipeline.workflows.doctor.run import diagnose
 
     options = DbtOptions(executable=dbt, target=target, profiles_dir=profiles_dir)
     found = []
@@ -38,8 +38,6 @@ def command(
             ]
             print(*lines, sep="\n", flush=True)
     failed = sum(diagnosis.status == "failed" for diagnosis in found)
-    if format == "json":
-        print(json.dumps({"ok": not failed, "checks": list(map(asdict, found))}, indent=2))
-    else:
-        print(f"\n{failed} of {len(found)} checks failed." if failed else "\nNothing failed.")
+    summary = f"\n{failed} of {len(found)} checks failed." if failed else "\nNothing failed."
+    show(format, {"ok": not failed, "checks": found}, summary)
     raise typer.Exit(1 if failed else 0)

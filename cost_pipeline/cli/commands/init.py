@@ -1,4 +1,3 @@
-import textwrap
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -41,8 +40,10 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Replace existing CI files.")] = False,
 ) -> None:
     """Write settings and CI files for an existing dbt project."""
+    from cost_pipeline.render.formats.terminal import paragraph
     from cost_pipeline.render.setup import CANNOT_KNOW
-    from cost_pipeline.workflows.init import InitOptions, initialize
+    from cost_pipeline.workflows.init.plan import InitOptions
+    from cost_pipeline.workflows.init.run import initialize
 
     done = initialize(
         InitOptions(
@@ -53,6 +54,6 @@ def command(
         print(f"Wrote {name}")
     for name in done.kept:
         print(f"Kept {name} as it was")
-    print("\n" + textwrap.fill(f"Access: {tier}. {CANNOT_KNOW[tier]}", 100) + "\n\nNext:")
+    print("\n" + paragraph(f"Access: {tier}. {CANNOT_KNOW[tier]}") + "\n\nNext:")
     for number, step in enumerate(done.steps, start=1):
-        print(textwrap.fill(f"{number}. {step}", 100, subsequent_indent="   "))
+        print(f"{number}. {paragraph(step, 3).lstrip()}")

@@ -7,6 +7,7 @@ import jinja2
 import yaml
 
 Tier = Literal["slim", "metadata", "dry-run"]
+SignIn = Literal["google", "databricks", "databricks_secret"]
 
 CANNOT_KNOW: dict[Tier, str] = {
     "slim": "Both sides compile against your CI target, with no production credentials. The check "
@@ -17,6 +18,20 @@ CANNOT_KNOW: dict[Tier, str] = {
     "ranges from a usage file, and unknown without one.",
     "dry-run": "Both sides compile against production, and changed SQL is dry-run for its exact "
     "bytes. How often each model runs is an assumption unless there is a usage file.",
+}
+_CLIENT_ID = "{{ env_var('DATABRICKS_CLIENT_ID') }}"
+_PROFILE_KEYS: dict[SignIn, dict[str, str]] = {
+    "google": {"method": "oauth"},
+    "databricks": {
+        "auth_type": "file-oidc",
+        "client_id": _CLIENT_ID,
+        "oidc_token_filepath": "{{ env_var('ID_TOKEN_FILE') }}",
+    },
+    "databricks_secret": {
+        "auth_type": "oauth",
+        "client_id": _CLIENT_ID,
+        "client_secret": "{{ env_var('DBT_ENV_SECRET_DATABRICKS_CLIENT_SECRET') }}",
+    },
 }
 
 
@@ -33,8 +48,8 @@ class Setup:
     target: str
     tier: Tier
     sensors: bool
-    sign_in: bool
-    """Sign in to BigQuery or Databricks with the CI job's own identity."""
+    sign_in: SignIn | None
+    """None when the repository's own profile does it."""
     profiles_dir: str
     """From the project's folder."""
     package: str | None
@@ -53,6 +68,10 @@ class Setup:
     bucket: str = ""
     """The scheme of the bucket that holds the baselines or the usage file: `gs` or `s3`."""
 
+    @property
+    def is_keyless(self) -> bool:
+        return self.sign_in in ("google", "databricks")
+
 
 def render_setup_file(template: str, setup: Setup) -> str:
     # GitHub's own expressions use Jinja's usual braces.
@@ -67,15 +86,14 @@ def render_setup_file(template: str, setup: Setup) -> str:
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    return environment.get_template(f"{template}.jinja").render(vars(setup))
+    return environment.get_template(f"{template}.jinja").render(
+        vars(setup), is_keyless=setup.is_keyless
+    )
 
 
 def render_profile(profile: str, setup: Setup) -> str:
-    keyless = {
-        "bigquery": {"method": "oauth"},
-        "databricks": {"token": "{{ env_var('DBT_ENV_SECRET_DATABRICKS_TOKEN') }}"},
-    }
-    output = {"type": setup.adapter, **keyless[setup.adapter], **setup.warehouse, "threads": 4}
+    method = _PROFILE_KEYS[setup.sign_in or "google"]
+    output = {"type": setup.adapter, **method, **setup.warehouse, "threads": 4}
     document = {profile: {"target": setup.target, "outputs": {setup.target: output}}}
     return "# How CI compiles this project. It holds no secret.\n" + yaml.safe_dump(
         document, sort_keys=False

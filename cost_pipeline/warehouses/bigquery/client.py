@@ -73,11 +73,11 @@ class BigQuery:
             first_wait
         )
 
-    def dry_run(self, sql: str, *, location: str | None = None) -> dict[str, Any]:
+    def dry_run(self, sql: str) -> dict[str, Any]:
         """The API's `statistics.query` for a statement that is checked but not run."""
         config = bigquery.QueryJobConfig(dry_run=True, use_query_cache=False)
         with _explained():
-            job = self._submit(sql, config, location)
+            job = self._submit(sql, config, None)
         if job.error_result:
             reason = _REASONS.get(job.error_result.get("reason"), "failed")
             raise WarehouseError(_PLATFORM, reason, job.error_result.get("message", ""))

@@ -65,10 +65,10 @@ class Databricks:
         self._api: Any = ApiClient(config)
         self._statements = api.StatementExecutionAPI(self._api)  # type: ignore[no-untyped-call]
 
-    def run(self, sql: str, *, seconds: float | None = None) -> Iterator[pa.RecordBatch]:
-        """Every chunk of a statement's result. After `seconds` it is cancelled."""
+    def run(self, sql: str) -> Iterator[pa.RecordBatch]:
+        """Every chunk of a statement's result. After `query_seconds` it is cancelled."""
         with self._explained():
-            reply = self._finish(sql, seconds or self._settings.query_seconds)
+            reply = self._finish(sql, self._settings.query_seconds)
             manifest = reply.manifest or api.ResultManifest()
             if manifest.truncated:
                 raise WarehouseError(PLATFORM, "too_large", "the result was truncated")
@@ -78,8 +78,8 @@ class Databricks:
             )
             yield from counted(PLATFORM, chain.from_iterable(chunks), manifest.total_row_count)
 
-    def rows(self, sql: str, *, seconds: float | None = None) -> list[dict[str, Any]]:
-        return rows_of(self.run(sql, seconds=seconds))
+    def rows(self, sql: str) -> list[dict[str, Any]]:
+        return rows_of(self.run(sql))
 
     def _finish(self, sql: str, seconds: float) -> api.StatementResponse:
         deadline = time.monotonic() + seconds

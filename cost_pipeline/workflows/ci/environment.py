@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -25,8 +26,8 @@ class CiRun:
     number: int = 0
     title: str = ""
     head: str = ""
-    has_no_credentials: bool = False
-    """A fork's or Dependabot's run, which cannot compile against the warehouse."""
+    outsider: Literal["fork", "dependabot"] | None = None
+    """Their runs get no credentials, so they cannot compile against the warehouse."""
     label: str | None = None
     """The label whose setting started this run."""
     before: str | None = None
@@ -66,6 +67,7 @@ def _github(payload: dict[str, Any]) -> CiRun:
     if event == "pull_request":
         pull = payload["pull_request"]
         is_fork = (pull["head"]["repo"] or {}).get("id") != pull["base"]["repo"]["id"]
+        is_bot = pull["user"]["login"] == "dependabot[bot]"
         return CiRun(
             "github",
             "pull_request",
@@ -75,13 +77,16 @@ def _github(payload: dict[str, Any]) -> CiRun:
             number=pull["number"],
             title=pull["title"],
             head=pull["head"]["sha"],
-            has_no_credentials=is_fork or pull["user"]["login"] == "dependabot[bot]",
+            outsider="fork" if is_fork else "dependabot" if is_bot else None,
             label=payload["label"]["name"] if payload["action"] == "labeled" else None,
         )
     if event == "merge_group":
         group = payload["merge_group"]
         branch = group["base_ref"].removeprefix("refs/heads/")
-        return CiRun("github", "queue", name, forge, branch, head=group["head_sha"])
+        # A queue that rebases leaves no number in its commits' messages.
+        entry = re.search(r"/pr-(\d+)-\w+$", group["head_ref"])
+        number = int(entry[1]) if entry else 0
+        return CiRun("github", "queue", name, forge, branch, number, head=group["head_sha"])
     if event in BRANCH_EVENTS and env["GITHUB_REF"].startswith("refs/heads/"):
         branch = env["GITHUB_REF"].removeprefix("refs/heads/")
         before, default = payload.get("before"), payload.get("repository", {}).get("default_branch")
@@ -113,5 +118,5 @@ def _gitlab() -> CiRun:
         title=env.get("CI_MERGE_REQUEST_TITLE", ""),
         # Empty unless the pipeline runs on a trial merge.
         head=env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or env["CI_COMMIT_SHA"],
-        has_no_credentials=source != target,
+        outsider="fork" if source != target else None,
     )

@@ -84,7 +84,7 @@ def _check(job: Job, record: CheckRecord) -> Result:
 
 
 def _not_compiled(job: Job, record: CheckRecord) -> Result:
-    if not job.run.has_no_credentials:
+    if job.run.outsider is None:
         raise InputError(
             "There is no manifest to check.", "See why the step that compiles the project failed."
         )
@@ -92,6 +92,8 @@ def _not_compiled(job: Job, record: CheckRecord) -> Result:
         "Not checked: CI gives forks and Dependabot no credentials to compile with. Read the "
         "change, then push it to a branch of this repository to have it checked."
     )
+    if job.run.outsider == "fork":  # It can edit any model, whereas Dependabot moves a version.
+        raise InputError(message)
     return replace(record, outcome="review", message=message), None
 
 

@@ -1,4 +1,4 @@
-"""What `init` reads from a repository: its project, its forge and how it installs dbt."""
+"""What `init` reads from a repository: its variables, its forge and how it installs dbt."""
 
 import re
 import shlex
@@ -7,30 +7,16 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
+from packaging.specifiers import SpecifierSet
 
 from cost_pipeline.checkout.git import Git
-from cost_pipeline.errors import CostPipelineError, InputError
+from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.settings.sources import read_file
 
 GITLAB_FILE = ".gitlab-ci.yml"
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([^:/]+)(?::\d+)?[:/]/?(.+?)(?:\.git)?/?")
+_PIN = re.compile(r"==\s*\d+(?:\.\d+)*\.\*|(?:[<>=]=|[<>])\s*\d+(?:\.\d+)*|~=\s*\d+(?:\.\d+)+")
 REQUIRED_VARIABLE = re.compile(r"""env_var\(\s*['"](\w+)['"]\s*\)""")
-
-
-def only_project(git: Git) -> Path:
-    if Path("dbt_project.yml").exists():
-        return Path()
-    files = [Path(file) for file in git.files() if Path(file).name == "dbt_project.yml"]
-    folders = [file.parent for file in files if "dbt_packages" not in file.parts]
-    if len(folders) != 1:
-        found = ", ".join(map(str, folders))
-        raise InputError(
-            f"The repository has several dbt projects: {found}."
-            if folders
-            else "The repository has no dbt_project.yml.",
-            "Name the project's folder with --project-dir; run `init` once for each.",
-        )
-    return git.root / folders[0]
 
 
 def project_variables(git: Git, folder: str) -> set[str]:
@@ -46,14 +32,15 @@ def project_variables(git: Git, folder: str) -> set[str]:
     return {name for name in names if not name.startswith(("GITHUB_", "CI_"))}
 
 
-def dbt_requirement(git: Git, folder: str, adapter: str) -> str:
-    """The team's own pins, so that CI compiles as production does."""
+def dbt_requirement(git: Git, folder: str, adapter: str) -> tuple[str, SpecifierSet]:
+    """What pip is given, and the adapter's versions: the team's own pins, as production has."""
     for file in (Path(folder, "requirements.txt"), Path("requirements.txt")):
         if (git.root / file).is_file():
-            names = read_file(git.root / file).lower().replace(b"_", b"-")
-            if f"dbt-{adapter}".encode() in names:
-                return f"-r {shlex.quote(file.as_posix())}"
-    return f"dbt-core dbt-{adapter}"
+            text = read_file(git.root / file).decode(errors="replace").lower().replace("_", "-")
+            if line := re.search(rf"(?m)^[^#\n]*?dbt-{adapter}(?:\[.*?\])?(.*)", text):
+                pins = SpecifierSet(",".join(_PIN.findall(line[1].partition(";")[0])))
+                return f"-r {shlex.quote(file.as_posix())}", pins
+    return f"dbt-core dbt-{adapter}", SpecifierSet()
 
 
 def origin(git: Git) -> tuple[str, str]:

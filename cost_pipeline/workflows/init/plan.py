@@ -1,4 +1,4 @@
-"""Read an existing dbt project, and write the settings and CI files that guard it."""
+"""Decides what the CI files will say."""
 
 import json
 import re
@@ -7,18 +7,20 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, Literal
 
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
 from cost_pipeline.checkout.git import Git
-from cost_pipeline.checkout.packages import project_settings
 from cost_pipeline.checkout.profile import profiles_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import project_prefix
-from cost_pipeline.render.setup import Setup, Tier, render_profile, render_setup_file
+from cost_pipeline.render.setup import Setup, SignIn, Tier
 from cost_pipeline.settings import SETTINGS_FILE, load_settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.settings.sources import parse_yaml, read_file
-from cost_pipeline.workflows import survey
+from cost_pipeline.workflows.init import survey
 
-_PROFILE_DIR = ".ci-profile"
+PROFILE_DIR = ".ci-profile"
 _SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|KEY|SALT", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w.][\w./+-]*")
 _PLAIN_FOLDER = re.compile(r"[\w./+ -]+")
@@ -28,6 +30,7 @@ _KEYLESS = {
         "project": ("database", "GCP_PROJECT"),
         "dataset": ("schema", "DBT_DATASET"),
         "location": ("location", None),
+        "execution_project": ("execution_project", None),
     },
     "databricks": {
         "host": ("host", "DATABRICKS_HOST"),
@@ -36,14 +39,9 @@ _KEYLESS = {
         "schema": ("schema", "DBT_SCHEMA"),
     },
 }
-_BUCKETS = {
-    "gs": ("GCP_WORKLOAD_IDENTITY_PROVIDER", "GCP_SERVICE_ACCOUNT", "GCP_BASELINES_WRITER"),
-    "s3": ("AWS_REGION", "AWS_BASELINES_READER", "AWS_BASELINES_WRITER"),
-}
-_SIGN_IN = {
-    "bigquery": ("GCP_WORKLOAD_IDENTITY_PROVIDER", "GCP_SERVICE_ACCOUNT"),
-    "databricks": ("DATABRICKS_HOST", "DATABRICKS_CLIENT_ID"),
-}
+_BUCKETS = ("gs", "s3")
+_DATABRICKS_FEDERATION = Version("1.12.8")
+"""A dbt-databricks that is known to have `auth_type: file-oidc`."""
 
 
 @dataclass(frozen=True)
@@ -60,52 +58,7 @@ class InitOptions:
     force: bool = False
 
 
-@dataclass(frozen=True)
-class Initialized:
-    written: list[str]
-    kept: list[str]
-    steps: list[str]
-    """What is left for a person to do."""
-
-
-def initialize(options: InitOptions) -> Initialized:
-    git = Git.containing(options.project_dir or Path())
-    project_dir = (options.project_dir or survey.only_project(git)).resolve()
-    profile = str(project_settings(project_dir).get("profile", "default"))
-    setup = _plan(git, project_dir, profile, options)
-    files = {SETTINGS_FILE: render_setup_file("settings", setup)}
-    if setup.profiles_dir == _PROFILE_DIR:
-        files[Path(setup.folder, _PROFILE_DIR, "profiles.yml").as_posix()] = render_profile(
-            profile, setup
-        )
-    steps = _steps(setup)
-    if setup.forge == "github":
-        workflow = f".github/workflows/{setup.name}"
-        files[f"{workflow}.yml"] = render_setup_file("github_pull_request", setup)
-        files[f"{workflow}-baseline.yml"] = render_setup_file("github_merge", setup)
-    else:
-        jobs = f".gitlab/{setup.name}.yml"
-        files[jobs] = render_setup_file("gitlab", setup)
-        if not (git.root / survey.GITLAB_FILE).exists():
-            files[survey.GITLAB_FILE] = f"include:\n  - local: {jobs}\n"
-        elif jobs.encode() not in read_file(git.root / survey.GITLAB_FILE):
-            steps.insert(0, f"Add `- local: {jobs}` under `include:` in {survey.GITLAB_FILE}.")
-
-    # The settings file may hold much more than we would write, so it is never replaced.
-    replaceable = files.keys() - {SETTINGS_FILE} if options.force else set()
-    kept = [name for name in files if (git.root / name).exists() and name not in replaceable]
-    if setup.sensors and SETTINGS_FILE in kept:
-        steps.insert(0, f"List this project under `repositories` in {SETTINGS_FILE}.")
-    if options.baselines and SETTINGS_FILE in kept:
-        steps.insert(0, f"Set `ci.baselines` to {options.baselines} in {SETTINGS_FILE}.")
-    written = [name for name in files if name not in kept]
-    for name in written:
-        (git.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (git.root / name).write_text(files[name], "utf-8")
-    return Initialized(written, kept, steps)
-
-
-def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Setup:
+def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Setup:
     folder = project_dir.relative_to(git.root.resolve()).as_posix()
     file = profiles_file(None, project_dir)
     target, output = _output(file, profile, options)
@@ -125,9 +78,14 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
             "Add one that reads its secrets with env_var(), or name another with --target.",
         )
     warehouse = _warehouse(adapter, output) if keyless else {}
-    sign_in = keyless or (adapter == "bigquery" and output.get("method") == "oauth")
-    variables = _variables(warehouse) + (_SIGN_IN[adapter] if keyless else ())
-    secrets = () if keyless else _variables(output)
+    dbt, pins = survey.dbt_requirement(git, folder, _plain(adapter, "adapter"))
+    is_ambient = keyless or (adapter == "bigquery" and output.get("method") == "oauth")
+    sign_in = _sign_in(adapter, pins) if is_ambient else None
+    variables, secrets = _variables(warehouse), () if keyless else _variables(output)
+    if sign_in in ("databricks", "databricks_secret"):
+        variables += ("DATABRICKS_CLIENT_ID",)
+    if sign_in == "databricks_secret":
+        secrets += ("DBT_ENV_SECRET_DATABRICKS_CLIENT_SECRET",)
     needed = survey.project_variables(git, folder).difference(secrets, variables)
     secrets += tuple(sorted(name for name in needed if _SECRET_NAME.search(name)))
     variables += tuple(sorted(needed.difference(secrets)))
@@ -142,17 +100,17 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
         branch=_plain(options.branch or survey.default_branch(git), "branch"),
         folder=_plain(folder, "folder", _PLAIN_FOLDER),
         name=project_prefix(folder),
-        adapter=_plain(adapter, "adapter"),
+        adapter=adapter,
         target=_plain(target, "target"),
         tier=options.tier,
         sensors=options.sensors,
         sign_in=sign_in,
-        profiles_dir=_PROFILE_DIR if keyless else ".",
+        profiles_dir=PROFILE_DIR if keyless else ".",
         package=options.package or _installed_from(),
         stage=survey.gitlab_stage(git.root / survey.GITLAB_FILE),
         region=location if _PLAIN_NAME.fullmatch(location) else "US",
         warehouse=warehouse,
-        dbt=survey.dbt_requirement(git, folder, adapter),
+        dbt=dbt,
         baselines=baselines,
         bucket=bucket,
         secrets=tuple(dict.fromkeys(secrets)),
@@ -160,32 +118,13 @@ def _plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Se
     )
 
 
-def _steps(setup: Setup) -> list[str]:
-    variables = [
-        *setup.variables,
-        *(_SIGN_IN[setup.adapter] if setup.sign_in else ()),
-        *(["GCP_PROJECT"] if setup.tier == "dry-run" else ()),
-        *_BUCKETS.get(setup.bucket, ()),
-    ]
-    steps = {
-        f"Let the repository's CI sign in to {setup.adapter} with workload identity federation, as "
-        "an account that can only read (docs/security.md lists the grants).": setup.sign_in,
-        f"Set the CI variables {', '.join(dict.fromkeys(variables))}.": bool(variables),
-        f"Set the CI secrets {', '.join(setup.secrets)}.": bool(setup.secrets),
-        f"Let only {setup.branch}'s own runs sign in as the writer of the bucket, and pull "
-        "requests as an account that can only read it.": bool(setup.bucket),
-        "Set the CI variable COST_PIPELINE_PACKAGE to where cost-pipeline installs from, such as "
-        "git+https://HOST/OWNER/cost-pipeline@COMMIT. Forks see no variables: for them, give it "
-        "as --package.": not setup.package,
-        "With a merge queue, set the CI variable COST_PIPELINE_LOGIN to the account that the "
-        "sensors comment as.": setup.sensors and setup.forge == "github",
-        "Set GITLAB_TOKEN, masked, unprotected and scoped to the environment `cost-pipeline`, to a "
-        "project access token with the `api` scope.": setup.forge == "gitlab",
-        f"Merge these files into {setup.branch}, which stores the first baseline.": True,
-        "Start the pipeline with these settings and the forge's token.": setup.sensors,
-        f"Make the status `{setup.name}` a required check.": setup.forge == "github",
-    }
-    return [step for step, applies in steps.items() if applies]
+def _sign_in(adapter: str, pins: SpecifierSet) -> SignIn:
+    """A token exchanged by our script would last five minutes on GitHub, so the adapter must."""
+    if adapter == "bigquery":
+        return "google"
+    named = (Version(pin.version.removesuffix(".*")) for pin in pins if pin.operator[0] != "<")
+    is_recent = _DATABRICKS_FEDERATION in pins or any(v > _DATABRICKS_FEDERATION for v in named)
+    return "databricks" if is_recent else "databricks_secret"
 
 
 def _outputs(file: Path, profile: str) -> dict[str, Any]:

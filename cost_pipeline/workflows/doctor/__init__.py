@@ -1,0 +1,1 @@
+"""Try each configured connection as the pipeline would, and say what is missing."""

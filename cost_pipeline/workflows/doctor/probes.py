@@ -1,0 +1,58 @@
+"""A diagnosis, and the attempts that more than one platform makes."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from cost_pipeline.errors import CostPipelineError
+from cost_pipeline.store.sources import TABLES
+from cost_pipeline.warehouses.history import History, Window
+
+_RECENT = timedelta(days=3)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    subject: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+    fix: str = ""
+
+
+def attempt(subject: str, probe: Callable[[], str], principal: str = "PRINCIPAL") -> Diagnosis:
+    try:
+        return Diagnosis(subject, "ok", probe())
+    except CostPipelineError as error:
+        return Diagnosis(subject, "failed", error.cause, error.fix.replace("PRINCIPAL", principal))
+
+
+def signed_in(login: Diagnosis) -> Diagnosis:
+    return (
+        replace(login, message=f"runs queries as {login.message}")
+        if login.status == "ok"
+        else login
+    )
+
+
+def read_tables(history: History, tables: tuple[str, ...], principal: str) -> Iterator[Diagnosis]:
+    for table in tables:
+        for scope in history.scopes(table):
+            subject = TABLES[table].title + (f" in {scope}" if scope else "")
+            yield attempt(
+                subject, functools.partial(_read_no_days, history, table, scope), principal
+            )
+
+
+def _read_no_days(history: History, table: str, scope: str) -> str:
+    """The pull's own query, over an empty window: it needs the same grants and columns."""
+    today = recent().end
+    for _ in history.read(table, scope, Window(today, today)):
+        pass
+    return "readable"
+
+
+def recent() -> Window:
+    today = datetime.now(UTC).date()
+    return Window(today - _RECENT, today + timedelta(1))

@@ -1,0 +1,1 @@
+"""Read an existing dbt project, and write the settings and CI files that guard it."""

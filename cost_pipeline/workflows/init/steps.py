@@ -1,0 +1,42 @@
+"""What is left for a person to do."""
+
+from cost_pipeline.render.setup import Setup
+
+_GOOGLE = ("GCP_WORKLOAD_IDENTITY_PROVIDER", "GCP_SERVICE_ACCOUNT")
+_BUCKETS = {
+    "gs": (*_GOOGLE, "GCP_BASELINES_WRITER"),
+    "s3": ("AWS_REGION", "AWS_BASELINES_READER", "AWS_BASELINES_WRITER"),
+}
+
+
+def steps_for(setup: Setup) -> list[str]:
+    variables = [
+        *setup.variables,
+        *(_GOOGLE if setup.sign_in == "google" else ()),
+        *(["GCP_PROJECT"] if setup.tier == "dry-run" else ()),
+        *_BUCKETS.get(setup.bucket, ()),
+    ]
+    steps = {
+        f"Let the repository's CI sign in to {setup.adapter} with workload identity federation, as "
+        "an account that can only read. docs/ci.md gives the claims to trust.": setup.is_keyless,
+        "Give a Databricks service principal that can only read an OAuth secret. With "
+        "dbt-databricks 1.12.8 or later, `init --force` needs no secret.": setup.sign_in
+        == "databricks_secret",
+        f"Set the CI variables {', '.join(dict.fromkeys(variables))}.": bool(variables),
+        f"Set the CI secrets {', '.join(setup.secrets)}.": bool(setup.secrets),
+        f"Let only {setup.branch}'s own runs sign in as the writer of the bucket, and pull "
+        "requests as an account that can only read it.": bool(setup.bucket),
+        "Set the CI variable COST_PIPELINE_PACKAGE to where cost-pipeline installs from, such as "
+        "git+https://HOST/OWNER/cost-pipeline@COMMIT. Forks see no variables: for them, give it "
+        "as --package.": not setup.package,
+        "With a merge queue, set the CI variable COST_PIPELINE_LOGIN to the account that the "
+        "sensors comment as.": setup.sensors and setup.forge == "github",
+        "Set GITLAB_TOKEN, masked, unprotected and scoped to the environment `cost-pipeline`, to a "
+        "project access token with the `api` scope.": setup.forge == "gitlab",
+        "Give your own jobs merge request rules too, and turn on `Pipelines must succeed`: only "
+        "the merge request's pipeline holds the merge.": setup.forge == "gitlab",
+        f"Merge these files into {setup.branch}, which stores the first baseline.": True,
+        "Start the pipeline with these settings and the forge's token.": setup.sensors,
+        f"Make the status `{setup.name}` a required check.": setup.forge == "github",
+    }
+    return [step for step, applies in steps.items() if applies]
