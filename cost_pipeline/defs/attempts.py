@@ -2,59 +2,30 @@
 
 import itertools
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Literal
 
 import dagster as dg
-from filelock import FileLock, Timeout
 
-from cost_pipeline.defs.failures import explained
+from cost_pipeline.defs.lost_runs import fail_lost_runs, runs_under_way
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.workflows.repositories.followed import Followed
 
 _TASK_TAG = "cost-pipeline/task"
 _REPOSITORY_TAG = "cost-pipeline/repository"
 _LAST_TRY_TAG = "cost-pipeline/last_try"
-_UNDER_WAY = [
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-    dg.DagsterRunStatus.CANCELING,
-]
 
 Hold = Literal["running", "waiting to retry", "given up"]
 
 
-@contextmanager
-def at_work(home: Path, run_id: str) -> Iterator[None]:
-    """Hold a lock that the system releases if the process is killed, and explain a failure."""
-    with _lock(home, run_id, timeout=-1), explained():
-        yield
-
-
-def fail_lost_runs(instance: dg.DagsterInstance, followed: Followed) -> None:
-    """A run whose process was killed would hold its task, and its place in the queue, for ever."""
+def fail_lost_tries(instance: dg.DagsterInstance, followed: Followed) -> None:
     repository = followed.repository
-    ours = dg.RunsFilter(tags={_REPOSITORY_TAG: repository.name}, statuses=_UNDER_WAY)
-    for record in instance.get_run_records(ours):
-        run, began = record.dagster_run, record.start_time or record.update_timestamp.timestamp()
-        newest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-        heard_at = max([began, *(event.timestamp for event in newest)])
-        if time.time() - began >= repository.run_timeout_minutes * 60:
-            instance.report_run_failed(run, "The run did not end in time.")
-        elif time.time() - heard_at >= repository.silence_seconds:
-            with suppress(Timeout), _lock(followed.settings.home, run.run_id, timeout=0):
-                instance.report_run_failed(run, "The process of this run was killed.")
-
-
-@contextmanager
-def _lock(home: Path, run_id: str, timeout: float) -> Iterator[None]:
-    file = home / "repositories" / f"{run_id}.lock"
-    with ExitStack() as afterwards, FileLock(file, timeout):
-        afterwards.callback(file.unlink, missing_ok=True)
-        yield
+    fail_lost_runs(
+        instance,
+        followed.settings.home,
+        runs_under_way(instance, {_REPOSITORY_TAG: repository.name}),
+        silence=repository.silence_seconds,
+        timeout=repository.run_timeout_minutes * 60,
+    )
 
 
 def next_attempt(

@@ -10,8 +10,8 @@ from dagster_dbt import DagsterDbtTranslator, DbtCliResource, dbt_assets
 from packaging.version import Version
 
 from cost_pipeline.defs.environment import hidden_variables
-from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.ledger_metadata import with_figures
+from cost_pipeline.defs.lost_runs import at_work
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.pulls import table_key
 from cost_pipeline.settings import Settings
@@ -49,7 +49,10 @@ def ledger_asset(settings: Settings) -> dg.AssetsDefinition:
     def ledger(context: dg.AssetExecutionContext) -> Iterator[Any]:
         events = []
         try:
-            with explained(), building(settings.home, settings.ledger) as dbt:
+            with (
+                at_work(settings.home, context.run.run_id),
+                building(settings.home, settings.ledger) as dbt,
+            ):
                 cli = _OfflineDbt(
                     project_dir=str(dbt.project_dir),
                     profiles_dir=str(dbt.profiles_dir),
@@ -93,6 +96,8 @@ class _Translator(DagsterDbtTranslator):
         hidden = {self.get_asset_key(s) for s in manifest["sources"].values()} - self._pulled
         return spec.replace_attributes(
             deps=[dep for dep in spec.deps if dep.asset_key not in hidden],
+            # dagster-dbt appends the model's Jinja, which pushes the figures off the page.
+            description=manifest["nodes"].get(unique_id, {}).get("description") or spec.description,
             group_name=self._names.name("ledger"),
             automation_condition=ON_NEW_DATA,
         )

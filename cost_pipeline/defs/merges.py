@@ -2,8 +2,9 @@
 
 import dagster as dg
 
-from cost_pipeline.defs.attempts import at_work, fail_lost_runs, next_attempt, skip_reason
+from cost_pipeline.defs.attempts import fail_lost_tries, next_attempt, skip_reason
 from cost_pipeline.defs.failures import explained
+from cost_pipeline.defs.lost_runs import at_work
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.money import format_money
 from cost_pipeline.render.merges.items import items_text
@@ -103,7 +104,7 @@ def definitions(settings: Settings) -> dg.Definitions:
 def _requests(
     instance: dg.DagsterInstance, followed: Followed
 ) -> tuple[list[dg.RunRequest], dict[str, str]]:
-    fail_lost_runs(instance, followed)
+    fail_lost_tries(instance, followed)
     requests: list[dg.RunRequest] = []
     holds: dict[str, str] = {}
     for project, owed in due.owed_baselines(followed):

@@ -7,13 +7,13 @@ import dagster as dg
 
 from cost_pipeline.check.report import Report
 from cost_pipeline.defs.attempts import (
-    at_work,
-    fail_lost_runs,
+    fail_lost_tries,
     is_last_try,
     next_attempt,
     skip_reason,
 )
 from cost_pipeline.defs.failures import explained
+from cost_pipeline.defs.lost_runs import at_work
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.money import format_money
@@ -120,7 +120,7 @@ def _tick(
     instance: dg.DagsterInstance, watcher: Watcher, partitions: dg.DynamicPartitionsDefinition
 ) -> dg.SensorResult:
     followed = watcher.followed
-    fail_lost_runs(instance, followed)
+    fail_lost_tries(instance, followed)
     pulls, due = watcher.look()
     requests: list[dg.RunRequest] = []
     holds: dict[str, str] = {}

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import dagster as dg
 
-from cost_pipeline.defs.failures import explained
+from cost_pipeline.defs.lost_runs import at_work, free_pool
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.platform_resources import platform_resources
 from cost_pipeline.settings import Settings
@@ -64,6 +64,7 @@ def _platform(
     )
     def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
         """Pull every day since the last pull that worked, in one run."""
+        free_pool(context.instance, settings.home, names.ledger_pool)
         today = context.scheduled_execution_time.date()
         return dg.RunRequest(tags=day_range_tags(first_due_day(settings, platform, today), today))
 
@@ -88,7 +89,7 @@ def _table_asset(
     )
     def pulled(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         start, end = context.partition_time_window
-        with explained():
+        with at_work(settings.home, context.run.run_id):
             history = getattr(context.resources, source.platform).history()
             result = pull(settings, history, table, Window(start.date(), end.date()))
         return dg.MaterializeResult(

@@ -26,9 +26,12 @@ class Borrowed:
 
     def note_alert(self, keys: Collection[str], destination: str) -> None:
         """Tell the bucket at once, since a run that is killed saves no snapshot."""
-        if (alerts := self.settings.home / "alerts.jsonl").exists():
-            self.bucket.publish(alerts, f"alerts/{self.began:%Y%m%dT%H%M%S}.jsonl")
+        self.publish_alerts()
         self.bucket.note_alert(keys, destination)
+
+    def publish_alerts(self) -> None:
+        if (alerts := self.settings.home / "alerts.jsonl").exists():
+            self.bucket.publish(alerts, f"alerts/{self.began:%Y%m%dT%H%M%S%f}.jsonl")
 
 
 @contextmanager
@@ -46,9 +49,11 @@ def borrowed_state(settings: Settings, url: str) -> Iterator[Borrowed]:
         now = datetime.now(UTC)
         for alert in bucket.unsaved_alerts:
             record_sent(State(home), alert.keys, alert.destination, now)
+        borrowed = Borrowed(replace(settings, home=home), bucket, now)
         try:
-            yield Borrowed(replace(settings, home=home), bucket, now)
+            yield borrowed
         finally:
+            borrowed.publish_alerts()
             if has_store(home):
                 backup(home, snapshot)
                 bucket.save(snapshot)

@@ -6,8 +6,9 @@ import dagster as dg
 import pytest
 import yaml
 
+from cost_pipeline.defs import lost_runs
 from cost_pipeline.defs.graph import build_definitions
-from cost_pipeline.defs.instance import CONFIGURATION
+from cost_pipeline.defs.instance import CONFIGURATION, open_instance
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.pipeline import PipelineSettings
@@ -67,14 +68,41 @@ def test_a_platform_that_is_not_configured_is_not_shown(settings):
     assert {spec.key.path[1] for spec in specs} & {"bigquery", "databricks"} == {"bigquery"}
 
 
-def test_a_schedule_starts_far_back_and_then_resumes_after_downtime(graph, settings):
+@pytest.fixture(scope="module")
+def instance(settings):
+    with open_instance(settings.home) as instance:
+        yield instance
+
+
+def tick(graph, instance, today):
+    context = dg.build_schedule_context(
+        instance,
+        scheduled_execution_time=datetime(2026, 3, today, 6, tzinfo=UTC),
+        repository_def=graph.get_repository_def(),
+    )
+    return graph.resolve_schedule_def("cost_bigquery_schedule").evaluate_tick(context)
+
+
+def test_a_schedule_frees_the_pool_of_a_killed_run_and_of_no_other(
+    graph, instance, settings, monkeypatch
+):
+    monkeypatch.setattr(lost_runs, "_POOL_SILENCE_SECONDS", 0)
+    killed, working, in_no_pool = (
+        instance.create_run_for_job(graph.resolve_job_def(job), status=dg.DagsterRunStatus.STARTED)
+        for job in ("cost_build_ledger", "cost_build_ledger", "cost_report_and_alert")
+    )
+    with lost_runs.at_work(settings.home, working.run_id):
+        tick(graph, instance, 1)
+    assert {run.run_id: run.is_failure for run in instance.get_runs()} == {
+        killed.run_id: True,
+        working.run_id: False,
+        in_no_pool.run_id: False,
+    }
+
+
+def test_a_schedule_starts_far_back_and_then_resumes_after_downtime(graph, instance, settings):
     def days_requested(today):
-        context = dg.build_schedule_context(
-            scheduled_execution_time=datetime(2026, 3, today, 6, tzinfo=UTC),
-            repository_def=graph.get_repository_def(),
-        )
-        tick = graph.resolve_schedule_def("cost_bigquery_schedule").evaluate_tick(context)
-        [request] = tick.run_requests
+        [request] = tick(graph, instance, today).run_requests
         return [request.tags[f"dagster/asset_partition_range_{end}"] for end in ("start", "end")]
 
     assert days_requested(1) == ["2026-01-04", "2026-03-01"]

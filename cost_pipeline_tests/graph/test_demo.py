@@ -132,6 +132,8 @@ def answers(demo):
         "no manifest": ("check", {"base": str(base), "head": "nowhere"}),
         "same file": ("check", {"base": str(base), "head": str(base)}),
         "no column": ("column_impact", {"node": "stg_orders", "column": "x", "target": str(base)}),
+        "misspelt": ("check", {"base": str(base), "project_dir": "shop", "target": str(head)}),
+        "no days": ("node_cost", {"node": "int_sessions", "days": 0}),
         "no node": ("node_cost", {"node": "int_session"}),
     }
     server = StdioServerParameters(
@@ -170,10 +172,16 @@ def test_mcp_shows_that_a_views_tests_pay_and_that_unseen_is_not_free(answers):
     assert answers["never built"].structured_content["cost"] is None
 
 
-@pytest.mark.parametrize("call", ["no manifest", "same file", "no column", "no node"])
+@pytest.mark.parametrize(
+    "call", ["no manifest", "same file", "no column", "no node", "misspelt", "no days"]
+)
 def test_an_mcp_refusal_cannot_read_as_safe(answers, call):
     assert answers[call].is_error
     assert json.loads(answers[call].content[0].text)["verdict"] == "error"
+
+
+def test_mcp_names_an_argument_that_it_does_not_take(answers):
+    assert "no `target`" in answers["misspelt"].content[0].text
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,9 @@ import dagster as dg
 import pytest
 
 from cost_pipeline.defs import merges, pull_requests
-from cost_pipeline.defs.attempts import at_work, fail_lost_runs
+from cost_pipeline.defs.attempts import fail_lost_tries
 from cost_pipeline.defs.instance import open_instance
+from cost_pipeline.defs.lost_runs import at_work
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger import Ledger
@@ -110,7 +111,7 @@ def test_a_run_is_asked_for_once_unless_its_process_is_lost(team, pipeline, inst
     hung = instance.create_run_for_job(job, tags=request.tags, status=dg.DagsterRunStatus.STARTED)
     pipeline.configure(run_timeout_minutes=0)
     with at_work(pipeline.settings.home, hung.run_id):
-        fail_lost_runs(instance, pipeline.followed)
+        fail_lost_tries(instance, pipeline.followed)
     assert instance.get_run_by_id(hung.run_id).is_failure
 
 
