@@ -9,7 +9,6 @@ from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.manifest.project import Project
 
 _STALE_AFTER = timedelta(days=1)
-SETTLE_IT = "`dbt docs generate` on head would settle it."
 
 _Entries = list[Finding | NotChecked]
 
@@ -17,6 +16,10 @@ _Entries = list[Finding | NotChecked]
 def is_current(head: Project) -> bool:
     """Head's catalog was made after its compile, so it shows the sources as they are."""
     return _age(head, head) < timedelta()
+
+
+def how_to_settle(head: Project) -> str:
+    return "" if is_current(head) else " Run `dbt docs generate` on head for a current catalog."
 
 
 def confirmed(
@@ -37,7 +40,7 @@ def confirmed(
     blind = examine(_without_catalog(base), head if is_current(head) else _without_catalog(head))
     shown = {(entry.rule, entry.node) for entry in blind if isinstance(entry, Finding)}
     return [
-        _in_doubt(entry)
+        _in_doubt(entry, head)
         if isinstance(entry, Finding)
         and id(entry) in suspects
         and (entry.rule, entry.node) not in shown
@@ -46,8 +49,9 @@ def confirmed(
     ]
 
 
-def _in_doubt(finding: Finding) -> NotChecked:
-    message = f"{finding.message} Only a catalog that may be out of date says so. {SETTLE_IT}"
+def _in_doubt(finding: Finding, head: Project) -> NotChecked:
+    message = f"{finding.message} Only a catalog that may be out of date says so."
+    message += how_to_settle(head)
     return NotChecked(
         node=finding.node, reason="not_in_catalog", message=message, cause=finding.cause
     )

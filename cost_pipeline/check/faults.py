@@ -90,4 +90,13 @@ def is_borne_out(
     renamed = (other.diff.likely_new_name(key) for other in changed.values() for key in let_go)
     left = {*run.old.parents} - {*run.new.parents}
     names = {key for uid in left for key in tables.of("base", uid).by_key}
-    return fault.name in {*let_go, *names, *map(str.lower, filter(None, renamed))}
+    names.update(map(str.lower, filter(None, renamed)))
+    return fault.name in names or has_moved(fault.name, run)
+
+
+def has_moved(key: str, run: NodeRun) -> bool:
+    """The node read this name before, and the edit adds no mention of it."""
+    assert run.old
+    word = re.compile(rf"\b{re.escape(key)}\b", re.IGNORECASE)
+    was_read = any(key == name for _, name in run.running["base"].uses)
+    return was_read and len(word.findall(run.new.raw_code)) <= len(word.findall(run.old.raw_code))

@@ -144,7 +144,8 @@ def table_after(run: NodeRun, existing: Shape | None) -> Shape:
 
     by_position = is_loaded_by_position(run)
     columns, ghosts = [], dict(after.ghosts)
-    for position, old in enumerate(existing.columns):
+    under_star = [column for key, column in diff.removed.items() if key not in existing.by_key]
+    for position, old in enumerate((*existing.columns, *under_star)):
         new = after.columns[position] if by_position else after.find(old.key)
         if by_position or (new and old.key not in diff.removed):
             assert new

@@ -11,6 +11,7 @@ from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.sql import types
 from cost_pipeline.sql.bind import OWN_TABLE, bind
+from cost_pipeline.sql.learnt_types import LearntTypes
 from cost_pipeline.sql.queries import Queries
 from cost_pipeline.sql.shapes import (
     Bound,
@@ -43,7 +44,7 @@ class Tables:
         self._changed: dict[tuple[Side, str], Shape] = {}
         self._unchanged: dict[str, Shape] = {}
         self._proven: set[int] = set()
-        self._named_types: dict[str, str] = {}
+        self._types = LearntTypes(dialect)
 
     def of(self, side: Side, uid: str) -> Shape:
         """As the node's children see it."""
@@ -85,6 +86,7 @@ class Tables:
                 self._dialect,
                 table,
                 self._proven,
+                recipes=self._types.recipes,
                 learns=side == "base" if learns is None else learns,
             )
         except RecursionError:
@@ -163,9 +165,13 @@ class Tables:
         listed = node.declared_columns if node.config.contract_enforced else listed
         for column in listed if side == "base" else ():
             if column.data_type and (token := unnamed.get(column.name.lower())):
-                self._named_types.setdefault(token, read_type(column.data_type, self._dialect))
-        named = self._named_types
-        columns = (replace(c, type=named[c.type]) if c.type in named else c for c in shape.columns)
+                self._types.named.setdefault(token, read_type(column.data_type, self._dialect))
+        if not self._types.named:
+            return shape
+        type_of = self._types.type_of
+        columns = (
+            replace(c, type=type_of(c.type)) if c.key in unnamed else c for c in shape.columns
+        )
         return shape.changed(columns=tuple(columns))
 
     def _node_named(self, path: tuple[str, ...], candidates: list[str]) -> str | None:

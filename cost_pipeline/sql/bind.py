@@ -15,7 +15,7 @@ from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.grouping import group_keys, ungrouped
 from cost_pipeline.sql.joins import NO_KEYS, From
 from cost_pipeline.sql.projection import Projection
-from cost_pipeline.sql.scope import Entry, Findings, Scope
+from cost_pipeline.sql.scope import Entry, Findings, Recipe, Scope
 from cost_pipeline.sql.set_operations import combine
 from cost_pipeline.sql.shapes import (
     Bound,
@@ -36,11 +36,17 @@ Tables = Callable[[tuple[str, ...]], Shape | None]
 
 
 def bind(
-    query: tree.Query, dialect: str, tables: Tables, proven: set[int], *, learns: bool = False
+    query: tree.Query,
+    dialect: str,
+    tables: Tables,
+    proven: set[int],
+    *,
+    learns: bool = False,
+    recipes: dict[str, Recipe] | None = None,
 ) -> Bound:
     """`tables` gives a relation's shape. With `learns`, the query is known to run, so the unknown
     columns that it reads are added to `proven`."""
-    binder = _Binder(dialect, tables, Findings(proven, learns))
+    binder = _Binder(dialect, tables, Findings(proven, learns, {} if recipes is None else recipes))
     shape = binder.query(query, None)
     columns = [
         replace(c, type=types.settled(c.type, dialect)) if c.type[0] == "#" else c

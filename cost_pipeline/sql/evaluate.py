@@ -99,6 +99,8 @@ class Evaluator:
             is_shaped = op in ("Round", "Extract", "Anonymous") or "Trunc" in op
             words = [a.text for a in node.args if is_shaped and type(a) is tree.Constant]
             kind = types.unknown(op, node.detail, *kinds, *words)
+        if kind[0] == "?" and kind not in kinds:
+            scope.found.recipes[kind] = op, node.detail, kinds
         origins = args[0].origins if len(args) == 1 else origins_of(args) if args else NOTHING
         members = None
         if op in _KEEP_MEMBERS and args and args[0].members:

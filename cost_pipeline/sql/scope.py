@@ -18,6 +18,10 @@ PSEUDO_COLUMNS = frozenset(
 )
 
 
+Recipe = tuple[str, str, list[str]]
+"""An operator, its detail and the types of its operands."""
+
+
 @dataclass(slots=True)
 class Entry:
     """A table in FROM. `salt` tells its values from the same columns joined in another way."""
@@ -45,6 +49,8 @@ class Findings:
     proven: set[int]
     """Values of unknown columns that SQL which is known to run has read."""
     learns: bool
+    recipes: dict[str, Recipe]
+    """How each unknown type was made, so that it can be named once its operands' types are."""
     undecided: bool = False
     spans_rows: bool = False
     open_unions: list[OpenUnion] = field(default_factory=list)

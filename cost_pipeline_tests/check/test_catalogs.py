@@ -2,7 +2,7 @@
 
 import pytest
 
-from cost_pipeline_tests.check.projects import SOURCES, alarms, check, incremental
+from cost_pipeline_tests.check.projects import SOURCES, alarms, check, config, incremental
 
 ORDERS, CUSTOMERS = "{{ source('raw', 'orders') }}", "{{ source('raw', 'customers') }}"
 LAST_WEEK, AFTER_THE_COMPILE = "2026-02-22T04:00:00Z", "2026-03-01T10:00:05.5Z"
@@ -96,3 +96,32 @@ def test_a_new_version_is_held_against_the_union_that_ran(tmp_path):
     base = {"v1": sql, "+v1": {"name": "both", "version": 1}}
     edit = {"v2": sql.replace(" name,", ""), "+v2": {"name": "both", "version": 2}}
     assert alarms(check(tmp_path, base, edit, catalog={})) == {"fails v2 union_mismatch"}
+
+
+def test_with_no_catalog_a_name_that_moves_to_a_source_is_not_safe(tmp_path):
+    sql = "select a.doubled, b.doubled as again from {{ ref('stg') }} a join {{ ref('stg') }} b using (id)"
+    edit = {"fct": sql.replace("{{ ref('stg') }}", ORDERS, 1)}
+    report = check(tmp_path, {"stg": STG, "fct": sql}, edit, catalog={})
+    assert alarms(report) == {"unchecked fct unknown_columns"}
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [("amount * 2", set()), ("amount / 2", {"fails fct contract_violation"})],
+)
+def test_with_no_catalog_a_contract_tells_the_type_of_a_sources_column(tmp_path, formula, expected):
+    sql = config(contract={"enforced": True}) + f"select amount as n from {ORDERS}"
+    base = {"fct": sql, "+fct": {"columns": {"n": {"data_type": "bigint"}}}}
+    assert (
+        alarms(check(tmp_path, base, {"fct": sql.replace("amount", formula)}, catalog={}))
+        == expected
+    )
+
+
+def test_with_no_catalog_a_column_that_stays_unfilled_is_not_dropped_below(tmp_path):
+    kept = incremental(f"select * from {ORDERS}", on_schema_change="append_new_columns")
+    below = incremental("select * from {{ ref('kept') }}", on_schema_change="sync_all_columns")
+    edit = {"kept": kept.replace("*", "* exclude (status)")}
+    report = check(tmp_path, {"kept": kept, "below": below}, edit, catalog={})
+    assert report.verdict == "review"
+    assert "diverges kept column_left_behind" in alarms(report)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from cost_pipeline.check.catalogs import SETTLE_IT
+from cost_pipeline.check.catalogs import how_to_settle
+from cost_pipeline.check.faults import has_moved
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -34,7 +35,8 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
         names = list(dict.fromkeys(name for fault in faults for name in fault.name.split(", ")))
         if not certain:
             what = f"Its use of {listed(names)}" if all(names) else "Its union"
-            message = f"{what} fails, unless the known columns are out of date. {SETTLE_IT}"
+            message = f"{what} fails, unless the known columns are out of date."
+            message += how_to_settle(context.comparison.head)
             # A model's unit tests run its SQL before it does.
             for uid in (run.uid, *context.comparison.unit_tests(run.uid)):
                 yield from unchecked(uid, [cause], "not_in_catalog", message)
@@ -138,7 +140,10 @@ def reads_name_made_elsewhere(context: Context, run: NodeRun) -> Iterator[Entry]
     before, after = run.running.get("base"), run.running.get("head")
     if not (before and after and run.old and run.is_edited):
         return
-    fresh = {(uid, key) for uid, key in after.uses - before.uses if uid in run.old.parents}
+    # Where a parent is swapped for another, `reads_unknown_table` speaks of the new one.
+    is_swapped = not {*run.old.parents} <= {*run.new.parents}
+    parents = run.old.parents if is_swapped else run.new.parents
+    fresh = {(uid, key) for uid, key in after.uses - before.uses if uid in parents}
     tables = context.comparison.tables
     unseen = {
         (uid, key)
@@ -153,7 +158,8 @@ def reads_name_made_elsewhere(context: Context, run: NodeRun) -> Iterator[Entry]
         added = context.runs[uid].diff.added.items()
         doubted.update(k for k, column in added if all(k != name for _, name in column.origins))
     for uid, key in sorted(unseen):
-        if key in doubted:
+        is_old_parent = uid in run.old.parents
+        if (is_old_parent and key in doubted) or (run.diff and has_moved(key, run)):
             message = f"Only a catalog can tell whether {context.name(uid)} has {quoted(key)}."
             yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
 

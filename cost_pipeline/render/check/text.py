@@ -82,8 +82,12 @@ class _Layout:
         widths = [min(max(map(len, column)), 48) for column in zip(*shown, strict=True)]
         for row in shown:
             line = _inert("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
-            fits = self._verbose or noun != "change" or len(line) <= self._width
-            yield line if fits else f"{line[: self._width - 1]}…"
+            fits = noun != "change" or len(line) <= self._width
+            if fits:
+                yield line
+            else:
+                yield _inert("  " + "  ".join(map(str.ljust, row[:-1], widths)).rstrip())
+                yield from self._wrap(row[-1], "      ")
         yield from self._more(len(rows), _ROWS_SHOWN, noun, before="  ")
 
     def _heading(self, text: str) -> Iterator[str]:
