@@ -22,12 +22,12 @@ def update_ledger(home: Path, settings: LedgerSettings) -> bool:
         if has_marts(home) and not ledger.is_stale(settings):
             return False
         with building(home, settings) as dbt:
-            dbt.run(*dbt.build_args)
+            dbt.run(*dbt.build_args, "--no-write-json")
     return True
 
 
 @contextmanager
-def building(home: Path, settings: LedgerSettings, *, complete: bool = True) -> Iterator[LedgerDbt]:
+def building(home: Path, settings: LedgerSettings) -> Iterator[LedgerDbt]:
     """Hold the ledger while the caller runs dbt.
 
     Days stay marked until they are published, so a build that fails or is killed is done again.
@@ -39,12 +39,11 @@ def building(home: Path, settings: LedgerSettings, *, complete: bool = True) -> 
         with ledger.connect() as connection, transaction(connection):
             _prepare(connection, settings)
         yield ledger_dbt(home)
-        if complete:
-            with ledger.connect() as connection:
-                source_status.publish(connection, home)
-                publish(connection, home, changes.changed_months(connection))
-                with transaction(connection):
-                    changes.mark_built(connection)
+        with ledger.connect() as connection:
+            source_status.publish(connection, home)
+            publish(connection, home, changes.changed_months(connection))
+            with transaction(connection):
+                changes.mark_built(connection)
 
 
 def _prepare(connection: Connection, settings: LedgerSettings) -> None:
@@ -56,20 +55,19 @@ def _prepare(connection: Connection, settings: LedgerSettings) -> None:
         changes.mark_days_from(connection, date.min)
         connection.execute("update raw.progress set built_with = ?", [fingerprint])
     _mark_converted_estimates(connection)
-    changes.plan_windows(connection)
+    changes.define_windows(connection)
 
 
 def _mark_converted_estimates(connection: Connection) -> None:
     """Where the bill is not in dollars, estimates follow its newest exchange rate."""
     is_converted = "from raw.bigquery_billing where currency != 'USD' limit 1"
     if has_table(connection, "dim_days") and connection.execute(is_converted).fetchall():
-        connection.execute("""
-            update raw.days set is_changed = true
-            where day in (
-                select day from main.dim_days where platform = 'bigquery'
-                    and (bill is null or estimated_cost != 0 or has_unknown_cost)
-            )
-        """)
+        estimated = """(
+            select day as first_day, day as last_day, 0 as added from main.dim_days
+            where platform = 'bigquery'
+                and (bill is null or estimated_cost != 0 or has_unknown_cost)
+        )"""
+        changes.mark_days(connection, estimated)
 
 
 def _drop_models(connection: Connection) -> None:

@@ -1,6 +1,6 @@
 """Tracks the days that the next build must recompute, and groups them into windows."""
 
-from datetime import date, timedelta
+from datetime import date
 
 from cost_pipeline.store.database import Connection
 
@@ -8,6 +8,8 @@ MARGIN_DAYS = 2
 """A row can change its neighbours: a build crosses midnight, and BigQuery bills Pacific days."""
 _WINDOW_ROWS = 1_500_000
 """About what one window may hold, which bounds the memory of a build."""
+_BRIDGED_ROWS = 50_000
+"""Recomputing this many unchanged rows is quicker than starting another window."""
 
 
 def mark_stale(connection: Connection) -> None:
@@ -28,24 +30,30 @@ def mark_days(connection: Connection, spans: str) -> None:
 
 
 def mark_days_from(connection: Connection, first: date) -> None:
-    connection.execute("update raw.days set is_changed = true where day >= ?", [first])
+    connection.execute(
+        f"update raw.days set is_changed = true where day + {MARGIN_DAYS} >= ?", [first]
+    )
 
 
-def plan_windows(connection: Connection) -> None:
-    """Write the runs of changed days that dbt will recompute, one at a time."""
-    windows: list[list[date]] = []
-    held = 0
-    changed = connection.execute("select day, row_count from raw.days where is_changed order by 1")
-    for day, rows in changed.fetchall():
-        if windows and day - windows[-1][1] == timedelta(1) and held + rows <= _WINDOW_ROWS:
-            windows[-1][1] = day
-            held += rows
-        else:
-            windows.append([day, day])
-            held = rows
-    connection.execute("delete from raw.windows")
-    if windows:
-        connection.executemany("insert into raw.windows values (?, ?)", windows)
+def define_windows(connection: Connection) -> None:
+    """The spans that dbt recomputes, one at a time. A view, because a model can mark more days."""
+    connection.execute(f"""
+        create or replace view main.changed_windows as
+        with counted as (
+            select *, sum(row_count) over (order by day) as rows_so_far from raw.days
+        ), changed as (
+            select *, rows_so_far - row_count - lag(rows_so_far) over (order by day) as skipped
+            from counted where is_changed
+        ), runs as (
+            select *, count(*) filter (skipped > {_BRIDGED_ROWS}) over (order by day) as run
+            from changed
+        ), windows as (
+            select day, run,
+                (rows_so_far - min(rows_so_far) over (partition by run)) // {_WINDOW_ROWS} as part
+            from runs
+        )
+        select min(day) as first_day, max(day) as last_day from windows group by run, part
+    """)
 
 
 def changed_months(connection: Connection) -> list[date]:

@@ -16,7 +16,7 @@ _PERIODS = {
     "month": "strftime(day, '%Y-%m')",
 }
 _OF_THE_BILL = {**_PERIODS, **{name: name for name in ("platform", "account", "product")}}
-"""Keys that the bill itself has, so a job with hidden bytes leaves their rows whole."""
+"""Keys that the bill itself has, so a job of unknown cost leaves their rows whole."""
 KEYS = {
     **_OF_THE_BILL,
     **{name: name for name in ("node", "node_type", "project", "target", "job", "client")},
@@ -24,6 +24,8 @@ KEYS = {
     **{name: f"nodes.{name}" for name in ("package", "materialized", "owner")},
     "group": "nodes.group_name",
 }
+IS_IN_THE_BILL = "gap in ('hidden_bytes', 'no_reservation_id') and not is_estimate"
+"""Of a row with no cost: its money is in the day's unattributed spend."""
 _NAMES = {"resource": "dim_resources", "job": "dim_jobs"}
 
 
@@ -74,9 +76,7 @@ def read_costs(
     """
     values = [since or date.min, until or date.max, *where.values()]
     is_whole = all(key in _OF_THE_BILL for key in (by, *where))
-    unknown = "gap is not null" + (
-        " and (gap != 'hidden_bytes' or is_estimate)" if is_whole else ""
-    )
+    unknown = "gap is not null" + (f" and not ({IS_IN_THE_BILL})" if is_whole else "")
     found = marts.rows(
         f"""
         select currency, {KEYS[by]} as key, min(day) as first_day, max(day) as last_day,

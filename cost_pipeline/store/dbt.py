@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from dataclasses import dataclass
@@ -21,6 +22,12 @@ _PROFILE = "cost_pipeline"
 _TARGET = "ledger"
 # The models put the wide, long side of each join on the left. DuckDB's estimates would swap them.
 _JOIN_AS_WRITTEN = {"disabled_optimizers": "join_order,build_side_probe_side"}
+# Collecting dbt's garbage, above all on exit, takes a fifth of a small build and frees little.
+_LAUNCH = (
+    "import atexit, gc; gc.disable(); atexit.register(gc.freeze); "
+    "from dbt.cli.main import cli; cli(prog_name='dbt')"
+)
+_DBT = (sys.executable, "-P", "-c", _LAUNCH)
 _QUIET = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
 
 
@@ -38,14 +45,15 @@ class LedgerDbt:
 
     def run(self, *args: str, target_path: Path | None = None) -> None:
         """Run dbt, deaf to the `DBT_*` variables that are meant for the user's own project."""
-        paths = {
+        options = {
             "--project-dir": self.project_dir,
             "--profiles-dir": self.profiles_dir,
             "--target-path": target_path or self.target_path,
             "--log-path": self.log_path,
+            "--log-level-file": "info",
         }
         done = subprocess.run(
-            [self.executable, *args, "--quiet", *(f"{k}={v}" for k, v in paths.items())],
+            [*_DBT, *args, "--quiet", *(f"{k}={v}" for k, v in options.items())],
             cwd=self.profiles_dir,
             env={k: v for k, v in os.environ.items() if not k.startswith("DBT_")} | _QUIET,
             stdin=subprocess.DEVNULL,

@@ -24,6 +24,10 @@ _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
 _ARTIFACT = re.compile(r'\s*\{\s*"(metadata|nodes|child_map|disabled|sources)"\s*:')
 _MISREAD_BY_DUCKDB = re.compile(rb"\xff\xfe|\xfe\xff|.?\0|\xef\xbb\xbf\s*[\[{]")
 """UTF-16, and JSON after a byte order mark: it would not say that the encoding is at fault."""
+_ABOUT_INPUT = (
+    *(duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException),
+    duckdb.Error,  # The Parquet reader's complaints have no class of their own.
+)
 _OTHER_ARTIFACT = re.compile(r"schemas\.getdbt\.com/dbt/(?!manifest)")
 
 
@@ -137,7 +141,7 @@ def _opened(connection: Connection, name: str, path: Path) -> Input | None:
                 f"{name} is not a table that the ledger reads: its columns begin {listed}.",
                 "docs/import.md lists the tables, with a query that exports each.",
             )
-        needs_every_key = any(column.shows for column in table.columns)
+        needs_every_key = any(column.shows and column.name in table.key for column in table.columns)
         if scan.format == "json" and (needs_every_key or missing_columns(table, scan.fields)):
             scan = replace(scan, fields=json_fields(connection, scan.path, scan.options))
     return checked_input(name, table, scan)
@@ -158,7 +162,9 @@ def _explained(name: str, file: Path) -> Iterator[None]:
     """Turn DuckDB's complaints about an input into ours. Its own quote rows, SQL text included."""
     try:
         yield
-    except (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException) as error:
+    except duckdb.Error as error:
+        if type(error) not in _ABOUT_INPUT:
+            raise
         message = str(error)
         if BAD_VALUE in message:
             fault = message.partition(BAD_VALUE)[2].splitlines()[0]

@@ -27,7 +27,6 @@ create schema raw;
 create table raw.progress (last_load integer, is_stale boolean, built_with varchar);
 insert into raw.progress values (0, true, null);
 create table raw.days (day date primary key, row_count bigint, is_changed boolean);
-create table raw.windows (first_day date, last_day date);
 """
 _SOURCES = "".join(table.ddl for table in TABLES.values())
 MIGRATIONS = (_BOOKKEEPING + nodes.DDL + pricing_inputs.DDL + source_status.DDL + _SOURCES,)

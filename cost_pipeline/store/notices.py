@@ -65,6 +65,8 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
             sum(statements) filter (gap = 'no_bill') as unbilled,
             sum(statements) filter (gap = 'hidden_bytes' and is_estimate) as hidden_unbilled,
             sum(statements) filter (gap = 'hidden_bytes' and not is_estimate) as hidden_billed,
+            sum(statements) filter (gap = 'no_reservation_id' and is_estimate) as unplaced_unbilled,
+            sum(statements) filter (gap = 'no_reservation_id' and not is_estimate) as unplaced,
             (select list(sku order by sku) from fct_unpriced_usage
                 where last_day >= $since and first_day <= $until) as unpriced,
             (select list(distinct day) from fct_uptime
@@ -83,8 +85,14 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
         row["unbilled"] and f"no priced bill covers {count(row['unbilled'], 'statement')}",
         row["hidden_unbilled"]
         and f"BigQuery hides the bytes of {count(row['hidden_unbilled'], 'statement')}",
+        row["unplaced_unbilled"]
+        and f"the export of {count(row['unplaced_unbilled'], 'job')} has no `reservation_id`, "
+        "and no bill tells slots from on-demand",
     )
     coverage = (
+        row["unplaced"]
+        and f"The export of {count(row['unplaced'], 'job')} has no `reservation_id`, in a project "
+        "that pays for both slots and bytes. Their cost is in the total, as unattributed.",
         row["hidden_billed"]
         and f"BigQuery hides the bytes of {count(row['hidden_billed'], 'statement')}, as row-level "
         "security does. Their cost is in the total, as unattributed.",

@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -18,6 +19,8 @@ _BY_MONTH = frozenset(
     {"fct_statement_costs", "fct_builds", "fct_costs", "fct_reads", "fct_writes"}
     | {"fct_uptime", "fct_idle_periods"}
 )
+_PARQUET = "format parquet, parquet_version v2"
+_WRITERS = 3
 _GRACE_SECONDS = 600
 """How long a replaced file stays for the readers that have already opened the ledger."""
 
@@ -25,34 +28,42 @@ _GRACE_SECONDS = 600
 def publish(connection: Connection, home: Path, changed_months: Collection[date]) -> None:
     folder = marts_folder(home)
     earlier = read_index(home).files if has_marts(home) else {}
-    known = connection.execute("select distinct date_trunc('month', day)::date from raw.days")
-    months = sorted(month for (month,) in known.fetchall())
-
-    def write(mart: str, part: str, condition: str) -> str:
-        rows = all_rows(connection, mart)
-        name = f"{mart}-{part}-{uuid.uuid4().hex[:8]}.parquet"
-        connection.execute(
-            f"copy (from {rows} where {condition}) to {sql_string(folder / name)} (format parquet)"
-        )
-        flush(folder / name)
-        return name
-
-    files = {}
+    files: dict[str, dict[str, str]] = {}
+    to_write = {}
     for mart in mart_names():
-        parts = {"rest": write(mart, "rest", "false" if mart in _BY_MONTH else "true")}
-        for month in months if mart in _BY_MONTH else ():
-            part, within = f"{month:%Y-%m}", f"day between '{month}' and last_day(date '{month}')"
-            kept = earlier.get(mart, {}).get(part)
-            if kept and month not in changed_months and (folder / kept).exists():
-                parts[part] = kept
-            elif connection.execute(
-                f"select 1 from {all_rows(connection, mart)} where {within} limit 1"
-            ).fetchall():
-                parts[part] = write(mart, part, within)
-        files[mart] = parts
+        files[mart] = {}
+        for part, (month, rows) in _parts(connection, mart).items():
+            name = earlier.get(mart, {}).get(part)
+            if not (name and month and month not in changed_months and (folder / name).exists()):
+                name = f"{mart}-{part}-{uuid.uuid4().hex[:8]}.parquet"
+                to_write[folder / name] = rows
+            files[mart][part] = name
 
+    def write(file: Path) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute(f"copy ({to_write[file]}) to {sql_string(file)} ({_PARQUET})")
+        flush(file)
+
+    # Most files are too small for DuckDB to share among threads, and each waits for the disk.
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        list(pool.map(write, to_write))
     replace_file(folder / INDEX, msgspec.json.encode(Index(FORMAT, datetime.now(UTC), files)))
     _retire(folder, _names(earlier), _names(files))
+
+
+def _parts(connection: Connection, mart: str) -> dict[str, tuple[date | None, str]]:
+    """The month and the query of each file. `rest` keeps the columns of a mart with no rows."""
+    rows = f"from {all_rows(connection, mart)}"
+    if mart not in _BY_MONTH:
+        return {"rest": (None, rows)}
+    months = f"select distinct date_trunc('month', day)::date from (select distinct day {rows})"
+    return {"rest": (None, f"{rows} limit 0")} | {
+        f"{month:%Y-%m}": (
+            month,
+            f"{rows} where day between '{month}' and last_day(date '{month}')",
+        )
+        for (month,) in sorted(connection.execute(months).fetchall())
+    }
 
 
 def mart_names() -> list[str]:

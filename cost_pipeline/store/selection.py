@@ -99,14 +99,23 @@ def _value(table: SourceTable, column: Column, fields: dict[str, Field], scan: S
     if column.kind is Kind.TAGS and values:
         # An empty cell and an empty array must be the same row.
         values.append("map {}")
-    for shown in (other for other in table.columns if other.name == column.shows):
-        values.append(str(_is_in(shown, {normal_name(field.name) for field in scan.fields})))
+    if column.shows:
+        values.extend(_shown(table, column, scan))
     value = f"coalesce({', '.join(values)})" if values else "null"
     if column.kind is Kind.MINUTE:
         value = f"date_trunc('minute', ({value})::timestamp)"
     if column.filled:
         value = conversions.require_value(column, value)
     return f"({value})::{column.sql_type}"
+
+
+def _shown(table: SourceTable, column: Column, scan: Scan) -> list[str]:
+    """Whether the input has the column that `column` stands for. Empty if it cannot be told."""
+    present = {normal_name(field.name) for field in scan.fields}
+    has_it = any(_is_in(other, present) for other in table.columns if other.name == column.shows)
+    # JSON leaves out null columns, and rows that we wrote ourselves have every column.
+    is_unknown = column.name in present or (scan.format == "json" and not has_it)
+    return [] if is_unknown and column.name not in table.key else [str(has_it)]
 
 
 def _struct_shapes(table: SourceTable, fields: Collection[str]) -> dict[str, dict[str, Any]]:

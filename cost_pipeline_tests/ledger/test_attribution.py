@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
@@ -174,8 +175,8 @@ def test_unknown_costs_are_null_and_a_check_names_the_sku(marts, ask, folder):
     ]
     assert split(marts, "day", "2026-04-05") == {"2026-04-05": None}
     assert ("NEW_SKU", 9) in ask("select sku, quantity from fct_unpriced_usage")
-    results = json.loads((folder / ".cost-pipeline/dbt/target/run_results.json").read_text())
-    warned = {r["unique_id"].split(".")[2] for r in results["results"] if r["status"] == "warn"}
+    log = (folder / ".cost-pipeline/dbt/logs/dbt.log").read_text()
+    warned = set(re.findall(r"Warning in test (\w+)", log))
     assert warned == {"usage_has_a_price", "unattributed_compute_is_small"}
 
 
@@ -266,4 +267,4 @@ def test_the_dbt_unit_tests_pass(folder, tmp_path):
     dbt = ledger_dbt(folder / ".cost-pipeline")
     dbt.run("test", "--select", "test_type:unit", target_path=tmp_path)
     results = json.loads((tmp_path / "run_results.json").read_text())["results"]
-    assert [result["status"] for result in results] == ["pass"] * 4
+    assert [result["status"] for result in results] == ["pass"] * 5

@@ -99,8 +99,9 @@ def test_a_build_on_a_full_disk_leaves_the_published_ledger_and_is_done_again(ho
     Ledger(home).load_files(write(tmp_path, jobs=[job("new", "2026-05-01 12:00")]))
     assert "dbt could not" in on_a_full_disk(home, 100_000, *BUILD, "dbt").stderr
     assert snapshot(home) == before
-    with building(home, LedgerSettings(), complete=False) as dbt:
+    with pytest.raises(InterruptedError), building(home, LedgerSettings()) as dbt:
         dbt.run(*dbt.build_args)
+        raise InterruptedError
     on_a_full_disk(home, 3000, *BUILD, "publication")
     assert snapshot(home) == before
 

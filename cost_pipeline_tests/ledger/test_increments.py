@@ -40,10 +40,11 @@ def ledgers(tmp_path_factory):
     stepwise, at_once = Settings(home=folder / "stepwise"), Settings(home=folder / "at_once")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(changes, "_WINDOW_ROWS", 1500)
+        patch.setattr(changes, "_BRIDGED_ROWS", 0)
         import_files(early, stepwise)
-    import_files(late, stepwise)
-    before_last = read_index(stepwise.home).files["fct_costs"]
-    import_files(last, stepwise)
+        import_files(late, stepwise)
+        before_last = read_index(stepwise.home).files["fct_costs"]
+        import_files(last, stepwise)
     import_files([*last, *early, *late], at_once)
     return stepwise, at_once, before_last, [*early, *late, *last]
 

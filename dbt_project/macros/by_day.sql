@@ -36,7 +36,7 @@
             select 1
         {% endif %}
     {% endcall %}
-    {% set windows = run_query('select first_day, last_day from raw.windows order by 1') %}
+    {% set windows = run_query('select first_day, last_day from main.changed_windows order by 1') %}
     {% do adapter.commit() %}
 
     {% for first, last in windows.rows %}
@@ -48,15 +48,17 @@
     {{ return({'relations': [relation]}) }}
 {% endmaterialization %}
 
-{% macro redo_spans(spans) %}
-    {#- Where one day of a (first_day, last_day) has changed, later models recompute all of them. -#}
-    {% set days %}
-        select days.day from raw.days as days
-        join {{ spans }} on days.day between first_day and last_day
-        join raw.days as changed on changed.is_changed and changed.day between first_day and last_day
-    {% endset %}
-    insert into raw.windows select day, day from raw.days where not is_changed and day in ({{ days }});
-    update raw.days set is_changed = true where day in ({{ days }})
+{% macro redo_long_builds() %}
+    {#- A build counts on its first day. Before and after a change, that is either a changed day or
+        the first of its unchanged days, so later models recompute that one too. -#}
+    {% if load_relation(this) is not none %}
+    update raw.days set is_changed = true where day in (
+        select min(day) filter (where not is_changed)
+        from {{ this }} join raw.days using (day)
+        group by platform, node, run
+        having bool_or(is_changed)
+    )
+    {% endif %}
 {% endmacro %}
 
 {% macro replace_days(relation, sql, first, last) %}

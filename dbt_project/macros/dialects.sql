@@ -29,7 +29,10 @@
     {{ spelling('pacific_day')(time) }}
 {%- endmacro %}
 {% macro duckdb__pacific_day(time) -%}
-    cast(timezone('America/Los_Angeles', to_timestamp(epoch({{ time }}))) as date)
+    {#- Time zones are slow, and summer time changes the day only in the hour after 07:00 UTC. -#}
+    cast(case when hour({{ time }}) = 7
+        then timezone('America/Los_Angeles', to_timestamp(epoch({{ time }})))
+        else {{ time }} - interval 8 hour end as date)
 {%- endmacro %}
 {% macro spark__pacific_day(time) -%}
     to_date(from_utc_timestamp({{ time }}, 'America/Los_Angeles'))

@@ -2,6 +2,12 @@
     cast({{ amount }} as decimal(28, 9))
 {%- endmacro %}
 
+{% macro left_over(billed, charged) -%}
+    {{ money(billed ~ '.cost - coalesce(' ~ charged ~ '.cost, 0)') }} as cost,
+    {{ money(billed ~ '.list_cost - coalesce(' ~ charged ~ '.list_cost, 0)') }} as list_cost,
+    cast({{ billed }}.quantity as double) - coalesce({{ charged }}.quantity, 0) as quantity
+{%- endmacro %}
+
 {% macro owner_columns() %}
     {#- What the bill can be split by. With `day`, this is the grain of fct_costs. -#}
     {{ return([

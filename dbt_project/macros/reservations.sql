@@ -7,3 +7,7 @@
 {% macro reservation_region(id) -%}
     lower(split_part(split_part({{ id }}, ':', -1), '.', 1))
 {%- endmacro %}
+
+{% macro unnamed_reservation(account, region) -%}
+    {{ account }} || ':' || {{ region }} || '.unnamed'
+{%- endmacro %}

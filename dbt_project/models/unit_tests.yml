@@ -64,24 +64,38 @@ unit_tests:
           2026-01-01,bigquery,reservation,data,admin:US.main,USD,false,20
     expect:
       rows:
-        - {account: admin, basis: idle, cost: 60}
-        - {account: admin, basis: unattributed, cost: 20}
-        - {account: tenant, basis: idle, cost: 0}
-        - {account: tenant, basis: unattributed, cost: 0}
+        - {account: admin, cost: 80, idle_share: 0.75}
+        - {account: tenant, cost: 0, idle_share: 0}
 
-  - name: a_build_is_an_invocation_of_a_node
-    model: fct_builds
+  - name: a_redacted_statement_takes_its_sessions_nearest_invocation
+    model: int_hidden_invocations
     given:
-      - {input: "ref('int_long_runs')", rows: []}
       - input: ref('fct_statement_costs')
         format: csv
         rows: |
-          day,node,invocation_id,session_id,cost,gap
-          2026-01-01,model.a,first,1,1,
-          2026-01-02,model.a,,1,2,
-          2026-01-02,model.a,second,2,4,
-          2026-01-02,model.a,second,2,,hidden_bytes
-          2026-01-02,,second,3,8,
+          day,platform,node,invocation_id,session_id
+          2026-01-01,databricks,model.a,first,1
+          2026-01-01,databricks,model.a,,1
+          2026-01-02,databricks,model.a,second,1
+          2026-01-03,databricks,model.a,,1
+          2026-01-09,databricks,model.a,,1
+    expect:
+      rows:
+        - {day: 2026-01-01, invocation_id: first}
+        - {day: 2026-01-03, invocation_id: second}
+
+  - name: a_build_is_a_run_of_a_node
+    model: fct_builds
+    given:
+      - {input: "ref('int_long_builds')", rows: []}
+      - input: ref('int_node_statements')
+        format: csv
+        rows: |
+          day,platform,node,run,cost,gap
+          2026-01-01,bigquery,model.a,first,1,
+          2026-01-02,bigquery,model.a,first,2,
+          2026-01-02,bigquery,model.a,second,4,
+          2026-01-02,bigquery,model.a,second,,hidden_bytes
     expect:
       rows:
         - {day: 2026-01-01, invocation_id: first, statements: 2, cost: 3}

@@ -24,6 +24,7 @@ TABLES = (
             needed("total_bytes_billed", Kind.INTEGER),
             Column("total_slot_ms", Kind.INTEGER),
             Column("reservation_id"),
+            Column("has_reservation_column", Kind.BOOLEAN, shows="reservation_id"),
             Column("edition"),
             Column("ml_model_type", nested="ml_statistics.model_type"),
             Column("dbt_comment", Kind.COMMENT, "query"),

@@ -1,29 +1,11 @@
-with bigquery_jobs as (
-    select account, job_id as statement_id, referenced_tables, destination_table
-    from {{ ref('stg_bigquery__jobs') }}
-    where {{ overlaps_window('ended_at', 'ended_at', margin=1) }}
-        and is_done and error_reason is null and statement_type is distinct from 'SCRIPT'
-),
+{#
+  Each branch scans for itself, with no shared CTE, so that a reader of one kind of access pays for
+  that kind alone.
+#}
+{{ config(materialized='ephemeral') }}
+{% set reader = 'client, principal, project, node, target' %}
 
-bigquery_tables as (
-    select day, account, client, principal, project, node, target, referenced_tables, destination_table
-    from {{ ref('fct_statement_costs') }}
-    join bigquery_jobs using (account, statement_id)
-    where {{ in_window() }} and platform = 'bigquery'
-),
-
-bigquery_accesses as (
-    select
-        day, account, client, principal, project, node, target, 'read' as access,
-        {{ each_of('referenced_tables') }} as relation
-    from bigquery_tables
-    union all
-    select day, account, client, principal, project, node, target, 'write', destination_table
-    from bigquery_tables
-    where destination_table is not null
-),
-
-lineage as (
+with lineage as (
     {%- for table, column in [('table', 'cast(null as string)'), ('column', 'source_column_name')] %}
     select
         cast(event_time as date) as day, workspace_id as account, statement_id, record_id,
@@ -36,7 +18,7 @@ lineage as (
 ),
 
 databricks_statements as (
-    select distinct statement_id, client, principal, project, node, target
+    select distinct statement_id, {{ reader }}
     from {{ ref('fct_statement_costs') }}
     where {{ in_window(margin=1) }} and platform = 'databricks'
         and statement_id in (select statement_id from lineage)
@@ -48,15 +30,29 @@ databricks_accesses as (
     select *, 'write', target_table_full_name from lineage where column_name is null
 )
 
+{% for access, column in [('read', 'referenced_tables'), ('write', 'destination_table')] -%}
 select
-    day, 'bigquery' as platform, account, access, lower(relation) as relation,
-    cast(null as string) as column_name, client, principal, project, node, target,
-    cast(null as string) as entity_type, cast(null as string) as entity_id, count(*) as statements
-from bigquery_accesses
+    day, platform, account, '{{ access }}' as access, lower(relation) as relation,
+    cast(null as string) as column_name, {{ reader }},
+    cast(null as string) as entity_type, cast(null as string) as entity_id, 1 as statements
+from (
+    select
+        day, platform, account, {{ reader }},
+        {{ each_of(column) if access == 'read' else column }} as relation
+    from {{ ref('fct_statement_costs') }}
+    join (
+        select account, job_id as statement_id, {{ column }}
+        from {{ ref('stg_bigquery__jobs') }}
+        where {{ overlaps_window('ended_at', 'ended_at', margin=1) }} and {{ column }} is not null
+            and is_done and error_reason is null and not is_script
+    ) as jobs using (account, statement_id)
+    where {{ in_window() }} and platform = 'bigquery'
+) as tables
 -- Datasets that begin with an underscore hold cached results and scripts' temporary tables.
-where substring(split_part(relation, '.', -2), 1, 1) != '_'
-group by all
+where case when contains(relation, '._')
+    then left(split_part(relation, '.', -2), 1) != '_' else relation is not null end
 union all
+{% endfor -%}
 select
     day, 'databricks', account, access, lower(relation),
     column_name, coalesce(client, lower(entity_type)), coalesce(principal, created_by),

@@ -29,8 +29,9 @@ totals as (
         sum(case when is_compute then cost else 0 end) as compute_cost,
         sum(case when is_compute and basis = 'unattributed' then cost else 0 end)
             as unattributed_compute,
-        -- Hidden bytes are unknown for their job, but the bill holds them.
-        bool_or(gap is not null and (gap != 'hidden_bytes' or is_estimate)) as has_unknown_cost,
+        -- With the other gaps a job's cost is unknown, but the bill holds it.
+        bool_or(gap in ('no_price', 'no_bill') or (gap is not null and is_estimate))
+            as has_unknown_cost,
         sum(statements) > 0 as has_history
     from (
         select *, product in ('analysis', 'reservation', 'SQL') as is_compute

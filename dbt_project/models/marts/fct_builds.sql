@@ -1,24 +1,21 @@
 {{ config(materialized='by_day') }}
 
 with statements as (
-    select * from {{ ref('fct_statement_costs') }}
-    where {{ in_window(margin=2) }} and node is not null
+    select * from {{ ref('int_node_statements') }} where {{ in_window(margin=1) }}
     union all
-    select far.*
-    from {{ ref('fct_statement_costs') }} as far
+    select later.*
+    from {{ ref('int_node_statements') }} as later
     join (
-        select run from {{ ref('int_long_runs') }}
-        where last_day >= {{ first_day() }} and first_day <= {{ last_day() }}
-    ) as long_runs on coalesce(far.invocation_id, far.session_id) = long_runs.run
-    where not {{ in_window(margin=2) }} and node is not null
+        select platform, node, run, day from {{ ref('int_long_builds') }}
+        where {{ in_window('first_day') }} and day > {{ last_day(1) }}
+    ) as long_builds
+        on long_builds.platform = later.platform and long_builds.node = later.node
+        and long_builds.run = later.run and long_builds.day = later.day
 ),
 
--- Redacted text hides the invocation, but a readable statement of the same session may show it.
-sessions as (
-    select session_id, max(invocation_id) as invocation_id
-    from statements
-    where session_id in (select session_id from statements where invocation_id is null)
-    group by all
+begun_earlier as (
+    select distinct platform, node, run as invocation_id from {{ ref('int_long_builds') }}
+    where first_day < {{ first_day() }} and {{ in_window() }}
 ),
 
 builds as (
@@ -27,8 +24,7 @@ builds as (
         {%- for column in owner_columns() %}
         {{ column if column in ('platform', 'node') else 'max(' ~ column ~ ') as ' ~ column }},
         {%- endfor %}
-        coalesce(statements.invocation_id, sessions.invocation_id, session_id, statement_id)
-            as invocation_id,
+        run as invocation_id,
         min(started_at) as started_at,
         max(ended_at) as ended_at,
         count(*) as statements,
@@ -39,8 +35,10 @@ builds as (
         {{ money('case when max(gap) is null then sum(cost) end') }} as cost,
         {{ money('case when max(gap) is null then sum(list_cost) end') }} as list_cost
     from statements
-    left join sessions using (session_id)
-    group by all
+    group by platform, node, run
 )
 
-select * from builds where {{ in_window() }}
+select builds.*
+from builds
+left join begun_earlier using (platform, node, invocation_id)
+where {{ in_window() }} and begun_earlier.node is null

@@ -1,17 +1,29 @@
 {{ config(materialized='by_day') }}
 {% set owner = owner_columns() | join(', ') %}
 
-with remainders as (
+with left_over as (
     select
-        day, 'bigquery' as platform, account, product, resource, cast(null as string) as principal,
-        cast(null as string) as job, currency, basis, cast(null as string) as gap,
-        cost, list_cost, quantity
-    from {{ ref('int_bigquery__remainders') }}
+        *,
+        {{ money('cost * idle_share') }} as idle_cost,
+        {{ money('list_cost * idle_share') }} as idle_list_cost
+    from (
+        select * from {{ ref('int_bigquery__remainders') }}
+        union all
+        select * from {{ ref('int_databricks__remainders') }}
+    ) as platforms
+),
+
+remainders as (
+    select
+        day, platform, account, product, resource, principal, job, currency, gap, 'idle' as basis,
+        idle_cost as cost, idle_list_cost as list_cost, quantity * idle_share as quantity
+    from left_over
+    where idle_share != 0
     union all
     select
-        day, 'databricks', account, product, resource, principal, job, 'USD', basis, gap,
-        cost, list_cost, quantity
-    from {{ ref('int_databricks__remainders') }}
+        day, platform, account, product, resource, principal, job, currency, gap, 'unattributed',
+        cost - idle_cost, list_cost - idle_list_cost, quantity * (1 - idle_share)
+    from left_over
 ),
 
 parts as (

@@ -6,8 +6,13 @@ with statements as (
     select * from {{ ref('int_databricks__statements') }}
 ),
 
+-- Not read from `statements`: a second reader would make DuckDB hold all of its rows.
 principals as (
-    select distinct principal, application from statements
+    select principal, declared_application as application from {{ ref('stg_bigquery__jobs') }}
+    where {{ overlaps_window('submitted_at', 'ended_at', margin=2) }} or ended_at is null
+    union
+    select principal, declared_application from {{ ref('stg_databricks__statements') }}
+    where {{ overlaps_window('submitted_at', 'ended_at') }}
 ),
 
 clients as (
@@ -22,7 +27,6 @@ clients as (
 cloud_jobs as (
     select invocation_id, max(job) as job
     from {{ ref('stg_dbt_cloud__builds') }}
-    where {{ in_window(margin=2) }}
     group by all
 ),
 

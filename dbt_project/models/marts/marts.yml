@@ -75,7 +75,7 @@ models:
       - &gap
         name: gap
         data_type: string
-        description: "Why `cost` is null: `hidden_bytes`, `no_price` or `no_bill`."
+        description: "Why `cost` is null: `hidden_bytes`, `no_reservation_id`, `no_price` or `no_bill`."
       - &cost
         name: cost
         data_type: decimal(28, 9)

@@ -17,29 +17,39 @@ with billed as (
     group by all
 ),
 
-provisioned as (
+reserved as (
     select
         {{ pacific_day('period_start') }} as day,
-        {{ reservation_account('reservation_id') }} as account,
-        {{ reservation_region('reservation_id') }} as region,
-        sum(
-            60 * coalesce(slots_assigned, 0)
+        reservation_id,
+        60 * coalesce(slots_assigned, 0)
             + coalesce(period_autoscale_slot_seconds, 60 * autoscale_current_slots, 0)
-        ) / 3600e0 as slot_hours
+            as provisioned_seconds,
+        0 as slot_ms
     from {{ source('raw', 'bigquery_reservations') }}
     where {{ overlaps_window('period_start', 'period_start', margin=1) }}
-    group by all
-),
-
-used as (
-    select
-        {{ pacific_day('ended_at') }} as day,
-        {{ reservation_account('reservation_id') }} as account,
-        {{ reservation_region('reservation_id') }} as region,
-        sum(slot_ms) / 3600e3 as slot_hours
+    union all
+    select day, reservation_id, 0, slot_ms
     from {{ ref('stg_bigquery__jobs') }}
     where {{ overlaps_window('ended_at', 'ended_at', margin=1) }}
-        and is_done and reservation_id is not null and statement_type is distinct from 'SCRIPT'
+        and is_done and reservation_id is not null and not is_script
+    union all
+    select day, {{ unnamed_reservation('admin', 'region') }}, 0, slot_ms
+    from {{ ref('int_bigquery__unnamed_slots') }}
+    where {{ in_window() }}
+),
+
+slots as (
+    select
+        day,
+        {{ reservation_account('reservation_id') }} as account,
+        {{ reservation_region('reservation_id') }} as region,
+        sum(provisioned_seconds) / 3600e0 as provisioned_hours,
+        sum(slot_ms) / 3600e3 as used_hours
+    from (
+        select day, reservation_id, sum(provisioned_seconds) as provisioned_seconds, sum(slot_ms) as slot_ms
+        from reserved
+        group by all
+    ) as reservations
     group by all
 )
 
@@ -55,11 +65,11 @@ select
         when billed.product in ('analysis', 'slot_attribution') then billed.quantity
         -- A job pays for its share of the capacity, never for what other tenants left unused.
         when billed.product = 'reservation' and billed.is_in_hours
-            then greatest(billed.quantity, coalesce(used.slot_hours, 0))
-        when billed.product = 'reservation' and provisioned.slot_hours > 0
-            then greatest(provisioned.slot_hours, coalesce(used.slot_hours, 0))
+            then greatest(billed.quantity, coalesce(slots.used_hours, 0))
+        when billed.product = 'reservation' and slots.provisioned_hours > 0
+            then greatest(slots.provisioned_hours, coalesce(slots.used_hours, 0))
     end as quantity,
-    coalesce(used.slot_hours, 0) as used_slot_hours,
+    coalesce(slots.used_hours, 0) as used_slot_hours,
     coalesce(billed.per_usd, case when billed.currency = 'USD' then 1e0 end) as per_usd,
     -- A project that moves to another billing account has two currencies that day.
     row_number() over (
@@ -70,5 +80,4 @@ select
     billed.first_arrived_at,
     billed.last_arrived_at
 from billed
-left join provisioned using (day, account, region)
-left join used using (day, account, region)
+left join slots using (day, account, region)

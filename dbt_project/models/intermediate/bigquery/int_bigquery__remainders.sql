@@ -39,39 +39,21 @@ idle_shares as (
         group by all
     ) as regions
     where capacity > ours and attributed is not null
-),
-
-left_over as (
-    select
-        day,
-        account,
-        replace(product, 'slot_attribution', 'other') as product,
-        region,
-        currency,
-        {{ money('pools.cost - coalesce(charged.cost, 0)') }} as cost,
-        {{ money('pools.list_cost - coalesce(charged.list_cost, 0)') }} as list_cost,
-        pools.quantity - coalesce(charged.quantity, 0) as quantity,
-        case when product = 'reservation' then round(coalesce(idle_share, 0), 6) else 0 end
-            as idle_share
-    from pools
-    left join charged using (day, product, account, region, currency)
-    left join idle_shares using (day, region)
-),
-
-split as (
-    select
-        *,
-        {{ money('cost * idle_share') }} as idle_cost,
-        {{ money('list_cost * idle_share') }} as idle_list_cost
-    from left_over
 )
 
 select
-    day, account, product, region as resource, currency, 'idle' as basis,
-    idle_cost as cost, idle_list_cost as list_cost, quantity * idle_share as quantity
-from split
-union all
-select
-    day, account, product, region, currency, 'unattributed',
-    cost - idle_cost, list_cost - idle_list_cost, quantity * (1 - idle_share)
-from split
+    day,
+    'bigquery' as platform,
+    account,
+    replace(product, 'slot_attribution', 'other') as product,
+    region as resource,
+    cast(null as string) as principal,
+    cast(null as string) as job,
+    currency,
+    cast(null as string) as gap,
+    {{ left_over('pools', 'charged') }},
+    case when product = 'reservation' then round(coalesce(idle_share, 0), 6) else 0 end
+        as idle_share
+from pools
+left join charged using (day, product, account, region, currency)
+left join idle_shares using (day, region)

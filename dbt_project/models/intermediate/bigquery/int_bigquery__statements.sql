@@ -1,4 +1,5 @@
 {{ config(materialized='ephemeral') }}
+{% set per_usd = 'coalesce(pools.per_usd, (select per_usd from newest_bill), 1)' %}
 
 with scripts as (
     select account, region, job_id, node_id, node_label, target, invocation_id, job, application
@@ -9,11 +10,16 @@ with scripts as (
 
 finished as (
     select
-        *,
-        {{ pacific_day('ended_at') }} as day,
-        statement_type is not distinct from 'SCRIPT' as is_script,
-        reservation_id is not null as is_reserved
-    from {{ ref('stg_bigquery__jobs') }}
+        jobs.*,
+        paid_by,
+        case
+            when reservation_id is not null then reservation_id
+            when edition is not null
+                or (paid_by = 'slots' and is_query and has_reservation_column is not true)
+            then {{ unnamed_reservation('coalesce(admin, account)', 'region') }}
+        end as reservation
+    from {{ ref('stg_bigquery__jobs') }} as jobs
+    left join {{ ref('int_bigquery__unnamed_slots') }} using (day, account, region)
     where {{ overlaps_window('ended_at', 'ended_at', margin=1) }} and is_done
 ),
 
@@ -22,9 +28,9 @@ metered as (
         *,
         case when is_reserved then 'reservation' else 'analysis' end as product,
         case when is_reserved then coalesce(edition, 'ENTERPRISE') else 'ON_DEMAND' end as item,
-        case when is_reserved then {{ reservation_account('reservation_id') }} else account end
+        case when is_reserved then {{ reservation_account('reservation') }} else account end
             as billed_account,
-        case when is_reserved then {{ reservation_region('reservation_id') }} else region end
+        case when is_reserved then {{ reservation_region('reservation') }} else region end
             as billed_region,
         -- Slot hours or TiB; null where row-level security hides them.
         case
@@ -34,11 +40,12 @@ metered as (
             when is_cached or not is_query or error_reason != 'stopped' then 0
             when is_reserved then case when bytes_billed = 0 then 0 end
             when statement_type = 'CREATE_MODEL' and ml_model_type in (
-                'LINEAR_REGRESSION', 'LOGISTIC_REGRESSION', 'KMEANS', 'PCA', 'ARIMA', 'ARIMA_PLUS'
+                'LINEAR_REGRESSION', 'LOGISTIC_REGRESSION', 'KMEANS', 'PCA',
+                'ARIMA', 'ARIMA_PLUS', 'ARIMA_PLUS_XREG'
             ) then 50 * (bytes_billed / pow(2, 40))
             else bytes_billed / pow(2, 40)
         end as quantity
-    from finished
+    from (select *, reservation is not null as is_reserved from finished) as jobs
     where {{ in_window() }}
 ),
 
@@ -50,34 +57,39 @@ newest_bill as (
     limit 1
 ),
 
-rates as (
+priced as (
     select
         used.*,
         pools.day is null as is_estimate,
-        coalesce(pools.currency, newest_bill.currency, 'USD') as currency,
+        -- With no `reservation_id`, a job is on demand only if the bill says so.
+        coalesce(not is_reserved and used.quantity > 0 and case
+            when has_reservation_column then false
+            when paid_by = 'both' then true
+            else not has_reservation_column and paid_by is null and pools.day is null
+        end, false) as is_undecided,
+        coalesce(pools.currency, (select currency from newest_bill), 'USD') as currency,
         coalesce(
-            cast(listed.price as double) * coalesce(pools.per_usd, newest_bill.per_usd, 1),
+            cast(listed.price as double) * {{ per_usd }},
             cast(pools.list_cost as double) / nullif(pools.quantity, 0)
         ) as list_rate,
         case
             when pools.quantity > 0 then cast(pools.cost as double) / pools.quantity
             when pools.quantity <= 0 then 0
-            else coalesce(pools.per_usd, newest_bill.per_usd, 1) * cast(coalesce(
+            else {{ per_usd }} * cast(coalesce(
                 case when used.product = 'analysis' then negotiated.amount
                     else {{ rate('bigquery_price_per_slot_hour') }} end,
                 listed.price * cast(1 - {{ rate('bigquery_discount') }} as decimal(11, 10))
             ) as double)
         end as rate
-    from (select distinct day, product, item, billed_account, billed_region from metered) as used
+    from metered as used
     left join {{ ref('int_bigquery__pools') }} as pools
         on pools.prices_jobs and pools.day = used.day and pools.product = used.product
         and pools.account = used.billed_account and pools.region = used.billed_region
     left join {{ ref('bigquery_list_prices') }} as listed
         on listed.region = used.billed_region and listed.item = used.item
-        and used.day >= listed.valid_from and used.day < coalesce(listed.valid_to, used.day + 1)
+        and used.day >= listed.valid_from and used.day < coalesce(listed.valid_to, date '9999-01-01')
     left join {{ source('settings', 'rates') }} as negotiated
         on negotiated.name = 'bigquery_price_per_tib' and negotiated.item = used.billed_region
-    left join newest_bill on true
 )
 
 select
@@ -85,7 +97,7 @@ select
     'bigquery' as platform,
     jobs.account,
     jobs.product,
-    coalesce(jobs.reservation_id, jobs.region) as resource,
+    coalesce(jobs.reservation, jobs.region) as resource,
     jobs.principal,
     -- dbt's comment is on a script, and the cost is on its children.
     coalesce(scripts.application, jobs.application) as application,
@@ -94,12 +106,13 @@ select
     coalesce(jobs.node_id, scripts.node_id, jobs.node_label, scripts.node_label) as node_hint,
     coalesce(scripts.target, jobs.target) as target,
     coalesce(jobs.job, scripts.job) as job,
-    rates.currency,
+    jobs.currency,
     case when jobs.is_reserved then 'allocated' else 'metered' end as basis,
-    rates.is_estimate and jobs.quantity is distinct from 0 as is_estimate,
+    jobs.is_estimate and jobs.quantity is distinct from 0 as is_estimate,
     case
         when jobs.quantity is null then 'hidden_bytes'
-        when jobs.quantity > 0 and rates.rate is null then 'no_price'
+        when jobs.is_undecided then 'no_reservation_id'
+        when jobs.quantity > 0 and jobs.rate is null then 'no_price'
     end as gap,
     jobs.job_id as statement_id,
     coalesce(jobs.invocation_id, scripts.invocation_id) as invocation_id,
@@ -113,16 +126,16 @@ select
     case when jobs.is_script then 0 else jobs.slot_ms end as usage_ms,
     case when jobs.is_script then 0 else jobs.bytes_billed end as bytes,
     cast(null as bigint) as rows_written,
-    jobs.quantity,
-    case when jobs.quantity = 0 then 0 else jobs.quantity * rates.rate end as cost,
+    case when not jobs.is_undecided then jobs.quantity end as quantity,
+    case when jobs.quantity = 0 then 0 when not jobs.is_undecided then jobs.quantity * jobs.rate end
+        as cost,
     -- Slots are listed by capacity, so a job in a reservation has no list price of its own.
     case
-        when jobs.is_reserved then null
+        when jobs.is_reserved or jobs.is_undecided then null
         when jobs.quantity = 0 then 0
-        else jobs.quantity * rates.list_rate
+        else jobs.quantity * jobs.list_rate
     end as list_cost
-from metered as jobs
-join rates using (day, product, item, billed_account, billed_region)
+from priced as jobs
 left join scripts
     on scripts.account = jobs.account and scripts.region = jobs.region
     and scripts.job_id = jobs.parent_job_id

@@ -35,43 +35,19 @@ idle_shares as (
     from {{ ref('int_databricks__sweep') }}
     where {{ in_window() }} and unused_ms is not null
     group by all
-),
-
-left_over as (
-    select
-        day,
-        account,
-        resource,
-        {{ money('warehouses.cost - coalesce(charged.cost, 0)') }} as cost,
-        {{ money('warehouses.list_cost - coalesce(charged.list_cost, 0)') }} as list_cost,
-        cast(warehouses.quantity as double) - coalesce(charged.quantity, 0) as quantity,
-        coalesce(idle_share, 0) as idle_share
-    from warehouses
-    left join charged using (day, resource)
-    left join idle_shares using (day, resource)
-),
-
-split as (
-    select
-        *,
-        {{ money('cost * idle_share') }} as idle_cost,
-        {{ money('list_cost * idle_share') }} as idle_list_cost
-    from left_over
 )
 
 select
-    day, account, 'SQL' as product, resource, cast(null as string) as principal,
-    cast(null as string) as job, 'idle' as basis, cast(null as string) as gap,
-    idle_cost as cost, idle_list_cost as list_cost, quantity * idle_share as quantity
-from split
-union all
-select
-    day, account, 'SQL', resource, null, null, 'unattributed', null,
-    cost - idle_cost, list_cost - idle_list_cost, quantity * (1 - idle_share)
-from split
-union all
-select
-    day, account, product, resource, principal, job, 'unattributed',
-    case when is_unpriced then 'no_price' end, cost, list_cost, cast(quantity as double)
+    day, 'databricks' as platform, account, product, resource, principal, job, 'USD' as currency,
+    case when is_unpriced then 'no_price' end as gap,
+    cost, list_cost, cast(quantity as double) as quantity, 0e0 as idle_share
 from billed
 where warehouse_hour is null
+union all
+select
+    day, 'databricks', account, 'SQL', resource, null, null, 'USD', null,
+    {{ left_over('warehouses', 'charged') }},
+    coalesce(idle_share, 0)
+from warehouses
+left join charged using (day, resource)
+left join idle_shares using (day, resource)

@@ -3,7 +3,7 @@ select
     usage_start_time as used_at,
     export_time as arrived_at,
     project_id as account,
-    lower(location) as region,
+    case lower(location) when 'europe' then 'eu' else lower(location) end as region,
     case
         when lower(cost_type) = 'tax' then 'other'
         -- These rows cost nothing: they say how many slot hours each project used.

@@ -2,7 +2,13 @@ with parsed as (
     select
         *,
         {{ dbt_comment('dbt_comment') }} as stamp,
-        {{ epoch_ms('end_time') }} as end_ms
+        {{ epoch_ms('end_time') }} as end_ms,
+        case
+            when client_application = 'Databricks Dbt' then 'dbt'
+            when coalesce(query_tags['@@dbt_core_version'], query_tags['dbt_core_version'])
+                is not null then 'dbt'
+            else coalesce(query_tags['app'], client_application)
+        end as declared_application
     from {{ source('raw', 'databricks_queries') }}
     where warehouse_id is not null and end_time is not null
 )
@@ -30,10 +36,6 @@ select
     case when stamp.app = 'dbt' then stamp.target_name end as target,
     case when stamp.app = 'dbt' then stamp.invocation_id end as invocation_id,
     coalesce(query_tags['job'], 'databricks:' || workspace_id || '/' || job_id) as job,
-    case
-        when stamp.app = 'dbt' or client_application = 'Databricks Dbt' then 'dbt'
-        when coalesce(query_tags['@@dbt_core_version'], query_tags['dbt_core_version'])
-            is not null then 'dbt'
-        else coalesce(query_tags['app'], client_application)
-    end as application
+    declared_application,
+    case when stamp.app = 'dbt' then 'dbt' else declared_application end as application
 from parsed
