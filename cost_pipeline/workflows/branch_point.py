@@ -39,12 +39,12 @@ class BranchPoint:
         return with_vars(base, content) if content else base
 
     def extras(self) -> CostExtras | None:
-        """Committed SQL outside the project. Untracked SQL is often a downloaded target folder."""
+        """The changed SQL outside the project."""
         from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
 
         if not self._project_file():
             return None
-        files = changed_sql_files(self.git, self.commit, "HEAD", self.prefix)
+        files = changed_sql_files(self.git, self.commit, None, self.prefix)
         return CostExtras(sql_files=files, project_path=self.prefix)
 
     def _project_file(self) -> bytes | None:

@@ -25,6 +25,7 @@ from cost_pipeline.workflows.repositories.baseline_libraries import (
     Library,
     ShelfLibrary,
     StoreLibrary,
+    refuse_namesake,
 )
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope, at_commit
 
@@ -41,10 +42,9 @@ def push_target(
     to: str | None = None,
 ) -> Pushed:
     """Into the store, or with `to` into a folder or bucket."""
-    beside = project_around(find_manifest(target))
-    scope = _scope(project_dir or beside or find_manifest(target).absolute().parent) or _scope(
-        Path()
-    )
+    manifest = find_manifest(target)
+    beside = project_around(manifest)
+    scope = _scope(project_dir or beside or manifest.absolute().parent) or _scope(Path())
     known = scope.git.find(commit or "HEAD") if scope else None
     if not (commit := known or commit):
         raise InputError("There is no git commit here to name the baseline.", "Give --commit.")
@@ -81,8 +81,10 @@ def push_project(
     forge: Forge | None,
 ) -> Pushed:
     """Diff against the baseline before, bring the open items up to date, and save."""
+    if isinstance(library, StoreLibrary):
+        refuse_namesake(library.state, merge.commit, project, scope)
     again = library.find(merge.project, [merge.commit])
-    found = library.find(merge.project, _commits_before(settings, library, merge, scope))
+    found = library.find(merge.project, _commits_before(library, merge, scope))
     if again:
         # A refresh: the same merge with a newer catalog.
         first = again.baseline.merge
@@ -99,7 +101,7 @@ def push_project(
         if scope and found:
             between = record.commits_between(scope, found.baseline.merge, merge, forge)
             merge = replace(merge, earlier_commits=tuple(between))
-        later = _commits_after(settings, library, merge)
+        later = _commits_after(library, merge)
         start = replace(earlier.baseline, items=items)
         compared = record.compare(settings, library, merge, project, start, later=later)
         baseline = compared if found else replace(baseline, items=compared.items)
@@ -113,7 +115,7 @@ def push_project(
             warnings.append(f"The open items were not filed as issues. {error}")
     baseline = replace(baseline, items=tuple(settled))
     library.save(baseline, _usage(settings, library) or (known.usage if known else None))
-    is_newest = merge.is_production and not _commits_after(settings, library, merge)
+    is_newest = merge.is_production and not _commits_after(library, merge)
     if isinstance(library, StoreLibrary) and is_newest:
         Ledger(settings.home).register_project(project)
     return Pushed.of(baseline, {i.id for i in items if not i.closed_at}, warnings)
@@ -125,24 +127,23 @@ def _scope(folder: Path) -> ProjectScope | None:
     return None
 
 
-def _stored(settings: Settings, library: Library, merge: Merge) -> list[Merge]:
-    is_store = isinstance(library, StoreLibrary)
-    merges = State(settings.home).merges(project=merge.project) if is_store else []
+def _stored(library: Library, merge: Merge) -> list[Merge]:
+    merges = (
+        library.state.merges(project=merge.project) if isinstance(library, StoreLibrary) else []
+    )
     return [each for each in merges if each.commit != merge.commit]
 
 
-def _commits_before(
-    settings: Settings, library: Library, merge: Merge, scope: ProjectScope | None
-) -> list[str]:
+def _commits_before(library: Library, merge: Merge, scope: ProjectScope | None) -> list[str]:
     """Git's order; where git does not know enough, the order in time."""
     if scope and scope.git.run("rev-parse", "--is-shallow-repository") == "false":
         return scope.line(merge.commit, limit=record.LONGEST_GAP)[1:]
-    stored = _stored(settings, library, merge)
+    stored = _stored(library, merge)
     return [each.commit for each in reversed(stored) if each.merged_at <= merge.merged_at]
 
 
-def _commits_after(settings: Settings, library: Library, merge: Merge) -> list[str]:
-    stored = _stored(settings, library, merge)
+def _commits_after(library: Library, merge: Merge) -> list[str]:
+    stored = _stored(library, merge)
     return [each.commit for each in stored if each.merged_at > merge.merged_at]
 
 

@@ -88,6 +88,7 @@ def test_only_sql_outside_the_dbt_project_is_a_plain_file(git):
     )
     write(git.root, {"dbt/dbt_project.yml": "model-paths: [sql, scripts]"})
     write(git.root, {"prod/manifest.json": "{}", "prod/compiled/shop/m.sql": "downloaded"})
+    write(git.root, {"env/pyvenv.cfg": "", "env/lib/dbt/macro.sql": "installed"})
     files = changed_sql_files(git, base, None, "dbt")
     assert [(f.path, f.base, f.head) for f in files] == [
         ("a.sql", "1", "new"),

@@ -82,7 +82,7 @@ def test_check_finds_the_plain_files_that_a_branch_commits(cli, tmp_path):
     root = tmp_path / "repo"
     commit(root, {"dbt/dbt_project.yml": "name: shop", "jobs/a.sql": "select kind from raw.events"})
     Git(root).run("switch", "--create", "topic")
-    commit(root, {"jobs/a.sql": "select * from raw.events"})
+    write(root, {"jobs/a.sql": "select * from raw.events"})
     write(root, {"downloaded/compiled/b.sql": "select 1"})
     base, head = (write_manifest(root / side, SHOP) for side in ("downloaded", "dbt/target"))
     result = json.loads(cli("check", "--base", base, "--head", head, "--format", "json").stdout)

@@ -108,9 +108,7 @@ class Followed:
         """Ours alone. Databricks' are left, since the dbt profile often signs in with them."""
         settings = self.settings
         forges = map(_token_variable, settings.repositories)
-        services = (
-            each and each.token_variable for each in (settings.dbt_cloud, settings.bigquery)
-        )
+        services = (each.token_variable for each in (settings.dbt_cloud, settings.bigquery) if each)
         return (*forges, *filter(None, services), *settings.alerts.webhook_variables)
 
 
