@@ -2,13 +2,16 @@ import itertools
 import shutil
 import subprocess
 
+import jsonschema
 import pytest
 import yaml
+from check_jsonschema.builtin_schemas import get_builtin_schema
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import load_settings
 from cost_pipeline.workflows.init.plan import InitOptions
 from cost_pipeline.workflows.init.run import initialize
+from cost_pipeline_tests.pull_requests.runners import ROOT
 from cost_pipeline_tests.pull_requests.shop import SHOP, git, write
 
 PROFILES = {
@@ -34,6 +37,20 @@ def repository(folder, adapter="bigquery", project=".", remote="git@github.com:a
     return folder / project
 
 
+def validate(document, schema):
+    jsonschema.Draft7Validator(get_builtin_schema(f"vendor.{schema}")).validate(document)
+
+
+@pytest.mark.parametrize(
+    ("file", "schema"), [("action.yml", "github-actions"), ("templates/gitlab-ci.yml", "gitlab-ci")]
+)
+def test_the_action_and_the_template_fit_the_forges_schemas(file, schema):
+    document = yaml.safe_load((ROOT / file).read_text())
+    validate(document, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        validate(document | {"runs": {"scirpt": 1}}, schema)
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_every_kind_of_workflow_passes_actionlint(tmp_path):
     workflows = []
@@ -54,6 +71,7 @@ def test_every_kind_of_gitlab_job_is_valid_yaml_and_shell(
     project = repository(tmp_path, adapter, remote="https://gitlab.acme.test/data/dbt/analytics")
     initialize(InitOptions(project, tier=tier, sensors=sensors, baselines=baselines))
     jobs = yaml.safe_load((tmp_path / ".gitlab/cost-pipeline.yml").read_text())
+    validate(jobs, "gitlab-ci")
     assert ("cost-pipeline-check" in jobs) != sensors
     for job in jobs.values():
         assert (job.get("before_script") == []) == ("environment" in job)

@@ -1,16 +1,14 @@
-"""Google's own analyser type-checks our GoogleSQL. It runs where `zetasql` is installed."""
+"""Google's own analyser type-checks our GoogleSQL."""
 
 import pyarrow as pa
 import pytest
+from zetasql import api, types
 
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.bigquery.history import pull_query
 from cost_pipeline_tests.services.conftest import MARCH
 from cost_pipeline_tests.services.service_tables import BIGQUERY, typed
 from cost_pipeline_tests.services.small_bill import EXPORT
-
-api = pytest.importorskip("zetasql.api")
-types = pytest.importorskip("zetasql.types")
 
 DETAILED = "shop.billing.gcp_billing_export_resource_v1_0A"
 BILL = BIGQUERY["billing"] + ", _PARTITIONTIME timestamptz"

@@ -199,6 +199,10 @@ class ForgeStandIn(StandIn):
         return Reply(b"", 302, {"Location": f"{self.downloads.url}/signed/{run.id}"})
 
     @property
+    def api_url(self):
+        return self.url + self.api_path
+
+    @property
     def clone_url(self):
         return f"{self.url}/git/origin.git"
 

@@ -12,10 +12,7 @@ _OWN, _FORK = 1, 2
 class GitHubStandIn(ForgeStandIn):
     kind = "github"
     pull_refs = "pull"
-
-    @property
-    def api_url(self):
-        return self.url + _API
+    api_path = _API
 
     def merge_message(self, pull):
         return f"Merge pull request #{pull.number} from acme/{pull.source}\n\n{pull.title}"

@@ -19,10 +19,7 @@ def _user(name):
 class GitLabStandIn(ForgeStandIn):
     kind = "gitlab"
     pull_refs = "merge-requests"
-
-    @property
-    def api_url(self):
-        return self.url + _API
+    api_path = _API
 
     def merge_message(self, pull):
         return (
