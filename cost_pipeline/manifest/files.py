@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
 from msgspec.structs import replace
 
 from cost_pipeline.errors import InputError
@@ -18,6 +17,7 @@ from cost_pipeline.manifest.fixtures import csv_header
 from cost_pipeline.manifest.jinja import TAG
 from cost_pipeline.manifest.project import Fixture, Node, Project
 from cost_pipeline.manifest.seeds import matches_checksum, read_seed
+from cost_pipeline.settings.yaml_files import load_yaml
 
 _WRITTEN_VAR = re.compile(r"""\{\{-?\s*var\(\s*["']([^"']+)["']""")
 _BLOCK = re.compile(r"\{%[-+]?\s*(macro|snapshot)\s+(\w+)")
@@ -62,13 +62,7 @@ def with_vars(project: Project, project_file: bytes) -> Project:
 
 
 def _project_document(content: bytes) -> dict[str, Any]:
-    try:
-        document = yaml.safe_load(content)
-    except yaml.YAMLError as error:
-        raise InputError(
-            f"{PROJECT_FILE} is not valid YAML: {' '.join(str(error).split())}.",
-            "Correct it and compile again.",
-        ) from None
+    document = load_yaml(content, PROJECT_FILE)
     return document if isinstance(document, dict) else {}
 
 

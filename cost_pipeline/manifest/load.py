@@ -23,6 +23,7 @@ from cost_pipeline.manifest.consumers import owner_name, read_consumers
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import read_fixtures
 from cost_pipeline.manifest.jinja import config_arguments, is_built_in, traits_in, vars_in
+from cost_pipeline.manifest.limited_refs import with_whole_refs
 from cost_pipeline.manifest.plain_macros import with_templates
 from cost_pipeline.manifest.project import CatalogEntry, Column, Macro, Node, Project, Relation
 
@@ -127,7 +128,7 @@ def _project(
 
 
 def _may_be_enabled_elsewhere(entry: raw.Node) -> bool:
-    in_file = config_arguments(entry.raw_code or entry.raw_sql or "").get("enabled", "")
+    in_file = config_arguments(_raw_code(entry)).get("enabled", "")
     in_yaml = "enabled" in reduce_written(bytes(entry.unrendered_config)).ambient
     return in_yaml or bool(traits_in(in_file))
 
@@ -144,7 +145,8 @@ def _node(
     kind = entry.resource_type or uid.partition(".")[0]
     name = entry.name or uid.rpartition(".")[2]
     depends_on = entry.depends_on or _NO_PARENTS
-    compiled = entry.compiled_code or entry.compiled_sql
+    raw_code, compiled = _raw_code(entry), entry.compiled_code or entry.compiled_sql
+    compiled = compiled and with_whole_refs(compiled, raw_code)
     relation, placement_source = None, None
     if kind not in _WITHOUT_RELATION and config.materialized != "ephemeral":
         identifier = entry.identifier or entry.alias or name
@@ -164,7 +166,7 @@ def _node(
         parents=depends_on.nodes or (),
         macros=depends_on.macros or (),
         language=entry.language or "sql",
-        raw_code=entry.raw_code or entry.raw_sql or "",
+        raw_code=raw_code,
         compiled_code=compiled,
         inlined=_inlined(compiled, entry.extra_ctes, entries) if entry.extra_ctes else None,
         placement=placement,
@@ -187,6 +189,10 @@ def _node(
     )
 
 
+def _raw_code(entry: raw.Node) -> str:
+    return entry.raw_code or entry.raw_sql or ""
+
+
 def _source_placement(entry: raw.Node) -> str | None:
     written = (entry.unrendered_database, entry.unrendered_schema)
     return ".".join(part or "" for part in written) if any(written) else None
@@ -198,7 +204,8 @@ def _inlined(
     """The span of the injected CTEs, if each can be read from its own node instead."""
     spans: list[tuple[int, int]] = []
     for cte in ctes:
-        text, origin = (cte.sql or "").strip(), entries.get(cte.id)
+        origin = entries.get(cte.id)
+        text = with_whole_refs((cte.sql or "").strip(), _raw_code(origin) if origin else "")
         start = compiled.find(text, spans[-1][1] if spans else 0) if compiled and text else -1
         if start < 0 or not (origin and (origin.compiled_code or origin.compiled_sql)):
             return None
