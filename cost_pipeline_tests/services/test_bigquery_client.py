@@ -163,9 +163,11 @@ def test_a_dbt_profiles_inline_key_and_refresh_token_sign_in(server, tmp_path):
         assert connect_as_profile(output, tmp_path, settings, None).dry_run("select id from d.t")
 
 
-def test_an_accuracy_that_is_new_to_us_is_not_precise():
+def test_a_wildcard_or_an_accuracy_that_is_new_to_us_is_not_precise():
     statistics = {"totalBytesProcessed": "5", "totalBytesProcessedAccuracy": "SOMETHING_NEW"}
     assert read_scan(statistics).accuracy == "unknown"
+    statistics = {"totalBytesProcessed": "5", "referencedTables": [{"tableId": "events_*"}]}
+    assert read_scan(statistics).accuracy == "upper_bound"
 
 
 @pytest.mark.parametrize("content", [None, "not json", "[]", '{"type": "authorized_user"}'])

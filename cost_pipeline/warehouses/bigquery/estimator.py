@@ -70,10 +70,15 @@ class BigQueryEstimator:
 
 def read_scan(statistics: dict[str, Any]) -> Scan:
     size = statistics.get("totalBytesProcessed")
+    tables = statistics.get("referencedTables", ())
+    accuracy = _ACCURACIES.get(statistics.get("totalBytesProcessedAccuracy"), "unknown")
+    # A wildcard is pruned beforehand only by constant filters, and may not be flagged.
+    if accuracy == "precise" and any(table.get("tableId", "").endswith("*") for table in tables):
+        accuracy = "upper_bound"
     return Scan(
         None if size is None else int(size),
-        len(statistics.get("referencedTables", ())),
-        _ACCURACIES.get(statistics.get("totalBytesProcessedAccuracy"), "unknown"),
+        len(tables),
+        accuracy,
         _fields(statistics.get("schema", {})),
     )
 

@@ -8,10 +8,7 @@ from cost_pipeline.warehouses.bigquery.history import job_user_grant, location, 
 from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline.workflows.doctor import probes
 from cost_pipeline.workflows.doctor.probes import Diagnosis, attempt, read_tables, signed_in
-from cost_pipeline.workflows.pull import (
-    connect_bigquery,
-    open_history,
-)
+from cost_pipeline.workflows.pull import connect_bigquery, open_history
 
 _SMALLEST_CAP = 10 * 2**20
 

@@ -9,9 +9,7 @@ from cost_pipeline.warehouses.databricks.history import DatabricksHistory, confi
 from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline.workflows.doctor import probes
 from cost_pipeline.workflows.doctor.probes import Diagnosis, attempt, read_tables, signed_in
-from cost_pipeline.workflows.pull import (
-    connect_databricks,
-)
+from cost_pipeline.workflows.pull import connect_databricks
 
 _REDACTED = """SELECT count(*) AS statements, count_if(statement_text = '<REDACTED>') AS redacted
 FROM system.query.history WHERE start_time >= DATE '{since}'"""

@@ -19,10 +19,7 @@ from cost_pipeline.workflows.doctor import probes
 from cost_pipeline.workflows.doctor.bigquery import diagnose_bigquery
 from cost_pipeline.workflows.doctor.databricks import diagnose_databricks
 from cost_pipeline.workflows.doctor.probes import Diagnosis, attempt
-from cost_pipeline.workflows.pull import (
-    offered_tables,
-    open_history,
-)
+from cost_pipeline.workflows.pull import offered_tables, open_history
 from cost_pipeline.workflows.repositories.followed import test_connection
 
 _RETRY_SECONDS = 10
