@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import Consumer, Project, Use
-from cost_pipeline.settings.sources import parse_yaml, validate
+from cost_pipeline.settings.sources import parse_own_yaml, validate
 
 _DOTTED = re.compile(r"'[^']*'|\b([^\W\d]\w*(?:\.\w+)++)(?!\s*\()")
 
@@ -44,7 +44,7 @@ class _Declarations:
 
 def with_context(projects: list[Project], content: bytes, origin: str) -> list[Project]:
     """Add the file's consumers to each project. A model may be in any one of them."""
-    declared = validate(_Declarations, parse_yaml(content, origin), origin)
+    declared = validate(_Declarations, parse_own_yaml(content, origin), origin)
     nodes = (node for project in projects for node in project.nodes.values())
     known = {node.label.lower(): node.unique_id for node in nodes if node.resource_type != "test"}
     virtual = {
@@ -75,6 +75,11 @@ def with_context(projects: list[Project], content: bytes, origin: str) -> list[P
                     f"In {origin}, `{name}` names `{model}`, which is not in the project.",
                     "Give a model's name, `model.v2`, `source.table`, or a virtual table.",
                 )
+        if not reads:
+            raise InputError(
+                f"In {origin}, `{name}` reads no model, so nothing would protect it.",
+                "Write a join's columns as `model.column`, and give a virtual table its `reads`.",
+            )
         uid = f"{kind}.context.{name}"
         return Consumer(uid, kind, name, origin, owner, uses=tuple(uses), needs=tuple(needs))
 
@@ -94,5 +99,8 @@ def with_context(projects: list[Project], content: bytes, origin: str) -> list[P
     for table in declared.virtual_tables:
         reads = [(model, c) for model, columns in table.reads.items() for c in columns or [""]]
         consumers.append(consumer("virtual_table", table.name, table.owner, reads, []))
-    added = {consumer.unique_id: consumer for consumer in consumers}
+    added: dict[str, Consumer] = {}
+    for each in consumers:
+        if added.setdefault(each.unique_id, each) is not each:
+            raise InputError(f"In {origin}, `{each.name}` is declared twice.", "Rename one.")
     return [replace(project, consumers=project.consumers | added) for project in projects]

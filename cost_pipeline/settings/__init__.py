@@ -58,7 +58,7 @@ def load_settings(file: Path | None = None) -> Settings:
     variables = {name for name in os.environ if name.upper().startswith(sections)}
     if file is None and variables <= {_HOME_VARIABLE}:
         # Nothing to validate, and importing pydantic would add a third to a small check.
-        return Settings(home=Path(os.environ.get(_HOME_VARIABLE) or Settings.home))
+        return Settings(home=Path(os.environ.get(_HOME_VARIABLE) or Settings.home).expanduser())
 
     from cost_pipeline.settings.sources import read_settings
 

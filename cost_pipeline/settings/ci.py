@@ -26,3 +26,7 @@ class CiSettings:
     """File each open item once as an issue on the forge."""
     closed_items: tuple[str, ...] = ()
     """The ids of open items that are dealt with, for CI that has no store to close them in."""
+
+    def __post_init__(self) -> None:
+        if self.baselines.lower() in ("artifacts", "store"):
+            object.__setattr__(self, "baselines", self.baselines.lower())

@@ -19,6 +19,9 @@ class SeverityRule:
     path: str | None = None
     """A folder or glob that the finding's file must match; unset matches all."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rule", self.rule and self.rule.lower().replace("-", "_"))
+
 
 @dataclass(frozen=True)
 class Policy:

@@ -2,15 +2,19 @@
 
 import gzip
 import json
+import re
 import tempfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from cost_pipeline.errors import InputError
-from cost_pipeline.manifest.artifacts import open_unpacked, read_unpacked
+from cost_pipeline.manifest.artifacts import is_gzip, open_unpacked, read_unpacked
 
 EXPORT_AGAIN = "Export it again, as docs/import.md describes."
 HEAD_BYTES = 2**16
+MAX_ROW_BYTES = 16 * 2**20
+"""Both platforms cap a query's text at or below this."""
 _DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
@@ -47,6 +51,23 @@ def refuse_other_formats(path: Path) -> None:
             raise InputError(f"{path} is {name}.", fix)
     if head[257:262] == b"ustar":
         raise InputError(f"{path} is a tar archive.", fix)
+
+
+def tail_bytes(path: Path, size: int = HEAD_BYTES) -> bytes:
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - size))
+        return stream.read()
+
+
+def refuse_endless_line(name: str, path: Path) -> None:
+    """DuckDB drops a last line that outgrows its buffer, such as the zeros of a broken download."""
+    with open_unpacked(path) as stream, suppress(*_DAMAGED):
+        stream.seek(HEAD_BYTES)
+        ends = [stream.readline(MAX_ROW_BYTES)]
+        if not is_gzip(path) and b"\n" not in tail_bytes(path):
+            ends.append(tail_bytes(path, MAX_ROW_BYTES))
+        if any(len(end) == MAX_ROW_BYTES and not re.search(rb"[\r\n]", end) for end in ends):
+            raise InputError(f"{name} has a row over {MAX_ROW_BYTES >> 20} MiB.", EXPORT_AGAIN)
 
 
 def unpacked_copy(path: Path, scratch: Path) -> Path:

@@ -13,10 +13,15 @@ from typing import Literal
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.artifacts import is_gzip
 from cost_pipeline.store.database import Connection, sql_path, sql_string
-from cost_pipeline.store.export_files import EXPORT_AGAIN, HEAD_BYTES, read_head
+from cost_pipeline.store.export_files import (
+    EXPORT_AGAIN,
+    HEAD_BYTES,
+    MAX_ROW_BYTES,
+    read_head,
+    refuse_endless_line,
+    tail_bytes,
+)
 
-MAX_ROW_BYTES = 16 * 2**20
-"""Both platforms cap a query's text at or below this."""
 _SPARK_QUOTING = re.compile(r'\{\\"[^"]')
 """Spark's writer escapes the quotes of a JSON cell with a backslash. All others double them."""
 _TITLE_LINES = 20
@@ -64,9 +69,10 @@ def scan_text(
 ) -> Scan:
     head = read_head(path)
     if not head.lstrip().startswith(("[", "{")):
+        refuse_endless_line(name, path)
         return _scan_csv(name, path, head, is_header)
     is_array = head.lstrip().startswith("[")
-    if is_array and not is_gzip(path) and not _tail(path).endswith(b"]"):
+    if is_array and not is_gzip(path) and not tail_bytes(path).rstrip().endswith(b"]"):
         # DuckDB takes an array that stops after a comma for a whole one.
         raise InputError(f"{name} is truncated: its JSON array does not end.", EXPORT_AGAIN)
     options = {
@@ -130,6 +136,8 @@ def _scan_csv(
     skip, delimiter, names = next(
         (candidate for candidate in candidates if is_header(candidate[2])), candidates[0]
     )
+    if not lines[skip].endswith("\n") and len(head) >= HEAD_BYTES:
+        raise InputError(f"{origin} has a header over {HEAD_BYTES >> 10} KiB.", EXPORT_AGAIN)
     seen: set[str] = set()
     fields = []
     for position, name in enumerate(names):
@@ -160,9 +168,3 @@ def _call(function: str, path: Path, options: dict[str, str]) -> str:
 
 def _compression(path: Path) -> str:
     return "'gzip'" if is_gzip(path) else "'uncompressed'"
-
-
-def _tail(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        stream.seek(max(0, path.stat().st_size - HEAD_BYTES))
-        return stream.read().rstrip()
