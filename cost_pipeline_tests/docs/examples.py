@@ -6,15 +6,27 @@ import shlex
 from cost_pipeline_tests.docs.references import DOCS
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+OURS = r"(?:uv run )?cost-pipeline ([a-z].*)"
+_PROGRAMS = "cost-pipeline|dagster|duckdb|pytest|python|uv"
 
 
 def blocks(page, language):
     return re.findall(rf"(?ms)^ *```(?:{language})\n(.*?)^ *```", page.read_text())
 
 
+def command_lines(pages=PAGES):
+    """Each distinct command, in a shell block or between backticks, in the order of the pages."""
+    lines = []
+    for page in pages:
+        for block in blocks(page, "sh|console|bash|shell"):
+            lines += block.replace("\\\n", " ").splitlines()
+        lines += re.findall(rf"`((?:{_PROGRAMS}) [^`]+)`", page.read_text())
+    bare = (" ".join(re.sub(r"(^|\s)#.*", "", line).split()) for line in lines)
+    return list(dict.fromkeys(filter(None, bare)))
+
+
 def documented_commands():
-    """The arguments of each distinct `cost-pipeline` command line, in the order of the pages."""
-    scripts = (block.replace("\\\n", " ") for page in PAGES for block in blocks(page, "sh|console"))
-    lines = (line for text in scripts for line in re.findall(r"\bcost-pipeline ([a-z].*)", text))
-    split = (shlex.split(re.split(r" [>|&]", line)[0], comments=True) for line in lines)
-    return list(dict.fromkeys(map(tuple, split)))
+    """The arguments of each `cost-pipeline` command that needs no CI job around it."""
+    found = (re.fullmatch(OURS, line) for line in command_lines())
+    split = (shlex.split(re.split(r" [>|&]", match[1])[0]) for match in found if match)
+    return [arguments for arguments in dict.fromkeys(map(tuple, split)) if arguments[0] != "ci"]

@@ -78,7 +78,7 @@ def test_compiling_in_an_empty_schema_loses_no_filter():
     assert [finding for finding in report.findings if finding.effect == "costs"] == []
 
 
-def test_check_finds_the_plain_files_that_a_branch_commits(cli, tmp_path):
+def test_check_finds_a_plain_file_before_it_is_committed(cli, tmp_path):
     root = tmp_path / "repo"
     commit(root, {"dbt/dbt_project.yml": "name: shop", "jobs/a.sql": "select kind from raw.events"})
     Git(root).run("switch", "--create", "topic")

@@ -7,6 +7,7 @@ import pandas as pd
 from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Cube
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.teams import Teams
+from cost_pipeline.store.costs import IS_IN_THE_BILL
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.insights.ledger_scope import LedgerScope, during
 
@@ -58,7 +59,7 @@ def read_cube(scope: LedgerScope, period: Period, teams: Teams) -> Cube:
         f"""
         select position, bucket, coalesce(sum(cost) * {UNITS_PER_CURRENCY}, 0)::bigint as cost,
             count(cost) < count(*) as unknown,
-            bool_and(cost is not null or (gap = 'hidden_bytes' and not is_estimate)) as billed
+            bool_and(cost is not null or ({IS_IN_THE_BILL})) as billed
         from {rows} join positions on id = hash({keys}) join calendar using (day) group by all
         """
     ).df()
