@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -15,6 +15,7 @@ from cost_pipeline.errors import CostPipelineError
 
 _STATUS = {"A": "added", "D": "removed"}
 _DEFINITION = r"\{%[-+]?[[:space:]]*macro[[:space:]]+[[:alnum:]_]+"
+_DBT_KEY = re.compile(rb"\b(models|sources|seeds|snapshots|tests|vars|package|git|private)\W?:")
 _CALL = r"""[[:alnum:]_.]+ ?\(( *['"][[:alnum:]_]+['"])?"""
 
 
@@ -37,26 +38,22 @@ def touched_files(git: Git, ref: str, since: datetime) -> dict[str, dict[str, st
 
 def yaml_edits(
     git: Git, touched: Mapping[str, Iterable[str]]
-) -> dict[str, dict[str, tuple[Any, Any]]]:
-    """By commit and path, each YAML file's content before and after; None if absent or invalid."""
-    files = [
-        (commit, path)
+) -> Iterator[dict[str, tuple[Any, Any]]]:
+    """For each commit in turn, its YAML files before and after; None if absent or not dbt's."""
+    files = {
+        commit: [path for path in paths if path.endswith((".yml", ".yaml")) and path.isprintable()]
         for commit, paths in touched.items()
-        for path in paths
-        if path.endswith((".yml", ".yaml")) and path.isprintable()
-    ]
-    names = [f"{commit}{side}:{path}" for commit, path in files for side in ("^", "")]
-    documents = map(cache(_parsed), git.blobs(names) if names else ())
-    edits: dict[str, dict[str, tuple[Any, Any]]] = defaultdict(dict)
-    for commit, path in files:
-        edits[commit][path] = next(documents), next(documents)
-    return edits
+    }
+    names = [f"{c}{side}:{path}" for c in files for path in files[c] for side in ("^", "")]
+    documents = map(lru_cache(_parsed), git.blobs(names))
+    for paths in files.values():
+        yield {path: (next(documents), next(documents)) for path in paths}
 
 
 def _parsed(content: bytes) -> Any:
     # Every scalar stays text, which is enough to compare, and several times as fast.
     with suppress(yaml.YAMLError, RecursionError):
-        return yaml.load(content, yaml.CBaseLoader)
+        return yaml.load(content, yaml.CBaseLoader) if _DBT_KEY.search(content) else None
     return None
 
 

@@ -83,12 +83,10 @@ def _from_git(
         return
     every = touched_files(git, branch, since)
     touched = {commit.sha: every.get(commit.sha, {}) for commit in commits}
-    yaml = yaml_edits(git, touched)
     changed = ChangedNodes(nodes(), cache(partial(dependents, git, branch)))
-    for commit in commits:
-        edits = touched[commit.sha], yaml.get(commit.sha, {})
-        edited = changed.directly(*edits)
-        reached = changed.indirectly(*edits) - edited.keys()
+    for commit, yaml in zip(commits, yaml_edits(git, touched), strict=True):
+        edited = changed.directly(touched[commit.sha], yaml)
+        reached = changed.indirectly(touched[commit.sha], yaml) - edited.keys()
         if edited or reached:
             pull = pull_in_message(commit)
             yield Landed(
