@@ -27,7 +27,8 @@ from cost_pipeline.workflows.repositories.baseline_libraries import (
     StoreLibrary,
     refuse_namesake,
 )
-from cost_pipeline.workflows.repositories.project_scope import ProjectScope, at_commit
+from cost_pipeline.workflows.repositories.compile_facts import at_commit
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 
 def push_target(

@@ -126,7 +126,7 @@ def test_a_client_that_steps_up_alerts_its_team(settings):
 def test_budgets_alert_on_the_forecast_and_on_the_spend(settings):
     budgets = (
         Budget("roomy", Decimal(10_000)),
-        Budget("tight", Decimal(120), platform="BigQuery"),
+        Budget("tight", Decimal(120), platform="bigquery"),
         Budget("spent", Decimal(20), team="finance"),
     )
     settings = alerting(settings, budgets=budgets, digest=False, floor=Decimal(999))

@@ -265,7 +265,7 @@ def test_a_target_that_requires_a_partition_filter_is_never_read_bare(production
     warehouse.requests.clear()
     assert price(head, base=base, estimator=estimator).cost.monthly_delta > 0
     sent = [request.json["configuration"]["query"]["query"] for request in warehouse.requests]
-    assert all("order_date IS NOT NULL" in sql for sql in sent if "`fct_orders`" in sql)
+    assert {"order_date IS NOT NULL" in sql for sql in sent if "`fct_orders`" in sql} == {True}
 
 
 def test_a_plain_file_is_always_listed_and_can_be_acknowledged():

@@ -79,6 +79,11 @@ def test_a_check_needs_only_the_file(settings, cli, tmp_path):
     assert float(json.loads(done.stdout)["cost"]["monthly_delta"]) == pytest.approx(-375, rel=0.1)
 
 
+def test_a_file_that_powershell_saved_again_opens():
+    text = Path(__file__).with_name("usage-format-1.json").read_text()
+    assert decode_usage(text.encode("utf-16"), "it") == decode_usage(text.encode(), "it")
+
+
 def test_a_file_of_the_first_format_opens():
     usage = load_usage(Settings(), Path(__file__).with_name("usage-format-1.json"))
     assert usage.node("shop", "model.shop.orders").runs_per_month == 60

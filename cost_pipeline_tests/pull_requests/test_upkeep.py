@@ -11,7 +11,7 @@ from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.build import update_ledger
 from cost_pipeline.store.records import OpenItem
 from cost_pipeline.workflows.merges import upkeep
-from cost_pipeline_tests.pull_requests.shop import write
+from cost_pipeline_tests.checkout.repository import write
 from cost_pipeline_tests.services.conftest import imported
 
 OPENED = datetime(2026, 3, 10, tzinfo=UTC)

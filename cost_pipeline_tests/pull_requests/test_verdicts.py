@@ -16,6 +16,7 @@ from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.workflows.pull_requests import follow, judge, publish
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
+from cost_pipeline_tests.checkout.repository import write
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import (
     DRIFT,
@@ -25,7 +26,6 @@ from cost_pipeline_tests.pull_requests.shop import (
     SHOP,
     STG_ORDERS,
     imitate_dbt,
-    write,
 )
 from cost_pipeline_tests.stand_ins.dbt_cloud import DbtCloudStandIn
 from cost_pipeline_tests.stand_ins.server import DROP, Reply

@@ -4,7 +4,7 @@ import re
 
 _SPECIAL = re.compile(r"[\\`*_\[\]~$|]")
 # Mentions, issue and milestone references, and addresses are live anywhere but in a code span.
-_LIVE_WORD = re.compile(r"(\S*(?:@|[#!%&]\w|://|www\.|:\w+:|\w~|~\w)\S*)")
+_LIVE_WORD = re.compile(r"(?<!\S)(\S*(?:@|[#!%&]\w|://|www\.|:\w+:|\w~|~\w)\S*)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 

@@ -32,7 +32,7 @@ def budgets_of(study: Study) -> tuple[Forecast, tuple[BudgetStatus, ...]]:
     def outlook(spend: Iterable[DailySpend], platform: str | None = None) -> Forecast:
         daily: dict[date, Decimal] = defaultdict(Decimal)
         for each in spend:
-            if platform is None or each.platform == platform.lower():
+            if platform in (None, each.platform):
                 daily[each.day] += each.cost
         return forecast(daily, settled, month)
 

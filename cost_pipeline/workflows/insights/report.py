@@ -4,13 +4,12 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from cost_pipeline.drafts import replace_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.dashboard import SCHEMA_VERSION, Dashboard, MergeMark, OpenTask, Share
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.replay import WhatIf
+from cost_pipeline.manifest.artifacts import read_unpacked
 from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings import Settings
@@ -24,6 +23,7 @@ from cost_pipeline.workflows.insights.budgets import budgets_of
 from cost_pipeline.workflows.insights.savings import replay_without, savings_of
 from cost_pipeline.workflows.insights.study import Study, open_study
 from cost_pipeline.workflows.insights.why import explanation_of
+from cost_pipeline.workflows.versioned_json import decode_versioned
 
 _BREAKDOWNS = ("week", "product", "client", "node_type", "basis", "node")
 _SHOWN_APART = ("synthetic", "stale", "provisional")
@@ -36,10 +36,6 @@ class WrittenReport(NamedTuple):
     html: Path
     json: Path
     report: Dashboard
-
-
-class _Versioned(msgspec.Struct):
-    schema_version: int
 
 
 def write_report(
@@ -64,17 +60,11 @@ def write_report(
 
 def redraw_report(data: Path, out: Path | None = None) -> WrittenReport:
     """Draw the page again from its JSON, with no store."""
-    content = data.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    try:
-        version = msgspec.json.decode(content, type=_Versioned).schema_version
-        if version > SCHEMA_VERSION:
-            raise InputError(f"{data} is from a newer release.", "Upgrade cost-pipeline.")
-        report = msgspec.json.decode(content, type=Dashboard)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{data} is not a report's JSON: {error}.",
-            "Give the .json file that `cost-pipeline report` wrote beside the page.",
-        ) from None
+    fix = "Give the .json file that `cost-pipeline report` wrote beside the page."
+    content, newest = read_unpacked(data, fix), ("schema_version", SCHEMA_VERSION)
+    report = decode_versioned(
+        content, Dashboard, newest, str(data), what="a report's JSON", fix=fix
+    )
     page = _page_path(out or data.with_suffix(".html"))
     replace_file(page, dashboard_html(report).encode())
     return WrittenReport(page, data, report)

@@ -6,15 +6,11 @@ import msgspec
 
 from cost_pipeline.check.cost.usage import USAGE_FORMAT, Usage
 from cost_pipeline.drafts import replace_file
-from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.layout import marts_folder
+from cost_pipeline.workflows.versioned_json import decode_versioned
 
 USAGE_FILE = "usage.json"
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 def load_usage(settings: Settings, file: Path | None = None) -> Usage | None:
@@ -52,18 +48,10 @@ def encode_usage(usage: Usage) -> bytes:
 
 
 def decode_usage(content: bytes, origin: str) -> Usage:
-    text = content.decode("utf-8-sig", errors="replace")
-    try:
-        if msgspec.json.decode(text, type=_Versioned).format > USAGE_FORMAT:
-            raise InputError(
-                f"{origin} was written by a newer release.", "Upgrade cost-pipeline to read it."
-            )
-        return msgspec.json.decode(text, type=Usage)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(
-            f"{origin} is not a usage file: {error}.",
-            f"Use the {USAGE_FILE} that `cost-pipeline run` writes into its home.",
-        ) from None
+    fix = f"Use the {USAGE_FILE} that `cost-pipeline run` writes into its home."
+    return decode_versioned(
+        content, Usage, ("format", USAGE_FORMAT), origin, what="a usage file", fix=fix
+    )
 
 
 def _read(file: Path) -> Usage:

@@ -48,7 +48,7 @@ class Memory(Struct, frozen=True):
         """A comment that someone has edited into nonsense remembers nothing."""
         try:
             return msgspec.msgpack.decode(base64.b64decode(text), type=cls)
-        except (ValueError, msgspec.DecodeError):
+        except (ValueError, msgspec.DecodeError, RecursionError):
             return cls()
 
 

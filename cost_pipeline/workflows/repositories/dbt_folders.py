@@ -1,6 +1,7 @@
 """The folders from which a dbt project takes its files."""
 
 import posixpath
+from collections.abc import Callable
 from typing import Any
 
 from cost_pipeline.checkout.git import Git
@@ -20,10 +21,12 @@ _DEFAULTS = {
 }
 
 
-def yaml_at(git: Git, commit: str, path: str) -> dict[str, Any]:
+def yaml_at(
+    git: Git, commit: str, path: str, parse: Callable[[bytes, str], dict[str, Any]] = parse_yaml
+) -> dict[str, Any]:
     """Empty if the commit has no such file."""
     path = posixpath.normpath(path)
-    return parse_yaml(git.show(commit, path) or b"", f"{path} at {commit[:12]}")
+    return parse(git.show(commit, path) or b"", f"{path} at {commit[:12]}")
 
 
 def dbt_folders(git: Git, commit: str, project: str) -> list[str]:

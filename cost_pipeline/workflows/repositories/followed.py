@@ -24,7 +24,8 @@ from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.store.records import Place
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.repositories.clones import clone_of
-from cost_pipeline.workflows.repositories.project_scope import ProjectScope, at_commit
+from cost_pipeline.workflows.repositories.compile_facts import at_commit
+from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from msgspec import Struct, field
-from msgspec.structs import replace
-
 from cost_pipeline.checkout.compiles import isolated_checkout
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.errors import InputError
-from cost_pipeline.manifest.artifacts import PROJECT_FILE, decode_artifact, find_manifest
-from cost_pipeline.manifest.digest import digest
+from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import SETTINGS_FILE, Settings
-from cost_pipeline.settings.sources import validate
+from cost_pipeline.settings.sources import parse_own_yaml, validate
+from cost_pipeline.workflows.repositories.compile_facts import at_commit
 from cost_pipeline.workflows.repositories.dbt_folders import dbt_folders, yaml_at
 
 # Nothing in these changes what dbt builds.
@@ -78,7 +75,7 @@ class ProjectScope:
         """The sections of the repository's settings file, under those of the project's own."""
         sections: dict[str, Any] = {}
         for folder in dict.fromkeys((".", self.folder)):
-            written = yaml_at(self.git, commit, f"{folder}/{SETTINGS_FILE}")
+            written = yaml_at(self.git, commit, f"{folder}/{SETTINGS_FILE}", parse_own_yaml)
             if isinstance(check := written.get("check"), dict) and "context_file" in check:
                 check["context_file"] = posixpath.normpath(f"{folder}/{check['context_file']}")
             sections |= written
@@ -125,23 +122,3 @@ class ProjectScope:
 
 def _pathspecs(folders: list[str]) -> list[str]:
     return [f":(literal){f}" for f in folders] + [f":(exclude,glob){each}" for each in _INERT]
-
-
-class _Arguments(Struct):
-    target: str | None = None
-    vars: dict[str, Any] | str | None = None
-
-
-class _RunResults(Struct):
-    args: _Arguments = field(default_factory=_Arguments)
-
-
-def at_commit(project: Project, commit: str, target: Path | None = None) -> Project:
-    """Note what a manifest leaves out: its commit, and the `--target` and `--vars` of dbt."""
-    facts: dict[str, Any] = {"commit": commit}
-    if target and (results := find_manifest(target).with_name("run_results.json")).is_file():
-        given = decode_artifact(results, _RunResults).args
-        # A var can be a secret, so only its hash is kept.
-        values = given.vars.items() if isinstance(given.vars, dict) else ()
-        facts |= {"target": given.target, "given_vars": {k: digest(repr(v)) for k, v in values}}
-    return replace(project, metadata={**project.metadata, **facts})
