@@ -1,8 +1,10 @@
 """Our Databricks SQL on a real Spark engine. It takes minutes and Java: set TEST_ON_SPARK=1."""
 
+import json
 import os
+import shutil
 from dataclasses import replace
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow.compute as pc
@@ -15,6 +17,7 @@ from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.warehouse_marts import MARTS
 from cost_pipeline.warehouses.history import Window
 from cost_pipeline.workflows.import_files import import_files
+from cost_pipeline_tests.ledger.rows import comment
 from cost_pipeline_tests.services.conftest import (
     BILLS,
     databricks_settings,
@@ -57,6 +60,20 @@ def assert_equal(built, expected):
             assert row == wanted | floats, mart
 
 
+def add_a_long_build(file, days):
+    """One invocation and node, with a statement on each of these days of March."""
+    like = json.loads(file.read_text().splitlines()[0])
+    text = comment("model.shop.slow", invocation_id="long")
+    rows = [
+        like
+        | {"statement_id": f"long-{day}", "statement_text": text}
+        | {"start_time": f"2026-03-{day:02} 12:20:00 UTC"}
+        | dict.fromkeys(("end_time", "update_time"), f"2026-03-{day:02} 12:22:00 UTC")
+        for day in days
+    ]
+    file.write_text("\n".join([file.read_text().strip(), *map(json.dumps, rows)]))
+
+
 def test_pulls_give_the_rows_that_import_gives(server, exports, tmp_path):
     serve_databricks(server, exports / "databricks")
     pulled = Settings(tmp_path / "pulled", databricks=databricks_settings(server))
@@ -65,8 +82,13 @@ def test_pulls_give_the_rows_that_import_gives(server, exports, tmp_path):
 
 
 def test_an_increment_with_a_late_correction_gives_the_local_ledger(server, exports, tmp_path):
-    folder, usage = exports / "databricks", "system.billing.usage"
+    folder = shutil.copytree(exports / "databricks", tmp_path / "exports")
+    usage, history = "system.billing.usage", "system.query.history"
+    add_a_long_build(folder / f"{history}.jsonl", days=(8, 30))
     serve_databricks(server, folder)
+    statements = typed(DATABRICKS[history], folder / f"{history}.jsonl")
+    so_far = pc.field("end_time") < datetime(2026, 3, 28, tzinfo=UTC)
+    server.add_table(history, statements.filter(so_far))
     everything = typed(DATABRICKS[usage], folder / f"{usage}.jsonl")
     server.add_table(usage, everything.filter(pc.field("ingestion_date") < date(2026, 3, 12)))
     settings = building_in(server, "small", tmp_path / "built")
@@ -74,6 +96,7 @@ def test_an_increment_with_a_late_correction_gives_the_local_ledger(server, expo
     assert sum(row["cost"] or 0 for row in marts(settings)["fct_costs"]) == Decimal("14.4000024")
 
     server.add_table(usage, everything)
+    server.add_table(history, statements)
     server.statements.clear()
     pull_everything(settings, Window(date(2026, 3, 30), date(2026, 3, 31)))
     assert any(statement.startswith("DELETE") for statement in server.statements)

@@ -41,6 +41,8 @@ PULLED_BESIDE_A_BUILD = (
 )
 
 _NAMES = "int_node_names"
+_LONG_BUILDS = "int_long_builds"
+_COUNT_BUILDS = ("fct_builds", "fct_costs")
 _MARGIN = timedelta(MARGIN_DAYS)
 
 
@@ -70,8 +72,15 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
     for table in system:
         schema.copy(table, days, inputs[f"raw_{table}"].schema)
     for model in compiled.models:
-        if model.name != _NAMES:
-            schema.materialize(model, first_day, is_fresh or model.name not in tables)
+        is_new = is_fresh or model.name not in tables
+        if model.name == _LONG_BUILDS and not is_new:
+            # Before too, for the builds that this one shortens.
+            progress = _reach_back(schema, progress, first_day)
+            schema.materialize(model, first_day, is_new)
+            progress = _reach_back(schema, progress, first_day)
+        elif model.name != _NAMES:
+            since = progress.redo_from if model.name in _COUNT_BUILDS else None
+            schema.materialize(model, since or first_day, is_new)
     ledger, build_id = Ledger(settings.home), uuid.uuid4().hex
     fetched = _fetch_marts(schema, ledger, _first_day_to_fetch(schema, ledger, progress), build_id)
     schema.note(replace(progress, fingerprint=fingerprint, redo_from=None, build_id=build_id))
@@ -122,6 +131,18 @@ def _first_day_with_new_names(schema: BuildSchema) -> date | None:
         "WHERE platform = 'databricks' AND project IS NOT NULL)"
     )["day"]
     return day
+
+
+def _reach_back(schema: BuildSchema, progress: Progress, first_day: date) -> Progress:
+    """A dbt build counts on the day it began. Noted at once, so that a retry knows it."""
+    began = schema.row(
+        f"SELECT min(first_day) AS day FROM {schema.name}.{_LONG_BUILDS} "
+        f"WHERE last_day >= DATE '{first_day}'"
+    )["day"]
+    if began and began < progress.redo_from:
+        progress = replace(progress, redo_from=began)
+        schema.note(progress)
+    return progress
 
 
 def _first_day_to_fetch(schema: BuildSchema, ledger: Ledger, progress: Progress) -> date:
