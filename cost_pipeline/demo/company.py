@@ -20,7 +20,7 @@ from cost_pipeline.demo.repository import FILES, Branch, SampleRepository
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import SETTINGS_FILE, Settings
-from cost_pipeline.settings.sources import parse_yaml, validate
+from cost_pipeline.settings.sources import parse_own_yaml, validate
 from cost_pipeline.store.database import memory_connection, sql_string
 from cost_pipeline.store.dbt import ledger_dbt
 from cost_pipeline.store.synthetic import is_synthetic, mark_synthetic
@@ -72,7 +72,7 @@ class Company:
     def settings(self) -> Settings:
         """Read from the file alone: the user's variables could name a real warehouse or Slack."""
         origin = str(self.settings_file)
-        return validate(Settings, parse_yaml(self.settings_file.read_bytes(), origin), origin)
+        return validate(Settings, parse_own_yaml(self.settings_file.read_bytes(), origin), origin)
 
     @property
     def merge_day(self) -> date:
