@@ -21,6 +21,8 @@ class ColumnDiff:
     reordered: bool = False
     unknown: bool = False
     """A `*` over unknown columns came or went, so more may be added or removed."""
+    repicked: bool = False
+    """Those unknown columns are picked by a pattern, from columns that changed."""
     rows_changed: bool = False
     rows_only_grow: bool = False
 
@@ -101,9 +103,14 @@ def _compare_column(diff: ColumnDiff, key: str, old: Field, new: Field, both_kno
 
 
 def _compare_rests(diff: ColumnDiff, before: Shape, after: Shape) -> None:
-    if [rest.value for rest in before.rests] == [rest.value for rest in after.rests]:
+    olds, news = before.rests, after.rests
+    diff.repicked = [r.picked_from for r in olds if r.picked_from] != [
+        r.picked_from for r in news if r.picked_from
+    ]
+    diff.unknown = diff.repicked
+    if [rest.value for rest in olds] == [rest.value for rest in news]:
         return
-    if [rest.nodes for rest in before.rests] != [rest.nodes for rest in after.rests]:
+    if diff.repicked or [rest.nodes for rest in olds] != [rest.nodes for rest in news]:
         diff.unknown = True
     else:
         old, new = (side.rests[0].column(UNKNOWN_COLUMNS) for side in (before, after))

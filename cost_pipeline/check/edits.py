@@ -151,7 +151,9 @@ def changed_settings(old: Config, new: Config) -> list[str]:
 
 
 def seed_changed(old: Node, new: Node) -> bool:
-    return old.seed != new.seed if old.seed and new.seed else old.checksum != new.checksum
+    if not (old.seed and new.seed):
+        return old.checksum != new.checksum
+    return (old.seed.columns, old.seed.content) != (new.seed.columns, new.seed.content)
 
 
 def _is_plainly_same(old: Node, new: Node) -> bool:

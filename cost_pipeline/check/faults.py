@@ -75,6 +75,9 @@ def is_borne_out(
         is_repointed = any(uid not in run.old.parents for uid, _ in fault.origins)
         is_repointed &= fault.kind == "union_mismatch" and bool(before.stars)
         return is_unedited or (is_repointed and not run.stale_catalog)
+    if fault.kind == "missing_table":
+        was_a_cte = re.compile(rf"""\b{re.escape(fault.name)}["`]?\s+as\s*\(""", re.IGNORECASE)
+        return bool(was_a_cte.search(run.old.raw_code)) and not was_a_cte.search(run.new.raw_code)
     if fault.kind != "missing_column":
         return False
     # The node made the column itself, and no longer does. Had a parent begun to provide it, the

@@ -140,7 +140,9 @@ class Reader:
     def _note_faults(self, run: NodeRun, befores: list[Bound], afters: list[Bound]) -> None:
         comparison = self._comparison
         like = befores[0] if befores else self._former_version(run.new)
-        run.stale_catalog = any(not fault.certain for bound in befores for fault in bound.faults)
+        run.stale_catalog = any(
+            not f.certain and f.kind != "missing_table" for bound in befores for f in bound.faults
+        )
         run.faults = [
             (
                 f._replace(certain=f.certain or is_borne_out(f, run, self._changed, self._tables)),

@@ -65,16 +65,6 @@ class SourceDiff:
         """As far as can be seen, which leaves out vars if the project's files were not given."""
         return new.raw_code not in _NO_SOURCE and not self.reasons(old, new)
 
-    def var_values(self, names: frozenset[str]) -> dict[str, tuple[str, str]] | None:
-        """The text of each var before and after, if all of them are known."""
-        values = {}
-        for name in names:
-            old, new = ((side.vars or {}).get(name, "") for side in (self._base, self._head))
-            if "=" not in old or "=" not in new:
-                return None
-            values[name] = (old.partition("=")[2], new.partition("=")[2])
-        return values
-
     def macros_with(self, trait: str, node: Node) -> list[str]:
         """Those that the node calls itself, and that have the trait or reach a macro with it."""
         return [uid for uid in node.macros if trait in self.of_macro(uid).traits]

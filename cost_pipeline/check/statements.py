@@ -11,7 +11,7 @@ from cost_pipeline.check.ambient import Ambience
 from cost_pipeline.check.naming import Naming
 from cost_pipeline.check.sources import SourceDiff
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.manifest.jinja import AMBIENT, ANY_VAR
+from cost_pipeline.manifest.jinja import AMBIENT
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.manifest.template import (
     Forms,
@@ -19,9 +19,9 @@ from cost_pipeline.manifest.template import (
     both_forms,
     is_incremental_only,
     outputs_in,
-    with_new_vars,
     with_outputs,
 )
+from cost_pipeline.manifest.variables import known_values
 
 Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
@@ -40,6 +40,7 @@ class Statements:
     def __init__(self, base: Project, head: Project, naming: Naming, sources: SourceDiff) -> None:
         self._base, self._head = base, head
         self._naming, self._sources = naming, sources
+        self._values = {"base": known_values(base), "head": known_values(head)}
         self.own = functools.cache(self._own)
         """A node's SQL without the CTEs that dbt injects for its ephemeral parents."""
 
@@ -166,16 +167,20 @@ class Statements:
 
     def _with_new_vars(self, old: Node, new: Node) -> Forms:
         """Slim CI does not select a model whose only change is a var."""
-        names = self._sources.vars_changed_for(new)
-        values = self._sources.var_values(names)
-        is_only_vars = all(reason.kind == "var" for reason in self._sources.reasons(old, new))
-        code = self._sources.with_vars_written_out(new, names)
-        if not (values and is_only_vars and old.compiled_code and code):
+        # Loads Jinja, which no other check needs.
+        from cost_pipeline.manifest.rendering import Vars, with_new_vars
+
+        code = self._sources.with_vars_written_out(new, self._sources.vars_changed_for(new))
+        if code is None or any(reason.kind != "var" for reason in self._sources.reasons(old, new)):
             return UNKNOWN
-        if ANY_VAR in self._sources.inputs("head", new.unique_id).vars:
+        sides = [
+            Vars(self._values[side], p.vars or {})
+            for side, p in zip(SIDES, (self._base, self._head), strict=True)
+        ]
+        unseen = {name for side in sides for name in side.names if name not in side.values}
+        if unseen & self._sources.vars_changed_for(new):
             return UNKNOWN
-        sql = with_new_vars(code, _without_injected(old), self.names(old), values)
-        return self._forms("base", old, sql, old.relation_name or "") if sql else UNKNOWN
+        return with_new_vars(code, self.own("base", old.unique_id), self.names(old), *sides)
 
     def _compiled(self, side: Side, node: Node) -> Forms:
         if node.compiled_code is None:
@@ -192,8 +197,7 @@ class Statements:
         if node.config.incremental_strategy == "microbatch" and this not in sql:
             return Forms(sql, sql)
         reads_itself = bool(this) and this in sql
-        given = (self._base if side == "base" else self._head).vars or {}
-        values = {name: value.partition("=")[2] for name, value in given.items() if "=" in value}
+        values = {name: str(value) for name, value in self._values[side].items()}
         found = both_forms(node.raw_code, sql, self.names(node), values)
         if found and not (found.full and reads_itself and this in found.full):
             return found

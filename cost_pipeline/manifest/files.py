@@ -1,6 +1,5 @@
 """What only the project's folder can tell: seed headers, vars, and edits since the compile."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,14 +11,13 @@ from msgspec.structs import replace
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import raw
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
-from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import csv_header
 from cost_pipeline.manifest.jinja import TAG
 from cost_pipeline.manifest.project import Fixture, Node, Project
 from cost_pipeline.manifest.seeds import matches_checksum, read_seed
+from cost_pipeline.manifest.variables import read_vars
 from cost_pipeline.settings.yaml_files import load_yaml
 
-_WRITTEN_VAR = re.compile(r"""\{\{-?\s*var\(\s*["']([^"']+)["']""")
 _BLOCK = re.compile(r"\{%[-+]?\s*(macro|snapshot)\s+(\w+)")
 _ENDINGS = {
     "model": (".sql", ".py"),
@@ -52,43 +50,18 @@ def with_files(
     if find_stale:
         stale.update(_edited_code(project, folder, name, manifest))
         stale.update(_unknown_or_later(folder, name, document, manifest, file))
-    variables = _vars(document, project)
+    variables = read_vars(document, project)
     return replace(project, nodes=nodes, vars=variables, stale_files=tuple(sorted(stale)))
 
 
 def with_vars(project: Project, project_file: bytes) -> Project:
     """Add the vars of a `dbt_project.yml` that is not on disk, such as one from git."""
-    return replace(project, vars=_vars(_project_document(project_file), project))
+    return replace(project, vars=read_vars(_project_document(project_file), project))
 
 
 def _project_document(content: bytes) -> dict[str, Any]:
     document = load_yaml(content, PROJECT_FILE)
     return document if isinstance(document, dict) else {}
-
-
-def _vars(document: dict[str, Any], project: Project) -> dict[str, str]:
-    """Each var by name. One that is set per package is a hash of all its settings."""
-    given = document.get("vars")
-    packages = {node.package for node in project.nodes.values()} | {project.name}
-    settings: dict[str, dict[str, Any]] = {}
-    for key, value in given.items() if isinstance(given, dict) else ():
-        if key in packages and isinstance(value, dict):
-            for name, inner in value.items():
-                settings.setdefault(str(name), {})[key] = inner
-        else:
-            settings.setdefault(str(key), {})[""] = value
-    if not settings:
-        return {}
-    written = {n for node in project.nodes.values() for n in _WRITTEN_VAR.findall(node.raw_code)}
-    written.update(n for macro in project.macros.values() if macro.template for n in macro.vars)
-    values = {}
-    for name, scopes in settings.items():
-        value = scopes.get("", scopes.get(project.name))
-        is_plain = len(scopes) == 1 and isinstance(value, str | int | float)
-        hashed = digest(json.dumps(scopes, sort_keys=True, default=str, skipkeys=True))
-        is_shown = is_plain and name in written and "{" not in str(value)
-        values[name] = f"{hashed}={value}" if is_shown else hashed
-    return values
 
 
 def _file(root: Path, path: str) -> Path | None:

@@ -1,4 +1,4 @@
-"""What a piece of Jinja depends on, read from its text. Nothing is ever rendered."""
+"""What a piece of Jinja depends on, read from its text."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -80,6 +80,10 @@ class SeedFile(Record, frozen=True):
     digests: tuple[str, ...]
     """A hash of each column's values."""
     rows: int
+    kinds: tuple[str, ...] = ()
+    """For each column, the narrowest of `manifest.seed_values.KINDS` that fits all its values."""
+    content: str = ""
+    """A hash of the rows, whatever their order."""
 
 
 class Fixture(Record, frozen=True):
@@ -202,7 +206,7 @@ class Project(Record, frozen=True):
     vars: dict[str, str] | None = None
     """The vars of `dbt_project.yml`, or None when the project's files were not given.
 
-    A value is a hash, followed by `=` and the text where a model writes it into its SQL anyway.
+    A value is a hash, followed by `=` and its JSON where it shapes a model's SQL anyway.
     """
     switched_off: dict[str, Node] = {}
     """Disabled nodes whose `enabled` may be true on another target."""

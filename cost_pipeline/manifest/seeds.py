@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import SeedFile
+from cost_pipeline.manifest.seed_values import summarize
 
 MAX_SEED_BYTES = 2**30
 MAX_LINE_CHARACTERS = 2**24
@@ -54,15 +55,9 @@ def read_seed(file: Path, delimiter: str) -> SeedFile | None:
     """None for a file that `seed_rows` refuses, so that an edit to it is reported as unchecked."""
     rows = seed_rows(file, delimiter)
     try:
-        header = next(rows)
-        hashes, count = [hashlib.sha256() for _ in header], 0
-        for row in rows:
-            count += 1
-            for column, value in zip(hashes, row, strict=True):
-                column.update(value.encode() + b"\0")
+        return summarize(next(rows), rows)
     except InputError:
         return None
-    return SeedFile(tuple(header), tuple(column.hexdigest()[:16] for column in hashes), count)
 
 
 def matches_checksum(file: Path, checksum: str | None) -> bool:

@@ -84,24 +84,6 @@ def both_forms(raw: str, compiled: str, names: Names, values: Mapping[str, str])
     return None
 
 
-def with_new_vars(
-    raw: str, compiled: str, names: Names, values: Mapping[str, tuple[str, str]]
-) -> str | None:
-    """`compiled` after each var goes from its first value to its second.
-
-    None unless the template does nothing with those vars but write them out.
-    """
-
-    def swap(hole: _Hole) -> _Piece:
-        written = _VAR.fullmatch(hole.code)
-        if written and written[1] in values:
-            return _Swap([values[written[1]][0]], values[written[1]][1])
-        return hole
-
-    uses = sum(match[1] in values for match in _VAR.finditer(raw))
-    return _rewritten(raw, compiled, names, swap, uses)
-
-
 def with_new_output(
     raw: str, compiled: str, names: Names, outputs: Mapping[str, str], calls: int
 ) -> str | None:

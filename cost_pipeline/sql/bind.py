@@ -4,6 +4,7 @@ sqlglot's own `qualify` rewrites the tree and stops at the first unknown name. T
 nothing, so one parse serves both sides of a change, and it goes on past a fault.
 """
 
+import re
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -12,12 +13,13 @@ from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.conditions import columns_in, skips_stored_rows
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.evaluate import Evaluator
-from cost_pipeline.sql.grouping import group_keys, ungrouped
+from cost_pipeline.sql.grouping import aggregates_in, group_keys, ungrouped
 from cost_pipeline.sql.joins import NO_KEYS, From
 from cost_pipeline.sql.projection import Projection
 from cost_pipeline.sql.scope import Entry, Findings, Recipe, Scope
 from cost_pipeline.sql.set_operations import combine
 from cost_pipeline.sql.shapes import (
+    NOTHING,
     Bound,
     Fault,
     Field,
@@ -27,10 +29,14 @@ from cost_pipeline.sql.shapes import (
     origins_of,
     unknown_shape,
 )
+from cost_pipeline.sql.synonyms import conjuncts
 from cost_pipeline.sql.table_functions import function_entry, pivoted
 
 OWN_TABLE = "this"
 """The node name for origins in the model's own table."""
+
+_BUILT_IN_TABLE = re.compile(r"dual|(pg|duckdb|sqlite|stl|stv|svl|svv|sys|__dbt)_.*|.*\W.*")
+"""Names that need no schema: system tables, files, and ephemeral models that dbt left out."""
 
 Tables = Callable[[tuple[str, ...]], Shape | None]
 
@@ -148,15 +154,13 @@ class _Binder:
                 self.found.faults += ungrouped(select, output, each, scope, self._evaluator)
             rows, keys = rows.then("group", key, origins=origins_of(groups)), frozenset([key])
         scope.prefers_aliases = True
-        if late := [evaluate(value, scope) for value in select.late_filters]:
-            rows = rows.then(*(value.value for value in late), origins=origins_of(late))
+        if select.late_filters:
+            rows = self._filtered_late(rows, select, scope)
         if select.distinct and not output.has_one_of(keys):
             key = output.distinct_key(select.items)
-            rows = rows.then(
-                "distinct", key, origins=origins_of(output.columns), loosely=rows.outline
-            )
+            rows = rows.then("group", key, origins=origins_of(output.columns), loosely=rows.outline)
             keys |= {key}
-        order = [evaluate(value, scope) for value in select.order]
+        order = [self._sort_key(value, output, scope) for value in select.order]
         if limit := [evaluate(value, scope) for value in select.limit]:
             rows = rows.then(*(part.value for part in order + limit), origins=origins_of(order))
         return output.shape(rows, keys)
@@ -174,17 +178,40 @@ class _Binder:
     def _filtered(self, rows: Rows, select: tree.Select, scope: Scope) -> Rows:
         if scope.sees_aliases:
             self._declare_aliases(select, scope)
-        filters, origins = set(rows.filters), rows.origins
+        filters, origins = [], NOTHING
+        scope.aggregates = scope.has_window = False
         for condition in tree.conjuncts(select.where):
-            result = self._evaluator.evaluate(condition, scope)
             scope.note_filters(condition)
+        for condition in conjuncts(select.where):
+            result = self._evaluator.evaluate(condition, scope)
             origins |= result.origins
             if any(node == OWN_TABLE for node, _ in result.origins):
                 self.own_filters[result.value] = skips_stored_rows(condition)
-            elif result.origins or not _is_always_true(condition):
-                filters.add(result.value)
+            else:
+                filters.append(result.value)
+        if scope.has_window or (
+            scope.aggregates and scope.outer is None and aggregates_in(select.where)
+        ):
+            self.found.faults.append(Fault("misplaced_aggregate", "", NOTHING))
         scope.aliases = {}
-        return Rows(rows.source, frozenset(filters), origins, rows.loosely)
+        return rows.where(filters, origins)
+
+    def _filtered_late(self, rows: Rows, select: tree.Select, scope: Scope) -> Rows:
+        """HAVING and QUALIFY are an outer query's WHERE, unless a window sits between them."""
+        parts = [part for value in select.late_filters for part in conjuncts(value)]
+        late = [self._evaluator.evaluate(part, scope) for part in parts]
+        values, origins = [field.value for field in late], origins_of(late)
+        picks_first = any(type(p) is tree.Call and p.op in ("Tuple", "Order") for p in parts)
+        is_grouped = select.group or select.group_all or scope.aggregates
+        if picks_first or (is_grouped and scope.has_window):
+            return rows.then(len(select.late_filters), *values, origins=origins)
+        return rows.where(values, origins)
+
+    def _sort_key(self, value: tree.Expr, output: Projection, scope: Scope) -> Field:
+        if type(value) is tree.Call and value.args and type(value.args[0]) is tree.Constant:
+            column = self._by_position(value.args[0], output, scope)
+            return replace(column, value=hash((value.op, value.detail, 0, column.value)))
+        return self._evaluator.evaluate(value, scope)
 
     def _declare_aliases(self, select: tree.Select, scope: Scope) -> None:
         """Let WHERE see the select list's aliases, which are otherwise bound after it."""
@@ -192,7 +219,6 @@ class _Binder:
             if isinstance(item, tree.Item) and item.aliased:
                 column = self._evaluator.evaluate(item.value, scope).named(item.name)
                 scope.aliases[column.key] = column
-        scope.aggregates = False
         scope.expands.clear()
 
     def _by_position(self, value: tree.Expr, output: Projection, scope: Scope) -> Field:
@@ -230,7 +256,12 @@ class _Binder:
             shape, faults = self._ctes[path[0]]
             self.found.faults += faults
             return shape
-        return self._tables(path) or unknown_shape(path)
+        found = self._tables(path)
+        if found is None and len(path) == 1 and not _BUILT_IN_TABLE.fullmatch(path[0]):
+            # Only BigQuery has no default schema in which to look.
+            is_certain = self._dialect.name == "bigquery"
+            self.found.faults.append(Fault("missing_table", path[0], NOTHING, is_certain))
+        return found or unknown_shape(path)
 
 
 def _renamed(shape: Shape, names: tuple[str, ...]) -> Shape:
@@ -241,9 +272,3 @@ def _renamed(shape: Shape, names: tuple[str, ...]) -> Shape:
         return shape.changed(columns=tuple(columns))
     renamed = [column.named(name) for column, name in zip(shape.columns, names, strict=False)]
     return shape.changed(columns=(*renamed, *shape.columns[len(renamed) :]), ghosts={})
-
-
-def _is_always_true(condition: tree.Expr) -> bool:
-    if isinstance(condition, tree.Call) and condition.op == "EQ":
-        return condition.args[0] == condition.args[1]
-    return condition == tree.Constant("True", "BOOLEAN")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.operands import is_refused, wrong_type
+from cost_pipeline.sql.operands import is_refused, is_scalar, wrong_type
 from cost_pipeline.sql.scope import DATE_PARTS, Scope
 from cost_pipeline.sql.shapes import (
     NOTHING,
@@ -16,8 +16,10 @@ from cost_pipeline.sql.shapes import (
     members_of,
     origins_of,
 )
+from cost_pipeline.sql.synonyms import SYNONYMS
 
 _COMMUTATIVE = frozenset({"And", "Or", "EQ", "NEQ", "Add", "Mul", "NullSafeEQ", "NullSafeNEQ"})
+_BINARY = _COMMUTATIVE | {"GT", "GTE"}
 _MIRRORED = {"LT": "GT", "LTE": "GTE"}
 _EXPANDING = frozenset({"Explode", "ExplodeOuter", "Posexplode", "ExplodingGenerateSeries"})
 _KEEP_MEMBERS = frozenset(
@@ -54,6 +56,11 @@ class Evaluator:
         return self._nested(node.query, scope)
 
     def _call(self, node: tree.Call, scope: Scope) -> Field:
+        if node.op in SYNONYMS:
+            same = SYNONYMS[node.op](node, self._dialect)
+            if type(same) is not tree.Call or same.op != node.op:
+                return self.evaluate(same, scope)
+            node = same
         op, aggregated = node.op, scope.aggregates
         if op == "Exists" and isinstance(node.args[0], tree.Nested):
             rows = self._bind_nested(node.args[0].query, scope).rows
@@ -74,12 +81,12 @@ class Evaluator:
         if op in _COMMUTATIVE:
             values.sort()
         if op == "Window":
-            scope.aggregates = aggregated
+            scope.aggregates, scope.has_window = aggregated, True
         scope.aggregates |= node.aggregates
         over_rows = 0
         if node.aggregates or op == "Window":
             over_rows, scope.found.spans_rows = scope.rows, True
-        value = hash((op, "" if op in _COMMUTATIVE else node.detail, over_rows, *values))
+        value = hash((op, "" if op in _BINARY else node.detail, over_rows, *values))
         if op in _EXPANDING:
             scope.expands.append(value)
         kinds = [arg.type for arg in args]
@@ -157,5 +164,7 @@ def _member(parent: Field, name: str, scope: Scope) -> Field:
         scope.found.faults.append(
             Fault("missing_field", f"{parent.key}.{name}".lstrip("."), parent.origins, certain)
         )
+    elif is_scalar(parent.type):
+        scope.found.faults.append(wrong_type([parent], scope.found.borrowed))
     value = hash((parent.value, name))
     return Field(value, types.unknown(parent.type, name), parent.origins, name, name)

@@ -30,7 +30,7 @@ def ungrouped(
 ) -> list[Fault]:
     """`groups` are the values of `group_keys`."""
     items = [item for item in select.items if isinstance(item, tree.Item)]
-    if output.rests or not (groups or any(_aggregates(item.value) for item in items)):
+    if output.rests or not (groups or any(aggregates_in(item.value) for item in items)):
         return []
     values, names = {group.value for group in groups}, {group.key for group in groups}
     keys = group_keys(select.group)
@@ -74,9 +74,9 @@ def _may_be_an_alias(item: tree.Item, aliases: set[str]) -> bool:
     return bool(path) and path[0] in aliases and (path[0] != item.name.lower() or not item.aliased)
 
 
-def _aggregates(value: tree.Expr) -> bool:
+def aggregates_in(value: tree.Expr | None) -> bool:
     if isinstance(value, tree.Cast):
-        return _aggregates(value.operand)
+        return aggregates_in(value.operand)
     return isinstance(value, tree.Call) and (
-        value.op in _AGGREGATES or (value.op in _SCALARS and any(map(_aggregates, value.args)))
+        value.op in _AGGREGATES or (value.op in _SCALARS and any(map(aggregates_in, value.args)))
     )

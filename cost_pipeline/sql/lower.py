@@ -150,8 +150,11 @@ class _Lowering:
             return [self._star(node.expression, lower(node.this))]
         if isinstance(node, exp.Aliases):
             return [tree.Item(lower(node.this), self._spelled(a), True) for a in node.expressions]
+        if isinstance(node, exp.Explode) and self._dialect.name == "duckdb":
+            return [tree.Item(lower(node), "")]
         if node.find(exp.Columns) or isinstance(node, exp.Explode | exp.Inline):
-            return [tree.Star(pattern=repr(lower(node)))]
+            regex = node.name if isinstance(node, exp.Columns) and node.this.is_string else None
+            return [tree.Star(pattern=repr(lower(node)), regex=regex)]
         named = node.unnest()
         if isinstance(named, exp.Cast) and self._dialect.unquoted_case == "lower":
             named = named.this

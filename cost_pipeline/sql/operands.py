@@ -14,6 +14,9 @@ _KINDS = {
 }
 _ON_NUMBERS = frozenset({"Mul", "Div", "Mod", "Neg", "Abs", "Round", "Floor", "Ceil", "Sum"})
 _ON_TEXT = frozenset({"Lower", "Upper", "Length", "Like", "ILike", "Trim", "Substring", "Replace"})
+_ON_TIMES = frozenset(
+    {"Year", "Quarter", "Month", "Day", "Hour", "Minute", "Extract", "DateTrunc", "TimestampTrunc"}
+)
 _ORDERINGS = frozenset({"GT", "GTE", "LT", "LTE", "Between"})
 _EQUALITIES = frozenset({"EQ", "NEQ"})
 _CHOICES = frozenset({"Coalesce", "Greatest", "Least", "Case", "If"})
@@ -26,7 +29,14 @@ def wrong_type(operands: Sequence[Field], borrowed: set[int]) -> Fault:
     return Fault("wrong_type", ", ".join(sorted({key for _, key in origins})), origins, certain)
 
 
+def is_scalar(kind: str) -> bool:
+    return types.family(kind) in _KINDS
+
+
 def is_refused(op: str, detail: str, operands: Sequence[str], dialect: str) -> bool:
+    if op == "In" and operands[-1].startswith("STRUCT<"):
+        # A subquery with several columns.
+        return is_scalar(operands[0])
     if dialect not in _STRICT or not operands:
         return False
     kinds = [_KINDS.get(types.family(operand)) for operand in operands]
@@ -36,6 +46,8 @@ def is_refused(op: str, detail: str, operands: Sequence[str], dialect: str) -> b
         return "text" in kinds
     if op in _ON_TEXT:
         return kinds[0] in ("number", "time")
+    if op in _ON_TIMES:
+        return "text" in kinds[:2] and "time" not in kinds
     if op == "Union":
         # DuckDB writes anything as text if one side is text.
         return len(set(kinds) - {None}) > 1 and not (dialect == "duckdb" and "text" in kinds)

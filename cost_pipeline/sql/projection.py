@@ -1,6 +1,8 @@
 """A select list, with each `*` expanded."""
 
+import contextlib
 import itertools
+import re
 from dataclasses import dataclass, field
 
 from cost_pipeline.sql import tree, types
@@ -16,6 +18,9 @@ from cost_pipeline.sql.shapes import (
     origins_of,
     values_of,
 )
+
+# No group is repeated, so Python reads it as the warehouse does, and quickly.
+_PLAIN_REGEX = re.compile(r"(?!.*\)[*+{])(?:[^*+]*[*+]){0,3}[^*+]*")
 
 
 @dataclass(slots=True)
@@ -38,6 +43,9 @@ class Projection:
     def add_item(self, item: tree.Item) -> None:
         scope, aggregated = self.scope, self.scope.aggregates
         scope.aggregates = False
+        is_unnest = type(item.value) is tree.Call and item.value.op == "Explode"
+        if is_unnest and self.dialect == "duckdb" and self._unnests_struct(item):
+            return
         column = self.evaluator.evaluate(item.value, scope)
         # DuckDB names a bare column as its table does, whatever case the query typed.
         if item.aliased or self.dialect != "duckdb" or column.key != item.name.lower():
@@ -52,11 +60,7 @@ class Projection:
     def add_star(self, star: tree.Star) -> None:
         entries = self._entries(star.of)
         if star.pattern is not None:
-            shapes = [entry.shape for entry in entries]
-            values = [value for shape in shapes for value in values_of(shape.columns, shape.rests)]
-            origins = origins_of(column for shape in shapes for column in shape.columns)
-            nodes = tuple({node for node, _ in origins})
-            self.rests.append(Rest(hash((star.pattern, *values)), nodes))
+            self._add_pattern(star, entries)
             return
         replaced = {
             item.name.lower(): self.evaluator.evaluate(item.value, self.scope).named(item.name)
@@ -116,6 +120,35 @@ class Projection:
             values = values - left_out | {hash((rest.value, frozenset(left_out - values)))}
         return frozenset(values)
 
+    def _unnests_struct(self, item: tree.Item) -> bool:
+        """DuckDB's UNNEST makes a column of each field of a struct."""
+        assert isinstance(item.value, tree.Call)
+        operand = self.evaluator.evaluate(item.value.args[0], self.scope)
+        is_struct = operand.type.startswith("STRUCT<")
+        if is_struct and len(item.value.args) == 1:
+            self.add_star(tree.Star(of=item.value.args[0]))
+        elif is_struct or not item.aliased:
+            self.add_star(tree.Star(pattern=repr(item.value)))
+        return is_struct or not item.aliased
+
+    def _add_pattern(self, star: tree.Star, entries: list[Entry]) -> None:
+        shapes = [entry.shape for entry in entries]
+        if star.regex and _PLAIN_REGEX.fullmatch(star.regex) and not any(s.rests for s in shapes):
+            with contextlib.suppress(re.error):
+                fits = re.compile(star.regex).search
+                seen = (
+                    e.seen(c) for e in entries for c in e.shape.columns if c.key not in e.hidden
+                )
+                self.columns += [column for column in seen if fits(column.name)]
+                self.ghosts |= {k: g for s in shapes for k, g in s.ghosts.items() if fits(g.name)}
+                self.trusted &= all(shape.trusted for shape in shapes)
+                return
+        values = [value for shape in shapes for value in values_of(shape.columns, shape.rests)]
+        columns = [column for shape in shapes for column in shape.columns]
+        nodes = tuple(sorted({node for node, _ in origins_of(columns)}))
+        among = frozenset((column.key, column.type) for column in columns)
+        self.rests.append(Rest(hash((star.pattern, *values)), nodes, picked_from=among))
+
     def _number_twins(self) -> None:
         """DuckDB takes a repeated name, and calls the second `name_1`."""
         seen: set[str] = set()
@@ -143,7 +176,8 @@ class Projection:
         for rest in shape.rests:
             value = hash((rest.value, entry.salt)) if entry.salt else rest.value
             fewer = rest.fewer + len((edited | hidden) - rest.excluded - shape.by_key.keys())
-            self.rests.append(Rest(value, rest.nodes, rest.excluded | edited | hidden, fewer))
+            excluded = rest.excluded | edited | hidden
+            self.rests.append(Rest(value, rest.nodes, excluded, fewer, rest.picked_from))
         for key, ghost in shape.ghosts.items():
             if key not in edited:
                 self.ghosts[key] = entry.seen(ghost)

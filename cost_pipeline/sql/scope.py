@@ -71,6 +71,7 @@ class Scope:
     prefers_aliases: bool = False
     rows: int = 0
     aggregates: bool = False
+    has_window: bool = False
     expands: list[int] = field(default_factory=list)
     """Set-returning calls in the select list."""
 

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.joins import all_tables
 from cost_pipeline.sql.operands import is_refused, wrong_type
 from cost_pipeline.sql.scope import Findings
 from cost_pipeline.sql.shapes import NOTHING, Fault, Field, Rest, Rows, Shape, origins_of
@@ -65,6 +66,7 @@ def combine(
     rows = Rows(
         hash((operation.op, *order(row_values))),
         origins=NOTHING.union(*(branch.rows.origins for branch in branches)),
+        joined=all_tables(branch.rows for branch in branches),
     )
     if operation.op == "Union":
         conditions = (hash((n, c)) for n, (_, inside) in enumerate(outlines) for c in inside)

@@ -5,6 +5,7 @@ CTE boundaries and model boundaries, so equal fingerprints mean equal data. Fing
 comparable within one process.
 """
 
+import functools
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -50,6 +51,8 @@ class Rest(Struct, frozen=True, gc=False):
     excluded: frozenset[str] = frozenset()
     fewer: int = 0
     """How many of `excluded` were among these columns, and not among the known ones beside them."""
+    picked_from: frozenset[tuple[str, str]] = frozenset()
+    """The names and types that these come from, by a rule that we do not evaluate."""
 
     def column(self, name: str) -> Field:
         key = name.lower()
@@ -66,6 +69,12 @@ class Rows(Struct, frozen=True, gc=False):
     origins: Origins = NOTHING
     loosely: Outline | None = None
     """What `source` is if repeated rows do not count, with the conditions inside it set apart."""
+    joined: frozenset[int] = frozenset()
+    """The tables that `source` is made from, unless it is one itself."""
+
+    @property
+    def tables(self) -> frozenset[int]:
+        return self.joined or frozenset([self.source])
 
     @property
     def value(self) -> int:
@@ -84,7 +93,12 @@ class Rows(Struct, frozen=True, gc=False):
     def then(
         self, *how: object, origins: Origins = NOTHING, loosely: Outline | None = None
     ) -> "Rows":
-        return Rows(hash((self.value, *how)), frozenset(), self.origins | origins, loosely)
+        source = hash((self.value, *how))
+        return Rows(source, frozenset(), self.origins | origins, loosely, self.tables)
+
+    def where(self, filters: Iterable[int], origins: Origins) -> "Rows":
+        kept = self.filters.union(filters)
+        return Rows(self.source, kept, self.origins | origins, self.loosely, self.joined)
 
 
 class Shape(Struct, dict=True):
@@ -101,17 +115,14 @@ class Shape(Struct, dict=True):
     """The parents whose `*` reaches this far."""
     left_out: frozenset[str] = frozenset()
     """Names that a `*` excluded or renamed, which are absent whatever a catalog missed."""
-    _by_key: dict[str, Field] | None = None
 
     @property
     def is_open(self) -> bool:
         return bool(self.rests)
 
-    @property
+    @functools.cached_property
     def by_key(self) -> dict[str, Field]:
-        if self._by_key is None:
-            self._by_key = {column.key: column for column in reversed(self.columns)}
-        return self._by_key
+        return {column.key: column for column in reversed(self.columns)}
 
     def twins(self, key: str) -> list[Field]:
         """The columns of this name, if there are several."""
@@ -127,12 +138,14 @@ class Shape(Struct, dict=True):
         return next((rest.column(key) for rest in self.rests if key not in rest.excluded), None)
 
     def changed(self, **changes: object) -> "Shape":
-        return replace(self, _by_key=None, **changes)
+        return replace(self, **changes)
 
 
 FaultKind = Literal[
     "missing_column",
     "missing_field",
+    "missing_table",
+    "misplaced_aggregate",
     "ambiguous_column",
     "duplicate_column",
     "ungrouped_column",
@@ -230,7 +243,7 @@ def seen_from_outside(node: str, shape: Shape) -> Shape:
 
     return Shape(
         columns=tuple(map(own, shape.columns)),
-        rows=Rows(shape.rows.source, shape.rows.filters, NOTHING, shape.rows.loosely),
+        rows=replace(shape.rows, origins=NOTHING),
         rests=tuple(replace(rest, nodes=(node,)) for rest in shape.rests),
         ghosts={key: own(ghost) for key, ghost in shape.ghosts.items()},
         keys=shape.keys,

@@ -71,7 +71,9 @@ class Star(_Part, frozen=True):
     replace: tuple[Item, ...] = ()
     rename: tuple[Item, ...] = ()
     pattern: str | None = None
-    """Set when columns are picked in a way that we do not evaluate."""
+    """Set when columns are picked by more than a list of names."""
+    regex: str | None = None
+    """What a column's name must hold, if that is all there is to `pattern`."""
 
 
 class Table(_Part, frozen=True):

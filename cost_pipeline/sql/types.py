@@ -56,6 +56,7 @@ _FIXED_IN = {
         **_ON_DOUBLES,
         "CountIf": "INT128",
         "StrToTime": "TIMESTAMP",
+        "TimeToUnix": "DOUBLE",
         "LastDay": "DATE",
         "CurrentTimestamp": "TIMESTAMPTZ",
         "MD5": "TEXT",
@@ -63,6 +64,7 @@ _FIXED_IN = {
     },
     "bigquery": {
         **dict.fromkeys((*_WHOLE_NUMBERS, "TimestampDiff", "DatetimeDiff", "CountIf"), "BIGINT"),
+        **dict.fromkeys(("Year", "Quarter", "Month", "Day", "Hour", "Minute"), "BIGINT"),
         **dict.fromkeys(("StrPosition", "ArraySize", "ApproxDistinct"), "BIGINT"),
         **dict.fromkeys(("PercentRank", "CumeDist"), "DOUBLE"),
         "LastDay": "DATE",

@@ -27,7 +27,8 @@ FORMS = (
     "sum({}) over (); avg({}) over (); max({}) over (partition by {}); count({}) over (); "
     "{} + interval 2 day; {} - {}; round({}); round({}, 3); floor({}); {} // 2; sqrt(abs({})); "
     "stddev({}) over (); count_if({} is null) over (); percent_rank() over (order by {}); "
-    "week({}); last_day({}); strpos({}, 'a'); approx_count_distinct({}) over (); pow({}, 2)"
+    "week({}); last_day({}); strpos({}, 'a'); approx_count_distinct({}) over (); pow({}, 2); "
+    "extract(month from {}); date_part('hour', {}); epoch({}); date({}); if({} is null, {}, null)"
 ).split("; ")
 
 
@@ -140,6 +141,50 @@ def test_rows_said_to_be_within_others_are(db):
             pairs += data < more
             assert data <= more, (sql, other)
     assert pairs > 100
+
+
+def random_join(rng):
+    """One of few enough queries that many are rewordings or near misses of each other."""
+    on_t = rng.choice(
+        [
+            "true",
+            "n between 7 and 8",
+            "7 <= n and not n > 8",
+            "s in ('A', 'b')",
+            "s = 'b' or s = 'A'",
+        ]
+    )
+    on_u = rng.choice(["true", "m > 3", "not m <= 3"])
+    conditions = {"t": [], "u": [], "on": ["a.id = b.id"], "where": ["true"]}
+    places = rng.choice(["t", "on", "where"]), rng.choice(["u", "on", "where"])
+    for place, condition in zip(places, (on_t, on_u), strict=True):
+        conditions[place].append(f"({condition})")
+    t, u, on, where = (" and ".join(parts) or "true" for parts in conditions.values())
+    sides = [f"(from t where {t}) a", f"(select id, m from u where {u}) b"]
+    rng.shuffle(sides)
+    join = rng.choice(["join", "join", "left join", "right join"])
+    value = rng.choice(
+        [
+            "m",
+            "b.id",
+            "a.id",
+            "count(*) over ()",
+            "if(m = 3, n, 0)",
+            "case m when 3 then n else 0 end",
+        ]
+    )
+    late = rng.choice(["", "", "qualify count(*) over (partition by a.id) > 1"])
+    return f"select {value} as v from {sides[0]} {join} {sides[1]} on {on} where {where} {late}"
+
+
+def test_reworded_joins_have_one_fingerprint_and_others_do_not(db):
+    rng, found = random.Random(6), {}
+    queries = {random_join(rng) for _ in range(900)}
+    for sql in sorted(queries):
+        shape, data = bound(sql).shape, Counter(db.execute(sql).fetchall())
+        other, expected = found.setdefault((shape.rows.value, shape.columns[0].value), (sql, data))
+        assert data == expected, (sql, other)
+    assert len(found) < 0.5 * len(queries)
 
 
 def test_equal_fingerprints_mean_equal_data(db):

@@ -120,10 +120,7 @@ def test_a_column_read_only_by_the_filter_is_seen_in_a_slim_compile(tmp_path):
     ("use", "expected"),
     [
         ("amount * {{ var('rate') }}", {"diverges fct logic_drift"}),
-        (
-            "amount * {{ var('rate') + 1 }}",
-            {"unchecked stg not_compiled", "unchecked fct upstream_not_checked"},
-        ),
+        ("amount * {{ var('rate') + 1 }}", {"diverges fct logic_drift"}),
     ],
 )
 def test_a_var_that_slim_ci_does_not_select(tmp_path, use, expected):

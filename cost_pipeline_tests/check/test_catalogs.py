@@ -99,7 +99,7 @@ def test_a_new_version_is_held_against_the_union_that_ran(tmp_path):
 
 
 def test_with_no_catalog_a_name_that_moves_to_a_source_is_not_safe(tmp_path):
-    sql = "select a.doubled, b.doubled as again from {{ ref('stg') }} a join {{ ref('stg') }} b using (id)"
+    sql = "select a.doubled, b.doubled as n from {{ ref('stg') }} a, {{ ref('stg') }} b"
     edit = {"fct": sql.replace("{{ ref('stg') }}", ORDERS, 1)}
     report = check(tmp_path, {"stg": STG, "fct": sql}, edit, catalog={})
     assert alarms(report) == {"unchecked fct unknown_columns"}

@@ -1,9 +1,11 @@
 """Macros whose output a Slim CI compile, or the live warehouse, gets wrong."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
 
+from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline_tests.check.projects import alarms, check, config, incremental, write_project
 
@@ -50,6 +52,53 @@ def test_a_var_inside_a_macro_reaches_only_what_reads_it(tmp_path, macros, call)
 )
 def test_a_var_that_is_more_than_written_out_needs_a_compile(tmp_path, macros, call):
     assert "unchecked stg not_compiled" in var_changes(tmp_path, macros, call, "twice")
+
+
+FLAGS = "{% for s in var('states') %}, status = '{{ s }}' as is_{{ s }}{% endfor %}"
+
+
+@pytest.mark.parametrize(
+    ("jinja", "new", "expected"),
+    [
+        (FLAGS, {"states": ["paid"]}, {"fails fct schema_change_refused"}),
+        (FLAGS, {"states": ["sent", "paid"]}, set()),
+        ("{% if var('rate') < 5 %}, status{% endif %}", {"rate": 3}, set()),
+        (
+            "{% if var('rate') < 3 %}, status{% endif %}",
+            {"rate": 3},
+            {"fails fct schema_change_refused"},
+        ),
+        (
+            "{% set r = var('rate') + 1 %}, {{ same('id') }} * {{ r }} as n",
+            {"rate": 3},
+            {"diverges fct logic_drift"},
+        ),
+        (", {{ var('extra', 1) }} as n", {"extra": 2}, {"diverges fct logic_drift"}),
+        (", {{ same(var('rate')) }} as n", {"rate": 3}, None),
+        ("{% if same(1) == '1' and var('rate') < 3 %}, status{% endif %}", {"rate": 3}, None),
+        (
+            "{% for _ in range(var('rate')) %}" * 2 + "{% endfor %}" * 2,
+            {"rate": 99_999},
+            None,
+        ),
+        (", '{{ 'x' * var('rate') }}' as n", {"rate": 10**12}, None),
+    ],
+)
+def test_a_model_that_slim_ci_leaves_out_is_rendered_with_the_new_vars(
+    tmp_path, jinja, new, expected
+):
+    values = {"rate": 2, "states": ["paid", "sent"]}
+    base = macro("same", "{{ x }}") | {
+        "@vars": values,
+        "other": "select 1 as n",
+        "stg": f"select id, day {jinja} from {ORDERS}",
+        "fct": incremental("select * from {{ ref('stg') }}", on_schema_change="fail"),
+    }
+    folders = write_project(tmp_path / "a", base), write_project(tmp_path / "b", base, **UNCOMPILED)
+    (folders[1] / "dbt_project.yml").write_text(json.dumps({"name": "shop", "vars": values | new}))
+    found = alarms(run_check(*(load_project(folder, folder) for folder in folders)))
+    not_compiled = {"unchecked stg not_compiled", "unchecked fct upstream_not_checked"}
+    assert found == (not_compiled if expected is None else expected)
 
 
 def test_the_text_of_a_hooks_macro_is_not_kept(tmp_path):

@@ -124,7 +124,6 @@ def jinja_text(chance, _):
     names = {"this": "t", "ref('a')": "a"}.get
     forms = template.both_forms(raw, compiled, names, {"v": "1"})
     assert forms is None or compiled in forms
-    template.with_new_vars(raw, compiled, names, {"v": ("1", "2")})
     template.with_outputs(raw, compiled, names, template.outputs_in(raw, compiled, names, bool))
 
 

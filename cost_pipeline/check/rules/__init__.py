@@ -6,6 +6,7 @@ from cost_pipeline.check.rules import (
     consumers,
     contracts,
     drift,
+    loads,
     references,
     relations,
     schema_changes,
@@ -20,6 +21,7 @@ NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
     references.broken_references,
     references.reads_recased_column,
     references.reads_unknown_table,
+    references.reads_picked_columns,
     references.reads_name_made_elsewhere,
     settings.columns_named_in_config,
     settings.refused_settings,
@@ -38,8 +40,9 @@ NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
     drift.stranded_columns,
     drift.duplicate_rows,
     drift.snapshot_changes,
-    drift.misloaded_seed,
-    drift.misplaced_columns,
+    loads.misloaded_seed,
+    loads.unfit_seed_values,
+    loads.misplaced_columns,
 )
 """Asked about each node that the change reaches."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cost_pipeline.check.columns import UNKNOWN_COLUMNS
-from cost_pipeline.check.plans import INSERTED_WHOLE, matches_on_key, strategy
+from cost_pipeline.check.plans import matches_on_key, strategy
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -163,40 +163,3 @@ def snapshot_changes(context: Context, run: NodeRun) -> Iterator[Entry]:
     for causes, keys in by_cause(run, diff.revalued.keys() - {UNKNOWN_COLUMNS}):
         message = f"{name} records {listed(sorted(keys))} by new logic from now on."
         yield from findings("snapshot_logic", "note", node, causes, message, "", sorted(keys))
-
-
-def misloaded_seed(context: Context, run: NodeRun) -> Iterator[Entry]:
-    diff = run.diff
-    if is_loaded_by_position(run) and (diff.added or diff.reordered):
-        assert run.before and run.after
-        name, fix = context.name(run.uid), refresh_advice(run.new)
-        pairs = zip(run.before.columns, run.after.columns, strict=False)
-        if all(
-            old.key == new.key or (old.key in diff.removed and new.key in diff.added)
-            for old, new in pairs
-        ):
-            # Each value lands where it did. A reader of a new name has a finding of its own.
-            message = f"{name} keeps {listed(diff.removed)} in place of {listed(diff.added)}."
-            yield from findings("seed_names_kept", "note", run.new, run.own_cause, message, fix)
-        else:
-            message = f"{name} is loaded by position, so its values land in the wrong columns."
-            yield from findings("seed_misloaded", "diverges", run.new, run.own_cause, message, fix)
-
-
-def misplaced_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
-    """A table keeps its columns' order and takes new ones at its end, whatever the SQL says."""
-    config = run.new.config
-    is_whole = context.dialect == "databricks" and config.incremental_strategy in INSERTED_WHOLE
-    if not (is_whole and run.plan.mode == "incremental" and run.after) or is_refused(run):
-        return
-    diff, keys = run.diff, [column.key for column in run.after.columns]
-    is_inside = not diff.added.keys().isdisjoint(keys[: len(keys) - len(diff.added)])
-    is_short = bool(diff.removed) and run.plan.removed == "ignored"
-    if diff.reordered or is_inside or is_short:
-        message = (
-            f"The columns of {context.name(run.uid)} no longer line up with its table's, and "
-            f"`{config.incremental_strategy}` inserts by position on clusters below DBR 18."
-        )
-        fix = f"{refresh_advice(run.new)} Or keep their order, with new ones last."
-        causes = run.blamed(*diff.added, *diff.removed)
-        yield from findings("inserted_by_position", "diverges", run.new, causes, message, fix)

@@ -33,6 +33,10 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
                 grouped.setdefault((fault.kind, cause, holder.uid, fault.certain), []).append(fault)
     for (kind, cause, holder_id, certain), faults in grouped.items():
         names = list(dict.fromkeys(name for fault in faults for name in fault.name.split(", ")))
+        if not certain and kind == "missing_table":
+            message = f"It reads {listed(names)}, which is no CTE, `ref` or `source`."
+            yield from unchecked(run.uid, [cause], "unknown_table", message)
+            continue
         if not certain:
             what = f"Its use of {listed(names)}" if all(names) else "Its union"
             message = f"{what} fails, unless the known columns are out of date."
@@ -55,6 +59,12 @@ def broken_references(context: Context, run: NodeRun) -> Iterator[Entry]:
                 + f", or keep its type in {context.name(cause)}" * (cause != holder_id)
                 + "."
             )
+        elif kind == "missing_table":
+            rule, message = "broken_ref", f"{subject} reads {listed(names)}, which is not defined."
+            fix = f"Correct the name in {place}, or read it through `ref`."
+        elif kind == "misplaced_aggregate":
+            rule, message = kind, f"{subject} has an aggregate or a window in its WHERE."
+            fix = f"Move that condition of {place} to HAVING, QUALIFY or an outer query."
         elif kind == "duplicate_column":
             rule, message = kind, f"{subject} now has {listed(names)} twice."
             fix = f"Leave one of them out of {place}, or rename it."
@@ -133,6 +143,17 @@ def reads_unknown_table(context: Context, run: NodeRun) -> Iterator[Entry]:
             what = listed(unseen) or "the same columns"
             message = f"Only a catalog can tell whether {context.name(uid)} has {what}."
             yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
+
+
+def reads_picked_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
+    bound = run.running.get("head")
+    for parent in (context.runs[uid] for uid in run.new.parents if bound and uid in context.runs):
+        if bound and parent.table.repicked and parent.after:
+            read = {key for uid, key in bound.uses if uid == parent.uid}
+            if unseen := sorted(read - parent.after.by_key.keys()):
+                name = context.name(parent.uid)
+                message = f"{name} picks its columns by a pattern, and may lack {listed(unseen)}."
+                yield from unchecked(run.uid, parent.causes, "unknown_columns", message)
 
 
 def reads_name_made_elsewhere(context: Context, run: NodeRun) -> Iterator[Entry]:

@@ -84,7 +84,8 @@ def dropped_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
 def unknown_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
     if run.plan.mode != "incremental" or is_refused(run):
         return
-    if run.diff.unknown:
+    is_said = any(context.runs[uid].doubt for uid in run.new.parents if uid in context.runs)
+    if run.diff.unknown and (run.is_edited or not is_said):
         message = "A `*` over a table with unknown columns changes; a catalog would tell how."
         yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
     # Where the values drift anyway, the repair is the same whatever the type turns out to be.
