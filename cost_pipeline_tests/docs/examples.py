@@ -1,7 +1,11 @@
 """The examples in the README and the docs."""
 
+import os
 import re
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 from cost_pipeline_tests.docs.references import DOCS
 
@@ -30,3 +34,13 @@ def documented_commands():
     found = (re.fullmatch(OURS, line) for line in command_lines())
     split = (shlex.split(re.split(r" [>|&]", match[1])[0]) for match in found if match)
     return [arguments for arguments in dict.fromkeys(map(tuple, split)) if arguments[0] != "ci"]
+
+
+def shell(line, folder, **variables):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path} | variables
+    done = subprocess.run(
+        ["bash", "-ec", line], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

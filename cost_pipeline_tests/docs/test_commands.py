@@ -1,16 +1,12 @@
 """Each command in the docs is run by a test, or is held to the code where a test cannot run it."""
 
-import os
 import re
-import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.workflows.repositories.provenance import Stamp, read_stamp
 from cost_pipeline_tests.checkout.repository import commit
-from cost_pipeline_tests.docs.examples import OURS, command_lines
+from cost_pipeline_tests.docs.examples import OURS, command_lines, shell
 from cost_pipeline_tests.docs.references import DOCS
 
 ROOT = DOCS.parent
@@ -34,19 +30,9 @@ def documented(pattern):
     return found
 
 
-def shell(line, folder, **variables):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"PATH": path} | variables
-    done = subprocess.run(
-        ["bash", "-ec", line], cwd=folder, env=env, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_no_command_is_left_out():
     patterns = (BENCHMARK, PYTEST, INSTALL, STAMP, POOL, *ELSEWHERE)
-    tried_on_the_demo = command_lines([DOCS / "demo.md"])
+    tried_on_the_demo = command_lines([DOCS / "demo.md"])  # By graph/test_demo.py.
     left = [line for line in command_lines() if not any(re.fullmatch(p, line) for p in patterns)]
     assert [line for line in left if line not in tried_on_the_demo] == []
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 import shutil
 import sys
 from datetime import timedelta
@@ -21,7 +22,8 @@ from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.marts import open_marts
 from cost_pipeline.store.state import State
 from cost_pipeline_tests.conftest import run_cli
-from cost_pipeline_tests.docs.examples import documented_commands
+from cost_pipeline_tests.docs.examples import blocks, command_lines, documented_commands, shell
+from cost_pipeline_tests.docs.references import DOCS
 from cost_pipeline_tests.stand_ins.server import StandIn
 
 VIEW = "model.shop.int_sessions"
@@ -219,3 +221,21 @@ def reader(demo):
 def test_a_command_from_the_docs_runs(reader, arguments):
     done = reader(arguments)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_query_from_the_docs_reads_the_exported_marts(demo, tmp_path, monkeypatch):
+    assert run_cli("export", tmp_path / "marts", cwd=demo.company.folder).returncode == 0
+    monkeypatch.chdir(tmp_path)
+    [line] = (line for line in command_lines() if line.startswith("duckdb -c"))
+    with memory_connection() as connection:
+        assert VIEW in dict(connection.execute(shlex.split(line)[-1]).fetchall())
+
+
+def test_the_change_that_the_docs_try_gets_its_baseline(demo):
+    [script] = (block for block in blocks(DOCS / "demo.md", "sh") if "git merge" in block)
+    shell(script, demo.company.folder.parents[1])
+    done = run_cli("run", cwd=demo.company.folder)
+    assert done.returncode == 0, done.stderr
+    assert State(demo.company.folder).merges()[-1].changed == {
+        "model.shop.dim_customers": "modified"
+    }
