@@ -1,14 +1,14 @@
 """The ledger's totals, split by one key."""
 
-import difflib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.store.marts import Marts
 from cost_pipeline.store.notices import Notice, ledger_notices
+from cost_pipeline.words import did_you_mean
 
 _PERIODS = {
     "day": "day::varchar",
@@ -62,6 +62,19 @@ def read_costs(
     currency: str | None = None,
     where: Mapping[str, str] | None = None,
 ) -> Breakdown:
+    """A split of the costs, with what a reader must know about those days."""
+    split = split_costs(marts, by, since, until, currency, where)
+    return replace(split, notices=tuple(ledger_notices(marts, since, until)))
+
+
+def split_costs(
+    marts: Marts,
+    by: str,
+    since: date | None,
+    until: date | None,
+    currency: str | None,
+    where: Mapping[str, str] | None = None,
+) -> Breakdown:
     """Split the days from `since` to `until`, both included. The rows add up to the total."""
     where = {_known(key): value for key, value in (where or {}).items()}
     by = _known(by)
@@ -99,16 +112,14 @@ def read_costs(
     rows = tuple(CostRow(**row, name=names.get(row["key"])) for row in found)
     known = [row.cost for row in rows if row.cost is not None]
     total = sum(known, Decimal(0)) if known else None
-    notices = tuple(ledger_notices(marts, since, until))
-    return Breakdown(by, rows, total, currency, notices, first_day, last_day)
+    return Breakdown(by, rows, total, currency, (), first_day, last_day)
 
 
 def _known(key: str) -> str:
     name = key.strip().lower().replace("-", "_")
     if name not in KEYS:
-        nearest = difflib.get_close_matches(name, KEYS, n=1)
-        hint = f" Did you mean `{nearest[0]}`?" if nearest else ""
-        raise InputError(f"Costs have no key `{key}`.{hint}", f"Use one of: {', '.join(KEYS)}.")
+        said = f"Costs have no key `{key}`. {did_you_mean(name, KEYS)}"
+        raise InputError(said.strip(), f"Use one of: {', '.join(KEYS)}.")
     return name
 
 

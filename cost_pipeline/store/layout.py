@@ -7,6 +7,9 @@ DUCKDB_SETTINGS = {
     "memory_limit": "2500MB",
     "threads": str(min(os.cpu_count() or 1, 8)),
     "preserve_insertion_order": "false",
+    # Rows are compressed while they are still in the processor's cache, and only once.
+    "write_buffer_row_group_count": "1",
+    "checkpoint_threshold": "256MB",
 }
 """For loads and builds. Past the limit DuckDB spills to disk, but each thread needs its share."""
 

@@ -19,7 +19,7 @@ _BY_MONTH = frozenset(
     {"fct_statement_costs", "fct_builds", "fct_costs", "fct_reads", "fct_writes"}
     | {"fct_uptime", "fct_idle_periods"}
 )
-_PARQUET = "format parquet, parquet_version v2"
+_PARQUET = "format parquet, parquet_version v2, row_group_size 61440"
 _WRITERS = 3
 _GRACE_SECONDS = 600
 """How long a replaced file stays for the readers that have already opened the ledger."""

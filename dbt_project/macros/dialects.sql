@@ -68,6 +68,16 @@
     explode({{ array }})
 {%- endmacro %}
 
+{% macro last_known(value) -%}
+    {{ spelling('last_known')(value) }}
+{%- endmacro %}
+{% macro duckdb__last_known(value) -%}
+    last_value({{ value }} ignore nulls)
+{%- endmacro %}
+{% macro spark__last_known(value) -%}
+    last_value({{ value }}, true)
+{%- endmacro %}
+
 {% macro json_fields(text, names) -%}
     {{ spelling('json_fields')(text, names) }}
 {%- endmacro %}

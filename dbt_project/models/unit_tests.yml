@@ -42,11 +42,11 @@ unit_tests:
           from (values (0), (2000)) as starts (from_ms)
     expect:
       rows:
-        - {at_ms: 0, cost_so_far: 0, unused_ms: null}
-        - {at_ms: 2000, cost_so_far: 2000000000, unused_ms: null}
-        - {at_ms: 4000, cost_so_far: 3000000000, unused_ms: null}
-        - {at_ms: 6000, cost_so_far: 5000000000, unused_ms: 4000}
-        - {at_ms: 10000, cost_so_far: 9000000000, unused_ms: null}
+        - {at_ms: 0, own_ns_so_far: 0, unused_cost: null}
+        - {at_ms: 2000, own_ns_so_far: 2000000000, unused_cost: null}
+        - {at_ms: 4000, own_ns_so_far: 3000000000, unused_cost: null}
+        - {at_ms: 6000, own_ns_so_far: 5000000000, unused_cost: 4000000000}
+        - {at_ms: 10000, own_ns_so_far: 5000000000, unused_cost: null}
 
   - name: unused_slots_are_idle_and_other_tenants_are_unattributed
     model: int_bigquery__remainders

@@ -1,5 +1,8 @@
 {{ config(materialized='ephemeral') }}
-{% set per_usd = 'coalesce(pools.per_usd, (select per_usd from newest_bill), 1)' %}
+{% set per_usd %}
+    case when pools.day is null then coalesce((select per_usd from newest_bill), 1)
+        else pools.per_usd end
+{% endset %}
 
 with scripts as (
     select account, region, job_id, node_id, node_label, target, invocation_id, job, application
@@ -57,6 +60,23 @@ newest_bill as (
     limit 1
 ),
 
+-- What an hour of each edition costs, against the average hour of its pool.
+editions as (
+    select
+        day, account, region, currency, edition,
+        (cost / hours) / (sum(cost) over pool / sum(hours) over pool) as weight
+    from (
+        select
+            day, account, region, currency, edition,
+            cast(sum(cost) as double) as cost, cast(sum(quantity) as double) as hours
+        from {{ ref('int_bigquery__bill_lines') }}
+        where product = 'reservation' and edition is not null and unit = 'hour'
+        group by all
+    ) as billed
+    where cost > 0 and hours > 0
+    window pool as (partition by day, account, region, currency)
+),
+
 priced as (
     select
         used.*,
@@ -73,7 +93,8 @@ priced as (
             cast(pools.list_cost as double) / nullif(pools.quantity, 0)
         ) as list_rate,
         case
-            when pools.quantity > 0 then cast(pools.cost as double) / pools.quantity
+            when pools.quantity > 0
+                then cast(pools.cost as double) / pools.quantity * coalesce(editions.weight, 1)
             when pools.quantity <= 0 then 0
             else {{ per_usd }} * cast(coalesce(
                 case when used.product = 'analysis' then negotiated.amount
@@ -85,6 +106,10 @@ priced as (
     left join {{ ref('int_bigquery__pools') }} as pools
         on pools.prices_jobs and pools.day = used.day and pools.product = used.product
         and pools.account = used.billed_account and pools.region = used.billed_region
+    left join editions
+        on editions.edition = used.edition and editions.day = used.day
+        and editions.account = used.billed_account and editions.region = used.billed_region
+        and editions.currency = pools.currency
     left join {{ ref('bigquery_list_prices') }} as listed
         on listed.region = used.billed_region and listed.item = used.item
         and used.day >= listed.valid_from and used.day < coalesce(listed.valid_to, date '9999-01-01')

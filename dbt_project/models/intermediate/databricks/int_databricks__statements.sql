@@ -1,24 +1,81 @@
+{#
+  What a statement would have paid from midnight up to an instant is the cost of the earlier spans
+  plus its own time in that one. A statement pays the difference between its end and its start.
+  Amounts are whole billionths, so that the order of a sum cannot change it.
+#}
 {{ config(materialized='ephemeral') }}
+{% set measures = ['cost', 'list_cost', 'quantity'] %}
+{% set edges = [('end', 'to_ms'), ('start', 'from_ms')] %}
 
-with sweep as (
-    select * from {{ ref('int_databricks__sweep') }} where {{ in_window() }}
+with own_times as (
+    select resource, span_start_ms, cast(sum(own_ns) as double) as own_ns
+    from {{ ref('int_databricks__sweep') }}
+    where {{ in_window() }}
+    group by all
+),
+
+rates as (
+    select
+        day,
+        resource,
+        {{ epoch_ms('started_at') }} as span_start_ms,
+        {{ epoch_ms('ended_at') }} - {{ epoch_ms('started_at') }} as span_ms,
+        {%- for measure in measures %}
+        1e3 * cast({{ measure }} as double) / ({{ epoch_ms('ended_at') }} - {{ epoch_ms('started_at') }})
+            as {{ measure }}_per_ns{{ ',' if not loop.last }}
+        {%- endfor %}
+    from {{ ref('fct_uptime') }}
+    where {{ in_window() }}
+),
+
+spans as (
+    select
+        *,
+        cast(coalesce(sum(span_ms) over earlier, 0) as bigint) as ms_before,
+        {%- for measure in measures %}
+        coalesce(sum(round({{ measure }}_per_ns * own_ns)) over earlier, 0) as {{ measure }}_before
+            {{- ',' if not loop.last }}
+        {%- endfor %}
+    from rates
+    join own_times using (resource, span_start_ms)
+    window earlier as (
+        partition by day, resource order by span_start_ms
+        rows between unbounded preceding and 1 preceding
+    )
 ),
 
 shares as (
     select
         statements.*,
-        from_ms = to_ms or at_end.billed_ms_so_far > at_start.billed_ms_so_far as is_billed,
-        {%- for measure in ['cost', 'list_cost', 'quantity'] %}
-        coalesce(at_end.{{ measure }}_so_far - at_start.{{ measure }}_so_far, 0) / 1e9
-            as {{ measure }}{{ ',' if not loop.last }}
+        from_ms = to_ms or (
+            {%- for edge, at_ms in edges %}
+            coalesce({{ edge }}_span.ms_before
+                + least({{ at_ms }} - {{ edge }}_span.span_start_ms, {{ edge }}_span.span_ms), 0)
+            {{- ' >' if loop.first }}
+            {%- endfor %}
+        ) as is_billed,
+        {%- for measure in measures %}
+        case when from_ms = to_ms then 0 else (
+            {%- for edge, _ in edges %}
+            coalesce({{ edge }}_span.{{ measure }}_before
+                + round({{ edge }}_span.{{ measure }}_per_ns * at_{{ edge }}.own_ns_so_far), 0)
+            {{- ' -' if loop.first }}
+            {%- endfor %}
+        ) / 1e9 end as {{ measure }}{{ ',' if not loop.last }}
         {%- endfor %}
     from {{ ref('int_databricks__statement_days') }} as statements
-    left join sweep as at_start
-        on at_start.day = statements.day and at_start.resource = statements.resource
-        and at_start.at_ms = from_ms
-    left join sweep as at_end
-        on at_end.day = statements.day and at_end.resource = statements.resource
-        and at_end.at_ms = to_ms
+    {%- for edge, at_ms in edges %}
+    left join (
+        select day, resource, at_ms, span_start_ms, own_ns_so_far
+        from {{ ref('int_databricks__sweep') }}
+        where {{ in_window() }}
+    ) as at_{{ edge }}
+        on at_{{ edge }}.day = statements.day and at_{{ edge }}.resource = statements.resource
+        and at_{{ edge }}.at_ms = {{ at_ms }}
+    left join spans as {{ edge }}_span
+        on {{ edge }}_span.resource = statements.resource
+        and {{ edge }}_span.span_start_ms = at_{{ edge }}.span_start_ms
+    {%- endfor %}
 )
 
 select

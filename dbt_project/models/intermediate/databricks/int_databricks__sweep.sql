@@ -1,11 +1,9 @@
 {#
-  Each instant's cost is shared equally by the statements then executing. One pass over all starts
-  and ends keeps a running total of what a statement would have paid so far; a statement's cost is
-  the total at its end less the total at its start. The totals are whole billionths held in doubles,
-  which add exactly, in any order, and three times faster than integers do.
+  Each instant is shared equally by the statements then executing. One pass over all starts and ends
+  keeps a running total of the time that a statement would have had to itself so far in each billed
+  span. The totals are whole nanoseconds held in doubles, which add exactly, in any order, and three
+  times faster than integers do.
 #}
-{% set measures = ['cost', 'list_cost', 'quantity'] %}
-
 with spans as (
     select
         *,
@@ -22,13 +20,14 @@ slices as (
 ),
 
 changes as (
-    select day, resource, from_ms as at_ms, 1 as change, 0 as span_start_ms from slices
+    select day, resource, from_ms as at_ms, 1 as change, cast(null as bigint) as span_start_ms
+    from slices
     union all
-    select day, resource, to_ms, -1, 0 from slices
+    select day, resource, to_ms, -1, null from slices
     union all
     select day, resource, span_start_ms, 0, span_start_ms from spans
     union all
-    select day, resource, span_end_ms, 0, 0 from spans
+    select day, resource, span_end_ms, 0, null from spans
 ),
 
 instants as (
@@ -44,45 +43,41 @@ stretches as (
         at_ms,
         (lead(at_ms) over so_far) - at_ms as length_ms,
         sum(cast(change as double)) over running as executing,
-        max(span_start_ms) over running as span_start_ms
+        {{ last_known('span_start_ms') }} over running as span_start_ms
     from instants
     window
         so_far as (partition by day, resource order by at_ms),
         running as (partition by day, resource order by at_ms rows unbounded preceding)
 ),
 
-priced as (
+billed as (
     select
         stretches.day,
         stretches.resource,
         at_ms,
-        length_ms,
-        executing,
-        cast(case when spans.day is not null then length_ms else 0 end as double) as billed_ms,
-        spans.has_history and spans.cluster_count is not null as is_explained,
-        {%- for measure in measures %}
-        round(1e9 * cast(spans.{{ measure }} as double) * length_ms
-            / (span_end_ms - spans.span_start_ms) / greatest(executing, 1))
-            as {{ measure }}{{ ',' if not loop.last }}
-        {%- endfor %}
+        stretches.span_start_ms,
+        case when at_ms < span_end_ms and executing > 0 then round(1e6 * length_ms / executing)
+            else 0 end as own_ns,
+        case when at_ms < span_end_ms and executing = 0 then length_ms end as unused_ms,
+        cast(spans.cost as double) / (span_end_ms - spans.span_start_ms) as cost_per_ms,
+        spans.has_history and spans.cluster_count is not null as is_explained
     from stretches
     left join spans
         on spans.resource = stretches.resource and spans.span_start_ms = stretches.span_start_ms
-        and at_ms < span_end_ms
 )
 
 select
     day,
     resource,
     at_ms,
-    case when executing = 0 and billed_ms > 0 then length_ms end as unused_ms,
-    case when executing = 0 then cast(cost as bigint) end as unused_cost,
+    span_start_ms,
+    unused_ms,
+    cast(round(1e9 * cost_per_ms * unused_ms) as bigint) as unused_cost,
     is_explained,
-    {%- for measure in ['billed_ms'] + measures %}
-    cast(coalesce(sum({{ measure }}) over earlier, 0) as bigint)
-        as {{ measure }}_so_far{{ ',' if not loop.last }}
-    {%- endfor %}
-from priced
+    cast(coalesce(sum(own_ns) over earlier, 0) as bigint) as own_ns_so_far,
+    cast(own_ns as bigint) as own_ns
+from billed
 window earlier as (
-    partition by day, resource order by at_ms rows between unbounded preceding and 1 preceding
+    partition by day, resource, span_start_ms order by at_ms
+    rows between unbounded preceding and 1 preceding
 )

@@ -15,6 +15,11 @@ select
         else 'other'
     end as product,
     sku_description as sku,
+    case
+        when sku_description ilike '%enterprise plus%' then 'ENTERPRISE_PLUS'
+        when sku_description ilike '%enterprise%' then 'ENTERPRISE'
+        when sku_description ilike '%standard%' then 'STANDARD'
+    end as edition,
     invoice_month,
     is_detailed,
     upper(currency) as currency,

@@ -25,7 +25,8 @@ select
     end_time as ended_at,
     {{ pacific_day('end_time') }} as day,
     upper(state) = 'DONE' as is_done,
-    coalesce(upper(job_type) = 'QUERY', false) as is_query,
+    -- Background work has no type, and may be billed.
+    coalesce(upper(job_type) = 'QUERY', total_bytes_billed > 0, false) as is_query,
     statement_type,
     statement_type is not distinct from 'SCRIPT' as is_script,
     error_reason,
@@ -34,7 +35,7 @@ select
     total_slot_ms as slot_ms,
     -- The shared pool for loads and extracts is free, and no reservation.
     nullif(reservation_id, 'default-pipeline') as reservation_id,
-    case when reservation_id is distinct from 'default-pipeline' then edition end as edition,
+    case when reservation_id is distinct from 'default-pipeline' then upper(edition) end as edition,
     -- Null where the input cannot tell: JSON leaves out a column that is null.
     reservation_id is not null or has_reservation_column as has_reservation_column,
     ml_model_type,
