@@ -51,6 +51,13 @@ select
     {{ money('coalesce(unattributed_compute, 0)') }} as unattributed_compute,
     coalesce(has_unknown_cost, false) as has_unknown_cost,
     coalesce(has_history, false) as has_history,
+    -- A residual always makes a day add up. Below zero, queries were charged too much; above a
+    -- tenth, a project, region or workspace is missing from the history.
+    coalesce(
+        unattributed_compute
+            between -greatest(0.01, 0.01 * compute_cost) and greatest(1, 0.1 * compute_cost),
+        true
+    ) as history_fits_bill,
     case
         -- A day's rows keep arriving through the next day.
         when day >= last_billed_day or day + 1 >= last_arrival then 'provisional'

@@ -248,6 +248,9 @@ models:
       - name: has_history
         data_type: boolean
         description: Queries are known for the day.
+      - name: history_fits_bill
+        data_type: boolean
+        description: "`unattributed_compute` is between -1% and 10% of `compute_cost`, or is a trifle."
       - name: status
         data_type: string
         description: "`final`; `provisional` where the bill may be partial; `estimate` with no billing export."
