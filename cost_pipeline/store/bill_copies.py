@@ -17,7 +17,8 @@ from cost_pipeline.store.rounding import SIGNIFICANT, is_rounded_time, last_plac
 from cost_pipeline.store.sources import TABLES
 
 _KEY = ", ".join(TABLES["bigquery_billing"].key)
-_CHARGE = "project_id, location, sku_description, currency, is_detailed"
+_PRODUCT = "project_id, location, sku_description, currency"
+_CHARGE = f"{_PRODUCT}, is_detailed"
 _MANY_HOURS, _MANY_DAYS = 10, 3
 """So many that point the same way are no coincidence."""
 _REPLACED = "load_id in (from replaced_bill)"
@@ -57,7 +58,7 @@ def find_clashes(connection: Connection, load_id: int, *, is_live: bool) -> list
     found = connection.execute(
         f"""select load_id, arg_min(sku_description, hour), min(hour) from (
             select unnest(loads) as load_id, sku_description, hour
-            from (({_RETOLD}) union all ({_SHIFTED}))
+            from (({_RETOLD}) union all ({_SHIFTED}) union all ({_UNTIMED}))
         ) group by all order by all"""
     ).fetchall()
     connection.execute("drop table sides")
@@ -163,19 +164,25 @@ _RETOLD = f"""
             -- Two exports of one table that share rows cannot differ on a batch that both have.
             count(distinct hour) filter (is_same_batch) >= {_MANY_HOURS}
                 and (select count(*) from sides where is_new and is_old) >= {_MANY_HOURS}
-                as batches_differ,
-            by_day and count(distinct hour) >= {_MANY_DAYS}
-                and (select count(distinct has_no_hours) = 2 from (
-                    select bool_and(usage_start_time = day) as has_no_hours
-                    from sides where is_new != is_old group by is_new
-                )) as lost_its_hours
+                as batches_differ
         from pairs group by is_part, by_day
     )
     select loads, sku_description, hour from pairs join verdicts using (is_part, by_day)
     where (agrees and most_agree and many_agree)
         or (is_part and agrees and (is_same_batch or (most_agree and (is_split or is_near_batch))))
         or (is_part and is_same_batch and batches_differ)
-        or (is_part and lost_its_hours)
+"""
+
+# Part of a copy whose times are cut to dates, which no sum gives away.
+_UNTIMED = f"""
+    with untimed as (
+        select is_new from sides where is_new != is_old
+        group by is_new having bool_and(usage_start_time = day)
+    )
+    select list(distinct load_id) filter (is_old) as loads, sku_description, day as hour
+    from sides where is_new != is_old and (select count(*) from untimed) = 1
+    group by {_PRODUCT}, day having bool_or(is_new) and bool_or(is_old)
+    qualify count(distinct day) over () >= {_MANY_DAYS}
 """
 
 # A copy in another time zone: amounts that each side has once, all the same hours apart.
@@ -184,7 +191,8 @@ _SHIFTED = f"""
         select sku_description, min(load_id) as load_id, min(usage_start_time) as hour,
             arg_max(usage_start_time, is_new) - arg_min(usage_start_time, is_new) as shift
         from sides where is_new != is_old and cost != 0
-        group by {_CHARGE}, labels, resource_name, cost, usage_amount_in_pricing_units
+        group by {_CHARGE}, labels, resource_name,
+            round(cost, 2), round(usage_amount_in_pricing_units, 2)
         having count(*) = 2 and bool_or(is_new) and bool_or(is_old)
     )
     select [load_id] as loads, sku_description, hour from twins

@@ -139,7 +139,7 @@ def _opened(connection: Connection, name: str, path: Path) -> Input | None:
             listed = ", ".join(field.name[:40] for field in scan.fields[:6])
             raise InputError(
                 f"{name} is not a table that the ledger reads: its columns begin {listed}.",
-                "docs/import.md lists the tables, with a query that exports each.",
+                "docs/export-queries.md lists the tables, with a query that exports each.",
             )
         needs_every_key = any(column.shows and column.name in table.key for column in table.columns)
         if scan.format == "json" and (needs_every_key or missing_columns(table, scan.fields)):
@@ -152,7 +152,7 @@ def checked_input(name: str, table: SourceTable, scan: Scan, *, is_live: bool = 
         listed = ", ".join(f"`{column}`" for column in missing)
         raise InputError(
             f"{name} holds {table.title}, but has no column {listed}.",
-            "Export it with the query in docs/import.md, which keeps each array in one column.",
+            "Use the query in docs/export-queries.md, which keeps each array in one column.",
         )
     return Input(name, table, scan, is_live)
 

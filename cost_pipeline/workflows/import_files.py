@@ -35,7 +35,7 @@ def import_files(
     if not files:
         raise InputError(
             f"There are no exported tables in {', '.join(map(str, paths))}.",
-            "docs/import.md has a query that exports each table.",
+            "docs/export-queries.md has a query that exports each table.",
         )
     for file in files:
         refuse_synthetic(file, settings.home)

@@ -65,7 +65,7 @@ COPIES = {
     "nearest minute": times(lambda t: t + timedelta(seconds=17), "export_time"),
     "export dates": times(datetime.date, "export_time"),
     "dates and cents": then(times(datetime.date, *BOTH), CENTS),
-    "local time": times(lambda t: t - timedelta(hours=5), *BOTH),
+    "local time and cents": then(times(lambda t: t - timedelta(hours=5), *BOTH), CENTS),
     "detailed": by_resource,
     "detailed, backfilled": then(by_resource, times(lambda _: "2026-04-01 03:04", "export_time")),
 }
@@ -112,6 +112,12 @@ def test_part_of_a_copy_is_refused(name, size, ledger, tmp_path):
         part = copy_of(BILL[1:2], name)
     with pytest.raises(InputError, match=TWICE):
         ledger.load_files(write(tmp_path, original=BILL, part=part))
+
+
+def test_the_standard_export_cut_to_dates_is_refused_beside_the_detailed_one(ledger, tmp_path):
+    detailed = [row | {"resource": {"name": "job"}} for row in BILL]
+    with pytest.raises(InputError, match=TWICE):
+        ledger.load_files(write(tmp_path, detailed=detailed, cut=copy_of(BILL, "dates and cents")))
 
 
 def test_a_stored_copy_is_not_replaced_by_a_part_of_the_bill(ledger, tmp_path):

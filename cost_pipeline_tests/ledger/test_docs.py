@@ -33,7 +33,7 @@ def export_queries():
             continue
         needed = ", ".join(f"`{column.path}`" for column in table.columns if column.required)
         title = table.title.removeprefix("the ")
-        yield f"\n### {title}\n\nRequired: {needed}.\n\n```sql\n{query}\n```\n"
+        yield f"\n## {title}\n\nRequired: {needed}.\n\n```sql\n{query}\n```\n"
 
 
 def marts_reference():
@@ -44,7 +44,7 @@ def marts_reference():
             yield f"| `{column['name']}` | {column['data_type']} | {column['description']} |\n"
 
 
-PAGES = {"import.md": export_queries, "marts.md": marts_reference}
+PAGES = {"export-queries.md": export_queries, "marts.md": marts_reference}
 
 
 def current(page):

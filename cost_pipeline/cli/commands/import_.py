@@ -34,16 +34,15 @@ def command(
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.marts import open_marts
     from cost_pipeline.store.notices import ledger_notices
+    from cost_pipeline.workflows.bucket_state import where_the_state_is
     from cost_pipeline.workflows.import_files import import_files
 
-    settings = load_settings()
-    result = import_files(
-        paths,
-        settings,
-        lambda step: print(f"{step}...", file=sys.stderr),
-        replace_bill=replace_bill,
-    )
-    with open_marts(settings.home) as marts:
-        notices = ledger_notices(marts)
+    def progress(step: str) -> None:
+        print(f"{step}...", file=sys.stderr)
+
+    with where_the_state_is(load_settings()) as settings:
+        result = import_files(paths, settings, progress, replace_bill=replace_bill)
+        with open_marts(settings.home) as marts:
+            notices = ledger_notices(marts)
     text = import_text(result.tables, result.projects, result.rebuilt, notices)
     show(format, {**vars(result), "notices": notices}, text)
