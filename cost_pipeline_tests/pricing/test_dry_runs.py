@@ -251,6 +251,22 @@ def test_a_tables_readers_are_bounded_when_a_condition_comes_or_goes(method, bas
         assert 0 in (row.low, row.high)
 
 
+def test_the_readers_of_a_table_that_loses_its_grouping_are_bounded():
+    plain = "select kind, url from {{ source('events') }}"
+    base = {
+        "kinds": Model(f"{plain} group by 1, 2"),
+        "copy": Model("select * from {{ ref('kinds') }}"),
+    }
+    head, uid = base | {"kinds": Model(plain)}, "model.shop.copy"
+    with serving() as (warehouse, estimator):
+        deploy(warehouse, base)
+        row = rows(price(head, base=base, estimator=estimator))["copy"]
+        before, after = (
+            dollars_a_month({uid: replay(warehouse, m, 1)[uid]}, 1) for m in (base, head)
+        )
+    assert row.low < 0 < after - before <= row.high * Decimal("1.05")
+
+
 def test_a_new_hook_makes_the_figure_a_lower_bound(estimator):
     head = changed({"revenue": SHOP["revenue"].set(post_hook=[{"sql": "call p.prod.audit()"}])})
     report = price(head, estimator=estimator, max_monthly_increase=Decimal(10))

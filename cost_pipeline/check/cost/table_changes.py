@@ -11,7 +11,9 @@ from cost_pipeline.sql.volume import windows
 
 def reads_as_before(comparison: Comparison, uid: str) -> bool:
     aspects = (keeps_its_columns, keeps_its_layout, keeps_its_period)
-    return all(keeps(comparison, uid) for keeps in aspects) and not any(refiltered(comparison, uid))
+    return all(keeps(comparison, uid) for keeps in aspects) and not any(
+        row_changes(comparison, uid)
+    )
 
 
 def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
@@ -75,15 +77,17 @@ def keeps_its_period(comparison: Comparison, uid: str) -> bool:
     return period("base") == period("head")
 
 
-def refiltered(comparison: Comparison, uid: str) -> tuple[bool, bool]:
-    """Whether an edit to a table's conditions may let more rows in, and whether fewer."""
+def row_changes(comparison: Comparison, uid: str) -> tuple[bool, bool]:
+    """Whether an edit to a table's conditions, joins or grouping may add rows, and remove some."""
     if not _is_rewritten_table(comparison, uid):
         return False, False
     before, after = (comparison.bound(side, uid) for side in SIDES)
     if before is None or after is None:
         return False, False
-    old, new = before.shape.rows.filters, after.shape.rows.filters
-    return bool(old - new), bool(new - old)
+    old, new = before.shape.rows, after.shape.rows
+    if old.source != new.source:
+        return True, True
+    return bool(old.filters - new.filters), bool(new.filters - old.filters)
 
 
 def _is_rewritten_table(comparison: Comparison, uid: str) -> bool:

@@ -21,7 +21,7 @@ from cost_pipeline.check.cost.table_changes import (
     keeps_its_period,
     reads_as_before,
     refilled_columns,
-    refiltered,
+    row_changes,
 )
 from cost_pipeline.check.cost.walks import graph_of, inputs, is_virtual, node_on
 from cost_pipeline.check.statements import SIDES, Side
@@ -191,12 +191,12 @@ class Scanner:
             found.unseen_bytes += self._more_days(
                 uid, stored, read_now, bool(read and read.windowed)
             )
-        elif read_now and any(refiltered(self._comparison, uid)):
+        elif read_now and any(row_changes(self._comparison, uid)):
             found.unseen_bytes += self._other_rows(uid, stored, read_now)
 
     def _other_rows(self, uid: str, stored: str, columns: list[str]) -> Range:
         """No dry run counts the rows that pass a condition, but no more pass than are read."""
-        may_grow, may_shrink = refiltered(self._comparison, uid)
+        may_grow, may_shrink = row_changes(self._comparison, uid)
         size, whole = self.sizes.size(stored, columns), self._dry_runs.whole(stored).bytes
         source = self.scan("head", uid, self._comparison.sql("head", uid).full or "").bytes.expected
         growth = max((source or ZERO) / whole - 1, ZERO) if whole else ZERO

@@ -17,7 +17,7 @@ from cost_pipeline.check.cost.history.time_filters import (
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read
 from cost_pipeline.check.cost.report import Method
-from cost_pipeline.check.cost.table_changes import keeps_its_period, refiltered
+from cost_pipeline.check.cost.table_changes import keeps_its_period, row_changes
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import node_on, runs_sql
 from cost_pipeline.check.cost.widths import is_fixed
@@ -89,7 +89,7 @@ class HistoryPricer:
             and _writes(base) == _writes(head)
             and period_change(self._comparison, uid) == PeriodChange()
             and all(keeps_its_period(self._comparison, table) for table in reads)
-            and not any(any(refiltered(self._comparison, table)) for table in reads)
+            and not any(any(row_changes(self._comparison, table)) for table in reads)
         )
 
     def _change(self, base: Node, head: Node, seen: Decimal, prepaid: bool) -> Range:
@@ -145,7 +145,7 @@ class HistoryPricer:
     def _resized(self, table: str, read: Read, paid: Decimal) -> Range:
         """What a reader pays more because a stored table holds other days or other rows."""
         if keeps_its_period(self._comparison, table):
-            may_grow, may_shrink = refiltered(self._comparison, table)
+            may_grow, may_shrink = row_changes(self._comparison, table)
             most = self._seen.build_cost("head", table).high if may_grow else ZERO
             most *= min(self._seen.part(table, read) * SLACK, Decimal(1))
             return Range(-paid * may_shrink, ZERO, max(most - paid, ZERO))
