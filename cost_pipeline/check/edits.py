@@ -169,7 +169,8 @@ def _is_plainly_same(old: Node, new: Node) -> bool:
 
 
 def _same_contract(old: Node, new: Node) -> bool:
-    return sorted(old.declared_columns, key=str) == sorted(new.declared_columns, key=str)
+    before, after = (sorted(node.declared_columns, key=str) for node in (old, new))
+    return before == after and old.constrained == new.constrained
 
 
 def _named_by_fixtures(old: Node, new: Node) -> bool:

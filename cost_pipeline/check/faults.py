@@ -73,7 +73,7 @@ def is_borne_out(
         is_unedited = all(reason.kind in ("ref", "version") for reason in reasons)
         # A `*` that fitted the old table is pointed at one that is known to differ from it.
         is_repointed = any(uid not in run.old.parents for uid, _ in fault.origins)
-        is_repointed &= fault.kind == "union_mismatch" and bool(before.stars)
+        is_repointed &= fault.kind == "union_mismatch" and "*" in run.old.raw_code
         return is_unedited or (is_repointed and not run.stale_catalog)
     if fault.kind == "missing_table":
         was_a_cte = re.compile(rf"""\b{re.escape(fault.name)}["`]?\s+as\s*\(""", re.IGNORECASE)

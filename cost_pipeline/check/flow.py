@@ -113,7 +113,7 @@ class _Flow:
             run.was_filtered = statements.is_filtered("base", run.old.unique_id)
         before, after = run.running.get("base"), run.running.get("head")
         if before and after and run.old:
-            is_edited = run.old.raw_code.split() != run.new.raw_code.split()
+            is_edited = bool(self._comparison.sources.reasons(run.old, run.new))
             forms = [statements.own("base", run.old.unique_id), statements.own("head", run.uid)]
             is_comparable = is_edited and all(form.incremental for form in forms)
             conditions = [{*b.own_filters, *b.shape.rows.filters} for b in (before, after)]

@@ -17,6 +17,7 @@ SNAPSHOT_SETTINGS = ("snapshot_meta_column_names", "hard_deletes")
 """Those that decide which columns dbt adds to a snapshot."""
 INSERTED_WHOLE = ("replace_where", "microbatch")
 """The Databricks strategies that insert the query's result without listing its columns."""
+_FEW_CASTS = ("duckdb", "postgres")
 _TABLES = ("table", "incremental")
 _DEFAULT_STRATEGIES = {"duckdb": "delete+insert", "postgres": "delete+insert"}
 
@@ -28,6 +29,8 @@ class Plan(NamedTuple):
     added: Fate = "applied"
     removed: Fate = "applied"
     retyped: Fate = "applied"
+    has_few_casts: bool = False
+    """No cast leads from a number to a date or back, or between structs that share no field."""
 
     @property
     def applies_types(self) -> bool:
@@ -58,7 +61,7 @@ def plan_for(old: Node | None, new: Node, dialect: str) -> Plan:
         return Plan("created")
     was = old.config.materialized
     if new.is_incremental and was in _TABLES:
-        return _incremental(new.config, dialect)
+        return _incremental(new.config, dialect)._replace(has_few_casts=dialect in _FEW_CASTS)
     if kind != was or (new.config.full_refresh and kind != "snapshot"):
         return Plan("rebuilt")
     if kind == "snapshot":

@@ -1,10 +1,10 @@
 """Compare what goes into a node's SQL: its file, macros, vars and parents."""
 
 import functools
+import re
 
 from cost_pipeline.check.report import Reason
 from cost_pipeline.manifest.jinja import ANY_VAR, InputFinder, Inputs, is_built_in, words_in
-from cost_pipeline.manifest.plain_macros import written_out
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.manifest.template import expressions_in, statements_in
 
@@ -81,12 +81,24 @@ class SourceDiff:
     def of_macro(self, uid: str) -> Inputs:
         return self._finders["head"].through_macros((uid,))
 
-    def with_vars_written_out(self, node: Node, names: frozenset[str]) -> str | None:
-        """The node's Jinja, with the text of each macro that reads one of the vars."""
-        reached = self._finders["head"].through_macros(node.macros).macros
-        wanted, macros = names | {ANY_VAR}, self._head.macros
-        readers = {u: macros[u] for u in reached if u in macros and self.of_macro(u).vars & wanted}
-        return written_out(node.raw_code, readers, names)
+    def with_its_macros(self, node: Node) -> str | None:
+        """The node's Jinja, after the macros whose text is known.
+
+        None if a changed var reaches it through any other macro.
+        """
+        macros, changed = self._head.macros, self.vars_changed_for(node) | {ANY_VAR}
+        reached = self._finders["head"].through_macros(node.macros).macros & macros.keys()
+        texts = {uid: text for uid in sorted(reached) if (text := macros[uid].template)}
+        code = "".join([*texts.values(), node.raw_code])
+        names = [uid.rpartition(".")[2] for uid in reached]
+        for uid, name in zip(reached, names, strict=True):
+            # Only a bare name finds a macro's text.
+            is_found = uid in texts and not re.search(rf"\.\s*{re.escape(name)}\s*\(", code)
+            if (uid in texts and names.count(name) > 1) or (
+                not is_found and self.of_macro(uid).vars & changed
+            ):
+                return None
+        return code
 
     def _inputs(self, side: str, uid: str) -> Inputs:
         project = self._base if side == "base" else self._head

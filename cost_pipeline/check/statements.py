@@ -79,7 +79,10 @@ class Statements:
         def name(call: str) -> str | None:
             found = node if call == "this" else self.parent_called(node, call)
             if found and found.is_ephemeral:
-                return f"{INLINED}{found.name}"
+                aliased = f"{INLINED}{found.alias}"
+                return (
+                    aliased if aliased in (node.compiled_code or "") else f"{INLINED}{found.name}"
+                )
             if found and node is self._base.nodes.get(node.unique_id):
                 return found.relation_name
             return self._naming.production_name(found.unique_id) if found else None
@@ -170,7 +173,7 @@ class Statements:
         # Loads Jinja, which no other check needs.
         from cost_pipeline.manifest.rendering import Vars, with_new_vars
 
-        code = self._sources.with_vars_written_out(new, self._sources.vars_changed_for(new))
+        code = self._sources.with_its_macros(new)
         if code is None or any(reason.kind != "var" for reason in self._sources.reasons(old, new)):
             return UNKNOWN
         sides = [

@@ -6,6 +6,7 @@ from cost_pipeline.check.plans import matches_on_key, strategy
 from cost_pipeline.check.runs import ROWS, NodeRun
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import types
+from cost_pipeline.sql.operands import has_no_cast
 from cost_pipeline.sql.shapes import Field, Rest, Shape, cast_value, unknown_shape
 
 # What BigQuery converts by itself when it writes a value to a column of another type.
@@ -33,6 +34,8 @@ def refused_retypes(run: NodeRun) -> list[str]:
     pairs = run.diff.retyped.items()
     if run.plan.retyped == "resized":
         return [key for key, (old, new) in pairs if _scale(old.type) != _scale(new.type)]
+    if run.plan.has_few_casts:
+        return [key for key, (old, new) in pairs if has_no_cast(old.type, new.type)]
     if run.plan.retyped != "coerced":
         return []
     stuck = [(key, *run.diff.retyped[key]) for key in stuck_types(run)]

@@ -74,6 +74,12 @@ class Tables:
             return query
         own = seen_from_outside(OWN_TABLE, this or unknown_shape(OWN_TABLE))
         parents = [*node.parents, *self._graphs[side].parents(node.unique_id)]
+        if node.inlined is None and INLINED in sql:
+            # The statement may hold its ephemeral parents' SQL, which names their parents.
+            nodes = self._projects[side].nodes
+            parents += reachable(
+                parents, lambda u: nodes[u].parents if u in nodes and nodes[u].is_ephemeral else ()
+            )
         self._settle([uid for uid in parents if (side, uid) not in self._changed])
 
         def table(path: tuple[str, ...]) -> Shape | None:
@@ -181,7 +187,7 @@ class Tables:
                 if node is None:
                     continue
                 if node.relation is None:
-                    if path == (INLINED + node.name.lower(),):
+                    if path[0] in (f"{INLINED}{name}".lower() for name in (node.name, node.alias)):
                         return uid
                 elif node.relation.identifier.lower() == path[-1] and self._fits(node, path):
                     return uid

@@ -169,6 +169,7 @@ def _node(
         raw_code=raw_code,
         compiled_code=compiled,
         inlined=_inlined(compiled, entry.extra_ctes, entries) if entry.extra_ctes else None,
+        alias=entry.alias if config.materialized == "ephemeral" else None,
         placement=placement,
         placement_source=placement_source,
         ambient_settings=written.ambient,
@@ -176,6 +177,7 @@ def _node(
         declared_columns=(
             tuple([Column(n, column.data_type) for n, column in columns.items()]) if columns else ()
         ),
+        constrained=_constrained(entry.constraints) if entry.constraints else (),
         catalog=catalog,
         tags=entry.tags or (),
         group=entry.group,
@@ -187,6 +189,10 @@ def _node(
         tested_column=entry.column_name,
         fixtures=read_fixtures(entry, entries) if kind == "unit_test" else (),
     )
+
+
+def _constrained(constraints: tuple[raw.Constraint, ...]) -> tuple[str, ...]:
+    return tuple([name for constraint in constraints for name in constraint.columns or ()])
 
 
 def _raw_code(entry: raw.Node) -> str:
@@ -209,7 +215,7 @@ def _inlined(
         start = compiled.find(text, spans[-1][1] if spans else 0) if compiled and text else -1
         if start < 0 or not (origin and (origin.compiled_code or origin.compiled_sql)):
             return None
-        if not text.startswith(f"__dbt__cte__{origin.name} "):
+        if not text.startswith((f"__dbt__cte__{origin.name} ", f"__dbt__cte__{origin.alias} ")):
             return None
         spans.append((start, start + len(text)))
     return spans[0][0], spans[-1][1]

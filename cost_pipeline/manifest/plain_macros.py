@@ -1,77 +1,47 @@
-"""Macros that only write text out, so that a var's place in them can be found in compiled SQL."""
+"""The text of the macros that carry a var into a model's SQL, where it can hold no secret.
+
+Such a macro has no branch and no string of its own, so all of its text is in that SQL anyway.
+"""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from cost_pipeline.manifest.jinja import TAG, vars_in, words_in
+from cost_pipeline.manifest.jinja import TAG, words_in
 from cost_pipeline.manifest.project import Macro, Node
 
-_CALL = re.compile(r"\{\{[-+]?\s*(?:\w+\.)?(\w+)\s*\(([^()]|\([^()]*\))*\)\s*[-+]?\}\}")
-_WRITTEN_VAR = re.compile(r"""\{\{[-+]?\s*var\(\s*["']([^"']+)["']\s*(,[^()]*)?\)\s*[-+]?\}\}""")
-_MAX_DEPTH = 8
+_VAR_NAME = re.compile(r"""\bvar\(\s*["'][^"']+["']""")
+_PLAIN_STATEMENT = re.compile(r"\{%[-+]?\s*(macro|endmacro|set\s+\w+\s*=)")
 
 
 def with_templates(
     macros: dict[str, Macro], texts: Mapping[str, str], nodes: Mapping[str, Node]
 ) -> dict[str, Macro]:
-    """Keep the text that a var's macro writes into a model's SQL, where it is no secret."""
-    wanted = {uid for uid, macro in macros.items() if macro.vars}
-    for _ in range(_MAX_DEPTH if wanted else 0):
-        wanted |= {uid for uid, macro in macros.items() if not wanted.isdisjoint(macro.macros)}
-    plain = {uid: text for uid in wanted if (text := _template(texts[uid]))}
-    callers = [(n.raw_code, n.macros) for n in nodes.values() if n.macros] if plain else []
-    kept: dict[str, Macro] = {}
+    carriers = {uid for uid, macro in macros.items() if macro.vars}
+    while more := {u for u, m in macros.items() if not carriers.isdisjoint(m.macros)} - carriers:
+        carriers |= more
+    callers = [
+        (node.raw_code, node.macros)
+        for node in nodes.values()
+        if node.macros and node.resource_type in ("model", "snapshot")
+        if "var(" in node.raw_code or not carriers.isdisjoint(node.macros)
+    ]
+    seen: dict[str, str | None] = {}
     while callers:
         code, called = callers.pop()
-        if unseen := [uid for uid in called if uid in plain and uid not in kept]:
-            written = {call[1] for tag in TAG.findall(code) if (call := _CALL.fullmatch(tag))}
-            for uid in (uid for uid in unseen if _name(uid) in written):
-                kept[uid] = replace(macros[uid], template=plain[uid])
-                callers.append((plain[uid], macros[uid].macros))
-    return macros | kept
-
-
-def written_out(code: str, macros: Mapping[str, Macro], names: Collection[str]) -> str | None:
-    """`code` with each call of `macros` replaced by its text. None if one cannot be.
-
-    No call may take one of the vars in `names` as an argument.
-    """
-    templates = {_name(uid): macro.template for uid, macro in macros.items()}
-
-    def expand(tag: re.Match[str]) -> str:
-        call = _CALL.fullmatch(tag[0])
-        template = templates.get(call[1]) if call else None
-        if not (call and template):
-            return tag[0]
-        arguments = "{{" + tag[0][call.end(1) :]
-        is_simple = words_in(arguments).isdisjoint(templates)
-        return template if is_simple and set(vars_in(arguments)).isdisjoint(names) else tag[0]
-
-    for _ in range(_MAX_DEPTH if len(templates) == len(macros) else 0):
-        if words_in(code).isdisjoint(templates):
-            return code
-        code = TAG.sub(expand, code)
-    return None
-
-
-def _name(uid: str) -> str:
-    return uid.rpartition(".")[2]
+        if unseen := [uid for uid in called if uid in macros and uid not in seen]:
+            # A hook's macro is named in a string or inside `config`, and reaches no compiled SQL.
+            words = words_in("".join(tag for tag in TAG.findall(code) if "config(" not in tag))
+            for uid in (uid for uid in unseen if uid.rpartition(".")[2] in words):
+                seen[uid] = template = _template(texts[uid])
+                callers += [(template, macros[uid].macros)] if template else []
+    return macros | {uid: replace(macros[uid], template=text) for uid, text in seen.items() if text}
 
 
 def _template(text: str) -> str | None:
-    """The body, with no more of its Jinja than the vars and the names that it uses."""
-    parts = []
-    for position, token in enumerate(TAG.split(text)[2:-2]):
-        if position % 2 == 0:
-            parts.append(token)
-        elif written := _WRITTEN_VAR.fullmatch(token):
-            parts.append(f"{{{{ var('{written[1]}') }}}}")
-        elif token.startswith("{%") or words_in(token) & {"var", "return", "caller"}:
+    for tag in TAG.findall(text):
+        has_string = re.search("[\"']", _VAR_NAME.sub("", tag))
+        if tag[1] != "#" and (has_string or (tag[1] == "%" and not _PLAIN_STATEMENT.match(tag))):
             return None
-        elif token.startswith("{{"):
-            call = _CALL.fullmatch(token)
-            name, rest = (call[1], "{{" + token[call.end(1) :]) if call else ("_", token)
-            parts.append(f"{{{{ {name}({', '.join(sorted(words_in(rest)))}) }}}}")
-    return "".join(parts)
+    return TAG.sub(lambda tag: "" if tag[0][1] == "#" else tag[0], text)

@@ -118,6 +118,8 @@ class Node(Record, frozen=True):
     compiled_code: str | None = None
     inlined: tuple[int, int] | None = None
     """Where `compiled_code` holds the CTEs that dbt injected for ephemeral parents."""
+    alias: str | None = None
+    """An ephemeral model's, which newer versions of dbt name its CTE after."""
     placement: str = ""
     """The database, schema and alias that the node's config asks for."""
     placement_source: str | None = None
@@ -128,6 +130,8 @@ class Node(Record, frozen=True):
     """A seed's content hash; None for a seed too large for dbt to hash."""
     declared_columns: tuple[Column, ...] = ()
     """What YAML says, which is the truth only under an enforced contract."""
+    constrained: tuple[str, ...] = ()
+    """The columns that the model's own constraints name."""
     seed: SeedFile | None = None
     catalog: CatalogEntry | None = None
     tags: tuple[str, ...] = ()
@@ -167,7 +171,7 @@ class Macro(Record, frozen=True):
     traits: tuple[str, ...] = ()
     """What its output depends on besides its arguments: see `manifest.jinja`."""
     template: str | None = None
-    """Its text, if it only writes that and a var into a model's SQL."""
+    """Its text, where `manifest.plain_macros` finds that it can hold no secret."""
 
 
 class Use(NamedTuple):

@@ -51,6 +51,10 @@ class Rows(_Lean):
     fixture: str | None = None
 
 
+class Constraint(_Lean):
+    columns: tuple[str, ...] | None = None
+
+
 class Node(_Lean):
     resource_type: str | None = None
     name: str | None = None
@@ -76,6 +80,7 @@ class Node(_Lean):
     extra_ctes: tuple[InjectedCte, ...] | None = None
     checksum: Checksum | str | None = None
     columns: dict[str, DeclaredColumn] | None = None
+    constraints: tuple[Constraint, ...] | None = None
     tags: tuple[str, ...] | None = None
     group: str | None = None
     version: str | int | float | None = None

@@ -1,6 +1,6 @@
 """A model's SQL under other vars, for a Slim CI compile that left the model out.
 
-The model's own Jinja is rendered in a sandbox, with a mark for all that only dbt can write. The
+The model's Jinja is rendered in a sandbox, with a mark for all that only dbt can write. The
 result counts only if the old vars give the SQL that dbt compiled, which also fills in the marks.
 """
 
@@ -38,7 +38,7 @@ class _Unknown(StrictUndefined):
     def __repr__(self) -> str:
         return str(self._undefined_name)
 
-    def __str__(self) -> str:  # type: ignore[override]
+    def __str__(self) -> str:
         return f"\0h{digest(repr(self))}\0"
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.conditions import columns_in, skips_stored_rows
+from cost_pipeline.sql.conditions import columns_in, equal_to_one, skips_stored_rows
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.grouping import aggregates_in, group_keys, ungrouped
@@ -128,7 +128,9 @@ class _Binder:
         scope.sees_aliases = self._dialect.lateral_aliases
         if select.where is not None:
             rows = self._filtered(rows, select, scope)
-        scope.rows = rows.value
+            keys |= self._first_rows((select.where,), rows, scope)
+            scope.aliases = {}
+        scope.rows, scope.source = rows.value, rows.source
         output = Projection(scope, self._evaluator, self._dialect.name)
         for item in select.items:
             if isinstance(item, tree.Item):
@@ -146,20 +148,26 @@ class _Binder:
             groups = [self._by_position(value, output, scope) for value in select.group]
             groups += output.grouped if select.group_all else ()
             key = frozenset(group.value for group in groups)
+            apart = frozenset(group.identity for group in groups)
             if outer is None and not select.group_all:
                 flat = tuple(group_keys(select.group))
                 each = groups
                 if flat != select.group:
                     each = [self._by_position(value, output, scope) for value in flat]
                 self.found.faults += ungrouped(select, output, each, scope, self._evaluator)
-            rows, keys = rows.then("group", key, origins=origins_of(groups)), frozenset([key])
+            rows, keys = rows.then("group", apart, origins=origins_of(groups)), frozenset([key])
         scope.prefers_aliases = True
         if select.late_filters:
+            keys |= self._first_rows(select.late_filters, rows, scope)
             rows = self._filtered_late(rows, select, scope)
         if select.distinct and not output.has_one_of(keys):
             key = output.distinct_key(select.items)
             rows = rows.then("group", key, origins=origins_of(output.columns), loosely=rows.outline)
-            keys |= {key}
+            keys |= {
+                frozenset(c.value for c in output.columns if c.identity in key)
+                if not output.rests
+                else key
+            }
         order = [self._sort_key(value, output, scope) for value in select.order]
         if limit := [evaluate(value, scope) for value in select.limit]:
             rows = rows.then(*(part.value for part in order + limit), origins=origins_of(order))
@@ -193,7 +201,6 @@ class _Binder:
             scope.aggregates and scope.outer is None and aggregates_in(select.where)
         ):
             self.found.faults.append(Fault("misplaced_aggregate", "", NOTHING))
-        scope.aliases = {}
         return rows.where(filters, origins)
 
     def _filtered_late(self, rows: Rows, select: tree.Select, scope: Scope) -> Rows:
@@ -206,6 +213,15 @@ class _Binder:
         if picks_first or (is_grouped and scope.has_window):
             return rows.then(len(select.late_filters), *values, origins=origins)
         return rows.where(values, origins)
+
+    def _first_rows(
+        self, conditions: tuple[tree.Expr, ...], rows: Rows, scope: Scope
+    ) -> set[frozenset[int]]:
+        """`row_number() = 1` makes its partition a key."""
+        ones = [one for condition in conditions for one in equal_to_one(condition)]
+        values = [self._evaluator.evaluate(one, scope).value for one in ones]
+        found = filter(None, map(self.found.numberings.get, values))
+        return {key for source, key in found if source == rows.source}
 
     def _sort_key(self, value: tree.Expr, output: Projection, scope: Scope) -> Field:
         if type(value) is tree.Call and value.args and type(value.args[0]) is tree.Constant:

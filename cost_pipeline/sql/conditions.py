@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from cost_pipeline.sql import tree
+from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.shapes import Field, Filter
 
+_ONE = tree.Constant("1", types.WHOLE)
 _COMPARISONS = frozenset({"EQ", "GT", "GTE", "LT", "LTE", "Between", "In"})
 _DATE_FUNCTIONS = frozenset(
     {"Date", "DateTrunc", "TimestampTrunc", "DatetimeTrunc", "TsOrDsToDate", "Timestamp"}
@@ -47,6 +48,12 @@ def equated_refs(condition: tree.Expr | None) -> Iterator[tuple[tree.Ref, list[t
                     yield side, list(refs_in(other))
 
 
+def equal_to_one(condition: tree.Expr | None) -> Iterator[tree.Expr]:
+    for part in tree.conjuncts(condition):
+        if isinstance(part, tree.Call) and part.op in ("EQ", "LTE") and part.args[1] == _ONE:
+            yield part.args[0]
+
+
 def ties_rows(source: tree.Source, where: tree.Expr | None) -> bool:
     """A condition relates two columns: in ON, in WHERE, or inside a lateral subquery."""
     inner = source.origin.where if isinstance(source.origin, tree.Select) else None
@@ -55,7 +62,7 @@ def ties_rows(source: tree.Source, where: tree.Expr | None) -> bool:
 
 
 def skips_stored_rows(condition: tree.Expr) -> bool:
-    """It is `x > (select max(y) ...)` or `x not in (select ...)`, over all of a table."""
+    """It is `x > (select max(y) ...)`, NOT IN or NOT EXISTS, over all of a table."""
 
     def is_maximum(value: tree.Expr) -> bool:
         if isinstance(value, tree.Nested) and isinstance(value.query, tree.Select):
@@ -66,9 +73,14 @@ def skips_stored_rows(condition: tree.Expr) -> bool:
         return isinstance(value, tree.Call) and value.op == "Max"
 
     def is_listed(value: tree.Expr) -> bool:
-        among = value.args[-1] if isinstance(value, tree.Call) and value.op == "In" else None
-        query = among.query if isinstance(among, tree.Nested) else None
-        return isinstance(query, tree.Select) and not query.where
+        if not (isinstance(value, tree.Call) and value.op in ("In", "Exists")):
+            return False
+        query = value.args[-1].query if isinstance(value.args[-1], tree.Nested) else None
+        return isinstance(query, tree.Select) and all(map(is_match, tree.conjuncts(query.where)))
+
+    def is_match(part: tree.Expr) -> bool:
+        sides = part.args if isinstance(part, tree.Call) and part.op == "EQ" else ()
+        return bool(sides) and all(isinstance(side, tree.Ref) for side in sides)
 
     if not isinstance(condition, tree.Call):
         return False
@@ -92,6 +104,12 @@ def scalar_inputs(value: tree.Expr) -> list[tree.Ref] | None:
             return False
         return all(map(is_scalar, _operands(part)))
 
+    if isinstance(value, tree.Call) and value.op == "Window":
+        # With no order and no frame, a total is the same for all of its partition.
+        total, *partition = value.args
+        is_total = getattr(total, "op", "") in ("Sum", "Count", "Min", "Max", "Avg")
+        if is_total and all(isinstance(part, tree.Ref | tree.Cast) for part in partition):
+            value = tree.Call("Tuple", tuple(partition))
     return list(refs_in(value)) if is_scalar(value) else None
 
 

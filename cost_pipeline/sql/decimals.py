@@ -26,4 +26,6 @@ def duckdb_decimal(op: str, kinds: Sequence[str]) -> str | None:
         width = max(width - scale for width, scale in sizes) + scale + bool(op)
     if op and widest <= _FITS_64_BITS < width and scale < _FITS_64_BITS:
         width = _FITS_64_BITS
+    if op and scale <= _MAX_DIGITS:
+        width = min(width, _MAX_DIGITS)
     return f"DECIMAL({width},{scale})" if width <= _MAX_DIGITS else None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.operands import is_refused, is_scalar, wrong_type
+from cost_pipeline.sql.operands import is_refused, is_scalar, keeps_values_apart, wrong_type
 from cost_pipeline.sql.scope import DATE_PARTS, Scope
 from cost_pipeline.sql.shapes import (
     NOTHING,
@@ -21,6 +21,7 @@ from cost_pipeline.sql.synonyms import SYNONYMS
 _COMMUTATIVE = frozenset({"And", "Or", "EQ", "NEQ", "Add", "Mul", "NullSafeEQ", "NullSafeNEQ"})
 _BINARY = _COMMUTATIVE | {"GT", "GTE"}
 _MIRRORED = {"LT": "GT", "LTE": "GTE"}
+_REVERSIBLE = frozenset({"Add", "Sub", "Mul", "DPipe"})
 _EXPANDING = frozenset({"Explode", "ExplodeOuter", "Posexplode", "ExplodingGenerateSeries"})
 _KEEP_MEMBERS = frozenset(
     {"ArrayAgg", "AnyValue", "Order", "Limit", "IgnoreNulls", "Window", "FirstValue", "LastValue"}
@@ -46,7 +47,9 @@ class Evaluator:
             return Field(hash((node.text, node.type)), node.type)
         if type(node) is tree.Cast:
             operand = self.evaluate(node.operand, scope)
-            return Field(cast_value(operand, node.type), node.type, operand.origins)
+            is_image = operand.type == node.type or keeps_values_apart(operand.type, node.type)
+            value = cast_value(operand, node.type)
+            return Field(value, node.type, operand.origins, image_of=is_image and operand.identity)
         if type(node) is tree.Member:
             return _member(self.evaluate(node.operand, scope), node.name, scope)
         if type(node) is tree.Record:
@@ -87,6 +90,10 @@ class Evaluator:
         if node.aggregates or op == "Window":
             over_rows, scope.found.spans_rows = scope.rows, True
         value = hash((op, "" if op in _BINARY else node.detail, over_rows, *values))
+        if op == "Window" and getattr(node.args[0], "op", "") == "RowNumber":
+            pairs = zip(node.args[1:], values[1:], strict=True)
+            by = [v for arg, v in pairs if getattr(arg, "op", "") not in ("Order", "WindowSpec")]
+            scope.found.numberings[value] = scope.source, frozenset(by)
         if op in _EXPANDING:
             scope.expands.append(value)
         kinds = [arg.type for arg in args]
@@ -112,7 +119,8 @@ class Evaluator:
         members = None
         if op in _KEEP_MEMBERS and args and args[0].members:
             members = _passed_through(args[0], op, node.detail, over_rows, *values[1:])
-        return Field(value, kind, origins, members=members)
+        is_image = op in _REVERSIBLE and _shifts_by_a_constant(node)
+        return Field(value, kind, origins, members=members, image_of=is_image and args[0].identity)
 
     def _column_or_unit(self, node: tree.Expr, scope: Scope) -> Field:
         if type(node) is tree.Ref and len(node.path) == 1 and node.path[0] in DATE_PARTS:
@@ -143,6 +151,12 @@ class Evaluator:
         value = hash((result.value, shape.rows.value, *(rest.value for rest in shape.rests)))
         kind = types.unknown(value) if shape.rests else result.type
         return Field(value, kind, result.origins | shape.rows.origins)
+
+
+def _shifts_by_a_constant(call: tree.Call) -> bool:
+    by = call.args[-1]
+    is_plain = type(by) is tree.Constant and by.type in (types.WHOLE, types.STRING)
+    return is_plain and len(call.args) == 2 and getattr(by, "text", "").strip("0.") != ""
 
 
 def _passed_through(struct: Field, *how: object) -> tuple[Field, ...] | None:

@@ -33,6 +33,22 @@ def is_scalar(kind: str) -> bool:
     return types.family(kind) in _KINDS
 
 
+def has_no_cast(one: str, other: str) -> bool:
+    fields = [{name for name, _ in types.members(kind) or ()} for kind in (one, other)]
+    if all(fields):
+        return fields[0].isdisjoint(fields[1])
+    return {_KINDS.get(types.family(kind)) for kind in (one, other)} == {"number", "time"}
+
+
+def keeps_values_apart(kind: str, cast_to: str) -> bool:
+    """No two values of `kind` become one."""
+    is_whole = kind in types.INTEGERS or kind == "BOOLEAN"
+    is_widened = is_whole and (cast_to in types.INTEGERS or types.family(cast_to) == "DECIMAL")
+    return (
+        is_widened or (kind, cast_to) == ("DATE", "TIMESTAMP") or (is_whole and cast_to == "TEXT")
+    )
+
+
 def is_refused(op: str, detail: str, operands: Sequence[str], dialect: str) -> bool:
     if op == "In" and operands[-1].startswith("STRUCT<"):
         # A subquery with several columns.

@@ -114,6 +114,7 @@ class Projection:
         for value, refs in computed:
             if all(self.evaluator.evaluate(ref, self.scope).value in given for ref in refs):
                 values.discard(value)
+        values = {column.identity for column in self.columns if column.value in values}
         for rest in self.rests:
             # A column that is left out of `*` and listed again, say under a new name, is still in.
             left_out = {rest.column(key).value for key in rest.excluded}

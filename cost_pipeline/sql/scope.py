@@ -39,7 +39,8 @@ class Entry:
         if not self.salt:
             return c
         inner = c.members and tuple(map(self.seen, c.members))
-        return Field(hash((c.value, self.salt)), c.type, c.origins, c.name, c.key, inner, c.plain)
+        value, image_of = hash((c.value, self.salt)), c.image_of and hash((c.image_of, self.salt))
+        return Field(value, c.type, c.origins, c.name, c.key, inner, c.plain, image_of)
 
 
 @dataclass(slots=True)
@@ -51,6 +52,8 @@ class Findings:
     learns: bool
     recipes: dict[str, Recipe]
     """How each unknown type was made, so that it can be named once its operands' types are."""
+    numberings: dict[int, tuple[int, frozenset[int]]] = field(default_factory=dict)
+    """For each ROW_NUMBER, the source of its rows and the values that it is partitioned by."""
     undecided: bool = False
     spans_rows: bool = False
     open_unions: list[OpenUnion] = field(default_factory=list)
@@ -70,6 +73,7 @@ class Scope:
     sees_aliases: bool = False
     prefers_aliases: bool = False
     rows: int = 0
+    source: int = 0
     aggregates: bool = False
     has_window: bool = False
     expands: list[int] = field(default_factory=list)

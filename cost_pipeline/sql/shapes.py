@@ -34,13 +34,18 @@ class Field(Struct, frozen=True, gc=False):
     """Set where the SQL builds a struct; otherwise the type tells."""
     plain: bool = False
     """It is a parent's column, unchanged."""
+    image_of: int = 0
+    """The value that this one is computed from one to one, as `x + 1` is from `x`."""
+
+    @property
+    def identity(self) -> int:
+        """Two values with one identity tell the same rows apart."""
+        return self.image_of or self.value
 
     def named(self, name: str) -> "Field":
         if name == self.name:
             return self
-        return Field(
-            self.value, self.type, self.origins, name, name.lower(), self.members, self.plain
-        )
+        return replace(self, name=name, key=name.lower())
 
 
 class Rest(Struct, frozen=True, gc=False):
@@ -239,7 +244,8 @@ def seen_from_outside(node: str, shape: Shape) -> Shape:
     """The shape as the node's children read it: each column now originates in the node."""
 
     def own(c: Field) -> Field:
-        return Field(c.value, c.type, frozenset([(node, c.key)]), c.name, c.key, c.members, True)
+        origins = frozenset([(node, c.key)])
+        return Field(c.value, c.type, origins, c.name, c.key, c.members, True, c.image_of)
 
     return Shape(
         columns=tuple(map(own, shape.columns)),

@@ -82,6 +82,19 @@ def _not(call: tree.Call, dialect: str) -> tree.Expr:
     return call
 
 
+def _coalesce(call: tree.Call, _: str) -> tree.Expr:
+    parts = [inner for part in call.args for inner in _is(part, "Coalesce") or (part,)]
+    return tree.Call("Coalesce", tuple(parts))
+
+
+def _field(call: tree.Call, _: str) -> tree.Expr:
+    struct, name = call.args
+    is_named = type(name) is tree.Constant and name.type == types.STRING
+    return (
+        tree.Member(struct, name.text.lower()) if type(name) is tree.Constant and is_named else call
+    )
+
+
 def _date(call: tree.Call, _: str) -> tree.Expr:
     return tree.Cast(call.args[0], "DATE") if call.detail == "this" else call
 
@@ -118,6 +131,8 @@ SYNONYMS: dict[str, Callable[[tree.Call, str], tree.Expr]] = {
     "In": _in,
     "Or": _or,
     "Not": _not,
+    "Coalesce": _coalesce,
+    "StructExtract": _field,
     "Date": _date,
     "TsOrDsToDate": _date,
     "Extract": _part,

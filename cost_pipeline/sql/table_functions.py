@@ -1,5 +1,7 @@
 """The shapes of FROM entries that are not tables: UNNEST, other functions, PIVOT and UNPIVOT."""
 
+from msgspec.structs import replace
+
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.conditions import columns_in
 from cost_pipeline.sql.evaluate import Evaluator
@@ -32,9 +34,23 @@ def function_entry(
         columns = shape.columns if is_struct else (element.named(alias),) if alias else ()
         shape = shape.changed(columns=(*columns, *position), rows=rows)
         return Entry(alias.lower(), shape, whole=element)
+    array = _array(call, scope, evaluator) if len(source.columns) == 1 else None
+    if array and dialect in ("duckdb", "databricks"):
+        element = Field(hash((value, 0)), types.element(array.type), origins)
+        element = replace(element, members=array.members).named(source.columns[0])
+        return Entry(source.alias, Shape((element, *position), rows))
     if source.columns:
         return Entry(source.alias, Shape((*map(made, source.columns), *position), rows))
     return Entry(source.alias, Shape(tuple(position), rows, (Rest(value),)), whole=made(""))
+
+
+def _array(call: tree.Call, scope: Scope, evaluator: Evaluator) -> Field | None:
+    """The one array whose elements become rows."""
+    if call.op == "TableFunction" and isinstance(call.args[0], tree.Call):
+        call = call.args[0]
+    is_plain = call.op in ("Unnest", "Explode", "ExplodeOuter") and len(call.args) == 1
+    array = evaluator.evaluate(call.args[0], scope) if is_plain else None
+    return array if array and array.type.startswith("ARRAY<") else None
 
 
 def pivoted(shape: Shape, pivot: tree.Pivot, found: Findings, evaluator: Evaluator) -> Shape:

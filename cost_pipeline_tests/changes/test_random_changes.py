@@ -35,15 +35,10 @@ def test_the_check_foresees_what_dbt_does(judged, inputs):
     harmless = [case.grade for case in cases if not case.answer["harmful"]]
     assert "missed" not in harmful, wrong
     assert "blocked" not in harmless, wrong
-    # A catalog may be stale, so a failure that only the catalog shows must stay `not_checked`.
-    provable = [
-        case.grade
-        for case in cases
-        if case.answer["harmful"] and not any("[not_in_catalog]" in line for line in case.said)
-    ]
     # Without a catalog the sources' types are unknown, and `not_checked` is often the true answer.
-    assert provable.count("exact") >= (0.95 if inputs.catalog else 0.8) * len(provable), wrong
-    assert harmless.count("quiet") >= 0.8 * len(harmless), wrong
+    least_exact, least_quiet = (0.95, 1) if inputs.catalog else (0.8, 0.9)
+    assert harmful.count("exact") >= least_exact * len(harmful), wrong
+    assert harmless.count("quiet") >= least_quiet * len(harmless), wrong
 
 
 def test_a_seed_gives_the_same_changes_each_time():

@@ -28,6 +28,7 @@ FORMS = (
     "{} + interval 2 day; {} - {}; round({}); round({}, 3); floor({}); {} // 2; sqrt(abs({})); "
     "stddev({}) over (); count_if({} is null) over (); percent_rank() over (order by {}); "
     "week({}); last_day({}); strpos({}, 'a'); approx_count_distinct({}) over (); pow({}, 2); "
+    "sum({}) over () * 3; sum({}) over () + 0.125; "
     "extract(month from {}); date_part('hour', {}); epoch({}); date({}); if({} is null, {}, null)"
 ).split("; ")
 

@@ -32,7 +32,13 @@ def var_changes(tmp_path, macros, call, read):
 
 @pytest.mark.parametrize(
     ("macros", "call"),
-    [(TAXED, "taxed('amount')"), (TAXED | macro("net", "{{ taxed(x) }} - 2"), "net('amount')")],
+    [
+        (TAXED, "taxed('amount')"),
+        (TAXED, "taxed(taxed('amount')) | upper"),
+        (TAXED | macro("net", "{{ taxed(x) }} - 2"), "net('amount')"),
+        (macro("taxed", "{% set r = var('rate') + 1 %}{{ x }} * {{ r }}"), "taxed('amount')"),
+        (macro("times", "amount * {{ x }}"), "times(var('rate'))"),
+    ],
 )
 def test_a_var_inside_a_macro_reaches_only_what_reads_it(tmp_path, macros, call):
     assert var_changes(tmp_path / "a", macros, call, "gross") == {"diverges fct logic_drift"}
@@ -42,15 +48,11 @@ def test_a_var_inside_a_macro_reaches_only_what_reads_it(tmp_path, macros, call)
 @pytest.mark.parametrize(
     ("macros", "call"),
     [
-        (TAXED, "taxed(var('rate'))"),
-        (TAXED, "taxed(taxed('amount'))"),
-        (TAXED, "taxed('amount') | upper"),
-        (macro("taxed", "{{ x }} * {{ var('rate') + 1 }}"), "taxed('amount')"),
         (macro("taxed", "{% if var('rate') > 2 %}0{% else %}{{ x }}{% endif %}"), "taxed('id')"),
-        (TAXED | macro("net", "{{ taxed(taxed(x)) }}"), "net('amount')"),
+        (TAXED | macro("net", "{{ taxed('amount') }}"), "net(1)"),
     ],
 )
-def test_a_var_that_is_more_than_written_out_needs_a_compile(tmp_path, macros, call):
+def test_a_var_in_a_macro_that_may_hold_a_secret_needs_a_compile(tmp_path, macros, call):
     assert "unchecked stg not_compiled" in var_changes(tmp_path, macros, call, "twice")
 
 
@@ -88,7 +90,7 @@ def test_a_model_that_slim_ci_leaves_out_is_rendered_with_the_new_vars(
     tmp_path, jinja, new, expected
 ):
     values = {"rate": 2, "states": ["paid", "sent"]}
-    base = macro("same", "{{ x }}") | {
+    base = macro("same", "{{ x ~ '' }}") | {
         "@vars": values,
         "other": "select 1 as n",
         "stg": f"select id, day {jinja} from {ORDERS}",

@@ -8,6 +8,7 @@ ORDERS, CUSTOMERS = "{{ source('raw', 'orders') }}", "{{ source('raw', 'customer
 STG = f"select id, status, amount, day from {ORDERS}"
 JOIN = "select o.day, c.tier from ORDERS o join CUSTOMERS c on c.id = o.customer_id"
 LEFT = JOIN.replace("join", "left join")
+NUMBERED = "(select *, row_number() over (partition by id) as n from CUSTOMERS)"
 WINDOW = "row_number() over (partition by id order by day)"
 
 
@@ -35,6 +36,7 @@ def drifts(tmp_path, before, after):
         ("amount between 1 and 3", "amount <= 3 and amount >= 1", "amount > 1 and amount <= 3"),
         ("status in ('a', 'b')", "status = 'b' or status = 'a'", "status in ('a', 'B')"),
         ("status <> 'a'", "not status in ('a')", "status = 'a'"),
+        ("coalesce(id, coalesce(amount, 0))", "coalesce(id, amount, 0)", "coalesce(amount, id, 0)"),
         ("year(day)", "extract(year from day)", "extract(month from day)"),
         ("amount / 100", "amount / 100.0", "amount / 100.5"),
     ],
@@ -107,6 +109,53 @@ def test_sql_that_cannot_run(tmp_path, before, after, expected):
     assert alarms(check(tmp_path, {"stg": before}, {"stg": after})) == {expected}
 
 
+@pytest.mark.parametrize(
+    ("right", "is_single"),
+    [
+        ("from CUSTOMERS qualify row_number() over (partition by id order by tier) = 1", True),
+        (
+            f"from {NUMBERED} where n = 1",
+            True,
+        ),
+        ("from CUSTOMERS qualify row_number() over (partition by id, tier) = 1", False),
+        ("from CUSTOMERS qualify rank() over (partition by id order by tier) = 1", False),
+        (
+            f"select c.* from {NUMBERED} c, ORDERS where n = 1",
+            False,
+        ),
+    ],
+)
+def test_a_left_join_to_the_first_row_of_each_key_changes_no_rows(tmp_path, right, is_single):
+    before = "select o.id, o.day from ORDERS o"
+    found = drifts(tmp_path, before, f"{before} left join ({right}) c on c.id = o.customer_id")
+    assert found == (set() if is_single else {"diverges fct logic_drift"})
+
+
+@pytest.mark.parametrize(
+    ("value", "is_same"),
+    [
+        ("amount * 100 + 1", True),
+        ("cast(amount as decimal(18, 2))", True),
+        ("amount, sum(amount) over (partition by day)", True),
+        ("amount * 0", False),
+        ("amount % 2", False),
+        ("amount, sum(amount) over (partition by status)", False),
+    ],
+)
+def test_distinct_keeps_its_rows_while_its_columns_tell_the_same_apart(tmp_path, value, is_same):
+    sql = "select day from (select distinct day, {} as v from ORDERS)"
+    found = drifts(tmp_path, sql.format("amount"), sql.format(value))
+    assert found == (set() if is_same else {"diverges fct logic_drift"})
+
+
+@pytest.mark.parametrize(("before", "after"), [("{'a': id}", "{'b': id}"), ("day", "id")])
+def test_duckdb_has_no_cast_for_some_new_types(tmp_path, before, after):
+    sql = "select day, {} as v from ORDERS"
+    assert drifts(tmp_path, sql.format(before), sql.format(after)) == {
+        "fails fct schema_change_refused"
+    }
+
+
 PARENT = f"select id, day, {{'a': status, 'b': amount}} as s, amount as net_cents from {ORDERS}"
 IDS = f"select id from {ORDERS}"
 
@@ -114,6 +163,16 @@ IDS = f"select id from {ORDERS}"
 @pytest.mark.parametrize(
     ("base", "edit", "expected"),
     [
+        (
+            {"r": "select struct_extract(s, 'b') as b from STG"},
+            ("'b'", "'c'"),
+            "fails r broken_ref",
+        ),
+        (
+            {"w": "select list(s) as l from STG", "r": "select i.b from W, unnest(l) as u(i)"},
+            ("'b'", "'c'"),
+            "fails r broken_ref",
+        ),
         (
             {"stg": IDS, "r": f"{IDS} where id in (from STG)"},
             ("id", "id, day"),

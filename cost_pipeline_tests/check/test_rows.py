@@ -128,3 +128,57 @@ def test_an_ephemeral_model_that_becomes_a_view_in_slim_ci(tmp_path):
     report = check(tmp_path, base, {"stg": STG, "+fct": None}, head_options={"schema": "ci"})
     assert alarms(report) == set()
     assert [(r.kind, r.name) for r in report.changes[0].reasons] == [("ref", "stg")]
+
+
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_an_ephemeral_model_with_an_alias(tmp_path, is_compiled):
+    cte = '__dbt__cte__short as (select * from "db"."prod"."stg")'
+    base = {
+        "stg": STG,
+        "part": config(materialized="ephemeral", alias="short") + "select * from {{ ref('stg') }}",
+        "+part": {} if is_compiled else {"compiled_code": None},
+        "reader": "select status from {{ ref('part') }}",
+        "+reader": {
+            "compiled_code": f"with {cte} select status from __dbt__cte__short",
+            "extra_ctes": [{"id": "model.shop.part", "sql": cte}],
+        },
+    }
+    found = alarms(check(tmp_path, base, {"stg": STG.replace(" status,", "")}))
+    assert "fails reader broken_ref" in found
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("day >= (select max(day) from {{ t }})", {"diverges log duplicate_rows"}),
+        ("not exists (select 1 from {{ t }} as t where t.id = o.id)", set()),
+    ],
+)
+def test_a_keyless_tables_filter_changes_in_its_macro(tmp_path, condition, expected):
+    def macro(text):
+        body = f"{{% if is_incremental() %}} where {text} {{% endif %}}"
+        return {"macro:fresh": f"{{% macro fresh(t) %}}{body}{{% endmacro %}}"}
+
+    log = incremental(f"{STG} as o {{{{ fresh(this) }}}}", filtered=False)
+    base = macro("day > (select max(day) from {{ t }})") | {"log": log}
+    assert alarms(check(tmp_path, base, macro(condition))) == expected
+
+
+def test_a_constraint_names_a_column_that_goes(tmp_path):
+    def side(*names):
+        columns = {name: {"data_type": "bigint"} for name in names}
+        sql = config(materialized="table", contract={"enforced": True})
+        sql += f"select {', '.join(names)} from {ORDERS}"
+        return {"fct": sql, "+fct": {"columns": columns, "constraints": [{"columns": ["amount"]}]}}
+
+    assert alarms(check(tmp_path, side("id", "amount"), side("id"))) == {"fails fct config_column"}
+
+
+def test_a_fixture_in_sql_must_hold_what_the_model_reads(tmp_path):
+    given = {"input": "ref('stg')", "format": "sql", "rows": "select 1 as id, 2 as amount"}
+    test = {"name": "u", "depends_on": {"nodes": ["model.shop.fct"]}, "given": [given]}
+    fct = "select id from {{ ref('stg') }}"
+    base = {"stg": STG, "fct": fct, "@unit_tests": {"unit_test.shop.fct.u": test}}
+    report = check(tmp_path / "a", base, {"fct": fct.replace("id", "id, status")})
+    assert alarms(report) == {"fails u unit_test_fixture"}
+    assert alarms(check(tmp_path / "b", base, {"stg": STG.replace(" amount,", "")})) == set()

@@ -8,6 +8,7 @@ from cost_pipeline.check.faults import has_moved
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
+    can_refresh,
     findings,
     is_strict,
     listed,
@@ -218,8 +219,9 @@ def reads_abandoned_column(context: Context, run: NodeRun) -> Iterator[Entry]:
         if parent and key in parent.gains_nulls and key in parent.diff.removed:
             message = (
                 f"{context.name(run.uid)} reads {quoted(key)}, which {context.name(uid)} no longer "
-                "fills: it gets NULL for new rows, and fails once that table is rebuilt."
+                "fills: it gets NULL for new rows"
             )
+            message += ", and fails once that table is rebuilt." if can_refresh(parent.new) else "."
             fix = f"Stop reading {quoted(key)}, or keep it in {context.name(uid)}."
             causes = parent.gains_nulls[key]
             yield from findings("abandoned_column", "at_risk", run.new, causes, message, fix, [key])

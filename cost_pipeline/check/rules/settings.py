@@ -65,6 +65,7 @@ def _settings(context: Context, run: NodeRun, side: str) -> dict[str, tuple[str,
         found["cluster_by"] = tuple(name for name in config.cluster_by if name.lower() != "auto")
         found["partition_by"] = config.partition_by if dialect != "snowflake" else ()
     if config.materialized not in ("view", "ephemeral"):
+        found["constraints"] = node.constrained if config.contract_enforced else ()
         found |= {key: config.named_columns.get(key, ()) for key in _LAYOUTS.get(dialect, ())}
     if node.resource_type == "snapshot":
         found["unique_key"] = config.unique_key

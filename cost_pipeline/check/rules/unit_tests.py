@@ -21,6 +21,9 @@ def broken_fixtures(context: Context) -> Iterator[Entry]:
 
 def _fixture(context: Context, test: Node, old: Node | None, fixture: Fixture) -> Iterator[Entry]:
     uid, is_edited = fixture.node, test.unique_id in context.comparison.edits
+    if fixture.sql and not fixture.expected:
+        yield from _query_fixture(context, test, old, fixture)
+        return
     run = context.runs.get(uid or "")
     lost = run and (run.diff.removed if fixture.expected else run.table.removed)
     if uid is None or (run and run.doubt) or not (lost or is_edited):
@@ -49,6 +52,36 @@ def _fixture(context: Context, test: Node, old: Node | None, fixture: Fixture) -
     )
     fix = f"Take {listed(names)} out of the fixture, or rename it there."
     yield from findings("unit_test_fixture", "fails", test, causes, message, fix, names)
+
+
+def _query_fixture(
+    context: Context, test: Node, old: Node | None, given: Fixture
+) -> Iterator[Entry]:
+    """dbt fills in no columns for a fixture in SQL, so it must hold all that the model reads."""
+    comparison, model = context.comparison, test.parents[0]
+    if model not in comparison.edits and test.unique_id not in comparison.edits:
+        return
+
+    def lacks(side: Side, fixture: Fixture) -> set[str]:
+        bound, rows = (
+            comparison.bound(side, model),
+            comparison.tables.bind(side, test, fixture.sql or ""),
+        )
+        if bound is None or isinstance(rows, str):
+            return set()
+        full = (comparison.statements.own(side, model).full or "").lower()
+        read = (key for uid, key in bound.uses if uid == fixture.node and key in full)
+        return {key for key in read if not rows.shape.find(key)}
+
+    befores = (f for f in old.fixtures if f.node == given.node and f.sql) if old else ()
+    if missing := sorted(lacks("head", given).difference(*(lacks("base", f) for f in befores))):
+        name, cause = (
+            context.name(test.unique_id),
+            model if model in comparison.edits else test.unique_id,
+        )
+        message = f"{name} gives no {listed(missing)}, which {context.name(model)} reads."
+        fix = f"Add {listed(missing)} to the fixture's SQL."
+        yield from findings("unit_test_fixture", "fails", test, [cause], message, fix, missing)
 
 
 def _shape(context: Context, side: Side, fixture: Fixture) -> Shape:
