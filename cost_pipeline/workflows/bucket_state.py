@@ -1,6 +1,8 @@
 """Borrows the store from `pipeline.state_url` for one command, and saves it there again."""
 
+import shutil
 import tempfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -38,8 +40,7 @@ class Borrowed:
 def borrowed_state(settings: Settings, url: str) -> Iterator[Borrowed]:
     """An empty bucket starts from the home's store. What a failing block committed is saved too."""
     bucket = Bucket(url, timedelta(minutes=settings.pipeline.state_lease_minutes))
-    settings.home.mkdir(parents=True, exist_ok=True)
-    with bucket.held(), tempfile.TemporaryDirectory(prefix="run-", dir=settings.home) as scratch:
+    with bucket.held(), _scratch(settings.home, url) as scratch:
         home, snapshot = Path(scratch, "home"), Path(scratch, "state.tgz")
         if not bucket.fetch(snapshot) and has_store(settings.home):
             backup(settings.home, snapshot)
@@ -59,6 +60,15 @@ def borrowed_state(settings: Settings, url: str) -> Iterator[Borrowed]:
                 bucket.save(snapshot)
             for file in (file for pattern in _PUBLISHED for file in home.glob(pattern)):
                 bucket.publish(file, file.relative_to(home).as_posix())
+
+
+def _scratch(home: Path, url: str) -> tempfile.TemporaryDirectory[str]:
+    """Call it with the lease held: any other copy of this state is then a killed run's."""
+    prefix = f"run-{zlib.crc32(url.encode()):08x}-"
+    home.mkdir(parents=True, exist_ok=True)
+    for left in home.glob(f"{prefix}*"):
+        shutil.rmtree(left, ignore_errors=True)
+    return tempfile.TemporaryDirectory(prefix=prefix, dir=home)
 
 
 @contextmanager

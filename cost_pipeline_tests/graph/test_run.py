@@ -120,9 +120,12 @@ def test_a_killed_run_soon_frees_the_bucket_and_its_alerts_are_not_repeated(
         assert (sent := len(slack.messages["costs"]))
 
         time.sleep(60 * pipeline["state_lease_minutes"])
-        fresh = Settings(tmp_path / "fresh", alerts=AlertSettings(webhook_variable="HOOK"))
-        with borrowed_state(fresh, runs.url) as state:
+        home = tmp_path / ".cost-pipeline"
+        assert list(home.glob("run-*"))
+        following = Settings(home, alerts=AlertSettings(webhook_variable="HOOK"))
+        with borrowed_state(following, runs.url) as state:
             send_alerts(state.settings)
+        assert not list(home.iterdir())
         assert len(slack.messages["costs"]) == sent
 
 
