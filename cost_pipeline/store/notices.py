@@ -39,7 +39,9 @@ def _day_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
         select platform, count(bill) = 0 as has_no_bill,
             list(distinct day) filter (estimated_cost != 0) as estimated,
             list(distinct day) filter (status = 'provisional') as provisional,
-            list(distinct day) filter (not has_history and compute_cost > 0) as unexplained
+            list(distinct day) filter (not has_history and compute_cost > 0) as unexplained,
+            list(distinct day) filter (status = 'final' and has_history and not history_fits_bill)
+                as mismatched
         from dim_days where day between $since and $until group by all order by 1
         """,
         period,
@@ -54,6 +56,12 @@ def _day_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
             notices.append(Notice("provisional", said))
         if days := row["unexplained"]:
             said = f"{name} has no query history for {_days(days)}: that compute is unattributed."
+            notices.append(Notice("coverage", said))
+        if days := row["mismatched"]:
+            said = (
+                f"{name}'s queries do not account for its compute on {_days(days)}: "
+                "a project, region or workspace may be missing from the history."
+            )
             notices.append(Notice("coverage", said))
     return notices
 

@@ -127,6 +127,11 @@ def test_a_label_that_names_no_single_node_is_reported(marts):
     assert any("label or tag of 1 statement," in notice.message for notice in notices)
 
 
+def test_compute_that_the_history_does_not_explain_is_reported(marts):
+    notices = ledger_notices(marts, date(2026, 3, 4), date(2026, 3, 4))
+    assert any("do not account for its compute" in notice.message for notice in notices)
+
+
 def test_each_instant_is_shared_and_idle_time_stands_alone(marts, ask):
     assert split(marts, "basis", "2026-04-01", resource="w") == {"allocated": 40, "idle": 10}
     costs = ask("select statement_id, cost from fct_statement_costs where day = '2026-04-01'")
