@@ -80,10 +80,10 @@ def recognize(path: Path) -> SourceTable | None:
 
 def open_export(connection: Connection, path: Path, scratch: Path) -> Input | None:
     head = export_files.head_bytes(path)
-    if not head:
+    if not head and not is_gzip(path):
         raise InputError(f"{path} is empty.", EXPORT_AGAIN)
     if len(head) < export_files.HEAD_BYTES and not read_head(path).strip():
-        return None  # `bq` prints an empty line for a result with no rows.
+        return None  # For no rows, `bq` prints an empty line and an export packs nothing.
     export_files.refuse_other_formats(path)
     if head.startswith(b"PAR1") and is_gzip(path):
         return _opened(connection, str(path), export_files.unpacked_copy(path, scratch))

@@ -93,6 +93,12 @@ def test_the_whole_file_tells_the_order_of_day_and_month(written, read):
     assert read(ends(*written), "end_time") == meant
 
 
+@pytest.mark.parametrize("content", [b"\r\n", b"[]", gzip.compress(b"")])
+def test_an_export_of_no_rows_is_no_fault(content, tmp_path):
+    (tmp_path / "export").write_bytes(content)
+    assert open_export(memory_connection(), tmp_path / "export", tmp_path) is None
+
+
 def zipped():
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr("xl/workbook.xml", CSV)

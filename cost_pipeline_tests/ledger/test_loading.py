@@ -29,11 +29,13 @@ SAMPLES = {
             NOON,
             query=f'{comment("model.a.b")}\nselect "é;",\n1',
             labels={"a": "b"},
+            reservation_id="a:US.b",
             error_result={"reason": "stopped"},
             destination_table=TABLE,
             referenced_tables=[TABLE],
         ),
-        job("2", NOON, None, error_result=None, destination_table=None, referenced_tables=[]),
+        job("2", NOON, None, referenced_tables=[])
+        | dict.fromkeys(("reservation_id", "error_result", "destination_table")),
     ],
     "bigquery_billing": [bill(NOON, 0.000001, 1.5, credit=-0.5), *[bill(NOON, 2.0, 0.5)] * 2],
     "databricks_queries": [
