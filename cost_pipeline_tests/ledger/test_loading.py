@@ -34,8 +34,15 @@ SAMPLES = {
             destination_table=TABLE,
             referenced_tables=[TABLE],
         ),
-        job("2", NOON, None, referenced_tables=[])
-        | dict.fromkeys(("reservation_id", "error_result", "destination_table")),
+        job(
+            "2",
+            NOON,
+            None,
+            reservation_id=None,
+            error_result=None,
+            destination_table=None,
+            referenced_tables=[],
+        ),
     ],
     "bigquery_billing": [bill(NOON, 0.000001, 1.5, credit=-0.5), *[bill(NOON, 2.0, 0.5)] * 2],
     "databricks_queries": [
