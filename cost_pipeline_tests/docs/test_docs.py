@@ -40,6 +40,13 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in slugs, anchor
 
 
+def test_each_path_in_the_architecture_page_exists():
+    paths = re.findall(r"`([\w.]+/[\w./]*)`", (DOCS / "architecture.md").read_text())
+    roots = (DOCS.parent, DOCS.parent / "cost_pipeline")
+    assert len(paths) > 10
+    assert [path for path in paths if not any((root / path).exists() for root in roots)] == []
+
+
 @each_page
 def test_settings_are_valid(page):
     for block in blocks(page, "yaml"):

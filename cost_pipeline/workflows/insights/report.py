@@ -13,10 +13,11 @@ from cost_pipeline.manifest.artifacts import read_unpacked
 from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.costs import read_costs
+from cost_pipeline.store.costs import split_costs
 from cost_pipeline.store.insights.cube import read_cube
 from cost_pipeline.store.insights.dbt_cloud import read_cloud_jobs
 from cost_pipeline.store.insights.timeline import read_jobs
+from cost_pipeline.store.notices import ledger_notices
 from cost_pipeline.store.records import OpenItem
 from cost_pipeline.store.state import State
 from cost_pipeline.workflows.insights.budgets import budgets_of
@@ -73,14 +74,14 @@ def redraw_report(data: Path, out: Path | None = None) -> WrittenReport:
 def _dashboard(study: Study, period: Period, now: datetime) -> Dashboard:
     scope, settings = study.scope, study.settings
     costs = {
-        key: read_costs(scope.marts, key, period.start, period.end, scope.currency)
+        key: split_costs(scope.marts, key, period.start, period.end, scope.currency)
         for key in _BREAKDOWNS
     }
     by = {key: tuple(Share(row.key, row.cost) for row in costs[key].rows) for key in _BREAKDOWNS}
     by["node"] = tuple(share for share in by["node"] if share.key)[:_TOP_NODES]
     forecast, budgets = budgets_of(study)
     why = explanation_of(study)
-    notices = [n.message for n in costs["week"].notices if n.kind not in _SHOWN_APART]
+    notices = ledger_notices(scope.marts, period.start, period.end)
     return Dashboard(
         title=settings.report.title,
         generated_at=now,
@@ -99,7 +100,10 @@ def _dashboard(study: Study, period: Period, now: datetime) -> Dashboard:
         open_items=tuple(map(_task, State(settings.home).open_items())),
         sources=study.sources(now),
         dbt_cloud_jobs=read_cloud_jobs(scope),
-        notices=(*notices, *study.currency_notices),
+        notices=(
+            *(n.message for n in notices if n.kind not in _SHOWN_APART),
+            *study.currency_notices,
+        ),
         cube=read_cube(scope, period, study.teams),
     )
 
