@@ -19,6 +19,7 @@ from cost_pipeline.sql.shapes import Bound
 if TYPE_CHECKING:
     from cost_pipeline.check.tables import Tables
 
+_COMMENT = re.compile(r"--[^\n]*|/\*(?:(?!/\*).)*?\*/|\{#.*?(?:#\}|\Z)", re.DOTALL)
 _QUOTES = str.maketrans("", "", '`"')
 
 
@@ -125,7 +126,7 @@ class Comparison:
             code = node.raw_code.lower() if node.resource_type != "analysis" else ""
             if not any(map(code.__contains__, schemas)):
                 continue
-            code = re.sub(r"(?s)--[^\n]*|/\*.*?\*/|\{#.*?#\}", "", code).translate(_QUOTES)
+            code = _COMMENT.sub("", code).translate(_QUOTES)
             for name in set(dotted.findall(code)) & relations.keys():
                 parent = relations[name].unique_id
                 if parent != uid and parent not in node.parents:

@@ -10,6 +10,7 @@ from cost_pipeline.check import no_baseline
 from cost_pipeline.check.catalogs import confirmed
 from cost_pipeline.check.causes import is_acknowledged
 from cost_pipeline.check.changes import describe_changes
+from cost_pipeline.check.codes import refuse_unknown_rules
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
@@ -44,6 +45,7 @@ def run_check(
 ) -> Report:
     """With no `base`, `changed_files` says what to look at."""
     refuse_unusable(base, head, policy.dialect)
+    refuse_unknown_rules(policy)
     touched = set() if base else no_baseline.touched_nodes(head, changed_files)
     comparison = Comparison(base or no_baseline.stand_in_base(head, touched), head, policy.dialect)
     head = comparison.head

@@ -53,6 +53,9 @@ class _SemanticLayer:
             needs += self._named["measure", (measure or {}).get("name", "")]
         conversion = params.get("conversion_type_params") or {}
         needs += self._named["entity", conversion.get("entity", "")]
+        for pair in conversion.get("constant_properties") or ():
+            for name in (pair.get("base_property", ""), pair.get("conversion_property", "")):
+                needs += self._named["dimension", name] + self._named["entity", name]
         uses = []
         aggregation = params.get("metric_aggregation_params") or {}
         if aggregation.get("semantic_model") in self._models:
@@ -102,8 +105,10 @@ class _SemanticLayer:
 
 def _time_axis(semantic_model: str, part: Json, defaults: Json | None = None) -> list[str]:
     axis = part.get("agg_time_dimension") or (defaults or {}).get("agg_time_dimension")
-    window = (part.get("non_additive_dimension") or {}).get("name")
-    return [f"{semantic_model}.dimension.{name}" for name in (axis, window) if name]
+    window = part.get("non_additive_dimension") or {}
+    dimensions = [f"{semantic_model}.dimension.{n}" for n in (axis, window.get("name")) if n]
+    entities = window.get("window_groupings") or ()
+    return dimensions + [f"{semantic_model}.entity.{name}" for name in entities]
 
 
 def _exposure(uid: str, entry: Json) -> Consumer:

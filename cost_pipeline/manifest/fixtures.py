@@ -7,7 +7,7 @@ import re
 from cost_pipeline.manifest import raw
 from cost_pipeline.manifest.project import Fixture
 
-_ARGUMENT = re.compile(r"""(?:(\w+)\s*=\s*)?(?:["']([^"']*)["']|(\d[\d.]*))""")
+_ARGUMENT = re.compile(r"""(?:\b(\w+)\s*=\s*)?(?:["']([^"']*)["']|(\d[\d.]*))""")
 
 
 def read_fixtures(test: raw.Node, nodes: dict[str, raw.Node]) -> tuple[Fixture, ...]:

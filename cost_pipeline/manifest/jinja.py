@@ -28,7 +28,7 @@ _TRAITS = {
     "incremental": (("is_incremental",), r"\bis_incremental\s*\("),
 }
 _VAR = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?(?:(["'])([^"']+)\1\s*[,)])?""")
-_STRING = re.compile("|".join(rf"{q}(?:[^{q}\\]|\\.)*+{q}" for q in "'\""), re.DOTALL)
+_STRING = re.compile("|".join(rf"(?<!\\){q}(?:[^{q}\\]|\\.)*+{q}" for q in "'\""), re.DOTALL)
 _PUNCTUATION = re.compile(_STRING.pattern + r"|[][(){},]", re.DOTALL)
 
 
@@ -37,8 +37,8 @@ def _braces(depth: int) -> str:
     return rf"""\{{(?:[^{{}}"']+|{_STRING.pattern}{inner})*+\}}"""
 
 
-_STATEMENT = rf"""\{{%(?:[^%"']+|{_STRING.pattern}|%(?!\}}))*+%\}}"""
-TAG = re.compile(rf"(\{{#.*?#\}}|\{{{_braces(4)}\}}|{_STATEMENT})", re.DOTALL)
+_STATEMENT = rf"""\{{%(?:[^%"'{{]+|{_STRING.pattern}|%(?!\}})|\{{(?!%))*+%\}}"""
+TAG = re.compile(rf"(\{{#.*?(?:#\}}|\Z)|\{{{_braces(4)}\}}|{_STATEMENT})", re.DOTALL)
 """A comment, expression or statement. A `}}` in a string or a nested dict does not end it."""
 _ADAPTERS = ("bigquery", "databricks", "spark", "snowflake", "duckdb", "postgres", "redshift")
 _BUILT_IN = ("macro.dbt.", *(f"macro.dbt_{adapter}." for adapter in _ADAPTERS))

@@ -38,14 +38,14 @@ class _Unknown(StrictUndefined):
     def __repr__(self) -> str:
         return str(self._undefined_name)
 
-    def __str__(self) -> str:
+    def __str__(self) -> str:  # type: ignore[override]
         return f"\0h{digest(repr(self))}\0"
 
 
 class _Sandbox(SandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**"})
 
-    def call(self, context: Context, called: Any, /, *args: Any, **named: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, called: Any, /, *args: Any, **named: Any) -> Any:
         if isinstance(called, _Unknown):
             return _Unknown(name=f"{called!r}{args!r}{named!r}")
         return super().call(context, called, *args, **named)

@@ -10,7 +10,7 @@ from cost_pipeline.manifest.project import Consumer, Node
 from cost_pipeline.words import did_you_mean
 
 _TERM = re.compile(
-    r"(?P<at>@)?(?P<up>\d*\+)?(?:(?P<method>[\w.]+):)?(?P<value>.*?)(?P<down>\+\d*)?"
+    r"(?P<at>@)?(?P<up>\d{0,9}\+)?(?:(?P<method>[\w.]+):)?(?P<value>.*?)(?P<down>\+\d{0,9})?"
 )
 
 

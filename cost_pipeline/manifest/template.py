@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from cost_pipeline.manifest.jinja import TAG
 
-_INCREMENTAL_IF = re.compile(r"if\s*\(?\s*(not\s+)?(dbt\.)?is_incremental\s*\(\s*\)\s*\)?\s*:?")
+_INCREMENTAL_IF = re.compile(
+    r"if\s*+\(?\s*+(not\s+)?(dbt\.)?is_incremental\s*+\(\s*+\)\s*+\)?\s*+:?"
+)
 _VAR = re.compile(r"""var\(\s*["']([^"']+)["']\s*(,[^()]*)?\)""")
 _OPENERS = frozenset({"if", "for", "call", "macro", "filter", "raw", "with", "block"})
 

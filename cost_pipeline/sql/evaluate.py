@@ -68,7 +68,7 @@ class Evaluator:
         if op == "Exists" and isinstance(node.args[0], tree.Nested):
             rows = self._bind_nested(node.args[0].query, scope).rows
             return Field(hash((op, rows.value)), "BOOLEAN", rows.origins)
-        takes_unit = op == "Anonymous" or "Date" in op or "Time" in op
+        takes_unit = op == "Anonymous" or (("Date" in op or "Time" in op) and len(node.args) > 1)
         evaluate = self._column_or_unit if takes_unit else self.evaluate
         args = [evaluate(arg, scope) for arg in node.args]
         values = [arg.value for arg in args]

@@ -14,6 +14,9 @@ from cost_pipeline_tests.changes.grading import (
 )
 from cost_pipeline_tests.changes.judge import HARMS, judged_set
 
+UNDECIDABLE = {"c037": "warned"}
+"""A `unique_key` is narrowed. That is harmless only because of the data, which no test declares."""
+
 
 @pytest.fixture(scope="module")
 def judged(tmp_path_factory):
@@ -32,13 +35,11 @@ def test_the_check_foresees_what_dbt_does(judged, inputs):
     cases = grade_set(judged, inputs)
     wrong = "\n".join(str(case) for case in cases if case.grade not in RIGHT)
     harmful = [case.grade for case in cases if case.answer["harmful"]]
-    harmless = [case.grade for case in cases if not case.answer["harmful"]]
+    alarmed = {c.case: c.grade for c in cases if not c.answer["harmful"] and c.grade != "quiet"}
     assert "missed" not in harmful, wrong
-    assert "blocked" not in harmless, wrong
-    # Without a catalog the sources' types are unknown, and `not_checked` is often the true answer.
-    least_exact, least_quiet = (0.95, 1) if inputs.catalog else (0.8, 0.9)
-    assert harmful.count("exact") >= least_exact * len(harmful), wrong
-    assert harmless.count("quiet") >= least_quiet * len(harmless), wrong
+    assert alarmed == UNDECIDABLE, wrong
+    # Without a catalog, a source's columns are unknown and `not_checked` can be the true answer.
+    assert harmful.count("exact") >= (0.95 if inputs.catalog else 0.9) * len(harmful), wrong
 
 
 def test_a_seed_gives_the_same_changes_each_time():

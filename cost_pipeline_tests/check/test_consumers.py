@@ -183,3 +183,16 @@ def test_a_metric_selects_the_models_that_it_is_built_on(tmp_path):
     assert chosen & project.nodes.keys() == {"model.shop.orders_mart", "source.shop.raw.orders"}
     with pytest.raises(InputError, match="metric:grwth"):
         select(project.nodes, ["metric:grwth"], project.consumers)
+
+
+def test_entities_that_only_a_window_or_a_conversion_names(tmp_path):
+    window = {"name": "day", "window_groupings": ["order"]}
+    stock = {"name": "stock", "expr": "1", "non_additive_dimension": window}
+    held = {"constant_properties": [{"base_property": "order", "conversion_property": "order"}]}
+    project = PROJECT | {
+        "@semantic_models": {"semantic_model.shop.sales": SEMANTIC_MODEL | {"measures": [stock]}},
+        "@metrics": metric("converts", type_params={"conversion_type_params": held}),
+        "@saved_queries": {},
+    }
+    report = check(tmp_path, project, {"orders_mart": ORDERS.replace("id, ", "")})
+    assert {name for name, _ in at_risk(report)} == {"order", "stock", "converts"}

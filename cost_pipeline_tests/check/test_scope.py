@@ -1,10 +1,14 @@
 """`--select` and the policy narrow the report without hiding what is left in it."""
 
+import re
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
+from cost_pipeline.check import codes
 from cost_pipeline.check.run import run_check
+from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings.cost_policy import CostPolicy
 from cost_pipeline.settings.policy import Policy, SeverityRule
@@ -64,3 +68,16 @@ def test_with_no_baseline_a_cost_limit_is_not_passed(tmp_path):
     policy = Policy(cost=CostPolicy(max_monthly_increase=Decimal(1)))
     report = run_check(None, head, policy, changed_files=["models/ids.sql"])
     assert (report.verdict, report.cost.monthly_delta) == ("blocked", None)
+
+
+def test_a_misspelt_rule_in_the_policy_is_refused(tmp_path):
+    policy = Policy(severity=(SeverityRule("blocking", "logic_drfit"),))
+    with pytest.raises(InputError, match="logic_drfit"):
+        check(tmp_path, CHAIN, DROP, policy=policy)
+
+
+def test_a_policy_can_name_every_rule():
+    code = "".join(file.read_text() for file in Path(codes.__file__).parent.rglob("*.py"))
+    raised = re.findall(r'(?:findings?\(\s*|\brule\b[\w, ]* = )"(\w+)"', code)
+    assert len(raised) > 40
+    assert set(raised) <= codes.RULE_CODES
