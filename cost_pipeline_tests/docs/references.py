@@ -7,15 +7,14 @@ import itertools
 import json
 import types
 import typing
-from pathlib import Path
 
 import typer
 
 from cost_pipeline.cli.main import app
 from cost_pipeline.render.check.json import json_schema
 from cost_pipeline.settings import Settings
+from cost_pipeline_tests.docs.ledger_references import DOCS, PAGES, current
 
-DOCS = Path(__file__).parents[2] / "docs"
 COMMANDS = """# Commands
 
 In a checkout, put `uv run` before each. `--version` prints the version. Any error exits with 3;
@@ -42,6 +41,7 @@ def pages():
         "commands.md": "\n".join([COMMANDS, *itertools.starmap(_command, commands().items())]),
         "settings.md": "\n".join([SETTINGS, *_sections(Settings, "")]),
         "check.schema.json": json.dumps(json_schema(), indent=2) + "\n",
+        **{page: current(page) for page in PAGES},
     }
 
 

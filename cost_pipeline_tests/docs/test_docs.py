@@ -5,18 +5,27 @@ import re
 import pytest
 import yaml
 
+from cost_pipeline.cli.commands import costs
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.sources import validate
+from cost_pipeline.store.costs import KEYS
+from cost_pipeline.store.publishing import mart_names
 from cost_pipeline_tests.docs.examples import PAGES, blocks
+from cost_pipeline_tests.docs.ledger_references import MARTS
 from cost_pipeline_tests.docs.references import DOCS, pages
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize("name", ["commands.md", "settings.md", "check.schema.json"])
+@pytest.mark.parametrize("name", pages())
 def test_a_reference_is_up_to_date(name):
     advice = "Run `python -m cost_pipeline_tests.docs.references`."
     assert (DOCS / name).read_text() == pages()[name], advice
+
+
+def test_every_mart_has_a_contract_and_every_key_is_in_the_help():
+    assert sorted(mart["name"] for mart in MARTS) == mart_names()
+    assert set(costs._KEYS.replace(" or ", ", ").split(", ")) == set(KEYS)
 
 
 def test_the_readme_lists_every_page():

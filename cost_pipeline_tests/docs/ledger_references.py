@@ -1,22 +1,18 @@
-"""The generated parts of the docs. Running this module rewrites them."""
+"""The generated parts of the pages on marts and export queries."""
 
 from datetime import date
 from pathlib import Path
 
-import pytest
 import yaml
 
-from cost_pipeline.cli.commands import costs
-from cost_pipeline.store.costs import KEYS
 from cost_pipeline.store.layout import dbt_project_folder
-from cost_pipeline.store.publishing import mart_names
 from cost_pipeline.store.sources import TABLES
 from cost_pipeline.warehouses.bigquery import history as bigquery
 from cost_pipeline.warehouses.databricks import history as databricks
 from cost_pipeline.warehouses.history import Window
 
 DOCS = Path(__file__).parents[2] / "docs"
-MARK = "<!-- The rest is generated: python -m cost_pipeline_tests.ledger.test_docs -->\n"
+MARK = "<!-- The rest is generated: python -m cost_pipeline_tests.docs.references -->\n"
 MARTS = yaml.safe_load((dbt_project_folder() / "models/marts/marts.yml").read_text())["models"]
 
 
@@ -49,18 +45,3 @@ PAGES = {"export-queries.md": export_queries, "marts.md": marts_reference}
 
 def current(page):
     return (DOCS / page).read_text().partition(MARK)[0] + MARK + "".join(PAGES[page]())
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_the_page_matches_the_code(page):
-    assert (DOCS / page).read_text() == current(page)
-
-
-def test_every_mart_has_a_contract_and_every_key_is_in_the_help():
-    assert sorted(mart["name"] for mart in MARTS) == mart_names()
-    assert set(costs._KEYS.replace(" or ", ", ").split(", ")) == set(KEYS)
-
-
-if __name__ == "__main__":
-    for page in PAGES:
-        (DOCS / page).write_text(current(page))
