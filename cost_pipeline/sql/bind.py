@@ -274,9 +274,8 @@ class _Binder:
             return shape
         found = self._tables(path)
         if found is None and len(path) == 1 and not _BUILT_IN_TABLE.fullmatch(path[0]):
-            # Only BigQuery has no default schema in which to look.
-            is_certain = self._dialect.name == "bigquery"
-            self.found.faults.append(Fault("missing_table", path[0], NOTHING, is_certain))
+            # It may be in the default schema, or a temporary table from a hook.
+            self.found.faults.append(Fault("missing_table", path[0], NOTHING, certain=False))
         return found or unknown_shape(path)
 
 

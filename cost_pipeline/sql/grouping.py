@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.projection import Projection
-from cost_pipeline.sql.scope import DATE_PARTS, Scope
+from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS, Scope
 from cost_pipeline.sql.shapes import Fault, Field, origins_of
 
 _SCALARS = types.SCALAR_OPERATORS | {"DateTrunc", "TimestampTrunc", "DateDiff", "Extract", "Date"}
@@ -40,7 +40,8 @@ def ungrouped(
 
     def loose(value: tree.Expr, is_whole: bool) -> Iterator[Field]:
         if isinstance(value, tree.Ref):
-            if not is_whole and (value.path[0] in aliases or value.path[0] in DATE_PARTS):
+            word = value.path[0]
+            if word in PSEUDO_COLUMNS or (not is_whole and (word in aliases or word in DATE_PARTS)):
                 return
             column, fields = scope.resolve(value.path)
             # A warehouse may match part of an expression, or a struct's field, with a group.

@@ -125,3 +125,15 @@ def test_with_no_catalog_a_column_that_stays_unfilled_is_not_dropped_below(tmp_p
     report = check(tmp_path, {"kept": kept, "below": below}, edit, catalog={})
     assert report.verdict == "review"
     assert "diverges kept column_left_behind" in alarms(report)
+
+
+def test_a_catalog_that_gives_a_column_two_types_does_not_block(tmp_path):
+    catalog = SOURCES | {"fct": "id bigint, amount double, day date"}
+    edit = {"fct": TYPED.replace("amount", "cast(amount as double) as amount")}
+    report = check(tmp_path / "a", {"fct": TYPED}, edit, catalog=catalog)
+    assert alarms(report) == {"unchecked fct not_in_catalog"}
+    sql = f"select max(amount) as amount from {ORDERS}"
+    edit = {"fct": config(contract={"enforced": True}) + sql}
+    edit["+fct"] = {"columns": {"amount": {"data_type": "double"}}}
+    report = check(tmp_path / "b", {"fct": sql}, edit, catalog=catalog)
+    assert alarms(report) == {"unchecked fct unknown_type"}

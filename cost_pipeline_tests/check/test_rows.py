@@ -23,6 +23,7 @@ STG = f"select id, status, amount, day from {ORDERS}"
         ("select big, day from (select amount > 9 as big, day from {}) group by day", True),
         ("select upper(status) as s, count(*) as n from {} group by s having n > 1", False),
         ("select day + 1 as d, my_udaf(amount) as n from {} group by day", False),
+        ("select session_user, count(*) as n from {}", False),
         ("select status, count(*) over () as n from {}", False),
         ("select status, day, count(*) as n from {} group by all", False),
         ("select status, (select max(id) from {}) as n from {}", False),

@@ -9,6 +9,7 @@ from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.report import Effect, Finding, NotChecked
 from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.manifest.project import Consumer, Node
+from cost_pipeline.sql import types
 
 Entry = Finding | NotChecked
 _NAMES_SHOWN = 4
@@ -27,6 +28,15 @@ class Context:
 
     def name(self, uid: str) -> str:
         return quoted(self.comparison.label(uid))
+
+    def stored_type(self, run: NodeRun, key: str) -> str | None:
+        """The family of the type that the catalog gives a column of the node's own table."""
+        # Loaded only now, because it needs sqlglot.
+        from cost_pipeline.sql.type_names import read_type
+
+        columns = run.old.catalog.columns if run.old and run.old.catalog else ()
+        kinds = (read_type(c.data_type, self.dialect) for c in columns if c.name.lower() == key)
+        return next(filter(types.is_known, map(types.family, kinds)), None)
 
     def rename_hint(self, cause: str, key: str) -> str | None:
         """The name that the causing edit seems to have given a column."""

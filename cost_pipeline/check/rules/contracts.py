@@ -30,7 +30,7 @@ def contract_violations(context: Context, run: NodeRun) -> Iterator[Entry]:
     for kind, key, actual, declared in sorted(breaches):
         causes, column = run.blamed(key), quoted(key)
         is_guess = kind != "type" and not run.after.trusted and key not in run.diff.keys
-        if kind == "unknown" or is_guess or (kind == "type" and _is_a_sources_type(run, key)):
+        if kind == "unknown" or is_guess or (kind == "type" and _is_hearsay(context, run, key)):
             unsure.append(key)
             continue
         if kind == "type":
@@ -53,10 +53,13 @@ def contract_violations(context: Context, run: NodeRun) -> Iterator[Entry]:
         yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
 
 
-def _is_a_sources_type(run: NodeRun, key: str) -> bool:
-    """Only a catalog tells it, and the contract may be catching up with the warehouse."""
+def _is_hearsay(context: Context, run: NodeRun, key: str) -> bool:
+    """The column is unedited, and only a catalog tells its type, or the catalog gives it two."""
     column = run.after.find(key) if run.after and key not in run.diff.keys else None
-    return bool(column and column.plain and all(u.startswith("source.") for u, _ in column.origins))
+    if column is None:
+        return False
+    is_a_sources = column.plain and all(uid.startswith("source.") for uid, _ in column.origins)
+    return is_a_sources or context.stored_type(run, key) not in (None, types.family(column.type))
 
 
 def contract_narrowed(context: Context, run: NodeRun) -> Iterator[Entry]:

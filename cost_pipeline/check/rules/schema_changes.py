@@ -14,6 +14,7 @@ from cost_pipeline.check.rules.context import (
 )
 from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.check.stored import is_loaded_by_position, is_refused, refused_retypes
+from cost_pipeline.sql import types
 
 
 def refused_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
@@ -30,7 +31,10 @@ def refused_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
     for verb, columns in changes:
         for causes, keys in by_cause(run, columns):
             what = f"{context.name(run.uid)} {verb} {listed(keys)}"
-            if _catalog_disagrees(run, verb, keys):
+            is_retype = verb == "changes the type of"
+            if _catalog_disagrees(run, verb, keys) or (
+                is_retype and _has_other_types(context, run, keys)
+            ):
                 message = f"{what}, but the catalog does not bear that out."
                 yield from unchecked(run.uid, causes, "not_in_catalog", message)
                 continue
@@ -62,6 +66,12 @@ def _catalog_disagrees(run: NodeRun, verb: str, keys: list[str]) -> bool:
     live = run.old and run.old.catalog and {c.name.lower() for c in run.old.catalog.columns}
     # Under `ignore`, a column that was added after the last full refresh never landed.
     return bool(live and verb == "loses" and run.plan.added == "ignored" and not live & {*keys})
+
+
+def _has_other_types(context: Context, run: NodeRun, keys: list[str]) -> bool:
+    """The table does not have the types that its old SQL is thought to give."""
+    olds = {key: types.family(run.diff.retyped[key][0].type) for key in keys}
+    return all(context.stored_type(run, key) not in (None, old) for key, old in olds.items())
 
 
 def dropped_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
