@@ -21,7 +21,7 @@ RULE_CODES = frozenset(
     metric_removed deprecated_removed relation_taken_over seed_names_kept snapshot_versions
     snapshot_column_kept snapshot_logic cost_unknown max_monthly_increase max_run_increase
     max_percent_increase lost_partition_filter defeated_partition_filter select_star new_join
-    cross_join lost_incremental_filter incremental_to_table test_on_view""".split()
+    cross_join union_order lost_incremental_filter incremental_to_table test_on_view""".split()
 ).union(f"{kind}_at_risk" for kind in _CONSUMERS.split())
 
 

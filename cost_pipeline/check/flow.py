@@ -8,7 +8,7 @@ from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.plans import matches_on_key, plan_for, strategy
 from cost_pipeline.check.reader import Reader
 from cost_pipeline.check.runs import NodeRun
-from cost_pipeline.check.stored import note_drift, table_after
+from cost_pipeline.check.stored import note_drift, note_misalignment, table_after
 from cost_pipeline.manifest.project import Node
 
 _NOT_FOLLOWED = frozenset({"analysis", "unit_test", "operation"})
@@ -90,6 +90,7 @@ class _Flow:
             run.diff = compare_shapes(run.before, run.after)
         self._describe_incremental(run)
         self._blame.assign(run, inputs, lambda: self._reader.alone(run))
+        note_misalignment(run, inputs)
         note_drift(run, comparison.dialect)
 
         existing = self._tables.listings.as_stored(old, run.before) if old and run.before else None
@@ -98,9 +99,12 @@ class _Flow:
             table = self._tables.listings.as_stored(node, table)
         if existing and not run.doubt:
             run.table = compare_shapes(existing, table)
+        if run.after and run.plan.mode == "incremental" and run.diff.reshaped:
+            run.old_order |= run.own_cause if compare_shapes(table, run.after).reordered else set()
         is_faulty = bool(run.faults) or any(parent.inlines_fault for parent in inputs)
         run.inlines_fault = node.is_ephemeral and is_faulty
-        if uid not in comparison.base.nodes or run.table or run.drifted or run.alarms_readers:
+        is_felt = run.table or run.drifted or run.old_order or run.alarms_readers
+        if is_felt or uid not in comparison.base.nodes:
             self._changed[uid] = run
             self._tables.record(uid, existing if uid in comparison.base.nodes else None, table)
 

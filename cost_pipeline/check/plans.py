@@ -65,7 +65,7 @@ def plan_for(old: Node | None, new: Node, dialect: str) -> Plan:
     if kind != was or (new.config.full_refresh and kind != "snapshot"):
         return Plan("rebuilt")
     if kind == "snapshot":
-        return Plan("snapshot", removed="ignored", retyped="ignored")
+        return Plan("snapshot", "applied", "ignored", "ignored", dialect in _FEW_CASTS)
     if kind == "seed" and dialect not in ("bigquery", "databricks"):
         # DuckDB copies the file by position; the others insert by name.
         return Plan("reloaded", "fails", "fails" if dialect == "duckdb" else "ignored", "ignored")

@@ -57,6 +57,10 @@ class NodeRun:
     drifted: dict[str, Causes] = field(default_factory=dict)
     """Columns, or `ROWS`, that will differ from what a full refresh of the project gives."""
     inherited_drift: dict[str, Causes] = field(default_factory=dict)
+    old_order: Causes = frozenset()
+    """Why the relation's columns are in another order than a full refresh would give them."""
+    misaligned: Causes = frozenset()
+    """Those of a parent, if a union here depends on that order."""
     gains_nulls: dict[str, Causes] = field(default_factory=dict)
     """Columns that will hold NULL in the old rows or in the new ones."""
 

@@ -115,6 +115,17 @@ def keeps_old_rows(run: NodeRun) -> bool:
     return run.diff.rows_changed and not (run.rewrites_all_rows and run.diff.rows_only_grow)
 
 
+def note_misalignment(run: NodeRun, inputs: list[NodeRun]) -> None:
+    """A union that fits a parent's table today may not fit it once that is rebuilt."""
+    bound = run.running.get("head")
+    for parent in (parent for parent in inputs if parent.old_order):
+        if bound and parent.uid in bound.stars:
+            run.old_order |= parent.old_order
+        if bound and parent.uid in bound.by_position and not (run.faults or parent.table.reshaped):
+            run.misaligned |= parent.old_order
+            run.inherited_drift |= {c.key: run.misaligned for c in bound.shape.columns}
+
+
 def note_drift(run: NodeRun, dialect: str) -> None:
     """Fill in which columns go wrong silently, for the node's readers."""
     plan, diff = run.plan, run.diff

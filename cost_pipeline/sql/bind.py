@@ -72,6 +72,7 @@ def bind(
         undecided=binder.found.undecided,
         spans_rows=binder.found.spans_rows,
         open_unions=tuple(binder.found.open_unions),
+        by_position=frozenset(binder.found.by_position),
         own_filters=binder.own_filters,
     )
 

@@ -33,7 +33,10 @@ def ungrouped(
     if output.rests or not (groups or any(aggregates_in(item.value) for item in items)):
         return []
     values, names = {group.value for group in groups}, {group.key for group in groups}
-    keys = group_keys(select.group)
+    keys = list(group_keys(select.group))
+    if any(getattr(key, "op", "") == "Parameter" for key in keys):
+        # Snowflake's `$1` is a table's first column.
+        return []
     names.update(key.path[-1] for key in keys if isinstance(key, tree.Ref))
     aliases = {item.name.lower() for item in items if item.aliased}
     in_groups = origins_of(groups)

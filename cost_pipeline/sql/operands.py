@@ -59,7 +59,8 @@ def is_refused(op: str, detail: str, operands: Sequence[str], dialect: str) -> b
     if op in _ON_NUMBERS:
         return kinds[0] == "time" or "text" in kinds
     if op in ("Add", "Sub", "Avg"):
-        return "text" in kinds
+        is_moment = not {"TIMESTAMP", "TIMESTAMPTZ"}.isdisjoint(operands)
+        return "text" in kinds or (is_moment and "number" in kinds)
     if op in _ON_TEXT:
         return kinds[0] in ("number", "time")
     if op in _ON_TIMES:

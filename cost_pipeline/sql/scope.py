@@ -57,6 +57,7 @@ class Findings:
     undecided: bool = False
     spans_rows: bool = False
     open_unions: list[OpenUnion] = field(default_factory=list)
+    by_position: set[str] = field(default_factory=set)
     borrowed: set[int] = field(default_factory=set)
     """Values that have the type of a parent's column, as `max(x)` does."""
     faults: list[Fault] = field(default_factory=list)

@@ -27,6 +27,8 @@ def combine(
             for position in range(len(first.columns))
         ]
         mismatch = len({len(branch.columns) for branch in closed}) > 1
+        stars = [branch.starred for branch in branches]
+        found.by_position |= frozenset().union(*stars) - frozenset.intersection(*stars)
         if len(closed) < len(branches) or not trusted:
             widths = [len(b.columns) - sum(r.fewer for r in b.rests) for b in branches]
             unknowns = tuple(

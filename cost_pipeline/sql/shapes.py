@@ -199,6 +199,8 @@ class Bound(Struct, frozen=True):
     spans_rows: bool
     """It has an aggregate or a window."""
     open_unions: tuple[OpenUnion, ...]
+    by_position: frozenset[str]
+    """The parents whose `*` a union lines up, by position, with something else."""
     own_filters: dict[int, bool]
     """Conditions that read the model's own table, and whether each skips every stored row.
 

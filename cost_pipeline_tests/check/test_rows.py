@@ -36,6 +36,11 @@ def test_a_column_that_is_neither_grouped_nor_aggregated(tmp_path, sql, fails, c
     assert alarms(report) == ({"fails new ungrouped_column"} if fails else set())
 
 
+def test_snowflake_may_group_by_a_tables_first_column(tmp_path):
+    edit = {"new": f"select id, count(*) as n from {ORDERS} group by $1"}
+    assert alarms(check(tmp_path, {"stg": STG}, edit, adapter="snowflake")) == set()
+
+
 def test_postgres_may_group_a_source_by_its_primary_key(tmp_path):
     edits = {
         "raw": f"select id, name from {CUSTOMERS} group by id",
@@ -183,3 +188,22 @@ def test_a_fixture_in_sql_must_hold_what_the_model_reads(tmp_path):
     report = check(tmp_path / "a", base, {"fct": fct.replace("id", "id, status")})
     assert alarms(report) == {"fails u unit_test_fixture"}
     assert alarms(check(tmp_path / "b", base, {"stg": STG.replace(" amount,", "")})) == set()
+
+
+def test_a_union_fits_a_table_only_until_that_takes_its_new_order(tmp_path):
+    union = "select * from {{ ref('wide') }} union all select {} from {{ ref('wide') }}"
+    base = {
+        "log": incremental(STG),
+        "wide": "select * from {{ ref('log') }}",
+        "listed": incremental(union.replace("{}", "id, status, amount, day")),
+        "starred": incremental(union.replace("{}", "*")),
+    }
+    edit = {"log": base["log"].replace("id, status, amount", "amount, status, id")}
+    expected = {"at_risk listed union_order", "diverges listed inherited_drift"}
+    assert alarms(check(tmp_path, base, edit)) == expected
+
+
+def test_a_number_cannot_be_added_to_a_timestamp(tmp_path):
+    base = {"stg": STG, "due": "select day + 30 as due from {{ ref('stg') }}"}
+    edit = {"stg": STG.replace("day", "cast(day as timestamp) as day")}
+    assert alarms(check(tmp_path, base, edit)) == {"fails due wrong_type"}

@@ -26,6 +26,7 @@ NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
     settings.columns_named_in_config,
     settings.refused_settings,
     settings.overwrites_table,
+    references.union_of_old_order,
     references.not_null_on_gaps,
     references.reads_abandoned_column,
     contracts.contract_violations,

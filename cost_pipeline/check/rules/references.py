@@ -198,6 +198,14 @@ def _inlined(context: Context, run: NodeRun) -> list[NodeRun]:
     return list(found.values())
 
 
+def union_of_old_order(context: Context, run: NodeRun) -> Iterator[Entry]:
+    if run.misaligned:
+        name = context.name(run.uid)
+        message = f"{name} unions a `*` by position, and a full refresh will reorder its columns."
+        fix = f"List the columns on each side of the union in {name}, before any full refresh."
+        yield from findings("union_order", "at_risk", run.new, run.misaligned, message, fix)
+
+
 def not_null_on_gaps(context: Context, run: NodeRun) -> Iterator[Entry]:
     test = run.new
     parent = context.runs.get(test.parents[0]) if test.test_name == "not_null" else None
