@@ -88,7 +88,7 @@ class Trial:
     def __init__(self, folder):
         self.folder = folder
         write(folder / "exports", **days_of_history(range(DAYS)), prices=[price(0.5)])
-        write(folder, manifest=manifest("shop", "duckdb", *NODES))
+        write(folder, manifest=manifest("outlet", "duckdb", *NODES))
         home = _old_home(folder / "undisturbed")
         self.seconds, self.baselines = {}, {}
         for step in STEPS:
