@@ -19,8 +19,8 @@ from cost_pipeline.store.sources import TABLES
 _KEY = ", ".join(TABLES["bigquery_billing"].key)
 _PRODUCT = "project_id, location, sku_description, currency"
 _CHARGE = f"{_PRODUCT}, is_detailed"
-_MANY_HOURS, _MANY_DAYS = 10, 3
-"""So many that point the same way are no coincidence."""
+_FEW, _MANY = 3, 10
+"""So many hours or days that point the same way are no coincidence."""
 _REPLACED = "load_id in (from replaced_bill)"
 
 
@@ -150,39 +150,54 @@ _RETOLD = f"""
             {_agrees("cost")} and {_agrees("quantity")}
                 and (new.cost, new.quantity, old.cost, old.quantity) != (0, 0, 0, 0)
                 and (new.invoice != old.invoice) is not true as agrees,
-            new.lines != old.lines as is_split,
-            new.exported = old.exported as is_same_batch,
+            new.lines != old.lines as is_split, sign(new.cost - old.cost) as larger,
+            new.cost_place != old.cost_place or new.quantity_place != old.quantity_place
+                as is_rounded,
             abs(epoch(new.exported - old.exported)) <= 60
                 or {is_rounded_time("new.exported", "old.exported")}
-                or {is_rounded_time("old.exported", "new.exported")} as is_near_batch
+                or {is_rounded_time("old.exported", "new.exported")} as is_same_batch,
+            list_has_any(old.loads, (
+                select list(distinct load_id) from sides where is_new and is_old
+            )) is true as shares_rows
         from (from sums where is_new) as new
         join (from sums where not is_new) as old using (charge, hour)
+        -- Other batches of a table that both sides read are late charges, and so are late credits.
         where new.part is not distinct from old.part
+            and (is_same_batch or (new.cost != 0 and old.cost != 0 and not shares_rows))
+    ), retold_hours as (
+        select hour, by_day from pairs join (
+            select hour, by_day, count(distinct charge) as charges from lone
+            where cost != 0 group by all
+        ) using (hour, by_day)
+        where agrees and not is_part group by hour, by_day, charges having 2 * count(*) > charges
     ), verdicts as (
-        select is_part, by_day, 2 * count(*) filter (agrees) >= count(*) as most_agree,
-            count(distinct hour) filter (agrees) >= {_MANY_HOURS} as many_agree,
-            -- Two exports of one table that share rows cannot differ on a batch that both have.
-            count(distinct hour) filter (is_same_batch) >= {_MANY_HOURS}
-                and (select count(*) from sides where is_new and is_old) >= {_MANY_HOURS}
-                as batches_differ
-        from pairs group by is_part, by_day
+        select is_part, by_day, is_same_batch,
+            2 * count(*) filter (agrees) >= count(*) as most_agree,
+            count(distinct hour) filter (agrees and is_split) >= {_FEW} as some_are_split,
+            count(distinct hour) filter (shares_rows) >= {_MANY}
+                and abs(avg(larger)) > 0.9 as one_holds_the_other
+        from pairs group by all
     )
-    select loads, sku_description, hour from pairs join verdicts using (is_part, by_day)
-    where (agrees and most_agree and many_agree)
-        or (is_part and agrees and (is_same_batch or (most_agree and (is_split or is_near_batch))))
-        or (is_part and is_same_batch and batches_differ)
+    select loads, sku_description, hour
+    from pairs join verdicts using (is_part, by_day, is_same_batch)
+    where (is_same_batch and is_part
+            and (one_holds_the_other or (agrees and (most_agree or is_rounded))))
+        -- A late charge can repeat an amount, but not in parts, nor for most of many hours' bill.
+        or (agrees and most_agree
+            and (some_are_split or (select count(*) from retold_hours) >= {_MANY}))
 """
 
-# Part of a copy whose times are cut to dates, which no sum gives away.
+# Part of a copy whose times are cut to dates, which no sum gives away. A real charge can begin at
+# midnight, but is not exported at midnight too.
 _UNTIMED = f"""
     with untimed as (
         select is_new from sides where is_new != is_old
-        group by is_new having bool_and(usage_start_time = day)
+        group by is_new having bool_and(usage_start_time = day and export_time = export_time::date)
     )
     select list(distinct load_id) filter (is_old) as loads, sku_description, day as hour
     from sides where is_new != is_old and (select count(*) from untimed) = 1
     group by {_PRODUCT}, day having bool_or(is_new) and bool_or(is_old)
-    qualify count(distinct day) over () >= {_MANY_DAYS}
+    qualify count(distinct day) over () >= {_FEW}
 """
 
 # A copy in another time zone: amounts that each side has once, all the same hours apart.

@@ -105,8 +105,8 @@ def _doubled(name: str, other: str | None, clash: bill_copies.Clash) -> InputErr
         f"{name} and {other or 'the stored bill'} hold the same charges in different rows, such as "
         f"{clash.sku!r} at {clash.hour:%Y-%m-%d %H:%M} UTC, so the bill would count twice. One is "
         "a copy with rounded amounts or times, or the detailed export without its `resource`.",
-        "Use only the original, or export the detailed table with `resource.name`."
-        + ("" if other else stored),
+        "Use only the original, or export the detailed table with `resource.name`. If both are "
+        "real charges, export all their days as one file." + ("" if other else stored),
     )
 
 

@@ -15,10 +15,11 @@ def outdated_rows(
     then the later load. Of equal rows the stored one stays, so a repeated load changes nothing.
     """
     key = ", ".join((*table.key, "occurrence") if table.repeats else table.key)
-    # A price's key holds a time that a copy may have rounded, and the table is small.
-    is_loose = table.lasts and not table.anchor
-    times = {column.name for column in table.columns if is_loose and column.kind is Kind.TIMESTAMP}
-    identity = ", ".join(name for name in key.split(", ") if name not in times)
+    # The key of a state holds a time that a copy may have rounded. Prices are few enough to be
+    # compared at any distance; events are compared within their minute.
+    times = {c.name for c in table.columns if table.lasts and c.kind is Kind.TIMESTAMP}
+    loose = f"date_trunc('minute', {table.anchor})" if table.anchor else "null"
+    identity = ", ".join(loose if name in times else name for name in key.split(", "))
     names = [column.name for column in table.columns]
     near = "true"
     if earliest and latest:

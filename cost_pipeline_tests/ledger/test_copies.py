@@ -11,7 +11,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.warehouses.files import FilesHistory
 from cost_pipeline.warehouses.history import Window
-from cost_pipeline_tests.ledger.rows import bill, job, price, statement, usage, write
+from cost_pipeline_tests.ledger.rows import bill, event, job, price, statement, usage, write
 
 START = datetime.fromisoformat("2026-03-02 00:00")
 NOON = "2026-03-02 12:00"
@@ -164,6 +164,44 @@ def test_late_charges_of_the_same_amount_all_count(ledger, tmp_path):
     assert ask(ledger) == total([*first, *again, *once_more])
 
 
+def late(rows, share=1, **changes):
+    scaled = amounts(lambda x: round(x * share, 6))
+    return [new | {"export_time": "2026-03-09 01:02"} | changes for r in rows for new in scaled(r)]
+
+
+MIDNIGHTS = [row for row in BILL if "00:00:00" in row["usage_start_time"]]
+STORAGE = BILL[::4]
+# Rows of one batch can differ only in columns that are not kept, such as tags.
+CHANCE = random.Random(4)
+ALIKE = [late([r], CHANCE.uniform(0.9, 1), export_time=r["export_time"])[0] for r in BILL * 2]
+CHANCE.shuffle(ALIKE)
+LATER = {
+    "credits": (BILL, late(STORAGE, 0, credits=[{"amount": -0.001}]), 0),
+    "corrections at midnight": (BILL, late(MIDNIGHTS, -0.5), 0),
+    "one product's charges again": (BILL, late(STORAGE), 0),
+    "a charge again in halves": (BILL, late(BILL[1:2] * 2, 0.5), 0),
+    "every charge again, after an overlap": (BILL, BILL[-5:] + late(BILL), 5),
+    "other rows of the same batches": (ALIKE[:240], ALIKE[240:], 0),
+    "the same, with an overlap": (ALIKE[:300], ALIKE[200:], 100),
+}
+
+
+@pytest.mark.parametrize("name", LATER)
+def test_a_second_export_of_real_charges_is_no_copy(name, ledger, tmp_path):
+    first, second, overlap = LATER[name]
+    ledger.load_files(write(tmp_path, first=first, second=second))
+    assert float(ask(ledger)) == pytest.approx(float(total(first + second[overlap:])), abs=1e-6)
+
+
+def test_a_refused_repeat_of_the_whole_bill_counts_once_it_is_exported_with_it(ledger, tmp_path):
+    first, again, both = write(tmp_path, first=BILL, again=late(BILL), both=BILL + late(BILL))
+    ledger.load_files([first])
+    with pytest.raises(InputError, match="export all their days as one file"):
+        ledger.load_files([again])
+    ledger.load_files([both])
+    assert ask(ledger) == total(BILL + late(BILL))
+
+
 def test_equal_rows_in_the_shards_of_one_export_all_count(ledger, tmp_path):
     row = bill(NOON, 1)
     shards = write(tmp_path, **{"bill-000000000000": [row] * 2, "bill-000000000001": [row]})
@@ -178,12 +216,14 @@ EXACT = {
     "usage": [usage(NOON, "4.1004", workspace_id="4062599694298316")],
     "prices": [price("0.074", since="2026-01-05 14:00")],
     "queries": [statement("1", NOON, 1, update_time="2026-03-02 12:00:59.7")],
+    "events": [event("2026-03-02 12:00:41.5", 1)],
 }
 ROUGH = {
     "jobs": [job("1", "2026-03-02 12:00:42", total_bytes_billed="1.09951E+12")],
     "usage": [usage(NOON, "4.1", workspace_id="4062599694298310")],
     "prices": [price("0.07", since="2026-01-05")],
     "queries": [statement("1", NOON, 1, update_time="2026-03-02 12:01:00")],
+    "events": [event(NOON, 1)],
 }
 
 
@@ -197,6 +237,7 @@ def test_a_row_with_a_key_outlives_its_rounded_copy(step, ledger, tmp_path):
         ("workspace_id", "databricks_usage", "4062599694298316"),
         ("effective_list_price", "databricks_prices", Decimal("0.074")),
         ("millisecond(update_time)", "databricks_queries", 59_700),
+        ("millisecond(event_time)", "databricks_warehouse_events", 41_500),
     ):
         assert ask(ledger, f"select list({column}) from raw.{table}") == [exact]
 
