@@ -126,7 +126,8 @@ def _nested(column: Column, text: str) -> str:
                 try(map_from_entries(from_json({text}, '{json.dumps(_PAIRS)}'))),
                 {_from_json(text, "MAP(VARCHAR, VARCHAR)")})"""
         case Kind.RELATION:
-            one = f"list_transform([{_from_json(text, _RELATION)}], lambda t: {name.format('t')})"
+            named = f"lambda t: if(t is null, null, {name.format('t')})"
+            one = f"list_transform([{_from_json(text, _RELATION)}], {named})"
             return f"if(starts_with({text}, '{{'), {one}[1], nullif({text}, 'null'))"
         case _:
             return f"list_transform({_from_json(text, [_RELATION])}, lambda t: {name.format('t')})"

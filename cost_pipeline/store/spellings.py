@@ -1,4 +1,4 @@
-"""Respells numbers and times that a spreadsheet or a locale wrote, so that they load as usual.
+"""Respells what a spreadsheet, a locale or a data frame wrote, so that it loads as usual.
 
 Only a file that failed to load comes here. The whole file decides what `1,234` and `03/02/2026`
 mean, and where it does not tell, they are refused.
@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from cost_pipeline.store.conversions import refusal
 from cost_pipeline.store.database import Connection
+from cost_pipeline.store.python_literals import as_json
 from cost_pipeline.store.scans import Field, Scan, normal_name
 from cost_pipeline.store.source_table import Kind, SourceTable
 
@@ -47,6 +48,9 @@ def respelled(connection: Connection, table: SourceTable, scan: Scan) -> Scan:
             texts[field] = _number(field, texts[field], mark)
         elif kind in _TIMES:
             texts[field] = _time(field, texts[field], order)
+    nested = {c.path.partition(".")[0] for c in table.columns if c.is_nested or "." in c.path}
+    for field in (field for field in scan.fields if normal_name(field.name) in nested):
+        texts[field] = as_json(connection, texts.get(field, field.sql))
     return replace(scan, respelled=texts)
 
 

@@ -7,6 +7,8 @@ import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 from cost_pipeline.errors import InputError
@@ -16,7 +18,7 @@ from cost_pipeline.store.exports import open_export
 from cost_pipeline.store.ledger import MIGRATIONS
 from cost_pipeline.warehouses.files import FilesHistory
 from cost_pipeline.warehouses.history import Window
-from cost_pipeline_tests.ledger.rows import job, statement, usage
+from cost_pipeline_tests.ledger.rows import bill, job, statement, usage
 from cost_pipeline_tests.ledger.test_loading import NOON, as_csv, as_lines
 
 
@@ -93,6 +95,27 @@ def test_the_whole_file_tells_the_order_of_day_and_month(written, read):
     assert read(ends(*written), "end_time") == meant
 
 
+TABLE = {"project_id": "p", "dataset_id": "d", "table_id": "t"}
+LABELS = {"team": 'it\'s "ours"', "note": "} {"}
+NESTED = {
+    "jobs": [job("1", NOON, labels=LABELS, destination_table=TABLE, referenced_tables=[TABLE] * 2)],
+    "only a struct": [job("1", NOON, destination_table=TABLE)],
+    "bill": [bill(NOON, 5, 1, credit=-1) | {"project": {"id": "p", "labels": [{"key": None}]}}],
+}
+FRAMES = {
+    "of records": pd.DataFrame,
+    "flattened": pd.json_normalize,
+    "from a client library": lambda rows: pa.Table.from_pylist(rows).to_pandas(),
+}
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize("table", NESTED)
+def test_nested_values_as_pandas_writes_them(table, frame, read):
+    rows, whole = NESTED[table], "struct_pack(*columns(lambda c: c != 'has_reservation_column'))"
+    assert read(FRAMES[frame](rows).to_csv().encode(), whole) == read(as_lines(rows), whole)
+
+
 @pytest.mark.parametrize("content", [b"\r\n", b"[]", gzip.compress(b"")])
 def test_an_export_of_no_rows_is_no_fault(content, tmp_path):
     (tmp_path / "export").write_bytes(content)
@@ -112,6 +135,7 @@ REFUSED = {
     "either way round": ends("13/2/2026", "2/13/2026"),
     "`record_id` holds '1.23457E+15'": as_csv([usage(NOON, 1, record_id="1.23457E+15")]),
     "`workspace_id` holds '4E+15'": as_csv([usage(NOON, 1, workspace_id="4E+15")]),
+    "`destination_table` holds": as_csv([job("1", NOON, destination_table="{'table_id': t")]),
     "a zip archive or an Excel workbook": zipped(),
     "an Avro file": b"Obj\x01\x04",
     "truncated or damaged": gzip.compress(CSV)[:-4],
