@@ -119,6 +119,7 @@ class Ledger:
                     covered = window or _days_of(result)
                     source_status.record(connection, TABLES[result.table], origin, scope, covered)
                 for project in projects:
+                    nodes.refuse_namesake(connection, project)
                     nodes.register(connection, project)
             source_status.publish(connection, self.home)
         return results

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from cost_pipeline.manifest.namesakes import refuse_unrelated
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.store.changes import mark_days, mark_stale
 from cost_pipeline.store.database import Connection, has_table
@@ -51,6 +52,13 @@ def register(connection: Connection, project: Project) -> None:
     if connection.execute("from raw.dbt_nodes except from earlier limit 1").fetchall():
         mark_stale(connection)
         _mark_days_that_name_changed_nodes(connection)
+
+
+def refuse_namesake(connection: Connection, project: Project) -> None:
+    """It would retire the other project's nodes, whose tables would then look abandoned."""
+    known = connection.execute("select node from raw.dbt_nodes where project = ?", [project.name])
+    if_same = "import a manifest from between the two first, or `cost-pipeline push` this one"
+    refuse_unrelated(project, (node for (node,) in known.fetchall()), if_same)
 
 
 def _is_newest(connection: Connection, project: Project) -> bool:

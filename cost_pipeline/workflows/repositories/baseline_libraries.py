@@ -9,6 +9,7 @@ from urllib.parse import quote
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import baseline_artifact
 from cost_pipeline.forges.protocol import Forge
+from cost_pipeline.manifest.namesakes import RENAME, refuse_unrelated
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.store.baseline_files import (
     BASELINE_FILE,
@@ -24,8 +25,6 @@ from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 from cost_pipeline.workflows.repositories.provenance import fetch_artifact
 
 _ARTIFACT_LOOKUPS = 25
-_FEWEST_MODELS_TO_TELL = 4
-_LEAST_SHARED = 0.25
 
 
 class Found(NamedTuple):
@@ -38,7 +37,7 @@ def name_taken(holder: Merge) -> InputError:
     """Baselines, open items and the ledger's nodes all go by the project's name."""
     return InputError(
         f"The dbt project in `{holder.place}` is also named `{holder.project}`.",
-        "Give each project a `name` of its own in dbt_project.yml.",
+        RENAME,
     )
 
 
@@ -49,23 +48,10 @@ def refuse_namesake(
     stored = state.merges(project=project.name)
     if not stored or (scope and scope.holds(commit, stored[-1].commit)):
         return
-    ours, theirs = map(_own_models, (project, state.baseline(project.name, stored[-1].commit)))
-    smaller = min(len(ours), len(theirs))
-    if smaller >= _FEWEST_MODELS_TO_TELL and len(ours & theirs) < smaller * _LEAST_SHARED:
-        raise InputError(
-            f"The store holds another dbt project named `{project.name}`: its baseline at "
-            f"{stored[-1].commit[:12]} shares {len(ours & theirs)} of these {len(ours)} models.",
-            "Give each project a `name` of its own in dbt_project.yml. If it is the same project, "
-            "push from a clone whose history holds that commit.",
-        )
-
-
-def _own_models(project: Project | None) -> set[str]:
-    return (
-        {uid for uid in project.nodes if uid.startswith(f"model.{project.name}.")}
-        if project
-        else set()
-    )
+    last = stored[-1].commit
+    if baseline := state.baseline(project.name, last):
+        if_same = f"push from a clone whose history holds {last[:12]}"
+        refuse_unrelated(project, baseline.nodes, if_same)
 
 
 class Library(Protocol):
