@@ -137,3 +137,11 @@ def test_a_catalog_that_gives_a_column_two_types_does_not_block(tmp_path):
     edit["+fct"] = {"columns": {"amount": {"data_type": "double"}}}
     report = check(tmp_path / "b", {"fct": sql}, edit, catalog=catalog)
     assert alarms(report) == {"unchecked fct unknown_type"}
+
+
+def test_a_doubt_about_an_ephemeral_model_names_the_model_that_would_fail(tmp_path):
+    part = config(materialized="ephemeral") + "select doubled from {{ ref('stg') }}"
+    base = {"stg": STG, "part": part, "fct": "select * from {{ ref('part') }}"}
+    base["+fct"] = {"compiled_code": "select * from __dbt__cte__part"}
+    edit = {"part": part.replace("{{ ref('stg') }}", ORDERS)}
+    assert "unchecked fct unknown_columns" in alarms(check(tmp_path, base, edit, catalog={}))

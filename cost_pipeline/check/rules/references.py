@@ -18,6 +18,7 @@ from cost_pipeline.check.rules.context import (
 )
 from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.check.statements import SIDES
+from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.sql.shapes import Fault
 
 _ALIAS = re.compile(r"""\bas\s+["`]?(\w+)""")
@@ -143,7 +144,7 @@ def reads_unknown_table(context: Context, run: NodeRun) -> Iterator[Entry]:
         if shape.is_open and run.diff and (unseen or is_newly_starred):
             what = listed(unseen) or "the same columns"
             message = f"Only a catalog can tell whether {context.name(uid)} has {what}."
-            yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
+            yield from _may_lack(context, run, message)
 
 
 def reads_picked_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
@@ -183,7 +184,16 @@ def reads_name_made_elsewhere(context: Context, run: NodeRun) -> Iterator[Entry]
         is_old_parent = uid in run.old.parents
         if (is_old_parent and key in doubted) or (run.diff and has_moved(key, run)):
             message = f"Only a catalog can tell whether {context.name(uid)} has {quoted(key)}."
-            yield from unchecked(run.uid, run.own_cause, "unknown_columns", message)
+            yield from _may_lack(context, run, message)
+
+
+def _may_lack(context: Context, run: NodeRun, message: str) -> Iterator[Entry]:
+    """What would fail is the node, or those that inline it."""
+    nodes, children = context.comparison.head.nodes, context.comparison.graph.children
+    inliners = reachable([run.uid], lambda uid: children(uid) if nodes[uid].is_ephemeral else ())
+    for uid in sorted({run.uid, *inliners}):
+        if nodes[uid].resource_type != "analysis":
+            yield from unchecked(uid, run.own_cause, "unknown_columns", message)
 
 
 def _inlined(context: Context, run: NodeRun) -> list[NodeRun]:
