@@ -28,6 +28,8 @@ _ABOUT_INPUT = (
     *(duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException),
     duckdb.Error,  # The Parquet reader's complaints have no class of their own.
 )
+_LONG_ROW = re.compile(r"(?i)maximum.(line|object).size|Parallel CSV Reader")
+"""The second is how DuckDB gives up on a line that spans several of its buffers."""
 _OTHER_ARTIFACT = re.compile(r"schemas\.getdbt\.com/dbt/(?!manifest)")
 
 
@@ -163,16 +165,16 @@ def _explained(name: str, file: Path) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        if type(error) not in _ABOUT_INPUT:
-            raise
         message = str(error)
+        if type(error) not in _ABOUT_INPUT and not _LONG_ROW.search(message):
+            raise
         if BAD_VALUE in message:
             fault = message.partition(BAD_VALUE)[2].splitlines()[0]
             raise _BadValueError(f"In {name}, {fault}.", EXPORT_AGAIN) from None
         about_input = file.name in message or "gzip" in message.lower()
         if isinstance(error, duckdb.IOException) and not about_input:
             raise
-        is_past_mending = re.search(r"(?i)maximum.(line|object).size|Found: (?!1\b)", message)
+        is_past_mending = _LONG_ROW.search(message) or re.search(r"Found: (?!1\b)", message)
         is_untidy = re.search(r"CSV|(?i:invalid (unicode|UTF-8))", message)
         kind = _UntidyError if is_untidy and not is_past_mending else InputError
         raise kind(f"{name} {_damage(message)}.", EXPORT_AGAIN) from None
@@ -183,7 +185,7 @@ def _damage(message: str) -> str:
     place = f" near row {line[1]}" if line else ""
     if "Invalid unicode" in message or "invalid UTF-8" in message:
         return f"is not UTF-8 text{place}"
-    if re.search("maximum.(line|object).size", message, re.IGNORECASE):
+    if _LONG_ROW.search(message):
         return f"has a row over 16 MiB{place}"
     if widths := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         return f"is truncated or damaged{place}, which has {widths[2]} of {widths[1]} fields"

@@ -72,6 +72,10 @@ def test_a_manifest(kind, folder):
 
 EXPORTS = {
     "long CSV line": (lambda: bomb(JOBS, b"x"), "row over 16 MiB"),
+    "long line among others": (
+        lambda: JOBS * 999 + b"x" * 96 * MIB + b"\r\n" + JOBS,
+        "row over 16",
+    ),
     "long header": (lambda: JOBS.replace(b"\r", b",x" * MIB, 1), "header over 64 KiB"),
     "padded with zeros": (lambda: JOBS * 999 + bytes(40 * MIB), "row over 16 MiB"),
     "long JSON row": (lambda: bomb(b'{"job_id": "', b"x"), "row over 16 MiB"),
