@@ -106,8 +106,8 @@ def _expanded(comparison: Comparison, side: Side, node: Node, code: str) -> str:
         if isinstance(part, ast.List | ast.Tuple):
             return [value(element) for element in part.elts]
         if isinstance(part, ast.Name):
-            name = part.id
-            return _CONSTANTS[name] if name in _CONSTANTS else value(_parsed(variables[name]))
+            word = part.id
+            return _CONSTANTS[word] if word in _CONSTANTS else value(_parsed(variables[word]))
         if not isinstance(part, ast.Call):
             return ast.literal_eval(part)
         parent = comparison.statements.parent_called(node, ast.unparse(part))

@@ -156,7 +156,7 @@ class Reader:
         nodes = self._comparison.base.nodes.values() if node.version else ()
         older = [n for n in nodes if n.version and (n.package, n.name) == (node.package, node.name)]
         latest = max(older, key=lambda n: (len(n.label), n.label), default=None)
-        return latest and self._comparison.bound("base", latest.unique_id)
+        return self._comparison.bound("base", latest.unique_id) if latest else None
 
     def _incremental_form(self, side: Side, node: Node, forms: Forms, this: Shape) -> list[Bound]:
         if not (forms.full and forms.incremental) or forms.full == forms.incremental:

@@ -63,6 +63,8 @@ def is_refused(op: str, detail: str, operands: Sequence[str], dialect: str) -> b
         return "text" in kinds or (is_moment and "number" in kinds)
     if op in _ON_TEXT:
         return kinds[0] in ("number", "time")
+    if op == "TimeToStr" and dialect == "duckdb":
+        return kinds[0] == "text" and "time" not in kinds
     if op in _ON_TIMES:
         return "text" in kinds[:2] and "time" not in kinds
     if op == "Union":

@@ -69,6 +69,8 @@ class Projection:
         renamed = {
             item.value.path[-1]: item.name for item in star.rename if type(item.value) is tree.Ref
         }
+        if renamed and self.dialect == "duckdb":
+            renamed = self._without_absent(renamed, entries)
         edited = {key: self._edited(key, entries) for key in (*star.exclude, *replaced, *renamed)}
         start = len(self.columns)
         for entry in entries:
@@ -160,6 +162,15 @@ class Projection:
                     next(n for n in names if n.lower() not in seen)
                 )
             seen.add(self.columns[position].key)
+
+    def _without_absent(self, renamed: dict[str, str], entries: list[Entry]) -> dict[str, str]:
+        """DuckDB ignores a RENAME of a column that is not there, so the new name is not either."""
+        present = {k: name for k, name in renamed.items() if any(e.shape.find(k) for e in entries)}
+        for entry in entries:
+            for key in renamed.keys() - present.keys() & entry.shape.ghosts.keys():
+                name = renamed[key]
+                self.ghosts[name.lower()] = entry.seen(entry.shape.ghosts[key]).named(name)
+        return present
 
     def _edited(self, key: str, entries: list[Entry]) -> Field:
         """A column that a modifier names. Databricks can leave out a struct's field as well."""

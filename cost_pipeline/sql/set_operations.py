@@ -51,8 +51,8 @@ def combine(
     for fields in lined_up:
         named = next(field for field in fields if field is not _ABSENT)
         values = [field.value for field in fields]
-        is_alike = len(set(values)) == 1
-        value = hash(tuple(values[:1] if is_alike else order(zip(tags, values, strict=True))))
+        tagged = order([hash(pair) for pair in zip(tags, values, strict=True)])
+        value = hash(tuple(values[:1] if len(set(values)) == 1 else tagged))
         kinds = [field.type for field in fields]
         if (
             not mismatch

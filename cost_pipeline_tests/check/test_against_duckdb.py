@@ -29,6 +29,7 @@ FORMS = (
     "stddev({}) over (); count_if({} is null) over (); percent_rank() over (order by {}); "
     "week({}); last_day({}); strpos({}, 'a'); approx_count_distinct({}) over (); pow({}, 2); "
     "sum({}) over () * 3; sum({}) over () + 0.125; "
+    "strftime({}, '%Y'); "
     "extract(month from {}); date_part('hour', {}); epoch({}); date({}); if({} is null, {}, null)"
 ).split("; ")
 
@@ -71,7 +72,8 @@ def random_query(rng, depth=2):
         form, name = rng.choice(FORMS), f"c{depth}{index}"
         items.append(f"{form.format(*rng.choices(names, k=3))} as {name}")
         made.append(name)
-    star = rng.choice([None, "a.*", f"a.* exclude ({rng.choice(names)})"])
+    edits = f"exclude ({rng.choice(names)})", f"rename ({rng.choice(names)} as r{depth})"
+    star = rng.choice([None, "a.*", *(f"a.* {edit}" for edit in edits)])
     tail = rest.format(rng.choice(names))
     body = f"select {', '.join(filter(None, [star, *items]))} from"
     sql = rng.choice([f"with a as ({inner}) {body} a{tail}", f"{body} ({inner}) as a{tail}"])
