@@ -65,6 +65,28 @@ def find_clashes(connection: Connection, load_id: int, *, is_live: bool) -> list
     return [Clash(*row) for row in found]
 
 
+def refuse_joined(connection: Connection, load_id: int, name: str) -> None:
+    """Real rows can be equal, but not every row of many hours or batches in a row."""
+    for time in ("usage_start_time", "export_time"):
+        found = connection.execute(f"""
+            with times as (
+                select {time}, min(sku_description) != max(sku_description) as is_mixed,
+                    count_if(occurrence = 1) = count_if(occurrence = 2) as is_doubled
+                from raw.bigquery_billing where load_id = {load_id} group by all
+            ), runs as (
+                select *, count_if(not is_doubled) over (order by {time}) as run from times
+            )
+            select min({time}), max({time}) from runs where is_doubled
+            group by run having count_if(is_mixed) >= {_MANY} order by all
+        """).fetchone()
+        if found:
+            raise InputError(
+                f"{name} repeats every row whose `{time}` is from {found[0]:%Y-%m-%d %H:%M} to "
+                f"{found[1]:%Y-%m-%d %H:%M} UTC, so the bill would count twice.",
+                "If it joins overlapping exports, import them as separate files.",
+            )
+
+
 def plan_replacement(connection: Connection, clash: Clash, name: str) -> None:
     """Mark a stored load for deletion, unless the new rows leave out some of its days."""
     [(first, last, missing)] = connection.execute(f"""
@@ -174,8 +196,8 @@ _RETOLD = f"""
         select is_part, by_day, is_same_batch,
             2 * count(*) filter (agrees) >= count(*) as most_agree,
             count(distinct hour) filter (agrees and is_split) >= {_FEW} as some_are_split,
-            count(distinct hour) filter (shares_rows) >= {_MANY}
-                and abs(avg(larger)) > 0.9 as one_holds_the_other
+            count(distinct hour) filter (shares_rows or (agrees and is_split)) >= {_MANY}
+                and abs(avg(larger) filter (not agrees)) > 0.9 as one_holds_the_other
         from pairs group by all
     )
     select loads, sku_description, hour

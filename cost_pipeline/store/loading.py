@@ -66,7 +66,9 @@ def insert(
     names = dict(enumerate(bills, start=first_id))
     for load_id, name in names.items():
         _insert_shards(connection, bills[name], scratch, load_id)
-        for clash in bill_copies.find_clashes(connection, load_id, is_live=bills[name][0].is_live):
+        if not (is_live := bills[name][0].is_live):
+            bill_copies.refuse_joined(connection, load_id, name)
+        for clash in bill_copies.find_clashes(connection, load_id, is_live=is_live):
             if clash.load_id >= first_id or not replace_bill:
                 raise _doubled(name, names.get(clash.load_id), clash)
             bill_copies.plan_replacement(connection, clash, name)

@@ -114,6 +114,12 @@ def test_part_of_a_copy_is_refused(name, size, ledger, tmp_path):
         ledger.load_files(write(tmp_path, original=BILL, part=part))
 
 
+def test_a_sample_of_the_detailed_export_is_refused_though_it_shares_no_row(ledger, tmp_path):
+    analysis = [row for row in copy_of(BILL, "detailed") if row["labels"]]
+    with pytest.raises(InputError, match=TWICE):
+        ledger.load_files(write(tmp_path, bill=BILL, part=random.Random(2).sample(analysis, 350)))
+
+
 def test_the_standard_export_cut_to_dates_is_refused_beside_the_detailed_one(ledger, tmp_path):
     detailed = [row | {"resource": {"name": "job"}} for row in BILL]
     with pytest.raises(InputError, match=TWICE):
@@ -200,6 +206,15 @@ def test_a_refused_repeat_of_the_whole_bill_counts_once_it_is_exported_with_it(l
         ledger.load_files([again])
     ledger.load_files([both])
     assert ask(ledger) == total(BILL + late(BILL))
+
+
+def test_overlapping_exports_in_one_file_are_refused_but_equal_charges_are_not(ledger, tmp_path):
+    repeated = BILL + STORAGE + SHUFFLED[:60]
+    for rows in (BILL, BY_EXPORT):
+        with pytest.raises(InputError, match=f"repeats every row.*{TWICE}"):
+            ledger.load_files(write(tmp_path, joined=rows[:160] + rows[100:]))
+    ledger.load_files(write(tmp_path, real=repeated))
+    assert ask(ledger) == total(repeated)
 
 
 def test_equal_rows_in_the_shards_of_one_export_all_count(ledger, tmp_path):
