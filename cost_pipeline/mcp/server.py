@@ -17,6 +17,7 @@ from cost_pipeline.settings import load_settings
 from cost_pipeline.workflows.check import check_artifacts
 from cost_pipeline.workflows.column_impact import impact_of
 from cost_pipeline.workflows.insights.node_cost import node_spend
+from cost_pipeline.workflows.saved_state import last_saved
 
 _INSTRUCTIONS = (
     "Says what a dbt change will break and cost. Only the verdict `safe` is a pass. An error "
@@ -101,7 +102,7 @@ def node_cost(
     currency: Annotated[str | None, Field(description="If the bills are in several.")] = None,
 ) -> CallToolResult:
     """What a model, snapshot or test has cost on the bill, by target, with its tests beside it."""
-    return _answer(node_spend(load_settings(), node, days, currency))
+    return _answer(node_spend(last_saved(load_settings()), node, days, currency))
 
 
 def _answer(result: object, *, is_error: bool = False) -> CallToolResult:

@@ -33,10 +33,14 @@ def has_store(home: Path) -> bool:
     return any(database.path.exists() for database in _databases(home))
 
 
-def backup(home: Path, file: Path) -> None:
-    """Each database is copied under its lock, so a backup may run beside anything else."""
+def require_store(home: Path) -> None:
     if not has_store(home):
         raise StoreError(f"There is no store in {home}.", "Check COST_PIPELINE_HOME.")
+
+
+def backup(home: Path, file: Path) -> None:
+    """Each database is copied under its lock, so a backup may run beside anything else."""
+    require_store(home)
     if file.exists() and not _is_backup(file):
         raise InputError(f"{file} exists and is not a backup.", "Name a new file.")
     with replacing(file) as draft:

@@ -76,6 +76,12 @@ class Bucket:
             with suppress(StoreError), self._explained():
                 self._create(self._number + 1, replace(self._record, held_until=None))
 
+    def peek(self) -> str | None:
+        """The current snapshot's name, which `fetch` then gets with no lease."""
+        with self._explained():
+            self._number, self._record = self._newest()
+        return next(iter(self._record.snapshots), None)
+
     def fetch(self, file: Path) -> bool:
         """Download the current snapshot; False if nothing was ever saved."""
         if snapshots := self._record.snapshots:

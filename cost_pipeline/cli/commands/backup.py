@@ -12,6 +12,7 @@ def command(
     """Save the ledger, baselines and check history in one archive, while other commands run."""
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.backup import backup
+    from cost_pipeline.workflows.saved_state import last_saved
 
-    backup(load_settings().home, file)
+    backup(last_saved(load_settings()).home, file)
     print(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB). It is as private as your SQL.")

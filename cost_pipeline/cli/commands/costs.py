@@ -35,6 +35,7 @@ def command(
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.costs import read_costs
     from cost_pipeline.store.marts import open_marts
+    from cost_pipeline.workflows.saved_state import last_saved
 
     filters: dict[str, str] = {}
     for condition in where or ():
@@ -44,7 +45,7 @@ def command(
                 f"Cannot use --where {condition}.", "Give each key once, as KEY=VALUE."
             )
         filters[key] = value
-    with open_marts(load_settings().home) as marts:
+    with open_marts(last_saved(load_settings()).home) as marts:
         costs = read_costs(marts, by, since, until, currency, filters)
 
     if format == "csv":

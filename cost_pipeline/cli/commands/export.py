@@ -12,8 +12,9 @@ def command(folder: Annotated[Path, typer.Argument(help="Where to write the file
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.marts import open_marts
     from cost_pipeline.store.parquet_export import export_marts
+    from cost_pipeline.workflows.saved_state import last_saved
 
-    with open_marts(load_settings().home) as marts:
+    with open_marts(last_saved(load_settings()).home) as marts:
         written = export_marts(marts, folder)
     rows = [(str(file), f"{count:,}") for file, count in written.items()]
     print(text_table([("File", "Rows"), *rows], numbers=(1,)))

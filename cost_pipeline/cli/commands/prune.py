@@ -10,6 +10,7 @@ from cost_pipeline.errors import InputError
 def command(before: Annotated[date, day_option("The first day to keep.")]) -> None:
     """Delete older bills, queries, merges and checks for good. Consider `backup` first."""
     from cost_pipeline.settings import load_settings
+    from cost_pipeline.store.backup import require_store
     from cost_pipeline.store.build import update_ledger
     from cost_pipeline.store.retention import forget
     from cost_pipeline.workflows.bucket_state import where_the_state_is
@@ -17,6 +18,7 @@ def command(before: Annotated[date, day_option("The first day to keep.")]) -> No
     if before > datetime.now(UTC).date():
         raise InputError(f"{before} is in the future.", "Give the first day to keep.")
     with where_the_state_is(load_settings()) as settings:
+        require_store(settings.home)
         deleted = forget(settings.home, before)
         if deleted:
             update_ledger(settings.home, settings.ledger)

@@ -28,6 +28,7 @@ def command(
     from cost_pipeline.render.insights.report_summary import headline, summary_line
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.insights.report import redraw_report, write_report
+    from cost_pipeline.workflows.saved_state import last_saved
 
     if from_json and (since or until):
         raise InputError(
@@ -36,7 +37,8 @@ def command(
     if from_json:
         written = redraw_report(from_json, out)
     else:
-        written = write_report(load_settings(), out, since=since, until=until)
+        settings = load_settings()
+        written = write_report(last_saved(settings), out or settings.home, since=since, until=until)
     result = {
         "html": str(written.html),
         "json": str(written.json),

@@ -15,7 +15,10 @@ def command(
     """Restore the store from a backup."""
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.backup import restore
+    from cost_pipeline.workflows.saved_state import refuse_saved_elsewhere
 
-    home = load_settings().home
+    settings = load_settings()
+    refuse_saved_elsewhere(settings)
+    home = settings.home
     aside = restore(home, file, replace=replace)
     print(f"Restored {home}." + (f" The earlier store is in {aside}." if aside else ""))

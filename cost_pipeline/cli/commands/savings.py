@@ -30,16 +30,18 @@ def command(
     from cost_pipeline.render.insights.savings import savings_text, what_if_text
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.insights.savings import find_savings, what_if
+    from cost_pipeline.workflows.saved_state import last_saved
 
     if drop is not None and slow is not None:
         raise InputError("--drop and --slow are two what-ifs.", "Give one of them.")
     if keep_every and slow is None:
         raise InputError("--keep-every needs a job.", "Name it with --slow.")
+    settings = last_saved(load_settings())
     job = drop if slow is None else slow
     if job is None:
-        report = find_savings(load_settings(), since=since, until=until)
+        report = find_savings(settings, since=since, until=until)
         show(format, report, savings_text(report, top))
     else:
         every = None if slow is None else keep_every or 2
-        replayed = what_if(load_settings(), job, keep_every=every, since=since, until=until)
+        replayed = what_if(settings, job, keep_every=every, since=since, until=until)
         show(format, replayed, what_if_text(replayed))

@@ -21,6 +21,7 @@ def command(
     from cost_pipeline.render.insights.why import why_text
     from cost_pipeline.settings import load_settings
     from cost_pipeline.workflows.insights.why import explain
+    from cost_pipeline.workflows.saved_state import last_saved
 
-    result = explain(load_settings(), node, since=since, until=until, days=days)
+    result = explain(last_saved(load_settings()), node, since=since, until=until, days=days)
     show(format, result, why_text(result))

@@ -1,0 +1,64 @@
+"""The store that a reading command sees: the home's, or a copy of the bucket's last snapshot."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cost_pipeline.errors import InputError
+from cost_pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from cost_pipeline.store.bucket import Bucket
+
+_COPIES = "bucket-copies"
+
+
+def last_saved(settings: Settings) -> Settings:
+    """It takes no lease, and downloads each snapshot once. An empty bucket stands for the home."""
+    if not (found := _current(settings)):
+        return settings
+    bucket, name = found
+    copy = settings.home / _COPIES / Path(name).stem
+    if not copy.exists():
+        _download(bucket, copy)
+    return replace(settings, home=copy)
+
+
+def refuse_saved_elsewhere(settings: Settings) -> None:
+    """For `restore`, whose store no command would use."""
+    if _current(settings):
+        raise InputError(
+            f"The store is in {settings.pipeline.state_url}, so a restored one would not be used.",
+            "Point `pipeline.state_url` at a new folder, which starts from the restored store.",
+        )
+
+
+def _current(settings: Settings) -> "tuple[Bucket, str] | None":
+    if not settings.pipeline.state_url:
+        return None
+    from cost_pipeline.store.bucket import Bucket
+
+    bucket = Bucket(settings.pipeline.state_url, timedelta(0))
+    return (bucket, name) if (name := bucket.peek()) else None
+
+
+def _download(bucket: "Bucket", copy: Path) -> None:
+    import filelock
+
+    from cost_pipeline.store.backup import restore
+
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(copy.parent.with_suffix(".lock")):
+        if copy.exists():
+            return
+        # The last copy stays, for a command that is still reading it.
+        for old in sorted(copy.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-1]:
+            shutil.rmtree(old)
+        with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
+            home, snapshot = Path(scratch, "home"), Path(scratch, "state.tgz")
+            bucket.fetch(snapshot)
+            restore(home, snapshot)
+            home.rename(copy)
