@@ -29,6 +29,7 @@ def _delete_history(connection: Connection, before: date) -> int:
         spans = f"select {first}::date as first_day, {last}::date as last_day, -count(*) as added"
         mark_days(connection, f"({spans} from {old} group by all)")
         deleted += connection.execute(f"delete from {old}").fetchall()[0][0]
+    _trim_running_statements(connection, before)
     connection.execute(
         """delete from raw.bigquery_storage where snapshot_date < ?
             and snapshot_date < (select max(snapshot_date) from raw.bigquery_storage)""",
@@ -37,3 +38,11 @@ def _delete_history(connection: Connection, before: date) -> int:
     if deleted:
         mark_stale(connection)
     return deleted
+
+
+def _trim_running_statements(connection: Connection, before: date) -> None:
+    """One that ran past that midnight would keep its first day in the ledger, with no bill."""
+    early = f"start_time < '{before}'"
+    spans = f"select start_time::date as first_day, '{before}'::date as last_day, 0 as added"
+    mark_days(connection, f"({spans} from raw.databricks_queries where {early})")
+    connection.execute(f"update raw.databricks_queries set start_time = '{before}' where {early}")

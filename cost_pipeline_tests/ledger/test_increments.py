@@ -15,7 +15,7 @@ from cost_pipeline.store.marts import open_marts, read_index
 from cost_pipeline.store.retention import forget
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, snapshot
-from cost_pipeline_tests.ledger.rows import bill, event, manifest, price, usage, write
+from cost_pipeline_tests.ledger.rows import bill, event, manifest, price, statement, usage, write
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +31,7 @@ def ledgers(tmp_path_factory):
         folder / "late",
         **days_of_history([14]),
         nodes=manifest("shop", "duckdb", *NODES),
+        past_midnight=[statement("late", "2026-02-28 23:55", 10)],
         late_event=[event("2026-02-28 03:03", 7)],
         prices=[price(0.7, since="2026-03-05 12:00")],
         retraction=[usage("2026-02-15 10:00", -3, kind="RETRACTION", ingestion_date="2026-03-09")],
@@ -81,6 +82,8 @@ def test_a_discount_reprices_every_day_and_pruning_keeps_later_days(ledgers, tmp
 
     with open_marts(home) as marts:
         now = {row.key: row for row in read_costs(marts, "platform").rows}
+        days = read_costs(marts, "day", where={"platform": "databricks"}).rows
+    assert min(str(row.key) for row in days) == "2026-03-01"
     before = {row.key: row for row in kept.rows}
     assert now["bigquery"].cost == before["bigquery"].cost
     assert now["databricks"].cost == before["databricks"].cost * Decimal("0.75")
