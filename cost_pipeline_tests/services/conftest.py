@@ -106,6 +106,8 @@ def imported(home, *folders):
 
 def source_rows(settings):
     """The API cannot tell an empty array from a missing one, which exports leave out."""
+    # Nor can JSON show a column that is always null.
+    compared = "columns(lambda name: name not in ('load_id', 'has_reservation_column'))"
     with Ledger(settings.home).connect() as connection:
         return {
             name: sorted(
@@ -113,7 +115,7 @@ def source_rows(settings):
                     str(value or "") if isinstance(value, list | dict | None) else str(value)
                     for value in row
                 )
-                for row in connection.sql(f"select * exclude (load_id) from raw.{name}").fetchall()
+                for row in connection.sql(f"select {compared} from raw.{name}").fetchall()
             )
             for name in TABLES
         }
