@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.manifest.project import Project
 
-_STALE_AFTER = timedelta(days=1)
+# No longer than a CI job takes. This morning's catalog predates this morning's change to a source.
+_STALE_AFTER = timedelta(minutes=30)
 
 _Entries = list[Finding | NotChecked]
 
@@ -26,16 +27,17 @@ def confirmed(
     entries: _Entries, base: Project, head: Project, examine: Callable[[Project, Project], _Entries]
 ) -> _Entries:
     """A failure that a stale catalog could explain has to show without that catalog too."""
-    is_stale = any(_age(project, head) > _STALE_AFTER for project in (base, head))
+    listed = [p for p in (base, head) if any(node.catalog for node in p.nodes.values())]
+    is_stale = any(_age(project, head) > _STALE_AFTER for project in listed)
 
     def is_suspect(finding: Finding) -> bool:
-        # Even yesterday's catalog may list a column that has since been dropped.
+        # Even a recent catalog may list a column that has since been dropped.
         return (
             finding.effect in ("fails", "drops") if is_stale else finding.rule == "ambiguous_column"
         )
 
     suspects = {id(entry) for entry in entries if isinstance(entry, Finding) and is_suspect(entry)}
-    if not (suspects and any(node.catalog for p in (base, head) for node in p.nodes.values())):
+    if not (suspects and listed):
         return entries
     blind = examine(_without_catalog(base), head if is_current(head) else _without_catalog(head))
     shown = {(entry.rule, entry.node) for entry in blind if isinstance(entry, Finding)}
@@ -63,12 +65,12 @@ def _without_catalog(project: Project) -> Project:
 
 
 def _age(project: Project, head: Project) -> timedelta:
-    """That of the project's catalog when head was compiled; zero if either has no date."""
+    """That of the project's catalog when head was compiled; very old if either has no date."""
     try:
         made, compiled = (
             datetime.fromisoformat(text or "")
             for text in (project.catalog_generated_at, head.generated_at)
         )
     except ValueError:
-        return timedelta()
+        return timedelta.max
     return compiled.replace(tzinfo=compiled.tzinfo or UTC) - made.replace(tzinfo=made.tzinfo or UTC)

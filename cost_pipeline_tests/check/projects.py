@@ -92,7 +92,7 @@ def write_project(folder, files, *, adapter="duckdb", schema="prod", only=None, 
     _write(folder / "dbt_project.yml", yaml.safe_dump({"name": "shop", "vars": compiler.vars}))
     _write(folder / "target/manifest.json", json.dumps(manifest))
     if catalog := options.get("catalog", SOURCES):
-        metadata = {"generated_at": options.get("catalog_at", "2026-03-01T04:00:00Z")}
+        metadata = {"generated_at": options.get("catalog_at", "2026-03-01T09:55:00Z")}
         document = {"metadata": metadata, "nodes": _catalog(catalog, nodes)}
         _write(folder / "target/catalog.json", json.dumps(document))
     return folder

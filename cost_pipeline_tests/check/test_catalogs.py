@@ -6,6 +6,7 @@ from cost_pipeline_tests.check.projects import SOURCES, alarms, check, config, i
 
 ORDERS, CUSTOMERS = "{{ source('raw', 'orders') }}", "{{ source('raw', 'customers') }}"
 LAST_WEEK, AFTER_THE_COMPILE = "2026-02-22T04:00:00Z", "2026-03-01T10:00:05.5Z"
+THIS_MORNING = "2026-03-01T06:00:00Z"
 FRESH = {"catalog": SOURCES, "catalog_at": AFTER_THE_COMPILE}
 STG = f"select id, amount * 2 as doubled, amount, day from {ORDERS}"
 
@@ -58,8 +59,16 @@ def test_a_recent_catalog_and_the_code_block_together_but_a_stale_one_never(tmp_
     sql, edits, rule = BLOCKED_WHILE_RECENT[name]
     base = {"stg": STG, "fct": sql}
     assert alarms(check(tmp_path / "a", base, edits)) == {f"fails fct {rule}"}
-    stale = check(tmp_path / "b", base, edits, catalog_at=LAST_WEEK)
-    assert alarms(stale) == {"unchecked fct not_in_catalog"}
+    stale = {
+        "old": {"catalog_at": LAST_WEEK},
+        "today": {"catalog_at": THIS_MORNING},
+        "copied": {"catalog_at": THIS_MORNING, "head_options": {"catalog": SOURCES}},
+        "undated": {"catalog_at": None},
+        "undated head": {"head_options": {"generated_at": None}},
+    }
+    for folder, options in stale.items():
+        report = check(tmp_path / folder, base, edits, **options)
+        assert alarms(report) == {"unchecked fct not_in_catalog"}, folder
 
 
 def test_a_stale_catalog_hides_no_failure_that_the_sql_shows(tmp_path):
