@@ -53,7 +53,8 @@ def is_allowed(fault: Fault, node: Node, nodes: Mapping[str, Node], dialect: str
         and dialect == "postgres"
         and "group by" in " ".join((node.compiled_code or node.raw_code).lower().split())
         and any(
-            p.resource_type == "source"
+            p.resource_type in ("source", "seed", "snapshot")
+            or p.is_incremental
             or p.config.contract_enforced
             or "post_hook" in p.config.other
             for p in parents

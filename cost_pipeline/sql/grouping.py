@@ -6,6 +6,7 @@ A function that is not listed here may be an aggregate, so what is inside it is 
 from collections.abc import Iterator
 
 from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.conditions import refs_in
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.projection import Projection
 from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS, Scope
@@ -34,8 +35,7 @@ def ungrouped(
         return []
     values, names = {group.value for group in groups}, {group.key for group in groups}
     keys = list(group_keys(select.group))
-    if any(getattr(key, "op", "") == "Parameter" for key in keys):
-        # Snowflake's `$1` is a table's first column.
+    if any(_hides_its_columns(key, scope) for key in keys):
         return []
     names.update(key.path[-1] for key in keys if isinstance(key, tree.Ref))
     aliases = {item.name.lower() for item in items if item.aliased}
@@ -71,6 +71,14 @@ def ungrouped(
     faults = [Fault("ungrouped_column", column.key, column.origins) for column in found]
     starred = (c for c in output.from_stars if c.origins and c.value not in values)
     return faults + [Fault("ungrouped_column", c.key, c.origins, output.trusted) for c in starred]
+
+
+def _hides_its_columns(key: tree.Expr, scope: Scope) -> bool:
+    """A whole row, or columns that it does not name: `$1`, `#1`, `*` or `identifier('id')`."""
+    paths = [ref.path for ref in refs_in(key)]
+    if not paths:
+        return isinstance(key, tree.Call) and key.op not in _SCALARS
+    return any(len(path) == 1 and scope.entry(path[0]) for path in paths)
 
 
 def _may_be_an_alias(item: tree.Item, aliases: set[str]) -> bool:

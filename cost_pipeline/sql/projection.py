@@ -85,7 +85,9 @@ class Projection:
                 if c.key not in star.exclude
             ]
         self.grouped += self.columns[start:]
-        self.from_stars += () if replaced else self.columns[start:]
+        # A struct may be an aggregate, as in `array_agg(t limit 1)[offset(0)].*`, or a group.
+        is_of_tables = all(any(e is table for table in self.scope.entries) for e in entries)
+        self.from_stars += self.columns[start:] if is_of_tables and not replaced else ()
 
     def shape(self, rows: Rows, keys: frozenset[frozenset[int]]) -> Shape:
         if self.dialect == "duckdb":
