@@ -24,7 +24,9 @@ class Blame:
         for key in run.diff.keys:
             columns = (shape.by_key.get(key) or shape.find(key) for shape in sides)
             origins = [origin for column in columns if column for origin in column.origins]
-            run.blame[key] = self._causes(origins) or through_rows
+            # Other rows can change a column's values, but they add no column.
+            fallback = _NONE if key in run.diff.added else through_rows
+            run.blame[key] = self._causes(origins) or fallback
         if run.diff.rows_changed:
             run.blame[ROWS] = through_rows
 
@@ -32,6 +34,8 @@ class Blame:
         if run.is_edited and run.before and any(run.blame.values()) and (shape := alone()):
             diff = compare_shapes(run.before, shape)
             own = diff.keys | ({ROWS} if diff.rows_changed else set())
+            # What its own edit adds would be new whatever the parents' data did.
+            run.blame |= dict.fromkeys(diff.added.keys() & run.diff.added.keys(), _NONE)
         for key, causes in run.blame.items():
             run.blame[key] = causes | run.own_cause if key in own or not causes else causes
         run.faults = [self._traced(fault, run) for fault, _ in run.faults]

@@ -207,3 +207,12 @@ def test_a_number_cannot_be_added_to_a_timestamp(tmp_path):
     base = {"stg": STG, "due": "select day + 30 as due from {{ ref('stg') }}"}
     edit = {"stg": STG.replace("day", "cast(day as timestamp) as day")}
     assert alarms(check(tmp_path, base, edit)) == {"fails due wrong_type"}
+
+
+def test_a_new_column_is_not_blamed_on_a_parent_whose_rows_change(tmp_path):
+    stg = "select id, amount, day from {{ source('raw', 'orders') }}"
+    fct = incremental("select id, day from {{ ref('stg') }}")
+    edits = {"stg": f"{stg} where amount > 0", "fct": fct.replace("id,", "id, amount,")}
+    report = check(tmp_path, {"stg": stg, "fct": fct}, edits)
+    causes = [f.cause for f in report.findings if f.rule == "column_never_lands"]
+    assert causes == ["model.shop.fct"]
