@@ -121,7 +121,7 @@ class Statements:
             return before
         if not self._sources.is_untouched(old, new):
             if new.compiled_code is None:
-                return self._with_new_vars(old, new)
+                return self._with_new_vars(new.unique_id)
             return self._compiled_like_base(old, new, forms)
         if new.compiled_code is None:
             return before
@@ -168,22 +168,51 @@ class Statements:
         is_known = ambience.has_same_filter
         return Forms(full, like(full, before.incremental, ambience.is_filter) if is_known else None)
 
-    def _with_new_vars(self, old: Node, new: Node) -> Forms:
+    def _with_new_vars(self, uid: str) -> Forms:
         """Slim CI does not select a model whose only change is a var."""
-        # Loads Jinja, which no other check needs.
-        from cost_pipeline.manifest.rendering import Vars, with_new_vars
+        if uid not in self._rendered:
+            return UNKNOWN
+        from cost_pipeline.manifest.rendering import with_new_vars
 
-        code = self._sources.with_its_macros(new)
-        if code is None or any(reason.kind != "var" for reason in self._sources.reasons(old, new)):
-            return UNKNOWN
+        return with_new_vars(self.own("base", uid), self._rendered[uid])
+
+    @functools.cached_property
+    def _rendered(self) -> dict[str, list[list[str | None]]]:
+        """All such models at once, since rendering starts a process."""
+        nodes = self._head.nodes.values() if self._sources.changed_vars else ()
+        codes = {node.unique_id: code for node in nodes if (code := self._jinja_to_render(node))}
+        if not codes:
+            return {}
+        # Loads Jinja, which no other check needs.
+        from cost_pipeline.manifest.sandbox import Model, Vars, render
+
+        models = {u: Model(code, self._relations(self._base.nodes[u])) for u, code in codes.items()}
         sides = [
-            Vars(self._values[side], p.vars or {})
-            for side, p in zip(SIDES, (self._base, self._head), strict=True)
+            Vars(self._values[side], frozenset(project.vars or ()))
+            for side, project in zip(SIDES, (self._base, self._head), strict=True)
         ]
-        unseen = {name for side in sides for name in side.names if name not in side.values}
-        if unseen & self._sources.vars_changed_for(new):
-            return UNKNOWN
-        return with_new_vars(code, self.own("base", old.unique_id), self.names(old), *sides)
+        return render(models, sides)
+
+    def _jinja_to_render(self, new: Node) -> str | None:
+        old = self._base.nodes.get(new.unique_id)
+        if old is None or new.compiled_code is not None:
+            return None
+        if {reason.kind for reason in self._sources.reasons(old, new)} != {"var"}:
+            return None
+        changed = self._sources.vars_changed_for(new)
+        for side, project in zip(SIDES, (self._base, self._head), strict=True):
+            if changed.intersection(project.vars or ()) - self._values[side].keys():
+                return None
+        return self._sources.with_its_macros(new)
+
+    def _relations(self, node: Node) -> dict[str, str]:
+        calls, names = ["this"], self.names(node)
+        for parent in filter(None, map(self._base.nodes.get, node.parents)):
+            if parent.resource_type == "source":
+                calls.append(f"source({parent.unique_id.split('.')[2]!r}, {parent.name!r})")
+            else:
+                calls += [f"ref({parent.name!r})", f"ref({parent.package!r}, {parent.name!r})"]
+        return {call: name for call in calls if (name := names(call))}
 
     def _compiled(self, side: Side, node: Node) -> Forms:
         if node.compiled_code is None:

@@ -7,6 +7,8 @@ import pytest
 
 from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
+from cost_pipeline.manifest.secrets import without_secrets
+from cost_pipeline.manifest.variables import known_values
 from cost_pipeline_tests.check.projects import alarms, check, config, incremental, write_project
 
 ORDERS = "{{ source('raw', 'orders') }}"
@@ -84,6 +86,7 @@ FLAGS = "{% for s in var('states') %}, status = '{{ s }}' as is_{{ s }}{% endfor
             None,
         ),
         (", '{{ 'x' * var('rate') }}' as n", {"rate": 10**12}, None),
+        (", '{{ 'x' | center(var('rate')) | trim }}' as n", {"rate": 3 * 10**9}, None),
     ],
 )
 def test_a_model_that_slim_ci_leaves_out_is_rendered_with_the_new_vars(
@@ -109,6 +112,36 @@ def test_the_text_of_a_hooks_macro_is_not_kept(tmp_path):
     project = load_project(write_project(tmp_path, files), tmp_path)
     assert "hush" not in repr(project.macros)
     assert "=" not in project.vars["rate"]
+
+
+def test_rendering_imports_nothing_from_the_working_directory(tmp_path, monkeypatch):
+    (tmp_path / "jinja2.py").write_text("raise SystemExit(1)")
+    monkeypatch.chdir(tmp_path)
+    assert var_changes(tmp_path, TAXED, "taxed('amount')", "twice") == set()
+
+
+@pytest.mark.parametrize(
+    ("jinja", "value"),
+    [
+        (config(post_hook="set key = {{ var('key') }}"), "hush"),
+        (config(post_hook="set key = {{ var('key') }}"), 73915264),
+        ("{% if target.name == 'dev' %}{{ var('key') }}{% endif %}", "hush"),
+        ("{% set key = var('key') %}", "hush"),
+        ("{% if 'x' in var('key') %}{% endif %}", ["hush"]),
+        ("/* {{ var('key').host }} */", {"host": "a", "password": "hush"}),
+        ("{% if target.name == 'dev' %}{{ login(1) }}{% endif %}", 1),
+        ("{% set statement = login(1) %}", 1),
+    ],
+)
+def test_a_baseline_keeps_only_what_compiled_sql_shows(tmp_path, jinja, value):
+    files = TAXED | macro("login", "set key = 'hush{{ var('key') }}'")
+    files["@vars"] = {"key": value, "rate": 2, "states": ["paid"]}
+    files["stg"] = jinja + "select {{ taxed('amount') }} as n" + FLAGS
+    project = without_secrets(load_project(write_project(tmp_path, files), tmp_path))
+    assert "hush" not in repr(project)
+    assert "73915264" not in repr(project)
+    assert known_values(project).items() >= {"rate": 2, "states": ["paid"]}.items()
+    assert project.macros["macro.shop.taxed"].template
 
 
 def stale_union(*_, **__):
