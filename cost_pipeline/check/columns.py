@@ -65,7 +65,7 @@ def compare_shapes(before: Shape, after: Shape) -> ColumnDiff:
     olds, news = before.by_key, after.by_key
     keys = dict.fromkeys(column.key for column in (*before.columns, *after.columns))
     for rest in (*before.rests, *after.rests):
-        keys.update(dict.fromkeys(sorted(rest.excluded)))
+        keys.update(dict.fromkeys(sorted(rest.taken_out)))
     left_out, let_in = _newly_excluded(before, after), _newly_excluded(after, before)
     for key in keys:
         old, new = olds.get(key) or left_out.get(key), news.get(key) or let_in.get(key)
@@ -120,7 +120,7 @@ def _compare_rests(diff: ColumnDiff, before: Shape, after: Shape) -> None:
 def _newly_excluded(before: Shape, after: Shape) -> dict[str, Field]:
     """`EXCEPT` proves that a `*` held the column, and so that no other `*` beside it does."""
     pairs = ((old, new) for old in before.rests for new in after.rests if old.value == new.value)
-    return {key: old.column(key) for old, new in pairs for key in new.excluded - old.excluded}
+    return {key: old.column(key) for old, new in pairs for key in new.taken_out - old.excluded}
 
 
 def _among_unknown(shape: Shape, key: str) -> Field | None:

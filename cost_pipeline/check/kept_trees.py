@@ -4,12 +4,14 @@ from msgspec.structs import replace
 
 from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.manifest.project import Project
+from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.sql.dialects import DIALECTS
 
 
 def with_trees(project: Project, earlier: bytes, dialect: str | None) -> Project:
     """`earlier` are the trees of another baseline, from which unchanged SQL is taken."""
-    known = replace(project, trees=earlier)
+    # The unseen `is_incremental()` form is written from vars, which must be those that are stored.
+    known = replace(without_secrets(project), trees=earlier)
     comparison = Comparison(known, known, dialect)
     if comparison.dialect not in DIALECTS:
         return project

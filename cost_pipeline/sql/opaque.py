@@ -12,11 +12,7 @@ def made_opaque(uid: str, shape: Shape) -> Shape:
     values = {old.value: new.value for old, new in pairs}
     keys = {frozenset(map(values.__getitem__, key)) for key in shape.keys if key <= values.keys()}
     excluded = frozenset.intersection(*[rest.excluded for rest in shape.rests] or [frozenset()])
-    rests = (
-        [Rest(hash(uid), (), excluded, sum(rest.fewer for rest in shape.rests))]
-        if shape.rests
-        else []
-    )
+    rests = [Rest(hash(uid), (), excluded, shape.taken_out)] if shape.rests else []
     columns = tuple(_with_members(new, old) for old, new in pairs)
     return opaque.changed(
         columns=columns, rests=tuple(rests), keys=frozenset(keys), left_out=shape.left_out

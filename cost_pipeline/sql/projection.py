@@ -73,8 +73,9 @@ class Projection:
             renamed = self._without_absent(renamed, entries)
         edited = {key: self._edited(key, entries) for key in (*star.exclude, *replaced, *renamed)}
         start = len(self.columns)
+        unlisted = frozenset(k for k in edited if not any(k in e.shape.by_key for e in entries))
         for entry in entries:
-            self._take(entry, star, frozenset(edited))
+            self._take(entry, star, frozenset(edited), unlisted)
         if edited:
             taken = self.columns[start:]
             present = {column.key for column in taken}
@@ -182,16 +183,18 @@ class Projection:
                     return column.named(key)
         return self.scope.in_entries(key, entries)
 
-    def _take(self, entry: Entry, star: tree.Star, edited: frozenset[str]) -> None:
+    def _take(
+        self, entry: Entry, star: tree.Star, edited: frozenset[str], unlisted: frozenset[str]
+    ) -> None:
         shape = entry.shape
         hidden = entry.hidden if star.of is None else frozenset()
         columns = [c for c in shape.columns if c.key not in hidden] if hidden else shape.columns
         self.columns += map(entry.seen, columns) if entry.salt else columns
         for rest in shape.rests:
             value = hash((rest.value, entry.salt)) if entry.salt else rest.value
-            fewer = rest.fewer + len((edited | hidden) - rest.excluded - shape.by_key.keys())
+            taken_out = rest.taken_out | ((unlisted | hidden) - rest.excluded - shape.by_key.keys())
             excluded = rest.excluded | edited | hidden
-            self.rests.append(Rest(value, rest.nodes, excluded, fewer, rest.picked_from))
+            self.rests.append(Rest(value, rest.nodes, excluded, taken_out, rest.picked_from))
         for key, ghost in shape.ghosts.items():
             if key not in edited:
                 self.ghosts[key] = entry.seen(ghost)

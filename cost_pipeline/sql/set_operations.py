@@ -17,8 +17,12 @@ def combine(
     first = branches[0]
     closed = [branch for branch in branches if not branch.is_open]
     trusted = all(branch.trusted for branch in branches)
+    taken_out = first.taken_out
     if operation.by_name:
         keys = dict.fromkeys(column.key for branch in branches for column in branch.columns)
+        # One branch leaving a column out of its `*` does not take it from the others.
+        taken_out = taken_out.union(*(branch.taken_out for branch in branches))
+        keys |= dict.fromkeys(k for k in sorted(taken_out) if any(b.find(k) for b in branches))
         lined_up = [[branch.find(key) or _ABSENT for branch in branches] for key in keys]
         mismatch = not operation.padded and len({frozenset(b.by_key) for b in closed}) > 1
     else:
@@ -30,7 +34,7 @@ def combine(
         stars = [branch.starred for branch in branches]
         found.by_position |= frozenset().union(*stars) - frozenset.intersection(*stars)
         if len(closed) < len(branches) or not trusted:
-            widths = [len(b.columns) - sum(r.fewer for r in b.rests) for b in branches]
+            widths = [len(b.columns) - sum(len(r.taken_out) for r in b.rests) for b in branches]
             unknowns = tuple(
                 (len(b.rests), b.starred if b.is_open or not b.trusted else frozenset())
                 for b in branches
@@ -84,7 +88,7 @@ def combine(
     return Shape(
         columns=tuple(columns),
         rows=rows,
-        rests=(Rest(rest_value, nodes, excluded),) if is_open else (),
+        rests=(Rest(rest_value, nodes, excluded | taken_out, taken_out),) if is_open else (),
         ghosts={key: ghost for key, ghost in first.ghosts.items() if key not in present},
         trusted=trusted if operation.by_name else first.trusted,
         starred=frozenset().union(*(branch.starred for branch in branches)),

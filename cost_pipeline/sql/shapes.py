@@ -54,8 +54,8 @@ class Rest(Struct, frozen=True, gc=False):
     value: int
     nodes: tuple[str, ...] = ()
     excluded: frozenset[str] = frozenset()
-    fewer: int = 0
-    """How many of `excluded` were among these columns, and not among the known ones beside them."""
+    taken_out: frozenset[str] = frozenset()
+    """Those of `excluded` that were among these columns, not among the known ones beside them."""
     picked_from: frozenset[tuple[str, str]] = frozenset()
     """The names and types that these come from, by a rule that we do not evaluate."""
 
@@ -124,6 +124,11 @@ class Shape(Struct, dict=True):
     @property
     def is_open(self) -> bool:
         return bool(self.rests)
+
+    @property
+    def taken_out(self) -> frozenset[str]:
+        """The names by which the unknown columns are fewer than their relations'."""
+        return frozenset().union(*(rest.taken_out for rest in self.rests))
 
     @functools.cached_property
     def by_key(self) -> dict[str, Field]:

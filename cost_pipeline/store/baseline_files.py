@@ -4,9 +4,11 @@ import gzip
 import zlib
 
 import msgspec
+from msgspec.structs import replace
 
 from cost_pipeline.errors import StoreError
 from cost_pipeline.manifest.project import Project
+from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.store.database import refuse_newer
 from cost_pipeline.store.records import Merge, OpenItem
 from cost_pipeline.store.remote_files import explained, open_folder
@@ -27,7 +29,8 @@ class Baseline(_Versioned, frozen=True, kw_only=True):
 
 
 def encode_baseline(baseline: Baseline) -> bytes:
-    return gzip.compress(msgspec.json.encode(baseline), compresslevel=6)
+    kept = replace(baseline, project=without_secrets(baseline.project))
+    return gzip.compress(msgspec.json.encode(kept), compresslevel=6)
 
 
 def decode_baseline(content: bytes, origin: str) -> Baseline:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cost_pipeline.manifest.project import Node, Project
+from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.store.database import Connection, sql_string
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class _Root(msgspec.Struct):
 
 def write_project(connection: Connection, project: Project) -> str:
     """Store the objects that are new, and return the root's digest."""
+    project = without_secrets(project)
     objects: dict[str, bytes] = {}
 
     def put(value: object) -> str:

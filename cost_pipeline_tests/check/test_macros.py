@@ -1,14 +1,17 @@
 """Macros whose output a Slim CI compile, or the live warehouse, gets wrong."""
 
 import json
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
 from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
-from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.manifest.variables import known_values
+from cost_pipeline.store.baseline_files import Baseline, decode_baseline, encode_baseline
+from cost_pipeline.store.records import Merge
+from cost_pipeline.store.state import State
 from cost_pipeline_tests.check.projects import alarms, check, config, incremental, write_project
 
 ORDERS = "{{ source('raw', 'orders') }}"
@@ -133,11 +136,20 @@ def test_rendering_imports_nothing_from_the_working_directory(tmp_path, monkeypa
         ("{% set statement = login(1) %}", 1),
     ],
 )
-def test_a_baseline_keeps_only_what_compiled_sql_shows(tmp_path, jinja, value):
+@pytest.mark.parametrize("kept_in", ["store", "file"])
+def test_a_baseline_keeps_only_what_compiled_sql_shows(tmp_path, jinja, value, kept_in):
     files = TAXED | macro("login", "set key = 'hush{{ var('key') }}'")
     files["@vars"] = {"key": value, "rate": 2, "states": ["paid"]}
     files["stg"] = jinja + "select {{ taxed('amount') }} as n" + FLAGS
-    project = without_secrets(load_project(write_project(tmp_path, files), tmp_path))
+    project = load_project(write_project(tmp_path, files), tmp_path)
+    now, state = datetime.now(UTC), State(tmp_path / "home")
+    merge = Merge(project="shop", commit="c", merged_at=now, stored_at=now)
+    if kept_in == "store":
+        state.save_merge(merge, project)
+        project = state.baseline("shop", "c")
+    else:
+        content = encode_baseline(Baseline(merge=merge, project=project))
+        project = decode_baseline(content, "file").project
     assert "hush" not in repr(project)
     assert "73915264" not in repr(project)
     assert known_values(project).items() >= {"rate": 2, "states": ["paid"]}.items()

@@ -216,3 +216,33 @@ def test_a_new_column_is_not_blamed_on_a_parent_whose_rows_change(tmp_path):
     report = check(tmp_path, {"stg": stg, "fct": fct}, edits)
     causes = [f.cause for f in report.findings if f.rule == "column_never_lands"]
     assert causes == ["model.shop.fct"]
+
+
+@pytest.mark.parametrize("catalog", [{}, {"catalog": {}}])
+class TestStarModifiersBesideUnknownColumns:
+    def test_excluding_a_listed_column_takes_nothing_from_the_star(self, tmp_path, catalog):
+        def project(name):
+            return {
+                "stg": f"select *, amount * 2 as {name} from {ORDERS}",
+                "fct": incremental(f"select * exclude ({name}) from {{{{ ref('stg') }}}}"),
+            }
+
+        assert alarms(check(tmp_path, project("old"), project("new"), **catalog)) == set()
+
+    def test_replacing_a_column_leaves_a_unions_width(self, tmp_path, catalog):
+        def union(modifier, table):
+            listed = "id, customer_id, status, amount, day"
+            return f"select * {modifier} from {table} union all select {listed} from {table}"
+
+        base = {"stg": union("", ORDERS), "fct": union("", "{{ ref('stg') }}")}
+        edit = {"stg": union("replace ('x' as status)", ORDERS)}
+        assert alarms(check(tmp_path, base, edit, **catalog)) == set()
+
+    def test_a_union_by_name_keeps_what_one_branch_leaves_out(self, tmp_path, catalog):
+        def project(modifier):
+            sql = f"select * {modifier} from {ORDERS} union all by name select * from {ORDERS}"
+            return {"fct": incremental(sql, on_schema_change="sync_all_columns")}
+
+        report = check(tmp_path, project(""), project("exclude (amount)"), **catalog)
+        assert "diverges fct logic_drift" in alarms(report)
+        assert not any(alarm.startswith("drops") for alarm in alarms(report))

@@ -264,7 +264,12 @@ def test_an_interruption_stops_both_compiles_and_leaves_nothing(tmp_path, interr
     }
     command = [sys.executable, "-m", "cost_pipeline", "diff", "--dbt", dbt]
     with subprocess.Popen(
-        command, cwd=root, env=os.environ | variables, stderr=subprocess.PIPE
+        command,
+        cwd=root,
+        env=os.environ | variables,
+        stderr=subprocess.PIPE,
+        # A shell's background job, as a test run may be, inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while len(calls(dbt)) < 2 and process.poll() is None:
             time.sleep(0.05)
