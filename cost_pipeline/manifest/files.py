@@ -91,7 +91,9 @@ def _edited_code(
     for node in project.nodes.values():
         if node.package == name and _has_own_file(node):
             try:
-                text = _text((folder / node.path).read_bytes())
+                # Making a Path of each name would take as long as reading the file.
+                with open(f"{folder}/{node.path}", "rb", buffering=0) as file:  # noqa: PTH123
+                    text = _text(file.read())
             except OSError:
                 yield node.path
                 continue

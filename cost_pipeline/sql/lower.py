@@ -18,12 +18,17 @@ _UNSUPPORTED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY"}
 def read_query(sql: str, dialect: str) -> tree.Query:
     """Raises `SqlError` unless `sql` is one query."""
     try:
-        return _Lowering(dialect).query(parse_tree(sql, dialect))
+        parsed = parse_tree(sql, dialect)
+        query = _Lowering(dialect).query(parsed)
     except RecursionError:
         raise SqlError("it is nested too deeply") from None
     except (AttributeError, TypeError, KeyError, IndexError):
         # sqlglot accepts some broken SQL and leaves holes in the tree.
         raise SqlError(f"it is not complete {dialect} SQL") from None
+    # With no links upward the tree is freed at once, even where `check` has turned collection off.
+    for node in list(parsed.dfs()):
+        node.parent = None
+    return query
 
 
 class _Lowering:

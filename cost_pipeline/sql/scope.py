@@ -82,6 +82,8 @@ class Scope:
 
     def resolve(self, path: tuple[str, ...]) -> tuple[Field, tuple[str, ...]]:
         """The column that a dotted name starts with, and the struct fields that follow it."""
+        if len(path) < 3 and (column := self._plainly(path)):
+            return column, ()
         for start in range(min(len(path) - 1, 3)):
             entry = self.entry(path[start])
             if entry and (start == 0 or not self._lookup(path[0])):
@@ -131,6 +133,18 @@ class Scope:
         if len(entries) == 1 and not entries[0].shape.trusted:
             value = hash((entries[0].shape.rows.source, key))
         return Field(value, types.unknown(value), name=key, key=key)
+
+    def _plainly(self, path: tuple[str, ...]) -> Field | None:
+        """The quick way for most names: `table.column`, or a column of the only table."""
+        key = path[-1]
+        if len(path) == 2:
+            entry = self.entry(path[0])
+        else:
+            entry = self.entries[0] if len(self.entries) == 1 and key not in self.aliases else None
+        if entry is None or len(columns := entry.shape.by_key) < len(entry.shape.columns):
+            return None
+        column = columns.get(key)
+        return entry.seen(column) if column and entry.salt else column
 
     def _all_entries(self) -> list[Entry]:
         return self.entries + (self.outer._all_entries() if self.outer else [])

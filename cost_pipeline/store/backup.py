@@ -14,6 +14,7 @@ import msgspec
 from cost_pipeline.drafts import replacing
 from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.store.database import Database, refuse_newer
+from cost_pipeline.store.last_baselines import LastBaselines
 from cost_pipeline.store.layout import marts_folder, status_file
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.marts import INDEX, has_marts, read_index
@@ -72,6 +73,7 @@ def restore(home: Path, file: Path, *, replace: bool = False) -> Path | None:
         )
         _unpack(file, unpacked, home)
 
+        LastBaselines(home).forget()
         # Marts leave first and arrive last, so a kill never pairs them with the other ledger.
         aside = home / f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
         for path in (marts_folder(home), *existing):

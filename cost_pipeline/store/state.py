@@ -3,7 +3,6 @@
 Every call is one short connection under the file's lock, so nobody waits long for another.
 """
 
-import base64
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from cost_pipeline.check.report import Report
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.store import project_objects
 from cost_pipeline.store.database import Connection, Database, sql_string, transaction
+from cost_pipeline.store.last_baselines import LastBaselines
 from cost_pipeline.store.records import CheckRecord, Merge, OpenItem, PendingMerge, Place
 
 T = TypeVar("T")
@@ -41,7 +41,6 @@ _MIGRATIONS = (
     );
     create table alert_snoozes (subject varchar primary key, until date);
     """,
-    "create table trees (project varchar, content blob)",
 )
 _OLDEST_FIRST = "order by merged_at, rowid"
 _NEWEST = """
@@ -91,12 +90,7 @@ class State:
     def baseline(self, project: str, commit: str) -> Project | None:
         where = _where(project=project, commit=commit)
         found = self._projects(f"select project, baseline from merges {where}").get(project)
-        return replace(found, trees=self.trees(project)) if found else None
-
-    def trees(self, project: str) -> bytes:
-        """The parsed SQL of the baseline that was saved last."""
-        rows = self._rows(f"select content from trees {_where(project=project)}")
-        return rows[0][0] if rows else b""
+        return replace(found, trees=LastBaselines(self.home).trees(project)) if found else None
 
     def latest_baselines(self, *, but: str | None = None) -> dict[str, Project]:
         """Production's newest baseline of each project."""
@@ -104,13 +98,15 @@ class State:
 
     def save_merge(self, merge: Merge, project: Project, items: Iterable[OpenItem] = ()) -> None:
         """Store a baseline and the items that it opened or closed, all or nothing."""
-        with self.writing() as connection:
-            root = project_objects.write_project(connection, project)
-            if project.trees:
-                _put(connection, "trees", {"project": merge.project}, project.trees)
-            key = {"project": merge.project, "commit": merge.commit}
-            _put(connection, "merges", key, merge.merged_at, merge.is_production, root, merge)
-            _put_items(connection, items)
+        key, last = {"project": merge.project, "commit": merge.commit}, LastBaselines(self.home)
+        with state_database(self.home).lock():
+            # The copy goes first, so that a kill cannot leave one that the store has replaced.
+            last.forget(merge.project)
+            with self.writing() as connection:
+                root = project_objects.write_project(connection, project)
+                _put(connection, "merges", key, merge.merged_at, merge.is_production, root, merge)
+                _put_items(connection, items)
+            last.keep(merge.project, merge.commit, project)
 
     def follow(self, place: Place, branch: str, tip: str, owed: Iterable[PendingMerge]) -> None:
         """Move past some commits and note the baselines that they are owed, all or nothing."""
@@ -198,6 +194,7 @@ def prune(home: Path, before: date) -> None:
         return
     limit = _literal(datetime(before.year, before.month, before.day, tzinfo=UTC))
     with State(home).writing() as connection:
+        LastBaselines(home).forget()
         connection.execute(
             f"delete from merges where merged_at < {limit} "
             f"and baseline not in (select baseline from ({_NEWEST}));"
@@ -229,8 +226,6 @@ def _where(**equal: object) -> str:
 def _literal(value: object) -> str:
     if value is None:
         return "null"
-    if isinstance(value, bytes):
-        return f"from_base64('{base64.b64encode(value).decode()}')"
     if isinstance(value, msgspec.Struct | PendingMerge):
         return sql_string(msgspec.json.encode(value).decode())
     return sql_string(value)

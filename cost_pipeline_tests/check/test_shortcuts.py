@@ -1,4 +1,6 @@
-"""What saves time changes no answer: a baseline's kept trees, and loading on another core."""
+"""What saves time changes no answer: kept trees, the last baseline's copy, another core."""
+
+from datetime import UTC, date, datetime
 
 import pytest
 from msgspec.structs import replace
@@ -8,7 +10,12 @@ from cost_pipeline.check.run import run_check
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import load
 from cost_pipeline.manifest.load import load_project, loading_aside
+from cost_pipeline.settings import Settings
 from cost_pipeline.sql import kept_trees, lower
+from cost_pipeline.store.backup import backup, restore
+from cost_pipeline.store.records import Merge
+from cost_pipeline.store.state import State, prune
+from cost_pipeline.workflows.check import check_artifacts
 from cost_pipeline_tests.check.projects import alarms, incremental, write_project
 
 BASE = {
@@ -77,3 +84,36 @@ def test_a_project_or_its_error_comes_back_whole_from_another_process(tmp_path, 
     file.write_text("{")
     with loading_aside(file, folder) as loaded, pytest.raises(InputError, match="not JSON"):
         loaded()
+
+
+def test_the_last_baselines_copy_always_agrees_with_the_store(tmp_path, sides):
+    def save(commit, project, **merge):
+        at = datetime(2026, 1, 1, tzinfo=UTC)
+        merge = Merge(project=project.name, commit=commit, merged_at=at, stored_at=at, **merge)
+        State(home).save_merge(merge, project)
+
+    def verdict(commit):
+        return check_artifacts(Settings(home=home), commit, tmp_path / "head").verdict
+
+    home, (base, head) = tmp_path / "home", sides
+    save("c1", base)
+    save("c1", replace(head, name="another"))
+    backup(home, tmp_path / "backup.tar.gz")
+    assert verdict("c1") == "blocked"
+    save("c1", head)
+    (home / "state.duckdb").rename(home / "aside")
+    assert verdict("c1") == "safe"
+    (home / "aside").rename(home / "state.duckdb")
+    restore(home, tmp_path / "backup.tar.gz", replace=True)
+    assert verdict("c1") == "blocked"
+
+    save("c2", head, is_production=False)
+    assert (verdict("c1"), verdict("c2")) == ("blocked", "safe")
+    prune(home, date(2026, 2, 1))
+    with pytest.raises(InputError, match="neither a path nor a commit"):
+        verdict("c2")
+
+    save("c3", base)
+    [copy] = home.glob("last-baselines/*/*")
+    copy.write_bytes(copy.read_bytes()[:-9])
+    assert verdict("c3") == "blocked"

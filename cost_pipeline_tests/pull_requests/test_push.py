@@ -3,7 +3,6 @@
 import gzip
 import json
 from datetime import UTC, date, datetime
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import CatalogEntry, Column, Node, Project
+from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.baseline_files import Shelf, decode_baseline
@@ -64,13 +64,12 @@ def test_outside_git_the_commit_must_be_given(tmp_path, monkeypatch):
     push_target(settings, tmp_path / "target", commit="abcd1")
     pushed = push_target(settings, tmp_path / "target", commit="abcd2", pr_title="Second")
     assert (pushed.merge.previous, pushed.merge.title) == ("abcd1", "Second")
-    head = partial(load_project, tmp_path / "target")
     with pytest.raises(InputError, match="several baselines"):
-        load_baseline(settings, "abcd", head)
+        load_baseline(settings, "abcd")
     with pytest.raises(InputError, match="cost-pipeline push"):
-        load_baseline(settings, "ffff", head)
+        load_baseline(settings, "ffff")
     with pytest.raises(InputError, match="project other"):
-        load_baseline(settings, "abcd1", lambda: replace(head(), name="other"))
+        load_baseline(settings, "abcd1", "other")
 
 
 @pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus of real manifests")
@@ -85,9 +84,10 @@ def test_real_manifests_come_back_as_they_went_in(tmp_path, monkeypatch):
         "jaffle-databricks",
     ):
         push_target(settings, CORPUS / name, commit=name)
-        head = partial(load_project, CORPUS / name)
-        stored = load_baseline(settings, name, head)
-        assert replace(stored, metadata={}, trees=b"") == replace(head(), metadata={})
+        stored, loaded = load_baseline(settings, name), without_secrets(load_project(CORPUS / name))
+        assert replace(stored, metadata={}, trees=b"") == replace(
+            without_secrets(loaded), metadata={}
+        )
 
 
 def test_a_bucket_keeps_the_usage_file_beside_its_baselines(tmp_path, monkeypatch):

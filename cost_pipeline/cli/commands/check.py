@@ -40,11 +40,10 @@ def command(
     no_color: options.NoColor = False,
 ) -> None:
     """Say what the next production run of a change will break, drop, drift and cost."""
+    # Collecting over a large project's many small objects, again and again, frees next to nothing.
+    gc.disable()
     from cost_pipeline.workflows.check import check_artifacts
 
-    # Collecting over a large project's many small objects, again and again, frees next to nothing.
-    gc.freeze()
-    gc.set_threshold(50_000, 50, 1000)
     settings = options.settings_with_flags(
         acknowledge=acknowledge,
         fail_on=fail_on,
@@ -62,4 +61,5 @@ def command(
         usage_file=usage,
         dry_run=dry_run,
     )
+    gc.freeze()  # Python collects once more as it exits.
     options.finish(report, settings, output_format, verbose=verbose, no_color=no_color)

@@ -9,6 +9,7 @@ from cost_pipeline.check.kept_trees import with_trees
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.baseline_files import Baseline
+from cost_pipeline.store.last_baselines import LastBaselines
 from cost_pipeline.store.ledger import Ledger
 from cost_pipeline.store.records import Merge, Place
 from cost_pipeline.workflows.merges import record, upkeep
@@ -45,7 +46,8 @@ def store_baseline(followed: Followed, project: ProjectSettings, commit: str) ->
         is_production=branch == repository.branches[0] and not is_aside,
         predicted=checked.cost if checked else known and known.predicted,
     )
-    loaded = with_trees(loaded, state.trees(loaded.name), followed.settings.check.dialect)
+    trees = LastBaselines(state.home).trees(loaded.name)
+    loaded = with_trees(loaded, trees, followed.settings.check.dialect)
     state.save_merge(merge, loaded)
     return Baseline(merge=merge, project=loaded)
 
