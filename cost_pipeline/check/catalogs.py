@@ -1,11 +1,12 @@
 """How far a catalog is believed, by when it was made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
 from cost_pipeline.check.report import Finding, NotChecked
+from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.manifest.project import Project
 
 # No longer than a CI job takes. This morning's catalog predates this morning's change to a source.
@@ -24,9 +25,16 @@ def how_to_settle(head: Project) -> str:
 
 
 def confirmed(
-    entries: _Entries, base: Project, head: Project, examine: Callable[[Project, Project], _Entries]
+    entries: _Entries,
+    runs: Collection[NodeRun],
+    base: Project,
+    head: Project,
+    examine: Callable[[Project, Project], _Entries],
 ) -> _Entries:
-    """A failure that a stale catalog could explain has to show without that catalog too."""
+    """A failure that a stale catalog could explain has to show without that catalog too.
+
+    A catalog that the SQL contradicts can also hide harm, so what shows without it is added.
+    """
     listed = [p for p in (base, head) if any(node.catalog for node in p.nodes.values())]
     is_stale = any(_age(project, head) > _STALE_AFTER for project in listed)
 
@@ -37,11 +45,21 @@ def confirmed(
         )
 
     suspects = {id(entry) for entry in entries if isinstance(entry, Finding) and is_suspect(entry)}
-    if not (suspects and listed):
+    # SQL that runs today proves a catalog wrong. New SQL only casts doubt on an old one.
+    is_contradicted = any(run.stale_catalog for run in runs) or (
+        is_stale and _is_doubted(entries, runs)
+    )
+    if not (listed and (suspects or is_contradicted)):
         return entries
     blind = examine(_without_catalog(base), head if is_current(head) else _without_catalog(head))
     shown = {(entry.rule, entry.node) for entry in blind if isinstance(entry, Finding)}
-    return [
+    named = {e.node for e in entries if isinstance(e, NotChecked) or e.effect != "note"}
+    hidden: _Entries = [
+        entry
+        for entry in (blind if is_contradicted else ())
+        if isinstance(entry, Finding) and entry.effect != "note" and entry.node not in named
+    ]
+    return hidden + [
         _in_doubt(entry, head)
         if isinstance(entry, Finding)
         and id(entry) in suspects
@@ -49,6 +67,12 @@ def confirmed(
         else entry
         for entry in entries
     ]
+
+
+def _is_doubted(entries: _Entries, runs: Collection[NodeRun]) -> bool:
+    return any(bound.doubts_catalog for run in runs for bound in run.running.values()) or any(
+        isinstance(entry, NotChecked) and entry.reason == "not_in_catalog" for entry in entries
+    )
 
 
 def _in_doubt(finding: Finding, head: Project) -> NotChecked:

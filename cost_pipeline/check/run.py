@@ -58,7 +58,7 @@ def run_check(
         other = Comparison(before, after, policy.dialect, comparison.queries)
         return _apply_rules(Context(other, follow(other), usage, context.today))
 
-    entries = confirmed(_apply_rules(context), comparison.base, head, examine)
+    entries = confirmed(_apply_rules(context), runs.values(), comparison.base, head, examine)
     entries += () if base else no_baseline.unknowns(head, touched, changed_files)
     findings = with_skips(comparison, [e for e in entries if isinstance(e, Finding)], scope.weight)
     findings += list(stale_exposures(context, findings))

@@ -69,6 +69,7 @@ def bind(
         uses=frozenset(binder.found.uses),
         filters=frozenset(binder.found.filters),
         joins=tuple(binder.joins),
+        doubts_catalog=binder.found.doubts_catalog,
         undecided=binder.found.undecided,
         spans_rows=binder.found.spans_rows,
         open_unions=tuple(binder.found.open_unions),

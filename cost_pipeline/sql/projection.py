@@ -169,6 +169,8 @@ class Projection:
     def _without_absent(self, renamed: dict[str, str], entries: list[Entry]) -> dict[str, str]:
         """DuckDB ignores a RENAME of a column that is not there, so the new name is not either."""
         present = {k: name for k, name in renamed.items() if any(e.shape.find(k) for e in entries)}
+        if len(present) < len(renamed) and not all(entry.shape.trusted for entry in entries):
+            self.scope.found.doubts_catalog = True
         for entry in entries:
             for key in renamed.keys() - present.keys() & entry.shape.ghosts.keys():
                 name = renamed[key]

@@ -55,6 +55,7 @@ class Findings:
     numberings: dict[int, tuple[int, frozenset[int]]] = field(default_factory=dict)
     """For each ROW_NUMBER, the source of its rows and the values that it is partitioned by."""
     undecided: bool = False
+    doubts_catalog: bool = False
     spans_rows: bool = False
     open_unions: list[OpenUnion] = field(default_factory=list)
     by_position: set[str] = field(default_factory=set)

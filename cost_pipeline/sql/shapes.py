@@ -199,6 +199,8 @@ class Bound(Struct, frozen=True):
     """Every parent column that the SQL names, needed or not."""
     filters: frozenset[Filter]
     joins: tuple[Join, ...]
+    doubts_catalog: bool
+    """It names a column that a catalog lacks, where that is no fault."""
     undecided: bool
     """A bare name could belong to several relations with unknown columns."""
     spans_rows: bool

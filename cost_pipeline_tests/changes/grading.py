@@ -17,15 +17,13 @@ QUICK_SEED, QUICK_CASES = 0, 40
 @dataclass(frozen=True)
 class Inputs:
     slim: bool
-    catalog: bool
+    catalog: str
 
     def __str__(self):
-        return (
-            f"{'Slim CI' if self.slim else 'full compile'}, {'' if self.catalog else 'no '}catalog"
-        )
+        return f"{'Slim CI' if self.slim else 'full compile'}, {self.catalog} catalog"
 
 
-INPUTS = [Inputs(slim, catalog) for slim in (False, True) for catalog in (True, False)]
+INPUTS = [Inputs(slim, catalog) for slim in (False, True) for catalog in ("recent", "stale", "no")]
 
 
 @dataclass
@@ -54,12 +52,23 @@ def valid_answers(folder):
     return {case: answer for case, answer in read_answers(folder).items() if not answer["void"]}
 
 
+def stale_catalog(file):
+    """The catalog as it was long ago, before each source got its last column."""
+    catalog = json.loads(file.read_text())
+    catalog["metadata"]["generated_at"] = "2020-01-01T00:00:00Z"
+    for source in catalog["sources"].values():
+        source["columns"].popitem()
+    return json.dumps(catalog)
+
+
 def run_check(folder, inputs):
     with tempfile.TemporaryDirectory() as scratch:
         base = folder / "base/target/manifest.json"
+        if inputs.catalog == "stale":
+            Path(scratch, "catalog.json").write_text(stale_catalog(base.with_name("catalog.json")))
         command = [
             *(Path(sys.executable).with_name("cost-pipeline"), "check", "--format", "json"),
-            *("--base", base if inputs.catalog else shutil.copy(base, scratch)),
+            *("--base", base if inputs.catalog == "recent" else shutil.copy(base, scratch)),
             *("--head", folder / ("slim" if inputs.slim else "head") / "target"),
             *("--base-project-dir", folder / "base", "--project-dir", folder / "head"),
         ]

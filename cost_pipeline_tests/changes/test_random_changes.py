@@ -37,9 +37,14 @@ def test_the_check_foresees_what_dbt_does(judged, inputs):
     harmful = [case.grade for case in cases if case.answer["harmful"]]
     alarmed = {c.case: c.grade for c in cases if not c.answer["harmful"] and c.grade != "quiet"}
     assert "missed" not in harmful, wrong
-    assert alarmed == UNDECIDABLE, wrong
-    # Without a catalog, a source's columns are unknown and `not_checked` can be the true answer.
-    assert harmful.count("exact") >= (0.95 if inputs.catalog else 0.9) * len(harmful), wrong
+    if inputs.catalog == "stale":
+        # SQL that disagrees with the catalog is for a person to settle.
+        assert "blocked" not in alarmed.values(), wrong
+    else:
+        assert alarmed == UNDECIDABLE, wrong
+    # With no recent catalog to give a source's columns, `not_checked` can be the true answer.
+    least = 0.95 if inputs.catalog == "recent" else 0.9
+    assert harmful.count("exact") >= least * len(harmful), wrong
 
 
 def test_a_seed_gives_the_same_changes_each_time():

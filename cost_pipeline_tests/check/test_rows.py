@@ -246,3 +246,15 @@ class TestStarModifiersBesideUnknownColumns:
         report = check(tmp_path, project(""), project("exclude (amount)"), **catalog)
         assert "diverges fct logic_drift" in alarms(report)
         assert not any(alarm.startswith("drops") for alarm in alarms(report))
+
+
+@pytest.mark.parametrize("modifier", ["exclude (status)", "rename (status as state)"])
+def test_an_old_catalog_that_lacks_a_column_does_not_hide_its_loss(tmp_path, modifier):
+    base = {
+        "stg": f"select * from {ORDERS}",
+        "fct": incremental("select * from {{ ref('stg') }}", on_schema_change="sync_all_columns"),
+    }
+    edit, catalog = {"stg": f"select * {modifier} from {ORDERS}"}, {"orders": "id bigint, day date"}
+    later = {"generated_at": "2026-04-01T10:00:00Z"}
+    report = check(tmp_path, base, edit, catalog=catalog, head_options=later)
+    assert "drops fct dropped_column" in alarms(report)
