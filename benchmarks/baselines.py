@@ -18,8 +18,8 @@ import msgspec
 from msgspec.structs import replace
 
 from cost_pipeline.manifest.project import CatalogEntry, Column, Node, Project, Relation
-from cost_pipeline.store.records import Merge
-from cost_pipeline.store.state import State, state_database
+from cost_pipeline.store.state.records import Merge
+from cost_pipeline.store.state.state_file import State, state_database
 
 
 def model(number, rng):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.sql.type_names import read_type
 from cost_pipeline.sql.types import family, is_known

@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from cost_pipeline.store.records import Place
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.records import Place
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline_tests.pull_requests.conftest import repository_on
 from cost_pipeline_tests.pull_requests.shop import ORDER_HISTORY, SHOP, Team, write
 from cost_pipeline_tests.pull_requests.test_stories import LOCATION, daemon

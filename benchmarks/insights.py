@@ -18,7 +18,7 @@ from playwright.sync_api import sync_playwright
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cost_pipeline.store.layout import marts_folder
-from cost_pipeline.store.marts import INDEX, open_marts, read_index
+from cost_pipeline.store.queries.marts import INDEX, open_marts, read_index
 from cost_pipeline_tests.insights.shop import make_shop
 
 _NODES = """

@@ -5,7 +5,7 @@ import dagster as dg
 from cost_pipeline.defs.graph import build_definitions
 from cost_pipeline.demo.company import ready_company
 from cost_pipeline.settings import Settings, load_settings
-from cost_pipeline.store.marts import has_marts
+from cost_pipeline.store.queries.marts import has_marts
 
 
 @dg.definitions

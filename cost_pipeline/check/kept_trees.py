@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.sql.dialects import DIALECTS

@@ -6,24 +6,24 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from cost_pipeline.check import no_baseline
-from cost_pipeline.check.catalogs import confirmed
-from cost_pipeline.check.causes import is_acknowledged
-from cost_pipeline.check.changes import describe_changes
 from cost_pipeline.check.codes import refuse_unknown_rules
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.price import price_change, price_without_baseline
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.flow import follow
-from cost_pipeline.check.refusals import refuse_unusable
+from cost_pipeline.check.edits import no_baseline
+from cost_pipeline.check.edits.cause_names import is_acknowledged
+from cost_pipeline.check.edits.unusable_input import refuse_unusable
+from cost_pipeline.check.next_run.catalog_trust import confirmed
+from cost_pipeline.check.next_run.change_list import describe_changes
+from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.skipped_failures import with_skips
+from cost_pipeline.check.next_run.walk import follow
 from cost_pipeline.check.report import Finding, NotChecked, Provenance, Report, Side
 from cost_pipeline.check.rules import NODE_RULES, PROJECT_RULES
 from cost_pipeline.check.rules.consumers import stale_exposures
 from cost_pipeline.check.rules.context import Context, Entry, can_refresh, listed, refresh_advice
 from cost_pipeline.check.scope import Scope
-from cost_pipeline.check.skips import with_skips
 from cost_pipeline.check.verdict import decide, with_severity, worst_first
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.settings.policy import Policy

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.check.verdict import SEVERITY_ORDER, with_severity
 from cost_pipeline.manifest.graph import reachable

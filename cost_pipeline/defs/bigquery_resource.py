@@ -9,10 +9,10 @@ import dagster as dg
 from dagster_gcp import BigQueryResource
 from google.cloud import bigquery
 
+from cost_pipeline.platforms.bigquery.client import BigQuery, new_client
+from cost_pipeline.platforms.bigquery.history import BigQueryHistory
+from cost_pipeline.platforms.history import History
 from cost_pipeline.settings.platforms import BigQuerySettings
-from cost_pipeline.warehouses.bigquery.client import BigQuery, new_client
-from cost_pipeline.warehouses.bigquery.history import BigQueryHistory
-from cost_pipeline.warehouses.history import History
 
 
 class BigQueryHistoryResource(BigQueryResource):

@@ -6,11 +6,11 @@ import dagster as dg
 from dagster_databricks import DatabricksClient, DatabricksClientResource
 from databricks.sdk.core import credentials_strategy
 
+from cost_pipeline.platforms.databricks.client import Databricks
+from cost_pipeline.platforms.databricks.history import DatabricksHistory
+from cost_pipeline.platforms.databricks.sign_in import explained_sign_in, sign_in
+from cost_pipeline.platforms.history import History
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.warehouses.databricks.client import Databricks
-from cost_pipeline.warehouses.databricks.history import DatabricksHistory
-from cost_pipeline.warehouses.databricks.sign_in import explained_sign_in, sign_in
-from cost_pipeline.warehouses.history import History
 
 
 class DatabricksHistoryResource(DatabricksClientResource):

@@ -5,8 +5,8 @@ from typing import Any
 import dagster as dg
 
 from cost_pipeline.money import format_money
-from cost_pipeline.store.costs import read_costs
-from cost_pipeline.store.marts import Marts
+from cost_pipeline.store.queries.costs import read_costs
+from cost_pipeline.store.queries.marts import Marts
 
 _UNPRICED_CHECK = "usage_has_a_price"
 _PREVIEW_ROWS = 10

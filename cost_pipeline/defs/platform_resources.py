@@ -6,9 +6,9 @@ import dagster as dg
 from pydantic import PrivateAttr
 
 from cost_pipeline.errors import MissingExtraError
+from cost_pipeline.platforms.extras import needs_extra
+from cost_pipeline.platforms.history import History
 from cost_pipeline.settings import Settings
-from cost_pipeline.warehouses.extras import needs_extra
-from cost_pipeline.warehouses.history import History
 from cost_pipeline.workflows.pull import offered_tables, open_history
 
 

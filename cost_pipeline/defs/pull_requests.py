@@ -19,7 +19,7 @@ from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.money import format_money
 from cost_pipeline.render.pull_requests.comment import split_comment
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.records import CheckRecord
+from cost_pipeline.store.state.records import CheckRecord
 from cost_pipeline.workflows.pull_requests import follow
 from cost_pipeline.workflows.pull_requests.due import Watcher
 from cost_pipeline.workflows.repositories.followed import Followed, locate

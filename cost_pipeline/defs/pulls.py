@@ -7,9 +7,9 @@ import dagster as dg
 from cost_pipeline.defs.lost_runs import at_work, free_pool
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.platform_resources import platform_resources
+from cost_pipeline.platforms.history import Window
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.sources import TABLES
-from cost_pipeline.warehouses.history import Window
 from cost_pipeline.workflows.pull import offered_tables, pull, pulled_until
 
 _KINDS = {"bigquery": "bigquery", "databricks": "databricks", "dbt_cloud": "dbt"}

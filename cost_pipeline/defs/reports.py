@@ -6,14 +6,14 @@ from typing import Any
 
 import dagster as dg
 
+from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.defs.failures import explained
 from cost_pipeline.defs.ledger import ON_NEW_DATA
 from cost_pipeline.defs.naming import Names
-from cost_pipeline.drafts import replace_file
 from cost_pipeline.render.insights import report_summary
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.marts import has_marts
-from cost_pipeline.store.synthetic import is_synthetic
+from cost_pipeline.store.ingest.synthetic import is_synthetic
+from cost_pipeline.store.queries.marts import has_marts
 from cost_pipeline.workflows.insights.alerts import send_alerts
 from cost_pipeline.workflows.insights.report import write_report
 from cost_pipeline.workflows.pricing.usage import USAGE_FILE, publish_usage

@@ -8,7 +8,7 @@ from cost_pipeline.defs.instance import runs_file
 from cost_pipeline.defs.once import Outcome, open_pass
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import SETTINGS_FILE, Settings
-from cost_pipeline.store.marts import has_marts
+from cost_pipeline.store.queries.marts import has_marts
 from cost_pipeline.workflows.bucket_state import borrowed_state
 from cost_pipeline.workflows.pull import offered_tables
 

@@ -22,8 +22,8 @@ from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import SETTINGS_FILE, Settings
 from cost_pipeline.settings.sources import parse_own_yaml, validate
 from cost_pipeline.store.database import memory_connection, sql_string
-from cost_pipeline.store.dbt import ledger_dbt
-from cost_pipeline.store.synthetic import is_synthetic, mark_synthetic
+from cost_pipeline.store.ingest.synthetic import is_synthetic, mark_synthetic
+from cost_pipeline.store.ledger.dbt import ledger_dbt
 
 COSTLY = Branch("sessions-as-view", "Make int_sessions a view to save storage")
 DRIFTING = Branch("net-revenue", "Count revenue net of refunds")

@@ -5,14 +5,14 @@ import textwrap
 from collections.abc import Iterator
 from decimal import Decimal
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.demo.company import DRIFTING, Company
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.terminal import paragraph, sections
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.costs import read_costs
-from cost_pipeline.store.marts import open_marts
-from cost_pipeline.store.state import State
+from cost_pipeline.store.queries.costs import read_costs
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.savings import find_savings
 from cost_pipeline.workflows.insights.why import explain
 

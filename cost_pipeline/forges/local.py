@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.checkout.git import Git
-from cost_pipeline.drafts import replace_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.protocol import Comment, Issue, Label, PullRequest, Remote, Status
 

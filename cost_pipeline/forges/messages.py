@@ -3,7 +3,7 @@
 import re
 
 from cost_pipeline.checkout.git import Commit
-from cost_pipeline.store.records import MergedPull
+from cost_pipeline.store.state.records import MergedPull
 
 _GITHUB_MERGE = re.compile(r"Merge pull request #(\d{1,9}) from \S+")
 _GITHUB_SQUASH = re.compile(r"(.*) \(#(\d{1,9})\)")

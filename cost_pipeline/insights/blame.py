@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.movement import Part, label_of
 from cost_pipeline.insights.nodes import Lineage, NodeKey
 from cost_pipeline.insights.periods import per_month

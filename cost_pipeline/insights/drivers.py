@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.blame import Step
 from cost_pipeline.insights.explanation import Explanation
 from cost_pipeline.insights.movement import Cause

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.errors import InputError
 from cost_pipeline.words import did_you_mean
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.blame import Step
 from cost_pipeline.insights.nodes import Lineage, NodeKey
 from cost_pipeline.settings.reporting import TeamRule

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from cost_pipeline.cores import forked, usable_cores
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import raw
 from cost_pipeline.manifest.artifacts import (
@@ -26,6 +25,7 @@ from cost_pipeline.manifest.jinja import config_arguments, is_built_in, traits_i
 from cost_pipeline.manifest.limited_refs import with_whole_refs
 from cost_pipeline.manifest.plain_macros import with_templates
 from cost_pipeline.manifest.project import CatalogEntry, Column, Macro, Node, Project, Relation
+from cost_pipeline.processes import forked, usable_cores
 
 _WORTH_A_PROCESS_BYTES = 8 * 2**20
 _NO_PARENTS = raw.DependsOn()

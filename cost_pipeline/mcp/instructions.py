@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from cost_pipeline.drafts import replace_file
+from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.errors import InputError
 
 _START = "<!-- cost-pipeline:start -->"

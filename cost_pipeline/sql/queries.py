@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable
 
 import msgspec
 
-from cost_pipeline.cores import forked, usable_cores
+from cost_pipeline.processes import forked, usable_cores
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.conditions import refs_in
 from cost_pipeline.sql.kept_trees import KeptTrees

@@ -12,7 +12,7 @@ import duckdb
 import filelock
 import tenacity
 
-from cost_pipeline.drafts import replacing
+from cost_pipeline.atomic_files import replacing
 from cost_pipeline.errors import StoreError
 
 Connection = duckdb.DuckDBPyConnection

@@ -7,7 +7,7 @@ from cost_pipeline.checkout.git import Git
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.state_file import State
 
 _SHORTEST_PREFIX = 4
 

@@ -10,10 +10,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.backup import backup, has_store, restore
-from cost_pipeline.store.bucket import Bucket
-from cost_pipeline.store.insights.alert_log import record_sent
-from cost_pipeline.store.state import State
+from cost_pipeline.store.ledger.backup import backup, has_store, restore
+from cost_pipeline.store.ledger.bucket import Bucket
+from cost_pipeline.store.state.alert_log import record_sent
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.pricing.usage import USAGE_FILE
 
 _PUBLISHED = ("report.html", "report.json", "reports/*.html", USAGE_FILE)

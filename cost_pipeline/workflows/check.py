@@ -16,7 +16,7 @@ from cost_pipeline.manifest.artifacts import find_manifest
 from cost_pipeline.manifest.load import load_project, loading_aside, project_around
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.last_baselines import LastBaselines
+from cost_pipeline.store.state.last_baselines import LastBaselines
 from cost_pipeline.workflows.branch_point import BranchPoint
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cost_pipeline.check.impact import column_impact
+from cost_pipeline.check.next_run.column_impact import column_impact
 from cost_pipeline.check.report import Report
 from cost_pipeline.manifest.context_file import with_context
 from cost_pipeline.manifest.load import load_project

@@ -5,27 +5,27 @@ from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from cost_pipeline.errors import CostPipelineError, ServiceError
-from cost_pipeline.settings import Settings
-from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
-from cost_pipeline.store.database import memory_connection, sql_path
-from cost_pipeline.store.layout import status_file
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.sources import TABLES
-from cost_pipeline.warehouses.bigquery.history import BigQueryHistory, scopes_by_table
-from cost_pipeline.warehouses.databricks.history import DatabricksHistory, configured_tables
-from cost_pipeline.warehouses.databricks.ledger_build import (
+from cost_pipeline.platforms.bigquery.history import BigQueryHistory, scopes_by_table
+from cost_pipeline.platforms.databricks.history import DatabricksHistory, configured_tables
+from cost_pipeline.platforms.databricks.ledger_build import (
     BUILD_TABLE,
     PULLED_BESIDE_A_BUILD,
     build_in_warehouse,
 )
-from cost_pipeline.warehouses.dbt_cloud import DbtCloudHistory
-from cost_pipeline.warehouses.extras import needs_extra
-from cost_pipeline.warehouses.files import FilesHistory
-from cost_pipeline.warehouses.history import ARRIVALS, History, Window
+from cost_pipeline.platforms.dbt_cloud.history import DbtCloudHistory
+from cost_pipeline.platforms.extras import needs_extra
+from cost_pipeline.platforms.files.history import FilesHistory
+from cost_pipeline.platforms.history import ARRIVALS, History, Window
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
+from cost_pipeline.store.database import memory_connection, sql_path
+from cost_pipeline.store.layout import status_file
+from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 
 if TYPE_CHECKING:
-    from cost_pipeline.warehouses.bigquery.client import BigQuery
-    from cost_pipeline.warehouses.databricks.client import Databricks
+    from cost_pipeline.platforms.bigquery.client import BigQuery
+    from cost_pipeline.platforms.databricks.client import Databricks
 
 _Coverage = dict[tuple[str, str], Window]
 
@@ -66,13 +66,13 @@ def open_history(settings: Settings, platform: str) -> History:
 
 def connect_bigquery(settings: BigQuerySettings) -> "BigQuery":
     with needs_extra("bigquery"):
-        from cost_pipeline.warehouses.bigquery.client import connect
+        from cost_pipeline.platforms.bigquery.client import connect
     return connect(settings)
 
 
 def connect_databricks(settings: DatabricksSettings) -> "Databricks":
     with needs_extra("databricks"):
-        from cost_pipeline.warehouses.databricks.client import connect
+        from cost_pipeline.platforms.databricks.client import connect
     return connect(settings)
 
 

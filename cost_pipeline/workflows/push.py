@@ -14,10 +14,10 @@ from cost_pipeline.manifest.load import load_project, project_around
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.render.merges.pushed import Pushed
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.baseline_files import Baseline, Shelf
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.records import Merge, MergedPull
-from cost_pipeline.store.state import State
+from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.state.baseline_files import Baseline, Shelf
+from cost_pipeline.store.state.records import Merge, MergedPull
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.ci.environment import detect
 from cost_pipeline.workflows.merges import record, upkeep
 from cost_pipeline.workflows.pricing.usage import encode_usage, load_usage

@@ -11,7 +11,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
 
 if TYPE_CHECKING:
-    from cost_pipeline.store.bucket import Bucket
+    from cost_pipeline.store.ledger.bucket import Bucket
 
 _COPIES = "bucket-copies"
 
@@ -39,7 +39,7 @@ def refuse_saved_elsewhere(settings: Settings) -> None:
 def _current(settings: Settings) -> "tuple[Bucket, str] | None":
     if not settings.pipeline.state_url:
         return None
-    from cost_pipeline.store.bucket import Bucket
+    from cost_pipeline.store.ledger.bucket import Bucket
 
     bucket = Bucket(settings.pipeline.state_url, timedelta(0))
     return (bucket, name) if (name := bucket.peek()) else None
@@ -48,7 +48,7 @@ def _current(settings: Settings) -> "tuple[Bucket, str] | None":
 def _download(bucket: "Bucket", copy: Path) -> None:
     import filelock
 
-    from cost_pipeline.store.backup import restore
+    from cost_pipeline.store.ledger.backup import restore
 
     copy.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(copy.parent.with_suffix(".lock")):

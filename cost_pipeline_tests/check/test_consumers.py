@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from cost_pipeline.check.cost.usage import Reader, Usage
-from cost_pipeline.check.impact import column_impact
+from cost_pipeline.check.next_run.column_impact import column_impact
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.context_file import with_context
 from cost_pipeline.manifest.load import load_project

@@ -9,9 +9,9 @@ import pytest
 from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.variables import known_values
-from cost_pipeline.store.baseline_files import Baseline, decode_baseline, encode_baseline
-from cost_pipeline.store.records import Merge
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.baseline_files import Baseline, decode_baseline, encode_baseline
+from cost_pipeline.store.state.records import Merge
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline_tests.check.projects import alarms, check, config, incremental, write_project
 
 ORDERS = "{{ source('raw', 'orders') }}"

@@ -12,9 +12,9 @@ from cost_pipeline.manifest import load
 from cost_pipeline.manifest.load import load_project, loading_aside
 from cost_pipeline.settings import Settings
 from cost_pipeline.sql import kept_trees, lower
-from cost_pipeline.store.backup import backup, restore
-from cost_pipeline.store.records import Merge
-from cost_pipeline.store.state import State, prune
+from cost_pipeline.store.ledger.backup import backup, restore
+from cost_pipeline.store.state.records import Merge
+from cost_pipeline.store.state.state_file import State, prune
 from cost_pipeline.workflows.check import check_artifacts
 from cost_pipeline_tests.check.projects import alarms, incremental, write_project
 

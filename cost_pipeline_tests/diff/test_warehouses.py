@@ -14,10 +14,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from cost_pipeline.checkout.profile import Profile
+from cost_pipeline.platforms.bigquery.profile import connect_as_profile
+from cost_pipeline.platforms.duckdb.workbench import DuckDbWorkbench
+from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.settings.platforms import BigQuerySettings
-from cost_pipeline.warehouses.bigquery.profile import connect_as_profile
-from cost_pipeline.warehouses.duckdb.workbench import DuckDbWorkbench
-from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline_tests.checkout.repository import fingerprint
 from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.diff.scripted_dbt import calls, scripted_repository

@@ -8,8 +8,8 @@ import yaml
 from cost_pipeline.cli.commands import costs
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.sources import validate
-from cost_pipeline.store.costs import KEYS
-from cost_pipeline.store.publishing import mart_names
+from cost_pipeline.store.ledger.publishing import mart_names
+from cost_pipeline.store.queries.costs import KEYS
 from cost_pipeline_tests.docs.examples import PAGES, blocks
 from cost_pipeline_tests.docs.ledger_references import MARTS
 from cost_pipeline_tests.docs.references import DOCS, pages

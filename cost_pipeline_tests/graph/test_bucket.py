@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from cost_pipeline.errors import InputError, StoreError
-from cost_pipeline.store.bucket import Bucket
+from cost_pipeline.store.ledger.bucket import Bucket
 from cost_pipeline_tests.graph.storages import cloud_storage, s3_storage
 
 HOUR = timedelta(hours=1)

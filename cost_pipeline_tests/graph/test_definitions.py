@@ -10,11 +10,11 @@ from cost_pipeline.defs import lost_runs
 from cost_pipeline.defs.graph import build_definitions
 from cost_pipeline.defs.instance import CONFIGURATION, open_instance
 from cost_pipeline.errors import InputError
+from cost_pipeline.platforms.history import Window
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.pipeline import PipelineSettings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
 from cost_pipeline.settings.repositories import RepositorySettings
-from cost_pipeline.warehouses.history import Window
 from cost_pipeline.workflows.pull import open_history, pull
 
 

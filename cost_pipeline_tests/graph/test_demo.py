@@ -19,8 +19,8 @@ from cost_pipeline.checkout.git import Git
 from cost_pipeline.defs.graph import build_definitions
 from cost_pipeline.demo.company import Company
 from cost_pipeline.store.database import memory_connection
-from cost_pipeline.store.marts import open_marts
-from cost_pipeline.store.state import State
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.docs.examples import blocks, command_lines, documented_commands, shell
 from cost_pipeline_tests.docs.references import DOCS

@@ -20,7 +20,7 @@ from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSetting
 from cost_pipeline.workflows.diff.connecting import Connections
 from cost_pipeline.workflows.pricing.estimators import build_estimator
 from cost_pipeline.workflows.pull import pull
-from cost_pipeline.warehouses.history import Window
+from cost_pipeline.platforms.history import Window
 from datetime import date
 
 nowhere = "http://127.0.0.1:9"

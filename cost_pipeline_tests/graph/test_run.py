@@ -19,7 +19,7 @@ from filelock import FileLock
 
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.reporting import AlertSettings
-from cost_pipeline.store.bucket import Bucket
+from cost_pipeline.store.ledger.bucket import Bucket
 from cost_pipeline.workflows.bucket_state import borrowed_state
 from cost_pipeline.workflows.insights.alerts import send_alerts
 from cost_pipeline_tests.conftest import run_cli

@@ -11,7 +11,7 @@ from cost_pipeline.render.insights.slack import slack_message
 from cost_pipeline.settings.platforms import DatabricksSettings
 from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, Route, TeamRule
 from cost_pipeline.slack import post_message
-from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.workflows.insights.alerts import send_alerts, snooze
 from cost_pipeline_tests.insights.shop import KEENER, NOW, PERSON
 from cost_pipeline_tests.stand_ins.server import Reply

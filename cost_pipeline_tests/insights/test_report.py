@@ -14,12 +14,12 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.money import format_money
 from cost_pipeline.render.insights.report_summary import headline, markdown
 from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, TeamRule
-from cost_pipeline.store.costs import read_costs
-from cost_pipeline.store.insights import cube
-from cost_pipeline.store.marts import open_marts
-from cost_pipeline.store.records import OpenItem
-from cost_pipeline.store.state import State
-from cost_pipeline.store.synthetic import mark_synthetic
+from cost_pipeline.store.ingest.synthetic import mark_synthetic
+from cost_pipeline.store.queries import cube
+from cost_pipeline.store.queries.costs import read_costs
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.state.records import OpenItem
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.report import redraw_report, write_report
 from cost_pipeline_tests.insights.shop import FORMULA, HOSTILE, MARKUP, NOW, ORDERS, PERSON
 

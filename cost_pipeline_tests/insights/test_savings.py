@@ -7,7 +7,7 @@ import pytest
 
 from cost_pipeline.demo.bills.databricks import write_databricks
 from cost_pipeline.demo.bills.workload import simulate
-from cost_pipeline.store.insights.dbt_cloud import read_cloud_jobs, read_meter_saving
+from cost_pipeline.store.queries.dbt_cloud import read_cloud_jobs, read_meter_saving
 from cost_pipeline.workflows.insights.savings import find_savings, what_if
 from cost_pipeline.workflows.insights.study import open_study
 from cost_pipeline_tests.insights.shop import CONTACTS, FIRST, NOW, ORDERS, WAREHOUSES, routines

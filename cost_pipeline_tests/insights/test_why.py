@@ -12,10 +12,10 @@ from cost_pipeline.insights.drivers import drivers_of
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.render.insights.why import why_text
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.costs import read_costs
-from cost_pipeline.store.marts import open_marts
-from cost_pipeline.store.records import Merge
-from cost_pipeline.store.state import State
+from cost_pipeline.store.queries.costs import read_costs
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.state.records import Merge
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline.workflows.insights.alerts import send_alerts
 from cost_pipeline.workflows.insights.report import write_report

@@ -3,7 +3,7 @@
 import random
 from datetime import datetime, timedelta
 
-from cost_pipeline.store.marts import open_marts
+from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline_tests.ledger.rows import bill, comment, event, job, statement, usage
 
 FIRST = datetime.fromisoformat("2026-02-08")

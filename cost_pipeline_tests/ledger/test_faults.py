@@ -14,14 +14,14 @@ import pytest
 from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import LedgerSettings
-from cost_pipeline.store.backup import backup, restore
-from cost_pipeline.store.build import building
-from cost_pipeline.store.costs import read_costs
 from cost_pipeline.store.database import Database
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.marts import open_marts
-from cost_pipeline.store.state import State
-from cost_pipeline.store.synthetic import mark_synthetic
+from cost_pipeline.store.ingest.synthetic import mark_synthetic
+from cost_pipeline.store.ledger.backup import backup, restore
+from cost_pipeline.store.ledger.build import building
+from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.queries.costs import read_costs
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.kills import Trial
@@ -35,7 +35,7 @@ _BUILD = """
 import sys
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.settings import load_settings
-from cost_pipeline.store.build import building
+from cost_pipeline.store.ledger.build import building
 settings = load_settings()
 try:
     with building(settings.home, settings.ledger) as dbt:

@@ -7,12 +7,12 @@ import pytest
 
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import LedgerSettings
-from cost_pipeline.store import changes
-from cost_pipeline.store.backup import backup, restore
-from cost_pipeline.store.build import update_ledger
-from cost_pipeline.store.costs import read_costs
-from cost_pipeline.store.marts import open_marts, read_index
-from cost_pipeline.store.retention import forget
+from cost_pipeline.store.ledger import changed_days as changes
+from cost_pipeline.store.ledger.backup import backup, restore
+from cost_pipeline.store.ledger.build import update_ledger
+from cost_pipeline.store.ledger.retention import forget
+from cost_pipeline.store.queries.costs import read_costs
+from cost_pipeline.store.queries.marts import open_marts, read_index
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, snapshot
 from cost_pipeline_tests.ledger.rows import bill, event, manifest, price, statement, usage, write

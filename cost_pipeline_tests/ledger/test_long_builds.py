@@ -6,9 +6,9 @@ from datetime import date, timedelta
 import pytest
 
 from cost_pipeline.settings import Settings
-from cost_pipeline.store import changes
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.marts import open_marts, read_index
+from cost_pipeline.store.ledger import changed_days as changes
+from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.queries.marts import open_marts, read_index
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.rows import comment, job, manifest, price, statement, usage, write

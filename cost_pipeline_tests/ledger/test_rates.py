@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.marts import open_marts
+from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import bill, job, write
 

@@ -7,9 +7,9 @@ from decimal import Decimal
 import pytest
 
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.costs import read_costs
-from cost_pipeline.store.marts import open_marts
-from cost_pipeline.store.notices import ledger_notices
+from cost_pipeline.store.queries.costs import read_costs
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.queries.notices import ledger_notices
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import bill, job, write
 from cost_pipeline_tests.ledger.scenes import EDITION

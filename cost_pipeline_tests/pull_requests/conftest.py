@@ -6,7 +6,7 @@ import tenacity
 from cost_pipeline import rest
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
-from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.workflows.merges import follow as merges
 from cost_pipeline.workflows.merges.due import is_ready, owed_baselines
 from cost_pipeline.workflows.pull_requests import follow as pulls

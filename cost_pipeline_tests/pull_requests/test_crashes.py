@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from cost_pipeline.forges.http import Api
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import DRIFT
 

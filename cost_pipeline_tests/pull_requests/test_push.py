@@ -16,10 +16,10 @@ from cost_pipeline.manifest.project import CatalogEntry, Column, Node, Project
 from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ci import CiSettings
-from cost_pipeline.store.baseline_files import Shelf, decode_baseline
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.records import Merge
-from cost_pipeline.store.state import State, prune
+from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.state.baseline_files import Shelf, decode_baseline
+from cost_pipeline.store.state.records import Merge
+from cost_pipeline.store.state.state_file import State, prune
 from cost_pipeline.workflows.baselines import load_baseline
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory
 from cost_pipeline.workflows.push import push_target

@@ -9,8 +9,8 @@ from cost_pipeline.defs.instance import open_instance
 from cost_pipeline.defs.lost_runs import at_work
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.state import State
+from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 from cost_pipeline_tests.pull_requests.shop import (

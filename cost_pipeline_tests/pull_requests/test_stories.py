@@ -18,7 +18,7 @@ import duckdb
 import pytest
 
 from cost_pipeline.defs.instance import instance_folder
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges, repository_on
 from cost_pipeline_tests.pull_requests.runners import BIN, GitHubActions, GitLabCi

@@ -8,8 +8,8 @@ import pytest
 from cost_pipeline.forges.local import LocalForge
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ci import CiSettings
-from cost_pipeline.store.build import update_ledger
-from cost_pipeline.store.records import OpenItem
+from cost_pipeline.store.ledger.build import update_ledger
+from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.workflows.merges import upkeep
 from cost_pipeline_tests.checkout.repository import write
 from cost_pipeline_tests.services.conftest import imported

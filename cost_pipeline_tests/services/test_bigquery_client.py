@@ -9,10 +9,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from cost_pipeline.errors import InputError
-from cost_pipeline.warehouses.bigquery.client import connect
-from cost_pipeline.warehouses.bigquery.estimator import read_scan
-from cost_pipeline.warehouses.bigquery.profile import connect_as_profile
-from cost_pipeline.warehouses.errors import WarehouseError
+from cost_pipeline.platforms.bigquery.client import connect
+from cost_pipeline.platforms.bigquery.estimator import read_scan
+from cost_pipeline.platforms.bigquery.profile import connect_as_profile
+from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline_tests.services.conftest import bigquery_settings
 from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn, bigquery_error
 from cost_pipeline_tests.stand_ins.server import DROP, Reply

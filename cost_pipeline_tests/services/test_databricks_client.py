@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.platforms.databricks.client import connect
+from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.warehouses.databricks.client import connect
-from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline_tests.services.conftest import databricks_settings
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn, databricks_error
 from cost_pipeline_tests.stand_ins.server import DROP, Reply

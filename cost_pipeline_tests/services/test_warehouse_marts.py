@@ -7,14 +7,14 @@ import pytest
 import sqlglot
 
 from cost_pipeline.errors import StoreError
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.retention import forget
-from cost_pipeline.store.warehouse_marts import MARTS, all_rows, replace_marts
-from cost_pipeline.warehouses.databricks.build_schema import BuildSchema, Progress
-from cost_pipeline.warehouses.databricks.client import connect
-from cost_pipeline.warehouses.databricks.ledger_build import plan_build
-from cost_pipeline.warehouses.databricks.ledger_models import compile_marts
-from cost_pipeline.warehouses.history import Window
+from cost_pipeline.platforms.databricks.build_schema import BuildSchema, Progress
+from cost_pipeline.platforms.databricks.client import connect
+from cost_pipeline.platforms.databricks.ledger_build import plan_build
+from cost_pipeline.platforms.databricks.ledger_models import compile_marts
+from cost_pipeline.platforms.history import Window
+from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.ledger.retention import forget
+from cost_pipeline.store.ledger.warehouse_marts import MARTS, all_rows, replace_marts
 from cost_pipeline_tests.services.conftest import databricks_settings, imported, stored
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Sequence
 from functools import partial
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
 from cost_pipeline.check.cost.dry_run.plain_files import quote_file
 from cost_pipeline.check.cost.dry_run.pricer import DryRunPricer
@@ -18,7 +17,8 @@ from cost_pipeline.check.cost.report import PayerKind
 from cost_pipeline.check.cost.rows import Payer, Row
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import any_node, inputs, node_on, runs_sql
-from cost_pipeline.check.statements import SIDES
+from cost_pipeline.check.edits.statements import SIDES
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.settings.cost_policy import CostPolicy
 
 _NO_METHOD = Gap("no_estimator", "no dry run is configured and there is no usage history")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.extras import SqlFile
 from cost_pipeline.check.cost.reads import is_partition, time_filters
 from cost_pipeline.check.cost.walks import inputs, is_virtual
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.report import Finding
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.dialects import DIALECTS

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from decimal import Decimal
 from statistics import median_low
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.report import RunsSource
 from cost_pipeline.check.cost.rows import Payer
 from cost_pipeline.check.cost.table_changes import reads_as_before
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
-from cost_pipeline.check.statements import SIDES
+from cost_pipeline.check.edits.statements import SIDES
+from cost_pipeline.check.next_run.comparison import Comparison
 
 _HOOKS = ("pre_hook", "post_hook", "sql_header")
 

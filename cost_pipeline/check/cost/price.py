@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, ZERO, Range
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
@@ -15,6 +14,7 @@ from cost_pipeline.check.cost.rows import Payer, Row
 from cost_pipeline.check.cost.totals import cost_report
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import any_node, is_virtual
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.manifest.selectors import path_matches

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.walks import is_virtual, node_on, only_counts
 from cost_pipeline.check.cost.widths import width
-from cost_pipeline.check.statements import Side
+from cost_pipeline.check.edits.statements import Side
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import Bound, Origins, origins_of
 

@@ -1,10 +1,10 @@
 """What about a stored table its readers pay for: its columns, layout, period and rows."""
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.reads import time_filters
 from cost_pipeline.check.cost.walks import node_on
 from cost_pipeline.check.cost.widths import is_fixed, width
-from cost_pipeline.check.statements import SIDES, Side
+from cost_pipeline.check.edits.statements import SIDES, Side
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.sql.types import is_known
 from cost_pipeline.sql.volume import windows
 

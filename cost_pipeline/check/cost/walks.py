@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from cost_pipeline.check.comparison import Comparison
-from cost_pipeline.check.statements import Side
+from cost_pipeline.check.edits.statements import Side
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Node
 

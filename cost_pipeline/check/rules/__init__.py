@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from cost_pipeline.check.next_run.node_run import NodeRun
 from cost_pipeline.check.rules import (
     consumers,
     contracts,
@@ -15,7 +16,6 @@ from cost_pipeline.check.rules import (
     unknowns,
 )
 from cost_pipeline.check.rules.context import Context, Entry
-from cost_pipeline.check.runs import NodeRun
 
 NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
     references.broken_references,

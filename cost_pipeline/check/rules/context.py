@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.usage import Usage
+from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.node_run import NodeRun
 from cost_pipeline.check.report import Effect, Finding, NotChecked
-from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.manifest.project import Consumer, Node
 from cost_pipeline.sql import types
 

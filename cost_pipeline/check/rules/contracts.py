@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cost_pipeline.check.next_run.node_run import NodeRun
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -11,7 +12,6 @@ from cost_pipeline.check.rules.context import (
     quoted,
     unchecked,
 )
-from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import types
 from cost_pipeline.sql.shapes import Shape

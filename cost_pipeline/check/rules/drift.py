@@ -2,19 +2,10 @@
 
 from collections.abc import Iterator
 
-from cost_pipeline.check.columns import UNKNOWN_COLUMNS
-from cost_pipeline.check.plans import matches_on_key, strategy
-from cost_pipeline.check.rules.context import (
-    Context,
-    Entry,
-    by_cause,
-    findings,
-    is_strict,
-    listed,
-    refresh_advice,
-)
-from cost_pipeline.check.runs import ROWS, NodeRun
-from cost_pipeline.check.stored import (
+from cost_pipeline.check.next_run.column_diff import UNKNOWN_COLUMNS
+from cost_pipeline.check.next_run.node_run import ROWS, NodeRun
+from cost_pipeline.check.next_run.plans import matches_on_key, strategy
+from cost_pipeline.check.next_run.table_after_run import (
     columns_with_old_logic,
     columns_without_history,
     is_loaded_by_position,
@@ -23,6 +14,15 @@ from cost_pipeline.check.stored import (
     key_is_unbound,
     repeats_rows,
     stuck_types,
+)
+from cost_pipeline.check.rules.context import (
+    Context,
+    Entry,
+    by_cause,
+    findings,
+    is_strict,
+    listed,
+    refresh_advice,
 )
 
 

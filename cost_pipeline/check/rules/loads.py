@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from cost_pipeline.check.plans import INSERTED_WHOLE
+from cost_pipeline.check.next_run.node_run import NodeRun
+from cost_pipeline.check.next_run.plans import INSERTED_WHOLE
+from cost_pipeline.check.next_run.table_after_run import is_loaded_by_position, is_refused
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -11,8 +13,6 @@ from cost_pipeline.check.rules.context import (
     quoted,
     refresh_advice,
 )
-from cost_pipeline.check.runs import NodeRun
-from cost_pipeline.check.stored import is_loaded_by_position, is_refused
 from cost_pipeline.sql import types
 
 _KINDS = {

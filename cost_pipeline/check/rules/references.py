@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from cost_pipeline.check.catalogs import how_to_settle
-from cost_pipeline.check.faults import has_moved
+from cost_pipeline.check.edits.statements import SIDES
+from cost_pipeline.check.next_run.catalog_trust import how_to_settle
+from cost_pipeline.check.next_run.node_run import NodeRun
+from cost_pipeline.check.next_run.sql_faults import has_moved
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -16,8 +18,6 @@ from cost_pipeline.check.rules.context import (
     refresh_advice,
     unchecked,
 )
-from cost_pipeline.check.runs import NodeRun
-from cost_pipeline.check.statements import SIDES
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.sql.shapes import Fault
 

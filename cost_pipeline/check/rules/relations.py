@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from cost_pipeline.check.next_run.node_run import NodeRun
 from cost_pipeline.check.rules.context import Context, Entry, findings, quoted, refresh_advice
-from cost_pipeline.check.runs import NodeRun
 from cost_pipeline.manifest.project import Node
 
 _BUILT = ("model", "snapshot", "seed")

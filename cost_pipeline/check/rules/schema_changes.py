@@ -2,6 +2,12 @@
 
 from collections.abc import Iterator
 
+from cost_pipeline.check.next_run.node_run import NodeRun
+from cost_pipeline.check.next_run.table_after_run import (
+    is_loaded_by_position,
+    is_refused,
+    refused_retypes,
+)
 from cost_pipeline.check.rules.context import (
     Context,
     Entry,
@@ -12,8 +18,6 @@ from cost_pipeline.check.rules.context import (
     refresh_advice,
     unchecked,
 )
-from cost_pipeline.check.runs import NodeRun
-from cost_pipeline.check.stored import is_loaded_by_position, is_refused, refused_retypes
 from cost_pipeline.sql import types
 
 

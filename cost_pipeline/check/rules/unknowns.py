@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from cost_pipeline.check.ambient import Ambience
-from cost_pipeline.check.edits import changed_settings
+from cost_pipeline.check.edits.compile_noise import Ambience
+from cost_pipeline.check.edits.edited_nodes import changed_settings
 from cost_pipeline.check.report import NotChecked
 from cost_pipeline.check.rules.context import Context, Entry, by_cause, listed, unchecked
 from cost_pipeline.manifest.jinja import config_arguments, traits_in

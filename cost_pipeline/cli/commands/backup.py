@@ -11,7 +11,7 @@ def command(
 ) -> None:
     """Save the ledger, baselines and check history in one archive, while other commands run."""
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.store.backup import backup
+    from cost_pipeline.store.ledger.backup import backup
     from cost_pipeline.workflows.saved_state import last_saved
 
     backup(last_saved(load_settings()).home, file)

@@ -33,8 +33,8 @@ def command(
     """Show where the bill went. The rows always add up to the total."""
     from cost_pipeline.render.ledger.costs import costs_csv, costs_text, notice_lines
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.store.costs import read_costs
-    from cost_pipeline.store.marts import open_marts
+    from cost_pipeline.store.queries.costs import read_costs
+    from cost_pipeline.store.queries.marts import open_marts
     from cost_pipeline.workflows.saved_state import last_saved
 
     filters: dict[str, str] = {}

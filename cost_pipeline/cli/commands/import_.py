@@ -32,8 +32,8 @@ def command(
     """
     from cost_pipeline.render.ledger.imports import import_text
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.store.marts import open_marts
-    from cost_pipeline.store.notices import ledger_notices
+    from cost_pipeline.store.queries.marts import open_marts
+    from cost_pipeline.store.queries.notices import ledger_notices
     from cost_pipeline.workflows.bucket_state import where_the_state_is
     from cost_pipeline.workflows.import_files import import_files
 

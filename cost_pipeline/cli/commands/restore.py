@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """Restore the store from a backup."""
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.store.backup import restore
+    from cost_pipeline.store.ledger.backup import restore
     from cost_pipeline.workflows.saved_state import refuse_saved_elsewhere
 
     settings = load_settings()

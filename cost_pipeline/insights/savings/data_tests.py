@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import median
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.nodes import UNSTORED, NodeKey, is_test
 from cost_pipeline.insights.periods import WEEK, per_month
 from cost_pipeline.insights.savings.facts import Facts

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.nodes import NodeKey, is_test, node_type
 from cost_pipeline.insights.periods import WEEK, per_month
 from cost_pipeline.insights.savings.facts import Facts, ReadCoverage

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.nodes import NodeInfo, NodeKey
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.savings.facts import Facts

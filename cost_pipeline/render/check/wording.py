@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cost_pipeline.check.causes import shared_cause, short_name
+from cost_pipeline.check.edits.cause_names import shared_cause, short_name
 from cost_pipeline.check.report import Change, Finding, Report, Side
 from cost_pipeline.money import format_money
 from cost_pipeline.words import count, some

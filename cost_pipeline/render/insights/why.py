@@ -3,7 +3,7 @@
 from datetime import date
 from decimal import Decimal
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.digest import cause_lines, change_line
 from cost_pipeline.insights.drivers import step_groups
 from cost_pipeline.insights.explanation import Explanation

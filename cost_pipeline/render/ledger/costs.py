@@ -7,8 +7,8 @@ from decimal import Decimal
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.csv import to_csv
 from cost_pipeline.render.formats.terminal import printable, text_table
-from cost_pipeline.store.costs import Breakdown, CostRow
-from cost_pipeline.store.notices import Notice
+from cost_pipeline.store.queries.costs import Breakdown, CostRow
+from cost_pipeline.store.queries.notices import Notice
 
 
 def costs_csv(costs: Breakdown) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from cost_pipeline.render.formats.terminal import printable, text_table
 from cost_pipeline.render.ledger.costs import notice_lines
-from cost_pipeline.store.loading import LoadResult
-from cost_pipeline.store.notices import Notice
+from cost_pipeline.store.ingest.loading import LoadResult
+from cost_pipeline.store.queries.notices import Notice
 
 
 def import_text(

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.render.formats.markdown import code, one_line, sentence
-from cost_pipeline.store.records import OpenItem
+from cost_pipeline.store.state.records import OpenItem
 
 _KINDS = {
     "at_risk": "At risk",

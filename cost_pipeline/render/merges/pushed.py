@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from cost_pipeline.render.formats.markdown import one_line
 from cost_pipeline.render.merges.items import items_text
-from cost_pipeline.store.baseline_files import Baseline
-from cost_pipeline.store.records import Merge, OpenItem
+from cost_pipeline.store.state.baseline_files import Baseline
+from cost_pipeline.store.state.records import Merge, OpenItem
 from cost_pipeline.words import count, some
 
 

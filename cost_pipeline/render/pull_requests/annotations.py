@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.check.report import Finding, Report
 from cost_pipeline.manifest.digest import digest
 

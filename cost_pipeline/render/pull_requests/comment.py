@@ -2,12 +2,12 @@
 
 import re
 
-from cost_pipeline.check.causes import shared_cause, short_name
+from cost_pipeline.check.edits.cause_names import shared_cause, short_name
 from cost_pipeline.check.report import Report
 from cost_pipeline.render.check.markdown import render_markdown
 from cost_pipeline.render.formats.markdown import code, sentence
 from cost_pipeline.settings.ci import CiSettings
-from cost_pipeline.store.records import CheckRecord
+from cost_pipeline.store.state.records import CheckRecord
 
 # GitHub takes 65,536 characters. The rest is room for the line that `superseded` adds.
 LIMIT = 65_000

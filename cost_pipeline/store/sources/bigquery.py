@@ -1,6 +1,6 @@
 """BigQuery's history and bill."""
 
-from cost_pipeline.store.source_table import Column, Kind, SourceTable, filled, needed
+from cost_pipeline.store.ingest.source_table import Column, Kind, SourceTable, filled, needed
 
 TABLES = (
     SourceTable(

@@ -1,6 +1,6 @@
 """Databricks' system tables."""
 
-from cost_pipeline.store.source_table import Column, Kind, SourceTable, filled, needed
+from cost_pipeline.store.ingest.source_table import Column, Kind, SourceTable, filled, needed
 
 _LINEAGE = (
     filled("record_id"),

@@ -16,8 +16,8 @@ from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.render.merges.pushed import Pushed
 from cost_pipeline.settings import SETTINGS_FILE, Settings, load_settings
-from cost_pipeline.store.baseline_files import Shelf
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.baseline_files import Shelf
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.ci.environment import CiRun
 from cost_pipeline.workflows.merges import record
 from cost_pipeline.workflows.pull_requests.judge import find_baseline

@@ -10,7 +10,7 @@ from cost_pipeline.check.report import Report
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.forges.protocol import Forge, Label, PullRequest
-from cost_pipeline.store.records import CheckRecord
+from cost_pipeline.store.state.records import CheckRecord
 from cost_pipeline.workflows.ci.job import Job
 from cost_pipeline.workflows.pull_requests import judge, publish
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory, read_labels

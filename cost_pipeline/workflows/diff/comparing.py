@@ -8,14 +8,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.data.compare import ModelComparison
 from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.check.data.report import DataDiff, SchemaDiff
 from cost_pipeline.check.data.sides import SideQueries, differing_nodes
 from cost_pipeline.check.data.workbench import Workbench
+from cost_pipeline.check.edits.statements import SIDES
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.report import NotChecked
-from cost_pipeline.check.statements import SIDES
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.project import Project

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.check.data.workbench import Workbench
+from cost_pipeline.platforms.extras import needs_extra
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
-from cost_pipeline.warehouses.extras import needs_extra
 from cost_pipeline.workflows.diff.compiling import Workspace
 from cost_pipeline.workflows.diff.request import DiffRequest
 from cost_pipeline.workflows.pricing.estimators import estimator_for
 
 if TYPE_CHECKING:
-    from cost_pipeline.warehouses.bigquery.client import BigQuery
+    from cost_pipeline.platforms.bigquery.client import BigQuery
 
 
 class Connections:
@@ -44,7 +44,7 @@ class Connections:
     def workbench(self) -> Iterator[Workbench]:
         options = self._request.data or DataOptions()
         if self._profile.adapter == "duckdb":
-            from cost_pipeline.warehouses.duckdb.workbench import DuckDbWorkbench
+            from cost_pipeline.platforms.duckdb.workbench import DuckDbWorkbench
 
             embedded = DuckDbWorkbench(
                 self._profile, self._workspace.working_dir, options.max_seconds
@@ -53,17 +53,17 @@ class Connections:
                 yield embedded
         elif self._profile.adapter == "bigquery":
             with needs_extra("bigquery"):
-                from cost_pipeline.warehouses.bigquery.workbench import BigQueryWorkbench
+                from cost_pipeline.platforms.bigquery.workbench import BigQueryWorkbench
             yield BigQueryWorkbench(self._bigquery(), options.max_bytes)
         else:
             with needs_extra("databricks"):
-                from cost_pipeline.warehouses.databricks.workbench import DatabricksWorkbench
+                from cost_pipeline.platforms.databricks.workbench import DatabricksWorkbench
             settings = self._settings.databricks or DatabricksSettings()
             yield DatabricksWorkbench(self._profile.output, settings, options.max_seconds)
 
     def _connect_to_bigquery(self) -> "BigQuery":
         with needs_extra("bigquery"):
-            from cost_pipeline.warehouses.bigquery.profile import connect_as_profile
+            from cost_pipeline.platforms.bigquery.profile import connect_as_profile
         settings = self._settings.bigquery or BigQuerySettings()
         output, folder = self._profile.output, self._workspace.working_dir
         return connect_as_profile(output, folder, settings, self._request.execution_project)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from cost_pipeline.platforms.bigquery.history import job_user_grant, location, unread_places
+from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings
-from cost_pipeline.warehouses.bigquery.history import job_user_grant, location, unread_places
-from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline.workflows.doctor import probes
 from cost_pipeline.workflows.doctor.probes import Diagnosis, attempt, read_tables, signed_in
 from cost_pipeline.workflows.pull import connect_bigquery, open_history

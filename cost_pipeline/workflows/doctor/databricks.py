@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Iterator
 
+from cost_pipeline.platforms.databricks.build_schema import BuildSchema
+from cost_pipeline.platforms.databricks.history import DatabricksHistory, configured_tables
+from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.warehouses.databricks.build_schema import BuildSchema
-from cost_pipeline.warehouses.databricks.history import DatabricksHistory, configured_tables
-from cost_pipeline.warehouses.errors import WarehouseError
 from cost_pipeline.workflows.doctor import probes
 from cost_pipeline.workflows.doctor.probes import Diagnosis, attempt, read_tables, signed_in
 from cost_pipeline.workflows.pull import connect_databricks

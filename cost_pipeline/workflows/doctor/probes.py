@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from cost_pipeline.errors import CostPipelineError
+from cost_pipeline.platforms.history import History, Window
 from cost_pipeline.store.sources import TABLES
-from cost_pipeline.warehouses.history import History, Window
 
 _RECENT = timedelta(days=3)
 

@@ -12,9 +12,9 @@ from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.slack import probe_webhook
-from cost_pipeline.store.ledger import Ledger
+from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.sources import TABLES
-from cost_pipeline.store.state import state_database
+from cost_pipeline.store.state.state_file import state_database
 from cost_pipeline.workflows.doctor import probes
 from cost_pipeline.workflows.doctor.bigquery import diagnose_bigquery
 from cost_pipeline.workflows.doctor.databricks import diagnose_databricks

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from filelock import FileLock
 from msgspec.structs import asdict
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
 from cost_pipeline.insights.alerts import (
     Alert,
@@ -25,10 +25,10 @@ from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.slack import slack_message
 from cost_pipeline.settings import Settings
 from cost_pipeline.slack import post_message
-from cost_pipeline.store.insights import alert_log
-from cost_pipeline.store.insights.spend import read_other_histories
-from cost_pipeline.store.marts import has_marts
-from cost_pipeline.store.state import State
+from cost_pipeline.store.queries.marts import has_marts
+from cost_pipeline.store.queries.spend import read_other_histories
+from cost_pipeline.store.state import alert_log
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.words import did_you_mean
 from cost_pipeline.workflows.insights.budgets import budgets_of
 from cost_pipeline.workflows.insights.savings import savings_of

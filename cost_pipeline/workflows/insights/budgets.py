@@ -14,7 +14,7 @@ from cost_pipeline.insights.budgets import (
     month_of,
 )
 from cost_pipeline.insights.periods import Period
-from cost_pipeline.store.insights.spend import (
+from cost_pipeline.store.queries.spend import (
     DailySpend,
     read_daily_spend,
     read_daily_spend_by_owner,

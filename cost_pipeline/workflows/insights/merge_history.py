@@ -15,8 +15,8 @@ from cost_pipeline.insights.changed_nodes import ChangedNodes
 from cost_pipeline.insights.nodes import NodeInfo, node_type
 from cost_pipeline.manifest.project import RUNNABLE
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.records import Merge
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.records import Merge
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.repositories.clones import clone_of
 
 

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from cost_pipeline.insights.nodes import UNSTORED, find_node
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.costs import Breakdown, read_costs
-from cost_pipeline.store.insights.nodes import read_every_node
-from cost_pipeline.store.insights.spend import read_last_day
-from cost_pipeline.store.marts import open_marts
+from cost_pipeline.store.queries.costs import Breakdown, read_costs
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.queries.nodes import read_every_node
+from cost_pipeline.store.queries.spend import read_last_day
 
 
 class Spend(Struct, frozen=True):

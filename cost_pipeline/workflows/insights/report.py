@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from cost_pipeline.drafts import replace_file
+from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.dashboard import SCHEMA_VERSION, Dashboard, MergeMark, OpenTask, Share
 from cost_pipeline.insights.periods import Period
@@ -13,13 +13,13 @@ from cost_pipeline.manifest.artifacts import read_unpacked
 from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.costs import split_costs
-from cost_pipeline.store.insights.cube import read_cube
-from cost_pipeline.store.insights.dbt_cloud import read_cloud_jobs
-from cost_pipeline.store.insights.timeline import read_jobs
-from cost_pipeline.store.notices import ledger_notices
-from cost_pipeline.store.records import OpenItem
-from cost_pipeline.store.state import State
+from cost_pipeline.store.queries.costs import split_costs
+from cost_pipeline.store.queries.cube import read_cube
+from cost_pipeline.store.queries.dbt_cloud import read_cloud_jobs
+from cost_pipeline.store.queries.notices import ledger_notices
+from cost_pipeline.store.queries.timeline import read_jobs
+from cost_pipeline.store.state.records import OpenItem
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.budgets import budgets_of
 from cost_pipeline.workflows.insights.savings import replay_without, savings_of
 from cost_pipeline.workflows.insights.study import Study, open_study

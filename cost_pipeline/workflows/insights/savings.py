@@ -10,9 +10,9 @@ from cost_pipeline.insights.replay import WhatIf, replay
 from cost_pipeline.insights.savings import SavingsReport, rank_savings
 from cost_pipeline.money import format_money
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.insights.dbt_cloud import read_meter_saving
-from cost_pipeline.store.insights.savings_facts import read_facts
-from cost_pipeline.store.insights.timeline import (
+from cost_pipeline.store.queries.dbt_cloud import read_meter_saving
+from cost_pipeline.store.queries.savings_facts import read_facts
+from cost_pipeline.store.queries.timeline import (
     Job,
     drop_runs,
     read_jobs,

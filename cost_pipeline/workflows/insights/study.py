@@ -16,17 +16,17 @@ from cost_pipeline.insights.privacy import without_emails
 from cost_pipeline.insights.steps import SMALLEST_OTHER_SHARE, SMALLEST_SHARE
 from cost_pipeline.insights.teams import Teams
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.insights.freshness import read_sources
-from cost_pipeline.store.insights.ledger_scope import LOOKBACK_DAYS, LedgerScope, open_scope
-from cost_pipeline.store.insights.nodes import read_lineage, read_nodes_that_ran
-from cost_pipeline.store.insights.spend import (
+from cost_pipeline.store.queries.freshness import read_sources
+from cost_pipeline.store.queries.ledger_scope import LOOKBACK_DAYS, LedgerScope, open_scope
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.queries.nodes import read_lineage, read_nodes_that_ran
+from cost_pipeline.store.queries.notices import ledger_notices
+from cost_pipeline.store.queries.spend import (
     mean_daily_spend,
     read_builds,
     read_histories,
     read_other_histories,
 )
-from cost_pipeline.store.marts import open_marts
-from cost_pipeline.store.notices import ledger_notices
 from cost_pipeline.workflows.insights.merge_history import merges_since
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.drivers import platform_name
 from cost_pipeline.insights.explanation import Explanation, by_node
@@ -11,7 +11,7 @@ from cost_pipeline.insights.nodes import find_node
 from cost_pipeline.insights.periods import WEEK, Period, last_two
 from cost_pipeline.insights.predictions import Outcome, compare, method_errors
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.insights.spend import read_histories, read_spenders
+from cost_pipeline.store.queries.spend import read_histories, read_spenders
 from cost_pipeline.workflows.insights.study import Study, open_study
 
 _SMALLEST_SHARE_OF_NODE = 0.02

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from cost_pipeline.settings.repositories import ProjectSettings
-from cost_pipeline.store.records import PendingMerge
+from cost_pipeline.store.state.records import PendingMerge
 from cost_pipeline.workflows.merges.manifests import always_compiles, find_artifact
 from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from cost_pipeline.check.kept_trees import with_trees
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings.repositories import ProjectSettings
-from cost_pipeline.store.baseline_files import Baseline
-from cost_pipeline.store.last_baselines import LastBaselines
-from cost_pipeline.store.ledger import Ledger
-from cost_pipeline.store.records import Merge, Place
+from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.state.baseline_files import Baseline
+from cost_pipeline.store.state.last_baselines import LastBaselines
+from cost_pipeline.store.state.records import Merge, Place
 from cost_pipeline.workflows.merges import record, upkeep
 from cost_pipeline.workflows.merges.due import REFRESH_AFTER
 from cost_pipeline.workflows.merges.manifests import obtain_project

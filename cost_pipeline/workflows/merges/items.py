@@ -11,7 +11,7 @@ from cost_pipeline.check.report import Report
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.store.records import ItemKind, Merge, OpenItem
+from cost_pipeline.store.state.records import ItemKind, Merge, OpenItem
 
 _ID_CHARACTERS = 8
 

@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.comparison import Comparison
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.report import Report
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.baseline_files import Baseline
-from cost_pipeline.store.records import Merge, MergedPull
+from cost_pipeline.store.state.baseline_files import Baseline
+from cost_pipeline.store.state.records import Merge, MergedPull
 from cost_pipeline.workflows.check import check_projects
 from cost_pipeline.workflows.merges import items
 from cost_pipeline.workflows.pricing.estimators import build_estimator

@@ -9,10 +9,10 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.render.merges.items import issue_body, issue_marker, issue_title
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.marts import has_marts, open_marts
-from cost_pipeline.store.production import production_targets, shows_done
-from cost_pipeline.store.records import OpenItem
-from cost_pipeline.store.state import State
+from cost_pipeline.store.queries.marts import has_marts, open_marts
+from cost_pipeline.store.queries.production import production_targets, shows_done
+from cost_pipeline.store.state.records import OpenItem
+from cost_pipeline.store.state.state_file import State
 
 
 def close_done(

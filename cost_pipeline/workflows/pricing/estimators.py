@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from cost_pipeline.check.cost.estimator import Estimator, Rate
 from cost_pipeline.errors import InputError
 from cost_pipeline.money import format_money
+from cost_pipeline.platforms.bigquery.estimator import BigQueryEstimator
+from cost_pipeline.platforms.extras import needs_extra
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import LedgerSettings
-from cost_pipeline.warehouses.bigquery.estimator import BigQueryEstimator
-from cost_pipeline.warehouses.extras import needs_extra
 
 if TYPE_CHECKING:
-    from cost_pipeline.warehouses.bigquery.client import BigQuery
+    from cost_pipeline.platforms.bigquery.client import BigQuery
 
 
 def build_estimator(settings: Settings, adapter: str, enabled: bool = True) -> Estimator | None:
@@ -23,7 +23,7 @@ def build_estimator(settings: Settings, adapter: str, enabled: bool = True) -> E
 
     def connect() -> "BigQuery":
         with needs_extra("bigquery"):
-            from cost_pipeline.warehouses.bigquery import client
+            from cost_pipeline.platforms.bigquery import client
         # With no location, a query runs where its tables are.
         only_region = bigquery.regions[0] if len(bigquery.regions) == 1 else None
         return client.connect(bigquery, location=only_region)

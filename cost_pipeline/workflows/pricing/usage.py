@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
+from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.check.cost.usage import USAGE_FORMAT, Usage
-from cost_pipeline.drafts import replace_file
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.layout import marts_folder
 from cost_pipeline.workflows.versioned_json import decode_versioned
@@ -27,8 +27,8 @@ def load_usage(settings: Settings, file: Path | None = None) -> Usage | None:
 
 def build_usage(settings: Settings) -> Usage | None:
     """The ledger's last four weeks; None while there is no ledger or it is empty."""
-    from cost_pipeline.store.marts import has_marts, open_marts
-    from cost_pipeline.store.usage import summarise_usage
+    from cost_pipeline.store.queries.marts import has_marts, open_marts
+    from cost_pipeline.store.queries.usage import summarise_usage
 
     if not has_marts(settings.home):
         return None

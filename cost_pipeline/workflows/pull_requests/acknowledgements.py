@@ -13,7 +13,7 @@ from decimal import Decimal
 import msgspec
 from msgspec import Struct
 
-from cost_pipeline.check.causes import names_of_cause
+from cost_pipeline.check.edits.cause_names import names_of_cause
 from cost_pipeline.check.report import Finding, NotChecked, Report
 from cost_pipeline.check.verdict import decide
 from cost_pipeline.forges.protocol import Forge, Label, PullRequest

@@ -10,7 +10,7 @@ from cost_pipeline.forges.protocol import Label, PullRequest
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import ProjectSettings
-from cost_pipeline.store.records import CheckRecord, Merge
+from cost_pipeline.store.state.records import CheckRecord, Merge
 from cost_pipeline.workflows.pull_requests.acknowledgements import read_labels
 from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope

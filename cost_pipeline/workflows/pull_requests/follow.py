@@ -13,7 +13,7 @@ from cost_pipeline.forges.names import manifest_artifact
 from cost_pipeline.forges.protocol import PullRequest
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import ProjectSettings
-from cost_pipeline.store.records import CheckRecord, PendingMerge
+from cost_pipeline.store.state.records import CheckRecord, PendingMerge
 from cost_pipeline.workflows.pull_requests import due, judge, publish
 from cost_pipeline.workflows.pull_requests.acknowledgements import read_labels
 from cost_pipeline.workflows.pull_requests.judge import Head, Result

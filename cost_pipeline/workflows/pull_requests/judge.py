@@ -11,7 +11,7 @@ from cost_pipeline.checkout.dbt import CompileError
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.records import CheckRecord
+from cost_pipeline.store.state.records import CheckRecord
 from cost_pipeline.workflows.check import check_projects
 from cost_pipeline.workflows.pricing.estimators import build_estimator
 from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files

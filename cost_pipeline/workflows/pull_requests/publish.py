@@ -19,7 +19,7 @@ from cost_pipeline.render.check.wording import headline
 from cost_pipeline.render.pull_requests import comment as wording
 from cost_pipeline.rest import BACKOFF, RefusedError, UnavailableError
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.records import CheckRecord
+from cost_pipeline.store.state.records import CheckRecord
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory, acknowledge
 
 

@@ -11,15 +11,15 @@ from cost_pipeline.forges.names import baseline_artifact
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.manifest.namesakes import RENAME, refuse_unrelated
 from cost_pipeline.manifest.project import Project
-from cost_pipeline.store.baseline_files import (
+from cost_pipeline.store.state.baseline_files import (
     BASELINE_FILE,
     Baseline,
     Shelf,
     decode_baseline,
     encode_baseline,
 )
-from cost_pipeline.store.records import Merge
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.records import Merge
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.pricing.usage import USAGE_FILE
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 from cost_pipeline.workflows.repositories.provenance import fetch_artifact

@@ -21,8 +21,8 @@ from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import ProjectSettings, RepositorySettings
 from cost_pipeline.settings.secrets import read_secret
-from cost_pipeline.store.records import Place
-from cost_pipeline.store.state import State
+from cost_pipeline.store.state.records import Place
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.repositories.clones import clone_of
 from cost_pipeline.workflows.repositories.compile_facts import at_commit
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope

@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import Range
 from cost_pipeline.check.cost.dry_run.runner import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.dry_run.scans import Scanned, Scanner
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.walks import node_on, only_counts
-from cost_pipeline.check.statements import Side
+from cost_pipeline.check.edits.statements import Side
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, quoted
 from cost_pipeline.sql.volume import windows

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import ZERO, Range
 from cost_pipeline.check.cost.dry_run.runner import DIALECT, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.widths import width
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import quoted
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from decimal import Decimal
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import (
     INFINITY,
     NOTHING,
@@ -21,7 +20,8 @@ from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.usage import NodeUsage
 from cost_pipeline.check.cost.walks import node_on, runs_sql
-from cost_pipeline.check.statements import SIDES, Side
+from cost_pipeline.check.edits.statements import SIDES, Side
+from cost_pipeline.check.next_run.comparison import Comparison
 
 # Slot time, or production's cost, follows the bytes of a dry run only loosely.
 _SCALING_SLACK = 2

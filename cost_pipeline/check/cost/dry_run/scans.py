@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
 from cost_pipeline.check.cost.dry_run.column_sizes import ColumnSizes
 from cost_pipeline.check.cost.dry_run.runner import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
@@ -24,7 +23,8 @@ from cost_pipeline.check.cost.table_changes import (
     row_changes,
 )
 from cost_pipeline.check.cost.walks import graph_of, inputs, is_virtual, node_on
-from cost_pipeline.check.statements import SIDES, Side
+from cost_pipeline.check.edits.statements import SIDES, Side
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, inline, quoted
 from cost_pipeline.sql.parse import SqlError

@@ -4,12 +4,12 @@ import functools
 import statistics
 from decimal import Decimal
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, UNKNOWN, ZERO, Range
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, row_width, stored_reads
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
-from cost_pipeline.check.statements import Side
+from cost_pipeline.check.edits.statements import Side
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.sql.volume import summarises
 
 SLACK = 3

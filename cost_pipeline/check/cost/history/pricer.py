@@ -6,7 +6,6 @@ columns and the span of the days read. A table that is new to the node costs wha
 
 from decimal import Decimal
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
 from cost_pipeline.check.cost.history.observations import SLACK, Observations
 from cost_pipeline.check.cost.history.time_filters import (
@@ -21,7 +20,8 @@ from cost_pipeline.check.cost.table_changes import keeps_its_period, row_changes
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import node_on, runs_sql
 from cost_pipeline.check.cost.widths import is_fixed
-from cost_pipeline.check.statements import SIDES
+from cost_pipeline.check.edits.statements import SIDES
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
 
 _TEXT_SLACK = 20

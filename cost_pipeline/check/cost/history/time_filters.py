@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from cost_pipeline.check.comparison import Comparison
 from cost_pipeline.check.cost.walks import inputs, is_virtual
-from cost_pipeline.check.statements import SIDES
+from cost_pipeline.check.edits.statements import SIDES
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.sql.volume import windows
 
 

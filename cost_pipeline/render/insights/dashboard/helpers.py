@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
-from cost_pipeline.check.causes import short_name
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.dashboard import Dashboard
 from cost_pipeline.insights.digest import TOP
 from cost_pipeline.insights.drivers import drivers_of, step_groups

@@ -1,0 +1,187 @@
+"""Which nodes a change edits, and why."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cost_pipeline.check.edits.compile_noise import Ambience
+from cost_pipeline.check.edits.production_names import Naming
+from cost_pipeline.check.edits.sql_inputs import SourceDiff
+from cost_pipeline.check.edits.statements import SIDES, UNKNOWN, Statements
+from cost_pipeline.check.report import ChangeKind, Reason
+from cost_pipeline.manifest.graph import Graph
+from cost_pipeline.manifest.project import Config, Node, Project
+from cost_pipeline.sql.queries import Queries
+
+
+class Edit(NamedTuple):
+    kind: ChangeKind
+    reasons: tuple[Reason, ...]
+    sql_changed: bool = False
+    inherited: bool = False
+    """Only an ephemeral model that the node inlines has changed."""
+
+
+class EditFinder:
+    def __init__(
+        self,
+        base: Project,
+        head: Project,
+        naming: Naming,
+        sources: SourceDiff,
+        statements: Statements,
+        queries: Queries | None,
+    ) -> None:
+        self._base, self._head = base, head
+        self._naming, self._sources = naming, sources
+        self._statements, self._queries = statements, queries
+
+    def find(self, graph: Graph) -> dict[str, Edit]:
+        base, head, edits = self._base.nodes, self._head.nodes, {}
+        candidates = []
+        for uid, new in head.items():
+            old = base.get(uid)
+            if new.resource_type == "analysis":
+                continue
+            if old is None:
+                edits[uid] = Edit("added", (self._sources.own_file(new),), sql_changed=True)
+            elif not _is_plainly_same(old, new):
+                candidates.append((old, new))
+        if self._queries:
+            self._queries.prefetch(
+                sql for _, new in candidates for pair in self._differing(new)[:1] for sql in pair
+            )
+        for old, new in candidates:
+            if edit := self._edit(old, new):
+                edits[new.unique_id] = edit
+        for uid, old in base.items():
+            if uid not in head and old.resource_type != "analysis":
+                edits[uid] = Edit("removed", (self._sources.own_file(old),), sql_changed=True)
+        self._add_inliners(edits, graph)
+        return dict(sorted(edits.items()))
+
+    def _edit(self, old: Node, new: Node) -> Edit | None:
+        sql_changed = self._sql_changed(old, new)
+        reasons = list(self._other_reasons(old, new))
+        if sql_changed:
+            inputs = self._sources.reasons(old, new)
+            reasons += inputs or ([] if reasons else self._unseen_reasons(new))
+        return Edit("modified", tuple(dict.fromkeys(reasons)), sql_changed) if reasons else None
+
+    def _other_reasons(self, old: Node, new: Node) -> Iterator[Reason]:
+        if self._naming.moved(old, new):
+            is_source = new.resource_type == "source"
+            yield Reason("source", new.label) if is_source else Reason("config", "relation")
+        if new.resource_type == "source":
+            return
+        yield from (Reason("config", name) for name in changed_settings(old.config, new.config))
+        if new.config.contract_enforced and not _same_contract(old, new):
+            yield Reason("config", "contract")
+        if new.resource_type == "seed" and seed_changed(old, new):
+            yield self._sources.own_file(new)
+        if _named_by_fixtures(old, new):
+            yield from self._sources.new_versions(old, new) or [self._sources.own_file(new)]
+
+    def _sql_changed(self, old: Node, new: Node) -> bool:
+        if new.resource_type in ("source", "seed", "unit_test"):
+            return False
+        if new.language != "sql" or new.resource_type in ("operation", "function"):
+            return bool(self._sources.reasons(old, new))
+        uid, own = new.unique_id, self._statements.own
+        before, after = own("base", uid), own("head", uid)
+        if UNKNOWN in (before, after):
+            return bool(self._sources.reasons(old, new))
+        if before == after:
+            return False
+        pairs = [(a, b) for a, b in zip(before, after, strict=True) if a and b]
+        if not all(self._same_query(*pair) for pair in self._differing(new)):
+            return True
+        # A form that only one side has cannot be compared, but the Jinja behind it can.
+        if len(pairs) == 1:
+            return not Ambience(old, new, self._sources).has_same_filter
+        return not pairs and _jinja(old) != _jinja(new)
+
+    def _differing(self, node: Node) -> list[tuple[str, str]]:
+        if node.language != "sql" or node.resource_type == "operation":
+            return []
+        before, after = (self._statements.own(side, node.unique_id) for side in SIDES)
+        pairs = zip(before, after, strict=True)
+        return list(dict.fromkeys((a, b) for a, b in pairs if a and b and a != b))
+
+    def _same_query(self, before: str, after: str) -> bool:
+        if self._queries is None:
+            return before.strip() == after.strip()
+        parsed = self._queries.get(before)
+        if isinstance(parsed, str):
+            return before.strip() == after.strip()
+        return parsed == self._queries.get(after)
+
+    def _unseen_reasons(self, node: Node) -> list[Reason]:
+        """The SQL differs although no input that can be seen does."""
+        sides = ((self._base.nodes.get(uid), self._head.nodes.get(uid)) for uid in node.parents)
+        if inlined := [b for a, b in sides if a and b and a.is_ephemeral != b.is_ephemeral]:
+            return [Reason("ref", parent.label) for parent in inlined]
+        names = self._sources.inputs("head", node.unique_id).vars
+        if len(names) == 1 and "*" not in names:
+            return [Reason("var", *names)]
+        return [Reason("compiled", "a var or another compile-time value")]
+
+    def _add_inliners(self, edits: dict[str, Edit], graph: Graph) -> None:
+        nodes = self._head.nodes
+        waiting = [u for u, edit in edits.items() if edit.sql_changed and u in nodes]
+        while waiting:
+            ephemeral = nodes[waiting.pop()]
+            for uid in graph.children(ephemeral.unique_id) if ephemeral.is_ephemeral else ():
+                edit = edits.get(uid)
+                if nodes[uid].resource_type in ("analysis", "unit_test") or (
+                    edit and edit.sql_changed
+                ):
+                    continue
+                reasons = (*(edit.reasons if edit else ()), Reason("ref", ephemeral.label))
+                edits[uid] = Edit("modified", reasons, sql_changed=True, inherited=edit is None)
+                waiting.append(uid)
+
+
+def changed_settings(old: Config, new: Config) -> list[str]:
+    if old == new:
+        return []
+    fields = (f for f in old.__struct_fields__ if f not in ("other", "named_columns"))
+    typed = [name for name in fields if getattr(old, name) != getattr(new, name)]
+    keys = sorted(old.other.keys() | new.other.keys())
+    return typed + [key for key in keys if old.other.get(key) != new.other.get(key)]
+
+
+def seed_changed(old: Node, new: Node) -> bool:
+    if not (old.seed and new.seed):
+        return old.checksum != new.checksum
+    return (old.seed.columns, old.seed.content) != (new.seed.columns, new.seed.content)
+
+
+def _is_plainly_same(old: Node, new: Node) -> bool:
+    """The quick test that nearly every node passes."""
+    return (
+        old.compiled_code == new.compiled_code
+        and (new.compiled_code is not None or new.resource_type == "source")
+        and old.raw_code == new.raw_code
+        and old.relation == new.relation
+        and old.config == new.config
+        and not new.config.contract_enforced
+    )
+
+
+def _same_contract(old: Node, new: Node) -> bool:
+    before, after = (sorted(node.declared_columns, key=str) for node in (old, new))
+    return before == after and old.constrained == new.constrained
+
+
+def _named_by_fixtures(old: Node, new: Node) -> bool:
+    """A unit test's fixtures name other columns. Their values are not our concern."""
+    if len(old.fixtures) != len(new.fixtures):
+        return True
+    return any(
+        (a.node, a.sql) != (b.node, b.sql) or (a.columns != b.columns and b.columns is not None)
+        for a, b in zip(old.fixtures, new.fixtures, strict=True)
+    )
+
+
+def _jinja(node: Node) -> list[str]:
+    return node.raw_code.split()

@@ -1,0 +1,1 @@
+"""What dbt will do with the edits on the next production run."""

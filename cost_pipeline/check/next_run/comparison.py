@@ -1,0 +1,134 @@
+"""Two projects side by side: what was edited, and each node's SQL and columns on either side."""
+
+import functools
+import re
+from typing import TYPE_CHECKING
+
+from cost_pipeline.check.edits.compile_noise import as_production_has_it
+from cost_pipeline.check.edits.edited_nodes import Edit, EditFinder
+from cost_pipeline.check.edits.production_names import Naming
+from cost_pipeline.check.edits.sql_inputs import SourceDiff
+from cost_pipeline.check.edits.statements import Side, Statements
+from cost_pipeline.manifest.graph import Graph
+from cost_pipeline.manifest.project import Node, Project, Relation
+from cost_pipeline.manifest.template import Forms
+from cost_pipeline.sql.dialects import DIALECTS, dialect_for
+from cost_pipeline.sql.queries import Queries
+from cost_pipeline.sql.shapes import Bound
+
+if TYPE_CHECKING:
+    from cost_pipeline.check.next_run.relation_shapes import Tables
+
+_COMMENT = re.compile(r"--[^\n]*|/\*(?:(?!/\*).)*?\*/|\{#.*?(?:#\}|\Z)", re.DOTALL)
+_QUOTES = str.maketrans("", "", '`"')
+
+
+class Comparison:
+    def __init__(
+        self,
+        base: Project,
+        head: Project,
+        dialect: str | None = None,
+        queries: Queries | None = None,
+    ) -> None:
+        head = as_production_has_it(base, head)
+        self.base, self.head = base, head
+        self.dialect = dialect_for(dialect or head.adapter or base.adapter)
+        self.graph = Graph(head.nodes)
+        self.naming = Naming(base, head)
+        self.sources = SourceDiff(base, head)
+        self.statements = Statements(base, head, self.naming, self.sources)
+        self.queries = queries or Queries(self.dialect, base.trees)
+        self.running: dict[tuple[str, str], Bound | None] = {}
+        """Bound SQL by side and node, filled in as the change is followed."""
+        queries = self.queries if self.dialect in DIALECTS else None
+        finder = EditFinder(base, head, self.naming, self.sources, self.statements, queries)
+        self.edits: dict[str, Edit] = finder.find(self.graph)
+        self.hard_coded = self._find_hard_coded_readers()
+        """Nodes that spell out an edited node's relation instead of calling `ref`."""
+        for parent, readers in self.hard_coded.items():
+            for reader in readers if parent in head.nodes else ():
+                self.graph.add_edge(parent, reader)
+                if reader in base.nodes:
+                    self.base_graph.add_edge(parent, reader)
+
+    @functools.cached_property
+    def base_graph(self) -> Graph:
+        return Graph(self.base.nodes)
+
+    @functools.cached_property
+    def tables(self) -> "Tables":
+        # Loads sqlglot, which a check that finds no edit never needs.
+        from cost_pipeline.check.next_run.relation_shapes import Tables
+
+        # Where a node reads other parents than before, only their SQL can show that the data
+        # is still the same.
+        swapped: set[str] = set()
+        for uid in self.edits.keys() & self.head.nodes.keys():
+            old, new = self.naming.predecessor(uid), self.head.nodes[uid]
+            if old and set(old.parents) - set(new.parents):
+                swapped |= {*old.parents} ^ {*new.parents}
+        swapped |= self.base_graph.ancestors(swapped) | self.graph.ancestors(swapped)
+        projects: dict[Side, Project] = {"base": self.base, "head": self.head}
+        graphs: dict[Side, Graph] = {"base": self.base_graph, "head": self.graph}
+        return Tables(projects, graphs, self.statements, self.queries, self.dialect, swapped)
+
+    def node(self, uid: str) -> Node | None:
+        return self.head.nodes.get(uid) or self.base.nodes.get(uid)
+
+    def label(self, uid: str) -> str:
+        node = self.node(uid)
+        return node.label if node else uid
+
+    def unit_tests(self, uid: str) -> list[str]:
+        return [child for child in self.graph.children(uid) if self.head.nodes[child].fixtures]
+
+    def production_name(self, uid: str) -> str | None:
+        return self.naming.production_name(uid)
+
+    def production_relation(self, uid: str) -> Relation | None:
+        return self.naming.production_relation(uid)
+
+    def sql(self, side: Side, uid: str) -> Forms:
+        """The whole statement, ephemeral parents included, in production's names."""
+        return self.statements.whole(side, uid)
+
+    def bound(self, side: Side, uid: str) -> Bound | None:
+        """The SQL that a normal run executes, resolved against its parents."""
+        if (side, uid) not in self.running:
+            node = (self.base if side == "base" else self.head).nodes.get(uid)
+            full, incremental = self.statements.own(side, uid)
+            sql = incremental or full
+            is_sql = node and node.language == "sql" and self.dialect in DIALECTS
+            found = self.tables.bind(side, node, sql) if node and sql and is_sql else None
+            self.running[side, uid] = found if isinstance(found, Bound) else None
+        return self.running[side, uid]
+
+    def read_unbuilt_parent(self, node: Node) -> bool:
+        """The node was compiled against a parent in CI's schema, which may not have existed."""
+        parents = (self.head.nodes.get(uid) for uid in node.parents)
+        return any(
+            parent.relation_name != self.production_name(parent.unique_id)
+            and parent.relation_name in (node.compiled_code or "")
+            for parent in parents
+            if parent and parent.relation_name
+        )
+
+    def _find_hard_coded_readers(self) -> dict[str, list[str]]:
+        edited = [self.base.nodes[uid] for uid in self.edits if uid in self.base.nodes]
+        relations = {node.relation.folded()[1:]: node for node in edited if node.relation}
+        schemas = {schema for schema, _ in relations}
+        if not schemas:
+            return {}
+        dotted = re.compile(rf"\b({'|'.join(map(re.escape, schemas))})\.(\w+)")
+        found: dict[str, list[str]] = {}
+        for uid, node in self.head.nodes.items():
+            code = node.raw_code.lower() if node.resource_type != "analysis" else ""
+            if not any(map(code.__contains__, schemas)):
+                continue
+            code = _COMMENT.sub("", code).translate(_QUOTES)
+            for name in set(dotted.findall(code)) & relations.keys():
+                parent = relations[name].unique_id
+                if parent != uid and parent not in node.parents:
+                    found.setdefault(parent, []).append(uid)
+        return found

@@ -1,0 +1,223 @@
+"""The shape of each relation on each side, worked out only when something reads it."""
+
+import functools
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from cost_pipeline.check.edits.statements import INLINED, Side, Statements
+from cost_pipeline.check.next_run.listed_columns import Listings
+from cost_pipeline.manifest.graph import Graph, reachable
+from cost_pipeline.manifest.project import Node, Project
+from cost_pipeline.sql import types
+from cost_pipeline.sql.bind import OWN_TABLE, bind
+from cost_pipeline.sql.learnt_types import LearntTypes
+from cost_pipeline.sql.opaque import made_opaque
+from cost_pipeline.sql.queries import Queries
+from cost_pipeline.sql.shapes import (
+    Bound,
+    Shape,
+    seen_from_outside,
+    unknown_shape,
+)
+from cost_pipeline.sql.type_names import read_type
+
+
+class Tables:
+    """A node that the change leaves alone has one shape, which serves both sides."""
+
+    def __init__(
+        self,
+        projects: dict[Side, Project],
+        graphs: dict[Side, Graph],
+        statements: Statements,
+        queries: Queries,
+        dialect: str,
+        see_through: set[str],
+    ) -> None:
+        """The data of `see_through` nodes is traced to their parents, not taken as given."""
+        self._projects, self._graphs = projects, graphs
+        self._statements, self._queries, self._dialect = statements, queries, dialect
+        self.listings = Listings(projects["base"], projects["head"], dialect)
+        self._see_through = see_through
+        self._from_sql = set(see_through)
+        self._changed: dict[tuple[Side, str], Shape] = {}
+        self._unchanged: dict[str, Shape] = {}
+        self._proven: set[int] = set()
+        self._types = LearntTypes(dialect)
+
+    def of(self, side: Side, uid: str) -> Shape:
+        """As the node's children see it."""
+        if shape := self._changed.get((side, uid)):
+            return shape
+        if uid not in self._unchanged:
+            self._settle([uid])
+        return self._unchanged[uid]
+
+    def record(self, uid: str, before: Shape | None, after: Shape) -> None:
+        if before:
+            self._changed["base", uid] = self._outside("base", uid, before)
+        self._changed["head", uid] = self._outside("head", uid, after)
+
+    def bind(
+        self,
+        side: Side,
+        node: Node,
+        sql: str,
+        this: Shape | None = None,
+        *,
+        learns: bool | None = None,
+    ) -> Bound | str:
+        """A string says why the SQL cannot be analysed. `this` is the node's existing table."""
+        query = self._queries.get(sql)
+        if isinstance(query, str):
+            return query
+        own = seen_from_outside(OWN_TABLE, this or unknown_shape(OWN_TABLE))
+        parents = [*node.parents, *self._graphs[side].parents(node.unique_id)]
+        if node.inlined is None and INLINED in sql:
+            # The statement may hold its ephemeral parents' SQL, which names their parents.
+            nodes = self._projects[side].nodes
+            parents += reachable(
+                parents, lambda u: nodes[u].parents if u in nodes and nodes[u].is_ephemeral else ()
+            )
+        self._settle([uid for uid in parents if (side, uid) not in self._changed])
+
+        def table(path: tuple[str, ...]) -> Shape | None:
+            uid = self._node_named(path, [node.unique_id, *parents])
+            return own if uid == node.unique_id else self.of(side, uid) if uid else None
+
+        try:
+            bound = bind(
+                query,
+                self._dialect,
+                table,
+                self._proven,
+                recipes=self._types.recipes,
+                learns=side == "base" if learns is None else learns,
+            )
+        except RecursionError:
+            return "it is nested too deeply"
+        shape = self._with_named_types(bound.shape, node, side)
+        if self._statements.asks_the_warehouse(node):
+            shape = shape.changed(trusted=False)
+        return replace(bound, shape=shape)
+
+    def distrust_catalog(self, uids: Iterable[str]) -> bool:
+        """Read these nodes' columns from their SQL from now on. False if that changes nothing."""
+
+        def guessed(uid: str) -> bool:
+            shape = self._unchanged.get(uid)
+            return uid not in self._from_sql and not (shape and shape.trusted)
+
+        def behind(uid: str) -> list[str]:
+            return [parent for parent in self._graphs["base"].parents(uid) if guessed(parent)]
+
+        start = set(filter(guessed, uids))
+        doubted = {uid for uid in start | reachable(start, behind) if self._sql(uid)}
+        self._from_sql |= doubted
+        for uid in doubted:
+            self._unchanged.pop(uid, None)
+        return bool(doubted)
+
+    def _settle(self, uids: list[str]) -> None:
+        """Work out unchanged shapes parents first, so that a long chain needs no deep stack."""
+
+        def unsettled(among: Iterable[str]) -> list[str]:
+            return [u for u in among if u not in self._unchanged]
+
+        def needs(uid: str) -> list[str]:
+            parents = self._graphs["base"].parents(uid) if self._needs_sql(uid) else ()
+            return [u for u in unsettled(parents) if ("base", u) not in self._changed]
+
+        if not (start := unsettled(uids)):
+            return
+        waiting = self._graphs["base"].in_build_order({*start, *reachable(start, needs)})
+        self._queries.prefetch(self._sql(uid) for uid in waiting if self._needs_sql(uid))
+        for uid in waiting:
+            # Stands in meanwhile, should hard-coded names form a cycle.
+            self._unchanged[uid] = unknown_shape(uid, (uid,))
+        for uid in waiting:
+            self._unchanged[uid] = self._outside("base", uid, self._unchanged_shape(uid))
+
+    def _needs_sql(self, uid: str) -> bool:
+        node = self._node(uid)
+        is_listed = node is None or node.catalog or node.config.contract_enforced
+        return (uid in self._from_sql or not is_listed) and self._sql(uid) is not None
+
+    def _unchanged_shape(self, uid: str) -> Shape:
+        node, sql = self._node(uid), self._sql(uid) if self._needs_sql(uid) else None
+        if node is None:
+            return unknown_shape(uid)
+        bound = self.bind("base", node, sql) if sql else None
+        if not isinstance(bound, Bound):
+            return self.listings.without_sql(node)
+        shape = bound.shape
+        if uid not in self._see_through or node.resource_type == "snapshot":
+            shape = made_opaque(uid, shape)
+        return self.listings.as_stored(node, shape)
+
+    def _outside(self, side: Side, uid: str, shape: Shape) -> Shape:
+        unique = (shape.find(key) for key in self._unique_columns.get(uid, ()))
+        keys = shape.keys | {frozenset([column.value]) for column in unique if column}
+        return seen_from_outside(uid, shape.changed(keys=keys))
+
+    def _with_named_types(self, shape: Shape, node: Node, side: Side) -> Shape:
+        """Base's catalog and contract name the types that could not be inferred."""
+        unnamed = {c.key: c.type for c in shape.columns if not types.is_known(c.type)}
+        if not unnamed:
+            return shape
+        # An incremental table keeps its first types, whatever its SQL gives now.
+        listed = node.catalog.columns if node.catalog else ()
+        listed = node.declared_columns if node.config.contract_enforced else listed
+        for column in listed if side == "base" else ():
+            if column.data_type and (token := unnamed.get(column.name.lower())):
+                self._types.named.setdefault(token, read_type(column.data_type, self._dialect))
+        if not self._types.named:
+            return shape
+        type_of = self._types.type_of
+        columns = (
+            replace(c, type=type_of(c.type)) if c.key in unnamed else c for c in shape.columns
+        )
+        return shape.changed(columns=tuple(columns))
+
+    def _node_named(self, path: tuple[str, ...], candidates: list[str]) -> str | None:
+        for uid in candidates:
+            for project in self._projects.values():
+                node = project.nodes.get(uid)
+                if node is None:
+                    continue
+                if node.relation is None:
+                    if path[0] in (f"{INLINED}{name}".lower() for name in (node.name, node.alias)):
+                        return uid
+                elif node.relation.identifier.lower() == path[-1] and self._fits(node, path):
+                    return uid
+        return None
+
+    def _fits(self, node: Node, path: tuple[str, ...]) -> bool:
+        assert node.relation
+        old = self._projects["base"].nodes.get(node.unique_id)
+        is_new = old is None or old.relation is None
+        # A new node's name was mapped to production's schema, so only its last part is the same.
+        return node.relation.folded()[-len(path) :] == path or (
+            is_new and node.resource_type != "source"
+        )
+
+    def _node(self, uid: str) -> Node | None:
+        return self._projects["base"].nodes.get(uid) or self._projects["head"].nodes.get(uid)
+
+    def _sql(self, uid: str) -> str | None:
+        node = self._projects["base"].nodes.get(uid)
+        if node is None or node.language != "sql":
+            return None
+        forms = self._statements.own("base", uid)
+        return forms.full or forms.incremental
+
+    @functools.cached_property
+    def _unique_columns(self) -> dict[str, list[str]]:
+        """A column with a `unique` test is taken to be a key."""
+        found: dict[str, list[str]] = {}
+        for test in self._projects["head"].nodes.values():
+            if test.test_name == "unique" and test.tested_column and len(test.parents) == 1:
+                if "where" not in test.config.other:
+                    found.setdefault(test.parents[0], []).append(test.tested_column.lower())
+        return found

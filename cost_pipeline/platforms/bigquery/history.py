@@ -1,0 +1,138 @@
+"""Pulls BigQuery's job history, bill, reservations and storage."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from cost_pipeline.platforms.errors import Reason, WarehouseError
+from cost_pipeline.platforms.history import ARRIVALS, History, Window
+from cost_pipeline.platforms.pull_sql import read_window, select, within
+from cost_pipeline.settings.platforms import BigQuerySettings
+from cost_pipeline.store.ingest.source_table import Column
+from cost_pipeline.store.sources import TABLES
+
+if TYPE_CHECKING:
+    from cost_pipeline.platforms.bigquery.client import BigQuery
+
+_BILLING = "bigquery_billing"
+_NEEDS = {
+    "bigquery_jobs": ("roles/bigquery.resourceViewer", "bigquery.jobs.listAll"),
+    "bigquery_reservations": ("roles/bigquery.resourceViewer", "bigquery.reservations.list"),
+    "bigquery_storage": ("roles/bigquery.metadataViewer", "bigquery.tables.get and .list"),
+}
+
+
+def scopes_by_table(settings: BigQuerySettings) -> dict[str, tuple[str, ...]]:
+    """The configured tables. One query sees one project and one region."""
+
+    def places(projects: Sequence[str]) -> tuple[str, ...]:
+        pairs = (f"{name}/{location(region)}" for name in projects for region in settings.regions)
+        return tuple(dict.fromkeys(pairs))
+
+    export = re.sub(r":(?=\w+\.[\w-]+$)", ".", (settings.billing_export or "").strip("`"))
+    scopes = {
+        "bigquery_jobs": places(settings.projects),
+        _BILLING: (export,) if export else (),
+        "bigquery_reservations": places(settings.reservation_projects),
+        "bigquery_storage": places(settings.projects if settings.table_storage else ()),
+    }
+    return {table: found for table, found in scopes.items() if found}
+
+
+def pull_query(table: str, scope: str, window: Window, columns: Sequence[Column] = ()) -> str:
+    """`scope` is the export's table for the bill, and `project/region` otherwise."""
+    columns = columns or TABLES[table].columns
+    conditions = within(ARRIVALS[table].column, window) if table in ARRIVALS else []
+    if table == _BILLING:
+        # Only the ingestion time prunes this table. Its days are Pacific, and can trail the export.
+        partitions = Window(window.start - timedelta(1), window.end + timedelta(7))
+        conditions += [
+            *within("_PARTITIONTIME", partitions),
+            "service.description LIKE 'BigQuery%'",
+        ]
+        if "_resource_" not in scope:  # only the detailed export has it
+            columns = [column for column in columns if column.name != "resource_name"]
+        return select(columns, {}, f"`{scope}`", conditions)
+    project, _, region = scope.partition("/")
+    values = {"region": f"'{region}'", "snapshot_date": "CURRENT_DATE()"}
+    view = f"`{project}`.`region-{region.lower()}`.{TABLES[table].title}"
+    return select(columns, values, view, conditions)
+
+
+class BigQueryHistory:
+    def __init__(self, settings: BigQuerySettings, connect: Callable[[], "BigQuery"]) -> None:
+        self._settings = settings
+        self._connect = functools.cache(connect)
+
+    def scopes(self, table: str) -> tuple[str, ...]:
+        return scopes_by_table(self._settings).get(table, ())
+
+    def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
+        client = self._connect()
+
+        def run(days: Window, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+            return client.run(
+                pull_query(table, scope, days, columns),
+                max_bytes_billed=self._settings.max_bytes_billed,
+                location=scope.partition("/")[2] or None,
+            )
+
+        try:
+            yield from read_window(table, window, run)
+        except WarehouseError as error:
+            raise error.advised(_fixes(table, scope, client.project, error.detail)) from None
+
+
+def unread_places(history: History, window: Window) -> list[str]:
+    """Where the bill shows on-demand queries but no jobs are pulled. Nothing else reveals them."""
+    [export] = history.scopes(_BILLING)
+    billed = {
+        f"{row['project_id']}/{location(row['location'])}"
+        for batch in history.read(_BILLING, export, window)
+        for row in batch.select(["project_id", "location", "sku_description", "cost"]).to_pylist()
+        if all(row.values()) and row["sku_description"].startswith("Analysis")
+    }
+    return sorted(billed - set(history.scopes("bigquery_jobs")))
+
+
+def job_user_grant(project: str) -> str:
+    return _project_grant(project, "roles/bigquery.jobUser", "bigquery.jobs.create")
+
+
+def _fixes(table: str, scope: str, runner: str, detail: str) -> dict[Reason, str]:
+    fixes: dict[Reason, str] = {"over_cap": "Raise `bigquery.max_bytes_billed`."}
+    if table == _BILLING:
+        check = "Set `bigquery.billing_export` to the export's own table, not a view of it."
+        grant = (
+            "It needs bigquery.tables.getData. Run: GRANT `roles/bigquery.dataViewer` "
+            f'ON TABLE `{scope}` TO "PRINCIPAL"'
+        )
+        fixes |= {"denied": grant, "not_found": check, "invalid": check}
+    else:
+        grant = _project_grant(scope.partition("/")[0], *_NEEDS[table])
+        check = "Check the project's id and `bigquery.regions`."
+        fixes |= {"denied": grant, "not_found": check, "invalid": check}
+    if "bigquery.jobs.create" in detail:
+        fixes["denied"] = job_user_grant(runner)
+    if "enable_info_schema_storage" in detail:
+        project, _, region = scope.partition("/")
+        option = f"`region-{region.lower()}.enable_info_schema_storage`"
+        fixes["invalid"] = f"Run: ALTER PROJECT `{project}` SET OPTIONS ({option} = TRUE)"
+    return fixes
+
+
+def _project_grant(project: str, role: str, permission: str) -> str:
+    return (
+        f"It needs {permission}. Run: gcloud projects add-iam-policy-binding {project} "
+        f"--role={role} --member=PRINCIPAL"
+    )
+
+
+def location(region: str) -> str:
+    """As the API spells it: multi-regions in upper case."""
+    name = region.lower().removeprefix("region-")
+    return name if "-" in name else name.upper()

@@ -1,0 +1,75 @@
+"""Pulls Databricks' system tables."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from cost_pipeline.platforms.errors import Reason, WarehouseError
+from cost_pipeline.platforms.history import ARRIVALS, Window
+from cost_pipeline.platforms.pull_sql import read_window, select, within
+from cost_pipeline.settings.platforms import DatabricksSettings
+from cost_pipeline.store.ingest.source_table import Column
+from cost_pipeline.store.sources import TABLES
+
+if TYPE_CHECKING:
+    from cost_pipeline.platforms.databricks.client import Databricks
+
+_LINEAGE = ("databricks_table_lineage", "databricks_column_lineage")
+
+
+def configured_tables(settings: DatabricksSettings) -> tuple[str, ...]:
+    tables = (name for name, table in TABLES.items() if table.platform == "databricks")
+    return tuple(name for name in tables if settings.lineage or name not in _LINEAGE)
+
+
+def pull_query(table: str, window: Window, columns: Sequence[Column] = ()) -> str:
+    source, columns = TABLES[table].title, columns or TABLES[table].columns
+    if table not in ARRIVALS:
+        return select(columns, {}, source, [])
+    arrival = "event_date" if table in _LINEAGE else ARRIVALS[table].column
+    conditions = within(arrival, window)
+    if arrival.endswith("_date"):
+        conditions = [f"{arrival} >= DATE '{window.start}'", f"{arrival} < DATE '{window.end}'"]
+    if table == "databricks_warehouse_events":
+        # A warehouse's state when the window opens is its last event before it.
+        is_inside, is_before_end = conditions
+        following = "LEAD(event_time) OVER (PARTITION BY warehouse_id ORDER BY event_time)"
+        source = f"(SELECT *, {following} AS next_event_time FROM {source}) AS events"
+        conditions = [f"(next_{is_inside} OR next_event_time IS NULL)", is_before_end]
+    return select(columns, {}, source, conditions)
+
+
+class DatabricksHistory:
+    def __init__(self, connect: Callable[[], "Databricks"]) -> None:
+        self.client = functools.cache(connect)
+
+    def scopes(self, table: str) -> tuple[str, ...]:
+        return ("",)
+
+    def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
+        client = self.client()
+        try:
+            yield from read_window(
+                table, window, lambda days, columns: client.run(pull_query(table, days, columns))
+            )
+        except WarehouseError as error:
+            # A refused request, unlike a failed statement, already names the warehouse's grant.
+            raise (error if "CAN USE" in error.fix else error.advised(read_fixes(table))) from None
+
+
+def read_fixes(table: str) -> dict[Reason, str]:
+    name = TABLES[table].title
+    schema = name.rpartition(".")[0]
+    otherwise = " Or set `databricks.lineage: false`." if table in _LINEAGE else ""
+    grants = (
+        "GRANT USE CATALOG ON CATALOG system TO `PRINCIPAL`; "
+        f"GRANT USE SCHEMA ON SCHEMA {schema} TO `PRINCIPAL`; "
+        f"GRANT SELECT ON TABLE {name} TO `PRINCIPAL`;"
+    )
+    return {
+        "denied": f"Have an admin run: {grants}{otherwise}",
+        "not_found": f"Have an account admin enable the system schema {schema}.{otherwise}",
+        "invalid": f"{name} is not as this release expects: look for a newer release.",
+    }

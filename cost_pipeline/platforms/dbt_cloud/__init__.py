@@ -1,0 +1,1 @@
+"""dbt Cloud's jobs, runs and builds."""

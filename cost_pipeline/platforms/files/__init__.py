@@ -1,0 +1,1 @@
+"""A folder of exports that stands in for a live platform."""

@@ -1,0 +1,70 @@
+"""The embedded `files` warehouse: a folder of exports, pulled by window like a live service."""
+
+import functools
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from cost_pipeline.platforms.history import ARRIVALS, Window
+from cost_pipeline.store.database import memory_connection
+from cost_pipeline.store.ingest import loading
+from cost_pipeline.store.ingest.exports import find_exports, is_manifest, open_export, recognize
+from cost_pipeline.store.ingest.source_table import Kind, SourceTable
+from cost_pipeline.store.ingest.synthetic import refuse_synthetic
+from cost_pipeline.store.sources import TABLES
+
+
+class FilesHistory:
+    def __init__(self, folder: Path, home: Path) -> None:
+        self._folder = folder
+        self._home = home
+
+    def scopes(self, table: str) -> tuple[str, ...]:
+        """None for a table with no file, so that it does not count as read and found empty."""
+        return ("",) if table in self._files else ()
+
+    def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
+        source = TABLES[table]
+        with memory_connection() as connection, tempfile.TemporaryDirectory() as scratch:
+            connection.execute(f"create schema raw; {source.ddl}")
+            inputs = []
+            for path in self._files[table]:
+                refuse_synthetic(path, self._home)
+                if export := open_export(connection, path, Path(scratch)):
+                    inputs.append(replace(export, where=_arrived(source, window)))
+            loading.insert(connection, inputs, Path(scratch), first_id=1)
+            yield from connection.sql(_as_pulled(source)).to_arrow_reader()
+
+    @functools.cached_property
+    def _files(self) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for path in find_exports([self._folder]):
+            if not is_manifest(path) and (table := recognize(path)):
+                files.setdefault(table.name, []).append(path)
+        return files
+
+
+def _arrived(table: SourceTable, window: Window) -> str:
+    condition = "true"
+    if table.name in ARRIVALS and table.days:
+        arrival = f"coalesce({ARRIVALS[table.name].column}, {table.days[1]})"
+        condition = f"{arrival} < '{window.end}'"
+        if not table.lasts:
+            condition += f" and {arrival} >= '{window.start}'"
+    return condition
+
+
+def _as_pulled(table: SourceTable) -> str:
+    # The loader takes relations in BigQuery's shape, and joins whichever parts it is given.
+    outputs = ", ".join(
+        f"list_transform({column.name}, lambda name: {{'table_id': name}}) as {column.name}"
+        if column.kind is Kind.RELATIONS
+        else column.name
+        for column in table.columns
+    )
+    # A row with no key counts as often as it appears in any one file, though files overlap.
+    once = f"distinct on ({', '.join(table.key)}, occurrence)" if table.repeats else ""
+    return f"select {once} {outputs} from raw.{table.name}"

@@ -1,0 +1,1 @@
+"""Exports and pulls, loaded into source tables."""

@@ -1,0 +1,60 @@
+"""Decides which of the rows with one key is kept."""
+
+from datetime import datetime
+
+from cost_pipeline.store.ingest.rounding import says_no_more
+from cost_pipeline.store.ingest.source_table import Kind, SourceTable
+
+
+def outdated_rows(
+    table: SourceTable, span: str, load_id: int, earliest: datetime | None, latest: datetime | None
+) -> str:
+    """A query for the rows that lose to another with the same key.
+
+    A rounded copy of a row loses to it. Otherwise the newer version wins, then the fuller row,
+    then the later load. Of equal rows the stored one stays, so a repeated load changes nothing.
+    """
+    key = ", ".join((*table.key, "occurrence") if table.repeats else table.key)
+    # The key of a state holds a time that a copy may have rounded. Prices are few enough to be
+    # compared at any distance; events are compared within their minute.
+    times = {c.name for c in table.columns if table.lasts and c.kind is Kind.TIMESTAMP}
+    loose = f"date_trunc('minute', {table.anchor})" if table.anchor else "null"
+    identity = ", ".join(loose if name in times else name for name in key.split(", "))
+    names = [column.name for column in table.columns]
+    near = "true"
+    if earliest and latest:
+        # The margin is for exports that round times.
+        near = (
+            f"{table.anchor} between '{earliest.date()}'::date - 1 and '{latest.date()}'::date + 2"
+        )
+    is_copy = " and ".join(says_no_more(column, "rough", "exact") for column in table.columns)
+    return f"""
+        with repeated as (
+            select hash({identity}) from raw.{table.name} where {near}
+            group by all having count(*) > 1
+        ), rivals as materialized (
+            select rowid as row_id, load_id, {key}, {span}, {table.newest or "0"} as version,
+                {" + ".join(f"({name} is not null)::int" for name in names)} as fullness,
+                hash({", ".join(names)}) as content, hash({identity}) as identity
+            from raw.{table.name} where {near} and hash({identity}) in (from repeated)
+        ), disputed as materialized (
+            select rowid as row_id, hash({identity}) as identity,
+                hash({", ".join(names)}) as content, *
+            from raw.{table.name} where {near} and hash({identity}) in (
+                select identity from rivals group by all having min(content) != max(content)
+            )
+        ), copies as (
+            select rough.row_id from disputed as rough join disputed as exact using (identity)
+            where rough.content != exact.content and {is_copy}
+        ), versions as (
+            select *, row_id in (from copies) as is_copy,
+                least(max(load_id) over (partition by {key}, content), {load_id}) as last_seen
+            from rivals
+        )
+        select row_id, load_id, first_day, last_day from versions
+        qualify is_copy or row_number() over (
+            partition by {key}
+            order by is_copy, version desc nulls last, fullness desc, last_seen desc,
+                content, load_id
+        ) > 1
+    """

@@ -1,0 +1,1 @@
+"""The ledger: build, publish, retain and back up."""

@@ -1,0 +1,62 @@
+"""Hands the settings to dbt as tables. Vars would make it parse the project again."""
+
+import hashlib
+import re
+
+from cost_pipeline.settings.ledger import ClientRule, LedgerSettings
+from cost_pipeline.store.database import Connection
+from cost_pipeline.store.ledger.dbt import project_digest
+
+DDL = """
+create table raw.rates (name varchar, item varchar, amount decimal(24, 10));
+create table raw.client_rules (
+    priority integer, client varchar, principal varchar, application varchar
+);
+"""
+_TOOLS = ("Looker", "Airbyte", "Fivetran", "Tableau", "Metabase", "Hightouch", "Airflow")
+_KNOWN_CLIENTS = (
+    ClientRule("Looker Studio", application="looker studio"),
+    *(ClientRule(tool, application=f"*{tool}*") for tool in _TOOLS),
+    *(ClientRule(tool, principal=f"*{tool}*@*") for tool in _TOOLS),
+)
+
+
+def fingerprint(settings: LedgerSettings) -> str:
+    """Changes when a day that is already built would come out differently."""
+    inputs = (project_digest(), _rates(settings), _client_rules(settings))
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+
+def write(connection: Connection, settings: LedgerSettings) -> None:
+    connection.execute("delete from raw.rates; delete from raw.client_rules")
+    connection.executemany("insert into raw.rates values (?, ?, ?)", _rates(settings))
+    connection.executemany(
+        "insert into raw.client_rules values (?, ?, ?, ?)", _client_rules(settings)
+    )
+
+
+def _rates(settings: LedgerSettings) -> list[tuple[str, str, str]]:
+    per_tib = {region.lower(): price for region, price in settings.bigquery_price_per_tib.items()}
+    per_sku = {sku.upper(): price for sku, price in settings.databricks_prices.items()}
+    rates = (
+        *(("bigquery_price_per_tib", region, price) for region, price in per_tib.items()),
+        *(("databricks_price", sku, price) for sku, price in per_sku.items()),
+        ("bigquery_price_per_slot_hour", "", settings.bigquery_price_per_slot_hour),
+        ("bigquery_discount", "", settings.bigquery_discount),
+        ("databricks_discount", "", settings.databricks_discount),
+        ("dbt_cloud_included_models", "", settings.dbt_cloud_included_models),
+        ("dbt_cloud_price_per_model", "", settings.dbt_cloud_price_per_model),
+    )
+    return sorted((name, item, str(amount)) for name, item, amount in rates if amount is not None)
+
+
+def _client_rules(settings: LedgerSettings) -> list[tuple[int, str, str, str]]:
+    return [
+        (priority, rule.name, _like(rule.principal), _like(rule.application))
+        for priority, rule in enumerate((*settings.clients, *_KNOWN_CLIENTS))
+    ]
+
+
+def _like(pattern: str) -> str:
+    """Spell a pattern for `like ... escape '!'`."""
+    return re.sub("[!%_]", r"!\g<0>", pattern.lower()).replace("*", "%")

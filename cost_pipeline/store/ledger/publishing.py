@@ -1,0 +1,84 @@
+"""Writes the marts out for readers. A mart with a row per day is rewritten by changed month."""
+
+import time
+import uuid
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import msgspec
+
+from cost_pipeline.atomic_files import flush, replace_file
+from cost_pipeline.store.database import Connection, sql_string
+from cost_pipeline.store.layout import dbt_project_folder, marts_folder
+from cost_pipeline.store.ledger.warehouse_marts import all_rows
+from cost_pipeline.store.queries.marts import FORMAT, INDEX, Index, has_marts, read_index
+
+_BY_MONTH = frozenset(
+    {"fct_statement_costs", "fct_builds", "fct_costs", "fct_reads", "fct_writes"}
+    | {"fct_uptime", "fct_idle_periods"}
+)
+_PARQUET = "format parquet, parquet_version v2, row_group_size 61440"
+_WRITERS = 3
+_GRACE_SECONDS = 600
+"""How long a replaced file stays for the readers that have already opened the ledger."""
+
+
+def publish(connection: Connection, home: Path, changed_months: Collection[date]) -> None:
+    folder = marts_folder(home)
+    earlier = read_index(home).files if has_marts(home) else {}
+    files: dict[str, dict[str, str]] = {}
+    to_write = {}
+    for mart in mart_names():
+        files[mart] = {}
+        for part, (month, rows) in _parts(connection, mart).items():
+            name = earlier.get(mart, {}).get(part)
+            if not (name and month and month not in changed_months and (folder / name).exists()):
+                name = f"{mart}-{part}-{uuid.uuid4().hex[:8]}.parquet"
+                to_write[folder / name] = rows
+            files[mart][part] = name
+
+    def write(file: Path) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute(f"copy ({to_write[file]}) to {sql_string(file)} ({_PARQUET})")
+        flush(file)
+
+    # Most files are too small for DuckDB to share among threads, and each waits for the disk.
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        list(pool.map(write, to_write))
+    replace_file(folder / INDEX, msgspec.json.encode(Index(FORMAT, datetime.now(UTC), files)))
+    _retire(folder, _names(earlier), _names(files))
+
+
+def _parts(connection: Connection, mart: str) -> dict[str, tuple[date | None, str]]:
+    """The month and the query of each file. `rest` keeps the columns of a mart with no rows."""
+    rows = f"from {all_rows(connection, mart)}"
+    if mart not in _BY_MONTH:
+        return {"rest": (None, rows)}
+    months = f"select distinct date_trunc('month', day)::date from (select distinct day {rows})"
+    return {"rest": (None, f"{rows} limit 0")} | {
+        f"{month:%Y-%m}": (
+            month,
+            f"{rows} where day between '{month}' and last_day(date '{month}')",
+        )
+        for (month,) in sorted(connection.execute(months).fetchall())
+    }
+
+
+def mart_names() -> list[str]:
+    return sorted(file.stem for file in (dbt_project_folder() / "models" / "marts").glob("*.sql"))
+
+
+def _names(files: dict[str, dict[str, str]]) -> set[str]:
+    return {name for parts in files.values() for name in parts.values()}
+
+
+def _retire(folder: Path, earlier: set[str], current: set[str]) -> None:
+    for file in folder.glob("*-*.parquet"):
+        if file.name in current:
+            continue
+        if file.name in earlier:
+            file.touch()
+        elif file.stat().st_mtime < time.time() - _GRACE_SECONDS:
+            file.unlink()

@@ -1,0 +1,85 @@
+"""Reads the published marts. They are Parquet files, so readers and the writer never meet."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import msgspec
+
+from cost_pipeline.errors import StoreError
+from cost_pipeline.store.database import Connection, memory_connection, refuse_newer, sql_path
+from cost_pipeline.store.ingest.synthetic import is_synthetic
+from cost_pipeline.store.layout import marts_folder, status_file
+
+FORMAT = 1
+INDEX = "index.json"
+_REBUILD = "Delete that folder and run `cost-pipeline import` or `run` to publish it again."
+
+
+class Index(msgspec.Struct, frozen=True):
+    """Replacing this one file publishes a build."""
+
+    format: int
+    published_at: datetime
+    files: dict[str, dict[str, str]]
+    """By mart, then by part: a month, or `rest` for what belongs to no month."""
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class Marts:
+    connection: Connection
+    names: tuple[str, ...]
+    published_at: datetime
+    synthetic: bool
+
+    def rows(
+        self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None
+    ) -> list[dict[str, Any]]:
+        result = self.connection.execute(sql, parameters)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def has_marts(home: Path) -> bool:
+    return (marts_folder(home) / INDEX).exists()
+
+
+def read_index(home: Path) -> Index:
+    file = marts_folder(home) / INDEX
+    content = file.read_bytes()
+    try:
+        refuse_newer(file.parent, msgspec.json.decode(content, type=_Versioned).format, FORMAT)
+        return msgspec.json.decode(content, type=Index)
+    except msgspec.DecodeError:
+        raise StoreError(f"The published ledger in {file.parent} is damaged.", _REBUILD) from None
+
+
+@contextmanager
+def open_marts(home: Path) -> Iterator[Marts]:
+    """Open an in-memory database with a view of each mart, as last published."""
+    if not has_marts(home):
+        raise StoreError(
+            f"There is no ledger in {home} yet.",
+            "Run `cost-pipeline import` on exported files, or `cost-pipeline run` to pull.",
+        )
+    index, folder = read_index(home), marts_folder(home)
+    files = {name: [folder / f for f in parts.values()] for name, parts in index.files.items()}
+    files["source_status"] = [status_file(home)]
+    with memory_connection() as connection:
+        try:
+            for name, parts in files.items():
+                listed = ", ".join(map(sql_path, parts))
+                connection.execute(
+                    f"create view {name} as from read_parquet([{listed}], hive_partitioning=false)"
+                )
+        except (duckdb.IOException, duckdb.InvalidInputException):
+            raise StoreError(f"The published ledger in {folder} is damaged.", _REBUILD) from None
+        yield Marts(connection, tuple(files), index.published_at, is_synthetic(home))

@@ -1,0 +1,143 @@
+"""What a reader must know before trusting a figure: estimates, gaps and stale sources."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Literal
+
+from cost_pipeline.store.queries.marts import Marts
+from cost_pipeline.store.sources import TABLES
+from cost_pipeline.words import count, some
+
+_PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
+_STALE_AFTER = timedelta(days=2)
+_NAMED_AT_MOST = 3
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: Literal["synthetic", "estimate", "provisional", "incomplete", "coverage", "stale"]
+    message: str
+
+
+def ledger_notices(
+    marts: Marts, since: date | None = None, until: date | None = None
+) -> list[Notice]:
+    period = {"since": since or date.min, "until": until or date.max}
+    synthetic = [Notice("synthetic", "These figures are synthetic.")] if marts.synthetic else []
+    return [
+        *synthetic,
+        *_day_notices(marts, period),
+        *_gap_notices(marts, period),
+        *_stale_notices(marts),
+    ]
+
+
+def _day_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
+    notices = []
+    for row in marts.rows(
+        """
+        select platform, count(bill) = 0 as has_no_bill,
+            list(distinct day) filter (estimated_cost != 0) as estimated,
+            list(distinct day) filter (status = 'provisional') as provisional,
+            list(distinct day) filter (not has_history and compute_cost > 0) as unexplained,
+            list(distinct day) filter (status = 'final' and has_history and not history_fits_bill)
+                as mismatched
+        from dim_days where day between $since and $until group by all order by 1
+        """,
+        period,
+    ):
+        name = _PLATFORMS[row["platform"]]
+        if days := row["estimated"]:
+            what = "All figures" if row["has_no_bill"] else f"Some figures for {_days(days)}"
+            said = f"{what} on {name} are list-price estimates: no billing export covers them."
+            notices.append(Notice("estimate", said))
+        if days := row["provisional"]:
+            said = f"{name} is provisional for {_days(days)}: the bill may be partial."
+            notices.append(Notice("provisional", said))
+        if days := row["unexplained"]:
+            said = f"{name} has no query history for {_days(days)}: that compute is unattributed."
+            notices.append(Notice("coverage", said))
+        if days := row["mismatched"]:
+            said = (
+                f"{name}'s queries do not account for its compute on {_days(days)}: "
+                "a project, region or workspace may be missing from the history."
+            )
+            notices.append(Notice("coverage", said))
+    return notices
+
+
+def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
+    [row] = marts.rows(
+        """
+        select
+            sum(statements) filter (gap = 'no_bill') as unbilled,
+            sum(statements) filter (gap = 'hidden_bytes' and is_estimate) as hidden_unbilled,
+            sum(statements) filter (gap = 'hidden_bytes' and not is_estimate) as hidden_billed,
+            sum(statements) filter (gap = 'no_reservation_id' and is_estimate) as unplaced_unbilled,
+            sum(statements) filter (gap = 'no_reservation_id' and not is_estimate) as unplaced,
+            (select list(sku order by sku) from fct_unpriced_usage
+                where last_day >= $since and first_day <= $until) as unpriced,
+            (select list(distinct day) from fct_uptime
+                where cluster_count is null and cost > 1 and day between $since and $until
+            ) as no_events,
+            (select count(*) from fct_statement_costs
+                where node is null and node_hint is not null and day between $since and $until
+            ) as unnamed,
+            count(*) filter (client = 'dbt') > 0 and not exists (from dim_nodes) as no_manifest
+        from fct_costs where day between $since and $until
+        """,
+        period,
+    )
+    incomplete = (
+        row["unpriced"] and f"there is no price for {some(row['unpriced'], _NAMED_AT_MOST)}",
+        row["unbilled"] and f"no priced bill covers {count(row['unbilled'], 'statement')}",
+        row["hidden_unbilled"]
+        and f"BigQuery hides the bytes of {count(row['hidden_unbilled'], 'statement')}",
+        row["unplaced_unbilled"]
+        and f"the export of {count(row['unplaced_unbilled'], 'job')} has no `reservation_id`, "
+        "and no bill tells slots from on-demand",
+    )
+    coverage = (
+        row["unplaced"]
+        and f"The export of {count(row['unplaced'], 'job')} has no `reservation_id`, in a project "
+        "that pays for both slots and bytes. Their cost is in the total, as unattributed.",
+        row["hidden_billed"]
+        and f"BigQuery hides the bytes of {count(row['hidden_billed'], 'statement')}, as row-level "
+        "security does. Their cost is in the total, as unattributed.",
+        row["no_events"]
+        and f"Warehouse events are missing for {_days(row['no_events'])}: in those hours queries "
+        "are undercharged, and idle time is unattributed.",
+        "No manifest is imported, so queries that carry only a label or tag have no node."
+        if row["no_manifest"]
+        else row["unnamed"]
+        and f"No single node of the imported manifests fits the label or tag of "
+        f"{count(row['unnamed'], 'statement')}, so some nodes are undercharged.",
+    )
+    return [
+        *(Notice("incomplete", f"The total is incomplete: {why}.") for why in incomplete if why),
+        *(Notice("coverage", said) for said in coverage if said),
+    ]
+
+
+def _stale_notices(marts: Marts) -> list[Notice]:
+    overdue = datetime.now(UTC).replace(tzinfo=None) - _STALE_AFTER
+    rows = marts.rows(
+        "from source_status where origin = 'pull' and (error is not null or last_success_at < ?) "
+        "order by source_table, scope",
+        [overdue],
+    )
+    return [Notice("stale", _staleness(row)) for row in rows]
+
+
+def _staleness(row: dict[str, Any]) -> str:
+    source = TABLES[row["source_table"]].title + (f" ({row['scope']})" if row["scope"] else "")
+    pulled = row["last_success_at"]
+    state = f"was last pulled on {pulled:%Y-%m-%d}" if pulled else "has never been pulled"
+    failure = f" The last attempt failed: {row['error']}" if row["error"] else ""
+    return f"Stale: {source} {state}.{failure}"
+
+
+def _days(days: list[date]) -> str:
+    if len(days) == 1:
+        return str(days[0])
+    return f"{len(days)} days from {min(days)} to {max(days)}"

@@ -1,0 +1,1 @@
+"""Baselines, checks, open items and alerts sent."""
