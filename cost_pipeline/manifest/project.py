@@ -218,5 +218,3 @@ class Project(Record, frozen=True):
     """Files of the project that no longer match the manifest."""
     metadata: dict[str, Any] = {}
     """What a manifest does not record, such as `commit` and `target`."""
-    trees: bytes = b""
-    """A baseline's parsed SQL. It only saves time, and may be that of a nearby commit."""

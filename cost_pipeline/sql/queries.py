@@ -7,7 +7,6 @@ import msgspec
 from cost_pipeline.processes import forked, usable_cores
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.conditions import refs_in
-from cost_pipeline.sql.kept_trees import KeptTrees
 from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS
 
 Parsed = tree.Select | tree.SetOperation | str
@@ -19,16 +18,13 @@ _decode = msgspec.msgpack.Decoder(Parsed).decode
 
 
 class Queries:
-    def __init__(self, dialect: str, kept: bytes = b"") -> None:
-        """`kept` is what `keep` gave earlier."""
+    def __init__(self, dialect: str) -> None:
         self._dialect = dialect
-        self._kept = KeptTrees(kept, dialect)
         self._parsed: dict[str, Parsed] = {}
 
     def get(self, sql: str) -> Parsed:
         if sql not in self._parsed:
-            kept = self._kept.get(sql)
-            self._parsed[sql] = _decode(kept) if kept else _parse(sql, self._dialect)
+            self._parsed[sql] = _parse(sql, self._dialect)
         return self._parsed[sql]
 
     def names_in(self, expression: str, known: Container[str]) -> tuple[str, ...]:
@@ -48,7 +44,7 @@ class Queries:
     def prefetch(self, statements: Iterable[str | None]) -> None:
         """Parse these on every core, if there are enough of them."""
         new = (sql for sql in set(statements) if sql and sql not in self._parsed)
-        waiting = sorted((sql for sql in new if sql not in self._kept), key=len)
+        waiting = sorted(new, key=len)
         processes = min(usable_cores(), sum(map(len, waiting)) // _CHARACTERS_PER_PROCESS)
         if processes < 2:
             return
@@ -60,15 +56,6 @@ class Queries:
                 self.get(sql)
             for share, reply in zip(shares, replies, strict=True):
                 self._parsed.update(zip(share, map(_decode, reply.result()), strict=True))
-
-    def keep(self, statements: Iterable[str]) -> bytes:
-        """The trees of these statements, for a later `Queries`."""
-        trees: dict[str, bytes | None] = dict.fromkeys(statements)
-        self.prefetch(trees)
-        new = (sql for sql in trees if sql not in self._kept)
-        return self._kept.renewed(
-            trees | {sql: msgspec.msgpack.encode(self.get(sql)) for sql in new}
-        )
 
 
 def _parse(sql: str, dialect: str) -> Parsed:

@@ -1,7 +1,6 @@
 """Check compiled artifacts. Settings, git, a store and a warehouse are used if they exist."""
 
 import contextlib
-import importlib
 import os
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -16,7 +15,6 @@ from cost_pipeline.manifest.artifacts import find_manifest
 from cost_pipeline.manifest.load import load_project, loading_aside, project_around
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.state.last_baselines import LastBaselines
 from cost_pipeline.workflows.branch_point import BranchPoint
 
 
@@ -130,12 +128,7 @@ def _branch_point(folder: Path, *, is_needed: bool) -> BranchPoint | None:
 
 
 def _pushed(settings: Settings, commit: str, head: Callable[[], Project]) -> Project:
-    for copy in LastBaselines(settings.home).at(commit):
-        # Head is still loading, so the parser can load meanwhile at no cost.
-        importlib.import_module("cost_pipeline.sql.lower")
-        if copy.name == head().name:
-            return copy
-
+    # DuckDB is imported here, while head still loads on another core.
     from cost_pipeline.workflows.baselines import load_baseline
 
     return load_baseline(settings, commit, head().name)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.kept_trees import with_trees
 from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.manifest.artifacts import find_manifest
@@ -95,8 +94,6 @@ def push_project(
         merge = replace(merge, stored_at=datetime.now(UTC))
     known = again or found
     items = known.baseline.items if known else ()
-    trees = known.baseline.project.trees if known else b""
-    project = with_trees(project, trees, settings.check.dialect)
     baseline = Baseline(merge=merge, project=project, items=items)
     if earlier := found or again:
         if scope and found:

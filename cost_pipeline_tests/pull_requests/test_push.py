@@ -85,9 +85,7 @@ def test_real_manifests_come_back_as_they_went_in(tmp_path, monkeypatch):
     ):
         push_target(settings, CORPUS / name, commit=name)
         stored, loaded = load_baseline(settings, name), without_secrets(load_project(CORPUS / name))
-        assert replace(stored, metadata={}, trees=b"") == replace(
-            without_secrets(loaded), metadata={}
-        )
+        assert replace(stored, metadata={}) == replace(without_secrets(loaded), metadata={})
 
 
 def test_a_bucket_keeps_the_usage_file_beside_its_baselines(tmp_path, monkeypatch):

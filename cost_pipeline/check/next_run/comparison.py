@@ -38,7 +38,7 @@ class Comparison:
         self.naming = Naming(base, head)
         self.sources = SourceDiff(base, head)
         self.statements = Statements(base, head, self.naming, self.sources)
-        self.queries = queries or Queries(self.dialect, base.trees)
+        self.queries = queries or Queries(self.dialect)
         self.running: dict[tuple[str, str], Bound | None] = {}
         """Bound SQL by side and node, filled in as the change is followed."""
         queries = self.queries if self.dialect in DIALECTS else None

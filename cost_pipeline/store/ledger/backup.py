@@ -18,7 +18,6 @@ from cost_pipeline.store.ingest.synthetic import is_synthetic
 from cost_pipeline.store.layout import marts_folder, status_file
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.marts import INDEX, has_marts, read_index
-from cost_pipeline.store.state.last_baselines import LastBaselines
 from cost_pipeline.store.state.state_file import state_database
 
 _FORMAT = 1
@@ -73,7 +72,6 @@ def restore(home: Path, file: Path, *, replace: bool = False) -> Path | None:
         )
         _unpack(file, unpacked, home)
 
-        LastBaselines(home).forget()
         # Marts leave first and arrive last, so a kill never pairs them with the other ledger.
         aside = home / f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
         for path in (marts_folder(home), *existing):

@@ -55,7 +55,7 @@ def write_project(connection: Connection, project: Project) -> str:
     root = put(
         _Root(
             pages=[put(page) for page in _pages(put(_sized(node, None, None)) for node in nodes)],
-            rest=put(replace(project, nodes={}, trees=b"", **_OF_NO_COMPILE)),
+            rest=put(replace(project, nodes={}, **_OF_NO_COMPILE)),
             sizes=put(sizes),
             compile={name: getattr(project, name) for name in _OF_NO_COMPILE},
         )

@@ -11,13 +11,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec.structs import replace
 
 from cost_pipeline.check.report import Report
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.store.database import Connection, Database, sql_string, transaction
 from cost_pipeline.store.state import project_objects
-from cost_pipeline.store.state.last_baselines import LastBaselines
 from cost_pipeline.store.state.records import CheckRecord, Merge, OpenItem, PendingMerge, Place
 
 T = TypeVar("T")
@@ -89,8 +87,7 @@ class State:
 
     def baseline(self, project: str, commit: str) -> Project | None:
         where = _where(project=project, commit=commit)
-        found = self._projects(f"select project, baseline from merges {where}").get(project)
-        return replace(found, trees=LastBaselines(self.home).trees(project)) if found else None
+        return self._projects(f"select project, baseline from merges {where}").get(project)
 
     def latest_baselines(self, *, but: str | None = None) -> dict[str, Project]:
         """Production's newest baseline of each project."""
@@ -98,15 +95,11 @@ class State:
 
     def save_merge(self, merge: Merge, project: Project, items: Iterable[OpenItem] = ()) -> None:
         """Store a baseline and the items that it opened or closed, all or nothing."""
-        key, last = {"project": merge.project, "commit": merge.commit}, LastBaselines(self.home)
-        with state_database(self.home).lock():
-            # The copy goes first, so that a kill cannot leave one that the store has replaced.
-            last.forget(merge.project)
-            with self.writing() as connection:
-                root = project_objects.write_project(connection, project)
-                _put(connection, "merges", key, merge.merged_at, merge.is_production, root, merge)
-                _put_items(connection, items)
-            last.keep(merge.project, merge.commit, project)
+        key = {"project": merge.project, "commit": merge.commit}
+        with self.writing() as connection:
+            root = project_objects.write_project(connection, project)
+            _put(connection, "merges", key, merge.merged_at, merge.is_production, root, merge)
+            _put_items(connection, items)
 
     def follow(self, place: Place, branch: str, tip: str, owed: Iterable[PendingMerge]) -> None:
         """Move past some commits and note the baselines that they are owed, all or nothing."""
@@ -194,7 +187,6 @@ def prune(home: Path, before: date) -> None:
         return
     limit = _literal(datetime(before.year, before.month, before.day, tzinfo=UTC))
     with State(home).writing() as connection:
-        LastBaselines(home).forget()
         connection.execute(
             f"delete from merges where merged_at < {limit} "
             f"and baseline not in (select baseline from ({_NEWEST}));"

@@ -5,12 +5,10 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.kept_trees import with_trees
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.state.baseline_files import Baseline
-from cost_pipeline.store.state.last_baselines import LastBaselines
 from cost_pipeline.store.state.records import Merge, Place
 from cost_pipeline.workflows.merges import record, upkeep
 from cost_pipeline.workflows.merges.due import REFRESH_AFTER
@@ -46,8 +44,6 @@ def store_baseline(followed: Followed, project: ProjectSettings, commit: str) ->
         is_production=branch == repository.branches[0] and not is_aside,
         predicted=checked.cost if checked else known and known.predicted,
     )
-    trees = LastBaselines(state.home).trees(loaded.name)
-    loaded = with_trees(loaded, trees, followed.settings.check.dialect)
     state.save_merge(merge, loaded)
     return Baseline(merge=merge, project=loaded)
 
