@@ -10,6 +10,21 @@ from cost_pipeline.settings.policy import Severity
 Verdict = Literal["safe", "review", "blocked"]
 Effect = Literal["fails", "drops", "removed", "diverges", "at_risk", "costs", "note"]
 ChangeKind = Literal["added", "removed", "modified"]
+Remedy = Literal[
+    "full_refresh",
+    "refresh_parent",
+    "migrate_by_hand",
+    "edit_sql",
+    "edit_config",
+    "edit_test",
+    "edit_consumer",
+    "drop_relation",
+    "tell_readers",
+    "keep_or_acknowledge",
+    "reduce_cost",
+    "supply_input",
+]
+"""The kind of action that a finding's `fix` asks for."""
 
 
 class Operation(Struct, frozen=True):
@@ -50,7 +65,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     rule: str
     effect: Effect
     severity: Severity = "info"
-    """Set by policy from the effect. Only a `costs` finding keeps the one that it came with."""
+    """The rule's own, unless the policy sets another."""
     acknowledged: bool = False
     node: str
     cause: str
@@ -58,6 +73,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     message: str
     """One sentence. Names are in backticks; it holds no SQL and no data."""
     fix: str
+    remedy: Remedy | None = None
+    """What `fix` asks for; null where there is nothing to do. `full_refresh` is that of `node`."""
+    statement: str | None = None
+    """For a relation that is left behind: the `DROP` that removes it."""
     file: str = ""
     skips: tuple[str, ...] = ()
     """The nodes that dbt skips because `node` fails."""
@@ -78,6 +97,10 @@ class NotChecked(Struct, frozen=True, kw_only=True):
     message: str
     cause: str | None = None
     acknowledged: bool = False
+    severity: Severity = "warning"
+    """The policy may set another, by reason."""
+    unexamined: bool = False
+    """`node` is edited, and the check could not look at it at all."""
 
 
 class Side(Struct, frozen=True, kw_only=True):

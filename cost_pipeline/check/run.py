@@ -20,9 +20,10 @@ from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.skipped_failures import with_skips
 from cost_pipeline.check.next_run.walk import follow
 from cost_pipeline.check.report import Finding, NotChecked, Provenance, Report, Side
-from cost_pipeline.check.rules import NODE_RULES, PROJECT_RULES
 from cost_pipeline.check.rules.consumers import stale_exposures
-from cost_pipeline.check.rules.context import Context, Entry, can_refresh, listed, refresh_advice
+from cost_pipeline.check.rules.context import Context
+from cost_pipeline.check.rules.registry import NODE_RULES, PROJECT_RULES
+from cost_pipeline.check.rules.rule import Entry, can_refresh, listed, refresh_advice
 from cost_pipeline.check.scope import Scope
 from cost_pipeline.check.verdict import decide, with_severity, worst_first
 from cost_pipeline.manifest.project import Node, Project
@@ -74,6 +75,8 @@ def run_check(
         pricing = price_without_baseline(priced, policy.cost, extras)
     findings += pricing.findings
     unchecked = [*(e for e in entries if isinstance(e, NotChecked)), *pricing.not_checked]
+    blind = ("no_baseline", "not_compiled", "unparseable", "base_unknown")
+    unchecked = [replace(e, unexamined=e.reason in blind and e.node == e.cause) for e in unchecked]
     entries = [*findings, *unchecked]
     causes = {entry.cause for entry in entries if scope.holds(entry)}
     shown = [uid for uid in comparison.edits if scope.selects(uid) or uid in causes]

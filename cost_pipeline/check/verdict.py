@@ -51,6 +51,15 @@ def decide(report: Report, acknowledged: Callable[[Finding | NotChecked], bool])
     return replace(report, verdict=verdict, findings=findings, not_checked=not_checked)
 
 
+def awaiting_acknowledgement(report: Report) -> tuple[NotChecked, ...]:
+    """Edited nodes that the check could not look at. A forge's status is not green with any."""
+    return tuple(
+        entry
+        for entry in report.not_checked
+        if entry.unexamined and not entry.acknowledged and entry.severity != "info"
+    )
+
+
 def exit_code(report: Report, fail_on: FailOn | None) -> int:
     if fail_on == "never" or (fail_on == "blocked" and report.verdict == "review"):
         return 0

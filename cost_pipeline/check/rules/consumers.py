@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from cost_pipeline.check.report import Finding
-from cost_pipeline.check.rules.context import Context, Entry, by_cause, findings, listed, quoted
+from cost_pipeline.check.rules.context import Context, by_cause, findings
+from cost_pipeline.check.rules.rule import Entry, listed, quoted
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.project import Consumer, Use
 

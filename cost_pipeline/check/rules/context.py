@@ -8,11 +8,9 @@ from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.node_run import NodeRun
 from cost_pipeline.check.report import Effect, Finding, NotChecked
+from cost_pipeline.check.rules.rule import quoted
 from cost_pipeline.manifest.project import Consumer, Node
 from cost_pipeline.sql import types
-
-Entry = Finding | NotChecked
-_NAMES_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -80,30 +78,6 @@ def by_cause(run: NodeRun, keys: Iterable[str]) -> Iterator[tuple[list[str], lis
         for cause in run.blamed(key):
             grouped.setdefault(cause, []).append(key)
     return (([cause], grouped[cause]) for cause in sorted(grouped))
-
-
-def quoted(name: str) -> str:
-    return f"`{name.replace('`', '')}`"
-
-
-def listed(names: Iterable[str]) -> str:
-    shown = [quoted(name) for name in names]
-    if len(shown) > _NAMES_SHOWN + 1:
-        shown[_NAMES_SHOWN:] = [f"{len(shown) - _NAMES_SHOWN} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def can_refresh(node: Node) -> bool:
-    return node.resource_type != "snapshot" and node.config.full_refresh is not False
-
-
-def refresh_advice(node: Node) -> str:
-    """A full refresh, where dbt will do one."""
-    if node.resource_type == "snapshot":
-        return "Alter the table by hand; dbt never rebuilds a snapshot."
-    if not can_refresh(node):
-        return "Migrate the table by hand; `full_refresh: false` stops dbt from rebuilding it."
-    return f"Run a full refresh of {quoted(node.label)} when this is deployed."
 
 
 def is_strict(test: Node) -> bool:

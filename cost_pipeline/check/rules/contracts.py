@@ -3,15 +3,8 @@
 from collections.abc import Iterator
 
 from cost_pipeline.check.next_run.node_run import NodeRun
-from cost_pipeline.check.rules.context import (
-    Context,
-    Entry,
-    by_cause,
-    findings,
-    listed,
-    quoted,
-    unchecked,
-)
+from cost_pipeline.check.rules.context import Context, by_cause, findings, unchecked
+from cost_pipeline.check.rules.rule import Entry, listed, quoted
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import types
 from cost_pipeline.sql.shapes import Shape

@@ -15,15 +15,8 @@ from cost_pipeline.check.next_run.table_after_run import (
     repeats_rows,
     stuck_types,
 )
-from cost_pipeline.check.rules.context import (
-    Context,
-    Entry,
-    by_cause,
-    findings,
-    is_strict,
-    listed,
-    refresh_advice,
-)
+from cost_pipeline.check.rules.context import Context, by_cause, findings, is_strict
+from cost_pipeline.check.rules.rule import Entry, listed, refresh_advice
 
 
 def old_logic(context: Context, run: NodeRun) -> Iterator[Entry]:

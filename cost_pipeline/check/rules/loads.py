@@ -5,14 +5,8 @@ from collections.abc import Iterator
 from cost_pipeline.check.next_run.node_run import NodeRun
 from cost_pipeline.check.next_run.plans import INSERTED_WHOLE
 from cost_pipeline.check.next_run.table_after_run import is_loaded_by_position, is_refused
-from cost_pipeline.check.rules.context import (
-    Context,
-    Entry,
-    findings,
-    listed,
-    quoted,
-    refresh_advice,
-)
+from cost_pipeline.check.rules.context import Context, findings
+from cost_pipeline.check.rules.rule import Entry, listed, quoted, refresh_advice
 from cost_pipeline.sql import types
 
 _KINDS = {

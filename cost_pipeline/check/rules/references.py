@@ -7,17 +7,8 @@ from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.catalog_trust import how_to_settle
 from cost_pipeline.check.next_run.node_run import NodeRun
 from cost_pipeline.check.next_run.sql_faults import has_moved
-from cost_pipeline.check.rules.context import (
-    Context,
-    Entry,
-    can_refresh,
-    findings,
-    is_strict,
-    listed,
-    quoted,
-    refresh_advice,
-    unchecked,
-)
+from cost_pipeline.check.rules.context import Context, findings, is_strict, unchecked
+from cost_pipeline.check.rules.rule import Entry, can_refresh, listed, quoted, refresh_advice
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.sql.shapes import Fault
 

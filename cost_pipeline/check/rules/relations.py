@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from cost_pipeline.check.next_run.node_run import NodeRun
-from cost_pipeline.check.rules.context import Context, Entry, findings, quoted, refresh_advice
+from cost_pipeline.check.rules.context import Context, findings
+from cost_pipeline.check.rules.rule import Entry, quoted, refresh_advice
 from cost_pipeline.manifest.project import Node
 
 _BUILT = ("model", "snapshot", "seed")

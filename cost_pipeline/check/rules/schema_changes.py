@@ -8,16 +8,8 @@ from cost_pipeline.check.next_run.table_after_run import (
     is_refused,
     refused_retypes,
 )
-from cost_pipeline.check.rules.context import (
-    Context,
-    Entry,
-    by_cause,
-    findings,
-    listed,
-    quoted,
-    refresh_advice,
-    unchecked,
-)
+from cost_pipeline.check.rules.context import Context, by_cause, findings, unchecked
+from cost_pipeline.check.rules.rule import Entry, listed, quoted, refresh_advice
 from cost_pipeline.sql import types
 
 

@@ -5,15 +5,8 @@ from collections.abc import Iterable, Iterator
 from cost_pipeline.check.next_run.node_run import NodeRun
 from cost_pipeline.check.next_run.plans import SNAPSHOT_SETTINGS, matches_on_key, strategy
 from cost_pipeline.check.next_run.table_after_run import key_is_unbound
-from cost_pipeline.check.rules.context import (
-    Context,
-    Entry,
-    findings,
-    listed,
-    quoted,
-    refresh_advice,
-    unchecked,
-)
+from cost_pipeline.check.rules.context import Context, findings, unchecked
+from cost_pipeline.check.rules.rule import Entry, listed, quoted, refresh_advice
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import Shape
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from cost_pipeline.check.edits.statements import Side
-from cost_pipeline.check.rules.context import Context, Entry, findings, listed, unchecked
+from cost_pipeline.check.rules.context import Context, findings, unchecked
+from cost_pipeline.check.rules.rule import Entry, listed
 from cost_pipeline.manifest.project import Fixture, Node
 from cost_pipeline.sql.shapes import Shape
 

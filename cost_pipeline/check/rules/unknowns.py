@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from cost_pipeline.check.edits.compile_noise import Ambience
 from cost_pipeline.check.edits.edited_nodes import changed_settings
 from cost_pipeline.check.report import NotChecked
-from cost_pipeline.check.rules.context import Context, Entry, by_cause, listed, unchecked
+from cost_pipeline.check.rules.context import Context, by_cause, unchecked
+from cost_pipeline.check.rules.rule import Entry, listed
 from cost_pipeline.manifest.jinja import config_arguments, traits_in
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.manifest.template import holes_in, statements_in

@@ -1,0 +1,53 @@
+"""The rules about cost."""
+
+from cost_pipeline.check.rules.rule import Rule
+
+COST_UNKNOWN = Rule(
+    "cost_unknown",
+    "costs",
+    "supply_input",
+    "A limit applies and a node's cost is unknown. `check.cost.unknown` sets the severity.",
+    "blocking",
+)
+MAX_MONTHLY_INCREASE = Rule(
+    "max_monthly_increase",
+    "costs",
+    "reduce_cost",
+    "The monthly increase is over its limit. A range that spans the limit only warns.",
+    "blocking",
+)
+MAX_RUN_INCREASE = Rule(
+    "max_run_increase", "costs", "reduce_cost", "The same for the cost of one run.", "blocking"
+)
+MAX_ONE_OFF = Rule(
+    "max_one_off",
+    "costs",
+    "reduce_cost",
+    "The same for first builds and full refreshes.",
+    "blocking",
+)
+MAX_PERCENT_INCREASE = Rule(
+    "max_percent_increase",
+    "costs",
+    "reduce_cost",
+    "The same for one node's increase as a share of its cost.",
+    "blocking",
+)
+LOST_PARTITION_FILTER = Rule(
+    "lost_partition_filter", "costs", "edit_sql", "A model no longer filters a parent by time."
+)
+DEFEATED_PARTITION_FILTER = Rule(
+    "defeated_partition_filter", "costs", "edit_sql", "Its filter can no longer prune partitions."
+)
+SELECT_STAR = Rule("select_star", "costs", "edit_sql", "A model now selects `*` from a parent.")
+NEW_JOIN = Rule("new_join", "costs", "edit_sql", "A model has a new join.")
+CROSS_JOIN = Rule("cross_join", "costs", "edit_sql", "A model has a new join with no condition.")
+LOST_INCREMENTAL_FILTER = Rule(
+    "lost_incremental_filter", "costs", "edit_sql", "A model loses its `is_incremental()` filter."
+)
+INCREMENTAL_TO_TABLE = Rule(
+    "incremental_to_table", "costs", "edit_config", "An incremental model is now rebuilt whole."
+)
+TEST_ON_VIEW = Rule(
+    "test_on_view", "costs", "edit_test", "A new test repeats the joins of a view on each run."
+)
