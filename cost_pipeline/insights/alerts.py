@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.insights.blame import Step
+from cost_pipeline.insights.blame import CostStep
 from cost_pipeline.insights.budgets import BudgetStatus
 from cost_pipeline.insights.freshness import Source
 from cost_pipeline.money import format_money
@@ -43,12 +43,12 @@ class Delivery(Struct, frozen=True):
 
 
 def step_alerts(
-    steps: Iterable[Step],
+    steps: Iterable[CostStep],
     *,
     today: date,
     floor: Decimal,
     currency: str,
-    owner_of: Callable[[Step], str | None],
+    owner_of: Callable[[CostStep], str | None],
     told: Callable[[str | None], Collection[str]],
     snoozed: Collection[str],
 ) -> Iterator[Alert]:
@@ -76,12 +76,12 @@ def step_alerts(
                 yield _step_alert(group, owner, currency)
 
 
-def _step_key(step: Step, days_off: int = 0) -> str:
+def _step_key(step: CostStep, days_off: int = 0) -> str:
     direction = "up" if step.monthly > 0 else "down"
     return f"step:{step.project}:{step.node}:{direction}:{step.date + timedelta(days_off)}"
 
 
-def _step_alert(steps: list[Step], owner: str | None, currency: str) -> Alert:
+def _step_alert(steps: list[CostStep], owner: str | None, currency: str) -> Alert:
     def money(amount: Decimal) -> str:
         return f"{format_money(amount, currency, signed=True)} a month"
 

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,7 +25,8 @@ _ODDS_IF_INDIRECT = 0.5
 _ODDS_FOR_EACH_DAY_OVERDUE = 0.3
 
 
-class Estimate(Struct, frozen=True):
+@dataclass(frozen=True)
+class Estimate:
     """What a check said that one node would add to the monthly bill."""
 
     monthly: Decimal | None
@@ -34,7 +35,8 @@ class Estimate(Struct, frozen=True):
     method: str
 
 
-class Landed(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class LandedMerge:
     """A merge to the production branch."""
 
     commit: str
@@ -43,11 +45,11 @@ class Landed(Struct, frozen=True, kw_only=True):
     project: str | None = None
     number: int | None = None
     url: str | None = None
-    changed: Mapping[str, str] = {}
+    changed: Mapping[str, str] = field(default_factory=dict)
     """Unique id to `added`, `removed` or `modified`."""
     indirect: frozenset[str] = frozenset()
     """Those of `changed` that only use a changed macro, var or package."""
-    estimates: Mapping[str, Estimate] = {}
+    estimates: Mapping[str, Estimate] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -57,7 +59,7 @@ class Landed(Struct, frozen=True, kw_only=True):
         return None in (project, self.project) or project == self.project
 
 
-class Step(Struct, frozen=True, kw_only=True):
+class CostStep(Struct, frozen=True, kw_only=True):
     node: str
     """A unique id; with a `part`, a client, warehouse, target or product."""
     project: str | None
@@ -88,20 +90,25 @@ class Step(Struct, frozen=True, kw_only=True):
         return self.node if self.part else short_name(self.node)
 
 
-class Build(NamedTuple):
+@dataclass(frozen=True)
+class Build:
     started_at: datetime
     cost: float
 
 
-class _Suspect(NamedTuple):
-    merge: Landed
+@dataclass(frozen=True)
+class _Suspect:
+    merge: LandedMerge
     touched: str
     remoteness: int
     """0: the node itself. 1: what its query runs or scans. 2: further upstream."""
 
 
-class Detective(Struct, frozen=True, dict=True):
-    merges: Sequence[Landed]
+@dataclass(frozen=True)
+class Blamer:
+    """Ranks the merges that could have caused a step, by their timing and by lineage."""
+
+    merges: Sequence[LandedMerge]
     lineage: Lineage
     lag_days: int
     currency: str
@@ -121,7 +128,7 @@ class Detective(Struct, frozen=True, dict=True):
         }
 
     @cached_property
-    def _merges_by_node(self) -> Mapping[str, list[Landed]]:
+    def _merges_by_node(self) -> Mapping[str, list[LandedMerge]]:
         by_node = defaultdict(list)
         for merge in self.merges:
             for node in merge.changed:
@@ -133,8 +140,10 @@ class Detective(Struct, frozen=True, dict=True):
         """The setting is the longest lag; most deploys take no more than half of it."""
         return (self.lag_days + 1) // 2
 
-    def explain(self, key: NodeKey, platform: str, shift: Shift, part: Part | None = None) -> Step:
-        step = Step(
+    def explain(
+        self, key: NodeKey, platform: str, shift: Shift, part: Part | None = None
+    ) -> CostStep:
+        step = CostStep(
             node=key.node,
             project=key.project,
             platform=platform,
@@ -151,7 +160,9 @@ class Detective(Struct, frozen=True, dict=True):
             said = step.evidence[0].replace("It", "it", 1)
             return replace(step, evidence=(f"{label_of(part, step.monthly)}: {said}",))
         suspects = self._suspects(key, shift, self._deployable(key, platform, shift.day))
-        verdict = self._case_against(suspects, key, shift) if suspects else [self._acquittal(shift)]
+        verdict = (
+            self._why_blamed(suspects, key, shift) if suspects else [self._no_merge_found(shift)]
+        )
         step = replace(step, evidence=(*step.evidence, *verdict, *[_EARLY] * shift.is_early))
         if not suspects:
             return step
@@ -164,7 +175,7 @@ class Detective(Struct, frozen=True, dict=True):
             other_commits=tuple(suspect.merge.commit for suspect in suspects[1:]),
         )
 
-    def _deployable(self, key: NodeKey, platform: str, day: date) -> list[Landed]:
+    def _deployable(self, key: NodeKey, platform: str, day: date) -> list[LandedMerge]:
         midnight = datetime.combine(day, time(), UTC)
         # A deploy late in the day first shows on the next one.
         earliest = midnight - timedelta(self.lag_days + 1)
@@ -175,7 +186,7 @@ class Detective(Struct, frozen=True, dict=True):
             if earliest <= merge.merged_at < latest and merge.is_of(key.project)
         ]
 
-    def _suspects(self, key: NodeKey, shift: Shift, merges: list[Landed]) -> list[_Suspect]:
+    def _suspects(self, key: NodeKey, shift: Shift, merges: list[LandedMerge]) -> list[_Suspect]:
         remoteness = {key.node: 0}
         # An edit upstream changes what a build reads, not how often it runs.
         if merges and shift.kind == "cost_per_build":
@@ -209,13 +220,13 @@ class Detective(Struct, frozen=True, dict=True):
             * _ODDS_FOR_EACH_DAY_OVERDUE**overdue
         )
 
-    def _landed_too_late(self, merges: list[Landed], key: NodeKey, shift: Shift) -> set[str]:
+    def _landed_too_late(self, merges: list[LandedMerge], key: NodeKey, shift: Shift) -> set[str]:
         """The commits of the step's own day that came after its first build at the new cost."""
         per_build = shift.kind == "cost_per_build" and shift.builds_before and shift.builds_after
         if len(merges) < 2 or not per_build:
             return set()
         old, new = shift.cost_before / shift.builds_before, shift.cost_after / shift.builds_after
-        builds = sorted(self.builds_on(key, shift.day))
+        builds = sorted(self.builds_on(key, shift.day), key=lambda build: build.started_at)
         if not builds:
             return set()
         first = builds[best_split([build.cost for build in builds], old, new, range(len(builds)))]
@@ -239,10 +250,12 @@ class Detective(Struct, frozen=True, dict=True):
         old, new = shift.cost_before / shift.builds_before, shift.cost_after / shift.builds_after
         return f"A build went from {money(old)} to {money(new)}, and a day {daily}, {seen}."
 
-    def _case_against(self, suspects: list[_Suspect], key: NodeKey, shift: Shift) -> Iterable[str]:
-        merge, touched, remoteness = suspects[0]
+    def _why_blamed(self, suspects: list[_Suspect], key: NodeKey, shift: Shift) -> Iterable[str]:
+        merge, touched = suspects[0].merge, suspects[0].touched
         name = f"`{short_name(touched)}`"
-        what = ("it", f"{name}, which it reads,", f"{name}, further upstream,")[remoteness]
+        what = ("it", f"{name}, which it reads,", f"{name}, further upstream,")[
+            suspects[0].remoteness
+        ]
         lag = (shift.day - merge.merged_at.date()).days
         when = "the same day" if lag < 1 else "a day earlier" if lag == 1 else f"{lag} days earlier"
         how = ", through a macro, var or package" if touched in merge.indirect else ""
@@ -254,7 +267,7 @@ class Detective(Struct, frozen=True, dict=True):
         if others := [suspect.merge.label for suspect in suspects[1:]]:
             yield f"Less likely, but also in time and in its lineage: {', '.join(others)}."
 
-    def _acquittal(self, shift: Shift) -> str:
+    def _no_merge_found(self, shift: Shift) -> str:
         lead = (
             "Look at the data it reads and the compute it runs on."
             if shift.kind == "cost_per_build"

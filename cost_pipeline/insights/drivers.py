@@ -2,27 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
 
 from cost_pipeline.check.edits.cause_names import short_name
-from cost_pipeline.insights.blame import Step
+from cost_pipeline.insights.blame import CostStep
 from cost_pipeline.insights.explanation import Explanation
 from cost_pipeline.insights.movement import Cause
+from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.words import count
 
-_PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
+PLATFORM_TITLES = {"bigquery": "BigQuery", "databricks": "Databricks"}
 
 
-def platform_name(platform: str) -> str:
-    return _PLATFORMS.get(platform, platform)
-
-
-class StepGroup(NamedTuple):
+@dataclass(frozen=True)
+class StepGroup:
     """The steps blamed on one merge, or one step that has none."""
 
     monthly: Decimal
-    steps: list[Step]
+    steps: list[CostStep]
 
 
 def step_groups(why: Explanation) -> list[StepGroup]:
@@ -34,15 +32,16 @@ def step_groups(why: Explanation) -> list[StepGroup]:
     return sorted(groups, key=lambda group: (group.monthly < 0, -abs(group.monthly)))
 
 
-def _net(steps: Iterable[Step]) -> Decimal:
+def _net(steps: Iterable[CostStep]) -> Decimal:
     return sum((step.monthly for step in steps), Decimal(0))
 
 
-class Driver(NamedTuple):
+@dataclass(frozen=True)
+class Driver:
     amount: Decimal
     cause: Cause
     """Its largest part."""
-    step: Step | None
+    step: CostStep | None
     other_nodes: int
     monthly: Decimal
     """What its steps add to a whole month. `amount` is less when they fall within a period."""
@@ -50,7 +49,7 @@ class Driver(NamedTuple):
     @property
     def name(self) -> str:
         subject = self.cause.subject
-        return short_name(subject) if self.cause.is_node else platform_name(subject)
+        return short_name(subject) if self.cause.is_node else PLATFORM_TITLES.get(subject, subject)
 
     @property
     def others(self) -> str:
@@ -69,7 +68,7 @@ def drivers_of(why: Explanation) -> list[Driver]:
     ]
     groups = defaultdict(list)
     for cause in change.causes:
-        own = (step for step in steps if step.key == (cause.project, cause.subject))
+        own = (step for step in steps if step.key == NodeKey(cause.project, cause.subject))
         step = next((step for step in own if step.monthly * cause.amount > 0), None)
         groups[step.commit if step and step.commit else cause].append((cause, step))
 

@@ -1,10 +1,11 @@
 """The answer to "why did the bill move?". Its JSON form is published, so fields are only added."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from msgspec import Struct
 
-from cost_pipeline.insights.blame import Detective, Step
+from cost_pipeline.insights.blame import Blamer, CostStep
 from cost_pipeline.insights.movement import Movement, Part
 from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import Period
@@ -12,7 +13,8 @@ from cost_pipeline.insights.predictions import MethodError, Outcome
 from cost_pipeline.insights.steps import Day, Shift, find_shifts
 
 
-class History(Struct, frozen=True):
+@dataclass(frozen=True)
+class History:
     """The days of a production node, or of another `part` of the bill, at a steady price."""
 
     key: NodeKey
@@ -28,9 +30,9 @@ class Explanation(Struct, frozen=True, kw_only=True):
     node: str | None = None
     change: Movement | None
     """None when the window is too short for two periods."""
-    steps: tuple[Step, ...]
+    steps: tuple[CostStep, ...]
     """Rises before falls, largest first."""
-    other_steps: tuple[Step, ...] = ()
+    other_steps: tuple[CostStep, ...] = ()
     """Those of other clients, idle time, CI, development and spend with no query."""
     searched_for_steps: bool = True
     predictions: tuple[Outcome, ...]
@@ -39,21 +41,21 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 
 def shifts_of(
-    histories: Sequence[History], floor: float, detective: Detective | None = None
+    histories: Sequence[History], floor: float, blamer: Blamer | None = None
 ) -> list[tuple[History, Shift]]:
     return [
         (history, shift)
         for history in histories
         for shift in find_shifts(
-            history.days, floor, detective.deploy_days(history.key) if detective else ()
+            history.days, floor, blamer.deploy_days(history.key) if blamer else ()
         )
     ]
 
 
-def explain_steps(histories: Sequence[History], floor: float, detective: Detective) -> list[Step]:
+def explain_steps(histories: Sequence[History], floor: float, blamer: Blamer) -> list[CostStep]:
     steps = [
-        detective.explain(history.key, history.platform, shift, history.part)
-        for history, shift in shifts_of(histories, floor, detective)
+        blamer.explain(history.key, history.platform, shift, history.part)
+        for history, shift in shifts_of(histories, floor, blamer)
     ]
     return sorted(
         steps, key=lambda step: (step.monthly < 0, -abs(step.monthly), step.node, step.date)

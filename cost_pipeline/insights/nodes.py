@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -15,7 +14,7 @@ UNSTORED = frozenset({"view", "ephemeral"})
 """Materializations whose query runs again for each reader."""
 
 
-class NodeKey(NamedTuple):
+class NodeKey(Struct, frozen=True, gc=False):
     project: str | None
     node: str
 
@@ -53,7 +52,7 @@ class Lineage:
         self.nodes = {info.key: info for info in nodes}
 
     def __getitem__(self, key: NodeKey) -> NodeInfo:
-        return self.nodes.get(key) or NodeInfo(*key)
+        return self.nodes.get(key) or NodeInfo(key.project, key.node)
 
     def parents(self, key: NodeKey) -> list[NodeKey]:
         return [NodeKey(key.project, parent) for parent in self[key].parents]

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.insights.blame import Estimate, Landed, Step
+from cost_pipeline.insights.blame import CostStep, Estimate, LandedMerge
 from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import WEEK, Period, per_month
 from cost_pipeline.insights.steps import Day
@@ -55,9 +55,9 @@ class MethodError(Struct, frozen=True, kw_only=True):
 
 
 def compare(
-    merge: Landed,
-    merges: Sequence[Landed],
-    steps: Sequence[Step],
+    merge: LandedMerge,
+    merges: Sequence[LandedMerge],
+    steps: Sequence[CostStep],
     series: Mapping[NodeKey, Sequence[Day]],
     history: Period,
     lag_days: int,

@@ -7,10 +7,13 @@ a weekend, a full refresh or slow growth is not a step.
 import math
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import pairwise
 from statistics import fmean, median, median_low
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from cost_pipeline.insights.periods import WEEK
 
@@ -32,13 +35,14 @@ _MOST_SKIPPED = 0.15
 StepKind = Literal["new", "removed", "builds", "cost_per_build"]
 
 
-class Day(NamedTuple):
+class Day(Struct, frozen=True, gc=False):
     day: date
     cost: float
     builds: int
 
 
-class Shift(NamedTuple):
+@dataclass(frozen=True)
+class Shift:
     """A step in one series, with means per calendar day on each side."""
 
     day: date
@@ -89,7 +93,7 @@ def find_shifts(days: Sequence[Day], floor: float, deploys: Container[date] = ()
     share = 1 - len(rest_days) / WEEK
     edges = [0, *starts, len(working)]
     shifts = (
-        _measure(working[low:high], start - low, rhythm, share)._replace(is_early=start == early)
+        replace(_measure(working[low:high], start - low, rhythm, share), is_early=start == early)
         for low, start, high in zip(edges, starts, edges[2:], strict=False)
     )
     return [shift for shift in shifts if abs(shift.cost_after - shift.cost_before) >= floor]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from cost_pipeline.check.edits.cause_names import short_name
-from cost_pipeline.insights.blame import Step
+from cost_pipeline.insights.blame import CostStep
 from cost_pipeline.insights.nodes import Lineage, NodeKey
 from cost_pipeline.settings.reporting import TeamRule
 from cost_pipeline.words import matches
@@ -36,7 +36,7 @@ class Teams:
                 return team
         return None
 
-    def of_step(self, step: Step) -> str | None:
+    def of_step(self, step: CostStep) -> str | None:
         if step.part is None:
             return self.of_node(step.key)
         client = step.node if step.part == "other_clients" else None

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 
-from cost_pipeline.insights.blame import Build, Detective, Landed
+from cost_pipeline.insights.blame import Blamer, Build, LandedMerge
 from cost_pipeline.insights.explanation import History, explain_steps
 from cost_pipeline.insights.nodes import Lineage, NodeInfo, NodeKey
 from cost_pipeline.insights.steps import SMALLEST_SHARE, Day
@@ -18,7 +18,7 @@ LOOKBACK = 49
 class Company:
     lineage: Lineage
     histories: list[History] = field(default_factory=list)
-    merges: list[Landed] = field(default_factory=list)
+    merges: list[LandedMerge] = field(default_factory=list)
     builds: dict = field(default_factory=dict)
     node: NodeKey | None = None
     day: date | None = None
@@ -32,10 +32,8 @@ class Company:
             for each in self.histories
         ]
         merges = [merge for merge in self.merges if merge.merged_at.date() <= today]
-        detective = Detective(
-            merges, self.lineage, 7, "USD", lambda key, day: self.builds[key][day]
-        )
-        return explain_steps(seen, SMALLEST_SHARE * DAILY_SPEND, detective)
+        blamer = Blamer(merges, self.lineage, 7, "USD", lambda key, day: self.builds[key][day])
+        return explain_steps(seen, SMALLEST_SHARE * DAILY_SPEND, blamer)
 
 
 def company(seed, days, step_share=0.0, nodes=200):
@@ -84,7 +82,7 @@ def company(seed, days, step_share=0.0, nodes=200):
 
 def _merge(made, rng, offset, nodes):
     merged_at = datetime.combine(FIRST_DAY + timedelta(offset), time(rng.randint(8, 18)), UTC)
-    landed = Landed(
+    landed = LandedMerge(
         commit=f"{rng.getrandbits(160):040x}",
         merged_at=merged_at,
         title="Change a model",

@@ -7,7 +7,7 @@ import pytest
 
 from cost_pipeline.errors import InputError, ServiceError
 from cost_pipeline.insights.alerts import Alert
-from cost_pipeline.render.insights.slack import slack_message
+from cost_pipeline.render.insights.alerts import slack_message
 from cost_pipeline.settings.platforms import DatabricksSettings
 from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, Route, TeamRule
 from cost_pipeline.slack import post_message

@@ -8,8 +8,8 @@ import pytest
 from cost_pipeline.demo.bills.databricks import write_databricks
 from cost_pipeline.demo.bills.workload import simulate
 from cost_pipeline.store.queries.dbt_cloud import read_cloud_jobs, read_meter_saving
+from cost_pipeline.workflows.insights.analysis import open_analysis
 from cost_pipeline.workflows.insights.savings import find_savings, what_if
-from cost_pipeline.workflows.insights.study import open_study
 from cost_pipeline_tests.insights.shop import CONTACTS, FIRST, NOW, ORDERS, WAREHOUSES, routines
 
 
@@ -102,8 +102,8 @@ def test_dropping_a_metered_job_saves_its_bytes(shop):
 def test_the_meter_falls_by_the_dropped_builds_past_the_allowance(
     settings, billable, is_incomplete, saved
 ):
-    with open_study(settings) as study:
-        study.scope.query(
+    with open_analysis(settings) as analysis:
+        analysis.scope.query(
             f"""
             create or replace view fct_dbt_cloud_meter as
             select date '2026-04-10' as day, *, billable_models / 100 as cost,
@@ -112,8 +112,8 @@ def test_the_meter_falls_by_the_dropped_builds_past_the_allowance(
                 as t(job, models_built, billable_models)
             """
         )
-        assert read_meter_saving(study.scope, "dbt_cloud:7", 0.5) == saved
-        assert (read_cloud_jobs(study.scope)[0].meter_cost is None) == is_incomplete
+        assert read_meter_saving(analysis.scope, "dbt_cloud:7", 0.5) == saved
+        assert (read_cloud_jobs(analysis.scope)[0].meter_cost is None) == is_incomplete
 
 
 def test_the_command_prints_savings_and_what_ifs(shop, cli):

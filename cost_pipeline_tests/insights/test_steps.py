@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from cost_pipeline.insights.alerts import step_alerts
-from cost_pipeline.insights.blame import Build, Detective, Estimate, Landed
+from cost_pipeline.insights.blame import Blamer, Build, Estimate, LandedMerge
 from cost_pipeline.insights.nodes import Lineage, NodeInfo, NodeKey
 from cost_pipeline.insights.steps import Day, Shift, find_shifts
 from cost_pipeline_tests.insights.histories import FIRST_DAY
@@ -105,13 +105,15 @@ LINEAGE = Lineage(
 def merge(commit, days_before, node, project="p", **more):
     at = datetime.combine(DAY - timedelta(days_before), time(12), UTC)
     changed = {f"model.p.{node}": "modified"}
-    return Landed(commit=commit, merged_at=at, title="", project=project, changed=changed, **more)
+    return LandedMerge(
+        commit=commit, merged_at=at, title="", project=project, changed=changed, **more
+    )
 
 
 def step_after(merges, kind="cost_per_build", node="model.p.mart", day=DAY, costs=(1, 9)):
     builds = [Build(datetime.combine(DAY, time(3), UTC), 9)]
-    detective = Detective(merges, LINEAGE, 7, "USD", lambda key, day: builds)
-    return detective.explain(NodeKey("p", node), "databricks", Shift(day, kind, *costs, 1, 1, 5))
+    blamer = Blamer(merges, LINEAGE, 7, "USD", lambda key, day: builds)
+    return blamer.explain(NodeKey("p", node), "databricks", Shift(day, kind, *costs, 1, 1, 5))
 
 
 FORESEEN = {"model.p.mart": Estimate(Decimal(200), None, None, "dry_run")}

@@ -18,9 +18,9 @@ from cost_pipeline.store.state.records import Merge
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline.workflows.insights.alerts import send_alerts
+from cost_pipeline.workflows.insights.analysis import open_analysis
 from cost_pipeline.workflows.insights.report import write_report
 from cost_pipeline.workflows.insights.savings import find_savings, what_if
-from cost_pipeline.workflows.insights.study import open_study
 from cost_pipeline.workflows.insights.why import explain, explanation_of
 from cost_pipeline_tests.insights.shop import DEPLOYED, MERGED, NOW, ORDERS, PERSON
 
@@ -122,13 +122,13 @@ def test_a_large_fall_outranks_a_small_rise(settings):
 
 
 def test_a_node_with_hidden_bytes_has_no_change_rather_than_a_free_one(settings):
-    with open_study(settings) as study:
-        study.scope.query(
+    with open_analysis(settings) as analysis:
+        analysis.scope.query(
             "create temp table hidden as "
             "select * replace (null::decimal as cost, null::double as steady_cost) from spend; "
             "create or replace temp view spend as from hidden"
         )
-        why = explanation_of(study, "orders")
+        why = explanation_of(analysis, "orders")
     assert (why.change, why.notices[0][:31]) == (None, "The cost of `orders` is unknown")
     assert not why.searched_for_steps
 

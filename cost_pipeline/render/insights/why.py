@@ -52,7 +52,8 @@ def _steps(why: Explanation) -> str:
         return paragraph(f"{day} {_signed(monthly, why)} a month: {what}", 2)
 
     lines = ["Steps"]
-    for monthly, steps in groups[:_STEPS_SHOWN]:
+    for group in groups[:_STEPS_SHOWN]:
+        monthly, steps = group.monthly, group.steps
         first = steps[0]
         if len(steps) == 1:
             cause = f", after {first.merge}" if first.merge else ""
@@ -66,7 +67,7 @@ def _steps(why: Explanation) -> str:
         lines.append(paragraph(f"{_signed(largest.monthly, why)} `{largest.name}`. {evidence}", 4))
         for step in rest[:_STEPS_SHOWN]:
             lines.append(paragraph(f"{_signed(step.monthly, why)} `{step.name}`", 4))
-    if len(groups) > _STEPS_SHOWN or any(len(steps) > _STEPS_SHOWN + 1 for _, steps in groups):
+    if len(groups) > _STEPS_SHOWN or any(len(g.steps) > _STEPS_SHOWN + 1 for g in groups):
         lines.append("  Smaller steps are in --format json.")
     return "\n".join(lines)
 

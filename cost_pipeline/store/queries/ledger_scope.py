@@ -1,6 +1,6 @@
-"""The days and the currency under study, and the view `spend` that the other queries share."""
+"""The days and the currency being analysed, and the view `spend` that the other queries share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -28,6 +28,11 @@ class LedgerScope:
     """For each platform, the days whose figures are whole."""
     days_with_queries: dict[str, list[date]]
     """For each platform, the days with a whole day of query history, from the lookback on."""
+    titles: Mapping[str, str]
+    """What people call each platform."""
+
+    def title(self, platform: str) -> str:
+        return self.titles.get(platform, platform)
 
     def query(self, sql: str) -> list[Any]:
         return self.marts.connection.execute(sql).fetchall()
@@ -57,7 +62,11 @@ def sql_list(values: Iterable[object]) -> str:
 
 
 def open_scope(
-    marts: Marts, settings: Settings, since: date | None, until: date | None
+    marts: Marts,
+    settings: Settings,
+    titles: Mapping[str, str],
+    since: date | None,
+    until: date | None,
 ) -> LedgerScope:
     if since and until and since > until:
         raise InputError(f"--since {since} is after --until {until}.", "Swap them.")
@@ -104,7 +113,7 @@ def open_scope(
     _define_spend(marts, settings, currency, reach)
     others = tuple(sorted(set(used) - {currency}))
     ledger = Period(days[0][1], window.end)
-    return LedgerScope(marts, currency, others, ledger, window, settled, with_queries)
+    return LedgerScope(marts, currency, others, ledger, window, settled, with_queries, titles)
 
 
 def _define_spend(marts: Marts, settings: Settings, currency: str, reach: Period) -> None:

@@ -1,9 +1,10 @@
 """Spend by period and by day."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from datetime import UTC, date
 from decimal import Decimal
-from typing import NamedTuple, cast
+from typing import cast
 
 from cost_pipeline.insights.blame import Build
 from cost_pipeline.insights.budgets import RECENT_DAYS
@@ -33,7 +34,8 @@ _PARTS = """
 """
 
 
-class DailySpend(NamedTuple):
+@dataclass(frozen=True)
+class DailySpend:
     day: date
     platform: str
     cost: Decimal

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from filelock import FileLock
 from msgspec.structs import asdict
@@ -22,7 +23,7 @@ from cost_pipeline.insights.alerts import (
 from cost_pipeline.insights.digest import weekly_digest
 from cost_pipeline.insights.periods import WEEK
 from cost_pipeline.render.formats.json import compact_json
-from cost_pipeline.render.insights.slack import slack_message
+from cost_pipeline.render.insights.alerts import slack_message
 from cost_pipeline.settings import Settings
 from cost_pipeline.slack import post_message
 from cost_pipeline.store.queries.marts import has_marts
@@ -30,16 +31,17 @@ from cost_pipeline.store.queries.spend import read_other_histories
 from cost_pipeline.store.state import alert_log
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.words import did_you_mean
+from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
 from cost_pipeline.workflows.insights.budgets import budgets_of
 from cost_pipeline.workflows.insights.savings import savings_of
-from cost_pipeline.workflows.insights.study import Study, open_study
 from cost_pipeline.workflows.insights.why import explanation_of
 
 _DEFAULT_FILE = "alerts.jsonl"
 _PLATFORMS = ("bigquery", "databricks", "dbt_cloud")
 
 
-class _Destination(NamedTuple):
+@dataclass(frozen=True)
+class _Destination:
     webhook_variable: str | None
     file: Path | None
 
@@ -63,12 +65,12 @@ def send_alerts(
     now = now or datetime.now(UTC)
     state = State(settings.home)
     sent, held, failures = [], [], {}
-    with open_study(settings) as study, FileLock(settings.home / "alerts.lock"):
+    with open_analysis(settings) as analysis, FileLock(settings.home / "alerts.lock"):
         told, snoozed = alert_log.sent_keys(state), alert_log.snoozes(state, now.date())
-        for alert in _due(study, now, told, snoozed):
+        for alert in _due(analysis, now, told, snoozed):
             destination = _destination(settings, alert.owner)
             names = {name.lower() for name in (alert.kind, alert.owner, *alert.subjects) if name}
-            shown = study.shareable(alert)
+            shown = analysis.shareable(alert)
             if dry_run or names & snoozed.keys():
                 held.append(shown)
             elif destination not in failures:
@@ -109,40 +111,40 @@ def _snoozable(settings: Settings) -> set[str]:
     names += [name for budget in settings.alerts.budgets for name in (budget.name, budget.team)]
     names += [rule.name for rule in settings.report.teams]
     if has_marts(settings.home):
-        with open_study(settings) as study:
-            for info in study.all_nodes():
-                names += [info.node, short_name(info.node), study.teams.of_node(info.key)]
-            names += [history.key.node for history in read_other_histories(study.scope, 0)]
+        with open_analysis(settings) as analysis:
+            for info in analysis.all_nodes():
+                names += [info.node, short_name(info.node), analysis.teams.of_node(info.key)]
+            names += [history.key.node for history in read_other_histories(analysis.scope, 0)]
     return {name.lower() for name in names if name}
 
 
 def _due(
-    study: Study, now: datetime, told: Mapping[str, Collection[str]], snoozed: Collection[str]
+    analysis: Analysis, now: datetime, told: Mapping[str, Collection[str]], snoozed: Collection[str]
 ) -> list[Alert]:
-    settings, currency, today = study.settings, study.scope.currency, now.date()
+    settings, currency, today = analysis.settings, analysis.scope.currency, now.date()
 
     def told_to(owner: str | None) -> Collection[str]:
         return told.get(_destination(settings, owner).name, ())
 
-    _, budgets = budgets_of(study)
+    _, budgets = budgets_of(analysis)
     pulled = [name for name in _PLATFORMS if getattr(settings, name)]
     alerts = [
         *step_alerts(
-            [*study.steps, *study.other_steps],
+            [*analysis.steps, *analysis.other_steps],
             today=today,
             floor=settings.alerts.floor,
             currency=currency,
-            owner_of=study.teams.of_step,
+            owner_of=analysis.teams.of_step,
             told=told_to,
             snoozed=snoozed,
         ),
         *budget_alerts(budgets, today, currency),
-        *stale_alerts(study.sources(now), pulled),
+        *stale_alerts(analysis.sources(now), pulled),
     ]
     if settings.alerts.digest:
-        two_weeks = study.scope.settled_window.days >= 2 * WEEK
-        why = explanation_of(study, days=WEEK if two_weeks else None)
-        if digest := weekly_digest(why, savings_of(study), budgets, today):
+        two_weeks = analysis.scope.settled_window.days >= 2 * WEEK
+        why = explanation_of(analysis, days=WEEK if two_weeks else None)
+        if digest := weekly_digest(why, savings_of(analysis), budgets, today):
             alerts.append(digest)
     return [alert for alert in alerts if not all(key in told_to(alert.owner) for key in alert.keys)]
 

@@ -19,12 +19,12 @@ from cost_pipeline.store.queries.spend import (
     read_daily_spend,
     read_daily_spend_by_owner,
 )
-from cost_pipeline.workflows.insights.study import Study
+from cost_pipeline.workflows.insights.analysis import Analysis
 
 
-def budgets_of(study: Study) -> tuple[Forecast, tuple[BudgetStatus, ...]]:
+def budgets_of(analysis: Analysis) -> tuple[Forecast, tuple[BudgetStatus, ...]]:
     """For the month of the ledger's last day."""
-    scope, budgets = study.scope, study.settings.alerts.budgets
+    scope, budgets = analysis.scope, analysis.settings.alerts.budgets
     month = month_of(scope.window.end)
     days = Period(min(month.start, scope.settled_end - timedelta(RECENT_DAYS)), scope.window.end)
     settled = Period(scope.ledger.start, scope.settled_end)
@@ -40,7 +40,7 @@ def budgets_of(study: Study) -> tuple[Forecast, tuple[BudgetStatus, ...]]:
     by_team: dict[str, list[DailySpend]] = defaultdict(list)
     if any(budget.team for budget in budgets):
         for owner, spend in read_daily_spend_by_owner(scope, days):
-            by_team[(study.teams.of_spend(*owner) or "").lower()] += spend
+            by_team[(analysis.teams.of_spend(*owner) or "").lower()] += spend
 
     statuses = []
     for budget in budgets:

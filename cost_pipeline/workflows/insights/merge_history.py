@@ -10,7 +10,7 @@ from cost_pipeline.checkout.git import Git
 from cost_pipeline.checkout.touched import dependents, touched_files, yaml_edits
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.forges.messages import pull_in_message
-from cost_pipeline.insights.blame import Estimate, Landed
+from cost_pipeline.insights.blame import Estimate, LandedMerge
 from cost_pipeline.insights.changed_nodes import ChangedNodes
 from cost_pipeline.insights.nodes import NodeInfo, node_type
 from cost_pipeline.manifest.project import RUNNABLE
@@ -22,7 +22,7 @@ from cost_pipeline.workflows.repositories.clones import clone_of
 
 def merges_since(
     settings: Settings, day: date, nodes: Callable[[], Iterable[NodeInfo]]
-) -> list[Landed]:
+) -> list[LandedMerge]:
     """Oldest first."""
     since = datetime.combine(day, time(), UTC)
     stored = [merge for merge in State(settings.home).merges(since) if merge.previous]
@@ -33,9 +33,9 @@ def merges_since(
     return sorted(merges, key=lambda merge: merge.merged_at)
 
 
-def _from_baseline(merge: Merge) -> Landed:
+def _from_baseline(merge: Merge) -> LandedMerge:
     costs = merge.predicted.nodes if merge.predicted else ()
-    return Landed(
+    return LandedMerge(
         commit=merge.commit,
         merged_at=merge.merged_at.astimezone(UTC),
         title=merge.title,
@@ -75,7 +75,7 @@ def _production_branch(git: Git) -> str:
 
 def _from_git(
     git: Git, branch: str, since: datetime, known: set[str], nodes: Callable[[], Iterable[NodeInfo]]
-) -> Iterator[Landed]:
+) -> Iterator[LandedMerge]:
     # A commit with no parent, as at the edge of a shallow clone, seems to add every file.
     log = git.first_parent_log(branch, since=since)
     commits = [commit for commit in log if commit.parents and commit.sha not in known]
@@ -89,7 +89,7 @@ def _from_git(
         reached = changed.indirectly(touched[commit.sha], yaml) - edited.keys()
         if edited or reached:
             pull = pull_in_message(commit)
-            yield Landed(
+            yield LandedMerge(
                 commit=commit.sha,
                 merged_at=commit.committed_at.astimezone(UTC),
                 title=pull.title if pull else commit.subject,

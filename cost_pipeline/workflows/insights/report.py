@@ -1,8 +1,8 @@
 """Writes the dashboard and its JSON."""
 
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.errors import InputError
@@ -20,9 +20,9 @@ from cost_pipeline.store.queries.notices import ledger_notices
 from cost_pipeline.store.queries.timeline import read_jobs
 from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.store.state.state_file import State
+from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
 from cost_pipeline.workflows.insights.budgets import budgets_of
 from cost_pipeline.workflows.insights.savings import replay_without, savings_of
-from cost_pipeline.workflows.insights.study import Study, open_study
 from cost_pipeline.workflows.insights.why import explanation_of
 from cost_pipeline.workflows.versioned_json import decode_versioned
 
@@ -33,7 +33,8 @@ _MOST_STATEMENTS_REPLAYED = 1_000_000
 _MOST_MARKED_CHANGES = 20_000
 
 
-class WrittenReport(NamedTuple):
+@dataclass(frozen=True)
+class WrittenReport:
     html: Path
     json: Path
     report: Dashboard
@@ -49,10 +50,10 @@ def write_report(
 ) -> WrittenReport:
     """Every day of the ledger, or those from `since`; causes and savings cover its last 35."""
     page = _page_path(out or settings.home)
-    with open_study(settings, since, until) as study:
-        scope = study.scope
+    with open_analysis(settings, since, until) as analysis:
+        scope = analysis.scope
         period = Period(max(since or date.min, scope.ledger.start), scope.ledger.end)
-        report = study.shareable(_dashboard(study, period, now or datetime.now(UTC)))
+        report = analysis.shareable(_dashboard(analysis, period, now or datetime.now(UTC)))
     data = page.with_suffix(".json")
     replace_file(data, compact_json(report))
     replace_file(page, dashboard_html(report).encode())
@@ -71,16 +72,16 @@ def redraw_report(data: Path, out: Path | None = None) -> WrittenReport:
     return WrittenReport(page, data, report)
 
 
-def _dashboard(study: Study, period: Period, now: datetime) -> Dashboard:
-    scope, settings = study.scope, study.settings
+def _dashboard(analysis: Analysis, period: Period, now: datetime) -> Dashboard:
+    scope, settings = analysis.scope, analysis.settings
     costs = {
         key: split_costs(scope.marts, key, period.start, period.end, scope.currency)
         for key in _BREAKDOWNS
     }
     by = {key: tuple(Share(row.key, row.cost) for row in costs[key].rows) for key in _BREAKDOWNS}
     by["node"] = tuple(share for share in by["node"] if share.key)[:_TOP_NODES]
-    forecast, budgets = budgets_of(study)
-    why = explanation_of(study)
+    forecast, budgets = budgets_of(analysis)
+    why = explanation_of(analysis)
     notices = ledger_notices(scope.marts, period.start, period.end)
     return Dashboard(
         title=settings.report.title,
@@ -92,33 +93,33 @@ def _dashboard(study: Study, period: Period, now: datetime) -> Dashboard:
         total=costs["week"].total,
         by=by,
         why=why,
-        savings=savings_of(study),
-        what_if=_most_frequent_job_dropped(study),
+        savings=savings_of(analysis),
+        what_if=_most_frequent_job_dropped(analysis),
         forecast=forecast,
         budgets=budgets,
-        merges=_marks(study, period),
+        merges=_marks(analysis, period),
         open_items=tuple(map(_task, State(settings.home).open_items())),
-        sources=study.sources(now),
+        sources=analysis.sources(now),
         dbt_cloud_jobs=read_cloud_jobs(scope),
         notices=(
             *(n.message for n in notices if n.kind not in _SHOWN_APART),
-            *study.currency_notices,
+            *analysis.currency_notices,
         ),
-        cube=read_cube(scope, period, study.teams),
+        cube=read_cube(scope, period, analysis.teams),
     )
 
 
-def _most_frequent_job_dropped(study: Study) -> WhatIf | None:
-    jobs = read_jobs(study.scope)
+def _most_frequent_job_dropped(analysis: Analysis) -> WhatIf | None:
+    jobs = read_jobs(analysis.scope)
     if len(jobs) < 2 or sum(job.statements for job in jobs) > _MOST_STATEMENTS_REPLAYED:
         return None
-    return replay_without(study, jobs[0], None)
+    return replay_without(analysis, jobs[0], None)
 
 
-def _marks(study: Study, period: Period) -> tuple[MergeMark, ...]:
+def _marks(analysis: Analysis, period: Period) -> tuple[MergeMark, ...]:
     """Newest first. Sweeping edits of long ago are left out when they would swell the page."""
     marks, room = [], _MOST_MARKED_CHANGES
-    for merge in reversed(study.merges_since(period.start)):
+    for merge in reversed(analysis.merges_since(period.start)):
         nodes = tuple(merge.changed) if len(merge.changed) <= room else ()
         room -= len(nodes)
         marks.append(

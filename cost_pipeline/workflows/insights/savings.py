@@ -3,7 +3,6 @@
 from datetime import date
 
 from cost_pipeline.errors import InputError
-from cost_pipeline.insights.drivers import platform_name
 from cost_pipeline.insights.explanation import shifts_of
 from cost_pipeline.insights.periods import per_month, to_cents
 from cost_pipeline.insights.replay import WhatIf, replay
@@ -19,14 +18,14 @@ from cost_pipeline.store.queries.timeline import (
     read_testing,
     read_timelines,
 )
-from cost_pipeline.workflows.insights.study import Study, open_study
+from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
 
 
 def find_savings(
     settings: Settings, *, since: date | None = None, until: date | None = None
 ) -> SavingsReport:
-    with open_study(settings, since, until) as study:
-        return study.shareable(savings_of(study))
+    with open_analysis(settings, since, until) as analysis:
+        return analysis.shareable(savings_of(analysis))
 
 
 def what_if(
@@ -38,36 +37,36 @@ def what_if(
     until: date | None = None,
 ) -> WhatIf:
     """Replay the window without a job, or with only every Nth run of it."""
-    with open_study(settings, since, until) as study:
-        return study.shareable(replay_without(study, _find_job(study, job), keep_every))
+    with open_analysis(settings, since, until) as analysis:
+        return analysis.shareable(replay_without(analysis, _find_job(analysis, job), keep_every))
 
 
-def savings_of(study: Study) -> SavingsReport:
-    scope = study.scope
+def savings_of(analysis: Analysis) -> SavingsReport:
+    scope = analysis.scope
     # What a node cost before its last step says nothing about what it will cost.
     last_steps = {
         history.key: shift.day
-        for history, shift in shifts_of(study.histories, study.step_floor)
+        for history, shift in shifts_of(analysis.histories, analysis.step_floor)
         if shift.day in scope.window
     }
-    facts = read_facts(scope, study.lineage, study.daily_spend, last_steps)
+    facts = read_facts(scope, analysis.lineage, analysis.daily_spend, last_steps)
     savings = rank_savings(facts)
     figures = [saving.monthly for saving in savings if saving.monthly is not None]
     searched = bool(facts.rates) and not savings
-    notices = list(study.notices)
+    notices = list(analysis.notices)
     if not any(map(scope.observed_days, scope.days_with_queries)):
         notices.append("Savings need a whole day of query history, and these days have none.")
-    if facts.rates and not study.lineage.nodes:
+    if facts.rates and not analysis.lineage.nodes:
         notices.append("Savings on models and tests need a manifest: `import` or `push` one.")
     notices += [
-        f"Unread models were not looked for on {platform_name(platform)}: the ledger has no "
+        f"Unread models were not looked for on {scope.title(platform)}: the ledger has no "
         "record of its reads."
         for platform in sorted({rate.platform for rate in facts.rates.values()} - {*facts.coverage})
     ]
     return SavingsReport(
         currency=scope.currency,
         window=scope.window,
-        monthly_spend=per_month(study.daily_spend) if study.daily_spend else None,
+        monthly_spend=per_month(analysis.daily_spend) if analysis.daily_spend else None,
         monthly_total=sum(figures, to_cents(0)) if figures or searched else None,
         savings=savings,
         jobs=tuple(job.name for job in read_jobs(scope)),
@@ -75,8 +74,8 @@ def savings_of(study: Study) -> SavingsReport:
     )
 
 
-def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
-    scope = study.scope
+def replay_without(analysis: Analysis, job: Job, keep_every: int | None) -> WhatIf:
+    scope = analysis.scope
     dropped = drop_runs(scope, job.job, keep_every)
     timelines = read_timelines(scope)
     saving = dropped.metered + sum(map(replay, timelines))
@@ -110,12 +109,12 @@ def replay_without(study: Study, job: Job, keep_every: int | None) -> WhatIf:
         testing_elsewhere_monthly=per_month(elsewhere / days),
         on_dbt_cloud=on_dbt_cloud,
         meter_monthly=None if meter is None else per_month(meter / days),
-        notices=(*notices, *study.notices),
+        notices=(*notices, *analysis.notices),
     )
 
 
-def _find_job(study: Study, wanted: str) -> Job:
-    jobs = read_jobs(study.scope)
+def _find_job(analysis: Analysis, wanted: str) -> Job:
+    jobs = read_jobs(analysis.scope)
     matches = [job for job in jobs if job.job == wanted] or [
         job for job in jobs if wanted.lower() in (job.name.lower(), job.job.lower())
     ]

@@ -4,7 +4,6 @@ from datetime import date
 
 from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.errors import InputError
-from cost_pipeline.insights.drivers import platform_name
 from cost_pipeline.insights.explanation import Explanation, by_node
 from cost_pipeline.insights.movement import Movement, split_change
 from cost_pipeline.insights.nodes import find_node
@@ -12,7 +11,7 @@ from cost_pipeline.insights.periods import WEEK, Period, last_two
 from cost_pipeline.insights.predictions import Outcome, compare, method_errors
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.spend import read_histories, read_spenders
-from cost_pipeline.workflows.insights.study import Study, open_study
+from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
 
 _SMALLEST_SHARE_OF_NODE = 0.02
 
@@ -26,43 +25,49 @@ def explain(
     days: int | None = None,
 ) -> Explanation:
     """Explain the whole bill, or one node. `days` is the length of the two periods compared."""
-    with open_study(settings, since, until) as study:
-        return study.shareable(explanation_of(study, node, days))
+    with open_analysis(settings, since, until) as analysis:
+        return analysis.shareable(explanation_of(analysis, node, days))
 
 
-def explanation_of(study: Study, node: str | None = None, days: int | None = None) -> Explanation:
-    scope = study.scope
+def explanation_of(
+    analysis: Analysis, node: str | None = None, days: int | None = None
+) -> Explanation:
+    scope = analysis.scope
     if node is None:
-        histories, steps = study.histories, study.steps
+        histories, steps = analysis.histories, analysis.steps
     else:
-        node = find_node(study.all_nodes(), node)
+        node = find_node(analysis.all_nodes(), node)
         # Someone who asks about one node cares about steps that are small beside the whole bill.
         histories = read_histories(scope, nodes=[node])
         dearest = max((day.cost for history in histories for day in history.days), default=0)
-        steps = study.steps_in(histories, min(study.step_floor, _SMALLEST_SHARE_OF_NODE * dearest))
-    change, notices = _movement(study, node, days)
+        steps = analysis.steps_in(
+            histories, min(analysis.step_floor, _SMALLEST_SHARE_OF_NODE * dearest)
+        )
+    change, notices = _movement(analysis, node, days)
     searched = any(len(history.days) >= WEEK for history in histories)
     if not searched:
         notices.append("Steps could not be looked for: that takes a week of a node's known costs.")
-    outcomes = _outcomes(study, node)
+    outcomes = _outcomes(analysis, node)
     return Explanation(
         currency=scope.currency,
         window=scope.window,
         node=node,
         change=change,
         steps=tuple(step for step in steps if step.date in scope.window),
-        other_steps=() if node else tuple(s for s in study.other_steps if s.date in scope.window),
+        other_steps=()
+        if node
+        else tuple(s for s in analysis.other_steps if s.date in scope.window),
         searched_for_steps=searched,
         predictions=outcomes,
         methods=method_errors(outcomes),
-        notices=(*notices, *study.notices),
+        notices=(*notices, *analysis.notices),
     )
 
 
 def _movement(
-    study: Study, node: str | None, days: int | None
+    analysis: Analysis, node: str | None, days: int | None
 ) -> tuple[Movement | None, list[str]]:
-    scope = study.scope
+    scope = analysis.scope
     whole, end = scope.settled_window, scope.settled_end
     periods = last_two(whole, days)
     if periods is None:
@@ -76,7 +81,7 @@ def _movement(
     # A platform that starts or stops between them would read as new or removed nodes.
     covered = [name for name, days in scope.settled.items() if before.start in days and end in days]
     notices = [
-        f"The comparison leaves out {platform_name(name)}, whose settled days run from {period}."
+        f"The comparison leaves out {scope.title(name)}, whose settled days run from {period}."
         for name, period in scope.settled.items()
         if name not in covered and period.end >= before.start
     ]
@@ -88,11 +93,11 @@ def _movement(
     return split_change(spenders, before, after), notices
 
 
-def _outcomes(study: Study, node: str | None) -> tuple[Outcome, ...]:
-    scope = study.scope
+def _outcomes(analysis: Analysis, node: str | None) -> tuple[Outcome, ...]:
+    scope = analysis.scope
     predicted = [
         merge
-        for merge in study.merges
+        for merge in analysis.merges
         if merge.estimates
         and merge.merged_at.date() >= scope.window.start
         and (node is None or node in merge.estimates)
@@ -104,8 +109,8 @@ def _outcomes(study: Study, node: str | None) -> tuple[Outcome, ...]:
         read_histories(scope, nodes={n for merge in predicted for n in merge.estimates})
     )
     history = Period(scope.ledger.start, scope.settled_end)
-    lag = study.settings.report.deploy_lag_days
+    lag = analysis.settings.report.deploy_lag_days
     return tuple(
-        compare(merge, study.merges, study.steps, series, history, lag)
+        compare(merge, analysis.merges, analysis.steps, series, history, lag)
         for merge in reversed(predicted)
     )

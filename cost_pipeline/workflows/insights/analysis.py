@@ -7,8 +7,8 @@ from datetime import date, datetime, timedelta
 from functools import cached_property, partial
 from typing import TypeVar
 
-from cost_pipeline.insights.blame import Detective, Landed, Step
-from cost_pipeline.insights.drivers import platform_name
+from cost_pipeline.insights.blame import Blamer, CostStep, LandedMerge
+from cost_pipeline.insights.drivers import PLATFORM_TITLES
 from cost_pipeline.insights.explanation import History, explain_steps
 from cost_pipeline.insights.freshness import Source
 from cost_pipeline.insights.nodes import Lineage, NodeInfo
@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Study:
+class Analysis:
     settings: Settings
     scope: LedgerScope
 
@@ -58,17 +58,17 @@ class Study:
         return read_histories(self.scope, floor=self.step_floor)
 
     @cached_property
-    def merges(self) -> list[Landed]:
+    def merges(self) -> list[LandedMerge]:
         reach = LOOKBACK_DAYS + self.settings.report.deploy_lag_days
         return self.merges_since(self.scope.window.start - timedelta(reach))
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[CostStep]:
         """Those in the lookback are included."""
         return self.steps_in(self.histories, self.step_floor)
 
     @cached_property
-    def other_steps(self) -> list[Step]:
+    def other_steps(self) -> list[CostStep]:
         floor = SMALLEST_OTHER_SHARE * self.daily_spend
         return self.steps_in(read_other_histories(self.scope, floor), floor)
 
@@ -77,7 +77,7 @@ class Study:
         scope = self.scope
         notices = ledger_notices(scope.marts, scope.window.start, scope.window.end)
         ended = [
-            f"{platform_name(platform)} is left out: its last settled day is {days.end}. "
+            f"{scope.title(platform)} is left out: its last settled day is {days.end}. "
             f"See it with --until {days.end}."
             for platform, days in scope.settled.items()
             if days.end < min(scope.window.start, scope.settled_end)
@@ -95,30 +95,30 @@ class Study:
     def sources(self, now: datetime) -> tuple[Source, ...]:
         return read_sources(self.scope, now, timedelta(self.settings.report.stale_after_days))
 
-    def merges_since(self, day: date) -> list[Landed]:
+    def merges_since(self, day: date) -> list[LandedMerge]:
         return merges_since(self.settings, day, self.all_nodes)
 
     def all_nodes(self) -> list[NodeInfo]:
         keys = {*self.lineage.nodes, *read_nodes_that_ran(self.scope)}
         return [self.lineage[key] for key in keys]
 
-    def steps_in(self, histories: list[History], floor: float) -> list[Step]:
-        detective = Detective(
+    def steps_in(self, histories: list[History], floor: float) -> list[CostStep]:
+        blamer = Blamer(
             self.merges,
             self.lineage,
             self.settings.report.deploy_lag_days,
             self.scope.currency,
             partial(read_builds, self.scope),
         )
-        return explain_steps(histories, floor, detective)
+        return explain_steps(histories, floor, blamer)
 
     def shareable(self, result: T) -> T:
         return result if self.settings.report.show_emails else without_emails(result)
 
 
 @contextmanager
-def open_study(
+def open_analysis(
     settings: Settings, since: date | None = None, until: date | None = None
-) -> Iterator[Study]:
+) -> Iterator[Analysis]:
     with open_marts(settings.home) as marts:
-        yield Study(settings, open_scope(marts, settings, since, until))
+        yield Analysis(settings, open_scope(marts, settings, PLATFORM_TITLES, since, until))
