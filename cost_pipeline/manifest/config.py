@@ -25,6 +25,36 @@ _NO_EFFECT = frozenset(
     {"tags", "docs", "group", "access", "persist_docs", "quoting", "freshness", "static_analysis"}
     | {"loaded_at_field", "loaded_at_query", "concurrent_batches", "description", "on_error"}
 )
+_OPTIONS = (
+    "file_format",
+    "table_format",
+    "catalog_name",
+    "tmp_relation_type",
+    "transient",
+    "refresh_mode",
+    "require_partition_filter",
+    "partition_expiration_days",
+    "hours_to_expiration",
+    "skip_matched_step",
+    "skip_not_matched_step",
+    "incremental_apply_config_changes",
+    "auto_liquid_cluster",
+    "hard_deletes",
+)
+_PARTITION_DEFAULTS = {
+    "data_type": "date",
+    "range": "none",
+    "copy_partitions": "false",
+    "time_ingestion_partitioning": "false",
+}
+_NAMING_COLUMNS = (
+    "zorder",
+    "clustered_by",
+    "overwrite_columns",
+    "matched_condition",
+    "not_matched_condition",
+    "not_matched_by_source_condition",
+)
 _DEFAULTS = {
     "severity": "error",
     "fail_calc": "count(*)",
@@ -86,11 +116,19 @@ def with_settings(config: Config, source: Config, keys: Iterable[str]) -> Config
         if key in source.other:
             other[key] = source.other[key]
     typed = {name: getattr(source, name) for name in fields & {*config.__struct_fields__}}
+    if config.options is not None and source.options is not None:
+        typed["options"] = {
+            name: value
+            for side in (config, source)
+            for name, value in (side.options or {}).items()
+            if (name.partition(".")[0] in fields) == (side is source)
+        }
     return msgspec.structs.replace(config, **typed | {"other": other})
 
 
 def _config(raw: dict[str, Any]) -> Config:
     """Take each typed setting out of `raw`, and hash the rest."""
+    options = _options(raw)
     partition = raw.pop("partition_by", None)
     granularity = None
     if isinstance(partition, dict):
@@ -127,6 +165,7 @@ def _config(raw: dict[str, Any]) -> Config:
         delimiter=str(raw.pop("delimiter", ",")),
         column_types={k: str(v) for k, v in _mapping(raw.pop("column_types", None)).items()},
         named_columns=_named_columns(raw),
+        options=options,
         other={
             key: digest(json.dumps(_without_noise(value), sort_keys=True))
             for key, value in raw.items()
@@ -137,12 +176,31 @@ def _config(raw: dict[str, Any]) -> Config:
     )
 
 
+def _options(raw: dict[str, Any]) -> dict[str, str]:
+    found = {key: str(raw[key]).lower() for key in _OPTIONS if key in raw}
+    partition = _mapping(raw.get("partition_by"))
+    for key, default in _PARTITION_DEFAULTS.items():
+        value = partition.get(key)
+        text = json.dumps(value, sort_keys=True) if isinstance(value, dict) else str(value)
+        if value is not None and text.lower() != default:
+            found[f"partition_by.{key}"] = text.lower()
+    # dbt-bigquery's microbatch reads the granularity as written, without its default.
+    if raw.get("incremental_strategy") == "microbatch" and partition.get("granularity"):
+        found["partition_by.granularity"] = str(partition["granularity"])
+    if action := str(raw.get("not_matched_by_source_action", "")).lower().split():
+        found["not_matched_by_source_action"] = action[0]
+    if "delta.enableTypeWidening" in (properties := _mapping(raw.get("tblproperties"))):
+        found["tblproperties.type_widening"] = str(properties["delta.enableTypeWidening"]).lower()
+    docs = _mapping(raw.get("persist_docs"))
+    return found | {f"persist_docs.{key}": "true" for key in docs if docs[key]}
+
+
 def _named_columns(raw: dict[str, Any]) -> dict[str, tuple[str, ...]]:
     indexes = raw["indexes"] if isinstance(raw.get("indexes"), list) else []
     renamed = _mapping(raw.get("snapshot_meta_column_names"))
     deleted = renamed.get("dbt_is_deleted") or "dbt_is_deleted"
     found = {
-        "zorder": _names(raw.get("zorder")),
+        **{key: _names(raw.get(key)) for key in _NAMING_COLUMNS},
         "indexes": tuple(n for index in indexes for n in _names(_mapping(index).get("columns"))),
         "snapshot_meta_column_names": tuple(
             str(name)

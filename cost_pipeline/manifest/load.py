@@ -24,10 +24,20 @@ from cost_pipeline.manifest.fixtures import read_fixtures
 from cost_pipeline.manifest.jinja import config_arguments, is_built_in, traits_in, vars_in
 from cost_pipeline.manifest.limited_refs import with_whole_refs
 from cost_pipeline.manifest.plain_macros import with_templates
-from cost_pipeline.manifest.project import CatalogEntry, Column, Macro, Node, Project, Relation
+from cost_pipeline.manifest.project import (
+    CatalogEntry,
+    Column,
+    Config,
+    Macro,
+    Node,
+    Project,
+    Relation,
+)
 from cost_pipeline.processes import forked, usable_cores
 
 _WORTH_A_PROCESS_BYTES = 8 * 2**20
+_LONG_DESCRIPTION = 1024
+_BUILD_MACROS = (".generate_", ".materialization_", "get_incremental_")
 _NO_PARENTS = raw.DependsOn()
 _WITHOUT_RELATION = frozenset({"test", "unit_test", "analysis", "operation"})
 
@@ -178,6 +188,7 @@ def _node(
             tuple([Column(n, column.data_type) for n, column in columns.items()]) if columns else ()
         ),
         constrained=_constrained(entry.constraints) if entry.constraints else (),
+        long_descriptions=_long_descriptions(entry, config) if config.options else {},
         catalog=catalog,
         tags=entry.tags or (),
         group=entry.group,
@@ -189,6 +200,15 @@ def _node(
         tested_column=entry.column_name,
         fixtures=read_fixtures(entry, entries) if kind == "unit_test" else (),
     )
+
+
+def _long_descriptions(entry: raw.Node, config: Config) -> dict[str, int]:
+    encoded = {"": entry.description} if config.option("persist_docs.relation") else {}
+    if config.option("persist_docs.columns"):
+        encoded |= {name: column.description for name, column in (entry.columns or {}).items()}
+    # A text is never longer than its JSON, so nearly all stay undecoded.
+    long = {name: text for name, text in encoded.items() if len(text) > _LONG_DESCRIPTION}
+    return {name: len(msgspec.json.decode(text, type=str)) for name, text in long.items()}
 
 
 def _constrained(constraints: tuple[raw.Constraint, ...]) -> tuple[str, ...]:
@@ -231,9 +251,7 @@ def _macros(macros: dict[str, raw.Macro], nodes: dict[str, Node]) -> dict[str, M
     """The macros that some node calls, and the project's overrides of dbt's own."""
     waiting = list({name for called in {node.macros for node in nodes.values()} for name in called})
     waiting += [
-        uid
-        for uid in macros
-        if (".generate_" in uid or ".materialization_" in uid) and not is_built_in(uid)
+        uid for uid in macros if any(map(uid.__contains__, _BUILD_MACROS)) and not is_built_in(uid)
     ]
     reduced: dict[str, Macro] = {}
     while waiting:

@@ -62,6 +62,12 @@ class Config(Record, frozen=True):
     """The columns that some of the `other` settings name, or make a snapshot need."""
     other: dict[str, str] = {}
     """A hash of each remaining setting that affects a build. Hooks may hold secrets."""
+    options: dict[str, str] | None = None
+    """In lower case, the values of adapter settings that can hold no secret, such as
+    `file_format` or `partition_by.copy_partitions`. None in a baseline that did not keep them."""
+
+    def option(self, name: str) -> str | None:
+        return self.options.get(name) if self.options else None
 
 
 class CatalogEntry(Record, frozen=True):
@@ -132,6 +138,9 @@ class Node(Record, frozen=True):
     """What YAML says, which is the truth only under an enforced contract."""
     constrained: tuple[str, ...] = ()
     """The columns that the model's own constraints name."""
+    long_descriptions: dict[str, int] = {}
+    """The lengths of those that `persist_docs` writes and a warehouse may refuse, by column.
+    The relation's own is under ""."""
     seed: SeedFile | None = None
     catalog: CatalogEntry | None = None
     tags: tuple[str, ...] = ()

@@ -32,6 +32,7 @@ class Checksum(_Lean):
 
 
 class DeclaredColumn(_Lean):
+    description: Raw = _NO_CONFIG
     data_type: str | None = None
 
 
@@ -60,6 +61,7 @@ class Node(_Lean):
     name: str | None = None
     package_name: str | None = None
     original_file_path: str | None = None
+    description: Raw = _NO_CONFIG
     fqn: tuple[str, ...] | None = None
     database: str | None = None
     schema: str | None = None

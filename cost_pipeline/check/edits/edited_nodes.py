@@ -144,8 +144,12 @@ class EditFinder:
 def changed_settings(old: Config, new: Config) -> list[str]:
     if old == new:
         return []
-    fields = (f for f in old.__struct_fields__ if f not in ("other", "named_columns"))
+    fields = (f for f in old.__struct_fields__ if f not in ("other", "named_columns", "options"))
     typed = [name for name in fields if getattr(old, name) != getattr(new, name)]
+    if old.options is not None and new.options is not None:
+        # The other options are also in `other`, or do not affect a build.
+        differing = {name for name, _ in old.options.items() ^ new.options.items()}
+        typed += sorted(name for name in differing if name.startswith("partition_by."))
     keys = sorted(old.other.keys() | new.other.keys())
     return typed + [key for key in keys if old.other.get(key) != new.other.get(key)]
 
