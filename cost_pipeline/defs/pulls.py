@@ -8,11 +8,9 @@ from cost_pipeline.defs.lost_runs import at_work, free_pool
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.platform_resources import platform_resources
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES, platform_named
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.pull import offered_tables, pull, pulled_until
-
-_KINDS = {"bigquery": "bigquery", "databricks": "databricks", "dbt_cloud": "dbt"}
 
 
 def definitions(settings: Settings) -> dg.Definitions:
@@ -80,7 +78,7 @@ def _table_asset(
         key=table_key(names, table),
         description=f"The rows of {source.title}, by the day on which they arrived.",
         group_name=names.name(source.platform),
-        kinds={_KINDS[source.platform], "duckdb"},
+        kinds={platform_named(source.platform).dagster_kind, "duckdb"},
         partitions_def=days,
         backfill_policy=dg.BackfillPolicy.single_run(),
         pool=names.ledger_pool,

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from cost_pipeline.defs.instance import runs_file
 from cost_pipeline.defs.once import Outcome, open_pass
 from cost_pipeline.errors import InputError
+from cost_pipeline.platforms.registry import warehouse_sections
 from cost_pipeline.settings import SETTINGS_FILE, Settings
 from cost_pipeline.store.queries.marts import has_marts
 from cost_pipeline.workflows.bucket_state import borrowed_state
@@ -22,7 +23,7 @@ def run_due(
     if not (offered_tables(settings) or settings.repositories or has_marts(settings.home) or url):
         raise InputError(
             "There is nothing to run: no platform or repository is configured.",
-            f"Run `cost-pipeline init`, or add `bigquery` or `databricks` to {SETTINGS_FILE}.",
+            f"Run `cost-pipeline init`, or add {warehouse_sections()} to {SETTINGS_FILE}.",
         )
     if since and since > datetime.now(UTC).date():
         raise InputError(f"{since} is in the future.", "Give an earlier --since.")

@@ -1,1 +1,1 @@
-"""Where history comes from, and where SQL is dry-run."""
+"""The services that we read: one folder each, behind the `Platform` record of `platform.py`."""

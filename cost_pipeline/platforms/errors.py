@@ -1,8 +1,10 @@
 """Why a warehouse failed or refused, in words that are the same on every platform."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
-from cost_pipeline.errors import ServiceError
+from cost_pipeline.errors import MissingExtraError, ServiceError
 
 Reason = Literal[
     "not_found",
@@ -45,3 +47,12 @@ class WarehouseError(ServiceError):
         """The same failure with a better fix, from a caller who knows what was being read."""
         fix = fixes.get(self.reason, self.fix)
         return WarehouseError(self.platform, self.reason, self.detail, fix)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the import of an optional client, so that its absence names the install command."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(extra) from error

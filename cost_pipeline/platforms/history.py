@@ -1,11 +1,14 @@
 """What every platform offers the ledger: its source tables, read a window at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-import pyarrow as pa
+from cost_pipeline.platforms.errors import WarehouseError
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
 
 
 @dataclass(frozen=True)
@@ -26,28 +29,21 @@ class History(Protocol):
     def scopes(self, table: str) -> tuple[str, ...]:
         """The parts of a table that are read, and can fail, apart: BigQuery's `project/region`."""
 
-    def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
+    def read(self, table: str, scope: str, window: Window) -> Iterator["RecordBatch"]:
         """The rows that arrived in the window, with the ledger's column names."""
 
 
-@dataclass(frozen=True)
-class Arrival:
-    column: str
-    """When a row reached the table. A correction arrives long after the day that it is about."""
-    overlap_days: int
-    """How far back to read again: no service says when a day is complete."""
+def counted(
+    platform: str, batches: Iterable["RecordBatch"], total: int | None
+) -> Iterator["RecordBatch"]:
+    """The batches, and then an error unless they held as many rows as the service announced."""
+    received = 0
+    for batch in batches:
+        received += batch.num_rows
+        yield batch
+    if received != (total or 0):
+        raise WarehouseError(platform, "failed", f"{received} of {total} rows arrived")
 
 
-ARRIVALS = {
-    "bigquery_jobs": Arrival("creation_time", 2),
-    "bigquery_billing": Arrival("export_time", 2),
-    "bigquery_reservations": Arrival("period_start", 1),
-    "databricks_usage": Arrival("ingestion_date", 3),
-    "databricks_queries": Arrival("update_time", 3),
-    "databricks_warehouse_events": Arrival("event_time", 3),
-    "databricks_table_lineage": Arrival("event_time", 3),
-    "databricks_column_lineage": Arrival("event_time", 3),
-    "dbt_cloud_runs": Arrival("finished_at", 1),
-    "dbt_cloud_builds": Arrival("finished_at", 1),
-}
-"""The other tables are small, and are read whole."""
+def rows_of(batches: Iterable["RecordBatch"]) -> list[dict[str, Any]]:
+    return [row for batch in batches for row in batch.to_pylist()]

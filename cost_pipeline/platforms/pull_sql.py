@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from cost_pipeline.platforms.errors import WarehouseError
-from cost_pipeline.platforms.history import ARRIVALS, Window
-from cost_pipeline.store.ingest.source_table import Column, Kind
-from cost_pipeline.store.sources import TABLES
+from cost_pipeline.platforms.history import Window
+from cost_pipeline.store.ingest.source_table import Column, Kind, SourceTable
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
 
 _OPENING_COMMENT = r'(?s)^\s*/\*\s*(\{[^*]*"dbt".*?)\s*\*/'
 _CLOSING_COMMENT = r'/\*\s*(\{[^*]*"dbt"[^*]*\})\s*\*/[\s;]*$'
@@ -37,24 +38,24 @@ def within(column: str, window: Window) -> list[str]:
 
 
 def read_window(
-    table: str,
+    table: SourceTable,
     window: Window,
-    run: Callable[[Window, Sequence[Column]], Iterator[pa.RecordBatch]],
-) -> Iterator[pa.RecordBatch]:
+    run: Callable[[Window, Sequence[Column]], Iterator["RecordBatch"]],
+) -> Iterator["RecordBatch"]:
     """A read that is too large fails before any row is sent: halve the window until it fits."""
     try:
-        yield from read_known_columns(TABLES[table].columns, partial(run, window))
+        yield from read_known_columns(table.columns, partial(run, window))
     except WarehouseError as error:
         middle = window.start + (window.end - window.start) // 2
-        if error.reason != "too_large" or table not in ARRIVALS or middle == window.start:
+        if error.reason != "too_large" or not table.arrival or middle == window.start:
             raise
         yield from read_window(table, Window(window.start, middle), run)
         yield from read_window(table, Window(middle, window.end), run)
 
 
 def read_known_columns(
-    columns: Sequence[Column], read: Callable[[Sequence[Column]], Iterator[pa.RecordBatch]]
-) -> Iterator[pa.RecordBatch]:
+    columns: Sequence[Column], read: Callable[[Sequence[Column]], Iterator["RecordBatch"]]
+) -> Iterator["RecordBatch"]:
     """Read, leaving out optional columns that this account's table does not have yet."""
     try:
         yield from read(columns)

@@ -11,7 +11,7 @@ from pathlib import Path
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.settings.pipeline import PipelineSettings
-from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings, DbtCloudSettings
+from cost_pipeline.settings.platforms import PlatformSections
 from cost_pipeline.settings.policy import Policy
 from cost_pipeline.settings.reporting import AlertSettings, ReportSettings
 from cost_pipeline.settings.repositories import RepositorySettings
@@ -23,17 +23,11 @@ _FILE_VARIABLE = f"{VARIABLE_PREFIX}CONFIG"
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(PlatformSections):
     home: Path = Path(".cost-pipeline")
     """The folder that holds all state."""
     check: Policy = field(default_factory=Policy)
     """What the pull request check reports and blocks."""
-    bigquery: BigQuerySettings | None = None
-    """Pull from BigQuery."""
-    databricks: DatabricksSettings | None = None
-    """Pull from Databricks."""
-    dbt_cloud: DbtCloudSettings | None = None
-    """Pull jobs and runs from dbt Cloud."""
     ledger: LedgerSettings = field(default_factory=LedgerSettings)
     """Prices, and how spend is named."""
     repositories: tuple[RepositorySettings, ...] = ()

@@ -99,3 +99,13 @@ class DbtCloudSettings:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(https?://)?[A-Za-z0-9.-]+(:\d{1,5})?(/\S*)?", self.host):
             raise ValueError("write `host` as the account's access URL, such as `emea.dbt.com`")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlatformSections:
+    bigquery: BigQuerySettings | None = None
+    """Pull from BigQuery."""
+    databricks: DatabricksSettings | None = None
+    """Pull from Databricks."""
+    dbt_cloud: DbtCloudSettings | None = None
+    """Pull jobs and runs from dbt Cloud."""

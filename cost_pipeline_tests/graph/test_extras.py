@@ -17,7 +17,7 @@ from cost_pipeline.defs.platform_resources import platform_resources
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
-from cost_pipeline.workflows.diff.connecting import Connections
+from cost_pipeline.workflows.diff.connecting import connect
 from cost_pipeline.workflows.pricing.estimators import build_estimator
 from cost_pipeline.workflows.pull import pull
 from cost_pipeline.platforms.history import Window
@@ -31,8 +31,8 @@ settings = Settings(
 )
 
 def diff(adapter):
-    workspace = Stub(profile=Stub(adapter=adapter, output={}))
-    return Connections(settings, workspace, Stub(data=None, dry_run=True))
+    workspace = Stub(profile=Stub(adapter=adapter, output={}), working_dir=Path())
+    return connect(settings, workspace, Stub(data=None, dry_run=True, execution_project=None))
 
 def pulled(platform, table):
     history = platform_resources(settings)[platform].history()
@@ -41,7 +41,7 @@ def pulled(platform, table):
 for path in (
     lambda: pulled("bigquery", "bigquery_jobs"),
     lambda: build_estimator(settings, "bigquery").dry_run("select 1"),
-    lambda: diff("bigquery").estimator().dry_run("select 1"),
+    lambda: diff("bigquery").estimator.dry_run("select 1"),
     lambda: diff("bigquery").workbench().__enter__(),
     lambda: pulled("databricks", "databricks_usage"),
     lambda: diff("databricks").workbench().__enter__(),

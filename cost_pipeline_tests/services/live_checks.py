@@ -5,16 +5,16 @@ from datetime import timedelta
 
 import pytest
 
-from cost_pipeline.dbt_cloud.artifacts import download_artifacts, find_ci_run
-from cost_pipeline.dbt_cloud.client import DbtCloud
 from cost_pipeline.forges.archive import unpack
 from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.forges.names import manifest_artifact
-from cost_pipeline.platforms.bigquery.history import scopes_by_table
+from cost_pipeline.platforms.bigquery.history import connect_bigquery, scopes_by_table
+from cost_pipeline.platforms.databricks.history import connect_databricks
+from cost_pipeline.platforms.dbt_cloud.artifacts import download_artifacts, find_ci_run
+from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
 from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.slack import probe_webhook
-from cost_pipeline.workflows.pull import connect_bigquery, connect_databricks
 from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline_tests.services.conftest import pull_everything, stored
 

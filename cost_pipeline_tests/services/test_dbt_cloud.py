@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cost_pipeline.dbt_cloud.artifacts import download_artifacts, find_ci_run
-from cost_pipeline.dbt_cloud.client import DbtCloud
-from cost_pipeline.dbt_cloud.records import Step
 from cost_pipeline.errors import ServiceError
+from cost_pipeline.platforms.dbt_cloud.artifacts import download_artifacts, find_ci_run
+from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
+from cost_pipeline.platforms.dbt_cloud.records import Step
 from cost_pipeline.settings import Settings
 from cost_pipeline_tests.services.conftest import MARCH, dbt_cloud_settings, pull_everything, stored
 from cost_pipeline_tests.stand_ins.dbt_cloud import DbtCloudStandIn, run_results

@@ -6,14 +6,14 @@ from datetime import date
 import pytest
 
 from cost_pipeline.checkout.dbt import DbtOptions
+from cost_pipeline.platforms import probes
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings
 from cost_pipeline.settings.reporting import AlertSettings, Route
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.workflows.doctor import probes
-from cost_pipeline.workflows.doctor.run import diagnose
+from cost_pipeline.workflows.doctor import diagnose
 from cost_pipeline_tests.services.conftest import dbt_cloud_settings
 from cost_pipeline_tests.services.small_bill import EXPORT
 from cost_pipeline_tests.stand_ins.dbt_cloud import DbtCloudStandIn

@@ -10,12 +10,13 @@ from types import SimpleNamespace
 import pytest
 
 from cost_pipeline.forges.protocol import Comment, Issue, Status
+from cost_pipeline.platforms.bigquery.history import connect_bigquery
+from cost_pipeline.platforms.databricks.history import connect_databricks
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.settings import load_settings
 from cost_pipeline.settings.reporting import AlertSettings
 from cost_pipeline.settings.repositories import ProjectSettings, RepositorySettings
 from cost_pipeline.slack import post_message
-from cost_pipeline.workflows.pull import connect_bigquery, connect_databricks
 from cost_pipeline_tests.pull_requests.shop import DRIFT, HARMLESS, Team
 from cost_pipeline_tests.services.conftest import MARCH, dbt_cloud_settings
 from cost_pipeline_tests.services.live_checks import CHECKS, followed

@@ -24,7 +24,7 @@ def command(
     """Test each configured connection and print any missing grant. Exits 1 on a failure."""
     from cost_pipeline.checkout.dbt import DbtOptions
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.workflows.doctor.run import diagnose
+    from cost_pipeline.workflows.doctor import diagnose
 
     options = DbtOptions(executable=dbt, target=target, profiles_dir=profiles_dir)
     found = []

@@ -1,1 +1,46 @@
 """BigQuery, through google-cloud-bigquery."""
+
+from typing import TYPE_CHECKING, Any
+
+from cost_pipeline.platforms.bigquery.doctor import diagnose
+from cost_pipeline.platforms.bigquery.history import BigQueryHistory, pulled_tables
+from cost_pipeline.platforms.platform import Platform, ProfileConnection, ProfileLogin
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.platforms import BigQuerySettings
+from cost_pipeline.store.sources.bigquery import TABLES
+
+if TYPE_CHECKING:
+    from cost_pipeline.check.cost.estimator import Estimator
+
+
+def _dagster_resource(section: BigQuerySettings) -> Any:
+    from cost_pipeline.platforms.bigquery.dagster_resource import bigquery_resource
+
+    return bigquery_resource(section)
+
+
+def _estimator(section: BigQuerySettings, settings: Settings) -> "Estimator":
+    from cost_pipeline.platforms.bigquery.estimator import configured_estimator
+
+    return configured_estimator(section, settings)
+
+
+def _connect_as_profile(settings: Settings, login: ProfileLogin) -> ProfileConnection:
+    from cost_pipeline.platforms.bigquery.workbench import profile_connection
+
+    return profile_connection(settings, login)
+
+
+PLATFORM = Platform[BigQuerySettings](
+    name="bigquery",
+    title="BigQuery",
+    tables={table.name: table for table in TABLES},
+    dagster_kind="bigquery",
+    billing_zone="America/Los_Angeles",
+    history=BigQueryHistory,
+    diagnose=diagnose,
+    pulled_tables=pulled_tables,
+    dagster_resource=_dagster_resource,
+    estimator=_estimator,
+    connect_as_profile=_connect_as_profile,
+)

@@ -20,7 +20,7 @@ from google.oauth2.credentials import Credentials as TokenCredentials
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.platforms.errors import Reason, WarehouseError
-from cost_pipeline.platforms.results import counted, rows_of
+from cost_pipeline.platforms.history import counted, rows_of
 from cost_pipeline.settings.platforms import BigQuerySettings
 from cost_pipeline.settings.secrets import read_secret
 

@@ -13,7 +13,11 @@ from cost_pipeline.check.cost.estimator import (
     Scan,
     ScanFailure,
 )
+from cost_pipeline.platforms.bigquery.history import connect_bigquery
+from cost_pipeline.platforms.bigquery.prices import dry_run_rate
 from cost_pipeline.platforms.errors import Reason, WarehouseError
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.platforms import BigQuerySettings
 
 if TYPE_CHECKING:
     from cost_pipeline.platforms.bigquery.client import BigQuery
@@ -88,3 +92,10 @@ def _fields(schema: dict[str, Any]) -> tuple[Field, ...]:
         Field(field["name"], field["type"], field.get("mode") or "NULLABLE", _fields(field))
         for field in schema.get("fields", ())
     )
+
+
+def configured_estimator(section: BigQuerySettings, settings: Settings) -> BigQueryEstimator:
+    # With no location, a query runs where its tables are.
+    only_region = section.regions[0] if len(section.regions) == 1 else None
+    rate = dry_run_rate(settings, section.regions[0])
+    return BigQueryEstimator(lambda: connect_bigquery(section, only_region), rate)

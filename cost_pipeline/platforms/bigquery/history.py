@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
-from cost_pipeline.platforms.errors import Reason, WarehouseError
-from cost_pipeline.platforms.history import ARRIVALS, History, Window
+from cost_pipeline.platforms.errors import Reason, WarehouseError, needs_extra
+from cost_pipeline.platforms.history import History, Window
 from cost_pipeline.platforms.pull_sql import read_window, select, within
 from cost_pipeline.settings.platforms import BigQuerySettings
 from cost_pipeline.store.ingest.source_table import Column
 from cost_pipeline.store.sources import TABLES
 
 if TYPE_CHECKING:
+    from pyarrow import RecordBatch
+
     from cost_pipeline.platforms.bigquery.client import BigQuery
 
 _BILLING = "bigquery_billing"
@@ -24,6 +24,20 @@ _NEEDS = {
     "bigquery_reservations": ("roles/bigquery.resourceViewer", "bigquery.reservations.list"),
     "bigquery_storage": ("roles/bigquery.metadataViewer", "bigquery.tables.get and .list"),
 }
+
+
+def connect_bigquery(settings: BigQuerySettings, location: str | None = None) -> "BigQuery":
+    with needs_extra("bigquery"):
+        from cost_pipeline.platforms.bigquery.client import connect
+    return connect(settings, location=location)
+
+
+def pulled_tables(settings: BigQuerySettings) -> tuple[str, ...]:
+    return (
+        tuple(name for name, table in TABLES.items() if table.platform == "bigquery")
+        if settings.exports
+        else tuple(scopes_by_table(settings))
+    )
 
 
 def scopes_by_table(settings: BigQuerySettings) -> dict[str, tuple[str, ...]]:
@@ -46,7 +60,8 @@ def scopes_by_table(settings: BigQuerySettings) -> dict[str, tuple[str, ...]]:
 def pull_query(table: str, scope: str, window: Window, columns: Sequence[Column] = ()) -> str:
     """`scope` is the export's table for the bill, and `project/region` otherwise."""
     columns = columns or TABLES[table].columns
-    conditions = within(ARRIVALS[table].column, window) if table in ARRIVALS else []
+    arrival = TABLES[table].arrival
+    conditions = within(arrival.column, window) if arrival else []
     if table == _BILLING:
         # Only the ingestion time prunes this table. Its days are Pacific, and can trail the export.
         partitions = Window(window.start - timedelta(1), window.end + timedelta(7))
@@ -64,17 +79,19 @@ def pull_query(table: str, scope: str, window: Window, columns: Sequence[Column]
 
 
 class BigQueryHistory:
-    def __init__(self, settings: BigQuerySettings, connect: Callable[[], "BigQuery"]) -> None:
+    def __init__(
+        self, settings: BigQuerySettings, connect: Callable[[], "BigQuery"] | None = None
+    ) -> None:
         self._settings = settings
-        self._connect = functools.cache(connect)
+        self.client = functools.cache(connect or (lambda: connect_bigquery(settings)))
 
     def scopes(self, table: str) -> tuple[str, ...]:
         return scopes_by_table(self._settings).get(table, ())
 
-    def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
-        client = self._connect()
+    def read(self, table: str, scope: str, window: Window) -> Iterator["RecordBatch"]:
+        client = self.client()
 
-        def run(days: Window, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        def run(days: Window, columns: Sequence[Column]) -> Iterator["RecordBatch"]:
             return client.run(
                 pull_query(table, scope, days, columns),
                 max_bytes_billed=self._settings.max_bytes_billed,
@@ -82,7 +99,7 @@ class BigQueryHistory:
             )
 
         try:
-            yield from read_window(table, window, run)
+            yield from read_window(TABLES[table], window, run)
         except WarehouseError as error:
             raise error.advised(_fixes(table, scope, client.project, error.detail)) from None
 

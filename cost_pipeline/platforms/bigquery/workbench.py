@@ -1,14 +1,22 @@
 """Aggregate queries on BigQuery: each dry-run first, and all of them under one cap."""
 
+import functools
 import threading
-from typing import Any
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
 
 from cost_pipeline.check.cost.dry_run.runner import billed_bytes
 from cost_pipeline.check.cost.estimator import Field
-from cost_pipeline.platforms.bigquery.client import BigQuery
-from cost_pipeline.platforms.bigquery.estimator import read_scan
-from cost_pipeline.platforms.errors import Reason, WarehouseError
+from cost_pipeline.platforms.bigquery.estimator import BigQueryEstimator, read_scan
+from cost_pipeline.platforms.bigquery.prices import dry_run_rate
+from cost_pipeline.platforms.errors import Reason, WarehouseError, needs_extra
+from cost_pipeline.platforms.platform import ProfileConnection, ProfileLogin
 from cost_pipeline.platforms.workbench import DescribingWorkbench
+from cost_pipeline.settings import Settings
+from cost_pipeline.settings.platforms import BigQuerySettings
+
+if TYPE_CHECKING:
+    from cost_pipeline.platforms.bigquery.client import BigQuery
 
 _GIB = 2**30
 _READ_LESS: dict[Reason, str] = {
@@ -19,7 +27,7 @@ _READ_LESS: dict[Reason, str] = {
 class BigQueryWorkbench(DescribingWorkbench):
     dialect = "bigquery"
 
-    def __init__(self, client: BigQuery, max_bytes: int) -> None:
+    def __init__(self, client: "BigQuery", max_bytes: int) -> None:
         self._client = client
         self._bytes_left = max_bytes
         self._spending = threading.Lock()
@@ -45,3 +53,25 @@ class BigQueryWorkbench(DescribingWorkbench):
             return self._client.rows(sql, max_bytes_billed=cap)
         except WarehouseError as error:
             raise error.advised(_READ_LESS) from None
+
+
+def profile_connection(settings: Settings, login: ProfileLogin) -> ProfileConnection:
+    output = login.profile.output
+
+    @functools.cache
+    def client() -> "BigQuery":
+        with needs_extra("bigquery"):
+            from cost_pipeline.platforms.bigquery.profile import connect_as_profile
+        section = settings.bigquery or BigQuerySettings()
+        return connect_as_profile(output, login.working_dir, section, login.execution_project)
+
+    estimator = None
+    if login.dry_run:
+        reserved = output.get("reservation") not in (None, "", "none")
+        rate = dry_run_rate(settings, output.get("location") or "US", reserved=reserved)
+        estimator = BigQueryEstimator(client, rate)
+    return ProfileConnection(
+        lambda: nullcontext(BigQueryWorkbench(client(), login.limits.max_bytes)),
+        estimator,
+        describes_for_free=login.dry_run,
+    )

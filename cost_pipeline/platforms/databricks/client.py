@@ -16,7 +16,7 @@ from databricks.sdk.service import sql as api
 from cost_pipeline.errors import InputError
 from cost_pipeline.platforms.databricks.sign_in import PLATFORM, sign_in
 from cost_pipeline.platforms.errors import Reason, WarehouseError
-from cost_pipeline.platforms.results import counted, rows_of
+from cost_pipeline.platforms.history import counted, rows_of
 from cost_pipeline.rest import retrying
 from cost_pipeline.settings.platforms import DatabricksSettings
 

@@ -4,19 +4,35 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
-from cost_pipeline.platforms.errors import Reason, WarehouseError
-from cost_pipeline.platforms.history import ARRIVALS, Window
+from cost_pipeline.platforms.errors import Reason, WarehouseError, needs_extra
+from cost_pipeline.platforms.history import Window
 from cost_pipeline.platforms.pull_sql import read_window, select, within
 from cost_pipeline.settings.platforms import DatabricksSettings
 from cost_pipeline.store.ingest.source_table import Column
 from cost_pipeline.store.sources import TABLES
 
 if TYPE_CHECKING:
+    from pyarrow import RecordBatch
+
     from cost_pipeline.platforms.databricks.client import Databricks
 
+BUILD_TABLE = "databricks_queries"
+"""The table whose pull the build replaces, and under whose name its success is recorded."""
+_PULLED_BESIDE_A_BUILD = (
+    BUILD_TABLE,
+    *("databricks_warehouses", "databricks_warehouse_events", "databricks_jobs"),
+)
 _LINEAGE = ("databricks_table_lineage", "databricks_column_lineage")
+
+
+def connect_databricks(settings: DatabricksSettings) -> "Databricks":
+    with needs_extra("databricks"):
+        from cost_pipeline.platforms.databricks.client import connect
+    return connect(settings)
+
+
+def pulled_tables(settings: DatabricksSettings) -> tuple[str, ...]:
+    return _PULLED_BESIDE_A_BUILD if settings.build_schema else configured_tables(settings)
 
 
 def configured_tables(settings: DatabricksSettings) -> tuple[str, ...]:
@@ -26,9 +42,9 @@ def configured_tables(settings: DatabricksSettings) -> tuple[str, ...]:
 
 def pull_query(table: str, window: Window, columns: Sequence[Column] = ()) -> str:
     source, columns = TABLES[table].title, columns or TABLES[table].columns
-    if table not in ARRIVALS:
+    if not (arrives := TABLES[table].arrival):
         return select(columns, {}, source, [])
-    arrival = "event_date" if table in _LINEAGE else ARRIVALS[table].column
+    arrival = "event_date" if table in _LINEAGE else arrives.column
     conditions = within(arrival, window)
     if arrival.endswith("_date"):
         conditions = [f"{arrival} >= DATE '{window.start}'", f"{arrival} < DATE '{window.end}'"]
@@ -48,11 +64,13 @@ class DatabricksHistory:
     def scopes(self, table: str) -> tuple[str, ...]:
         return ("",)
 
-    def read(self, table: str, scope: str, window: Window) -> Iterator[pa.RecordBatch]:
+    def read(self, table: str, scope: str, window: Window) -> Iterator["RecordBatch"]:
         client = self.client()
         try:
             yield from read_window(
-                table, window, lambda days, columns: client.run(pull_query(table, days, columns))
+                TABLES[table],
+                window,
+                lambda days, columns: client.run(pull_query(table, days, columns)),
             )
         except WarehouseError as error:
             # A refused request, unlike a failed statement, already names the warehouse's grant.

@@ -33,13 +33,6 @@ from cost_pipeline.store.ledger.warehouse_marts import (
 if TYPE_CHECKING:
     from cost_pipeline.platforms.databricks.client import Databricks
 
-BUILD_TABLE = "databricks_queries"
-"""The table whose pull the build replaces, and under whose name its success is recorded."""
-PULLED_BESIDE_A_BUILD = (
-    BUILD_TABLE,
-    *("databricks_warehouses", "databricks_warehouse_events", "databricks_jobs"),
-)
-
 _NAMES = "int_node_names"
 _LONG_BUILDS = "int_long_builds"
 _COUNT_BUILDS = ("fct_builds", "fct_costs")

@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from cost_pipeline.dbt_cloud.builds import builds_of
-from cost_pipeline.dbt_cloud.client import DbtCloud
-from cost_pipeline.dbt_cloud.records import Run
+from cost_pipeline.platforms.dbt_cloud.builds import builds_of
+from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
+from cost_pipeline.platforms.dbt_cloud.records import Run
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.store.ingest.source_table import Kind

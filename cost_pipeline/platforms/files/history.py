@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from cost_pipeline.platforms.history import ARRIVALS, Window
+from cost_pipeline.platforms.history import Window
 from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.ingest import loading
 from cost_pipeline.store.ingest.exports import find_exports, is_manifest, open_export, recognize
@@ -49,8 +49,8 @@ class FilesHistory:
 
 def _arrived(table: SourceTable, window: Window) -> str:
     condition = "true"
-    if table.name in ARRIVALS and table.days:
-        arrival = f"coalesce({ARRIVALS[table.name].column}, {table.days[1]})"
+    if table.arrival and table.days:
+        arrival = f"coalesce({table.arrival.column}, {table.days[1]})"
         condition = f"{arrival} < '{window.end}'"
         if not table.lasts:
             condition += f" and {arrival} >= '{window.start}'"

@@ -78,6 +78,16 @@ def filled(name: str, kind: Kind = Kind.TEXT, nested: str | None = None) -> Colu
 
 
 @dataclass(frozen=True)
+class Arrival:
+    """How a table that is too large to read whole is pulled a few days at a time."""
+
+    column: str
+    """When a row reached the table. A correction arrives long after the day that it is about."""
+    overlap_days: int
+    """How far back to read again: no service says when a day is complete."""
+
+
+@dataclass(frozen=True)
 class SourceTable:
     name: str
     platform: str
@@ -97,6 +107,8 @@ class SourceTable:
     """SQL for the first and last UTC time or date that a row is about."""
     lasts: bool = False
     """A row sets a state, such as a price, that holds on later days too."""
+    arrival: Arrival | None = None
+    """None for a small table, which each pull reads whole."""
 
     @property
     def ddl(self) -> str:

@@ -1,6 +1,13 @@
 """BigQuery's history and bill."""
 
-from cost_pipeline.store.ingest.source_table import Column, Kind, SourceTable, filled, needed
+from cost_pipeline.store.ingest.source_table import (
+    Arrival,
+    Column,
+    Kind,
+    SourceTable,
+    filled,
+    needed,
+)
 
 TABLES = (
     SourceTable(
@@ -37,6 +44,7 @@ TABLES = (
         newest="upper(state) = 'DONE'",
         anchor="creation_time",
         days=("creation_time", "coalesce(end_time, creation_time)"),
+        arrival=Arrival("creation_time", 2),
     ),
     SourceTable(
         "bigquery_billing",
@@ -72,6 +80,7 @@ TABLES = (
         repeats=True,
         anchor="usage_start_time",
         days=("usage_start_time", "usage_start_time"),
+        arrival=Arrival("export_time", 2),
     ),
     SourceTable(
         "bigquery_reservations",
@@ -89,6 +98,7 @@ TABLES = (
         marks=("period_start", "slots_assigned", "period_autoscale_slot_seconds"),
         anchor="period_start",
         days=("period_start", "period_start"),
+        arrival=Arrival("period_start", 1),
     ),
     SourceTable(
         "bigquery_storage",

@@ -1,6 +1,13 @@
 """Databricks' system tables."""
 
-from cost_pipeline.store.ingest.source_table import Column, Kind, SourceTable, filled, needed
+from cost_pipeline.store.ingest.source_table import (
+    Arrival,
+    Column,
+    Kind,
+    SourceTable,
+    filled,
+    needed,
+)
 
 _LINEAGE = (
     filled("record_id"),
@@ -43,6 +50,7 @@ TABLES = (
         marks=("usage_quantity", "usage_date", "record_type", "billing_origin_product"),
         newest="ingestion_date",
         days=("usage_date", "usage_date"),
+        arrival=Arrival("ingestion_date", 3),
     ),
     SourceTable(
         "databricks_prices",
@@ -90,6 +98,7 @@ TABLES = (
         newest="update_time",
         anchor="start_time",
         days=("start_time", "coalesce(end_time, start_time)"),
+        arrival=Arrival("update_time", 3),
     ),
     SourceTable(
         "databricks_warehouses",
@@ -124,6 +133,7 @@ TABLES = (
         anchor="event_time",
         days=("event_time", "event_time"),
         lasts=True,
+        arrival=Arrival("event_time", 3),
     ),
     SourceTable(
         "databricks_jobs",
@@ -148,6 +158,7 @@ TABLES = (
         marks=("source_table_full_name", "target_table_full_name", "entity_type"),
         anchor="event_time",
         days=("event_time", "event_time"),
+        arrival=Arrival("event_time", 3),
     ),
     SourceTable(
         "databricks_column_lineage",
@@ -161,5 +172,6 @@ TABLES = (
         ),
         anchor="event_time",
         days=("event_time", "event_time"),
+        arrival=Arrival("event_time", 3),
     ),
 )

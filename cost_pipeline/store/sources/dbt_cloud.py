@@ -1,6 +1,13 @@
 """dbt Cloud's jobs, runs and builds."""
 
-from cost_pipeline.store.ingest.source_table import Column, Kind, SourceTable, filled, needed
+from cost_pipeline.store.ingest.source_table import (
+    Arrival,
+    Column,
+    Kind,
+    SourceTable,
+    filled,
+    needed,
+)
 
 TABLES = (
     SourceTable(
@@ -39,6 +46,7 @@ TABLES = (
         marks=("run_id", "git_sha", "created_at", "pull_request"),
         newest="finished_at",
         days=("created_at", "coalesce(finished_at, created_at)"),
+        arrival=Arrival("finished_at", 1),
     ),
     SourceTable(
         "dbt_cloud_builds",
@@ -56,5 +64,6 @@ TABLES = (
         key=("run_id", "step_index", "node_id"),
         marks=("run_id", "step_index", "node_id"),
         days=("finished_at", "finished_at"),
+        arrival=Arrival("finished_at", 1),
     ),
 )

@@ -23,7 +23,7 @@ from cost_pipeline.workflows.diff.comparing import (
     worth_describing,
 )
 from cost_pipeline.workflows.diff.compiling import Compiler, Workspace
-from cost_pipeline.workflows.diff.connecting import Connections
+from cost_pipeline.workflows.diff.connecting import connect
 from cost_pipeline.workflows.diff.request import DiffRequest, Stage
 from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
 from cost_pipeline.workflows.pricing.usage import load_usage
@@ -40,8 +40,9 @@ class DiffResult:
 def check_compiles(
     settings: Settings, request: DiffRequest, workspace: Workspace, compiler: Compiler, stage: Stage
 ) -> DiffResult:
-    connections = Connections(settings, workspace, request)
-    estimator, usage = connections.estimator(), load_usage(settings, request.usage_file)
+    connection = connect(settings, workspace, request)
+    estimator = connection.estimator if connection else None
+    usage = load_usage(settings, request.usage_file)
     subdirectory = workspace.subdirectory.as_posix()
     files = changed_sql_files(workspace.git, workspace.base_commit, None, subdirectory)
     base, head = _versions(workspace, compiler, full_refresh=False)
@@ -74,12 +75,12 @@ def check_compiles(
     )
     if options is None:
         uids = worth_describing(base.project, head.project, uids)
-    if not uids or not (options or connections.describes_for_free):
+    if not uids or not connection or not (options or connection.describes_for_free):
         return DiffResult(report, data=() if options else None)
     try:
         with (
             stage("Comparing data" if options else "Comparing schemas"),
-            connections.workbench() as workbench,
+            connection.workbench() as workbench,
         ):
             schemas, data, missing = compare_models(base, head, uids, workbench, options)
     except ServiceError:

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.platforms.registry import PROFILE_CONNECTIONS
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.diff.compiling import Workspace, compiler_for
 from cost_pipeline.workflows.diff.request import DiffRequest, Stage
@@ -11,15 +12,14 @@ from cost_pipeline.workflows.diff.request import DiffRequest, Stage
 if TYPE_CHECKING:
     from cost_pipeline.workflows.diff.checking import DiffResult
 
-_DATA_ADAPTERS = ("bigquery", "databricks", "duckdb")
-
 
 def run_diff(settings: Settings, request: DiffRequest, stage: Stage = nullcontext) -> "DiffResult":
     workspace = Workspace.of(request)
-    if request.data and workspace.profile.adapter not in _DATA_ADAPTERS:
+    if request.data and workspace.profile.adapter not in PROFILE_CONNECTIONS:
         raise InputError(
             f"--execute cannot query {workspace.profile.adapter}.",
-            f"It works on {', '.join(_DATA_ADAPTERS)}. Leave it out to check the change alone.",
+            f"It works on {', '.join(PROFILE_CONNECTIONS)}. "
+            "Leave it out to check the change alone.",
         )
     with compiler_for(workspace, request, settings.home, stage) as compiler:
         compiler.start(full_refresh=False)

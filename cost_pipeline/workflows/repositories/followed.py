@@ -91,8 +91,8 @@ class Followed:
 
     def cloud_run(self, job: int, commit: str, into: Path | None = None) -> str | None:
         """The id of a dbt Cloud job's finished run of a commit, whose artifacts go `into`."""
-        from cost_pipeline.dbt_cloud.artifacts import download_artifacts, find_ci_run
-        from cost_pipeline.dbt_cloud.client import DbtCloud
+        from cost_pipeline.platforms.dbt_cloud.artifacts import download_artifacts, find_ci_run
+        from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
 
         if self.settings.dbt_cloud is None:
             raise InputError(

@@ -1,4 +1,4 @@
-"""Every diagnosis, in the order in which a run would need things."""
+"""Try each configured connection, in the order in which a run would, and say what is missing."""
 
 import functools
 import tempfile
@@ -9,16 +9,13 @@ from pathlib import Path
 from cost_pipeline.checkout.dbt import DbtOptions, debug_project, find_dbt
 from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
+from cost_pipeline.platforms.probes import Diagnosis, attempt
+from cost_pipeline.platforms.registry import TABLES, configured, warehouse_sections
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.slack import probe_webhook
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.state_file import state_database
-from cost_pipeline.workflows.doctor import probes
-from cost_pipeline.workflows.doctor.bigquery import diagnose_bigquery
-from cost_pipeline.workflows.doctor.databricks import diagnose_databricks
-from cost_pipeline.workflows.doctor.probes import Diagnosis, attempt
 from cost_pipeline.workflows.pull import offered_tables, open_history
 from cost_pipeline.workflows.repositories.followed import test_connection
 
@@ -27,18 +24,16 @@ _RETRY_SECONDS = 10
 
 def diagnose(settings: Settings, project_dir: Path, dbt: DbtOptions) -> Iterator[Diagnosis]:
     """It stores nothing, and posts nothing."""
-    settings = _impatient(settings)
     yield attempt("Store", lambda: _open_store(settings.home))
-    tables = offered_tables(settings)
-    if settings.bigquery and not settings.bigquery.exports:
-        yield from diagnose_bigquery(settings, settings.bigquery, tables.pop("bigquery", ()))
-    if settings.databricks and not settings.databricks.exports:
-        del tables["databricks"]
-        yield from diagnose_databricks(settings.databricks)
-    for platform, names in tables.items():
-        yield from _dbt_cloud(settings) if platform == "dbt_cloud" else _folder(settings, names)
-    if not (settings.bigquery or settings.databricks):
-        fix = "Add a `bigquery` or `databricks` section, or use `cost-pipeline import`."
+    for platform in configured(settings):
+        if section := platform.live_section(settings):
+            # Someone is watching: a wrong address should not be retried for minutes.
+            patience = min(section.retry_seconds, _RETRY_SECONDS)
+            yield from platform.diagnose(replace(section, retry_seconds=patience))
+        else:
+            yield _folder(settings, platform.name)
+    if not any(platform.has_bill for platform in configured(settings)):
+        fix = f"Add a {warehouse_sections()} section, or use `cost-pipeline import`."
         yield Diagnosis("Warehouse", "warning", "None is configured, so no bill is pulled.", fix)
     for repository in settings.repositories:
         yield attempt(repository.name, functools.partial(test_connection, settings, repository))
@@ -48,17 +43,6 @@ def diagnose(settings: Settings, project_dir: Path, dbt: DbtOptions) -> Iterator
         yield attempt(f"Slack: {variable}", functools.partial(_webhook, variable))
     if (project_dir / PROJECT_FILE).exists():
         yield attempt("dbt", lambda: debug_project(project_dir, dbt))
-
-
-def _impatient(settings: Settings) -> Settings:
-    """Someone is watching: a wrong address should not be retried for minutes."""
-    sections = {name: getattr(settings, name) for name in ("bigquery", "databricks", "dbt_cloud")}
-    hurried = {
-        name: replace(section, retry_seconds=min(section.retry_seconds, _RETRY_SECONDS))
-        for name, section in sections.items()
-        if section
-    }
-    return replace(settings, **hurried)
 
 
 def _open_store(home: Path) -> str:
@@ -77,9 +61,8 @@ def _open_store(home: Path) -> str:
     return f"{home} is writable" + "".join(f", {store.path.name} opens" for store in found)
 
 
-def _folder(settings: Settings, tables: tuple[str, ...]) -> Iterator[Diagnosis]:
-    platform = TABLES[tables[0]].platform
-    history = open_history(settings, platform)
+def _folder(settings: Settings, platform: str) -> Diagnosis:
+    history, tables = open_history(settings, platform), offered_tables(settings)[platform]
 
     def list_tables() -> str:
         found = [TABLES[table].title for table in tables if history.scopes(table)]
@@ -87,19 +70,7 @@ def _folder(settings: Settings, tables: tuple[str, ...]) -> Iterator[Diagnosis]:
             raise InputError("The folder holds no export.", "See docs/import.md.")
         return "holds " + ", ".join(found)
 
-    yield attempt(f"`{platform}.exports`", list_tables)
-
-
-def _dbt_cloud(settings: Settings) -> Iterator[Diagnosis]:
-    history = open_history(settings, "dbt_cloud")
-
-    def count(table: str) -> int:
-        return sum(batch.num_rows for batch in history.read(table, "", probes.recent()))
-
-    yield attempt(
-        "dbt Cloud",
-        lambda: f"jobs: {count('dbt_cloud_jobs'):,}; recent runs: {count('dbt_cloud_runs'):,}",
-    )
+    return attempt(f"`{platform}.exports`", list_tables)
 
 
 def _webhook(variable: str) -> str:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from cost_pipeline.dbt_cloud.client import DbtCloud
-from cost_pipeline.dbt_cloud.records import Run, Step
+from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
+from cost_pipeline.platforms.dbt_cloud.records import Run, Step
 
 _RUNS_SEARCHED = 500
 

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import msgspec
 
-from cost_pipeline.dbt_cloud.client import DbtCloud
-from cost_pipeline.dbt_cloud.records import Run
+from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
+from cost_pipeline.platforms.dbt_cloud.records import Run
 
 UNKNOWN = "unknown"
 _NOT_BUILDING = ("compile", "generate", "run-operation", "clone")

@@ -1,14 +1,14 @@
-"""A diagnosis, and the attempts that more than one platform makes."""
+"""One line of `doctor`'s output, and the attempts that more than one platform makes."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.platforms.history import History, Window
-from cost_pipeline.store.sources import TABLES
+from cost_pipeline.store.ingest.source_table import SourceTable
 
 _RECENT = timedelta(days=3)
 
@@ -36,12 +36,14 @@ def signed_in(login: Diagnosis) -> Diagnosis:
     )
 
 
-def read_tables(history: History, tables: tuple[str, ...], principal: str) -> Iterator[Diagnosis]:
+def read_tables(
+    history: History, tables: Iterable[SourceTable], principal: str
+) -> Iterator[Diagnosis]:
     for table in tables:
-        for scope in history.scopes(table):
-            subject = TABLES[table].title + (f" in {scope}" if scope else "")
+        for scope in history.scopes(table.name):
+            subject = table.title + (f" in {scope}" if scope else "")
             yield attempt(
-                subject, functools.partial(_read_no_days, history, table, scope), principal
+                subject, functools.partial(_read_no_days, history, table.name, scope), principal
             )
 
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import httpx
 import msgspec
 
-from cost_pipeline.dbt_cloud.records import Job, Run, Step
+from cost_pipeline.platforms.dbt_cloud.records import Job, Run, Step
 from cost_pipeline.rest import Client, RefusedError, Service
 from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.settings.secrets import read_secret

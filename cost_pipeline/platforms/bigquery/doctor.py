@@ -2,22 +2,28 @@
 
 from collections.abc import Iterator
 
-from cost_pipeline.platforms.bigquery.history import job_user_grant, location, unread_places
+from cost_pipeline.platforms import probes
+from cost_pipeline.platforms.bigquery.history import (
+    BigQueryHistory,
+    job_user_grant,
+    location,
+    pulled_tables,
+    unread_places,
+)
 from cost_pipeline.platforms.errors import WarehouseError
-from cost_pipeline.settings import Settings
+from cost_pipeline.platforms.probes import Diagnosis, attempt, read_tables, signed_in
 from cost_pipeline.settings.platforms import BigQuerySettings
-from cost_pipeline.workflows.doctor import probes
-from cost_pipeline.workflows.doctor.probes import Diagnosis, attempt, read_tables, signed_in
-from cost_pipeline.workflows.pull import connect_bigquery, open_history
+from cost_pipeline.store.sources import TABLES
 
 _SMALLEST_CAP = 10 * 2**20
 
 
-def diagnose_bigquery(
-    settings: Settings, section: BigQuerySettings, tables: tuple[str, ...]
-) -> Iterator[Diagnosis]:
+def diagnose(section: BigQuerySettings) -> Iterator[Diagnosis]:
+    history = BigQueryHistory(section)
+    tables = [TABLES[name] for name in pulled_tables(section)]
+
     def sign_in() -> str:
-        client = connect_bigquery(section)
+        client = history.client()
         try:
             [row] = client.rows(
                 "SELECT SESSION_USER() AS name",
@@ -33,7 +39,6 @@ def diagnose_bigquery(
     yield signed_in(login)
     if login.status == "failed" or not tables:
         return
-    history = open_history(settings, "bigquery")
     reads = list(read_tables(history, tables, login.message))
     yield from reads
     if not section.billing_export:

@@ -3,25 +3,30 @@
 import functools
 from collections.abc import Iterator
 
+from cost_pipeline.platforms import probes
 from cost_pipeline.platforms.databricks.build_schema import BuildSchema
-from cost_pipeline.platforms.databricks.history import DatabricksHistory, configured_tables
+from cost_pipeline.platforms.databricks.history import (
+    DatabricksHistory,
+    configured_tables,
+    connect_databricks,
+)
 from cost_pipeline.platforms.errors import WarehouseError
+from cost_pipeline.platforms.probes import Diagnosis, attempt, read_tables, signed_in
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.workflows.doctor import probes
-from cost_pipeline.workflows.doctor.probes import Diagnosis, attempt, read_tables, signed_in
-from cost_pipeline.workflows.pull import connect_databricks
+from cost_pipeline.store.sources import TABLES
 
 _REDACTED = """SELECT count(*) AS statements, count_if(statement_text = '<REDACTED>') AS redacted
 FROM system.query.history WHERE start_time >= DATE '{since}'"""
 
 
-def diagnose_databricks(section: DatabricksSettings) -> Iterator[Diagnosis]:
+def diagnose(section: DatabricksSettings) -> Iterator[Diagnosis]:
     connect = functools.cache(lambda: connect_databricks(section))
     login = attempt("Databricks", lambda: connect().rows("SELECT current_user() AS n")[0]["n"])
     yield signed_in(login)
     if login.status == "failed":
         return
-    yield from read_tables(DatabricksHistory(connect), configured_tables(section), login.message)
+    tables = [TABLES[name] for name in configured_tables(section)]
+    yield from read_tables(DatabricksHistory(connect), tables, login.message)
     if name := section.build_schema:
         schema = BuildSchema(connect(), name)
         yield attempt(name, lambda: f"holds {len(schema.check())} of our tables", login.message)

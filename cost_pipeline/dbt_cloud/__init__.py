@@ -1,1 +1,0 @@
-"""dbt Cloud, through its Admin API v2."""
