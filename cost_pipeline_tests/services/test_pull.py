@@ -185,8 +185,10 @@ def test_dagsters_resources_do_the_connecting(settings):
 
 
 def test_a_missing_extra_names_its_install_command_and_stops_no_other(settings, monkeypatch):
-    for module in ("defs.bigquery_resource", "warehouses.bigquery.client"):
-        monkeypatch.delitem(sys.modules, f"cost_pipeline.{module}", raising=False)
+    for module in ("dagster_resource", "client"):
+        monkeypatch.delitem(
+            sys.modules, f"cost_pipeline.platforms.bigquery.{module}", raising=False
+        )
     monkeypatch.setitem(sys.modules, "dagster_gcp", None)
     monkeypatch.setitem(sys.modules, "google.auth", None)
     resources = platform_resources(settings)
