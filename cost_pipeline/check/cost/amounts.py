@@ -67,7 +67,8 @@ NOTHING = Range.exactly(0)
 UNKNOWN = Range(ZERO, None, INFINITY)
 
 Parts = Mapping[Hashable, Range]
-"""The parts of a cost. Two sides share a key when one unknown decides that part on both."""
+"""The parts of a cost, such as the query and the MERGE. Both sides use the same key for a part
+whose size is uncertain in the same way on both."""
 
 
 def total(parts: Parts) -> Range:
@@ -75,7 +76,8 @@ def total(parts: Parts) -> Range:
 
 
 def difference(base: Parts, head: Parts) -> Range:
-    """Head less base. An uncertainty that both sides share cancels, and does not add up."""
+    """Head less base. For a shared key, low goes with low and high with high: 1 to 10 GB that
+    becomes 2 to 20 GB is a rise of 1 to 10 GB, not of -8 to 19."""
     result = NOTHING
     for key in {**base, **head}:
         before, after = base.get(key, NOTHING), head.get(key, NOTHING)

@@ -1,9 +1,8 @@
 """What the check asks of a warehouse that can price a query without running it."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, Protocol
-
-from msgspec import Struct
 
 Accuracy = Literal["precise", "upper_bound", "lower_bound", "unknown"]
 FailureReason = Literal[
@@ -11,7 +10,8 @@ FailureReason = Literal[
 ]
 
 
-class Field(Struct, frozen=True):
+@dataclass(frozen=True)
+class Field:
     """A column of a query's result."""
 
     name: str
@@ -20,7 +20,8 @@ class Field(Struct, frozen=True):
     fields: tuple["Field", ...] = ()
 
 
-class Scan(Struct, frozen=True):
+@dataclass(frozen=True)
+class Scan:
     """What a query would read. Row-level security hides the bytes."""
 
     bytes: int | None
@@ -29,13 +30,15 @@ class Scan(Struct, frozen=True):
     fields: tuple[Field, ...] = ()
 
 
-class ScanFailure(Struct, frozen=True):
+@dataclass(frozen=True)
+class ScanFailure:
     reason: FailureReason
     name: str | None = None
     """The table, dataset or column that the warehouse did not know. Never its raw message."""
 
 
-class Rate(Struct, frozen=True):
+@dataclass(frozen=True)
+class Rate:
     usd_per_tib: Decimal | None
     """None where queries run on reserved slots, so that bytes have no price."""
     source: str
@@ -43,6 +46,9 @@ class Rate(Struct, frozen=True):
 
 
 class Estimator(Protocol):
+    @property
+    def dialect(self) -> str: ...
+
     @property
     def rate(self) -> Rate: ...
 

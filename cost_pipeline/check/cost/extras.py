@@ -1,13 +1,13 @@
 """What a caller with git or dbt at hand can add to the two manifests."""
 
+from dataclasses import dataclass
 from pathlib import PurePosixPath
-
-from msgspec import Struct
 
 from cost_pipeline.manifest.project import Node, Project
 
 
-class SqlFile(Struct, frozen=True):
+@dataclass(frozen=True)
+class SqlFile:
     """A changed `.sql` file that is not part of the dbt project."""
 
     path: str
@@ -15,7 +15,8 @@ class SqlFile(Struct, frozen=True):
     head: str | None
 
 
-class CostExtras(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class CostExtras:
     sql_files: tuple[SqlFile, ...] = ()
     base_full_refresh: Project | None = None
     head_full_refresh: Project | None = None

@@ -1,4 +1,8 @@
-"""Hold priced rows against the policy's limits."""
+"""Hold priced rows against the policy's limits.
+
+A range that is wholly over a limit blocks, and one that spans it warns. A cost with no upper
+bound and no figure is `cost_unknown`, unless the change itself explains why it cannot be known.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,7 +10,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
-from cost_pipeline.check.cost.rows import Row
+from cost_pipeline.check.cost.quotes import Row
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.manifest.selectors import path_matches
 from cost_pipeline.money import format_money
@@ -55,7 +59,7 @@ class Limits:
                     yield self._unknown(row)
 
     def not_checked(self, rows: Sequence[Row]) -> Iterator[NotChecked]:
-        """A failed dry run is never a pass, nor under a limit is a cost that the change hides."""
+        """Rows whose dry run failed, and those excused from a limit: neither may pass as safe."""
         for row in rows:
             gap = row.quote.gap
             if gap is None:
@@ -84,6 +88,7 @@ class Limits:
         return any(map(_is_open, amounts))
 
     def _is_excused(self, row: Row) -> bool:
+        """It reads a table that this change has yet to build, and shows no costly pattern."""
         explained = row.quote.gap is not None and row.quote.gap.status == "not_costed"
         return explained and not self._patterned & {row.payer.uid, row.payer.cause}
 

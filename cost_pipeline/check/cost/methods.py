@@ -1,20 +1,18 @@
-"""Choose the best method that works for each payer."""
+"""Choose how to price each payer: by dry runs if they work, else by history, else not at all."""
 
 import dataclasses
 from collections.abc import Sequence
 from functools import partial
 
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
-from cost_pipeline.check.cost.dry_run.plain_files import quote_file
-from cost_pipeline.check.cost.dry_run.pricer import DryRunPricer
+from cost_pipeline.check.cost.dry_run.pricer import DryRunPricer, quote_file
 from cost_pipeline.check.cost.dry_run.runner import DryRuns
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
 from cost_pipeline.check.cost.history.pricer import HistoryPricer
 from cost_pipeline.check.cost.payers import has_new_hooks, runs_per_month
-from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
+from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Payer, Quote, Row
 from cost_pipeline.check.cost.report import PayerKind
-from cost_pipeline.check.cost.rows import Payer, Row
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import any_node, inputs, node_on, runs_sql
 from cost_pipeline.check.edits.statements import SIDES
@@ -52,7 +50,7 @@ class Pricer:
         payers.sort(key=lambda payer: place[payer.uid])
         jobs = [partial(self._node_row, payer, payer.uid in refreshed) for payer in payers]
         jobs += [partial(self._file_row, file) for file in files]
-        rows = self._dry_runs.drive(jobs) if self._dry_runs else [job() for job in jobs]
+        rows = self._dry_runs.run_all(jobs) if self._dry_runs else [job() for job in jobs]
         return [row for row in rows if not _is_untouched(row)]
 
     def _node_row(self, payer: Payer, needs_refresh: bool) -> Row:

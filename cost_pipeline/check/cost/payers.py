@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from decimal import Decimal
 from statistics import median_low
 
+from cost_pipeline.check.cost.quotes import Payer
 from cost_pipeline.check.cost.report import RunsSource
-from cost_pipeline.check.cost.rows import Payer
 from cost_pipeline.check.cost.table_changes import reads_as_before
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql

@@ -1,4 +1,8 @@
-"""Price a change: who pays, how much, and whether policy allows it."""
+"""Price a change: who pays, how much, and whether policy allows it.
+
+`payers` finds the nodes whose cost may move, `methods` quotes each, `limits` holds the quotes
+against the policy and `totals` makes the report. `patterns` needs no prices, so it always runs.
+"""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
@@ -8,9 +12,8 @@ from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.limits import Limits
 from cost_pipeline.check.cost.patterns import find_file_patterns, find_patterns
-from cost_pipeline.check.cost.quotes import Cost, Gap, Quote
+from cost_pipeline.check.cost.quotes import Cost, Gap, Payer, Quote, Row
 from cost_pipeline.check.cost.report import CostReport
-from cost_pipeline.check.cost.rows import Payer, Row
 from cost_pipeline.check.cost.totals import cost_report
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import any_node, is_virtual

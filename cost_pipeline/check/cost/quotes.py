@@ -1,10 +1,21 @@
-"""One way of pricing a node gives a quote; the report shows it rounded."""
+"""What pricing works with before it becomes the report.
+
+A `Cost` is one run of one side, a `Quote` is both sides of one node with their difference, and a
+`Row` is a quote with how often the node runs. The limits judge rows, and the report rounds them.
+"""
 
 from dataclasses import dataclass
 from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import NOTHING, UNKNOWN, Range
-from cost_pipeline.check.cost.report import Estimate, Method, Status
+from cost_pipeline.check.cost.report import (
+    Estimate,
+    Method,
+    NodeCost,
+    PayerKind,
+    RunsSource,
+    Status,
+)
 
 _MICRODOLLAR = Decimal("0.000001")
 
@@ -43,6 +54,9 @@ class Gap:
 
 @dataclass(frozen=True)
 class Quote:
+    """One run before and after. `delta` can be narrower than `head - base`, because what is
+    uncertain on both sides alike cancels."""
+
     base: Cost
     head: Cost
     delta: Range
@@ -58,3 +72,60 @@ def rounded(amount: Decimal | None) -> Decimal | None:
     if amount is None or not amount.is_finite():
         return None
     return amount.quantize(_MICRODOLLAR) + 0  # Adding zero drops the sign of -0.
+
+
+@dataclass(frozen=True)
+class Payer:
+    """A node or plain SQL file whose cost the change may move. `cause` is the edited node."""
+
+    uid: str
+    kind: PayerKind
+    cause: str
+
+
+@dataclass(frozen=True)
+class Row:
+    payer: Payer
+    name: str
+    paths: tuple[str, ...]
+    """Its file, from the dbt project and from the repository."""
+    tags: tuple[str, ...]
+    quote: Quote
+    runs: Decimal
+    runs_source: RunsSource
+    one_off: Cost | None = None
+
+    @property
+    def monthly(self) -> Range:
+        return self.quote.delta * self.runs
+
+    @property
+    def one_off_dollars(self) -> Range:
+        return self.one_off.dollars if self.one_off else NOTHING
+
+    def shown(self) -> NodeCost:
+        quote, monthly = self.quote, self.monthly
+        return NodeCost(
+            node=self.payer.uid,
+            name=self.name,
+            kind=self.payer.kind,
+            cause=self.payer.cause,
+            status=quote.gap.status if quote.gap and monthly.expected is None else "priced",
+            monthly_delta=rounded(monthly.expected),
+            low=rounded(monthly.low),
+            high=rounded(monthly.high),
+            method=quote.method,
+            runs_per_month=round(self.runs, 1),
+            runs_source=self.runs_source,
+            base=quote.base.shown(),
+            head=quote.head.shown(),
+            run_delta=Cost(quote.delta, quote.method).shown(),
+            base_full_refresh=_shown(quote.base_full_refresh),
+            head_full_refresh=_shown(quote.head_full_refresh),
+            prepaid=quote.prepaid,
+            note=quote.gap.message if quote.gap else "",
+        )
+
+
+def _shown(cost: Cost | None) -> Estimate | None:
+    return cost.shown() if cost else None

@@ -1,10 +1,13 @@
-"""Which stored tables a node's query reads, and which of their columns, seen through views."""
+"""Which stored tables and columns a node's query reads, and how wide those columns are.
+
+Views are seen through. If the view `v` is `select id, total from orders where day = current_date`,
+then `select id from v` reads `id` and `day` of `orders`, and only some of its days.
+"""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cost_pipeline.check.cost.walks import is_virtual, node_on, only_counts
-from cost_pipeline.check.cost.widths import width
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
@@ -14,11 +17,25 @@ EVERY_COLUMN = "*"
 _PSEUDO_COLUMNS = ("_partitiontime", "_partitiondate", "_table_suffix")
 _TIME_NAME = re.compile(r"(^|_)(date|day|dt|ts|time|timestamp|month)$|_(at|on)$|^date_")
 _COLUMNS_OF_AN_UNKNOWN_TABLE = 20
+# Bytes a value. These are BigQuery's logical sizes; elsewhere only their proportions matter.
+_TEXT = 24
+_NESTED = 64
+_BY_TYPE = (
+    (r"array|struct|record|map|json|variant|geography", _NESTED),
+    (r"bool", 1),
+    (r"bignumeric|bigdecimal", 32),
+    (r"numeric|decimal|interval", 16),
+    (r"int|float|double|real|date|time", 8),
+    (r"string|text|char|bytes|binary", _TEXT),
+)
+_UNTYPED = 12
 
 
-@dataclass
+@dataclass(frozen=True)
 class Read:
-    columns: set[str] = field(default_factory=set)
+    """What one query takes from one stored table."""
+
+    columns: frozenset[str] = frozenset()
     windowed: bool = False
     """A filter keeps it to some of the table's partitions or days."""
 
@@ -43,9 +60,8 @@ def stored_reads(comparison: Comparison, side: Side, uid: str) -> dict[str, Read
             columns = frozenset(column for source, column in needed if source == parent_id)
             narrowed = windowed or bool(time_filters(bound, parent))
             if not is_virtual(parent):
-                read = found.setdefault(parent_id, Read(windowed=True))
-                read.columns |= columns
-                read.windowed &= narrowed
+                earlier = found.get(parent_id, Read(windowed=True))
+                found[parent_id] = Read(earlier.columns | columns, earlier.windowed and narrowed)
             elif (step := (parent_id, columns, narrowed)) not in seen:
                 seen.add(step)
                 waiting.append(step)
@@ -72,7 +88,7 @@ def _partition_columns(node: Node) -> tuple[str, ...]:
     return node.config.partition_by or ((in_catalog,) if in_catalog else ())
 
 
-def row_width(comparison: Comparison, side: Side, uid: str, columns: set[str]) -> int:
+def row_width(comparison: Comparison, side: Side, uid: str, columns: frozenset[str]) -> int:
     """The bytes of one row of these columns of a table."""
     types = _column_types(comparison, side, uid)
     if EVERY_COLUMN in columns:
@@ -102,7 +118,8 @@ def _needed(bound: Bound, wanted: frozenset[str] | None) -> Origins:
 
 
 def _is_a_time(node: Node, column: str) -> bool:
-    """Only where the partition column is not known: a source's, or that of a table in a view."""
+    """A guess from type or name, where the partition column is not known: a manifest gives none
+    for a source, or for the table behind a view."""
     if _partition_columns(node) or not (node.resource_type == "source" or is_virtual(node)):
         return False
     known = node.catalog.columns if node.catalog else ()
@@ -110,3 +127,14 @@ def _is_a_time(node: Node, column: str) -> bool:
     if types:
         return types[0].startswith(("date", "timestamp"))
     return bool(_TIME_NAME.search(column.lower()))
+
+
+def is_fixed(size: int) -> bool:
+    """Whether a result of `width` is exact."""
+    return size not in (_TEXT, _NESTED, _UNTYPED)
+
+
+def width(data_type: str | None) -> int:
+    """Exact for numbers and times; typical for text and nested values."""
+    spelled = (data_type or "").lower()
+    return next((size for pattern, size in _BY_TYPE if re.search(pattern, spelled)), _UNTYPED)

@@ -1,8 +1,13 @@
-"""What about a stored table its readers pay for: its columns, layout, period and rows."""
+"""Whether an edit changes what a table's readers pay for: its columns, layout, days or rows.
 
-from cost_pipeline.check.cost.reads import time_filters
-from cost_pipeline.check.cost.walks import node_on
-from cost_pipeline.check.cost.widths import is_fixed, width
+A table that gains a column costs its `select *` readers more, though their SQL is untouched.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from cost_pipeline.check.cost.reads import is_fixed, time_filters, width
+from cost_pipeline.check.cost.walks import inputs, is_virtual, node_on
 from cost_pipeline.check.edits.statements import SIDES, Side
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.sql.types import is_known
@@ -94,3 +99,43 @@ def _is_rewritten_table(comparison: Comparison, uid: str) -> bool:
     nodes = (node_on(comparison, side, uid) for side in SIDES)
     is_rebuilt = all(node and node.config.materialized == "table" for node in nodes)
     return is_rebuilt and uid in comparison.edits and comparison.edits[uid].sql_changed
+
+
+@dataclass(frozen=True)
+class PeriodChange:
+    """How a change moves the time filters of a node's query, and of the views that it reads."""
+
+    ratio: Decimal | None = Decimal(1)
+    """How many times as many days the edited filters keep; None if that cannot be told."""
+    loses_a_filter: bool = False
+    gains_a_filter: bool = False
+
+
+def period_change(comparison: Comparison, uid: str) -> PeriodChange:
+    ratio, loses, gains = Decimal(1), False, False
+    for other in rewritten_inputs(comparison, uid):
+        old, new = (
+            windows(comparison.sql(side, other).incremental or "", comparison.dialect)
+            for side in SIDES
+        )
+        lost, won = old - new, new - old
+        if lost and won:
+            before, after = ([window.days for window in side] for side in (lost, won))
+            if len(before) != 1 or len(after) != 1 or not (before[0] and after[0]):
+                return PeriodChange(None)
+            ratio *= Decimal(str(after[0])) / Decimal(str(before[0]))
+        else:
+            loses, gains = loses or bool(lost), gains or bool(won)
+    return PeriodChange(ratio, loses, gains)
+
+
+def rewritten_inputs(comparison: Comparison, uid: str) -> list[str]:
+    """The node and the views that it reads, where their SQL is edited."""
+    return [
+        other
+        for other in sorted({uid} | inputs(comparison, "head", uid))
+        if other in comparison.edits
+        and comparison.edits[other].sql_changed
+        and (other == uid or is_virtual(comparison.head.nodes.get(other)))
+        and other in comparison.base.nodes
+    ]

@@ -5,9 +5,8 @@ from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO
 from cost_pipeline.check.cost.estimator import Estimator
-from cost_pipeline.check.cost.quotes import rounded
+from cost_pipeline.check.cost.quotes import Row, rounded
 from cost_pipeline.check.cost.report import CostReport, OneOff
-from cost_pipeline.check.cost.rows import Row
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.manifest.project import Node
 

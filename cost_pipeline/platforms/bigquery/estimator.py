@@ -45,6 +45,8 @@ _NAME = re.compile(
 class BigQueryEstimator:
     """Connects at the first dry run, so a change with nothing to price needs no credentials."""
 
+    dialect = "bigquery"
+
     def __init__(self, connect: Callable[[], "BigQuery"], rate: Rate) -> None:
         self.rate = rate
         self._connect = connect

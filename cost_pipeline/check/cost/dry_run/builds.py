@@ -1,4 +1,8 @@
-"""The bytes that BigQuery bills for one build: the query, and the statements dbt wraps it in."""
+"""The bytes billed for one build: the model's query, and the statements that dbt wraps it in.
+
+A dry run of the compiled SQL covers only the SELECT. An incremental model also pays for its MERGE,
+which reads the target and any temporary table, and those are measured by dry runs of their own.
+"""
 
 import re
 from collections.abc import Callable, Hashable
@@ -6,7 +10,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import Range
-from cost_pipeline.check.cost.dry_run.runner import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.runner import MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.dry_run.scans import Scanned, Scanner
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.quotes import Gap
@@ -34,6 +38,7 @@ class Builds:
     def __init__(self, comparison: Comparison, dry_runs: DryRuns) -> None:
         self._comparison = comparison
         self._dry_runs = dry_runs
+        self._dialect = dry_runs.dialect
         self.scanner = Scanner(comparison, dry_runs)
 
     def full_refresh(self, side: Side, node: Node, sql: str | None) -> Build:
@@ -62,7 +67,7 @@ class Builds:
             # BigQuery refreshes it when its tables change, and then reads only what it must.
             parts = {(QUERY,): Range(Decimal(0), scanned.bytes.expected, scanned.bytes.high)}
         if adds_to_a_table and target:
-            start = min((window.start for window in windows(sql, DIALECT)), default=None)
+            start = min((window.start for window in windows(sql, self._dialect)), default=None)
             parts |= self._writing(side, node, target, scanned, start)
         return Build(parts, scanned.inlined)
 
@@ -142,7 +147,7 @@ class Builds:
         written = Range.around(touched, MINIMUM_BYTES, whole) if partition else Range.exactly(whole)
         parts: dict[tuple[Hashable, ...], Range] = {}
         if overwrites and recent:
-            key_column = Range.exactly(size(quoted(partition[0], DIALECT), recent))
+            key_column = Range.exactly(size(quoted(partition[0], self._dialect), recent))
             parts["partitions",] = (
                 key_column if "copy_partitions" in config.other else key_column * 2
             )
@@ -176,13 +181,13 @@ class Builds:
         if not partition or not _type_of(partition[0], stored).startswith(("DATE", "TIME")):
             return None
         since = f"DATE({start})" if start else "DATE_SUB(CURRENT_DATE(), INTERVAL 1 DAY)"
-        return f"DATE({quoted(partition[0], DIALECT)}) >= {since}"
+        return f"DATE({quoted(partition[0], self._dialect)}) >= {since}"
 
     def _now_like(self, column: str, target: str) -> str:
         """`_dbt_max_partition` is a variable of dbt's script; in a daily table it is yesterday."""
         data_type = _type_of(column, self._dry_runs.whole(target).fields)
         if not data_type.startswith(("DATE", "TIME")):
-            return f"(SELECT MAX({quoted(column, DIALECT)}) FROM {target})"
+            return f"(SELECT MAX({quoted(column, self._dialect)}) FROM {target})"
         return f"{data_type}(DATE_SUB(CURRENT_DATE(), INTERVAL 1 DAY))"
 
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import ZERO, Range
-from cost_pipeline.check.cost.dry_run.runner import DIALECT, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.runner import DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
-from cost_pipeline.check.cost.widths import width
+from cost_pipeline.check.cost.reads import width
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import quoted
@@ -62,7 +62,7 @@ class ColumnSizes:
         return min(column.origins) if column and column.plain and column.origins else None
 
     def size(self, table: str, columns: Iterable[str]) -> Decimal:
-        names = ", ".join(quoted(name, DIALECT) for name in columns)
+        names = ", ".join(quoted(name, self._dry_runs.dialect) for name in columns)
         return Decimal(self._dry_runs.scan(f"SELECT {names} FROM {table}").bytes or 0)
 
 

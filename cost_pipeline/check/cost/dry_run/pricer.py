@@ -1,4 +1,9 @@
-"""Price a node from dry runs of both sides."""
+"""Turn the bytes of dry runs into dollars, for a node or a plain SQL file.
+
+Where bytes are what is billed, they are multiplied by the price. Where compute time is billed, or
+the dry run read a development target's small tables, only their ratio is used: a node that costs
+$3 a run and will scan twice as much is quoted at about $6.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -15,13 +20,15 @@ from cost_pipeline.check.cost.amounts import (
 )
 from cost_pipeline.check.cost.dry_run.builds import QUERY, Build, Builds
 from cost_pipeline.check.cost.dry_run.runner import TIB, DryRuns, NoScanError
-from cost_pipeline.check.cost.extras import CostExtras
+from cost_pipeline.check.cost.extras import CostExtras, SqlFile
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.usage import NodeUsage
 from cost_pipeline.check.cost.walks import node_on, runs_sql
 from cost_pipeline.check.edits.statements import SIDES, Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.sql.inlining import statement_count
+from cost_pipeline.sql.parse import SqlError
 
 # Slot time, or production's cost, follows the bytes of a dry run only loosely.
 _SCALING_SLACK = 2
@@ -128,12 +135,17 @@ def _cost(build: Build | None, per_byte: Decimal | None, method: Method) -> Cost
 
 
 def _share_per_byte(observed: NodeUsage | None, base: Build | None) -> Decimal | None:
+    """What production pays for a build, over the bytes of the base's dry run."""
     size = sum(part.expected or 0 for part in base.parts.values()) if base else 0
     return observed.cost / size if observed and observed.cost is not None and size else None
 
 
 def _calibrated(builds: dict[Side, Build], billed: int) -> dict[Side, Build]:
-    """Settle the parts that a dry run only bounds, so that the base comes to what was billed."""
+    """Scale the parts that a dry run only bounds, so that the base adds up to what was billed.
+
+    If the query is exactly 10 GB, the MERGE is guessed at 5 GB and production billed 12 GB, the
+    MERGE is taken as 2 GB, on both sides.
+    """
     base = builds["base"].parts
     loose = {key for key, part in base.items() if not part.is_exact}
     guessed = sum(base[key].expected or 0 for key in loose)
@@ -161,3 +173,33 @@ def _calibrated(builds: dict[Side, Build], billed: int) -> dict[Side, Build]:
         )
         for side, build in builds.items()
     }
+
+
+def quote_file(file: SqlFile, dry_runs: DryRuns | None) -> Quote:
+    """Price a changed `.sql` file that lies outside the dbt project."""
+    costs, gap = [], None
+    for sql in (file.base, file.head):
+        try:
+            costs.append(_file_cost(sql, dry_runs) if sql and sql.strip() else FREE)
+        except NoScanError as error:
+            costs.append(Cost())
+            gap = error.gap
+    base, head = costs
+    return Quote(base, head, head.dollars - base.dollars, None if gap else "dry_run", gap=gap)
+
+
+def _file_cost(sql: str, dry_runs: DryRuns | None) -> Cost:
+    if "{{" in sql or "{%" in sql:
+        message = "it is a template outside this dbt project"
+        raise NoScanError(Gap("not_analysed", message, "not_analysed"))
+    if dry_runs is None or dry_runs.rate.usd_per_tib is None:
+        message = "only an on-demand dry run can price SQL outside the dbt project"
+        raise NoScanError(Gap("not_analysed", message, "not_analysed"))
+    try:
+        is_script = statement_count(sql, dry_runs.dialect) > 1
+    except SqlError as error:
+        raise NoScanError(Gap("dry_run_invalid", f"its SQL is invalid: {error}")) from None
+    size = dry_runs.billed(sql)
+    if is_script:  # A dry run stops at a script's first DDL or loop.
+        size = Range(size.low, size.expected, INFINITY)
+    return Cost(size * (dry_runs.rate.usd_per_tib / TIB), "dry_run", int(size.expected or 0))

@@ -1,7 +1,8 @@
-"""Dry runs, each made once, and what BigQuery bills for them."""
+"""Make dry runs side by side, each statement once, and round their bytes as the bill does."""
 
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from cost_pipeline.check.cost.amounts import INFINITY, Range
@@ -10,7 +11,6 @@ from cost_pipeline.check.cost.quotes import Gap
 
 T = TypeVar("T")
 
-DIALECT = "bigquery"
 TIB = 2**40
 _MIB = 2**20
 MINIMUM_BYTES = 10 * _MIB
@@ -45,49 +45,31 @@ class NoScanError(Exception):
         self.name = name
 
 
-class _NotYetError(Exception):
-    def __init__(self, sql: str) -> None:
-        self.sql = sql
-
-
 class DryRuns:
     def __init__(self, estimator: Estimator) -> None:
         self.rate = estimator.rate
+        self.dialect = estimator.dialect
         self._estimator = estimator
         self._answers: dict[str, Scan | ScanFailure] = {}
+        self._asked: set[str] = set()
         self._outage: ScanFailure | None = None
+        # The jobs share caches that are not safe for threads. So one job computes at a time,
+        # and lets the others go on only while it waits for the warehouse.
+        self._turn = threading.Condition(threading.Lock())
 
-    def drive(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
-        """Run jobs that call `scan`, so that their dry runs overlap and they need no locks.
+    def run_all(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Run jobs that call `scan`, so that their dry runs overlap."""
 
-        A job stops at the first answer that it lacks, and runs again when that arrives.
-        """
-        results: dict[int, T] = {}
-        waiting: dict[str, list[int]] = {}
-        asked: dict[Future[Scan | ScanFailure], str] = {}
-        ready = list(range(len(jobs)))
-        pool = ThreadPoolExecutor(_CONCURRENT)
-        try:
-            while ready:
-                for number in sorted(ready):
-                    try:
-                        results[number] = jobs[number]()
-                    except _NotYetError as wanted:
-                        if wanted.sql not in waiting:
-                            asked[pool.submit(self._ask, wanted.sql)] = wanted.sql
-                        waiting.setdefault(wanted.sql, []).append(number)
-                ready = []
-                for answer in wait(asked, return_when=FIRST_COMPLETED).done:
-                    sql = asked.pop(answer)
-                    self._answers[sql] = answer.result()
-                    ready += waiting.pop(sql)
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return [results[number] for number in range(len(jobs))]
+        def in_turn(job: Callable[[], T]) -> T:
+            with self._turn:
+                return job()
+
+        with ThreadPoolExecutor(_CONCURRENT) as pool:
+            return list(pool.map(in_turn, jobs))
 
     def scan(self, sql: str) -> Scan:
-        if (result := self._answers.get(sql)) is None:
-            raise _NotYetError(sql)
+        """Only for a job of `run_all`."""
+        result = self._answer(sql)
         if isinstance(result, Scan):
             return result
         name = f"`{result.name}`" if result.name else ""
@@ -109,8 +91,19 @@ class DryRuns:
         high = INFINITY if scan.accuracy in ("lower_bound", "unknown") else billed
         return Range.around(billed, low, high)
 
-    def _ask(self, sql: str) -> Scan | ScanFailure:
-        answer = self._outage or self._estimator.dry_run(sql)
+    def _answer(self, sql: str) -> Scan | ScanFailure:
+        if sql in self._asked:
+            self._turn.wait_for(lambda: sql in self._answers)
+            return self._answers[sql]
+        self._asked.add(sql)
+        answer: Scan | ScanFailure = ScanFailure("unavailable")
+        self._turn.release()
+        try:
+            answer = self._outage or self._estimator.dry_run(sql)
+        finally:
+            self._turn.acquire()
+            self._answers[sql] = answer
+            self._turn.notify_all()
         if isinstance(answer, ScanFailure) and answer.reason in _OUTAGES:
             # The retries are spent. Hundreds more statements would each wait as long.
             self._outage = answer

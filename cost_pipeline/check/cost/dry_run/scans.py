@@ -11,7 +11,7 @@ from typing import Literal
 
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
 from cost_pipeline.check.cost.dry_run.column_sizes import ColumnSizes
-from cost_pipeline.check.cost.dry_run.runner import DIALECT, MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.runner import MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, stored_reads
@@ -45,7 +45,11 @@ class Scanned:
 
 @dataclass
 class _Substitutes:
-    """What stands in for one query's inputs."""
+    """The queries that replace one query's changed inputs.
+
+    There are three sets. A new table, say, is at least a stub that reads nothing (`low`), and at
+    most its whole SQL (`high`).
+    """
 
     stand_ins: dict[_Guess, list[StandIn]] = field(
         default_factory=lambda: {"low": [], "expected": [], "high": []}
@@ -65,6 +69,7 @@ class Scanner:
     def __init__(self, comparison: Comparison, dry_runs: DryRuns) -> None:
         self._comparison = comparison
         self._dry_runs = dry_runs
+        self._dialect = dry_runs.dialect
         self.sizes = ColumnSizes(comparison, dry_runs)
         self._touched = comparison.graph.descendants(comparison.edits) | set(comparison.edits)
         self._built: dict[str, tuple[Field, ...] | None] = {}
@@ -74,7 +79,7 @@ class Scanner:
         substitutes = self._substitutes(side, uid)
         try:
             statements = {
-                guess: inline(sql, [*stand_ins, *extra], DIALECT)
+                guess: inline(sql, [*stand_ins, *extra], self._dialect)
                 for guess, stand_ins in substitutes.stand_ins.items()
             }
             low, expected, high = map(self._dry_runs.billed, statements.values())
@@ -150,18 +155,20 @@ class Scanner:
         if stored:
             self._reshape(reader, table, stored, fields, found)
             return
-        stub = _stub(fields)
+        stub = _stub(fields, self._dialect)
         sql = self._comparison.sql("head", uid).full
         for guess, stand_ins in self._substitutes("head", uid).stand_ins.items():
             taken = {stand_in.relation_name for stand_in in found.stand_ins[guess]}
             found.stand_ins[guess] += [s for s in stand_ins if s.relation_name not in taken]
-        is_small = sql is None or summarises(sql, DIALECT)
+        is_small = sql is None or summarises(sql, self._dialect)
         found.add(name, sql or stub, low=stub, **({"expected": stub} if is_small else {}))
         found.unseen_bytes += Range.around(MINIMUM_BYTES * is_small, 0, MINIMUM_BYTES)
 
     def _reshape(
         self, reader: str, table: Node, stored: str, fields: tuple[Field, ...], found: _Substitutes
     ) -> None:
+        """Read today's table in place of the changed one, with NULL for each new column, and
+        estimate apart what those columns, and any new days or rows, will add."""
         old = {f.name.lower(): f for f in self._dry_runs.whole(stored).fields}
         new = {f.name.lower(): f for f in fields}
         mode = table.config.on_schema_change if table.is_incremental else "sync_all_columns"
@@ -170,17 +177,29 @@ class Scanner:
         elif mode != "sync_all_columns":
             new = old
         seed = table.resource_type == "seed"
-        kept = {key for key in new if key in old and (seed or _type(new[key]) == _type(old[key]))}
+        kept = {
+            key
+            for key in new
+            if key in old
+            and (seed or _type(new[key], self._dialect) == _type(old[key], self._dialect))
+        }
         if not table.is_incremental:
             kept -= refilled_columns(self._comparison, table.unique_id)
-        columns = (quoted(f.name, DIALECT) if k in kept else _null(f) for k, f in new.items())
+        columns = (
+            quoted(f.name, self._dialect) if k in kept else _null(f, self._dialect)
+            for k, f in new.items()
+        )
         query, uid = f"SELECT {', '.join(columns)} FROM {stored}", table.unique_id
         read = (stored_reads(self._comparison, "head", reader) or {}).get(uid)
         if not keeps_its_layout(self._comparison, uid):
             before = (stored_reads(self._comparison, "base", reader) or {}).get(uid)
             query += _NO_PRUNING * bool(before and before.windowed and not (read and read.windowed))
             may_prune = table.config.cluster_by or read is None or read.windowed
-            found.add(self._head_name(uid), query, low=_stub(new.values()) if may_prune else query)
+            found.add(
+                self._head_name(uid),
+                query,
+                low=_stub(new.values(), self._dialect) if may_prune else query,
+            )
         elif new != old or kept != new.keys():
             found.add(self._head_name(uid), query)
         used = new.keys() if read is None or EVERY_COLUMN in read.columns else read.columns
@@ -208,7 +227,7 @@ class Scanner:
         before, after = (self.scan(side, uid, sql).bytes.expected for side, sql in sqls.items())
         growth = (after or 0) / before - 1 if before else ZERO
         extra = self.sizes.size(stored, columns) * growth
-        is_unlikely = windowed or summarises(sqls["head"], DIALECT)
+        is_unlikely = windowed or summarises(sqls["head"], self._dialect)
         return Range.around(ZERO if is_unlikely else extra, ZERO, extra)
 
     def _head_name(self, uid: str) -> str:
@@ -228,16 +247,17 @@ def _explained(error: NoScanError, doubtful: list[Node]) -> NoScanError:
     return NoScanError(Gap("depends_on_change", message, "not_costed"))
 
 
-def _stub(fields: Iterable[Field]) -> str:
-    return f"SELECT {', '.join(map(_null, fields))}"
+def _stub(fields: Iterable[Field], dialect: str) -> str:
+    """A query with these columns that reads nothing."""
+    return f"SELECT {', '.join(_null(each, dialect) for each in fields)}"
 
 
-def _null(column: Field) -> str:
-    return f"CAST(NULL AS {_type(column)}) AS {quoted(column.name, DIALECT)}"
+def _null(column: Field, dialect: str) -> str:
+    return f"CAST(NULL AS {_type(column, dialect)}) AS {quoted(column.name, dialect)}"
 
 
-def _type(column: Field) -> str:
-    inner = ", ".join(f"{quoted(f.name, DIALECT)} {_type(f)}" for f in column.fields)
+def _type(column: Field, dialect: str) -> str:
+    inner = ", ".join(f"{quoted(f.name, dialect)} {_type(f, dialect)}" for f in column.fields)
     single = (
         f"STRUCT<{inner}>" if inner else _STANDARD_TYPES.get(column.data_type, column.data_type)
     )

@@ -1,4 +1,8 @@
-"""What production's builds show of the cost of reading each table."""
+"""What it costs to read a table, worked out from the nodes that production saw read it.
+
+Those nodes are the table's peers. If one pays $2 to read 100 bytes of each row, a new model that
+reads 50 bytes of each row is put at $1, within a factor of `SLACK`.
+"""
 
 import functools
 import statistics
@@ -35,6 +39,7 @@ class Observations:
 
     @functools.cached_property
     def any_build(self) -> Range:
+        """What a small build of this project costs, for a node that reads no table."""
         nodes = self._usage.projects.get(self._comparison.head.name, {}).values()
         costs = [node.cost for node in nodes if node.cost]
         return (
@@ -46,10 +51,12 @@ class Observations:
         return seen.cost if seen else None
 
     def part(self, table: str, read: Read, side: Side = "head") -> Decimal:
-        whole = self.width(side, table, Read({EVERY_COLUMN}))
+        """The share of a row's width that the read takes."""
+        whole = self.width(side, table, Read(frozenset({EVERY_COLUMN})))
         return min(self.width(side, table, read) / whole, Decimal(1))
 
     def from_peers(self, side: Side, uid: str) -> Range:
+        """One run of a node that has no history of its own."""
         reads = self.reads(side, uid)
         if reads is None:
             return UNKNOWN
@@ -57,6 +64,7 @@ class Observations:
         return sum(each, NOTHING)
 
     def new_read(self, side: Side, table: str, read: Read) -> Range:
+        """By the table's other readers, else its size in the catalog, else its own build."""
         node, size = node_on(self._comparison, side, table), self.width(side, table, read)
         if node is None or node.resource_type == "seed":
             return NOTHING

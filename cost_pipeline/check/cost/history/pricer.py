@@ -8,18 +8,18 @@ from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
 from cost_pipeline.check.cost.history.observations import SLACK, Observations
-from cost_pipeline.check.cost.history.time_filters import (
+from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
+from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, is_fixed
+from cost_pipeline.check.cost.report import Method
+from cost_pipeline.check.cost.table_changes import (
     PeriodChange,
+    keeps_its_period,
     period_change,
     rewritten_inputs,
+    row_changes,
 )
-from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
-from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read
-from cost_pipeline.check.cost.report import Method
-from cost_pipeline.check.cost.table_changes import keeps_its_period, row_changes
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import node_on, runs_sql
-from cost_pipeline.check.cost.widths import is_fixed
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
@@ -93,6 +93,7 @@ class HistoryPricer:
         )
 
     def _change(self, base: Node, head: Node, seen: Decimal, prepaid: bool) -> Range:
+        """How far a run that costs `seen` today will move, added up table by table."""
         uid = head.unique_id
         before, after = self._seen.reads("base", uid), self._seen.reads("head", uid)
         period = period_change(self._comparison, uid)
@@ -133,7 +134,9 @@ class HistoryPricer:
         change = Range.exactly(self._seen.width("head", table, new) / was - 1).widened(SLACK)
         if EVERY_COLUMN not in old.columns | new.columns:
             won, lost = new.columns - old.columns, old.columns - new.columns
-            widths = (int(self._seen.width("head", table, Read({column}))) for column in won)
+            widths = (
+                int(self._seen.width("head", table, Read(frozenset({column})))) for column in won
+            )
             gains = (
                 Range.exactly(size / was).widened(SLACK if is_fixed(size) else _TEXT_SLACK)
                 for size in widths
@@ -161,7 +164,8 @@ class HistoryPricer:
 def _other_filters(
     period: PeriodChange, before: dict[str, Read], after: dict[str, Read], seen: Decimal
 ) -> Range:
-    """A time filter comes or goes, yet the same tables are pruned. Nothing tells by how much."""
+    """One of several time filters on a table is added or removed. History cannot tell how many
+    days that wins or loses, only in which direction the cost moves."""
     old, new = ({t for t, read in reads.items() if read.windowed} for reads in (before, after))
     loosened = bool(old & new) and period.loses_a_filter and old <= new
     tightened = bool(old & new) and period.gains_a_filter and new <= old
