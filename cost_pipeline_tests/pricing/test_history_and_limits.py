@@ -165,6 +165,25 @@ def test_limits(policy, verdict):
     assert judged(LONGER, **policy).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("rule", "over", "within"),
+    [
+        ("max_monthly_increase", 19, 10**6),
+        ("max_run_increase", 0, 10**6),
+        ("max_percent_increase", 10, 10**6),
+        ("max_one_off", 0, 10**6),
+    ],
+)
+def test_each_limit_has_a_rule_of_its_name(rule, over, within):
+    first_build = {"copy": Model("select * from {{ ref('orders_wide') }}", "incremental")}
+
+    def broken(limit):
+        findings = judged(LONGER | first_build, **{rule: limit}).findings
+        return {finding.rule for finding in findings if finding.remedy == "reduce_cost"}
+
+    assert (broken(over), broken(within)) == ({rule}, set())
+
+
 def test_acknowledging_one_cause_does_not_excuse_another():
     both = LONGER | {"copy": Model("select * from {{ ref('orders_wide') }}")}
     assert judged(both, max_monthly_increase=5, acknowledge=("copy",)).verdict == "blocked"

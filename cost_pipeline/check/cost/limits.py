@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from cost_pipeline.check.cost import rules
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
 from cost_pipeline.check.cost.quotes import Row
 from cost_pipeline.check.report import Finding, NotChecked
+from cost_pipeline.check.rules.rule import Rule
 from cost_pipeline.manifest.selectors import path_matches
 from cost_pipeline.money import format_money
 from cost_pipeline.settings.cost_policy import CostLimits, CostPolicy, ScopedLimits
@@ -27,15 +29,16 @@ _FIRST_STEPS = {
 
 @dataclass(frozen=True)
 class _Measure:
-    setting: str
+    rule: Rule
+    """Its code is also the name of the setting that holds the limit."""
     unit: str
     of: Callable[[Row], Range]
 
 
 _MEASURES = (
-    _Measure("max_monthly_increase", "a month", lambda row: row.monthly),
-    _Measure("max_run_increase", "a run", lambda row: row.quote.delta),
-    _Measure("max_one_off", "once", lambda row: row.one_off_dollars),
+    _Measure(rules.MAX_MONTHLY_INCREASE, "a month", lambda row: row.monthly),
+    _Measure(rules.MAX_RUN_INCREASE, "a run", lambda row: row.quote.delta),
+    _Measure(rules.MAX_ONE_OFF, "once", lambda row: row.one_off_dollars),
 )
 
 
@@ -51,7 +54,7 @@ class Limits:
             scopes[self._limits_of(row)].append(row)
         for limits, scoped in scopes.items():
             for measure in _MEASURES:
-                if (most := getattr(limits, measure.setting)) is not None:
+                if (most := getattr(limits, measure.rule.code)) is not None:
                     yield from self._over_total(scoped, measure, most, _scope(limits))
             for row in scoped:
                 yield from self._over_percent(row, limits)
@@ -65,7 +68,7 @@ class Limits:
             if gap is None:
                 continue
             unknown = self._is_unknown(row)
-            if self._is_excused(row) if unknown else gap.reason.startswith("dry_run_"):
+            if self._is_excused(row) if unknown else gap.is_failure:
                 yield NotChecked(
                     node=row.payer.uid,
                     reason=gap.reason,
@@ -83,7 +86,7 @@ class Limits:
     def _is_unknown(self, row: Row) -> bool:
         """A limit applies, and nothing bounds what it measures."""
         limits = self._limits_of(row)
-        amounts = [m.of(row) for m in _MEASURES if getattr(limits, m.setting) is not None]
+        amounts = [m.of(row) for m in _MEASURES if getattr(limits, m.rule.code) is not None]
         amounts += [row.monthly] * (limits.max_percent_increase is not None)
         return any(map(_is_open, amounts))
 
@@ -100,7 +103,7 @@ class Limits:
         if row.payer.uid in row.paths:
             fix = "Add its path to `check.cost.ignore_paths` if it does not run in the warehouse."
         message = f"The cost of `{row.name}` is unknown while a limit applies: {why}."
-        return _finding("cost_unknown", self._policy.unknown, row, message, fix)
+        return _finding(rules.COST_UNKNOWN, self._policy.unknown, row, message, fix)
 
     def _over_total(
         self, rows: Sequence[Row], measure: _Measure, most: Decimal, scope: str
@@ -129,7 +132,7 @@ class Limits:
             message = f"{own}, which {verb} the limit of {format_money(most)}{scope}."
             dearest = max(by_cause[cause], key=lambda row: measure.of(row).high)
             fix = _MAKE_IT_CHEAPER.format(name=name)
-            yield _finding(measure.setting, severity, dearest, message, fix)
+            yield _finding(measure.rule, severity, dearest, message, fix)
 
     def _over_percent(self, row: Row, limits: CostLimits) -> Iterator[Finding]:
         before = (row.quote.base.dollars * row.runs).expected
@@ -145,7 +148,7 @@ class Limits:
             )
             fix = _MAKE_IT_CHEAPER.format(name=self._names[row.payer.cause])
             severity: Severity = "blocking" if is_sure else "warning"
-            yield _finding("max_percent_increase", severity, row, message, fix)
+            yield _finding(rules.MAX_PERCENT_INCREASE, severity, row, message, fix)
 
 
 def _is_open(amount: Range) -> bool:
@@ -168,14 +171,6 @@ def _spoken(amount: Range) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _finding(rule: str, severity: Severity, row: Row, message: str, fix: str) -> Finding:
-    return Finding(
-        rule=rule,
-        effect="costs",
-        severity=severity,
-        node=row.payer.uid,
-        cause=row.payer.cause,
-        message=message,
-        fix=fix,
-        file=row.paths[0],
-    )
+def _finding(rule: Rule, severity: Severity, row: Row, message: str, fix: str) -> Finding:
+    uid, cause = row.payer.uid, row.payer.cause
+    return rule.finding(uid, cause, message, fix, file=row.paths[0], severity=severity)

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from cost_pipeline.check.cost import rules
 from cost_pipeline.check.cost.extras import SqlFile
 from cost_pipeline.check.cost.reads import is_partition, time_filters
 from cost_pipeline.check.cost.walks import inputs, is_virtual
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.report import Finding
+from cost_pipeline.check.rules.rule import Rule
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.shapes import Bound, Shape, unknown_shape
@@ -59,8 +61,8 @@ def find_file_patterns(comparison: Comparison, file: SqlFile) -> Iterator[Findin
 
 
 def _in_sql(rewrite: _Rewrite) -> Iterator[Finding]:
-    for rule in (_lost_filters, _new_stars, _new_joins):
-        yield from rule(rewrite)
+    for find in (_lost_filters, _new_stars, _new_joins):
+        yield from find(rewrite)
 
 
 def _rewrite(comparison: Comparison, node: Node) -> _Rewrite | None:
@@ -83,12 +85,12 @@ def _lost_increments(comparison: Comparison, base: Node, head: Node) -> Finding 
         return None
     if head.config.materialized == "table" or head.config.full_refresh is True:
         message = "is no longer incremental, so every run rebuilds all of it."
-        return _finding("incremental_to_table", head, message, "Keep it incremental.")
+        return _finding(rules.INCREMENTAL_TO_TABLE, head, message, "Keep it incremental.")
     is_filtered = comparison.statements.is_filtered
     if is_filtered("base", base.unique_id) and not is_filtered("head", head.unique_id):
         message = "loses its incremental filter, so every run reads as much as a full refresh."
         fix = "Restore the `is_incremental()` block."
-        return _finding("lost_incremental_filter", head, message, fix)
+        return _finding(rules.LOST_INCREMENTAL_FILTER, head, message, fix)
     return None
 
 
@@ -107,11 +109,11 @@ def _lost_filters(rewrite: _Rewrite) -> Iterator[Finding]:
         if column in time_filters(rewrite.after, parent, pruning=False):
             message = f"filters `{parent.label}` on {named} in a way that cannot prune, {outcome}"
             fix = f"Compare the bare `{column}` with a constant, outside any OR."
-            yield _finding("defeated_partition_filter", rewrite.node, message, fix, column)
+            yield _finding(rules.DEFEATED_PARTITION_FILTER, rewrite.node, message, fix, column)
         else:
             message = f"no longer filters `{parent.label}` on {named}, {outcome}"
             fix = f"Restore the filter on `{column}`."
-            yield _finding("lost_partition_filter", rewrite.node, message, fix, column)
+            yield _finding(rules.LOST_PARTITION_FILTER, rewrite.node, message, fix, column)
 
 
 def _new_stars(rewrite: _Rewrite) -> Iterator[Finding]:
@@ -119,7 +121,9 @@ def _new_stars(rewrite: _Rewrite) -> Iterator[Finding]:
         reads_more = any(node == uid for node, _ in rewrite.after.reads - rewrite.before.reads)
         if reads_more or rewrite.after.shape.is_open:
             message = f"now selects every column of `{rewrite.parents[uid].label}`."
-            yield _finding("select_star", rewrite.node, message, "Name the columns that it needs.")
+            yield _finding(
+                rules.SELECT_STAR, rewrite.node, message, "Name the columns that it needs."
+            )
 
 
 def _new_joins(rewrite: _Rewrite) -> Iterator[Finding]:
@@ -128,13 +132,13 @@ def _new_joins(rewrite: _Rewrite) -> Iterator[Finding]:
     if sum(not j.conditional for j in after) > sum(not j.conditional for j in before):
         message = "has a new join with no condition, which pairs every row with every row."
         fix = "Give the join a condition, unless one side is a single row."
-        yield _finding("cross_join", rewrite.node, message, fix)
+        yield _finding(rules.CROSS_JOIN, rewrite.node, message, fix)
     elif len(after) > len(before):
         joined = {node for j in after for node in j.nodes} - {n for j in before for n in j.nodes}
         names = ", ".join(f"`{uid.rpartition('.')[2]}`" for uid in sorted(joined))
         message = f"has a new join{names and f' to {names}'}, which each run pays for."
         fix = "Join only the columns and days that it needs."
-        yield _finding("new_join", rewrite.node, message, fix)
+        yield _finding(rules.NEW_JOIN, rewrite.node, message, fix)
 
 
 def _test_on_view(comparison: Comparison, test: Node) -> Iterator[Finding]:
@@ -149,17 +153,9 @@ def _test_on_view(comparison: Comparison, test: Node) -> Iterator[Finding]:
     if tested and any(join.nodes for bound in bounds if bound for join in bound.joins):
         message = f"is a new test of the view `{tested.label}`, so each run repeats its joins."
         fix = f"Test a table downstream, or make `{tested.label}` a table."
-        yield _finding("test_on_view", test, message, fix)
+        yield _finding(rules.TEST_ON_VIEW, test, message, fix)
 
 
-def _finding(rule: str, node: Node, message: str, fix: str, *columns: str) -> Finding:
-    return Finding(
-        rule=rule,
-        effect="costs",
-        node=node.unique_id,
-        cause=node.unique_id,
-        columns=columns,
-        message=f"`{node.label}` {message}",
-        fix=fix,
-        file=node.path,
-    )
+def _finding(rule: Rule, node: Node, message: str, fix: str, *columns: str) -> Finding:
+    uid = node.unique_id
+    return rule.finding(uid, uid, f"`{node.label}` {message}", fix, columns, file=node.path)

@@ -14,6 +14,7 @@ from cost_pipeline.check.cost.limits import Limits
 from cost_pipeline.check.cost.patterns import find_file_patterns, find_patterns
 from cost_pipeline.check.cost.quotes import Cost, Gap, Payer, Quote, Row
 from cost_pipeline.check.cost.report import CostReport
+from cost_pipeline.check.cost.rules import CROSS_JOIN
 from cost_pipeline.check.cost.totals import cost_report
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import any_node, is_virtual
@@ -65,7 +66,7 @@ def price_change(
         return Pricing(CostReport(nodes=listed), patterns)
     payers = [p for p in find_payers(comparison, edited) if in_scope(p.uid, p.cause)]
     rows = pricer.rows(payers, set(full_refresh_nodes), files)
-    crossed = {finding.node for finding in patterns if finding.rule == "cross_join"}
+    crossed = {finding.node for finding in patterns if finding.rule == CROSS_JOIN.code}
     rows = [
         _unbounded(row) if row.quote.prepaid and row.payer.cause in crossed else row for row in rows
     ]

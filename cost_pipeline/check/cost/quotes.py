@@ -50,6 +50,8 @@ class Gap:
     reason: str
     message: str
     status: Status = "unavailable"
+    is_failure: bool = False
+    """A dry run was tried, and failed."""
 
 
 @dataclass(frozen=True)

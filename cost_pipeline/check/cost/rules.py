@@ -1,6 +1,6 @@
-"""The rules about cost."""
+"""The rules about cost, and the reasons why a cost could not be checked."""
 
-from cost_pipeline.check.rules.rule import Rule
+from cost_pipeline.check.rules.rule import Rule, Unchecked
 
 COST_UNKNOWN = Rule(
     "cost_unknown",
@@ -51,3 +51,15 @@ INCREMENTAL_TO_TABLE = Rule(
 TEST_ON_VIEW = Rule(
     "test_on_view", "costs", "edit_test", "A new test repeats the joins of a view on each run."
 )
+
+DEPENDS_ON_CHANGE = Unchecked(
+    "depends_on_change", "Its dry run needs a table that this change has yet to build."
+)
+DRY_RUN_NOT_FOUND = Unchecked("dry_run_not_found", "The dry run did not find a table or dataset.")
+DRY_RUN_INVALID = Unchecked("dry_run_invalid", "The warehouse rejected the SQL of a dry run.")
+DRY_RUN_DENIED = Unchecked("dry_run_denied", "The dry run lacks a grant.")
+DRY_RUN_UNAUTHENTICATED = Unchecked(
+    "dry_run_unauthenticated", "The warehouse's credentials are missing, wrong or expired."
+)
+DRY_RUN_RATE_LIMITED = Unchecked("dry_run_rate_limited", "A rate limit outlasted the retries.")
+DRY_RUN_UNAVAILABLE = Unchecked("dry_run_unavailable", "The warehouse could not be reached.")

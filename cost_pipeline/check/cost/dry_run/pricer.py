@@ -19,7 +19,7 @@ from cost_pipeline.check.cost.amounts import (
     total,
 )
 from cost_pipeline.check.cost.dry_run.builds import QUERY, Build, Builds
-from cost_pipeline.check.cost.dry_run.runner import TIB, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.runner import TIB, DryRuns, NoScanError, invalid_sql
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
 from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method
@@ -198,7 +198,7 @@ def _file_cost(sql: str, dry_runs: DryRuns | None) -> Cost:
     try:
         is_script = statement_count(sql, dry_runs.dialect) > 1
     except SqlError as error:
-        raise NoScanError(Gap("dry_run_invalid", f"its SQL is invalid: {error}")) from None
+        raise NoScanError(invalid_sql(error)) from None
     size = dry_runs.billed(sql)
     if is_script:  # A dry run stops at a script's first DDL or loop.
         size = Range(size.low, size.expected, INFINITY)

@@ -8,6 +8,7 @@ from typing import TypeVar
 from cost_pipeline.check.cost.amounts import INFINITY, Range
 from cost_pipeline.check.cost.estimator import Estimator, FailureReason, Scan, ScanFailure
 from cost_pipeline.check.cost.quotes import Gap
+from cost_pipeline.check.cost.rules import DRY_RUN_INVALID
 
 T = TypeVar("T")
 
@@ -35,6 +36,10 @@ def billed_bytes(scan: Scan) -> int:
 
 def _minimum(scan: Scan) -> int:
     return MINIMUM_BYTES * max(scan.tables, bool(scan.bytes))
+
+
+def invalid_sql(error: Exception) -> Gap:
+    return Gap(DRY_RUN_INVALID.code, f"its SQL is invalid: {error}", is_failure=True)
 
 
 class NoScanError(Exception):
@@ -76,7 +81,7 @@ class DryRuns:
         message = _COMPLAINTS[result.reason].format(
             name=name or "a table", at=name and f" at {name}"
         )
-        raise NoScanError(Gap(f"dry_run_{result.reason}", message), result.name)
+        raise NoScanError(Gap(f"dry_run_{result.reason}", message, is_failure=True), result.name)
 
     def whole(self, table: str) -> Scan:
         return self.scan(f"SELECT * FROM {table}")

@@ -11,7 +11,7 @@ from typing import Literal
 
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
 from cost_pipeline.check.cost.dry_run.column_sizes import ColumnSizes
-from cost_pipeline.check.cost.dry_run.runner import MINIMUM_BYTES, DryRuns, NoScanError
+from cost_pipeline.check.cost.dry_run.runner import MINIMUM_BYTES, DryRuns, NoScanError, invalid_sql
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, stored_reads
@@ -84,7 +84,7 @@ class Scanner:
             }
             low, expected, high = map(self._dry_runs.billed, statements.values())
         except SqlError as error:
-            raise NoScanError(Gap("dry_run_invalid", f"its SQL is invalid: {error}")) from None
+            raise NoScanError(invalid_sql(error)) from None
         except NoScanError as error:
             raise _explained(error, substitutes.doubtful) from None
         scanned = Range(min(low.low, high.low), expected.expected, max(low.high, high.high))
