@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from cost_pipeline.defs.instance import open_instance
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.pull_requests.conftest import STAND_INS, repository_on
 from cost_pipeline_tests.pull_requests.shop import NO_COUPON, Team
 from cost_pipeline_tests.pull_requests.test_sensors import Graph
@@ -30,7 +31,7 @@ def measure(stand_in, folder, pulls):
         graph.drain(graph.merges)
 
         pull = team.open("feature", NO_COUPON)
-        with Ledger(settings.home).connect():
+        with Ledger(settings.home, TABLES).connect():
             started = time.perf_counter()
             graph.drain(graph.pulls)
             to_comment = time.perf_counter() - started

@@ -51,7 +51,7 @@ def ledger_asset(settings: Settings) -> dg.AssetsDefinition:
         try:
             with (
                 at_work(settings.home, context.run.run_id),
-                building(settings.home, settings.ledger) as dbt,
+                building(settings.home, settings.ledger, TABLES) as dbt,
             ):
                 cli = _OfflineDbt(
                     project_dir=str(dbt.project_dir),

@@ -2,10 +2,14 @@
 
 import functools
 import glob
+import os
+import shutil
+import tempfile
+import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -20,17 +24,23 @@ Connection = duckdb.DuckDBPyConnection
 LOCK_TIMEOUT_SECONDS = 3600
 OFFLINE = {"autoinstall_known_extensions": False}
 _SESSION = "set TimeZone = 'UTC'; set enable_progress_bar = false"
+_THREAD_LOCKS: dict[Path, threading.RLock] = {}
+
+Migration = str | Callable[[Connection], None]
+"""An SQL script, or a function where SQL is not enough."""
+
+_DAMAGE = (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalException)
 
 
 @dataclass(frozen=True)
 class Database:
     path: Path
-    migrations: Sequence[str]
-    """SQL scripts, oldest first. The format version is how many of them a file has had."""
+    migrations: Sequence[Migration]
+    """Oldest first. A file's format version is how many of them it has had."""
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Keep other processes and threads out. DuckDB itself would fail instead of waiting."""
+        """Keep other writers out. DuckDB itself would fail instead of waiting."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path.resolve().with_suffix(".lock"), is_singleton=True)
         try:
@@ -46,7 +56,7 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """Open the file for writing, at the current format."""
-        with self.lock(), self._explained():
+        with self.lock(), self._in_use():
             if not self.path.exists():
                 self._create()
             version = self.version()
@@ -56,18 +66,27 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """Open an existing file for reading, at the current format."""
-        with self.lock(), self._explained():
-            with _attached(self.path) as connection:
-                if self._version(connection) == len(self.migrations):
-                    yield connection
-                    return
-            with self.connect() as connection:
+        """Open an existing file for reading, at the current format.
+
+        This writes nothing, not even a lock file, unless the file has an older format. Then it is
+        migrated: in place, or as a temporary copy where the home is read-only.
+        """
+        with self._in_use(), _attached(self.path) as connection:
+            if self._version(connection) == len(self.migrations):
+                yield connection
+                return
+        with tempfile.TemporaryDirectory() as scratch:
+            database = self
+            if not (os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)):
+                for file in self.path.parent.glob(f"{glob.escape(self.path.name)}*"):
+                    shutil.copyfile(file, Path(scratch, file.name))  # with its write-ahead log
+                database = replace(self, path=Path(scratch, self.path.name))
+            with database.connect() as connection:
                 yield connection
 
     def version(self) -> int:
         """Read the format version, without a write that a newer format might not survive."""
-        with _attached(self.path) as connection:
+        with self._in_use(), _attached(self.path) as connection:
             return self._version(connection)
 
     def _version(self, connection: Connection) -> int:
@@ -82,10 +101,18 @@ class Database:
         return int(version)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _in_use(self) -> Iterator[None]:
+        """Keep this process's other threads off the file, and explain a failure to use it.
+
+        DuckDB's own lock on the file only holds off other processes.
+        """
         try:
-            yield
-        except (duckdb.OperationalError, duckdb.FatalException) as error:
+            with _THREAD_LOCKS.setdefault(self.path.resolve(), threading.RLock()):
+                yield
+        except duckdb.Error as error:
+            # A wrong checksum has no class of its own.
+            if not isinstance(error, _DAMAGE) and type(error) is not duckdb.Error:
+                raise
             raise StoreError(
                 f"Cannot use {self.path}: {str(error).splitlines()[0]}",
                 "Check the free disk space, and that no other program has the file open. "
@@ -97,9 +124,12 @@ class Database:
             connection.execute("create table store_format as select 0 as version; checkpoint")
 
     def _migrate(self, connection: Connection, version: int) -> None:
-        for reached, script in enumerate(self.migrations[version:], start=version + 1):
+        for reached, migration in enumerate(self.migrations[version:], start=version + 1):
             with transaction(connection):
-                connection.execute(script)
+                if isinstance(migration, str):
+                    connection.execute(migration)
+                else:
+                    migration(connection)
                 connection.execute(f"update store_format set version = {reached}")
 
 
@@ -144,7 +174,7 @@ def _is_held_elsewhere(error: BaseException) -> bool:
     return isinstance(error, duckdb.IOException) and "Could not set lock" in str(error)
 
 
-# A dbt process can outlive the killed process that held our lock for it.
+# Readers take no lock of ours, and a dbt process can outlive the killed one that held it.
 _patiently = tenacity.retry(
     retry=tenacity.retry_if_exception(_is_held_elsewhere),
     wait=tenacity.wait_fixed(0.25),

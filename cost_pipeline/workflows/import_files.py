@@ -12,6 +12,7 @@ from cost_pipeline.store.ingest.loading import LoadResult
 from cost_pipeline.store.ingest.synthetic import refuse_synthetic
 from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.words import count
 
 
@@ -21,6 +22,8 @@ class ImportResult:
     projects: dict[str, int]
     """The nodes of each dbt project whose manifest was read."""
     rebuilt: bool
+    passed_over: tuple[str, ...]
+    """Files of tables that the ledger does not read."""
 
 
 def import_files(
@@ -31,7 +34,7 @@ def import_files(
     replace_bill: bool = False,
 ) -> ImportResult:
     """Every file is read before anything is kept, so a bad one leaves the store as it was."""
-    files = find_exports(paths, ignore=settings.home)
+    files = find_exports(paths, TABLES, ignore=settings.home)
     if not files:
         raise InputError(
             f"There are no exported tables in {', '.join(map(str, paths))}.",
@@ -43,9 +46,13 @@ def import_files(
     projects = [load_project(file) for file in manifests]
 
     progress(f"Loading {count(len(files), 'file')}")
-    ledger = Ledger(settings.home)
+    ledger = Ledger(settings.home, TABLES)
     exports = [file for file in files if file not in manifests]
-    tables = ledger.load_files(exports, projects, replace_bill=replace_bill)
+    unknown: list[Path] = []
+    tables = ledger.load_files(
+        exports, projects, replace_bill=replace_bill, passed_over=unknown.append
+    )
     progress("Updating the ledger")
-    rebuilt = update_ledger(settings.home, settings.ledger)
-    return ImportResult(tuple(tables), {p.name: len(p.nodes) for p in projects}, rebuilt)
+    rebuilt = update_ledger(settings.home, settings.ledger, TABLES)
+    nodes = {project.name: len(project.nodes) for project in projects}
+    return ImportResult(tuple(tables), nodes, rebuilt, tuple(map(str, unknown)))

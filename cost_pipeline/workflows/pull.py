@@ -43,7 +43,7 @@ def open_history(settings: Settings, name: str) -> History:
 
 def pull(settings: Settings, history: History, table: str, window: Window) -> PullResult:
     """Load what arrived in `window`. A project that fails is recorded, and stops no other."""
-    ledger, coverage = Ledger(settings.home), _coverage(settings, TABLES[table].platform)
+    ledger, coverage = Ledger(settings.home, TABLES), _coverage(settings, TABLES[table].platform)
     build_there = platform_named(TABLES[table].platform).build_in_warehouse
     try:
         scopes = history.scopes(table)

@@ -1,5 +1,6 @@
 """The store that a reading command sees: the home's, or a copy of the bucket's last snapshot."""
 
+import os
 import shutil
 import tempfile
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import Settings
+from cost_pipeline.store.layout import marts_folder
 
 if TYPE_CHECKING:
     from cost_pipeline.store.ledger.bucket import Bucket
@@ -18,13 +20,26 @@ _COPIES = "bucket-copies"
 
 def last_saved(settings: Settings) -> Settings:
     """It takes no lease, and downloads each snapshot once. An empty bucket stands for the home."""
-    if not (found := _current(settings)):
-        return settings
-    bucket, name = found
-    copy = settings.home / _COPIES / Path(name).stem
-    if not copy.exists():
-        _download(bucket, copy)
-    return replace(settings, home=copy)
+    if found := _current(settings):
+        bucket, name = found
+        settings = replace(settings, home=settings.home / _COPIES / Path(name).stem)
+        if not settings.home.exists():
+            _download(bucket, settings.home)
+    _rebuild_outdated_marts(settings)
+    return settings
+
+
+def _rebuild_outdated_marts(settings: Settings) -> None:
+    """Once after an upgrade. The source rows are all there, so nothing is pulled."""
+    if not marts_folder(settings.home).is_dir() or not os.access(settings.home, os.W_OK):
+        return
+    from cost_pipeline.store.queries.marts import is_outdated
+
+    if is_outdated(settings.home):
+        from cost_pipeline.store.ledger.build import update_ledger
+        from cost_pipeline.store.sources import TABLES
+
+        update_ledger(settings.home, settings.ledger, TABLES)
 
 
 def refuse_saved_elsewhere(settings: Settings) -> None:

@@ -32,6 +32,7 @@ from cost_pipeline.store.ingest import loading
 from cost_pipeline.store.ingest.conversions import dbt_comment
 from cost_pipeline.store.ingest.exports import find_exports, open_export
 from cost_pipeline.store.ledger.ledger_file import MIGRATIONS
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory, Seen
 from cost_pipeline_tests.check.projects import write_project
 from cost_pipeline_tests.files.samples import CONTEXT, PROJECT, SETTINGS
@@ -72,7 +73,9 @@ def saved(folder, content):
 
 @functools.cache
 def engine():
-    return memory_connection().execute(f"set threads = 1; {MIGRATIONS[0]}")
+    connection = memory_connection().execute(f"set threads = 1; {MIGRATIONS[0]}")
+    loading.declare(connection, TABLES.values())
+    return connection
 
 
 @functools.cache
@@ -86,10 +89,10 @@ def export(chance, folder):
     if chance.random() < 0.1:
         content = gzip.compress(content)[: chance.choice((None, -3, 40))]
     file = saved(folder, content)
-    find_exports([folder])
+    find_exports([folder], TABLES)
     engine().execute("delete from raw.bigquery_billing")
     with tempfile.TemporaryDirectory() as scratch:
-        if found := open_export(engine(), file, Path(scratch)):
+        if found := open_export(engine(), file, Path(scratch), TABLES):
             loading.insert(engine(), [found], Path(scratch), 1)
 
 

@@ -18,6 +18,7 @@ from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.ingest import loading
 from cost_pipeline.store.ingest.exports import open_export
 from cost_pipeline.store.ledger.ledger_file import MIGRATIONS
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.ledger.rows import bill, job, statement, usage
 from cost_pipeline_tests.ledger.test_loading import NOON, as_csv, as_lines
 
@@ -26,10 +27,11 @@ from cost_pipeline_tests.ledger.test_loading import NOON, as_csv, as_lines
 def read(tmp_path_factory):
     folder, connection = tmp_path_factory.mktemp("sheets"), memory_connection()
     connection.execute(MIGRATIONS[0])
+    loading.declare(connection, TABLES.values())
 
     def column(content, name="*"):
         (file := folder / "export").write_bytes(content)
-        found = open_export(connection, file, folder)
+        found = open_export(connection, file, folder, TABLES)
         connection.execute(f"delete from raw.{found.table.name}")
         loading.insert(connection, [found], folder, 1)
         rows = connection.execute(f"select {name} from raw.{found.table.name}").fetchall()
@@ -119,7 +121,7 @@ def test_nested_values_as_pandas_writes_them(table, frame, read):
 @pytest.mark.parametrize("content", [b"\r\n", b"[]", gzip.compress(b"")])
 def test_an_export_of_no_rows_is_no_fault(content, tmp_path):
     (tmp_path / "export").write_bytes(content)
-    assert open_export(memory_connection(), tmp_path / "export", tmp_path) is None
+    assert open_export(memory_connection(), tmp_path / "export", tmp_path, TABLES) is None
 
 
 def zipped():

@@ -9,6 +9,7 @@ from cost_pipeline.settings import load_settings
 from cost_pipeline.store.ledger.backup import restore
 from cost_pipeline.store.ledger.bucket import Bucket
 from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.bucket_state import borrowed_state
 from cost_pipeline.workflows.saved_state import last_saved
 from cost_pipeline_tests.ledger.rows import bill, write
@@ -24,7 +25,7 @@ def settings(tmp_path, monkeypatch):
 
 
 def billed(home):
-    with Ledger(home).connect() as connection:
+    with Ledger(home, TABLES).connect() as connection:
         return connection.execute("select sum(cost) from raw.bigquery_billing").fetchall()[0][0]
 
 
@@ -44,7 +45,7 @@ def test_readers_follow_each_save_and_keep_two_copies(settings, tmp_path):
     for hour in (1, 2, 3):
         with borrowed_state(settings, settings.pipeline.state_url) as state:
             rows = write(tmp_path, bill=[bill(f"2026-03-02 0{hour}:00", 1)])
-            Ledger(state.settings.home).load_files(rows)
+            Ledger(state.settings.home, TABLES).load_files(rows)
         assert billed(copy := last_saved(settings).home) == hour
     assert len(list(copy.parent.iterdir())) == 2
 

@@ -12,6 +12,7 @@ from cost_pipeline.settings.platforms import DatabricksSettings
 from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, Route, TeamRule
 from cost_pipeline.slack import post_message
 from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.insights.alerts import send_alerts, snooze
 from cost_pipeline_tests.insights.shop import KEENER, NOW, PERSON
 from cost_pipeline_tests.stand_ins.server import Reply
@@ -139,7 +140,7 @@ def test_budgets_alert_on_the_forecast_and_on_the_spend(settings):
 
 def test_a_platform_whose_pulls_fail_alerts_once(settings):
     for table in ("databricks_usage", "databricks_queries"):
-        Ledger(settings.home).record_failure(table, "denied")
+        Ledger(settings.home, TABLES).record_failure(table, "denied")
     settings = replace(
         alerting(settings, digest=False, floor=Decimal(999)),
         databricks=DatabricksSettings(exports=settings.home),

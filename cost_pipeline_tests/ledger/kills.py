@@ -19,6 +19,7 @@ from cost_pipeline.store.ingest.exports import find_exports
 from cost_pipeline.store.ledger.build import building, update_ledger
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.marts import has_marts
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.state_file import State, state_database
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, snapshot
@@ -48,7 +49,7 @@ def _old_home(home):
 def perform(step, folder, home, ready=lambda: None):
     settings = Settings(home=home)
     if step == "publication":
-        with building(home, settings.ledger):
+        with building(home, settings.ledger, TABLES):
             ready()
         return
     ready()
@@ -57,11 +58,11 @@ def perform(step, folder, home, ready=lambda: None):
             with database.connect():
                 pass
     elif step == "load":
-        Ledger(home).load_files(find_exports([folder / "exports"]))
+        Ledger(home, TABLES).load_files(find_exports([folder / "exports"], TABLES))
     elif step == "push":
         push_target(settings, folder / "manifest.json", commit="a" * 40, message="First")
     else:
-        update_ledger(home, settings.ledger)
+        update_ledger(home, settings.ledger, TABLES)
 
 
 def run_and_kill(step, folder, home, after=None):
@@ -130,7 +131,7 @@ def _baselines(home):
 
 
 def _rows(home):
-    with Ledger(home).connect() as connection:
+    with Ledger(home, TABLES).connect() as connection:
         return connection.execute(
             "select (select count(*) from raw.bigquery_billing), count(*) from raw.databricks_usage"
         ).fetchone()

@@ -16,6 +16,7 @@ from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.costs import KEYS, read_costs
 from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.store.queries.notices import ledger_notices
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.ledger.rows import write
 from cost_pipeline_tests.ledger.scenes import CROWD, FILES, ITEMS, ORDERS, SHARED
@@ -253,7 +254,7 @@ def test_the_marts_export_to_parquet(folder, tmp_path, ask):
 
 
 def test_a_failed_pull_is_reported_at_once_and_readers_never_wait(folder):
-    ledger = Ledger(folder / ".cost-pipeline")
+    ledger = Ledger(folder / ".cost-pipeline", TABLES)
 
     def stale():
         with ledger.connect():

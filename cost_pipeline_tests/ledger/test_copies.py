@@ -11,6 +11,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.platforms.files.history import FilesHistory
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.ledger.rows import bill, event, job, price, statement, usage, write
 
 START = datetime.fromisoformat("2026-03-02 00:00")
@@ -86,7 +87,7 @@ def ask(ledger, query="select sum(cost) from raw.bigquery_billing"):
 
 @pytest.fixture
 def ledger(tmp_path):
-    return Ledger(tmp_path / "home")
+    return Ledger(tmp_path / "home", TABLES)
 
 
 @pytest.mark.parametrize("name", COPIES)

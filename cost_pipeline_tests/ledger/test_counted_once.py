@@ -10,6 +10,7 @@ from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import bill, comment, job, write
 
@@ -61,7 +62,7 @@ def test_the_standard_and_the_detailed_export_are_one_bill(marts):
 
 
 def test_a_pulled_folder_keeps_the_two_exports_apart(tmp_path):
-    ledger = Ledger(tmp_path / "home")
+    ledger = Ledger(tmp_path / "home", TABLES)
     ledger.load_files(write(tmp_path / "bills", standard=STANDARD, detailed=DETAILED))
     window = Window(date(2026, 1, 1), date(2026, 5, 1))
     rows = FilesHistory(tmp_path / "bills", ledger.home).read("bigquery_billing", "", window)

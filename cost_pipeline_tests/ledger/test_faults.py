@@ -21,8 +21,10 @@ from cost_pipeline.store.ledger.build import building
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.push import push_target
+from cost_pipeline.workflows.saved_state import last_saved
 from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.kills import Trial
 from cost_pipeline_tests.ledger.rows import job, manifest, write
@@ -38,7 +40,7 @@ from cost_pipeline.settings import load_settings
 from cost_pipeline.store.ledger.build import building
 settings = load_settings()
 try:
-    with building(settings.home, settings.ledger) as dbt:
+    with building(settings.home, settings.ledger, TABLES) as dbt:
         if sys.argv[1] == "dbt":
             dbt.run(*dbt.build_args)
 except CostPipelineError as error:
@@ -57,7 +59,7 @@ import_files([jobs], Settings(home=home))
 
 
 def new_jobs(home):
-    with Ledger(home).connect() as connection:
+    with Ledger(home, TABLES).connect() as connection:
         rows = connection.execute("select job_id from raw.bigquery_jobs where job_id like 'new%'")
         return sorted(job_id for (job_id,) in rows.fetchall())
 
@@ -91,23 +93,23 @@ def test_a_load_on_a_full_disk_keeps_none_of_its_rows(home, tmp_path):
     [file] = write(tmp_path, jobs=[job(f"new-{n}", NOON) for n in range(5000)])
     assert on_a_full_disk(home, 200_000, COMMAND, "import", file).returncode == 3
     assert new_jobs(home) == []
-    assert Ledger(home).load_files([file])[0].rows_changed == 5000
+    assert Ledger(home, TABLES).load_files([file])[0].rows_changed == 5000
 
 
 def test_a_build_on_a_full_disk_leaves_the_published_ledger_and_is_done_again(home, tmp_path):
     before = snapshot(home)
-    Ledger(home).load_files(write(tmp_path, jobs=[job("new", "2026-05-01 12:00")]))
+    Ledger(home, TABLES).load_files(write(tmp_path, jobs=[job("new", "2026-05-01 12:00")]))
     assert "dbt could not" in on_a_full_disk(home, 100_000, *BUILD, "dbt").stderr
     assert snapshot(home) == before
-    with pytest.raises(InterruptedError), building(home, LedgerSettings()) as dbt:
+    with pytest.raises(InterruptedError), building(home, LedgerSettings(), TABLES) as dbt:
         dbt.run(*dbt.build_args)
         raise InterruptedError
     on_a_full_disk(home, 3000, *BUILD, "publication")
     assert snapshot(home) == before
 
-    with building(home, LedgerSettings()):
+    with building(home, LedgerSettings(), TABLES):
         pass
-    with open_marts(home) as marts:
+    with open_marts(last_saved(Settings(home=home)).home) as marts:
         costs = read_costs(marts, "product", where={"platform": "bigquery"})
     assert costs.total == Decimal("86.5625") + Decimal("6.25")
 
@@ -150,14 +152,14 @@ def test_eight_writers_and_readers_at_once(home, tmp_path):
 
 def test_a_store_of_format_1_opens_and_has_todays_tables(home, tmp_path):
     def tables(home):
-        with Ledger(home).connect() as connection:
+        with Ledger(home, TABLES).connect() as connection:
             return connection.execute("""
                 select table_name, column_name, data_type from information_schema.columns
-                where table_schema = 'raw' order by table_name, ordinal_position
+                where table_schema = 'raw' order by all
             """).fetchall()
 
     assert tables(home) == tables(tmp_path / "new"), "A changed table needs a migration."
-    with open_marts(home) as marts:
+    with open_marts(last_saved(Settings(home=home)).home) as marts:
         costs = read_costs(marts, "product", where={"platform": "bigquery"})
     assert costs.total == Decimal("86.5625")
 
@@ -174,7 +176,7 @@ def test_migrations_run_once_and_whole(tmp_path):
 
 
 def test_a_store_from_a_newer_release_is_refused_untouched(home, tmp_path, cli):
-    with Ledger(home).connect() as connection:
+    with Ledger(home, TABLES).connect() as connection:
         connection.execute("update store_format set version = 99")
     before = (home / "ledger.duckdb").read_bytes()
     files = write(tmp_path, jobs=[job("new", NOON)])
@@ -185,12 +187,12 @@ def test_a_store_from_a_newer_release_is_refused_untouched(home, tmp_path, cli):
 
 def test_a_damaged_store_is_named(tmp_path):
     (tmp_path / "ledger.duckdb").write_bytes(b"not a database" * 1000)
-    with pytest.raises(StoreError, match="restore"), Ledger(tmp_path).connect():
+    with pytest.raises(StoreError, match="restore"), Ledger(tmp_path, TABLES).connect():
         pass
 
 
 def test_restore_never_destroys_a_store(home, tmp_path):
-    Ledger(home).load_files(write(tmp_path, jobs=[job("new", NOON)]))
+    Ledger(home, TABLES).load_files(write(tmp_path, jobs=[job("new", NOON)]))
     (cut := tmp_path / "cut.tar.gz").write_bytes(FORMAT_1.read_bytes()[:-6])
     with pytest.raises(InputError, match="--replace"):
         restore(home, FORMAT_1)

@@ -13,6 +13,7 @@ from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.ledger.retention import forget
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts, read_index
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, snapshot
 from cost_pipeline_tests.ledger.rows import bill, event, manifest, price, statement, usage, write
@@ -77,8 +78,8 @@ def test_a_discount_reprices_every_day_and_pruning_keeps_later_days(ledgers, tmp
         assert read_costs(marts, "node").rows == read_costs(original, "node").rows
         kept = read_costs(marts, "platform", since=date(2026, 3, 1))
 
-    assert forget(home, date(2026, 3, 1)) > 1000
-    assert update_ledger(home, LedgerSettings(databricks_discount=Decimal("0.25")))
+    assert forget(home, date(2026, 3, 1), TABLES) > 1000
+    assert update_ledger(home, LedgerSettings(databricks_discount=Decimal("0.25")), TABLES)
 
     with open_marts(home) as marts:
         now = {row.key: row for row in read_costs(marts, "platform").rows}

@@ -18,6 +18,7 @@ from cost_pipeline.store.ingest.conversions import dbt_comment
 from cost_pipeline.store.ingest.exports import find_exports
 from cost_pipeline.store.ingest.synthetic import mark_synthetic
 from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.ledger.rows import bill, comment, job, price, statement, usage, write
 
 NOON = "2026-03-02 12:00"
@@ -127,13 +128,13 @@ def stored(ledger, table, columns="* exclude (load_id)"):
 
 @pytest.fixture
 def ledger(tmp_path):
-    return Ledger(tmp_path / "home")
+    return Ledger(tmp_path / "home", TABLES)
 
 
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("loaded")
-    ledger = Ledger(folder / "home")
+    ledger = Ledger(folder / "home", TABLES)
     ledger.load_files(write(folder, **SAMPLES))
     return ledger
 
@@ -201,7 +202,6 @@ BAD_FILES = {
     "which has 3 of 12 fields": as_csv(MANY[:2]) + b"US,data,9",
     "is truncated or damaged": as_parquet(MANY)[:-9],
     "is empty": b"",
-    "its columns begin name, age": b"name,age\nana,3\n",
     "no column `region`": as_csv(without(MANY[:2], "region")),
     "no column `total_bytes_billed`": as_lines(without(MANY, "total_bytes_billed")),
     "no column `credits`": as_parquet(without([bill(NOON, 1)], "credits")),
@@ -327,7 +327,7 @@ def test_a_folder_gives_its_tables_and_manifests_but_not_its_notes(tmp_path):
     (tmp_path / "wide.json").write_text(json.dumps({"metadata": {}}, indent=2), "utf-16")
     (tmp_path / "export.sql").write_text(f"select {', '.join(MANY[0])}")
     (tmp_path / "unknown.csv").write_text("a,b\n")
-    found = {file.name for file in find_exports([tmp_path, tmp_path / "unknown.csv"])}
+    found = {file.name for file in find_exports([tmp_path, tmp_path / "unknown.csv"], TABLES)}
     assert found == {"manifest.json", "wide.json", "000000000000", "unknown.csv"}
 
 
@@ -336,4 +336,4 @@ def test_synthetic_rows_never_enter_a_real_store(ledger, tmp_path):
     files = write(tmp_path / "demo" / "bills", jobs=MANY[:1])
     with pytest.raises(InputError, match="synthetic"):
         ledger.load_files(files)
-    assert Ledger(tmp_path / "demo").load_files(files)[0].rows_changed == 1
+    assert Ledger(tmp_path / "demo", TABLES).load_files(files)[0].rows_changed == 1

@@ -9,6 +9,7 @@ from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger import changed_days as changes
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.marts import open_marts, read_index
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.rows import comment, job, manifest, price, statement, usage, write
@@ -102,7 +103,7 @@ def test_the_middle_of_a_long_build_is_not_redone(ledgers):
 
 def test_windows_are_bounded_and_bridge_only_small_gaps(tmp_path):
     rows = [1_000_000] * 4 + [10, 10, 10, 60_000, 10]
-    with Ledger(tmp_path).connect() as connection:
+    with Ledger(tmp_path, TABLES).connect() as connection:
         connection.executemany(
             "insert into raw.days values (?, ?, ?)",
             [(day(n), count, n not in (5, 7)) for n, count in enumerate(rows)],

@@ -6,6 +6,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.checkout.repository import commit, write
@@ -27,7 +28,7 @@ def test_another_repositorys_project_is_refused_but_a_rename_of_every_model_is_n
 
 
 def test_an_import_takes_a_project_that_has_changed_but_not_another(tmp_path):
-    ledger = Ledger(tmp_path / "home")
+    ledger = Ledger(tmp_path / "home", TABLES)
 
     def load(names):
         write(tmp_path / names, imitate_dbt({f"models/{name}.sql": "select 1" for name in names}))

@@ -17,6 +17,7 @@ from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.ledger.ledger_file import Ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.baseline_files import Shelf, decode_baseline
 from cost_pipeline.store.state.records import Merge
 from cost_pipeline.store.state.state_file import State, prune
@@ -50,7 +51,7 @@ def test_push_then_check_against_that_commit_then_list_and_close_items(tmp_path,
     assert cli("check", "--base", "HEAD", "--head", "target").returncode == 1
     assert "--full-refresh --select order_history" in cli("items").stdout
     assert cli("items", "--close", item["id"]).stdout == "No open items.\n"
-    with Ledger(tmp_path / ".cost-pipeline").connect() as ledger:
+    with Ledger(tmp_path / ".cost-pipeline", TABLES).connect() as ledger:
         assert ledger.execute("select count(*) from raw.dbt_nodes").fetchall() == [(5,)]
 
 

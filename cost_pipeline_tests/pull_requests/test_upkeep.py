@@ -9,6 +9,7 @@ from cost_pipeline.forges.local import LocalForge
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.ledger.build import update_ledger
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.workflows.merges import upkeep
 from cost_pipeline_tests.checkout.repository import write
@@ -56,7 +57,7 @@ def ledger(tmp_path_factory):
     for name, rows in (("jobs", jobs), ("storage", storage)):
         write(folder / "exports", {f"{name}.jsonl": "\n".join(map(json.dumps, rows))})
     settings = imported(folder / "home", folder / "exports")
-    update_ledger(settings.home, settings.ledger)
+    update_ledger(settings.home, settings.ledger, TABLES)
     return settings
 
 

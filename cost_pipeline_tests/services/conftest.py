@@ -99,8 +99,8 @@ def pull_everything(settings, window=MARCH):
 
 
 def imported(home, *folders):
-    files = find_exports(folders)
-    Ledger(home).load_files(file for file in files if not is_manifest(file))
+    files = find_exports(folders, TABLES)
+    Ledger(home, TABLES).load_files(file for file in files if not is_manifest(file))
     return Settings(home)
 
 
@@ -108,7 +108,7 @@ def source_rows(settings):
     """The API cannot tell an empty array from a missing one, which exports leave out."""
     # Nor can JSON show a column that is always null.
     compared = "columns(lambda name: name not in ('load_id', 'has_reservation_column'))"
-    with Ledger(settings.home).connect() as connection:
+    with Ledger(settings.home, TABLES).connect() as connection:
         return {
             name: sorted(
                 tuple(
@@ -122,5 +122,5 @@ def source_rows(settings):
 
 
 def stored(home, sql):
-    with Ledger(home).connect() as connection:
+    with Ledger(home, TABLES).connect() as connection:
         return connection.execute(sql).fetchall()

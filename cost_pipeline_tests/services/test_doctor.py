@@ -8,6 +8,7 @@ import pytest
 from cost_pipeline.checkout.dbt import DbtOptions
 from cost_pipeline.platforms import probes
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings
 from cost_pipeline.settings.reporting import AlertSettings, Route
@@ -74,7 +75,7 @@ def test_gaps_that_raise_no_error_are_warnings(settings, monkeypatch):
 
 
 def test_the_store_a_folder_and_a_repository_are_tried(tmp_path):
-    ledger = Ledger(tmp_path / "home")
+    ledger = Ledger(tmp_path / "home", TABLES)
     ledger.home.mkdir()
     ledger.database.path.write_text("not a database")
     (tmp_path / "exports").mkdir()

@@ -16,6 +16,7 @@ from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.ledger.warehouse_marts import MARTS
 from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import comment
 from cost_pipeline_tests.services.conftest import (
@@ -46,7 +47,7 @@ def building_in(server, schema, home):
 
 
 def marts(settings):
-    update_ledger(settings.home, settings.ledger)
+    update_ledger(settings.home, settings.ledger, TABLES)
     with open_marts(settings.home) as published:
         return {mart: published.rows(f"from {mart} order by all") for mart in MARTS}
 

@@ -15,6 +15,7 @@ from cost_pipeline.platforms.history import Window
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.ledger.retention import forget
 from cost_pipeline.store.ledger.warehouse_marts import MARTS, all_rows, replace_marts
+from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.services.conftest import databricks_settings, imported, stored
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 
@@ -22,7 +23,7 @@ from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 def bring_back(home, first, costs):
     file = home / "fct_costs.parquet"
     rows = ", ".join(f"(date '2026-03-{day:02}', {cost})" for day, cost in costs.items())
-    with Ledger(home).connect() as connection, duckdb.connect() as scratch:
+    with Ledger(home, TABLES).connect() as connection, duckdb.connect() as scratch:
         scratch.sql(f"from (values {rows}) as costs (day, cost)").to_parquet(str(file))
         replace_marts(connection, {"fct_costs": file}, date(2026, 3, first))
 
@@ -30,7 +31,7 @@ def bring_back(home, first, costs):
 def test_only_the_rebuilt_days_are_replaced_and_local_rows_stay(tmp_path):
     bring_back(tmp_path, 1, {1: 10, 2: 20, 3: 30})
     bring_back(tmp_path, 2, {2: 21})
-    with Ledger(tmp_path).connect() as connection:
+    with Ledger(tmp_path, TABLES).connect() as connection:
         connection.execute("create table fct_costs as select 5 as cost, date '2026-03-01' as day")
         rows = connection.execute(
             f"select cost from {all_rows(connection, 'fct_costs')} order by 1"
@@ -40,7 +41,7 @@ def test_only_the_rebuilt_days_are_replaced_and_local_rows_stay(tmp_path):
 
 def test_retention_applies_to_them(tmp_path):
     bring_back(tmp_path, 1, {1: 10, 2: 20})
-    assert forget(tmp_path, date(2026, 3, 2)) == 1
+    assert forget(tmp_path, date(2026, 3, 2), TABLES) == 1
     assert stored(tmp_path, "select cost from warehouse.fct_costs") == [(20,)]
 
 

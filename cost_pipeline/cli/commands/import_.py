@@ -44,5 +44,5 @@ def command(
         result = import_files(paths, settings, progress, replace_bill=replace_bill)
         with open_marts(settings.home) as marts:
             notices = ledger_notices(marts)
-    text = import_text(result.tables, result.projects, result.rebuilt, notices)
+    text = import_text(result.tables, result.projects, result.rebuilt, result.passed_over, notices)
     show(format, {**vars(result), "notices": notices}, text)

@@ -29,6 +29,7 @@ from cost_pipeline.store.ledger.warehouse_marts import (
     refuse_two_copies,
     replace_marts,
 )
+from cost_pipeline.store.sources import TABLES
 
 if TYPE_CHECKING:
     from cost_pipeline.platforms.databricks.client import Databricks
@@ -74,14 +75,14 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
         elif model.name != _NAMES:
             since = progress.redo_from if model.name in _COUNT_BUILDS else None
             schema.materialize(model, since or first_day, is_new)
-    ledger, build_id = Ledger(settings.home), uuid.uuid4().hex
+    ledger, build_id = Ledger(settings.home, TABLES), uuid.uuid4().hex
     fetched = _fetch_marts(schema, ledger, _first_day_to_fetch(schema, ledger, progress), build_id)
     schema.note(replace(progress, fingerprint=fingerprint, redo_from=None, build_id=build_id))
     return fetched
 
 
 def _local_inputs(settings: Settings, compiled: Compiled) -> dict[str, pa.Table]:
-    with Ledger(settings.home).connect() as connection:
+    with Ledger(settings.home, TABLES).connect() as connection:
         refuse_two_copies(connection, about_to_build=True)
         connection.begin()  # The local build keeps track of when these tables change.
         pricing_inputs.write(connection, settings.ledger)

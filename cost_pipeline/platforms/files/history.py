@@ -12,7 +12,7 @@ from cost_pipeline.platforms.history import Window
 from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.ingest import loading
 from cost_pipeline.store.ingest.exports import find_exports, is_manifest, open_export, recognize
-from cost_pipeline.store.ingest.source_table import Kind, SourceTable
+from cost_pipeline.store.ingest.source_table import ABSENT, Kind, SourceTable
 from cost_pipeline.store.ingest.synthetic import refuse_synthetic
 from cost_pipeline.store.sources import TABLES
 
@@ -33,7 +33,7 @@ class FilesHistory:
             inputs = []
             for path in self._files[table]:
                 refuse_synthetic(path, self._home)
-                if export := open_export(connection, path, Path(scratch)):
+                if export := open_export(connection, path, Path(scratch), TABLES):
                     inputs.append(replace(export, where=_arrived(source, window)))
             loading.insert(connection, inputs, Path(scratch), first_id=1)
             yield from connection.sql(_as_pulled(source)).to_arrow_reader()
@@ -41,8 +41,8 @@ class FilesHistory:
     @functools.cached_property
     def _files(self) -> dict[str, list[Path]]:
         files: dict[str, list[Path]] = {}
-        for path in find_exports([self._folder]):
-            if not is_manifest(path) and (table := recognize(path)):
+        for path in find_exports([self._folder], TABLES):
+            if not is_manifest(path) and (table := recognize(path, TABLES)):
                 files.setdefault(table.name, []).append(path)
         return files
 
@@ -67,4 +67,4 @@ def _as_pulled(table: SourceTable) -> str:
     )
     # A row with no key counts as often as it appears in any one file, though files overlap.
     once = f"distinct on ({', '.join(table.key)}, occurrence)" if table.repeats else ""
-    return f"select {once} {outputs} from raw.{table.name}"
+    return f"select {once} {outputs}, {ABSENT} from raw.{table.name}"

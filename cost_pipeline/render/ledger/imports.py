@@ -12,6 +12,7 @@ def import_text(
     tables: Sequence[LoadResult],
     projects: Mapping[str, int],
     rebuilt: bool,
+    passed_over: Sequence[str],
     notices: Sequence[Notice],
 ) -> str:
     rows = [("Table", "Rows", "New", "UTC days")]
@@ -20,6 +21,10 @@ def import_text(
         rows.append((load.table, f"{load.rows_read:,}", f"{load.rows_changed:,}", days))
     lines = [text_table(rows, numbers=(1, 2))] if tables else []
     lines += [f"Manifest of {printable(name)}: {count:,} nodes" for name, count in projects.items()]
+    lines += [
+        f"Passed over {printable(file)}: it is not a table that the ledger reads."
+        for file in passed_over
+    ]
     outcome = "The ledger is updated." if rebuilt else "Nothing changed."
     next_step = "See it with `cost-pipeline costs` or `cost-pipeline report`."
     return "\n".join([*lines, "", *notice_lines(notices), f"{outcome} {next_step}"])

@@ -13,10 +13,9 @@ from datetime import date, datetime
 from cost_pipeline.errors import InputError
 from cost_pipeline.store.database import Connection
 from cost_pipeline.store.ingest.rounding import SIGNIFICANT, is_rounded_time, last_place
+from cost_pipeline.store.ingest.source_table import SourceTable
 from cost_pipeline.store.ledger.changed_days import mark_days
-from cost_pipeline.store.sources import TABLES
 
-_KEY = ", ".join(TABLES["bigquery_billing"].key)
 _PRODUCT = "project_id, location, sku_description, currency"
 _CHARGE = f"{_PRODUCT}, is_detailed"
 _FEW, _MANY = 3, 10
@@ -37,14 +36,17 @@ def begin(connection: Connection) -> None:
     connection.execute("create or replace temp table replaced_bill (load_id integer)")
 
 
-def find_clashes(connection: Connection, load_id: int, *, is_live: bool) -> list[Clash]:
+def find_clashes(
+    connection: Connection, table: SourceTable, load_id: int, *, is_live: bool
+) -> list[Clash]:
     """One for each earlier load that the rows of `load_id` are a copy of, or the original."""
     days = _shared_days(connection, load_id, is_live)
     if not days:
         return []
+    key = ", ".join(table.key)
     connection.execute(f"""
         create or replace temp table sides as
-        select {_KEY}, min(load_id) as load_id, max(invoice_month) as invoice,
+        select {key}, min(load_id) as load_id, max(invoice_month) as invoice,
             max(load_id) = {load_id} as is_new, min(load_id) < {load_id} as is_old,
             usage_start_time::date as day
         from raw.bigquery_billing
@@ -53,7 +55,7 @@ def find_clashes(connection: Connection, load_id: int, *, is_live: bool) -> list
                 select unnest([day - 1, day, day + 1]) from unnest({[str(d) for d in days]}::date[])
                 as days (day)
             ) and not {_REPLACED}
-        group by {_KEY}, occurrence
+        group by {key}, occurrence
     """)
     found = connection.execute(
         f"""select load_id, arg_min(sku_description, hour), min(hour) from (

@@ -17,7 +17,7 @@ from cost_pipeline.store.ingest.conversions import BAD_VALUE
 from cost_pipeline.store.ingest.export_files import EXPORT_AGAIN, read_head
 from cost_pipeline.store.ingest.scans import Scan, json_fields, scan_parquet, scan_text, tidy_csv
 from cost_pipeline.store.ingest.selection import best_table, missing_columns, select_rows
-from cost_pipeline.store.ingest.source_table import SourceTable
+from cost_pipeline.store.ingest.source_table import SourceTable, Tables
 from cost_pipeline.store.ingest.spellings import respelled
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
@@ -31,6 +31,10 @@ _ABOUT_INPUT = (
 _LONG_ROW = re.compile(r"(?i)maximum.(line|object).size|Parallel CSV Reader")
 """The second is how DuckDB gives up on a line that spans several of its buffers."""
 _OTHER_ARTIFACT = re.compile(r"schemas\.getdbt\.com/dbt/(?!manifest)")
+
+
+class UnknownTableError(InputError):
+    """A readable file, of a table that the ledger has no use for."""
 
 
 class _UntidyError(InputError):
@@ -55,7 +59,7 @@ class Input:
     """SQL for which of the rows are wanted."""
 
 
-def find_exports(paths: Iterable[Path], ignore: Path | None = None) -> list[Path]:
+def find_exports(paths: Iterable[Path], tables: Tables, ignore: Path | None = None) -> list[Path]:
     """The files given, and those in the folders given that hold a table or a manifest."""
     found: dict[Path, Path] = {}
     for path in paths:
@@ -63,7 +67,7 @@ def find_exports(paths: Iterable[Path], ignore: Path | None = None) -> list[Path
             raise InputError(f"{path} does not exist.", "Check the path.")
         if not (path.is_dir() or path.is_file()):
             raise InputError(f"{path} is a pipe or device.", "Save the export to a file first.")
-        files = sorted(_exports_in(path, ignore)) if path.is_dir() else [path]
+        files = sorted(_exports_in(path, tables, ignore)) if path.is_dir() else [path]
         found |= {file.resolve(): file for file in files}
     return list(found.values())
 
@@ -73,14 +77,17 @@ def is_manifest(path: Path) -> bool:
     return bool(_ARTIFACT.match(head)) and not _OTHER_ARTIFACT.search(head[:500])
 
 
-def recognize(path: Path) -> SourceTable | None:
-    """The table that a file holds; None if it has no rows to tell by."""
+def recognize(path: Path, tables: Tables) -> SourceTable | None:
+    """The table that a file holds; None if it is none of these, or has no rows to tell by."""
     with memory_connection() as connection, tempfile.TemporaryDirectory() as scratch:
-        found = open_export(connection, path, Path(scratch))
+        try:
+            found = open_export(connection, path, Path(scratch), tables)
+        except UnknownTableError:
+            return None
     return found.table if found else None
 
 
-def open_export(connection: Connection, path: Path, scratch: Path) -> Input | None:
+def open_export(connection: Connection, path: Path, scratch: Path, tables: Tables) -> Input | None:
     head = export_files.head_bytes(path)
     if not head and not is_gzip(path):
         raise InputError(f"{path} is empty.", EXPORT_AGAIN)
@@ -88,11 +95,11 @@ def open_export(connection: Connection, path: Path, scratch: Path) -> Input | No
         return None  # For no rows, `bq` prints an empty line and an export packs nothing.
     export_files.refuse_other_formats(path)
     if head.startswith(b"PAR1") and is_gzip(path):
-        return _opened(connection, str(path), export_files.unpacked_copy(path, scratch))
+        return _opened(connection, str(path), export_files.unpacked_copy(path, scratch), tables)
     if not _MISREAD_BY_DUCKDB.match(head):
         with suppress(_UntidyError):
-            return _opened(connection, str(path), path)
-    return _tidied(connection, path, scratch)
+            return _opened(connection, str(path), path, tables)
+    return _tidied(connection, path, scratch, tables)
 
 
 def read_rows(
@@ -111,7 +118,10 @@ def read_rows(
             rows = select_rows(source.table, source.scan)
             connection.execute(f"{statement} from ({rows}) where {source.where}")
     except _UntidyError:
-        if source.is_tidied or not (tidied := _tidied(connection, Path(source.name), scratch)):
+        if source.is_tidied:
+            raise
+        tidied = _tidied(connection, Path(source.name), scratch, {source.table.name: source.table})
+        if not tidied:
             raise
         source = replace(tidied, where=source.where)
         read_rows(connection, source, scratch, statement, is_misspelled=is_misspelled)
@@ -121,25 +131,25 @@ def read_rows(
         read_rows(connection, source, scratch, statement, is_misspelled=True)
 
 
-def _tidied(connection: Connection, path: Path, scratch: Path) -> Input | None:
-    found = _opened(connection, str(path), export_files.utf8_copy(path, scratch))
+def _tidied(connection: Connection, path: Path, scratch: Path, tables: Tables) -> Input | None:
+    found = _opened(connection, str(path), export_files.utf8_copy(path, scratch), tables)
     if found and found.scan.format == "csv":
         found = replace(found, scan=tidy_csv(found.name, found.scan, scratch))
     return found and replace(found, is_tidied=True)
 
 
-def _opened(connection: Connection, name: str, path: Path) -> Input | None:
+def _opened(connection: Connection, name: str, path: Path, tables: Tables) -> Input | None:
     with _explained(name, path):
         if export_files.head_bytes(path).startswith(b"PAR1"):
             scan = scan_parquet(connection, path)
         else:
-            scan = scan_text(connection, name, path, lambda names: bool(best_table(names)))
+            scan = scan_text(connection, name, path, lambda names: bool(best_table(tables, names)))
         if scan.format == "json" and not scan.fields:
             return None
-        table = best_table([field.name for field in scan.fields])
+        table = best_table(tables, [field.name for field in scan.fields])
         if table is None:
             listed = ", ".join(field.name[:40] for field in scan.fields[:6])
-            raise InputError(
+            raise UnknownTableError(
                 f"{name} is not a table that the ledger reads: its columns begin {listed}.",
                 "docs/export-queries.md lists the tables, with a query that exports each.",
             )
@@ -192,17 +202,17 @@ def _damage(message: str) -> str:
     return f"is truncated or damaged{place}"
 
 
-def _exports_in(folder: Path, ignore: Path | None) -> Iterator[Path]:
+def _exports_in(folder: Path, tables: Tables, ignore: Path | None) -> Iterator[Path]:
     for path in folder.iterdir():
         if path.name.startswith(".") or (ignore and path.resolve() == ignore.resolve()):
             continue
         if path.is_dir() and not path.is_symlink():
-            yield from _exports_in(path, ignore)
-        elif path.is_file() and _holds_data(path):
+            yield from _exports_in(path, tables, ignore)
+        elif path.is_file() and _holds_data(path, tables):
             yield path
 
 
-def _holds_data(path: Path) -> bool:
+def _holds_data(path: Path, tables: Tables) -> bool:
     """A folder of exports may also hold notes, queries and other JSON documents."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     head = read_head(path)
@@ -211,6 +221,6 @@ def _holds_data(path: Path) -> bool:
     is_document = suffix == ".json" and head.lstrip().startswith("{") and "\n{" not in head
     if head.startswith("PAR1") or (suffix in _TABLE_SUFFIXES and not is_document):
         return True
-    # BigQuery's export shards have no suffix.
+    # The shards of an export, such as `jobs-000000000001`, have no suffix.
     could_be = is_document or suffix in ("", ".txt") or suffix[1:].isdigit()
-    return could_be and bool(best_table(re.findall(r"\w+", head)))
+    return could_be and bool(best_table(tables, re.findall(r"\w+", head)))

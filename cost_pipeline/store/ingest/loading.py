@@ -7,19 +7,18 @@ Each export of a bill takes an id of its own, so that it can be compared with th
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from cost_pipeline.errors import InputError
-from cost_pipeline.store.database import Connection
+from cost_pipeline.store.database import Connection, transaction
 from cost_pipeline.store.ingest import bill_copies
 from cost_pipeline.store.ingest.exports import Input, read_rows
-from cost_pipeline.store.ingest.source_table import SourceTable
+from cost_pipeline.store.ingest.source_table import ABSENT, SourceTable
 from cost_pipeline.store.ingest.versions import outdated_rows
 from cost_pipeline.store.ledger.changed_days import mark_days, mark_days_from, mark_stale
-from cost_pipeline.store.sources import TABLES
 
 _SHARD_NUMBER = re.compile(r"0{6}\d{6}(?=\D*$)")
 """What BigQuery puts for the `*` of an export's file name."""
@@ -35,9 +34,38 @@ class LoadResult:
     last_day: date | None = None
 
 
+def declare(connection: Connection, tables: Iterable[SourceTable]) -> None:
+    """Create the raw tables and columns that are missing. Stored rows note what they lack."""
+    stored = _stored_columns(connection)
+    for table in tables:
+        if table.name not in stored:
+            connection.execute(table.ddl)
+            continue
+        added = {n: kind for n, kind in table.stored_columns.items() if n not in stored[table.name]}
+        if not added:
+            continue
+        with transaction(connection):
+            for name, kind in added.items():
+                connection.execute(f"alter table raw.{table.name} add column {name} {kind}")
+            if absent := ",".join(c.name for c in table.columns if c.gives and c.name in added):
+                connection.execute(
+                    f"update raw.{table.name} set {ABSENT} = concat_ws(',', {ABSENT}, '{absent}')"
+                )
+
+
+def _stored_columns(connection: Connection) -> dict[str, list[str]]:
+    """Of each raw table that rows are loaded into."""
+    found = connection.execute("""
+        select table_name, list(column_name) as names from duckdb_columns()
+        where database_name = current_database() and schema_name = 'raw'
+        group by table_name having 'load_id' in names
+    """)
+    return dict(found.fetchall())
+
+
 def discard_unfinished(connection: Connection) -> None:
     finished = _last_load(connection)
-    for name in TABLES:
+    for name in _stored_columns(connection):
         connection.execute(f"delete from raw.{name} where load_id > {finished}")
 
 
@@ -66,9 +94,10 @@ def insert(
     names = dict(enumerate(bills, start=first_id))
     for load_id, name in names.items():
         _insert_shards(connection, bills[name], scratch, load_id)
-        if not (is_live := bills[name][0].is_live):
+        table, is_live = bills[name][0].table, bills[name][0].is_live
+        if not is_live:
             bill_copies.refuse_joined(connection, load_id, name)
-        for clash in bill_copies.find_clashes(connection, load_id, is_live=is_live):
+        for clash in bill_copies.find_clashes(connection, table, load_id, is_live=is_live):
             if clash.load_id >= first_id or not replace_bill:
                 raise _doubled(name, names.get(clash.load_id), clash)
             bill_copies.plan_replacement(connection, clash, name)
@@ -76,8 +105,11 @@ def insert(
 
 def _insert_file(connection: Connection, source: Input, scratch: Path, load_id: int) -> None:
     table = source.table
-    added = f"{_occurrence(table)}, {load_id}" if table.repeats else load_id
-    read_rows(connection, source, scratch, f"insert into raw.{table.name} select *, {added}")
+    added = f"{load_id} as load_id"
+    if table.repeats:
+        added += f", {_occurrence(table)} as occurrence"
+    statement = f"insert into raw.{table.name} by name select *, {added}"
+    read_rows(connection, source, scratch, statement)
 
 
 def _insert_shards(
@@ -117,8 +149,9 @@ def finish(connection: Connection, tables: Sequence[SourceTable]) -> list[LoadRe
     load_id = _last_load(connection) + 1
     bill_copies.delete_replaced(connection)
     results = [_settle(connection, table, load_id) for table in tables]
-    last_id = f"(select greatest(max(load_id), {load_id}) from raw.bigquery_billing)"
-    connection.execute(f"update raw.progress set last_load = {last_id}")
+    used = [f"(select max(load_id) from raw.{table.name})" for table in tables]
+    last_id = ", ".join([str(load_id), *used])
+    connection.execute(f"update raw.progress set last_load = greatest({last_id})")
     if any(result.rows_changed for result in results):
         mark_stale(connection)
     return results

@@ -6,8 +6,7 @@ from typing import Any
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.ingest import conversions
 from cost_pipeline.store.ingest.scans import Field, Scan, normal_name
-from cost_pipeline.store.ingest.source_table import Column, Kind, SourceTable
-from cost_pipeline.store.sources import TABLES
+from cost_pipeline.store.ingest.source_table import ABSENT, Column, Kind, SourceTable, Tables
 
 _MARKS_NEEDED = 2
 _KIND_OF_TYPE = {
@@ -18,7 +17,7 @@ _KIND_OF_TYPE = {
 }
 
 
-def best_table(names: Collection[str]) -> SourceTable | None:
+def best_table(tables: Tables, names: Collection[str]) -> SourceTable | None:
     """The table that these columns most resemble, even if some of its own are missing."""
     present = {normal_name(name) for name in names}
 
@@ -31,9 +30,10 @@ def best_table(names: Collection[str]) -> SourceTable | None:
     def is_like(table: SourceTable) -> bool:
         needed = [column for column in table.columns if column.required]
         has_most = 2 * sum(_is_in(column, present) for column in needed) > len(needed)
-        return has_most and resemblance(table)[0] >= _MARKS_NEEDED
+        is_another = not present.isdisjoint(table.marks_of_others)
+        return has_most and not is_another and resemblance(table)[0] >= _MARKS_NEEDED
 
-    return max(filter(is_like, TABLES.values()), key=resemblance, default=None)
+    return max(filter(is_like, tables.values()), key=resemblance, default=None)
 
 
 def missing_columns(table: SourceTable, fields: Iterable[Field]) -> list[str]:
@@ -54,7 +54,8 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
         names = {name for column in unseen for name in (column.name, _root(column))}
         fields |= {name: Field(name) for name in sorted(names)}
     used = {name: fields[name] for c in table.columns for name in _spellings(c) if name in fields}
-    is_console_csv = scan.format == "csv" and table.platform == "bigquery"
+    if ABSENT in fields:
+        used[ABSENT] = fields[ABSENT]
     structs = _struct_shapes(table, used)
     nested = structs.keys() | {c.name for c in table.columns if c.is_nested}
 
@@ -62,7 +63,7 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
         if _is_typed(table, field):
             return field.sql
         text = _as_text(field)
-        if is_console_csv and name in nested:
+        if scan.format == "csv" and name in nested:
             text = _unwrapped(name, text)
         if name in structs and name in structs[name]:
             # `location` is both the struct and, in a flat export, its field of that name.
@@ -77,7 +78,20 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
         is_row = f"({is_row}) and ({header}) is not true"
     values = ", ".join(f"{_value(table, c, used, scan)} as {c.name}" for c in table.columns)
     rows = f"select {inner} from {scan.sql(used.values())} where {is_row}"
-    return f"select {values} from ({rows}) as input"
+    return f"select {values}, {_absent(table, scan)} as {ABSENT} from ({rows}) as input"
+
+
+def _absent(table: SourceTable, scan: Scan) -> str:
+    """SQL for the names of the columns with a `gives` that the input lacks."""
+    present = {normal_name(field.name) for field in scan.fields}
+    if ABSENT in present:  # Rows that have been through a raw table already.
+        return f"input.{ABSENT}"
+    wanted = [column for column in table.columns if column.gives]
+    absent = [column.name for column in wanted if not _is_in(column, present)]
+    # JSON leaves out null columns, so there only the lack of them all tells of an older query.
+    if not absent or (scan.format == "json" and len(absent) < len(wanted)):
+        return "null::varchar"
+    return sql_string(",".join(absent))
 
 
 def _value(table: SourceTable, column: Column, fields: dict[str, Field], scan: Scan) -> str:
@@ -145,7 +159,7 @@ def _as_text(field: Field) -> str:
 
 
 def _unwrapped(name: str, text: str) -> str:
-    """BigQuery's console wraps a nested value in an object that bears the column's name."""
+    """A console's download can wrap a nested value: `{"labels": [...]}` in the column `labels`."""
     is_wrapped = f"regexp_matches({text}, '^\\{{\\s*\"{name}\"\\s*:')"
     return f"if({is_wrapped}, json_extract_string({text}, '$.{name}'), {text})"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cost_pipeline.atomic_files import replacing
 from cost_pipeline.store.database import Connection, sql_string
-from cost_pipeline.store.ingest.source_table import SourceTable
+from cost_pipeline.store.ingest.source_table import ABSENT, SourceTable, Tables
 from cost_pipeline.store.layout import status_file
 
 Window = tuple[datetime, datetime]
@@ -45,7 +45,32 @@ def record(
     )
 
 
-def publish(connection: Connection, home: Path) -> None:
-    """Readers learn of a failed pull at once: there may be no build after it."""
+def publish(connection: Connection, home: Path, tables: Tables) -> None:
+    """Write the status for readers now: after a failed pull there may be no build."""
+    described = " union all ".join(map(_described, tables.values()))
+    rows = f"from raw.source_status left join ({described}) using (source_table)"
     with replacing(status_file(home)) as draft:
-        connection.execute(f"copy raw.source_status to {sql_string(draft)} (format parquet)")
+        connection.execute(f"copy ({rows}) to {sql_string(draft)} (format parquet)")
+
+
+def _described(table: SourceTable) -> str:
+    """One row: the table's title, and the columns that some rows lack, with those rows' days."""
+    wanted = {column.name: column for column in table.columns if column.gives}
+
+    def listed(texts: dict[str, str]) -> str:
+        """The texts of the columns that are absent, in the order of their declaration."""
+        names = "flatten(list(distinct string_split(names, ',')))"
+        items = (f"if('{n}' in {names}, {sql_string(text)}, null)" for n, text in texts.items())
+        return f"list_filter([{', '.join(items)}]::varchar[], lambda text: text is not null)"
+
+    day = f"({table.days[0] if table.days else 'null'})::date"
+    return f"""
+        select '{table.name}' as source_table, {sql_string(table.title)} as title,
+            {listed({name: column.path for name, column in wanted.items()})} as absent_columns,
+            {listed({name: column.gives or "" for name, column in wanted.items()})} as unknowns,
+            coalesce(list(distinct day) filter (day is not null), []) as absent_days
+        from (
+            select distinct {ABSENT} as names, {day} as day
+            from raw.{table.name} where {ABSENT} is not null
+        )
+    """

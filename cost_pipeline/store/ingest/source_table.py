@@ -1,7 +1,11 @@
 """How a source table is described: its columns, its key and the days that a row affects."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+
+ABSENT = "absent_columns"
+"""Stored with each row: the columns with a `gives` that its input lacked, joined by commas."""
 
 
 class Kind(Enum):
@@ -55,6 +59,9 @@ class Column:
     """An input with an empty value in this column is refused."""
     shows: str | None = None
     """The service has no such column: it is true if the input has the column named here."""
+    gives: str | None = None
+    """What is unknown without this optional column, such as "teams". Days that were loaded without
+    it are reported."""
 
     @property
     def path(self) -> str:
@@ -97,6 +104,8 @@ class SourceTable:
     key: tuple[str, ...]
     marks: tuple[str, ...]
     """The columns by which a file is recognized as this table."""
+    marks_of_others: tuple[str, ...] = ()
+    """Columns that only a similar table has, one that the ledger does not read."""
     repeats: bool = False
     """The service gives no key, so equal rows in one file or pull all count."""
     newest: str | None = None
@@ -111,7 +120,17 @@ class SourceTable:
     """None for a small table, which each pull reads whole."""
 
     @property
+    def stored_columns(self) -> dict[str, str]:
+        """The SQL type of each column of `raw.NAME`: the source's own, then the loader's."""
+        own = {column.name: column.sql_type for column in self.columns}
+        occurrence = {"occurrence": "bigint"} if self.repeats else {}
+        return own | occurrence | {"load_id": "integer", ABSENT: "varchar"}
+
+    @property
     def ddl(self) -> str:
-        columns = ", ".join(f"{column.name} {column.sql_type}" for column in self.columns)
-        occurrence = ", occurrence bigint" if self.repeats else ""
-        return f"create table raw.{self.name} ({columns}{occurrence}, load_id integer);"
+        columns = ", ".join(f"{name} {kind}" for name, kind in self.stored_columns.items())
+        return f"create table raw.{self.name} ({columns});"
+
+
+Tables = Mapping[str, SourceTable]
+"""By name."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from cost_pipeline.store.ingest.rounding import says_no_more
-from cost_pipeline.store.ingest.source_table import Kind, SourceTable
+from cost_pipeline.store.ingest.source_table import ABSENT, Kind, SourceTable
 
 
 def outdated_rows(
@@ -35,6 +35,7 @@ def outdated_rows(
         ), rivals as materialized (
             select rowid as row_id, load_id, {key}, {span}, {table.newest or "0"} as version,
                 {" + ".join(f"({name} is not null)::int" for name in names)} as fullness,
+                coalesce(length({ABSENT}), 0) as lacks,
                 hash({", ".join(names)}) as content, hash({identity}) as identity
             from raw.{table.name} where {near} and hash({identity}) in (from repeated)
         ), disputed as materialized (
@@ -55,6 +56,6 @@ def outdated_rows(
         qualify is_copy or row_number() over (
             partition by {key}
             order by is_copy, version desc nulls last, fullness desc, last_seen desc,
-                content, load_id
+                content, lacks, load_id
         ) > 1
     """

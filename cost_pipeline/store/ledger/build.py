@@ -8,6 +8,7 @@ from pathlib import Path
 from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.store.database import Connection, has_table, transaction
 from cost_pipeline.store.ingest import source_status
+from cost_pipeline.store.ingest.source_table import Tables
 from cost_pipeline.store.ledger import changed_days as changes
 from cost_pipeline.store.ledger import pricing_inputs
 from cost_pipeline.store.ledger.dbt import LedgerDbt, ledger_dbt
@@ -17,32 +18,32 @@ from cost_pipeline.store.ledger.retention import forget
 from cost_pipeline.store.queries.marts import has_marts
 
 
-def update_ledger(home: Path, settings: LedgerSettings) -> bool:
+def update_ledger(home: Path, settings: LedgerSettings, tables: Tables) -> bool:
     """Build and publish what has changed. False means that nothing had."""
-    ledger = Ledger(home)
+    ledger = Ledger(home, tables)
     with ledger.database.lock():
         if has_marts(home) and not ledger.is_stale(settings):
             return False
-        with building(home, settings) as dbt:
+        with building(home, settings, tables) as dbt:
             dbt.run(*dbt.build_args, "--no-write-json")
     return True
 
 
 @contextmanager
-def building(home: Path, settings: LedgerSettings) -> Iterator[LedgerDbt]:
+def building(home: Path, settings: LedgerSettings, tables: Tables) -> Iterator[LedgerDbt]:
     """Hold the ledger while the caller runs dbt.
 
     Days stay marked until they are published, so a build that fails or is killed is done again.
     """
-    ledger = Ledger(home)
+    ledger = Ledger(home, tables)
     with ledger.database.lock():
         if settings.keep_days:
-            forget(home, datetime.now(UTC).date() - timedelta(settings.keep_days))
+            forget(home, datetime.now(UTC).date() - timedelta(settings.keep_days), tables)
         with ledger.connect() as connection, transaction(connection):
             _prepare(connection, settings)
         yield ledger_dbt(home)
         with ledger.connect() as connection:
-            source_status.publish(connection, home)
+            source_status.publish(connection, home, tables)
             publish(connection, home, changes.changed_months(connection))
             with transaction(connection):
                 changes.mark_built(connection)

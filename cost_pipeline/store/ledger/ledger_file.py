@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
@@ -14,14 +14,14 @@ from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.store.database import Connection, Database, memory_connection, transaction
 from cost_pipeline.store.ingest import loading, source_status
-from cost_pipeline.store.ingest.exports import Input, checked_input, open_export
+from cost_pipeline.store.ingest.exports import Input, UnknownTableError, checked_input, open_export
 from cost_pipeline.store.ingest.loading import LoadResult
 from cost_pipeline.store.ingest.scans import scan_parquet
 from cost_pipeline.store.ingest.source_status import Window
+from cost_pipeline.store.ingest.source_table import Tables
 from cost_pipeline.store.ingest.synthetic import refuse_synthetic
 from cost_pipeline.store.layout import DUCKDB_SETTINGS, ledger_file
 from cost_pipeline.store.ledger import nodes, pricing_inputs, warehouse_marts
-from cost_pipeline.store.sources import TABLES
 
 _BOOKKEEPING = """
 create schema raw;
@@ -29,14 +29,21 @@ create table raw.progress (last_load integer, is_stale boolean, built_with varch
 insert into raw.progress values (0, true, null);
 create table raw.days (day date primary key, row_count bigint, is_changed boolean);
 """
-_SOURCES = "".join(table.ddl for table in TABLES.values())
-MIGRATIONS = (_BOOKKEEPING + nodes.DDL + pricing_inputs.DDL + source_status.DDL + _SOURCES,)
+_FORMAT_1 = _BOOKKEEPING + nodes.DDL + pricing_inputs.DDL + source_status.DDL
+_FORMAT_2 = """
+update raw.progress set is_stale = true;
+"""
+MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+"""Source tables are not in here: opening the file adds the tables and columns that it lacks. A
+release that declares more of them still adds a migration, so that older releases keep out."""
 _ABANDONED_AFTER = timedelta(days=1)
 
 
 class Ledger:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, tables: Tables | None = None) -> None:
+        """`tables` is needed to load rows or to build, but not to register a project or back up."""
         self.home = home
+        self.tables = tables or {}
         self.database = Database(ledger_file(home), MIGRATIONS)
 
     @contextmanager
@@ -45,6 +52,7 @@ class Ledger:
             for name, value in DUCKDB_SETTINGS.items():
                 connection.execute(f"set {name} = '{value}'")
             loading.discard_unfinished(connection)
+            loading.declare(connection, self.tables.values())
             yield connection
 
     def load_files(
@@ -53,15 +61,25 @@ class Ledger:
         projects: Sequence[Project] = (),
         *,
         replace_bill: bool = False,
+        passed_over: Callable[[Path], None] = lambda _: None,
     ) -> list[LoadResult]:
-        """Load exported files and the nodes of `projects`, all or none."""
+        """Load exported files and the nodes of `projects`, all or none.
+
+        A file of some other table is passed over, unless there is nothing else to load.
+        """
         with self._scratch() as scratch:
-            inputs = []
+            inputs, unknown = [], []
             with memory_connection() as connection:
                 for path in paths:
                     refuse_synthetic(path, self.home)
-                    if found := open_export(connection, path, scratch):
-                        inputs.append(found)
+                    try:
+                        if found := open_export(connection, path, scratch, self.tables):
+                            inputs.append(found)
+                    except UnknownTableError as error:
+                        unknown.append(error)
+                        passed_over(path)
+            if unknown and not (inputs or projects):
+                raise unknown[0]
             names = sorted({source.table.name for source in inputs})
             return self._load(names, inputs, scratch, "import", "", None, projects, replace_bill)
 
@@ -80,13 +98,13 @@ class Ledger:
                 with memory_connection() as connection:
                     scan = scan_parquet(connection, spool)
                 name = f"the pull of {table}"
-                inputs.append(checked_input(name, TABLES[table], scan, is_live=bool(scope)))
+                inputs.append(checked_input(name, self.tables[table], scan, is_live=bool(scope)))
             return self._load([table], inputs, scratch, "pull", scope, window)[0]
 
     def record_failure(self, table: str, message: str, *, scope: str = "") -> None:
         with self.connect() as connection:
-            source_status.record(connection, TABLES[table], "pull", scope, None, error=message)
-            source_status.publish(connection, self.home)
+            source_status.record(connection, self.tables[table], "pull", scope, None, error=message)
+            source_status.publish(connection, self.home, self.tables)
 
     def register_project(self, project: Project) -> None:
         with self.connect() as connection, transaction(connection):
@@ -115,14 +133,16 @@ class Ledger:
             loading.append(connection, inputs, scratch, replace_bill=replace_bill)
             with transaction(connection):
                 warehouse_marts.refuse_two_copies(connection)
-                results = loading.finish(connection, [TABLES[name] for name in tables])
+                results = loading.finish(connection, [self.tables[name] for name in tables])
                 for result in results:
                     covered = window or _days_of(result)
-                    source_status.record(connection, TABLES[result.table], origin, scope, covered)
+                    source_status.record(
+                        connection, self.tables[result.table], origin, scope, covered
+                    )
                 for project in projects:
                     nodes.refuse_namesake(connection, project)
                     nodes.register(connection, project)
-            source_status.publish(connection, self.home)
+            source_status.publish(connection, self.home, self.tables)
         return results
 
     @contextmanager

@@ -4,24 +4,24 @@ from datetime import date
 from pathlib import Path
 
 from cost_pipeline.store.database import Connection, transaction
+from cost_pipeline.store.ingest.source_table import Tables
 from cost_pipeline.store.ledger import warehouse_marts
 from cost_pipeline.store.ledger.changed_days import mark_days, mark_stale
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state import state_file as state
 
 
-def forget(home: Path, before: date) -> int:
+def forget(home: Path, before: date, tables: Tables) -> int:
     """Delete what is older in both databases, and count the ledger's rows among it."""
     state.prune(home, before)
-    with Ledger(home).connect() as connection, transaction(connection):
-        return _delete_history(connection, before)
+    with Ledger(home, tables).connect() as connection, transaction(connection):
+        return _delete_history(connection, before, tables)
 
 
-def _delete_history(connection: Connection, before: date) -> int:
+def _delete_history(connection: Connection, before: date, tables: Tables) -> int:
     """Delete the rows of earlier billing days. Prices and states stay: later days need them."""
     deleted = warehouse_marts.delete_days(connection, before)
-    for table in TABLES.values():
+    for table in tables.values():
         if table.days is None or table.lasts:
             continue
         first, last = table.days

@@ -15,7 +15,7 @@ from cost_pipeline.store.database import Connection, memory_connection, refuse_n
 from cost_pipeline.store.ingest.synthetic import is_synthetic
 from cost_pipeline.store.layout import marts_folder, status_file
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "index.json"
 _REBUILD = "Delete that folder and run `cost-pipeline import` or `run` to publish it again."
 
@@ -52,6 +52,11 @@ def has_marts(home: Path) -> bool:
     return (marts_folder(home) / INDEX).exists()
 
 
+def is_outdated(home: Path) -> bool:
+    """An older release published these marts, and they lack what today's readers ask for."""
+    return has_marts(home) and read_index(home).format < FORMAT
+
+
 def read_index(home: Path) -> Index:
     file = marts_folder(home) / INDEX
     content = file.read_bytes()
@@ -71,6 +76,11 @@ def open_marts(home: Path) -> Iterator[Marts]:
             "Run `cost-pipeline import` on exported files, or `cost-pipeline run` to pull.",
         )
     index, folder = read_index(home), marts_folder(home)
+    if index.format < FORMAT:
+        raise StoreError(
+            f"An older release published the ledger in {folder}.",
+            "Run `cost-pipeline run` or `costs` once, with write access, to rebuild it.",
+        )
     files = {name: [folder / f for f in parts.values()] for name, parts in index.files.items()}
     files["source_status"] = [status_file(home)]
     with memory_connection() as connection:

@@ -5,7 +5,6 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
 from cost_pipeline.store.queries.marts import Marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.words import count, some
 
 _PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
@@ -28,6 +27,7 @@ def ledger_notices(
         *synthetic,
         *_day_notices(marts, period),
         *_gap_notices(marts, period),
+        *_absent_column_notices(marts, period),
         *_stale_notices(marts),
     ]
 
@@ -119,6 +119,32 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
     ]
 
 
+def _absent_column_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
+    """Rows that an older release pulled, or that an older query exported."""
+    notices = []
+    for row in marts.rows(
+        """
+        select title, absent_columns, unknowns, bool_or(origin = 'pull') as is_pulled,
+            list_filter(absent_days, lambda day: day between $since and $until) as days
+        from source_status where absent_columns != []
+        group by title, absent_columns, unknowns, absent_days
+        having days != [] or absent_days = [] order by title
+        """,
+        period,
+    ):
+        days = row["days"]
+        columns = some([f"`{name}`" for name in row["absent_columns"]], _NAMED_AT_MOST)
+        unknowns = ", ".join(dict.fromkeys(row["unknowns"]))
+        fix = "Export it again with the query in docs/export-queries.md, and import that."
+        if row["is_pulled"]:
+            since = f" --since {min(days)}" if days else ""
+            fix = f"Pull it again with `cost-pipeline run{since}`."
+        when = f" for {_days(days)}" if days else ""
+        said = f"{row['title']} was loaded without {columns}{when}. Unknown there: {unknowns}."
+        notices.append(Notice("coverage", f"{said} {fix}"))
+    return notices
+
+
 def _stale_notices(marts: Marts) -> list[Notice]:
     overdue = datetime.now(UTC).replace(tzinfo=None) - _STALE_AFTER
     rows = marts.rows(
@@ -130,7 +156,7 @@ def _stale_notices(marts: Marts) -> list[Notice]:
 
 
 def _staleness(row: dict[str, Any]) -> str:
-    source = TABLES[row["source_table"]].title + (f" ({row['scope']})" if row["scope"] else "")
+    source = row["title"] + (f" ({row['scope']})" if row["scope"] else "")
     pulled = row["last_success_at"]
     state = f"was last pulled on {pulled:%Y-%m-%d}" if pulled else "has never been pulled"
     failure = f" The last attempt failed: {row['error']}" if row["error"] else ""
