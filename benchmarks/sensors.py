@@ -12,9 +12,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cost_pipeline.defs.instance import open_instance
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.pull_requests.conftest import STAND_INS, repository_on
 from cost_pipeline_tests.pull_requests.shop import NO_COUPON, Team
 from cost_pipeline_tests.pull_requests.test_sensors import Graph

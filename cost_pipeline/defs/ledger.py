@@ -14,11 +14,11 @@ from cost_pipeline.defs.ledger_metadata import with_figures
 from cost_pipeline.defs.lost_runs import at_work
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.pulls import table_key
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.build import building
 from cost_pipeline.store.ledger.dbt import ledger_dbt
 from cost_pipeline.store.queries.marts import open_marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.pull import offered_tables
 
 # Plain `eager()` would wait for every old daily partition, and for a platform that is failing.

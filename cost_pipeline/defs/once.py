@@ -17,10 +17,10 @@ from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.pulls import day_range_tags, first_due_day, pull_job_name
 from cost_pipeline.defs.reports import REPORTS_JOB, OnAlert, unheard
 from cost_pipeline.errors import CostPipelineError, StoreError
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.marts import has_marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.pull import offered_tables
 
 _RUN_KEY_TAG = "dagster/run_key"

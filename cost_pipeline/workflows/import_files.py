@@ -6,13 +6,13 @@ from pathlib import Path
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.load import load_project
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ingest.exports import find_exports, is_manifest
 from cost_pipeline.store.ingest.loading import LoadResult
 from cost_pipeline.store.ingest.synthetic import refuse_synthetic
 from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.words import count
 
 

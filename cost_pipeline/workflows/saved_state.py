@@ -36,8 +36,8 @@ def _rebuild_outdated_marts(settings: Settings) -> None:
     from cost_pipeline.store.queries.marts import is_outdated
 
     if is_outdated(settings.home):
+        from cost_pipeline.platforms.registry import TABLES
         from cost_pipeline.store.ledger.build import update_ledger
-        from cost_pipeline.store.sources import TABLES
 
         update_ledger(settings.home, settings.ledger, TABLES)
 

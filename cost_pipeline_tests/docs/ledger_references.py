@@ -8,8 +8,8 @@ import yaml
 from cost_pipeline.platforms.bigquery import history as bigquery
 from cost_pipeline.platforms.databricks import history as databricks
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.store.layout import dbt_project_folder
-from cost_pipeline.store.sources import TABLES
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- The rest is generated: python -m cost_pipeline_tests.docs.references -->\n"

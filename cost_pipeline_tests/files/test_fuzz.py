@@ -25,6 +25,7 @@ from cost_pipeline.manifest.context_file import with_context
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.seeds import read_seed
 from cost_pipeline.manifest.selectors import select
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.render.pull_requests.comment import split_comment
 from cost_pipeline.settings import load_settings
 from cost_pipeline.store.database import memory_connection
@@ -32,7 +33,6 @@ from cost_pipeline.store.ingest import loading
 from cost_pipeline.store.ingest.conversions import dbt_comment
 from cost_pipeline.store.ingest.exports import find_exports, open_export
 from cost_pipeline.store.ledger.ledger_file import MIGRATIONS
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory, Seen
 from cost_pipeline_tests.check.projects import write_project
 from cost_pipeline_tests.files.samples import CONTEXT, PROJECT, SETTINGS

@@ -14,11 +14,11 @@ import pytest
 from cost_pipeline.errors import InputError
 from cost_pipeline.platforms.files.history import FilesHistory
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.ingest import loading
 from cost_pipeline.store.ingest.exports import open_export
 from cost_pipeline.store.ledger.ledger_file import MIGRATIONS
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.ledger.rows import bill, job, statement, usage
 from cost_pipeline_tests.ledger.test_loading import NOON, as_csv, as_lines
 

@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import load_settings
 from cost_pipeline.store.ledger.backup import restore
 from cost_pipeline.store.ledger.bucket import Bucket
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.bucket_state import borrowed_state
 from cost_pipeline.workflows.saved_state import last_saved
 from cost_pipeline_tests.ledger.rows import bill, write

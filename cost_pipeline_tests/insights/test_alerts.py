@@ -7,12 +7,12 @@ import pytest
 
 from cost_pipeline.errors import InputError, ServiceError
 from cost_pipeline.insights.alerts import Alert
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.render.insights.alerts import slack_message
 from cost_pipeline.settings.platforms import DatabricksSettings
 from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, Route, TeamRule
 from cost_pipeline.slack import post_message
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.insights.alerts import send_alerts, snooze
 from cost_pipeline_tests.insights.shop import KEENER, NOW, PERSON
 from cost_pipeline_tests.stand_ins.server import Reply

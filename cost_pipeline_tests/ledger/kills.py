@@ -13,13 +13,13 @@ import time
 from datetime import date
 from pathlib import Path
 
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.database import Database
 from cost_pipeline.store.ingest.exports import find_exports
 from cost_pipeline.store.ledger.build import building, update_ledger
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.marts import has_marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.state_file import State, state_database
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, snapshot

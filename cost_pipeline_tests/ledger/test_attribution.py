@@ -11,12 +11,12 @@ from fractions import Fraction
 import duckdb
 import pytest
 
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.store.ledger.dbt import ledger_dbt
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.costs import KEYS, read_costs
 from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.store.queries.notices import ledger_notices
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.ledger.rows import write
 from cost_pipeline_tests.ledger.scenes import CROWD, FILES, ITEMS, ORDERS, SHARED

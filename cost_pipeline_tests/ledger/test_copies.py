@@ -10,8 +10,8 @@ import pytest
 from cost_pipeline.errors import InputError
 from cost_pipeline.platforms.files.history import FilesHistory
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.ledger.rows import bill, event, job, price, statement, usage, write
 
 START = datetime.fromisoformat("2026-03-02 00:00")

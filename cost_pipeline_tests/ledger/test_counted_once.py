@@ -6,11 +6,11 @@ import pytest
 
 from cost_pipeline.platforms.files.history import FilesHistory
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import bill, comment, job, write
 

@@ -12,6 +12,7 @@ import duckdb
 import pytest
 
 from cost_pipeline.errors import InputError, StoreError
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.store.database import Database
@@ -21,7 +22,6 @@ from cost_pipeline.store.ledger.build import building
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline.workflows.saved_state import last_saved

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.store.ledger import changed_days as changes
@@ -13,7 +14,6 @@ from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.ledger.retention import forget
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts, read_index
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, snapshot
 from cost_pipeline_tests.ledger.rows import bill, event, manifest, price, statement, usage, write

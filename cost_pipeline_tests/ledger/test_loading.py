@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from cost_pipeline.errors import InputError, ServiceError
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.ingest.conversions import dbt_comment
 from cost_pipeline.store.ingest.exports import find_exports
 from cost_pipeline.store.ingest.synthetic import mark_synthetic
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.ledger.rows import bill, comment, job, price, statement, usage, write
 
 NOON = "2026-03-02 12:00"

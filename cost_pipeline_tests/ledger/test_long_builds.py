@@ -5,11 +5,11 @@ from datetime import date, timedelta
 
 import pytest
 
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger import changed_days as changes
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.marts import open_marts, read_index
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.rows import comment, job, manifest, price, statement, usage, write

@@ -14,8 +14,8 @@ from cost_pipeline.check.cost.report import CostReport
 from cost_pipeline.check.report import Change, Finding, Provenance, Report, Side
 from cost_pipeline.forges.protocol import Label
 from cost_pipeline.manifest import project
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state import records
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.pull_requests import publish

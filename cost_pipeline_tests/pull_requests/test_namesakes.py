@@ -4,9 +4,9 @@ import pytest
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.load import load_project
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.push import push_target
 from cost_pipeline_tests.checkout.repository import commit, write

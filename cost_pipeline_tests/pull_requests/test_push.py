@@ -14,10 +14,10 @@ from cost_pipeline.forges.messages import pull_in_message
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import CatalogEntry, Column, Node, Project
 from cost_pipeline.manifest.secrets import without_secrets
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.baseline_files import Shelf, decode_baseline
 from cost_pipeline.store.state.records import Merge
 from cost_pipeline.store.state.state_file import State, prune

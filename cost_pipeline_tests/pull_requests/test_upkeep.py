@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import pytest
 
 from cost_pipeline.forges.local import LocalForge
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.ledger.build import update_ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.workflows.merges import upkeep
 from cost_pipeline_tests.checkout.repository import write

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings, DbtCloudSettings
 from cost_pipeline.store.ingest.exports import find_exports, is_manifest
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.pull import offered_tables, open_history, pull
 from cost_pipeline_tests.services.service_tables import serve_bigquery, serve_databricks
 from cost_pipeline_tests.services.small_bill import EXPORT, write_exports

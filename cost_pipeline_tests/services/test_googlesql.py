@@ -5,7 +5,7 @@ import pytest
 from zetasql import api, types
 
 from cost_pipeline.platforms.bigquery.history import pull_query
-from cost_pipeline.store.sources import TABLES
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline_tests.services.conftest import MARCH
 from cost_pipeline_tests.services.service_tables import BIGQUERY, typed
 from cost_pipeline_tests.services.small_bill import EXPORT

@@ -12,11 +12,11 @@ import pytest
 
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.ledger.warehouse_marts import MARTS
 from cost_pipeline.store.queries.marts import open_marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import comment
 from cost_pipeline_tests.services.conftest import (

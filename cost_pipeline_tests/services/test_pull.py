@@ -8,9 +8,9 @@ import pytest
 from cost_pipeline.defs.platform_resources import platform_resources
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings, load_settings
 from cost_pipeline.settings.platforms import BigQuerySettings
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline.workflows.pull import offered_tables, open_history, pull, pulled_until
 from cost_pipeline_tests.services.conftest import MARCH, stored
 from cost_pipeline_tests.services.service_tables import DATABRICKS, typed

@@ -5,11 +5,11 @@ from datetime import date
 import pytest
 
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings, DatabricksSettings
 from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.queries.marts import open_marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.services.conftest import (
     BILLS,
     imported,

@@ -12,10 +12,10 @@ from cost_pipeline.platforms.databricks.client import connect
 from cost_pipeline.platforms.databricks.ledger_build import plan_build
 from cost_pipeline.platforms.databricks.ledger_models import compile_marts
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.ledger.retention import forget
 from cost_pipeline.store.ledger.warehouse_marts import MARTS, all_rows, replace_marts
-from cost_pipeline.store.sources import TABLES
 from cost_pipeline_tests.services.conftest import databricks_settings, imported, stored
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 

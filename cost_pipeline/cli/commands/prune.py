@@ -9,11 +9,11 @@ from cost_pipeline.errors import InputError
 
 def command(before: Annotated[date, day_option("The first day to keep.")]) -> None:
     """Delete older bills, queries, merges and checks for good. Consider `backup` first."""
+    from cost_pipeline.platforms.registry import TABLES
     from cost_pipeline.settings import load_settings
     from cost_pipeline.store.ledger.backup import require_store
     from cost_pipeline.store.ledger.build import update_ledger
     from cost_pipeline.store.ledger.retention import forget
-    from cost_pipeline.store.sources import TABLES
     from cost_pipeline.workflows.bucket_state import where_the_state_is
 
     if before > datetime.now(UTC).date():

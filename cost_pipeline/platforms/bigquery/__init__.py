@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from cost_pipeline.platforms.bigquery.doctor import diagnose
 from cost_pipeline.platforms.bigquery.history import BigQueryHistory, pulled_tables
+from cost_pipeline.platforms.bigquery.tables import TABLES
 from cost_pipeline.platforms.platform import Platform, ProfileConnection, ProfileLogin
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import BigQuerySettings
-from cost_pipeline.store.sources.bigquery import TABLES
 
 if TYPE_CHECKING:
     from cost_pipeline.check.cost.estimator import Estimator
@@ -34,7 +34,7 @@ def _connect_as_profile(settings: Settings, login: ProfileLogin) -> ProfileConne
 PLATFORM = Platform[BigQuerySettings](
     name="bigquery",
     title="BigQuery",
-    tables={table.name: table for table in TABLES},
+    tables=TABLES,
     dagster_kind="bigquery",
     billing_zone="America/Los_Angeles",
     history=BigQueryHistory,

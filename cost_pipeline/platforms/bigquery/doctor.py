@@ -10,10 +10,10 @@ from cost_pipeline.platforms.bigquery.history import (
     pulled_tables,
     unread_places,
 )
+from cost_pipeline.platforms.bigquery.tables import TABLES
 from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.platforms.probes import Diagnosis, attempt, read_tables, signed_in
 from cost_pipeline.settings.platforms import BigQuerySettings
-from cost_pipeline.store.sources import TABLES
 
 _SMALLEST_CAP = 10 * 2**20
 

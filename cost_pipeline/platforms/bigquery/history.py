@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from cost_pipeline.platforms.bigquery.tables import TABLES
 from cost_pipeline.platforms.errors import Reason, WarehouseError, needs_extra
 from cost_pipeline.platforms.history import History, Window
 from cost_pipeline.platforms.pull_sql import read_window, select, within
 from cost_pipeline.settings.platforms import BigQuerySettings
 from cost_pipeline.store.ingest.source_table import Column
-from cost_pipeline.store.sources import TABLES
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
@@ -33,11 +33,7 @@ def connect_bigquery(settings: BigQuerySettings, location: str | None = None) ->
 
 
 def pulled_tables(settings: BigQuerySettings) -> tuple[str, ...]:
-    return (
-        tuple(name for name, table in TABLES.items() if table.platform == "bigquery")
-        if settings.exports
-        else tuple(scopes_by_table(settings))
-    )
+    return tuple(TABLES if settings.exports else scopes_by_table(settings))
 
 
 def scopes_by_table(settings: BigQuerySettings) -> dict[str, tuple[str, ...]]:

@@ -10,13 +10,13 @@ from cost_pipeline.platforms.databricks.history import (
     connect_databricks,
     pulled_tables,
 )
+from cost_pipeline.platforms.databricks.tables import TABLES
 from cost_pipeline.platforms.errors import needs_extra
 from cost_pipeline.platforms.history import History, Window
 from cost_pipeline.platforms.platform import Platform, ProfileConnection, ProfileLogin
 from cost_pipeline.platforms.probes import Diagnosis
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.store.sources.databricks import TABLES
 
 if TYPE_CHECKING:
     from cost_pipeline.check.data.workbench import Workbench
@@ -60,7 +60,7 @@ def _connect_as_profile(settings: Settings, login: ProfileLogin) -> ProfileConne
 PLATFORM = Platform[DatabricksSettings](
     name="databricks",
     title="Databricks",
-    tables={table.name: table for table in TABLES},
+    tables=TABLES,
     dagster_kind="databricks",
     bills_by_uptime=True,
     history=lambda section: DatabricksHistory(lambda: connect_databricks(section)),

@@ -11,11 +11,11 @@ from cost_pipeline.errors import InputError, ServiceError
 from cost_pipeline.platforms.databricks.history import read_fixes
 from cost_pipeline.platforms.databricks.ledger_inputs import copy_system_table, upload
 from cost_pipeline.platforms.databricks.ledger_models import Model
+from cost_pipeline.platforms.databricks.tables import TABLES
 from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.platforms.pull_sql import read_known_columns
 from cost_pipeline.store.ingest.source_table import Column
-from cost_pipeline.store.sources import TABLES
 
 if TYPE_CHECKING:
     from cost_pipeline.platforms.databricks.client import Databricks

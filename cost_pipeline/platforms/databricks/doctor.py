@@ -10,10 +10,10 @@ from cost_pipeline.platforms.databricks.history import (
     configured_tables,
     connect_databricks,
 )
+from cost_pipeline.platforms.databricks.tables import TABLES
 from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.platforms.probes import Diagnosis, attempt, read_tables, signed_in
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.store.sources import TABLES
 
 _REDACTED = """SELECT count(*) AS statements, count_if(statement_text = '<REDACTED>') AS redacted
 FROM system.query.history WHERE start_time >= DATE '{since}'"""

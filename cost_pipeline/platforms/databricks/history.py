@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from cost_pipeline.platforms.databricks.tables import TABLES
 from cost_pipeline.platforms.errors import Reason, WarehouseError, needs_extra
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.platforms.pull_sql import read_window, select, within
 from cost_pipeline.settings.platforms import DatabricksSettings
 from cost_pipeline.store.ingest.source_table import Column
-from cost_pipeline.store.sources import TABLES
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
@@ -36,8 +36,7 @@ def pulled_tables(settings: DatabricksSettings) -> tuple[str, ...]:
 
 
 def configured_tables(settings: DatabricksSettings) -> tuple[str, ...]:
-    tables = (name for name, table in TABLES.items() if table.platform == "databricks")
-    return tuple(name for name in tables if settings.lineage or name not in _LINEAGE)
+    return tuple(name for name in TABLES if settings.lineage or name not in _LINEAGE)
 
 
 def pull_query(table: str, window: Window, columns: Sequence[Column] = ()) -> str:

@@ -16,6 +16,7 @@ from cost_pipeline.platforms.databricks.ledger_inputs import local_rows, upload
 from cost_pipeline.platforms.databricks.ledger_models import Compiled, compile_marts
 from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.database import sql_path, transaction
 from cost_pipeline.store.ledger import pricing_inputs
@@ -29,7 +30,6 @@ from cost_pipeline.store.ledger.warehouse_marts import (
     refuse_two_copies,
     replace_marts,
 )
-from cost_pipeline.store.sources import TABLES
 
 if TYPE_CHECKING:
     from cost_pipeline.platforms.databricks.client import Databricks

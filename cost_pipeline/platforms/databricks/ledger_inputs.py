@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from cost_pipeline.platforms.databricks.history import pull_query
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.store.database import Connection
 from cost_pipeline.store.ingest.source_table import Column
-from cost_pipeline.store.sources import TABLES
 
 _ROWS_PER_STATEMENT = 5000  # a statement holds at most 16 MiB
 _NEEDED = {

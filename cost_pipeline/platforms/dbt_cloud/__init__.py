@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from cost_pipeline.platforms.dbt_cloud.tables import TABLES
 from cost_pipeline.platforms.history import History
 from cost_pipeline.platforms.platform import Platform
 from cost_pipeline.platforms.probes import Diagnosis, attempt, recent
 from cost_pipeline.settings.platforms import DbtCloudSettings
-from cost_pipeline.store.sources.dbt_cloud import TABLES
 
 
 def _history(section: DbtCloudSettings) -> History:
@@ -30,7 +30,7 @@ def _diagnose(section: DbtCloudSettings) -> Iterator[Diagnosis]:
 PLATFORM = Platform[DbtCloudSettings](
     name="dbt_cloud",
     title="dbt Cloud",
-    tables={table.name: table for table in TABLES},
+    tables=TABLES,
     dagster_kind="dbt",
     has_bill=False,
     history=_history,

@@ -11,10 +11,10 @@ import pyarrow as pa
 from cost_pipeline.platforms.dbt_cloud.builds import builds_of
 from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
 from cost_pipeline.platforms.dbt_cloud.records import Run
+from cost_pipeline.platforms.dbt_cloud.tables import TABLES
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.store.ingest.source_table import Kind
-from cost_pipeline.store.sources import TABLES
 
 _Row = dict[str, Any]
 _THREADS = 4  # well under the account's 5,000 requests a minute

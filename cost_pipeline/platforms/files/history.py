@@ -9,12 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.ingest import loading
 from cost_pipeline.store.ingest.exports import find_exports, is_manifest, open_export, recognize
 from cost_pipeline.store.ingest.source_table import ABSENT, Kind, SourceTable
 from cost_pipeline.store.ingest.synthetic import refuse_synthetic
-from cost_pipeline.store.sources import TABLES
 
 
 class FilesHistory:

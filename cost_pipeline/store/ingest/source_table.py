@@ -118,6 +118,8 @@ class SourceTable:
     """A row sets a state, such as a price, that holds on later days too."""
     arrival: Arrival | None = None
     """None for a small table, which each pull reads whole."""
+    is_optional: bool = False
+    """It needs a grant of its own. Until it has been pulled once, a refusal is not a failure."""
 
     @property
     def stored_columns(self) -> dict[str, str]:
@@ -134,3 +136,7 @@ class SourceTable:
 
 Tables = Mapping[str, SourceTable]
 """By name."""
+
+
+def by_name(*tables: SourceTable) -> Tables:
+    return {table.name: table for table in tables}

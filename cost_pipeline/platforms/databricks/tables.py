@@ -5,6 +5,7 @@ from cost_pipeline.store.ingest.source_table import (
     Column,
     Kind,
     SourceTable,
+    by_name,
     filled,
     needed,
 )
@@ -21,7 +22,7 @@ _LINEAGE = (
     Column("target_table_full_name"),
 )
 
-TABLES = (
+TABLES = by_name(
     SourceTable(
         "databricks_usage",
         "databricks",

@@ -5,11 +5,12 @@ from cost_pipeline.store.ingest.source_table import (
     Column,
     Kind,
     SourceTable,
+    by_name,
     filled,
     needed,
 )
 
-TABLES = (
+TABLES = by_name(
     SourceTable(
         "bigquery_jobs",
         "bigquery",
