@@ -40,3 +40,29 @@ def explained(url: str, setting: str) -> Iterator[None]:
         raise StoreError(
             f"Cannot use {url}: {str(error).rstrip('.')}.", f"Check {setting} and the credentials."
         ) from None
+
+
+class Folder:
+    """A local folder or one in a bucket, by its fsspec URL."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url.rstrip("/")
+        self._files, self._root = open_folder(self.url, "the URL")
+
+    def names(self, folder: str) -> set[str]:
+        with explained(self.url, "the URL"):
+            return {path.rpartition("/")[2] for path in self._files.find(f"{self._root}/{folder}")}
+
+    def read(self, name: str) -> bytes | None:
+        with explained(self.url, "the URL"):
+            try:
+                return bytes(self._files.cat_file(f"{self._root}/{name}"))
+            except FileNotFoundError:
+                return None
+
+    def write(self, name: str, content: bytes) -> None:
+        path = f"{self._root}/{name}"
+        with explained(self.url, "the URL"):
+            # Written under another name first, so that a check never reads half a file.
+            self._files.pipe_file(f"{path}.new", content)
+            self._files.mv(f"{path}.new", path)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
+from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.manifest.artifacts import find_manifest
 from cost_pipeline.manifest.load import load_project, project_around
@@ -14,16 +14,16 @@ from cost_pipeline.manifest.project import Project
 from cost_pipeline.render.merges.pushed import Pushed
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.state.baseline_files import Baseline, Shelf
+from cost_pipeline.store.remote_files import Folder
 from cost_pipeline.store.state.records import Merge, MergedPull
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.ci.environment import detect
-from cost_pipeline.workflows.merges import record, upkeep
+from cost_pipeline.workflows.merges import record
 from cost_pipeline.workflows.pricing.usage import encode_usage, load_usage
-from cost_pipeline.workflows.repositories.baseline_libraries import (
-    Library,
-    ShelfLibrary,
-    StoreLibrary,
+from cost_pipeline.workflows.repositories.baseline_stores import (
+    BaselineStore,
+    FolderBaselines,
+    StateBaselines,
     refuse_namesake,
 )
 from cost_pipeline.workflows.repositories.compile_facts import at_commit
@@ -68,55 +68,41 @@ def push_target(
         pull = merge.pull or MergedPull(title=merge.title)
         title, description = pr_title or pull.title, pr_description or pull.description
         merge = replace(merge, pull=replace(pull, title=title, description=description))
-    library = ShelfLibrary(Shelf(to)) if to else StoreLibrary(State(settings.home))
-    return push_project(settings, library, merge, project, scope, forge)
+    baselines = FolderBaselines(Folder(to)) if to else StateBaselines(State(settings.home))
+    return push_project(settings, baselines, merge, project, scope, forge)
 
 
 def push_project(
     settings: Settings,
-    library: Library,
+    baselines: BaselineStore,
     merge: Merge,
     project: Project,
     scope: ProjectScope | None,
     forge: Forge | None,
 ) -> Pushed:
-    """Diff against the baseline before, bring the open items up to date, and save."""
-    if isinstance(library, StoreLibrary):
-        refuse_namesake(library.state, merge.commit, project, scope)
-    again = library.find(merge.project, [merge.commit])
-    found = library.find(merge.project, _commits_before(library, merge, scope))
-    if again:
-        # A refresh: the same merge with a newer catalog.
+    if isinstance(baselines, StateBaselines):
+        refuse_namesake(baselines.state, merge.commit, project, scope)
+    if again := baselines.find(merge.project, [merge.commit]):
+        # The same merge with a newer catalog.
         first = again.baseline.merge
         merge = replace(
             first, message=merge.message or first.message, pull=merge.pull or first.pull
         )
-        merge = replace(merge, stored_at=datetime.now(UTC))
-    known = again or found
-    items = known.baseline.items if known else ()
-    baseline = Baseline(merge=merge, project=project, items=items)
-    if earlier := found or again:
-        if scope and found:
-            between = record.commits_between(scope, found.baseline.merge, merge, forge)
-            merge = replace(merge, earlier_commits=tuple(between))
-        later = _commits_after(library, merge)
-        start = replace(earlier.baseline, items=items)
-        compared = record.compare(settings, library, merge, project, start, later=later)
-        baseline = compared if found else replace(baseline, items=compared.items)
-
-    settled = upkeep.close_done(settings, baseline.items)
-    warnings = []
-    if forge and settings.ci.file_issues and merge.is_production:
-        try:
-            settled = upkeep.sync_issues(forge, settled)
-        except ServiceError as error:
-            warnings.append(f"The open items were not filed as issues. {error}")
-    baseline = replace(baseline, items=tuple(settled))
-    library.save(baseline, _usage(settings, library) or (known.usage if known else None))
-    is_newest = merge.is_production and not _commits_after(library, merge)
-    if isinstance(library, StoreLibrary) and is_newest:
+    stored = _other_merges(baselines, merge)
+    later = [each.commit for each in stored if each.merged_at > merge.merged_at]
+    # Git knows the order of commits, unless the clone is shallow. Then their times decide.
+    if scope and scope.git.run("rev-parse", "--is-shallow-repository") == "false":
+        before = scope.line(merge.commit, limit=record.LONGEST_GAP)[1:]
+    else:
+        before = [each.commit for each in reversed(stored) if each.merged_at <= merge.merged_at]
+    arrival = record.Arrival(merge, project, before, later, scope, forge, replaces=again)
+    recorded = record.record_merge(settings, baselines, arrival, usage=_usage(settings, baselines))
+    if isinstance(baselines, StateBaselines) and merge.is_production and not later:
         Ledger(settings.home).register_project(project)
-    return Pushed.of(baseline, {i.id for i in items if not i.closed_at}, warnings)
+    error = recorded.filing_error
+    warnings = [f"The open items were not filed as issues. {error}"] if error else []
+    were_open = {item.id for item in recorded.items_before if not item.closed_at}
+    return Pushed.of(recorded.baseline, were_open, warnings)
 
 
 def _scope(folder: Path) -> ProjectScope | None:
@@ -125,33 +111,20 @@ def _scope(folder: Path) -> ProjectScope | None:
     return None
 
 
-def _stored(library: Library, merge: Merge) -> list[Merge]:
-    merges = (
-        library.state.merges(project=merge.project) if isinstance(library, StoreLibrary) else []
-    )
-    return [each for each in merges if each.commit != merge.commit]
+def _other_merges(baselines: BaselineStore, merge: Merge) -> list[Merge]:
+    """Oldest first. Only the state file can list its merges."""
+    if not isinstance(baselines, StateBaselines):
+        return []
+    return [m for m in baselines.state.merges(project=merge.project) if m.commit != merge.commit]
 
 
-def _commits_before(library: Library, merge: Merge, scope: ProjectScope | None) -> list[str]:
-    """Git's order; where git does not know enough, the order in time."""
-    if scope and scope.git.run("rev-parse", "--is-shallow-repository") == "false":
-        return scope.line(merge.commit, limit=record.LONGEST_GAP)[1:]
-    stored = _stored(library, merge)
-    return [each.commit for each in reversed(stored) if each.merged_at <= merge.merged_at]
-
-
-def _commits_after(library: Library, merge: Merge) -> list[str]:
-    stored = _stored(library, merge)
-    return [each.commit for each in stored if each.merged_at > merge.merged_at]
-
-
-def _usage(settings: Settings, library: Library) -> bytes | None:
+def _usage(settings: Settings, baselines: BaselineStore) -> bytes | None:
     """The usage file that goes beside a baseline. The store has the ledger itself."""
-    if isinstance(library, StoreLibrary):
+    if isinstance(baselines, StateBaselines):
         return None
     if settings.ci.usage is None:
         return encode_usage(usage) if (usage := load_usage(settings)) else None
     folder, _, name = settings.ci.usage.rpartition("/")
-    if (content := Shelf(folder or ".").read(name)) is None:
+    if (content := Folder(folder or ".").read(name)) is None:
         raise InputError(f"There is no usage file at {settings.ci.usage}.", "Correct `ci.usage`.")
     return content

@@ -26,7 +26,7 @@ from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, sna
 from cost_pipeline_tests.ledger.rows import manifest, price, write
 
 STEPS = ("migration", "load", "push", "build", "publication")
-_FORMAT_1 = Path(__file__).parents[1] / "pull_requests/formats/state-1.duckdb.gz"
+_FORMAT_1 = Path(__file__).parents[1] / "released/format-1/state.duckdb.gz"
 # Today's migrations end in a moment. This one takes long, and shows if it ran in part or twice.
 _LONG_MIGRATION = """
 update alert_snoozes set until = until + 1;

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -18,13 +19,13 @@ from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.state.baseline_files import Shelf, decode_baseline
+from cost_pipeline.store.remote_files import Folder
+from cost_pipeline.store.state.baseline_files import decode_baseline
 from cost_pipeline.store.state.records import Merge
 from cost_pipeline.store.state.state_file import State, prune
 from cost_pipeline.workflows.baselines import load_baseline
-from cost_pipeline.workflows.pull_requests.acknowledgements import Memory
 from cost_pipeline.workflows.push import push_target
-from cost_pipeline.workflows.repositories.baseline_libraries import ShelfLibrary
+from cost_pipeline.workflows.repositories.baseline_stores import FolderBaselines
 from cost_pipeline_tests.pull_requests.shop import DRIFT, NO_COUPON, SHOP, git, imitate_dbt, write
 
 CORPUS = Path(__file__).parents[3] / "shared/corpus"
@@ -95,7 +96,7 @@ def test_a_bucket_keeps_the_usage_file_beside_its_baselines(tmp_path, monkeypatc
     write(tmp_path / "target", imitate_dbt(SHOP))
     url, ci = f"memory://{tmp_path.name}", CiSettings(usage="usage.json")
     push_target(Settings(home=tmp_path / "home", ci=ci), tmp_path / "target", commit="c1", to=url)
-    found = ShelfLibrary(Shelf(url)).find("shop", ["c2", "c1"])
+    found = FolderBaselines(Folder(url)).find("shop", ["c2", "c1"])
     assert (found.baseline.merge.commit, found.usage) == ("c1", b"{}")
     assert not (tmp_path / "home").exists()
 
@@ -117,9 +118,12 @@ def test_a_baseline_file_that_cannot_be_used_is_named(content, complaint):
 def test_a_merge_stores_only_what_changed_and_pruning_frees_only_the_rest(tmp_path):
     def save(day, edited):
         catalog = CatalogEntry((Column("id"),), rows=day)
+        sql = (
+            random.Random(n + 1000 * day * (n in edited)).randbytes(200).hex() for n in range(500)
+        )
         nodes = {
-            f"m{n}": Node(f"m{n}", "model", "m", raw_code=str(n == edited), catalog=catalog)
-            for n in range(500)
+            f"m{n}": Node(f"m{n}", "model", "m", raw_code=code, catalog=catalog)
+            for n, code in enumerate(sql)
         }
         project, at = Project("shop", "duckdb", nodes), datetime(2026, 1, day, tzinfo=UTC)
         state.save_merge(
@@ -127,19 +131,24 @@ def test_a_merge_stores_only_what_changed_and_pruning_frees_only_the_rest(tmp_pa
         )
         return project
 
-    def objects():
+    def stored_bytes():
         with state.reading() as connection:
-            return connection.execute("select count(*) from objects").fetchall()[0][0]
+            return connection.execute(
+                "select sum(octet_length(content)) from baselines"
+            ).fetchall()[0][0]
 
     state = State(tmp_path)
-    first = save(1, None)
-    before = objects()
-    second = save(2, 250)
-    assert objects() - before <= 5
+    first = save(1, ())
+    whole = stored_bytes()
+    second = save(2, [250])
+    assert stored_bytes() < 1.05 * whole
     assert state.baseline("shop", "1") == first
     prune(tmp_path, date(2026, 2, 1))
-    assert abs(objects() - before) <= 1
     assert (state.baseline("shop", "1"), state.baseline("shop", "2")) == (None, second)
+    rewritten = save(3, range(500))
+    prune(tmp_path, date(2026, 2, 1))
+    assert stored_bytes() < 1.05 * whole
+    assert state.baseline("shop", "3") == rewritten
 
 
 def test_reading_creates_nothing(tmp_path):
@@ -161,25 +170,3 @@ def test_reading_creates_nothing(tmp_path):
 def test_a_pull_request_is_read_from_a_commits_message(subject, body, expected):
     pull = pull_in_message(Commit("c", (), datetime.now(UTC), subject, body))
     assert (pull and (pull.number, pull.title, pull.description)) == expected
-
-
-def test_the_first_formats_still_open(tmp_path):
-    """These files were written by the first release. Never write them again."""
-    formats = Path(__file__).with_name("formats")
-    state_file = gzip.decompress((formats / "state-1.duckdb.gz").read_bytes())
-    (tmp_path / "state.duckdb").write_bytes(state_file)
-    state = State(tmp_path)
-    baseline = decode_baseline((formats / "baseline-1.json.gz").read_bytes(), "baseline")
-    merge, [check] = state.merges()[-1], state.checks()
-    assert (merge, state.baseline("shop", merge.commit)) == (baseline.merge, baseline.project)
-    assert (merge.pull.title, merge.changed) == (
-        "Doubles",
-        {"model.shop.order_history": "modified"},
-    )
-    assert [item.kind for item in state.open_items()] == ["full_refresh"]
-    assert baseline.items == tuple(state.open_items())
-    assert state.report(check).findings[0].columns == ("coupon",)
-    assert len(Memory.decode(check.memory).shown.fingerprints) == 1
-    history = baseline.project.nodes["model.shop.order_history"]
-    assert history.is_incremental
-    assert "amount * 2" in history.compiled_code

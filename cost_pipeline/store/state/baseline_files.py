@@ -1,4 +1,4 @@
-"""Baselines as files, for CI with no store: in a folder, in a bucket, or as an artifact."""
+"""The one stored form of a baseline, which is JSON. CI with no store keeps it as a file."""
 
 import gzip
 import zlib
@@ -10,7 +10,6 @@ from cost_pipeline.errors import StoreError
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.store.database import refuse_newer
-from cost_pipeline.store.remote_files import explained, open_folder
 from cost_pipeline.store.state.records import Merge, OpenItem
 
 BASELINE_FILE = "baseline.json.gz"
@@ -28,8 +27,16 @@ class Baseline(_Versioned, frozen=True, kw_only=True):
     """Each baseline hands the open items on to the next."""
 
 
+def encode_project(project: Project) -> bytes:
+    return msgspec.json.encode(without_secrets(project))
+
+
+def decode_project(content: bytes) -> Project:
+    return msgspec.json.decode(content, type=Project)
+
+
 def encode_baseline(baseline: Baseline) -> bytes:
-    kept = replace(baseline, project=without_secrets(baseline.project))
+    kept = replace(baseline, project=msgspec.Raw(encode_project(baseline.project)))
     return gzip.compress(msgspec.json.encode(kept), compresslevel=6)
 
 
@@ -43,29 +50,3 @@ def decode_baseline(content: bytes, origin: str) -> Baseline:
         raise StoreError(
             f"{origin} is not a readable baseline: {error}.", "Store that commit's baseline again."
         ) from None
-
-
-class Shelf:
-    """A folder or a bucket, by its fsspec URL."""
-
-    def __init__(self, url: str) -> None:
-        self.url = url.rstrip("/")
-        self._files, self._root = open_folder(self.url, "the URL")
-
-    def names(self, folder: str) -> set[str]:
-        with explained(self.url, "the URL"):
-            return {path.rpartition("/")[2] for path in self._files.find(f"{self._root}/{folder}")}
-
-    def read(self, name: str) -> bytes | None:
-        with explained(self.url, "the URL"):
-            try:
-                return bytes(self._files.cat_file(f"{self._root}/{name}"))
-            except FileNotFoundError:
-                return None
-
-    def write(self, name: str, content: bytes) -> None:
-        path = f"{self._root}/{name}"
-        with explained(self.url, "the URL"):
-            # Written aside, so that a check never reads half a file.
-            self._files.pipe_file(f"{path}.new", content)
-            self._files.mv(f"{path}.new", path)

@@ -1,7 +1,8 @@
 """What the state file keeps. Each is stored as JSON, so fields are only ever added."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -12,7 +13,8 @@ ItemKind = Literal["at_risk", "full_refresh", "orphaned", "source_column"]
 Outcome = Literal["safe", "review", "blocked", "error", "waiting"]
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place:
     """Where a dbt project lives."""
 
     repository: str
@@ -63,7 +65,7 @@ class Merge(Struct, frozen=True, kw_only=True):
         return self.pull.title if self.pull else self.message.partition("\n")[0]
 
 
-class PendingMerge(NamedTuple):
+class PendingMerge(Struct, frozen=True, array_like=True):
     """A commit that is owed a baseline."""
 
     branch: str

@@ -15,31 +15,13 @@ import msgspec
 from cost_pipeline.check.report import Report
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.store.database import Connection, Database, sql_string, transaction
-from cost_pipeline.store.state import project_objects
+from cost_pipeline.store.state import baseline_rows
+from cost_pipeline.store.state.baseline_files import decode_project, encode_project
+from cost_pipeline.store.state.migrations import MIGRATIONS
 from cost_pipeline.store.state.records import CheckRecord, Merge, OpenItem, PendingMerge, Place
 
 T = TypeVar("T")
 
-_MIGRATIONS = (
-    """
-    create table objects (digest varchar, content blob);
-    create table merges (
-        project varchar, commit varchar, merged_at timestamptz, is_production boolean,
-        baseline varchar, record varchar
-    );
-    create table branches (place varchar, branch varchar, tip varchar);
-    create table pending_merges (place varchar, commit varchar, record varchar);
-    create table checks (
-        place varchar, number bigint, head varchar, checked_at timestamptz, is_open boolean,
-        record varchar, report varchar
-    );
-    create table items (id varchar, project varchar, record varchar);
-    create table alerts_sent (
-        key varchar, destination varchar, sent_at timestamp, primary key (key, destination)
-    );
-    create table alert_snoozes (subject varchar primary key, until date);
-    """,
-)
 _OLDEST_FIRST = "order by merged_at, rowid"
 _NEWEST = """
     select project, baseline from merges where is_production
@@ -48,7 +30,7 @@ _NEWEST = """
 
 
 def state_database(home: Path) -> Database:
-    return Database(home / "state.duckdb", _MIGRATIONS)
+    return Database(home / "state.duckdb", MIGRATIONS)
 
 
 @dataclass(frozen=True)
@@ -96,9 +78,10 @@ class State:
     def save_merge(self, merge: Merge, project: Project, items: Iterable[OpenItem] = ()) -> None:
         """Store a baseline and the items that it opened or closed, all or nothing."""
         key = {"project": merge.project, "commit": merge.commit}
+        content = encode_project(project)
         with self.writing() as connection:
-            root = project_objects.write_project(connection, project)
-            _put(connection, "merges", key, merge.merged_at, merge.is_production, root, merge)
+            row = baseline_rows.write(connection, merge.project, content)
+            _put(connection, "merges", key, merge.merged_at, merge.is_production, row, merge)
             _put_items(connection, items)
 
     def follow(self, place: Place, branch: str, tip: str, owed: Iterable[PendingMerge]) -> None:
@@ -177,8 +160,9 @@ class State:
         with self.reading() as connection:
             if connection is None:
                 return {}
-            roots = connection.execute(query).fetchall()
-            return {name: project_objects.read_project(connection, root) for name, root in roots}
+            rows = connection.execute(query).fetchall()
+            contents = {name: baseline_rows.read(connection, row) for name, row in rows}
+        return {name: decode_project(content) for name, content in contents.items()}
 
 
 def prune(home: Path, before: date) -> None:
@@ -192,8 +176,7 @@ def prune(home: Path, before: date) -> None:
             f"and baseline not in (select baseline from ({_NEWEST}));"
             f"delete from checks where checked_at < {limit} and not is_open"
         )
-        roots = connection.execute("select distinct baseline from merges").fetchall()
-        project_objects.delete_unused(connection, [root for (root,) in roots])
+        baseline_rows.delete_unused(connection)
 
 
 def _put_items(connection: Connection, items: Iterable[OpenItem]) -> None:
@@ -218,6 +201,6 @@ def _where(**equal: object) -> str:
 def _literal(value: object) -> str:
     if value is None:
         return "null"
-    if isinstance(value, msgspec.Struct | PendingMerge):
+    if isinstance(value, msgspec.Struct):
         return sql_string(msgspec.json.encode(value).decode())
     return sql_string(value)

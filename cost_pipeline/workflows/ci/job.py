@@ -16,19 +16,19 @@ from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.render.merges.pushed import Pushed
 from cost_pipeline.settings import SETTINGS_FILE, Settings, load_settings
-from cost_pipeline.store.state.baseline_files import Shelf
+from cost_pipeline.store.remote_files import Folder
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.ci.environment import CiRun
 from cost_pipeline.workflows.merges import record
 from cost_pipeline.workflows.pull_requests.judge import find_baseline
 from cost_pipeline.workflows.push import push_project
 from cost_pipeline.workflows.repositories import provenance
-from cost_pipeline.workflows.repositories.baseline_libraries import (
-    ArtifactLibrary,
+from cost_pipeline.workflows.repositories.baseline_stores import (
+    ArtifactBaselines,
+    BaselineStore,
+    FolderBaselines,
     Found,
-    Library,
-    ShelfLibrary,
-    StoreLibrary,
+    StateBaselines,
 )
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
@@ -64,16 +64,16 @@ class Job:
         return self.scope.with_context_file(self.settings, self.tip)
 
     @property
-    def library(self) -> Library:
+    def baselines(self) -> BaselineStore:
         where = self.settings.ci.baselines
         if where == "artifacts":
             forge = self.run.require_forge()
-            return ArtifactLibrary(forge, self.scope.folder, self.run.branch, self.out)
+            return ArtifactBaselines(forge, self.scope.folder, self.run.branch, self.out)
         if where == "store":
-            return StoreLibrary(State(self.settings.home))
+            return StateBaselines(State(self.settings.home))
         if "://" not in where or where.startswith("file://"):
             _refuse_writable(self.scope, Path(where.removeprefix("file://")).expanduser())
-        return ShelfLibrary(Shelf(where))
+        return FolderBaselines(Folder(where))
 
     def stamp(self) -> provenance.Stamp:
         """With no stamp the manifest is this job's own work, which its files then bear out."""
@@ -85,14 +85,14 @@ class Job:
 
     def await_baseline(self, commit: str) -> Found | None:
         """The job of a merge that has only just landed may still be running."""
-        scope, library = self.scope, self.library
+        scope, baselines = self.scope, self.baselines
         deadline = time.monotonic() + self.settings.ci.wait_minutes * 60
-        found = find_baseline(library, scope, commit)
+        found = find_baseline(baselines, scope, commit)
         if found or not self._is_on_its_way(commit):
             return found
         while found is None and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(_POLL_SECONDS, left))
-            found = find_baseline(library, scope, commit)
+            found = find_baseline(baselines, scope, commit)
         return found
 
     def _is_on_its_way(self, commit: str) -> bool:
@@ -101,7 +101,7 @@ class Job:
         if name is None or datetime.now(UTC) - entry.committed_at > _JUST_LANDED:
             return False
         # If no commit before it has one either, baselines are not being kept yet.
-        return bool(self.library.find(name, self.scope.line(commit, limit=record.LONGEST_GAP)))
+        return bool(self.baselines.find(name, self.scope.line(commit, limit=record.LONGEST_GAP)))
 
 
 def store_merge(job: Job) -> Pushed:
@@ -113,7 +113,7 @@ def store_merge(job: Job) -> Pushed:
     merge = record.describe(scope, job.commit, project.name, run.branch, run.forge)
     production = settings.ci.production_branch or run.default_branch or run.branch
     merge = replace(merge, repository=run.repository, is_production=run.branch == production)
-    return push_project(settings, job.library, merge, project, scope, run.forge)
+    return push_project(settings, job.baselines, merge, project, scope, run.forge)
 
 
 def _settings_at(scope: ProjectScope, commit: str) -> Settings:

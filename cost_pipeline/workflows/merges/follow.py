@@ -1,19 +1,23 @@
 """A merge's run in the pipeline: store its baseline, and compare it with the one before."""
 
+import dataclasses
+from collections.abc import Container
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import ProjectSettings
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.state.baseline_files import Baseline
 from cost_pipeline.store.state.records import Merge, Place
-from cost_pipeline.workflows.merges import record, upkeep
+from cost_pipeline.workflows.merges import record
 from cost_pipeline.workflows.merges.due import REFRESH_AFTER
 from cost_pipeline.workflows.merges.manifests import obtain_project
-from cost_pipeline.workflows.repositories.baseline_libraries import StoreLibrary, name_taken
+from cost_pipeline.workflows.repositories.baseline_stores import StateBaselines, name_taken
 from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
@@ -24,7 +28,7 @@ def store_baseline(followed: Followed, project: ProjectSettings, commit: str) ->
     owed = {each.commit: each for each in state.pending_merges(followed.place(project))}.get(commit)
     branch = owed.branch if owed else _branch_of(followed, scope, commit)
     _require_own_name(followed, project, scope.name(commit))
-    stored = StoreLibrary(state).find(scope.name(commit) or "", [commit])
+    stored = StateBaselines(state).find(scope.name(commit) or "", [commit])
     known = stored.baseline.merge if stored else None
     if stored and owed and datetime.now(UTC) - stored.baseline.merge.stored_at < REFRESH_AFTER:
         loaded = stored.baseline.project
@@ -60,12 +64,17 @@ def diff_merge(followed: Followed, project: ProjectSettings, commit: str) -> Bas
         merge = stored[commit]
         line = scope.line(f"refs/heads/{merge.branch}", after=commit)[::-1]
         later = [stored[each] for each in line if each in stored and not stored[each].is_aside]
-        baseline = _diff(followed, scope, merge, line)
-        # The next merge's diff included this one, and the newest may close what it opened.
-        for other in {m.commit: m for m in later[:1] + later[-1:] if not merge.is_aside}.values():
-            _diff(followed, scope, other, line[line.index(other.commit) + 1 :])
-        if merge.is_production:
-            _keep_up(followed, project, scope, baseline.merge)
+        # The next merge's diff included this one, and the newest may close what this one opened.
+        affected = [] if merge.is_aside else later[:1] + later[-1:]
+        in_order = list({each.commit: each for each in (merge, *affected)}.values())
+        may_file = not _awaits_earlier(followed, scope, merge, stored.keys())
+        recorded = [
+            _record(followed, scope, each, may_file=may_file and each is in_order[-1])
+            for each in in_order
+        ]
+        if error := recorded[-1].filing_error:
+            raise error
+        baseline = recorded[0].baseline
         state.settle_merge(place, commit)
     if merge.is_production and not later:
         Ledger(followed.settings.home).register_project(baseline.project)
@@ -98,49 +107,42 @@ def _pull_head(scope: ProjectScope, merge: Merge) -> str:
     return scope.git.find(f"{merge.commit}^2") or merge.commit
 
 
-def _diff(followed: Followed, scope: ProjectScope, merge: Merge, later: list[str]) -> Baseline:
-    state, library = followed.state, StoreLibrary(followed.state)
+def _awaits_earlier(
+    followed: Followed, scope: ProjectScope, merge: Merge, stored: Container[str]
+) -> bool:
+    """A merge between this one and the baseline before it is still on its way."""
+    before = scope.line(merge.commit, limit=record.LONGEST_GAP)[1:]
+    gap = set(takewhile(lambda commit: commit not in stored, before))
+    return any(each.commit in gap for each in followed.state.pending_merges(merge.place))
+
+
+def _record(
+    followed: Followed, scope: ProjectScope, merge: Merge, *, may_file: bool
+) -> record.Recorded:
+    state, tip = followed.state, f"refs/heads/{merge.branch}"
+    baselines = StateBaselines(state)
     project = state.baseline(merge.project, merge.commit)
     assert project is not None
     aside = {m.commit for m in state.merges(project=merge.project, every_branch=True) if m.is_aside}
     before = [c for c in scope.line(merge.commit, limit=record.LONGEST_GAP)[1:] if c not in aside]
-    found = None if merge.is_aside else library.find(merge.project, before)
-    baseline = Baseline(merge=merge, project=project)
-    if found:
-        baseline = _compare(followed, scope, baseline, found.baseline, later)
-    # Stamped last, so that a check that could not see this result yet counts as older than it.
-    baseline = replace(baseline, merge=replace(baseline.merge, stored_at=datetime.now(UTC)))
-    library.save(baseline, None)
-    return baseline
+    checked = state.report_for(merge.place, _pull_head(scope, merge))
+    arrival = record.Arrival(
+        merge,
+        project,
+        before=[] if merge.is_aside else before,
+        later=scope.line(tip, after=merge.commit),
+        scope=scope,
+        forge=followed.forge,
+        checked_cost=checked.cost if checked else None,
+    )
+    # The merge is judged by the policy of its own time. Items are filed and closed by today's.
+    then, today = (_policy(followed, scope, commit) for commit in (merge.commit, tip))
+    settings = dataclasses.replace(then, ci=today.ci)
+    return record.record_merge(settings, baselines, arrival, may_file=may_file)
 
 
-def _compare(
-    followed: Followed, scope: ProjectScope, baseline: Baseline, earlier: Baseline, later: list[str]
-) -> Baseline:
-    state, merge = followed.state, baseline.merge
-    between = record.commits_between(scope, earlier.merge, merge, followed.forge)
-    if merge.previous not in (None, earlier.merge.commit):
-        checked = state.report_for(merge.place, _pull_head(scope, merge))
-        merge = replace(merge, predicted=checked.cost if checked else None)
-    merge = replace(merge, earlier_commits=tuple(between))
-    settings = followed.settings
-    # A merge that broke the policy file must still be recorded.
+def _policy(followed: Followed, scope: ProjectScope, commit: str) -> Settings:
+    """A merge that broke the policy file must still be recorded."""
     with suppress(InputError):
-        settings = scope.with_policy(settings, merge.commit)
-    library = StoreLibrary(state)
-    return record.compare(settings, library, merge, baseline.project, earlier, later=later)
-
-
-def _keep_up(
-    followed: Followed, project: ProjectSettings, scope: ProjectScope, merge: Merge
-) -> None:
-    state, settings = followed.state, followed.settings
-    with suppress(InputError):
-        settings = scope.with_policy(settings, f"refs/heads/{merge.branch}")
-    before = state.items(merge.project)
-    items = upkeep.close_done(settings, before)
-    # While an earlier merge is on its way, it is not yet known whose the items are.
-    awaited = {each.commit for each in state.pending_merges(followed.place(project))}
-    if settings.ci.file_issues and awaited.isdisjoint(merge.earlier_commits):
-        items = upkeep.sync_issues(followed.forge, items)
-    state.save_items(set(items).difference(before))
+        return scope.with_policy(followed.settings, commit)
+    return followed.settings

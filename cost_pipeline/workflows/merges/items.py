@@ -17,7 +17,7 @@ _ID_CHARACTERS = 8
 
 
 @dataclass(frozen=True)
-class Step:
+class MergedChange:
     """A merge, with the project before and after it."""
 
     merge: Merge
@@ -41,24 +41,24 @@ class Step:
 
 def update(
     known: Iterable[OpenItem],
-    step: Step,
+    change: MergedChange,
     report: Report | None,
     recheck: Callable[[str], Report | None],
 ) -> list[OpenItem]:
     """`recheck` checks the project as it is now against the baseline of an older commit."""
-    merge, recheck = step.merge, functools.cache(recheck)
+    merge, recheck = change.merge, functools.cache(recheck)
     items = {item.id: item for item in known}
     for item in items.values():
         is_own = item.commit == merge.commit and item.kind != "source_column"
-        is_older = not is_own and item.commit not in step.later
-        if item.closed_at is None and is_older and _is_gone(item, step, recheck):
+        is_older = not is_own and item.commit not in change.later
+        if item.closed_at is None and is_older and _is_gone(item, change, recheck):
             items[item.id] = replace(item, closed_at=merge.merged_at)
     same = {_identity(i): i for i in items.values() if not i.closed_at or i.commit == merge.commit}
-    for item in (*_vanished_columns(step), *(_from_report(step, report) if report else ())):
+    for item in (*_vanished_columns(change), *(_from_report(change, report) if report else ())):
         twin = same.setdefault(_identity(item), item)
         if twin is item:
             items.setdefault(item.id, item)
-        elif twin.commit in step.later:
+        elif twin.commit in change.later:
             items[twin.id] = replace(item, id=twin.id, issue_url=twin.issue_url)
     return list(items.values())
 
@@ -67,8 +67,8 @@ def _identity(item: OpenItem) -> tuple[object, ...]:
     return item.kind, item.node, item.cause, item.columns
 
 
-def _item(step: Step, kind: ItemKind, node: str, cause: str, **facts: Any) -> OpenItem:
-    merge = step.merge
+def _item(change: MergedChange, kind: ItemKind, node: str, cause: str, **facts: Any) -> OpenItem:
+    merge = change.merge
     # With other merges in the same diff, or a change at the source, nobody's name belongs on it.
     is_its_doing = kind != "source_column" and not merge.earlier_commits
     name = repr((merge.project, merge.commit, kind, node, cause, facts.get("columns")))
@@ -86,18 +86,18 @@ def _item(step: Step, kind: ItemKind, node: str, cause: str, **facts: Any) -> Op
     )
 
 
-def _from_report(step: Step, report: Report) -> Iterator[OpenItem]:
+def _from_report(change: MergedChange, report: Report) -> Iterator[OpenItem]:
     to_refresh = set(report.full_refresh)
     for finding in report.findings:
         uid, cause = finding.node, finding.cause
         if finding.effect == "at_risk":
             yield _item(
-                step,
+                change,
                 "at_risk",
                 uid,
                 cause,
                 columns=finding.columns,
-                definition=_definition(step.after, uid),
+                definition=_definition(change.after, uid),
                 message=finding.message,
                 fix=finding.fix,
                 reach=finding.reach,
@@ -105,24 +105,24 @@ def _from_report(step: Step, report: Report) -> Iterator[OpenItem]:
             )
         elif finding.effect == "diverges" and uid in to_refresh:
             to_refresh.remove(uid)
-            node = step.after.nodes[uid]
+            node = change.after.nodes[uid]
             yield _item(
-                step,
+                change,
                 "full_refresh",
                 uid,
                 cause,
                 message=finding.message,
                 fix=f"Run `dbt build --full-refresh --select {node.label}`.",
-                reach=step.reach(uid),
+                reach=change.reach(uid),
                 owner=node.owner,
             )
     left = {finding.node for finding in report.findings if finding.effect == "removed"}
-    left |= {change.node for change in report.changes if change.kind == "removed"}
-    built = _relations(step.after)
-    for node in (step.before.nodes[uid] for uid in sorted(left) if uid in step.before.nodes):
+    left |= {each.node for each in report.changes if each.kind == "removed"}
+    built = _relations(change.after)
+    for node in (change.before.nodes[uid] for uid in sorted(left) if uid in change.before.nodes):
         if (relation := _built_relation(node)) and relation not in built:
             yield _item(
-                step,
+                change,
                 "orphaned",
                 node.unique_id,
                 node.unique_id,
@@ -133,27 +133,27 @@ def _from_report(step: Step, report: Report) -> Iterator[OpenItem]:
             )
 
 
-def _vanished_columns(step: Step) -> Iterator[OpenItem]:
-    for uid, source in step.after.nodes.items():
-        before = step.before.nodes.get(uid)
+def _vanished_columns(change: MergedChange) -> Iterator[OpenItem]:
+    for uid, source in change.after.nodes.items():
+        before = change.before.nodes.get(uid)
         if source.resource_type != "source" or not (before and before.catalog and source.catalog):
             continue
         for column in sorted(_columns(before) - _columns(source)):
             yield _item(
-                step,
+                change,
                 "source_column",
                 uid,
                 uid,
                 columns=(column,),
                 message=f"`{column}` has vanished from the source `{source.label}`.",
                 fix="Ask whoever loads the table to restore it, or stop reading it.",
-                reach=step.reach(uid),
+                reach=change.reach(uid),
                 owner=source.owner,
             )
 
 
-def _is_gone(item: OpenItem, step: Step, recheck: Callable[[str], Report | None]) -> bool:
-    after = step.after
+def _is_gone(item: OpenItem, change: MergedChange, recheck: Callable[[str], Report | None]) -> bool:
+    after = change.after
     node, consumer = after.nodes.get(item.node), after.consumers.get(item.node)
     if item.kind == "orphaned":
         return item.relation in _relations(after)
@@ -165,9 +165,9 @@ def _is_gone(item: OpenItem, step: Step, recheck: Callable[[str], Report | None]
     is_exposure = item.node.startswith("exposure.")
     if is_exposure and _definition(after, item.node) != item.definition:
         return True
-    touched = {item.node, item.cause} & step.merge.changed.keys()
+    touched = {item.node, item.cause} & change.merge.changed.keys()
     is_declared_elsewhere = node is None and consumer is None
-    if not (touched or is_declared_elsewhere or step.before.consumers != after.consumers):
+    if not (touched or is_declared_elsewhere or change.before.consumers != after.consumers):
         return False
     if (report := recheck(item.previous)) is None:
         return False

@@ -18,7 +18,7 @@ from cost_pipeline.workflows.pull_requests import due, judge, publish
 from cost_pipeline.workflows.pull_requests.acknowledgements import read_labels
 from cost_pipeline.workflows.pull_requests.judge import Head, Result
 from cost_pipeline.workflows.repositories import provenance
-from cost_pipeline.workflows.repositories.baseline_libraries import StoreLibrary
+from cost_pipeline.workflows.repositories.baseline_stores import StateBaselines
 from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
@@ -115,7 +115,7 @@ def _check(
             return record, None
         raise _never_arrived(followed, project, pull)
 
-    found = judge.find_baseline(StoreLibrary(followed.state), scope, head.base)
+    found = judge.find_baseline(StateBaselines(followed.state), scope, head.base)
     if found is None:
         if is_untouched:
             return judge.untouched(record)

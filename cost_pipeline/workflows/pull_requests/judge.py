@@ -1,7 +1,7 @@
 """Check a pull request's compiled project against the baseline of its base commit."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -17,13 +17,14 @@ from cost_pipeline.workflows.pricing.estimators import build_estimator
 from cost_pipeline.workflows.pricing.plain_sql import changed_sql_files
 from cost_pipeline.workflows.pricing.usage import decode_usage, load_usage
 from cost_pipeline.workflows.pull_requests.links import link
-from cost_pipeline.workflows.repositories.baseline_libraries import Found, Library, name_taken
+from cost_pipeline.workflows.repositories.baseline_stores import BaselineStore, Found, name_taken
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 Result = tuple[CheckRecord, Report | None]
 
 
-class Head(NamedTuple):
+@dataclass(frozen=True)
+class Head:
     project: Project
     commit: str
     """What was compiled: the pull request's head, or a trial merge."""
@@ -31,10 +32,10 @@ class Head(NamedTuple):
     """The commit that differs from it by the pull request alone."""
 
 
-def find_baseline(library: Library, scope: ProjectScope, base: str) -> Found | None:
+def find_baseline(baselines: BaselineStore, scope: ProjectScope, base: str) -> Found | None:
     """An older baseline serves only if no file differs, or others' merges would get the blame."""
     name = scope.name(base)
-    found = library.find(name, scope.equivalents(base)) if name else None
+    found = baselines.find(name, scope.equivalents(base)) if name else None
     if found and (merge := found.baseline.merge).repository and merge.folder != scope.folder:
         raise name_taken(merge)
     return found

@@ -1,9 +1,9 @@
-"""Find and keep baselines: in the store, on a shelf, or among the forge's artifacts."""
+"""Find and keep baselines: in the state file, in a folder, or among the forge's artifacts."""
 
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 from urllib.parse import quote
 
 from cost_pipeline.errors import InputError
@@ -11,10 +11,10 @@ from cost_pipeline.forges.names import baseline_artifact
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.manifest.namesakes import RENAME, refuse_unrelated
 from cost_pipeline.manifest.project import Project
+from cost_pipeline.store.remote_files import Folder
 from cost_pipeline.store.state.baseline_files import (
     BASELINE_FILE,
     Baseline,
-    Shelf,
     decode_baseline,
     encode_baseline,
 )
@@ -27,7 +27,8 @@ from cost_pipeline.workflows.repositories.provenance import fetch_artifact
 _ARTIFACT_LOOKUPS = 25
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True)
+class Found:
     baseline: Baseline
     usage: bytes | None = None
     """The usage file beside it."""
@@ -54,7 +55,7 @@ def refuse_namesake(
         refuse_unrelated(project, baseline.nodes, if_same)
 
 
-class Library(Protocol):
+class BaselineStore(Protocol):
     def find(self, project: str, commits: list[str]) -> Found | None:
         """The baseline of the first of these commits that has one."""
 
@@ -62,7 +63,7 @@ class Library(Protocol):
 
 
 @dataclass(frozen=True)
-class StoreLibrary:
+class StateBaselines:
     state: State
 
     def find(self, project: str, commits: list[str]) -> Found | None:
@@ -79,28 +80,28 @@ class StoreLibrary:
 
 
 @dataclass(frozen=True)
-class ShelfLibrary:
-    shelf: Shelf
+class FolderBaselines:
+    folder: Folder
 
     def find(self, project: str, commits: list[str]) -> Found | None:
-        names = self.shelf.names(quote(project, safe=""))
+        names = self.folder.names(quote(project, safe=""))
         name = next((f"{c}.json.gz" for c in commits if f"{c}.json.gz" in names), None)
         path = f"{quote(project, safe='')}/{name}"
-        if name is None or (content := self.shelf.read(path)) is None:
+        if name is None or (content := self.folder.read(path)) is None:
             return None
-        baseline = decode_baseline(content, f"{self.shelf.url}/{path}")
-        return Found(baseline, self.shelf.read(USAGE_FILE))
+        baseline = decode_baseline(content, f"{self.folder.url}/{path}")
+        return Found(baseline, self.folder.read(USAGE_FILE))
 
     def save(self, baseline: Baseline, usage: bytes | None) -> None:
         merge = baseline.merge
         name = f"{quote(merge.project, safe='')}/{quote(merge.commit, safe='')}.json.gz"
-        self.shelf.write(name, encode_baseline(baseline))
+        self.folder.write(name, encode_baseline(baseline))
         if usage:
-            self.shelf.write(USAGE_FILE, usage)
+            self.folder.write(USAGE_FILE, usage)
 
 
 @dataclass(frozen=True)
-class ArtifactLibrary:
+class ArtifactBaselines:
     """Reads the base branch's artifacts. It saves into `out`, for the workflow to upload."""
 
     forge: Forge
@@ -114,14 +115,14 @@ class ArtifactLibrary:
             artifact = self.forge.branch_artifact(name, commit, self.branch)
             with tempfile.TemporaryDirectory() as scratch:
                 if fetch_artifact(self.forge, artifact, (BASELINE_FILE, USAGE_FILE), Path(scratch)):
-                    files = Shelf(scratch)
+                    files = Folder(scratch)
                     origin = f"The artifact {name} of commit {commit[:12]}"
                     baseline = decode_baseline(files.read(BASELINE_FILE) or b"", origin)
                     return Found(baseline, files.read(USAGE_FILE))
         return None
 
     def save(self, baseline: Baseline, usage: bytes | None) -> None:
-        files = Shelf(str(self.out))
+        files = Folder(str(self.out))
         files.write(BASELINE_FILE, encode_baseline(baseline))
         if usage:
             files.write(USAGE_FILE, usage)
