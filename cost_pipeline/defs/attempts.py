@@ -2,19 +2,26 @@
 
 import itertools
 import time
-from typing import Literal
+from dataclasses import dataclass
 
 import dagster as dg
 
-from cost_pipeline.defs.lost_runs import fail_lost_runs, runs_under_way
+from cost_pipeline.defs.failures import fail_lost_runs, runs_under_way
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.workflows.repositories.followed import Followed
 
 _TASK_TAG = "cost-pipeline/task"
 _REPOSITORY_TAG = "cost-pipeline/repository"
 _LAST_TRY_TAG = "cost-pipeline/last_try"
+_RETRY_TAG = "cost-pipeline/retry"
 
-Hold = Literal["running", "waiting to retry", "given up"]
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a task that is still owed gets no run now."""
+
+    reason: str
+    is_running: bool = False
 
 
 def fail_lost_tries(instance: dg.DagsterInstance, followed: Followed) -> None:
@@ -43,14 +50,20 @@ def next_attempt(
     task, now = f"{partition}:{key}", time.time()
     runs = instance.get_run_records(dg.RunsFilter(tags={_TASK_TAG: task}))
     if not all(record.dagster_run.is_finished for record in runs):
-        return "running"
+        return Hold("is running", is_running=True)
     failures = list(itertools.takewhile(lambda record: not record.dagster_run.is_success, runs))
-    if len(failures) >= limit:
-        return "given up"
+    retry = {}
     if failures:
+        last = failures[0]
+        failed = (
+            f"failed {len(failures)} of {limit} tries, last in run {last.dagster_run.run_id[:8]}"
+        )
+        if len(failures) >= limit:
+            return Hold(f"{failed}; materialize it by hand to try again")
         pause = repository.retry_seconds * 2 ** (len(failures) - 1)
-        if now < (failures[0].end_time or now) + pause:
-            return "waiting to retry"
+        if (wait := (last.end_time or now) + pause - now) > 0:
+            return Hold(f"{failed}; the next is in {wait:.0f} s")
+        retry[_RETRY_TAG] = failed
     return dg.RunRequest(
         run_key=f"{task}:{len(runs)}",
         partition_key=partition,
@@ -58,6 +71,7 @@ def next_attempt(
             _TASK_TAG: task,
             _REPOSITORY_TAG: repository.name,
             _LAST_TRY_TAG: str(len(failures) + 1 == limit),
+            **retry,
         },
     )
 
@@ -67,6 +81,6 @@ def is_last_try(context: dg.AssetExecutionContext) -> bool:
     return context.run.tags.get(_LAST_TRY_TAG) != str(False)
 
 
-def skip_reason(holds: dict[str, str], idle: str) -> dg.SkipReason:
-    listed = "; ".join(f"{key} is {hold}" for key, hold in itertools.islice(holds.items(), 10))
+def skip_reason(holds: dict[str, Hold], idle: str) -> dg.SkipReason:
+    listed = ". ".join(f"{key} {hold.reason}" for key, hold in itertools.islice(holds.items(), 10))
     return dg.SkipReason(listed or idle)

@@ -1,13 +1,9 @@
 """The Dagster instance that `run` and `demo` keep under the home."""
 
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 import yaml
-from dagster._core.instance import InstanceRef
-
-from cost_pipeline.defs.event_log import KeptOpenEventLog
 
 CONFIGURATION = {
     "telemetry": {"enabled": False},
@@ -17,9 +13,10 @@ CONFIGURATION = {
         "pools": {"default_limit": 1, "granularity": "run"},
     },
 }
-# Capturing a step's output starts `tail` processes that copy it to the terminal.
+# Capturing a step's output starts `tail` processes that copy it to the terminal. This is how
+# Dagster's reference for `dagster.yaml` turns that off.
 _NO_OUTPUT_CAPTURE = {
-    "module": "dagster._core.storage.noop_compute_log_manager",
+    "module": "dagster.core.storage.noop_compute_log_manager",
     "class": "NoOpComputeLogManager",
 }
 
@@ -34,15 +31,16 @@ def instance_folder(home: Path) -> Path:
 
 
 def open_instance(home: Path) -> dg.DagsterInstance:
-    folder = instance_folder(home)
-    overrides: dict[str, Any] = {"compute_logs": _NO_OUTPUT_CAPTURE}
-    if "storage" not in (yaml.safe_load((folder / "dagster.yaml").read_bytes()) or ()):
-        overrides["event_log_storage"] = {
-            "module": KeptOpenEventLog.__module__,
-            "class": KeptOpenEventLog.__name__,
-            "config": {"base_dir": str(folder / "history" / "runs")},
-        }
-    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=overrides))
+    """Despite its name, `local_temp` opens a lasting instance when it is given a folder."""
+    folder = str(instance_folder(home))
+    return dg.DagsterInstance.local_temp(folder, overrides={"compute_logs": _NO_OUTPUT_CAPTURE})
+
+
+def delete_run(instance: dg.DagsterInstance, home: Path, run_id: str) -> None:
+    """Dagster empties the file of the run's events, but leaves it on the disk."""
+    instance.delete_run(run_id)
+    for file in (home / "dagster" / "history" / "runs").glob(f"{run_id}.db*"):
+        file.unlink(missing_ok=True)
 
 
 def runs_file(home: Path) -> Path:

@@ -1,43 +1,48 @@
-"""Figures from the published marts, added to what dbt reports about each model and test."""
+"""What Dagster shows of the ledger: figures from the marts, and the rows that failed a test."""
 
 from typing import Any
 
 import dagster as dg
 
 from cost_pipeline.money import format_money
+from cost_pipeline.store.ledger.data_tests import DataTest
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import Marts
+from cost_pipeline.words import count
 
-_UNPRICED_CHECK = "usage_has_a_price"
 _PREVIEW_ROWS = 10
 
 
-def with_figures(event: Any, marts: Marts) -> Any:
-    if isinstance(event, dg.AssetCheckResult) and event.check_name == _UNPRICED_CHECK:
-        return event if event.passed else _naming_skus(event, marts)
-    if isinstance(event, dg.Output):
-        model = str(event.metadata["unique_id"].value).rpartition(".")[2]
-        return event.with_metadata({**event.metadata, **_figures(model, marts)})
-    return event
-
-
-def _naming_skus(check: dg.AssetCheckResult, marts: Marts) -> dg.AssetCheckResult:
-    rows = marts.rows("select distinct sku from fct_unpriced_usage order by sku")
-    skus = [row["sku"] for row in rows]
-    return check.with_metadata({"skus": skus})._replace(
-        description=f"No price is known for {', '.join(skus)}, so totals are incomplete."
+def check_result(spec: dg.AssetCheckSpec, test: DataTest) -> dg.AssetCheckResult:
+    rows = [{name: str(value) for name, value in row.items()} for row in test.first_rows]
+    metadata: dict[str, Any] = {"failing rows": test.failures}
+    description = None
+    if rows:
+        metadata["first rows"] = dg.MetadataValue.table(list(map(dg.TableRecord, rows)))
+        first = ", ".join(f"{name} {value}" for name, value in test.first_rows[0].items() if value)
+        description = (
+            f"{spec.description} {count(test.failures, 'row')} failed; the first: {first}."
+        )
+    return dg.AssetCheckResult(
+        passed=not rows,
+        asset_key=spec.asset_key,
+        check_name=spec.name,
+        severity=dg.AssetCheckSeverity.WARN if test.is_warning else dg.AssetCheckSeverity.ERROR,
+        description=description,
+        metadata=metadata,
     )
 
 
-def _figures(model: str, marts: Marts) -> dict[str, Any]:
+def figures(model: str, marts: Marts) -> dict[str, Any]:
+    """Nothing for a model that is not published."""
     if model not in marts.names:
         return {}
-    [count] = marts.rows(f'select count(*) as n from "{model}"')
-    figures: dict[str, Any] = {"dagster/row_count": count["n"]}
+    [rows] = marts.rows(f'select count(*) as n from "{model}"')
+    shown: dict[str, Any] = {"dagster/row_count": rows["n"]}
     if model == "fct_costs":
         for row in marts.rows("select distinct currency from fct_costs order by 1"):
-            figures |= _spend(marts, row["currency"])
-    return figures
+            shown |= _spend(marts, row["currency"])
+    return shown
 
 
 def _spend(marts: Marts, currency: str) -> dict[str, Any]:

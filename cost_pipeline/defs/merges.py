@@ -2,9 +2,8 @@
 
 import dagster as dg
 
-from cost_pipeline.defs.attempts import fail_lost_tries, next_attempt, skip_reason
-from cost_pipeline.defs.failures import explained
-from cost_pipeline.defs.lost_runs import at_work
+from cost_pipeline.defs.attempts import Hold, fail_lost_tries, next_attempt, skip_reason
+from cost_pipeline.defs.failures import at_work, explained
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.money import format_money
 from cost_pipeline.render.merges.items import items_text
@@ -30,7 +29,7 @@ def definitions(settings: Settings) -> dg.Definitions:
         kinds={"dbt", "duckdb"},
     )
     def baseline_manifest(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
-        """The compiled project at a commit of a followed branch, stored node by node."""
+        """The compiled project at a commit of a followed branch."""
         place, _, commit = context.partition_key.rpartition("@")
         with at_work(settings.home, context.run.run_id):
             baseline = follow.store_baseline(*locate(settings, place), commit)
@@ -74,7 +73,11 @@ def definitions(settings: Settings) -> dg.Definitions:
             }
         )
 
-    job = dg.define_asset_job(names.name("store_merge"), selection=[baseline_manifest, merge_diff])
+    job = dg.define_asset_job(
+        names.name("store_merge"),
+        selection=[baseline_manifest, merge_diff],
+        description="Store a merge's baseline, and compare it with the one before.",
+    )
 
     def sensor_for(followed: Followed) -> dg.SensorDefinition:
         @dg.sensor(
@@ -103,20 +106,20 @@ def definitions(settings: Settings) -> dg.Definitions:
 
 def _requests(
     instance: dg.DagsterInstance, followed: Followed
-) -> tuple[list[dg.RunRequest], dict[str, str]]:
+) -> tuple[list[dg.RunRequest], dict[str, Hold]]:
     fail_lost_tries(instance, followed)
     requests: list[dg.RunRequest] = []
-    holds: dict[str, str] = {}
+    holds: dict[str, Hold] = {}
     for project, owed in due.owed_baselines(followed):
-        if len(requests) + list(holds.values()).count("running") >= _RUNS_AT_ONCE:
+        if len(requests) + sum(hold.is_running for hold in holds.values()) >= _RUNS_AT_ONCE:
             break
         partition = f"{followed.place(project)}@{owed.commit}"
         since = f"{owed.seen_at:%Y%m%dT%H%M%S%f}"
         attempt = next_attempt(instance, followed.repository, partition, since, _ATTEMPTS)
-        if isinstance(attempt, str):
+        if isinstance(attempt, Hold):
             holds[partition] = attempt
         elif due.is_ready(followed, project, owed):
             requests.append(attempt)
         else:
-            holds[partition] = "waiting for CI's artifacts"
+            holds[partition] = Hold("is waiting for CI's artifacts")
     return requests, holds

@@ -1,10 +1,17 @@
-"""Names in the graph, under the prefix that keeps them apart from a deployment's own."""
+"""What the groups of assets share: their names under the user's prefix, and when they run."""
 
 from dataclasses import dataclass
 
 import dagster as dg
 
 from cost_pipeline.settings import Settings
+
+# Plain `eager()` would wait for every old daily partition, and for a platform that is failing.
+ON_NEW_DATA = (
+    dg.AutomationCondition.eager()
+    .without(~dg.AutomationCondition.any_deps_missing())
+    .with_label("on_new_data")
+)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """One pass over the graph with no daemon: what the sensors and the schedules would start."""
 
-import io
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
@@ -11,8 +10,8 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from cost_pipeline.defs import merges, pull_requests
-from cost_pipeline.defs.graph import LEDGER_JOB, build_definitions
-from cost_pipeline.defs.instance import open_instance
+from cost_pipeline.defs.graph import LEDGER_JOB, build_definitions, without_ledger
+from cost_pipeline.defs.instance import delete_run, open_instance
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.pulls import day_range_tags, first_due_day, pull_job_name
 from cost_pipeline.defs.reports import REPORTS_JOB, OnAlert, unheard
@@ -48,10 +47,11 @@ class Pass:
     settings: Settings
     instance: dg.DagsterInstance
     on_start: Callable[[str], object]
-    definitions: dg.Definitions
+    on_alert: OnAlert
 
     def __post_init__(self) -> None:
         self._names = Names.of(self.settings)
+        self.definitions = without_ledger(self.settings, self.on_alert)
 
     def everything(self, since: date | None = None) -> Iterator[Outcome]:
         yield from self.merges()
@@ -68,8 +68,8 @@ class Pass:
         for sensor in pull_requests.definitions(self.settings).sensors or ():
             yield from self._drain(sensor.name, "Check")
 
-    def pulls(self, since: date | None = None, last: date | None = None) -> Iterator[Outcome]:
-        last = last or datetime.now(UTC).date()
+    def pulls(self, since: date | None = None) -> Iterator[Outcome]:
+        last = datetime.now(UTC).date()
         for platform in offered_tables(self.settings):
             first = since or first_due_day(self.settings, platform, last)
             yield self._execute(
@@ -83,6 +83,8 @@ class Pass:
         if not has_marts(home) and not offered_tables(self.settings):
             return
         if not has_marts(home) or Ledger(home, TABLES).is_stale(self.settings.ledger):
+            self.on_start("Load the ledger's models")
+            self.definitions = build_definitions(self.settings, self.on_alert)
             yield self._execute("Build the ledger", self._names.name(LEDGER_JOB))
 
     def reports(self) -> Iterator[Outcome]:
@@ -109,11 +111,10 @@ class Pass:
                 )
 
     def _tick(self, sensor: dg.SensorDefinition) -> list[dg.RunRequest]:
-        cursors = self.instance.daemon_cursor_storage
+        """Our sensors keep their place in the state file, so they need no cursor."""
         with dg.build_sensor_context(
             instance=self.instance,
             instance_ref=self.instance.get_ref(),
-            cursor=cursors.get_cursor_values({sensor.name}).get(sensor.name),
             sensor_name=sensor.name,
             definitions=self.definitions,
         ) as context:
@@ -126,13 +127,11 @@ class Pass:
             else:
                 for key in change.partition_keys:
                     self.instance.delete_dynamic_partition(change.partitions_def_name, key)
-        if tick.cursor:
-            cursors.set_cursor_values({sensor.name: tick.cursor})
         return list(tick.run_requests or ())
 
     def _is_new(self, request: dg.RunRequest) -> bool:
         tags = {_RUN_KEY_TAG: request.run_key or ""}
-        return not self.instance.get_runs_count(dg.RunsFilter(tags=tags))
+        return not self.instance.get_run_records(dg.RunsFilter(tags=tags), limit=1)
 
     def _execute(
         self,
@@ -142,15 +141,13 @@ class Pass:
         partition: str | None = None,
     ) -> Outcome:
         self.on_start(title)
-        # dagster-dbt echoes dbt's log, which dbt also writes to a file.
-        with redirect_stdout(io.StringIO()):
-            result = self.definitions.resolve_job_def(job).execute_in_process(
-                _QUIET,
-                instance=self.instance,
-                raise_on_error=False,
-                tags={**(tags or {}), **_OURS},
-                partition_key=partition,
-            )
+        result = self.definitions.resolve_job_def(job).execute_in_process(
+            _QUIET,
+            instance=self.instance,
+            raise_on_error=False,
+            tags={**(tags or {}), **_OURS},
+            partition_key=partition,
+        )
         failures = result.get_step_failure_events() or [
             event for event in result.all_events if event.is_job_failure
         ]
@@ -163,7 +160,8 @@ class Pass:
             warnings=tuple(
                 check.description or f"The check {check.check_name} failed."
                 for check in result.get_asset_check_evaluations()
-                if not check.passed
+                # A blocked pull request is a result, not a fault of this run.
+                if not check.passed and partition is None
             ),
         )
 
@@ -179,7 +177,9 @@ def _cause(event: dg.DagsterEvent) -> str:
         return event.message or "The run failed."
     while error.cause:
         error = error.cause
-    return str(error.message).strip().removeprefix("dagster._core.definitions.events.Failure: ")
+    message = str(error.message).strip()
+    # The message starts with the exception's class, which says nothing if it is our `Failure`.
+    return message.partition(": ")[2] if error.cls_name == "Failure" else message
 
 
 @contextmanager
@@ -195,9 +195,9 @@ def open_pass(
     on_start("Load the asset graph")
     with held, open_instance(settings.home) as instance:
         # We hold the lock, so these were killed; a sensor would take them to be still at work.
-        for run in instance.get_runs(dg.RunsFilter(tags=_OURS, statuses=_UNFINISHED)):
-            instance.report_run_failed(run, "The process of this run was killed.")
+        for record in instance.get_run_records(dg.RunsFilter(tags=_OURS, statuses=_UNFINISHED)):
+            instance.report_run_failed(record.dagster_run, "The process of this run was killed.")
         long_ago = datetime.now(UTC) - _RUNS_KEPT
-        for run_id in instance.get_run_ids(dg.RunsFilter(tags=_OURS, created_before=long_ago)):
-            instance.delete_run(run_id)
-        yield Pass(settings, instance, on_start, build_definitions(settings, on_alert))
+        for record in instance.get_run_records(dg.RunsFilter(tags=_OURS, created_before=long_ago)):
+            delete_run(instance, settings.home, record.dagster_run.run_id)
+        yield Pass(settings, instance, on_start, on_alert)

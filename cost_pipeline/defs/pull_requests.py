@@ -7,17 +7,17 @@ import dagster as dg
 
 from cost_pipeline.check.report import Report
 from cost_pipeline.defs.attempts import (
+    Hold,
     fail_lost_tries,
     is_last_try,
     next_attempt,
     skip_reason,
 )
-from cost_pipeline.defs.failures import explained
-from cost_pipeline.defs.lost_runs import at_work
+from cost_pipeline.defs.failures import at_work, explained
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.money import format_money
-from cost_pipeline.render.pull_requests.comment import split_comment
+from cost_pipeline.render.pull_requests.comment import split_comment, status_line
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.state.records import CheckRecord
 from cost_pipeline.workflows.pull_requests import follow
@@ -26,6 +26,7 @@ from cost_pipeline.workflows.repositories.followed import Followed, locate
 
 _ATTEMPTS = 4
 _RUNS_AT_ONCE = 25
+_REASON_TAG = "cost-pipeline/reason"
 # Ahead of backfills and merges in the run queue: someone is waiting for this one.
 _PRIORITY = {"dagster/priority": "5"}
 _STAGES = {
@@ -57,8 +58,16 @@ def definitions(settings: Settings) -> dg.Definitions:
         for index, (key, text) in enumerate(zip(keys, _STAGES.values(), strict=True))
     ]
 
-    @dg.multi_asset(name=names.name("check"), specs=specs, partitions_def=pulls)
-    def check(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
+    can_merge = dg.AssetCheckSpec(
+        "can_be_merged",
+        asset=keys[-1],
+        description="Fails when a pull request is blocked, and warns when it needs a review.",
+    )
+
+    @dg.multi_asset(
+        name=names.name("check"), specs=specs, check_specs=[can_merge], partitions_def=pulls
+    )
+    def check(context: dg.AssetExecutionContext) -> Iterator[Any]:
         place, _, number = context.partition_key.rpartition("#")
         with at_work(settings.home, context.run.run_id):
             checked = follow.check_pull_request(
@@ -68,11 +77,19 @@ def definitions(settings: Settings) -> dg.Definitions:
         if checked:
             result, failure = checked
             facts = _facts(*result)
+            facts[-1]["checked because"] = context.run.tags.get(_REASON_TAG, "someone started it")
             if failure:
                 crash = None if isinstance(failure, CostPipelineError) else failure
                 context.log.warning(str(failure), exc_info=crash)
         for key, metadata in zip(keys, facts, strict=True):
             yield dg.MaterializeResult(asset_key=key, metadata=metadata)
+        outcome = facts[-1]["outcome"]
+        stops_merge = outcome in ("blocked", "error")
+        yield dg.AssetCheckResult(
+            passed=outcome in ("safe", "closed"),
+            severity=dg.AssetCheckSeverity.ERROR if stops_merge else dg.AssetCheckSeverity.WARN,
+            description=f"{context.partition_key}: {facts[-1].get('summary', 'closed')}",
+        )
 
     @dg.asset(
         key=names.key("pull_requests", "comment"),
@@ -90,7 +107,10 @@ def definitions(settings: Settings) -> dg.Definitions:
         return dg.MaterializeResult(metadata={"comment": dg.MetadataValue.md(shown)})
 
     job = dg.define_asset_job(
-        names.name("check_pull_request"), selection=[check, comment], tags=_PRIORITY
+        names.name("check_pull_request"),
+        selection=[check, comment],
+        tags=_PRIORITY,
+        description="Check one pull request, and publish its status and comment.",
     )
 
     def sensor_for(watcher: Watcher) -> dg.SensorDefinition:
@@ -123,16 +143,16 @@ def _tick(
     fail_lost_tries(instance, followed)
     pulls, due = watcher.look()
     requests: list[dg.RunRequest] = []
-    holds: dict[str, str] = {}
+    holds: dict[str, Hold] = {}
     for each in due:
-        if len(requests) + list(holds.values()).count("running") >= _RUNS_AT_ONCE:
+        if len(requests) + sum(hold.is_running for hold in holds.values()) >= _RUNS_AT_ONCE:
             break
         partition = f"{followed.place(each.project)}#{each.pull.number}"
         attempt = next_attempt(instance, followed.repository, partition, each.inputs, _ATTEMPTS)
-        if isinstance(attempt, str):
+        if isinstance(attempt, Hold):
             holds[partition] = attempt
         else:
-            tags = {**attempt.tags, "cost-pipeline/reason": each.reason}
+            tags = {**attempt.tags, _REASON_TAG: each.reason}
             requests.append(attempt.with_replaced_attrs(tags=tags))
 
     places = {str(followed.place(project)) for project in followed.repository.projects}
@@ -153,7 +173,17 @@ def _tick(
 
 def _facts(record: CheckRecord, report: Report | None) -> list[dict[str, Any]]:
     link = {"link": dg.MetadataValue.url(record.url)} if record.url else {}
-    verdict = {"outcome": record.outcome, "summary": record.message, "title": record.title, **link}
+    verdict = {
+        "outcome": record.outcome,
+        "summary": status_line(record, advisory=False),
+        "title": record.title,
+        "base branch": record.branch,
+        "head": record.head,
+        "out of date": record.out_of_date,
+        **link,
+    }
+    if report and (alarms := [f for f in report.findings if f.severity != "info"]):
+        verdict["reason"] = alarms[0].message
     diff: dict[str, Any] = {"head": record.head, "baseline": record.baseline or "none"}
     monthly = report.cost.monthly_delta if report else None
     costs: dict[str, Any] = {"a month": format_money(monthly, signed=True)}

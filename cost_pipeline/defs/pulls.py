@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import dagster as dg
 
-from cost_pipeline.defs.lost_runs import at_work, free_pool
+from cost_pipeline.defs.failures import at_work, free_pool
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.defs.platform_resources import platform_resources
 from cost_pipeline.platforms.history import Window
@@ -59,9 +59,9 @@ def _platform(
         cron_schedule=settings.pipeline.pull_cron,
         execution_timezone="UTC",
         default_status=dg.DefaultScheduleStatus.RUNNING,
+        description="Pulls every day since the last pull that worked, in one run.",
     )
     def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
-        """Pull every day since the last pull that worked, in one run."""
         free_pool(context.instance, settings.home, names.ledger_pool)
         today = context.scheduled_execution_time.date()
         return dg.RunRequest(tags=day_range_tags(first_due_day(settings, platform, today), today))

@@ -8,8 +8,7 @@ import dagster as dg
 
 from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.defs.failures import explained
-from cost_pipeline.defs.ledger import ON_NEW_DATA
-from cost_pipeline.defs.naming import Names
+from cost_pipeline.defs.naming import ON_NEW_DATA, Names
 from cost_pipeline.render.insights import report_summary
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ingest.synthetic import is_synthetic
@@ -41,9 +40,9 @@ def definitions(settings: Settings, on_alert: OnAlert) -> dg.Definitions:
         cron_schedule=settings.pipeline.report_cron,
         execution_timezone="UTC",
         default_status=dg.DefaultScheduleStatus.RUNNING,
+        description="Reports even when no pull works, which is when a stale source needs an alert.",
     )
     def schedule() -> dg.RunRequest | dg.SkipReason:
-        """Report even when no pull works, which is when a stale source needs its alert."""
         if has_marts(settings.home):
             return dg.RunRequest()
         return dg.SkipReason("There is no ledger yet: pull a platform or import its tables.")

@@ -19,11 +19,13 @@ from cost_pipeline.demo.bills.workload import HOUR, midnight
 from cost_pipeline.demo.repository import FILES, Branch, SampleRepository
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.load import load_project
+from cost_pipeline.platforms.history import Window
 from cost_pipeline.settings import SETTINGS_FILE, Settings
 from cost_pipeline.settings.sources import parse_own_yaml, validate
 from cost_pipeline.store.database import memory_connection, sql_string
 from cost_pipeline.store.ingest.synthetic import is_synthetic, mark_synthetic
 from cost_pipeline.store.ledger.dbt import ledger_dbt
+from cost_pipeline.workflows.pull import offered_tables, open_history, pull, pulled_until
 
 COSTLY = Branch("sessions-as-view", "Make int_sessions a view to save storage")
 DRIFTING = Branch("net-revenue", "Count revenue net of refunds")
@@ -39,6 +41,8 @@ _MERGED_EARLIER = {
 """Each with its distance from the first day of the bills."""
 _BILLED = timedelta(weeks=8)
 _COSTLY_MERGE = timedelta(weeks=5)
+_PULLED_BY_DAGSTER = timedelta(days=1)
+"""Dagster writes two events for each table and day, so older days are loaded without it."""
 _OFFICE_HOUR = 15 * HOUR
 _READY = "ready"
 _DBT = Path(sysconfig.get_path("scripts"), "dbt")
@@ -75,8 +79,13 @@ class Company:
         return validate(Settings, parse_own_yaml(self.settings_file.read_bytes(), origin), origin)
 
     @property
+    def first_day(self) -> date:
+        """Of the bills."""
+        return self.settings.pipeline.first_day + _PULLED_BY_DAGSTER - _BILLED
+
+    @property
     def merge_day(self) -> date:
-        return self.settings.pipeline.first_day + _COSTLY_MERGE
+        return self.first_day + _COSTLY_MERGE
 
     @property
     def is_ready(self) -> bool:
@@ -114,7 +123,25 @@ class Company:
         self.repository.merge(COSTLY, merged_at)
         for branch in OPEN:
             self.repository.open(branch, datetime.now(UTC))
-        (self.folder / _READY).touch()
+        (self.folder / _READY).write_text(self.repository.fingerprint())
+
+    def load_bills(self, until: date) -> None:
+        """Every day before `until`."""
+        settings = self.settings
+        for platform, tables in offered_tables(settings).items():
+            history, resume = open_history(settings, platform), pulled_until(settings, platform)
+            for table in tables:
+                pull(settings, history, table, Window(resume or self.first_day, until))
+
+    def set_aside_edits(self) -> Path | None:
+        """Keep the repository if a visitor has worked in it, and say where it went."""
+        ready = self.folder / _READY
+        if not ready.exists() or self.repository.fingerprint() in ("", ready.read_text()):
+            return None
+        kept = self.folder.with_name("demo-edits") / f"shop-{datetime.now(UTC):%Y%m%dT%H%M%S}"
+        kept.parent.mkdir(exist_ok=True)
+        ready.unlink()
+        return self.repository.root.rename(kept)
 
     def _clear(self) -> None:
         if self.folder.exists() and any(self.folder.iterdir()):
@@ -166,7 +193,10 @@ class Company:
             ],
             "report": {"title": "Sample Shop"},
             "alerts": {"budgets": [{"name": "Warehouses", "monthly": 2500}]},
-            "pipeline": {"first_day": first, "pull_cron": "*/5 * * * *"},
+            "pipeline": {
+                "first_day": first + _BILLED - _PULLED_BY_DAGSTER,
+                "pull_cron": "*/5 * * * *",
+            },
         }
 
 
@@ -176,6 +206,8 @@ def ready_company(home: Path) -> Company:
     if not company.is_ready:
         with company.alone():
             if not company.is_ready:
+                company.set_aside_edits()
                 company.start()
                 company.catch_up()
+                company.load_bills(until=company.settings.pipeline.first_day)
     return company

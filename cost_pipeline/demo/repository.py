@@ -48,6 +48,13 @@ class SampleRepository:
     def switch(self, branch: str) -> None:
         Git(self.root).run("switch", "--quiet", branch, env=_ONLY_OUR_CONFIGURATION)
 
+    def fingerprint(self) -> str:
+        """Changes with any commit, branch, stash or unsaved edit."""
+        if not (self.root / ".git").exists():
+            return ""
+        git = Git(self.root)
+        return git.run("for-each-ref") + git.run("status", "--porcelain")
+
     def _commit(self, message: str, at: datetime) -> None:
         self._git(at, "add", "--all")
         self._git(at, "commit", "--quiet", "-m", message)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.checkout.git import Git
@@ -23,17 +22,21 @@ def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcom
         work()
         return Outcome(title)
 
+    if kept := company.set_aside_edits():
+        yield Outcome(f"Keep your edits to the last demo in {kept}")
     yield stage("Create a synthetic company: a dbt project in git, and its bills", company.start)
     with open_pass(company.settings, on_start) as graph, ThreadPoolExecutor(1) as beside:
         beside.submit(_compile_ahead, company, "main", COSTLY.name)
         # The prediction is made with no sight of the days that it predicts.
-        yield from graph.pulls(last=company.merge_day - timedelta(1))
+        yield stage("Load five weeks of bills", lambda: company.load_bills(company.merge_day))
         yield from graph.merges()
         yield from graph.ledger()
         yield from graph.pull_requests()
         yield stage(f"Merge {COSTLY.name}, and let three weeks pass", company.catch_up)
         data_diff = beside.submit(_data_diff, company)
         beside.submit(_compile_ahead, company, *(branch.name for branch in OPEN))
+        recent = company.settings.pipeline.first_day
+        yield stage("Load those weeks' bills", lambda: company.load_bills(recent))
         yield from graph.everything()
         yield stage(f"Compare the data of {DRIFTING.name} with main", data_diff.result)
     company.findings_file.write_text(findings(company, data_diff.result()), "utf-8")

@@ -29,6 +29,12 @@ def serve(company: Company, port: int) -> NoReturn:
     address = f"http://127.0.0.1:{port}/asset-groups"
     print(f"\nThe graph will be at {address} in a few seconds. Ctrl-C stops it.", flush=True)
     os.chdir(company.folder)
+    # Each run writes its every event to the terminal, whatever the log level.
+    log = company.folder / "dagster" / "dev.log"
+    print(f"Dagster's own output goes to {log}.", flush=True)
+    with log.open("ab") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
     os.execve(
         sys.executable,
         [sys.executable, "-W", _NOT_FOR_USERS, "-m", "dagster", "dev", *options],

@@ -25,11 +25,11 @@ def last_saved(settings: Settings) -> Settings:
         settings = replace(settings, home=settings.home / _COPIES / Path(name).stem)
         if not settings.home.exists():
             _download(bucket, settings.home)
-    _rebuild_outdated_marts(settings)
+    rebuild_outdated_marts(settings)
     return settings
 
 
-def _rebuild_outdated_marts(settings: Settings) -> None:
+def rebuild_outdated_marts(settings: Settings) -> None:
     """Once after an upgrade. The source rows are all there, so nothing is pulled."""
     if not marts_folder(settings.home).is_dir() or not os.access(settings.home, os.W_OK):
         return

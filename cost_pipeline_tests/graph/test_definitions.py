@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 import yaml
 
-from cost_pipeline.defs import lost_runs
+from cost_pipeline.defs import failures
 from cost_pipeline.defs.graph import build_definitions
 from cost_pipeline.defs.instance import CONFIGURATION, open_instance
 from cost_pipeline.errors import InputError
@@ -49,6 +49,9 @@ def test_every_name_carries_the_prefix(graph):
 
 def test_every_asset_is_described_and_everything_starts_running(graph):
     assert [spec.key for spec in graph.resolve_all_asset_specs() if not spec.description] == []
+    checks = (check for asset in graph.assets for check in getattr(asset, "check_specs", ()))
+    named = [*graph.jobs, *graph.sensors, *graph.schedules, *checks]
+    assert [each.name for each in named if not each.description] == []
     assert {each.default_status.value for each in (*graph.sensors, *graph.schedules)} == {"RUNNING"}
 
 
@@ -66,6 +69,17 @@ def test_dbts_tests_are_asset_checks(graph):
 def test_a_platform_that_is_not_configured_is_not_shown(settings):
     specs = build_definitions(replace(settings, databricks=None)).resolve_all_asset_specs()
     assert {spec.key.path[1] for spec in specs} & {"bigquery", "databricks"} == {"bigquery"}
+    models = " ".join(spec.key.path[-1] for spec in specs)
+    assert ("stg_bigquery" in models, "stg_databricks" in models, "stg_dbt_cloud" in models) == (
+        True,
+        False,
+        False,
+    )
+
+
+def test_the_names_of_nodes_descend_from_the_merges(graph):
+    upstream = dg.AssetSelection.assets(["cost", "ledger", "dim_nodes"]).upstream()
+    assert "merge_diff" in {key.path[-1] for key in upstream.resolve(graph.resolve_asset_graph())}
 
 
 @pytest.fixture(scope="module")
@@ -86,12 +100,12 @@ def tick(graph, instance, today):
 def test_a_schedule_frees_the_pool_of_a_killed_run_and_of_no_other(
     graph, instance, settings, monkeypatch
 ):
-    monkeypatch.setattr(lost_runs, "_POOL_SILENCE_SECONDS", 0)
+    monkeypatch.setattr(failures, "_POOL_SILENCE_SECONDS", 0)
     killed, working, in_no_pool = (
         instance.create_run_for_job(graph.resolve_job_def(job), status=dg.DagsterRunStatus.STARTED)
         for job in ("cost_build_ledger", "cost_build_ledger", "cost_report_and_alert")
     )
-    with lost_runs.at_work(settings.home, working.run_id):
+    with failures.at_work(settings.home, working.run_id):
         tick(graph, instance, 1)
     assert {run.run_id: run.is_failure for run in instance.get_runs()} == {
         killed.run_id: True,

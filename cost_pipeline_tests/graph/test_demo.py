@@ -5,7 +5,7 @@ import json
 import shlex
 import shutil
 import sys
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
@@ -103,7 +103,7 @@ def test_each_open_branch_has_its_verdict(demo):
 def test_every_asset_was_materialized_by_dagster(demo):
     graph = build_definitions(demo.company.settings).resolve_asset_graph()
     with dg.DagsterInstance.from_config(str(demo.company.folder / "dagster")) as instance:
-        events = instance.get_latest_materialization_events(graph.get_all_asset_keys())
+        events = instance.get_latest_materialization_events(graph.materializable_asset_keys)
     assert [key for key, event in events.items() if event is None] == []
     assert events[dg.AssetKey(["ledger", "fct_costs"])].asset_materialization.metadata["total, USD"]
 
@@ -239,3 +239,12 @@ def test_the_change_that_the_docs_try_gets_its_baseline(demo):
     assert State(demo.company.folder).merges()[-1].changed == {
         "model.shop.dim_customers": "modified"
     }
+
+
+def test_a_visitors_commits_outlive_the_next_demo(tmp_path):
+    company = Company.under(tmp_path)
+    company.repository.create("", datetime.now(UTC))
+    (company.folder / "ready").write_text(company.repository.fingerprint())
+    assert company.set_aside_edits() is None
+    Git(company.repository.root).run("commit", "--allow-empty", "-m", "Mine")
+    assert Git(company.set_aside_edits()).run("log", "-1", "--format=%s") == "Mine"

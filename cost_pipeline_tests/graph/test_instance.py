@@ -24,7 +24,7 @@ def materialize(home, tags):
 
 def test_old_runs_of_ours_are_deleted_with_their_files_and_no_others(tmp_path, monkeypatch):
     ours, theirs = materialize(tmp_path, once._OURS), materialize(tmp_path, {})
-    monkeypatch.setattr(once, "build_definitions", lambda *_: dg.Definitions())
+    monkeypatch.setattr(once, "without_ledger", lambda *_: dg.Definitions())
     with once.open_pass(Settings(tmp_path), print) as graph:
         assert set(graph.instance.get_run_ids()) == {ours, theirs}
 
@@ -42,7 +42,7 @@ def test_a_sensors_tries_are_counted_across_throwaway_disks(tmp_path, monkeypatc
     broken = RepositorySettings(
         "shop", forge="local", path=root, baselines="compile", dbt="false", retry_seconds=3600
     )
-    monkeypatch.setattr(once, "build_definitions", lambda settings, _: merges.definitions(settings))
+    monkeypatch.setattr(once, "without_ledger", lambda settings, _: merges.definitions(settings))
     monkeypatch.setattr(once.Pass, "everything", lambda graph, since: graph.merges())
 
     def failures(disk):

@@ -5,8 +5,8 @@ import pytest
 
 from cost_pipeline.defs import merges, pull_requests
 from cost_pipeline.defs.attempts import fail_lost_tries
+from cost_pipeline.defs.failures import at_work
 from cost_pipeline.defs.instance import open_instance
-from cost_pipeline.defs.lost_runs import at_work
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import RepositorySettings
 from cost_pipeline.store.ledger.ledger_file import Ledger
@@ -81,7 +81,7 @@ def test_retries_are_bounded_and_the_last_says_why(forge, team, pipeline, instan
     forge.fail(Reply("", 403), times=99, on="POST .*/statuses")
     team.push(pull, HARMLESS)
     assert graph.drain(graph.pulls) == [False] * 4
-    assert graph.skipped == "acme/analytics#1 is given up"
+    assert graph.skipped.startswith("acme/analytics#1 failed 4 of 4 tries, last in run ")
     assert len(forge.comments) == 1
 
     assert "acme/analytics#1" in instance.get_dynamic_partitions("pull_requests")

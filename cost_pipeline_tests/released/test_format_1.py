@@ -46,7 +46,8 @@ def by_day(costs):
     return {row["key"]: round(Decimal(row["cost"]), 4) for row in json.loads(costs)["rows"]}
 
 
-def test_a_home_gives_the_same_costs_and_answers_every_question(home, cli):
+def test_a_home_prices_a_check_gives_the_same_costs_and_answers_every_question(home, cli):
+    assert load_usage(Settings(home=home)).days == 5
     done = cli("costs", "--by", "day", "--format", "json")
     assert by_day(done.stdout) == by_day((FILES / "costs-by-day.json").read_text()), done.stdout
     for command in ("why", "savings", "report"):
@@ -83,6 +84,7 @@ def test_a_manifest_shows_no_change_against_its_own_old_baseline(home, tmp_path)
         unpacked(FILES / "project.tar.gz", tmp_path / "shop"),
         decode_baseline(BASELINE, "baseline"),
     )
+    shutil.rmtree(home / "marts")  # The test above rebuilds them, which takes seconds.
     settings = Settings(home=home)
     for report in (
         check_artifacts(settings, baseline.merge.commit, project / "target"),

@@ -100,6 +100,7 @@ def _files_of(database: Database, home: Path) -> list[Path]:
         return []
     with database.connect() as connection:
         connection.execute("checkpoint")
+    _read_whole(database)
     files = [database.path]
     if database == Ledger(home).database and has_marts(home):
         parts = [name for parts in read_index(home).files.values() for name in parts.values()]
@@ -127,4 +128,22 @@ def _unpack(file: Path, folder: Path, home: Path) -> None:
         )
     for database in _databases(folder):
         if database.path.exists():
-            database.version()
+            try:
+                _read_whole(database)
+            except StoreError as error:
+                cause = error.cause.replace(
+                    str(database.path), f"the {database.path.name} in {file}"
+                )
+                raise InputError(
+                    cause[0].upper() + cause[1:],
+                    "Restore another backup, or upgrade if it is newer. Nothing was changed.",
+                ) from None
+
+
+def _read_whole(database: Database) -> None:
+    """DuckDB checks a block's checksum only when it reads that block, so read them all."""
+    with database.read() as connection:
+        tables = "select schema_name, table_name from duckdb_tables()"
+        found = connection.execute(f"{tables} where database_name = current_database()").fetchall()
+        for schema, table in found:
+            connection.execute(f'select max(hash(columns(*))) from "{schema}"."{table}"').fetchall()

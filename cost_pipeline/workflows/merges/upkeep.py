@@ -13,6 +13,7 @@ from cost_pipeline.store.queries.marts import has_marts, open_marts
 from cost_pipeline.store.queries.production import production_targets, shows_done
 from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.store.state.state_file import State
+from cost_pipeline.workflows.saved_state import rebuild_outdated_marts
 
 
 def close_done(
@@ -23,6 +24,7 @@ def close_done(
     items = [_closed(item) if item.id in done and not item.closed_at else item for item in items]
     if not has_marts(settings.home) or all(item.closed_at for item in items):
         return items
+    rebuild_outdated_marts(settings)
     with open_marts(settings.home) as marts:
         targets = production_targets(marts, settings)
         return [

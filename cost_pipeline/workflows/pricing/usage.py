@@ -8,6 +8,7 @@ from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.check.cost.usage import USAGE_FORMAT, Usage
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.layout import marts_folder
+from cost_pipeline.workflows.saved_state import rebuild_outdated_marts
 from cost_pipeline.workflows.versioned_json import decode_versioned
 
 USAGE_FILE = "usage.json"
@@ -32,6 +33,7 @@ def build_usage(settings: Settings) -> Usage | None:
 
     if not has_marts(settings.home):
         return None
+    rebuild_outdated_marts(settings)
     with open_marts(settings.home) as marts:
         return summarise_usage(marts, settings)
 
