@@ -2,21 +2,43 @@ name: cost_pipeline
 profile: cost_pipeline
 require-dbt-version: ">=1.11.0"
 
+# A platform's seeds are in its folder.
+seed-paths: [models]
+
 flags:
   send_anonymous_usage_stats: false
   use_colors: false
 
+vars:
+  # Each platform has a folder in `models/`, with a model `int_PLATFORM__SHAPE` for each of its
+  # `shapes` (see macros/shapes.sql). The marts union those. `dim_platforms` explains the other keys.
+  platforms:
+    bigquery:
+      title: BigQuery
+      time_zone: America/Los_Angeles
+      compute_products: [analysis, reservation]
+      is_billed_by_uptime: false
+      shows_views: false
+      shapes: [statements, charges, bills, accesses]
+
+    databricks:
+      title: Databricks
+      time_zone: UTC
+      compute_products: [SQL]
+      is_billed_by_uptime: true
+      shows_views: true
+      # Its models can be built in the warehouse. A home must then hold none of these rows.
+      stays_in_warehouse: [databricks_usage, databricks_queries]
+      shapes: [statements, charges, bills, accesses, resources, jobs, uptime, timeline, idle_periods]
+
+    dbt_cloud:
+      shapes: [jobs, invocations]
+
 models:
   cost_pipeline:
-    staging:
-      +materialized: view
-    intermediate:
-      +materialized: by_day
-    marts:
+    +materialized: by_day
+    marts: &marts
       +materialized: table
       +contract: {enforced: true}
-
-seeds:
-  cost_pipeline:
-    bigquery_list_prices:
-      +column_types: {price: "decimal(24, 10)", valid_from: date, valid_to: date}
+    bigquery: {marts: *marts}
+    dbt_cloud: {marts: *marts}

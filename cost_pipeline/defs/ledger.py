@@ -39,7 +39,7 @@ def ledger_asset(settings: Settings) -> dg.AssetsDefinition:
     def ledger(context: dg.AssetExecutionContext) -> Iterator[Any]:
         results = {}
         try:
-            with at_work(home, context.run.run_id), building(home, settings.ledger, TABLES) as dbt:
+            with at_work(home, context.run.run_id), building(settings, TABLES) as dbt:
                 results_file(dbt).unlink(missing_ok=True)
                 try:
                     dbt.run(*dbt.build_args)

@@ -82,7 +82,7 @@ class Pass:
         home = self.settings.home
         if not has_marts(home) and not offered_tables(self.settings):
             return
-        if not has_marts(home) or Ledger(home, TABLES).is_stale(self.settings.ledger):
+        if not has_marts(home) or Ledger(home, TABLES).is_stale(self.settings):
             self.on_start("Load the ledger's models")
             self.definitions = build_definitions(self.settings, self.on_alert)
             yield self._execute("Build the ledger", self._names.name(LEDGER_JOB))

@@ -53,6 +53,6 @@ def import_files(
         exports, projects, replace_bill=replace_bill, passed_over=unknown.append
     )
     progress("Updating the ledger")
-    rebuilt = update_ledger(settings.home, settings.ledger, TABLES)
+    rebuilt = update_ledger(settings, TABLES)
     nodes = {project.name: len(project.nodes) for project in projects}
     return ImportResult(tuple(tables), nodes, rebuilt, tuple(map(str, unknown)))

@@ -39,7 +39,7 @@ def rebuild_outdated_marts(settings: Settings) -> None:
         from cost_pipeline.platforms.registry import TABLES
         from cost_pipeline.store.ledger.build import update_ledger
 
-        update_ledger(settings.home, settings.ledger, TABLES)
+        update_ledger(settings, TABLES)
 
 
 def refuse_saved_elsewhere(settings: Settings) -> None:

@@ -3,17 +3,14 @@
 from datetime import date
 from pathlib import Path
 
-import yaml
-
 from cost_pipeline.platforms.bigquery import history as bigquery
 from cost_pipeline.platforms.databricks import history as databricks
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.platforms.registry import TABLES
-from cost_pipeline.store.layout import dbt_project_folder
+from cost_pipeline.store.ledger.dbt_project import marts
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- The rest is generated: python -m cost_pipeline_tests.docs.references -->\n"
-MARTS = yaml.safe_load((dbt_project_folder() / "models/marts/marts.yml").read_text())["models"]
 
 
 def export_queries():
@@ -33,10 +30,10 @@ def export_queries():
 
 
 def marts_reference():
-    for mart in MARTS:
-        yield f"\n## {mart['name']}\n\n{mart['description']}\n"
+    for mart in marts():
+        yield f"\n## {mart.name}\n\n{mart.description}\n"
         yield "| Column | Type | Meaning |\n|---|---|---|\n"
-        for column in mart["columns"]:
+        for column in mart.columns:
             yield f"| `{column['name']}` | {column['data_type']} | {column['description']} |\n"
 
 

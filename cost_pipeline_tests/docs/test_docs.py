@@ -8,10 +8,10 @@ import yaml
 from cost_pipeline.cli.commands import costs
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.sources import validate
-from cost_pipeline.store.ledger.publishing import mart_names
+from cost_pipeline.store.layout import dbt_project_folder
+from cost_pipeline.store.ledger.dbt_project import marts
 from cost_pipeline.store.queries.costs import KEYS
 from cost_pipeline_tests.docs.examples import PAGES, blocks
-from cost_pipeline_tests.docs.ledger_references import MARTS
 from cost_pipeline_tests.docs.references import DOCS, pages
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -24,7 +24,9 @@ def test_a_reference_is_up_to_date(name):
 
 
 def test_every_mart_has_a_contract_and_every_key_is_in_the_help():
-    assert sorted(mart["name"] for mart in MARTS) == mart_names()
+    assert {mart.name for mart in marts()} == {
+        file.stem for file in dbt_project_folder().glob("models/**/marts/*.sql")
+    }
     assert set(costs._KEYS.replace(" or ", ", ").split(", ")) == set(KEYS)
 
 

@@ -49,7 +49,7 @@ def _old_home(home):
 def perform(step, folder, home, ready=lambda: None):
     settings = Settings(home=home)
     if step == "publication":
-        with building(home, settings.ledger, TABLES):
+        with building(settings, TABLES):
             ready()
         return
     ready()
@@ -62,7 +62,7 @@ def perform(step, folder, home, ready=lambda: None):
     elif step == "push":
         push_target(settings, folder / "manifest.json", commit="a" * 40, message="First")
     else:
-        update_ledger(home, settings.ledger, TABLES)
+        update_ledger(settings, TABLES)
 
 
 def run_and_kill(step, folder, home, after=None):

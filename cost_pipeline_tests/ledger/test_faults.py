@@ -14,7 +14,6 @@ import pytest
 from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
-from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.store.database import Database
 from cost_pipeline.store.ingest.synthetic import mark_synthetic
 from cost_pipeline.store.ledger.backup import backup, restore
@@ -40,7 +39,7 @@ from cost_pipeline.settings import load_settings
 from cost_pipeline.store.ledger.build import building
 settings = load_settings()
 try:
-    with building(settings.home, settings.ledger, TABLES) as dbt:
+    with building(settings, TABLES) as dbt:
         if sys.argv[1] == "dbt":
             dbt.run(*dbt.build_args)
 except CostPipelineError as error:
@@ -101,13 +100,13 @@ def test_a_build_on_a_full_disk_leaves_the_published_ledger_and_is_done_again(ho
     Ledger(home, TABLES).load_files(write(tmp_path, jobs=[job("new", "2026-05-01 12:00")]))
     assert "dbt could not" in on_a_full_disk(home, 100_000, *BUILD, "dbt").stderr
     assert snapshot(home) == before
-    with pytest.raises(InterruptedError), building(home, LedgerSettings(), TABLES) as dbt:
+    with pytest.raises(InterruptedError), building(Settings(home), TABLES) as dbt:
         dbt.run(*dbt.build_args)
         raise InterruptedError
     on_a_full_disk(home, 3000, *BUILD, "publication")
     assert snapshot(home) == before
 
-    with building(home, LedgerSettings(), TABLES):
+    with building(Settings(home), TABLES):
         pass
     with open_marts(last_saved(Settings(home=home)).home) as marts:
         costs = read_costs(marts, "product", where={"platform": "bigquery"})

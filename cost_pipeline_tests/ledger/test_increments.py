@@ -79,7 +79,9 @@ def test_a_discount_reprices_every_day_and_pruning_keeps_later_days(ledgers, tmp
         kept = read_costs(marts, "platform", since=date(2026, 3, 1))
 
     assert forget(home, date(2026, 3, 1), TABLES) > 1000
-    assert update_ledger(home, LedgerSettings(databricks_discount=Decimal("0.25")), TABLES)
+    assert update_ledger(
+        Settings(home, ledger=LedgerSettings(databricks_discount=Decimal("0.25"))), TABLES
+    )
 
     with open_marts(home) as marts:
         now = {row.key: row for row in read_costs(marts, "platform").rows}

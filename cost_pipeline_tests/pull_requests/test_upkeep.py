@@ -57,7 +57,7 @@ def ledger(tmp_path_factory):
     for name, rows in (("jobs", jobs), ("storage", storage)):
         write(folder / "exports", {f"{name}.jsonl": "\n".join(map(json.dumps, rows))})
     settings = imported(folder / "home", folder / "exports")
-    update_ledger(settings.home, settings.ledger, TABLES)
+    update_ledger(settings, TABLES)
     return settings
 
 

@@ -47,7 +47,7 @@ def building_in(server, schema, home):
 
 
 def marts(settings):
-    update_ledger(settings.home, settings.ledger, TABLES)
+    update_ledger(settings, TABLES)
     with open_marts(settings.home) as published:
         return {mart: published.rows(f"from {mart} order by all") for mart in MARTS}
 

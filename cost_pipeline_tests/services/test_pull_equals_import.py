@@ -22,7 +22,7 @@ EVER = Window(date(2025, 1, 1), date(2027, 1, 1))
 
 
 def costs(settings):
-    update_ledger(settings.home, settings.ledger, TABLES)
+    update_ledger(settings, TABLES)
     with open_marts(settings.home) as marts:
         return marts.rows("select * exclude (quantity) from fct_costs order by all", [])
 

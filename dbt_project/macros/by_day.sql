@@ -29,19 +29,19 @@
 
 {% materialization by_day, default %}
     {% set relation = this.incorporate(type='table') %}
-    {% call statement('main') %}
-        {% if load_cached_relation(this) is none %}
-            {{ create_table_as(false, relation, get_empty_subquery_sql(sql)) }}
-        {% else %}
-            select 1
-        {% endif %}
-    {% endcall %}
+    {% set is_new = load_cached_relation(this) is none %}
     {% set windows = run_query('select first_day, last_day from main.changed_windows order by 1') %}
-    {% do adapter.commit() %}
 
-    {% for first, last in windows.rows %}
-        {% call statement('window') %}
-            {{ replace_days(relation, bound_to_window(sql, first, last), first, last) }}
+    {#- With no changed day, a window that holds nothing still creates the table. -#}
+    {% for first, last in windows.rows or [('1900-01-01', '1900-01-01')] %}
+        {% set rows = bound_to_window(sql, first, last) %}
+        {% call statement('main' if loop.first else 'window') %}
+            {% if is_new and loop.first %}
+                {{ create_table_as(false, relation, rows) }}
+            {% else %}
+                delete from {{ relation }} where day between date '{{ first }}' and date '{{ last }}';
+                insert into {{ relation }} {{ rows }}
+            {% endif %}
         {% endcall %}
         {% do adapter.commit() %}
     {% endfor %}
@@ -59,9 +59,4 @@
         having bool_or(is_changed)
     )
     {% endif %}
-{% endmacro %}
-
-{% macro replace_days(relation, sql, first, last) %}
-    delete from {{ relation }} where day between date '{{ first }}' and date '{{ last }}';
-    insert into {{ relation }} {{ sql }}
 {% endmacro %}

@@ -87,3 +87,24 @@
 {% macro spark__json_fields(text, names) -%}
     from_json({{ text }}, '{{ names | join(" string, ") }} string')
 {%- endmacro %}
+
+{% macro duckdb__text_list() -%}
+    varchar[]
+{%- endmacro %}
+{% macro spark__text_list() -%}
+    array<string>
+{%- endmacro %}
+
+{% macro duckdb__tag_lines(tags, dropped) -%}
+    array_to_string(list_sort([
+        replace(lower(replace(tag.key, '=', '_') || '=' || tag.value), chr(10), ' ')
+        for tag in map_entries({{ tags }})
+        if tag.value != '' and not regexp_matches(lower(tag.key), '{{ dropped }}')
+    ]), chr(10))
+{%- endmacro %}
+{% macro spark__tag_lines(tags, dropped) -%}
+    array_join(array_sort(transform(
+        filter(map_entries({{ tags }}), tag -> tag.value != '' and not lower(tag.key) rlike '{{ dropped }}'),
+        tag -> replace(lower(replace(tag.key, '=', '_') || '=' || tag.value), chr(10), ' ')
+    )), chr(10))
+{%- endmacro %}

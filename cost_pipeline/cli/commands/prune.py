@@ -22,5 +22,5 @@ def command(before: Annotated[date, day_option("The first day to keep.")]) -> No
         require_store(settings.home)
         deleted = forget(settings.home, before, TABLES)
         if deleted:
-            update_ledger(settings.home, settings.ledger, TABLES)
+            update_ledger(settings, TABLES)
     print(f"Deleted {deleted:,} rows, and the merges and checks, before {before}.")

@@ -16,7 +16,7 @@ def on_demand_price(region: str, settings: LedgerSettings) -> Decimal | None:
     for name, price in settings.bigquery_price_per_tib.items():
         if name.lower() == region.lower():
             return price
-    with (dbt_project_folder() / "seeds" / "bigquery_list_prices.csv").open() as file:
+    with (dbt_project_folder() / "models" / "bigquery" / "bigquery_list_prices.csv").open() as file:
         for row in csv.DictReader(file):
             if (row["region"], row["item"], row["valid_to"]) == (region.lower(), "ON_DEMAND", ""):
                 return Decimal(row["price"]) * (1 - settings.bigquery_discount)

@@ -51,7 +51,7 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
         table for table in configured_tables(settings.databricks) if table in compiled.sources
     ]
 
-    fingerprint = pricing_inputs.fingerprint(settings.ledger)
+    fingerprint = pricing_inputs.fingerprint(settings)
     progress = schema.progress() if PROGRESS in tables else Progress(window.start)
     is_fresh = progress.fingerprint != fingerprint
     schema.note(progress)
@@ -85,7 +85,7 @@ def _local_inputs(settings: Settings, compiled: Compiled) -> dict[str, pa.Table]
     with Ledger(settings.home, TABLES).connect() as connection:
         refuse_two_copies(connection, about_to_build=True)
         connection.begin()  # The local build keeps track of when these tables change.
-        pricing_inputs.write(connection, settings.ledger)
+        pricing_inputs.write(connection, settings)
         sources = {f"raw_{name}": local_rows(connection, name) for name in sorted(compiled.sources)}
         connection.rollback()
         return sources | {

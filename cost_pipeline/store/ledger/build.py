@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
-from pathlib import Path
 
-from cost_pipeline.settings.ledger import LedgerSettings
+from cost_pipeline.settings import Settings
 from cost_pipeline.store.database import Connection, has_table, transaction
 from cost_pipeline.store.ingest import source_status
 from cost_pipeline.store.ingest.source_table import Tables
@@ -18,30 +17,32 @@ from cost_pipeline.store.ledger.retention import forget
 from cost_pipeline.store.queries.marts import has_marts
 
 
-def update_ledger(home: Path, settings: LedgerSettings, tables: Tables) -> bool:
+def update_ledger(settings: Settings, tables: Tables) -> bool:
     """Build and publish what has changed. False means that nothing had."""
-    ledger = Ledger(home, tables)
+    ledger = Ledger(settings.home, tables)
     with ledger.database.lock():
-        if has_marts(home) and not ledger.is_stale(settings):
+        if has_marts(settings.home) and not ledger.is_stale(settings):
             return False
-        with building(home, settings, tables) as dbt:
+        with building(settings, tables) as dbt:
             dbt.run(*dbt.build_args, "--no-write-json")
     return True
 
 
 @contextmanager
-def building(home: Path, settings: LedgerSettings, tables: Tables) -> Iterator[LedgerDbt]:
+def building(settings: Settings, tables: Tables) -> Iterator[LedgerDbt]:
     """Hold the ledger while the caller runs dbt.
 
     Days stay marked until they are published, so a build that fails or is killed is done again.
     """
+    home, keep_days = settings.home, settings.ledger.keep_days
     ledger = Ledger(home, tables)
     with ledger.database.lock():
-        if settings.keep_days:
-            forget(home, datetime.now(UTC).date() - timedelta(settings.keep_days), tables)
+        if keep_days:
+            forget(home, datetime.now(UTC).date() - timedelta(keep_days), tables)
         with ledger.connect() as connection, transaction(connection):
             _prepare(connection, settings)
-        yield ledger_dbt(home)
+            left_out = _unused_platforms(connection, tables)
+        yield ledger_dbt(home, left_out)
         with ledger.connect() as connection:
             source_status.publish(connection, home, tables)
             publish(connection, home, changes.changed_months(connection))
@@ -49,7 +50,7 @@ def building(home: Path, settings: LedgerSettings, tables: Tables) -> Iterator[L
                 changes.mark_built(connection)
 
 
-def _prepare(connection: Connection, settings: LedgerSettings) -> None:
+def _prepare(connection: Connection, settings: Settings) -> None:
     changes.mark_stale(connection)
     fingerprint = pricing_inputs.fingerprint(settings)
     if connection.execute("select built_with from raw.progress").fetchall() != [(fingerprint,)]:
@@ -63,14 +64,26 @@ def _prepare(connection: Connection, settings: LedgerSettings) -> None:
 
 def _mark_converted_estimates(connection: Connection) -> None:
     """Where the bill is not in dollars, estimates follow its newest exchange rate."""
-    is_converted = "from raw.bigquery_billing where currency != 'USD' limit 1"
-    if has_table(connection, "dim_days") and connection.execute(is_converted).fetchall():
+    if has_table(connection, "dim_days"):
         estimated = """(
             select day as first_day, day as last_day, 0 as added from main.dim_days
-            where platform = 'bigquery'
+            where platform in (select platform from main.dim_days where currency != 'USD')
                 and (bill is null or estimated_cost != 0 or has_unknown_cost)
         )"""
         changes.mark_days(connection, estimated)
+
+
+def _unused_platforms(connection: Connection, tables: Tables) -> tuple[str, ...]:
+    """Those with no rows. One that was built before is still built, so that its days empty."""
+    models = connection.execute("select view_name from duckdb_views() where not internal")
+    built = [name for (name,) in models.fetchall()]
+    used = {
+        table.platform
+        for table in tables.values()
+        if any(name.startswith(f"stg_{table.platform}__") for name in built)
+        or connection.execute(f"select 1 from raw.{table.name} limit 1").fetchall()
+    }
+    return tuple(sorted({table.platform for table in tables.values()} - used))
 
 
 def _drop_models(connection: Connection) -> None:

@@ -1,22 +1,24 @@
 """The one description of how our own dbt project is run, for `import` and for Dagster."""
 
-import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
 
 from cost_pipeline.atomic_files import replace_file
-from cost_pipeline.errors import ServiceError
+from cost_pipeline.errors import CostPipelineError, ServiceError
 from cost_pipeline.store.database import OFFLINE
 from cost_pipeline.store.layout import DUCKDB_SETTINGS, dbt_project_folder, ledger_file
+from cost_pipeline.store.ledger.dbt_project import project_digest
 
 _PROFILE = "cost_pipeline"
 _TARGET = "ledger"
@@ -29,6 +31,10 @@ _LAUNCH = (
 )
 _DBT = (sys.executable, "-P", "-c", _LAUNCH)
 _QUIET = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+_PARSE = "partial_parse.msgpack"
+_SHARED_PARSE = Path(__file__).with_name("__pycache__") / _PARSE
+"""Parsing takes a third of a home's first build, and holds nothing of the home. So it is kept
+beside Python's bytecode, where that is writable. dbt itself checks whether it still applies."""
 
 
 @dataclass(frozen=True)
@@ -38,24 +44,38 @@ class LedgerDbt:
     target_path: Path
     log_path: Path
     executable: str
+    left_out: tuple[str, ...] = ()
+    """Platforms that have no rows. Their models are not run."""
 
     @property
     def build_args(self) -> list[str]:
-        return ["build", "--exclude-resource-type", "unit_test", "--target", _TARGET]
+        return ["build", "--exclude-resource-type", "unit_test"]
 
     def run(self, *args: str, target_path: Path | None = None) -> None:
         """Run dbt, deaf to the `DBT_*` variables that are meant for the user's own project."""
+        target_path = target_path or self.target_path
         options = {
             "--project-dir": self.project_dir,
             "--profiles-dir": self.profiles_dir,
-            "--target-path": target_path or self.target_path,
+            "--target-path": target_path,
             "--log-path": self.log_path,
             "--log-level-file": "info",
         }
+        skipped = [f"--exclude=fqn:{_PROFILE}.{platform}" for platform in self.left_out]
+        variables = _QUIET | {
+            "LEDGER_LEAVES_OUT": " ".join(self.left_out),
+            # The same in every home: dbt parses again when the profile differs.
+            "LEDGER_FILE": str(ledger_file(Path(".."))),
+        }
+        parse = target_path / _PARSE
+        with suppress(OSError):
+            if not parse.exists():
+                target_path.mkdir(exist_ok=True)
+                shutil.copyfile(_SHARED_PARSE, parse)
         done = subprocess.run(
-            [*_DBT, *args, "--quiet", *(f"{k}={v}" for k, v in options.items())],
+            [*_DBT, *args, *skipped, "--quiet", *(f"{k}={v}" for k, v in options.items())],
             cwd=self.profiles_dir,
-            env={k: v for k, v in os.environ.items() if not k.startswith("DBT_")} | _QUIET,
+            env={k: v for k, v in os.environ.items() if not k.startswith("DBT_")} | variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -71,6 +91,8 @@ class LedgerDbt:
                 f"The loaded rows and the last published ledger are intact. Check the free disk "
                 f"space and run again; the log is in {self.log_path}.",
             )
+        if "--vars" not in args:
+            _share_parse(parse)
 
     def manifest(self) -> Path:
         """The parsed project, kept apart from the files that a running build rewrites."""
@@ -82,18 +104,25 @@ class LedgerDbt:
                 with tempfile.TemporaryDirectory(dir=folder) as target:
                     self.run("parse", target_path=Path(target))
                     self.target_path.mkdir(exist_ok=True)
-                    parsed = "partial_parse.msgpack"
-                    Path(target, parsed).replace(self.target_path / parsed)
+                    Path(target, _PARSE).replace(self.target_path / _PARSE)
                     Path(target, "manifest.json").replace(manifest)
         return manifest
 
 
-def ledger_dbt(home: Path) -> LedgerDbt:
+def _share_parse(parse: Path) -> None:
+    with suppress(OSError, CostPipelineError):
+        parsed = parse.read_bytes()
+        if not _SHARED_PARSE.exists() or _SHARED_PARSE.read_bytes() != parsed:
+            replace_file(_SHARED_PARSE, parsed)
+
+
+def ledger_dbt(home: Path, left_out: tuple[str, ...] = ()) -> LedgerDbt:
     """An installed package is read-only, so the profile and all output go under the home."""
     folder = home.resolve() / "dbt"
+    path = json.dumps(str(ledger_file(home.resolve())), ensure_ascii=False)
     output = {
         "type": "duckdb",
-        "path": str(ledger_file(home.resolve())),
+        "path": f"{{{{ env_var('LEDGER_FILE', {path}) }}}}",
         "threads": 1,
         "config_options": OFFLINE,
         "settings": {**DUCKDB_SETTINGS, **_JOIN_AS_WRITTEN, "TimeZone": "UTC"},
@@ -102,13 +131,6 @@ def ledger_dbt(home: Path) -> LedgerDbt:
     profile = json.dumps({_PROFILE: {"target": _TARGET, "outputs": {_TARGET: output}}}, indent=2)
     replace_file(folder / "profiles.yml", profile.encode())
     executable = str(Path(sysconfig.get_path("scripts"), "dbt"))
-    return LedgerDbt(dbt_project_folder(), folder, folder / "target", folder / "logs", executable)
-
-
-def project_digest() -> str:
-    project = dbt_project_folder()
-    digest = hashlib.sha256((project / "dbt_project.yml").read_bytes())
-    for folder in ("macros", "models", "seeds", "tests"):
-        for file in sorted((project / folder).rglob("*.*")):
-            digest.update(file.name.encode() + file.read_bytes())
-    return digest.hexdigest()
+    return LedgerDbt(
+        dbt_project_folder(), folder, folder / "target", folder / "logs", executable, left_out
+    )

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cost_pipeline.manifest.project import Project
-from cost_pipeline.settings.ledger import LedgerSettings
+from cost_pipeline.settings import Settings
 from cost_pipeline.store.database import Connection, Database, memory_connection, transaction
 from cost_pipeline.store.ingest import loading, source_status
 from cost_pipeline.store.ingest.exports import Input, UnknownTableError, checked_input, open_export
@@ -110,7 +110,7 @@ class Ledger:
         with self.connect() as connection, transaction(connection):
             nodes.register(connection, project)
 
-    def is_stale(self, settings: LedgerSettings) -> bool:
+    def is_stale(self, settings: Settings) -> bool:
         """Rows, nodes, settings or the models have changed since the last published build."""
         with self.connect() as connection:
             [(is_stale, built_with)] = connection.execute(

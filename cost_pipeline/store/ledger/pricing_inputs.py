@@ -3,9 +3,10 @@
 import hashlib
 import re
 
+from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import ClientRule, LedgerSettings
 from cost_pipeline.store.database import Connection
-from cost_pipeline.store.ledger.dbt import project_digest
+from cost_pipeline.store.ledger.dbt_project import project_digest
 
 DDL = """
 create table raw.rates (name varchar, item varchar, amount decimal(24, 10));
@@ -21,17 +22,17 @@ _KNOWN_CLIENTS = (
 )
 
 
-def fingerprint(settings: LedgerSettings) -> str:
+def fingerprint(settings: Settings) -> str:
     """Changes when a day that is already built would come out differently."""
-    inputs = (project_digest(), _rates(settings), _client_rules(settings))
+    inputs = (project_digest(), _rates(settings.ledger), _client_rules(settings.ledger))
     return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
-def write(connection: Connection, settings: LedgerSettings) -> None:
+def write(connection: Connection, settings: Settings) -> None:
     connection.execute("delete from raw.rates; delete from raw.client_rules")
-    connection.executemany("insert into raw.rates values (?, ?, ?)", _rates(settings))
+    connection.executemany("insert into raw.rates values (?, ?, ?)", _rates(settings.ledger))
     connection.executemany(
-        "insert into raw.client_rules values (?, ?, ?, ?)", _client_rules(settings)
+        "insert into raw.client_rules values (?, ?, ?, ?)", _client_rules(settings.ledger)
     )
 
 

@@ -10,15 +10,12 @@ from pathlib import Path
 import msgspec
 
 from cost_pipeline.atomic_files import flush, replace_file
-from cost_pipeline.store.database import Connection, sql_string
-from cost_pipeline.store.layout import dbt_project_folder, marts_folder
+from cost_pipeline.store.database import Connection, has_table, sql_string
+from cost_pipeline.store.layout import marts_folder
+from cost_pipeline.store.ledger.dbt_project import Mart, marts
 from cost_pipeline.store.ledger.warehouse_marts import all_rows
 from cost_pipeline.store.queries.marts import FORMAT, INDEX, Index, has_marts, read_index
 
-_BY_MONTH = frozenset(
-    {"fct_statement_costs", "fct_builds", "fct_costs", "fct_reads", "fct_writes"}
-    | {"fct_uptime", "fct_idle_periods"}
-)
 _PARQUET = "format parquet, parquet_version v2, row_group_size 61440"
 _WRITERS = 3
 _GRACE_SECONDS = 600
@@ -30,14 +27,14 @@ def publish(connection: Connection, home: Path, changed_months: Collection[date]
     earlier = read_index(home).files if has_marts(home) else {}
     files: dict[str, dict[str, str]] = {}
     to_write = {}
-    for mart in mart_names():
-        files[mart] = {}
+    for mart in marts():
+        files[mart.name] = {}
         for part, (month, rows) in _parts(connection, mart).items():
-            name = earlier.get(mart, {}).get(part)
+            name = earlier.get(mart.name, {}).get(part)
             if not (name and month and month not in changed_months and (folder / name).exists()):
-                name = f"{mart}-{part}-{uuid.uuid4().hex[:8]}.parquet"
+                name = f"{mart.name}-{part}-{uuid.uuid4().hex[:8]}.parquet"
                 to_write[folder / name] = rows
-            files[mart][part] = name
+            files[mart.name][part] = name
 
     def write(file: Path) -> None:
         with connection.cursor() as cursor:
@@ -51,10 +48,13 @@ def publish(connection: Connection, home: Path, changed_months: Collection[date]
     _retire(folder, _names(earlier), _names(files))
 
 
-def _parts(connection: Connection, mart: str) -> dict[str, tuple[date | None, str]]:
+def _parts(connection: Connection, mart: Mart) -> dict[str, tuple[date | None, str]]:
     """The month and the query of each file. `rest` keeps the columns of a mart with no rows."""
-    rows = f"from {all_rows(connection, mart)}"
-    if mart not in _BY_MONTH:
+    if not has_table(connection, mart.name):  # of a platform that is not used
+        nulls = ", ".join(f'null::{c["data_type"]} as "{c["name"]}"' for c in mart.columns)
+        return {"rest": (None, f"select {nulls} limit 0")}
+    rows = f"from {all_rows(connection, mart.name)}"
+    if not mart.is_by_day:
         return {"rest": (None, rows)}
     months = f"select distinct date_trunc('month', day)::date from (select distinct day {rows})"
     return {"rest": (None, f"{rows} limit 0")} | {
@@ -64,10 +64,6 @@ def _parts(connection: Connection, mart: str) -> dict[str, tuple[date | None, st
         )
         for (month,) in sorted(connection.execute(months).fetchall())
     }
-
-
-def mart_names() -> list[str]:
-    return sorted(file.stem for file in (dbt_project_folder() / "models" / "marts").glob("*.sql"))
 
 
 def _names(files: dict[str, dict[str, str]]) -> set[str]:

@@ -1,4 +1,4 @@
-"""Keeps the marts that were built inside Databricks. They are published beside those built here."""
+"""Keeps the marts that were built inside a warehouse, to publish beside those built here."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -7,6 +7,7 @@ from pathlib import Path
 from cost_pipeline.errors import StoreError
 from cost_pipeline.store.database import Connection, sql_path
 from cost_pipeline.store.ledger.changed_days import mark_days, mark_stale
+from cost_pipeline.store.ledger.dbt_project import platform_facts
 
 MARTS_BY_DAY = (
     *("fct_costs", "fct_builds", "fct_reads", "fct_writes"),
@@ -68,14 +69,16 @@ def all_rows(connection: Connection, mart: str) -> str:
 
 
 def refuse_two_copies(connection: Connection, *, about_to_build: bool = False) -> None:
-    local = "select 1 from raw.databricks_usage union all select 1 from raw.databricks_queries"
-    is_built_elsewhere = about_to_build or _stored(connection)
-    if is_built_elsewhere and connection.execute(f"{local} limit 1").fetchall():
-        raise StoreError(
-            "One home cannot hold both Databricks' own rows and a ledger built in the warehouse: "
-            "the bill would count twice.",
-            "Keep each way in a COST_PIPELINE_HOME of its own.",
-        )
+    if not about_to_build and not _stored(connection):
+        return
+    for facts in platform_facts().values():
+        for table in facts.get("stays_in_warehouse", ()):
+            if connection.execute(f"select 1 from raw.{table} limit 1").fetchall():
+                raise StoreError(
+                    f"One home cannot hold both rows from {facts['title']} and a ledger built in "
+                    "its warehouse: the bill would count twice.",
+                    "Keep each way in a COST_PIPELINE_HOME of its own.",
+                )
 
 
 def _mark_changed(connection: Connection, rows: str) -> None:

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from cost_pipeline.store.queries.marts import Marts
 from cost_pipeline.words import count, some
 
-_PLATFORMS = {"bigquery": "BigQuery", "databricks": "Databricks"}
 _STALE_AFTER = timedelta(days=2)
 _NAMED_AT_MOST = 3
 
@@ -36,17 +35,18 @@ def _day_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
     notices = []
     for row in marts.rows(
         """
-        select platform, count(bill) = 0 as has_no_bill,
+        select title, count(bill) = 0 as has_no_bill,
             list(distinct day) filter (estimated_cost != 0) as estimated,
             list(distinct day) filter (status = 'provisional') as provisional,
             list(distinct day) filter (not has_history and compute_cost > 0) as unexplained,
             list(distinct day) filter (status = 'final' and has_history and not history_fits_bill)
                 as mismatched
-        from dim_days where day between $since and $until group by all order by 1
+        from dim_days join dim_platforms using (platform)
+        where day between $since and $until group by all order by 1
         """,
         period,
     ):
-        name = _PLATFORMS[row["platform"]]
+        name = row["title"]
         if days := row["estimated"]:
             what = "All figures" if row["has_no_bill"] else f"Some figures for {_days(days)}"
             said = f"{what} on {name} are list-price estimates: no billing export covers them."

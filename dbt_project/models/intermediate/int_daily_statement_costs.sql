@@ -1,6 +1,7 @@
 select
     day,
     {{ owner_columns() | join(', ') }},
+    unit,
     {{ money('sum(cost)') }} as cost,
     {{ money('sum(list_cost)') }} as list_cost,
     -- Summed as a decimal, so that the order of the rows cannot change it.

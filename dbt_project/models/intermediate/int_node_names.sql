@@ -3,9 +3,10 @@
 with nodes as (
     select nodes.*, platforms.platform
     from {{ source('raw', 'dbt_nodes') }} as nodes
-    join (select 'bigquery' as platform union all select 'databricks') as platforms
-        on nodes.adapter = platforms.platform or nodes.adapter not in ('bigquery', 'databricks')
-    where node_type != 'source'
+    cross join {{ ref('dim_platforms') }} as platforms
+    left join {{ ref('dim_platforms') }} as own on own.platform = nodes.adapter
+    -- A manifest of another adapter, compiled on DuckDB say, may name any platform's nodes.
+    where node_type != 'source' and coalesce(own.platform, platforms.platform) = platforms.platform
 ),
 
 names as (

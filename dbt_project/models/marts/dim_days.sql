@@ -1,14 +1,5 @@
 with bills as (
-    select
-        day, 'bigquery' as platform, currency, sum(cost) as bill, max(hours) >= 23 as has_every_hour,
-        cast(min(first_arrived_at) as date) as first_arrived_on,
-        cast(max(last_arrived_at) as date) as last_arrived_on
-    from {{ ref('int_bigquery__pools') }}
-    group by all
-    union all
-    select day, 'databricks', 'USD', sum(cost), false, min(first_arrived_on), max(last_arrived_on)
-    from {{ ref('int_databricks__priced_usage') }}
-    group by all
+    select * from {{ all_platforms('bills') }}
 ),
 
 arrivals as (
@@ -34,8 +25,9 @@ totals as (
             as has_unknown_cost,
         sum(statements) > 0 as has_history
     from (
-        select *, product in ('analysis', 'reservation', 'SQL') as is_compute
+        select *, array_contains(compute_products, product) as is_compute
         from {{ ref('fct_costs') }}
+        join {{ ref('dim_platforms') }} using (platform)
     ) as costs
     group by all
 )
@@ -62,11 +54,14 @@ select
         -- A day's rows keep arriving through the next day.
         when day >= last_billed_day or day + 1 >= last_arrival then 'provisional'
         -- Bills are read by arrival, so of earlier days we have only late rows and corrections.
-        when day < first_arrival and not has_every_hour then 'provisional'
+        when day < first_arrival and bills.day is not null and has_every_hour is not true
+            then 'provisional'
         when bills.day is not null then 'final'
-        when platform = 'bigquery' then 'estimate'
+        -- Without its bill, a share of uptime cannot be priced.
+        when not is_billed_by_uptime then 'estimate'
         else 'provisional'
     end as status
 from totals
 full join bills using (day, platform, currency)
 left join arrivals using (platform)
+join {{ ref('dim_platforms') }} using (platform)

@@ -6,11 +6,8 @@ with left_over as (
         *,
         {{ money('cost * idle_share') }} as idle_cost,
         {{ money('list_cost * idle_share') }} as idle_list_cost
-    from (
-        select * from {{ ref('int_bigquery__remainders') }}
-        union all
-        select * from {{ ref('int_databricks__remainders') }}
-    ) as platforms
+    from {{ ref('int_charges') }}
+    where {{ in_window() }}
 ),
 
 remainders as (

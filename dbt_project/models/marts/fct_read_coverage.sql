@@ -5,7 +5,7 @@ select
     min(day) as first_day,
     max(day) as last_day,
     count(distinct day) as days,
-    -- BigQuery lists the tables behind a view, and may leave the view out.
-    platform != 'bigquery' as shows_views
+    shows_views
 from {{ ref('fct_reads') }}
+join {{ ref('dim_platforms') }} using (platform)
 group by all

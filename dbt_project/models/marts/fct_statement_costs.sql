@@ -1,18 +1,11 @@
 {{ config(materialized='by_day') }}
 
 with statements as (
-    select * from {{ ref('int_bigquery__statements') }}
-    union all
-    select * from {{ ref('int_databricks__statements') }}
+    select * from {{ all_platforms('statements') }}
 ),
 
--- Not read from `statements`: a second reader would make DuckDB hold all of its rows.
 principals as (
-    select principal, declared_application as application from {{ ref('stg_bigquery__jobs') }}
-    where {{ overlaps_window('submitted_at', 'ended_at', margin=2) }} or ended_at is null
-    union
-    select principal, declared_application from {{ ref('stg_databricks__statements') }}
-    where {{ overlaps_window('submitted_at', 'ended_at') }}
+    select distinct principal, application from statements
 ),
 
 clients as (
@@ -24,9 +17,9 @@ clients as (
     group by all
 ),
 
-cloud_jobs as (
+scheduled as (
     select invocation_id, max(job) as job
-    from {{ ref('stg_dbt_cloud__builds') }}
+    from {{ all_platforms('invocations') }}
     group by all
 ),
 
@@ -47,18 +40,14 @@ select
     resource,
     case
         when named.application = 'dbt' or node is not null then 'dbt'
-        when clients.client is not null then clients.client
-        when named.application is not null then named.application
-        when platform = 'databricks' or named.principal is null then 'other'
-        when named.principal like '%.gserviceaccount.com' then 'service accounts'
-        else 'people'
+        else coalesce(clients.client, named.application, default_client, 'other')
     end as client,
     named.principal,
     project,
     node,
     split_part(node, '.', 1) as node_type,
     target,
-    coalesce(cloud_jobs.job, named.job) as job,
+    coalesce(scheduled.job, named.job) as job,
     currency,
     basis,
     is_estimate,
@@ -75,6 +64,7 @@ select
     usage_ms,
     bytes,
     rows_written,
+    unit,
     quantity,
     {{ money('cost') }} as cost,
     {{ money('list_cost') }} as list_cost
@@ -82,4 +72,4 @@ from named
 left join clients
     on clients.principal is not distinct from named.principal
     and clients.application is not distinct from named.application
-left join cloud_jobs on cloud_jobs.invocation_id = named.invocation_id
+left join scheduled on scheduled.invocation_id = named.invocation_id

@@ -3,6 +3,6 @@
 select
     day, platform, relation, project, node, target, client,
     cast(sum(statements) as bigint) as writes
-from {{ ref('int_table_accesses') }}
+from {{ all_platforms('accesses') }}
 where {{ in_window() }} and access = 'write'
 group by all

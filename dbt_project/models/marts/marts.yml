@@ -170,6 +170,10 @@ models:
         name: rows_written
         data_type: bigint
         description: Databricks only.
+      - &unit
+        name: unit
+        data_type: string
+        description: The unit of `quantity`.
       - *quantity
       - *cost
       - *list_cost
@@ -318,7 +322,7 @@ models:
 
   - name: dim_resources
     description: >
-      One row per Databricks SQL warehouse, as last configured.
+      One row per warehouse or other compute resource, as last configured.
     columns:
       - *platform
       - name: resource
@@ -345,6 +349,33 @@ models:
       - name: is_deleted
         data_type: boolean
         description: It no longer exists.
+      - name: billing
+        data_type: string
+        description: "How it is paid for: `uptime`, `autoscaled`, `prepaid` or `metered`."
+      - name: is_serverless
+        data_type: boolean
+        description: The platform provides its machines.
+
+  - name: dim_platforms
+    description: >
+      One row per platform that has a bill.
+    columns:
+      - *platform
+      - name: title
+        data_type: string
+        description: Its name in reports.
+      - name: time_zone
+        data_type: string
+        description: The zone in which its billing days begin.
+      - name: compute_products
+        data_type: varchar[]
+        description: The products of its bill that statements should account for.
+      - name: is_billed_by_uptime
+        data_type: boolean
+        description: Its statements share compute that is billed while it is up, busy or not.
+      - name: shows_views
+        data_type: boolean
+        description: Its history records reads of views, and not only of the tables behind them.
 
   - name: dim_jobs
     description: >
@@ -375,8 +406,9 @@ models:
 
   - name: fct_warehouse_timeline
     description: >
-      One row per event of a Databricks SQL warehouse, lasting until the next.
+      One row per event of a warehouse that is billed by uptime, lasting until the next.
     columns:
+      - *platform
       - name: resource
         data_type: string
         description: The warehouse id.
@@ -395,6 +427,7 @@ models:
     description: >
       One row per billed warehouse hour and stretch of it with one cluster count.
     columns:
+      - *platform
       - *day
       - *account
       - name: resource
@@ -416,6 +449,7 @@ models:
     description: >
       One row per stretch of 30 seconds or more in which a warehouse ran nothing, cut at midnight.
     columns:
+      - *platform
       - *day
       - name: resource
         data_type: string
@@ -494,78 +528,6 @@ models:
       - name: shows_views
         data_type: boolean
         description: Reads of views are recorded.
-
-  - name: fct_table_storage
-    description: >
-      One row per BigQuery table in the newest snapshot, with an estimate of its storage cost.
-    columns:
-      - *platform
-      - *relation
-      - name: measured_on
-        data_type: date
-        description: The snapshot's date.
-      - name: total_rows
-        data_type: bigint
-        description: Its rows.
-      - name: bytes
-        data_type: bigint
-        description: Its logical bytes.
-      - name: monthly_cost
-        data_type: decimal(28, 9)
-        description: USD at the list price of logical storage; null for a region whose price we lack.
-      - name: last_modified_at
-        data_type: timestamp
-        description: Its last write.
-
-  - name: fct_dbt_cloud_runs
-    description: >
-      One row per dbt Cloud run, with what its builds cost in the warehouse.
-    columns:
-      - *day
-      - name: run_id
-        data_type: string
-        description: The run.
-      - *job
-      - name: status
-        data_type: string
-        description: How it ended.
-      - *started_at
-      - name: finished_at
-        data_type: timestamp
-        description: When it ended, in UTC.
-      - name: git_sha
-        data_type: string
-        description: The commit that it built.
-      - name: pull_request
-        data_type: bigint
-        description: The pull request of a CI run.
-      - name: models_built
-        data_type: bigint
-        description: What the meter counts; null if its results are gone.
-      - name: warehouse_cost
-        data_type: decimal(28, 9)
-        description: Null if its queries were not found, or the cost of one is unknown.
-      - *currency
-
-  - name: fct_dbt_cloud_meter
-    description: >
-      One row per day and dbt Cloud job: an estimate of the models-built bill, which is not in
-      `fct_costs`.
-    columns:
-      - *day
-      - *job
-      - name: models_built
-        data_type: bigint
-        description: The models built successfully.
-      - name: billable_models
-        data_type: double
-        description: Those past the calendar month's allowance.
-      - name: cost
-        data_type: decimal(28, 9)
-        description: In USD.
-      - name: is_incomplete
-        data_type: boolean
-        description: The results of a run earlier in the month are gone, so these are lower bounds.
 
   - name: fct_unpriced_usage
     description: >

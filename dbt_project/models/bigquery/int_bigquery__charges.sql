@@ -39,21 +39,23 @@ idle_shares as (
         group by all
     ) as regions
     where capacity > ours and attributed is not null
+),
+
+charges as (
+    select
+        day,
+        account,
+        replace(product, 'slot_attribution', 'other') as product,
+        region as resource,
+        currency,
+        {{ left_over('pools', 'charged') }},
+        case when product = 'reservation' then round(coalesce(idle_share, 0), 6) else 0 end
+            as idle_share
+    from pools
+    left join charged using (day, product, account, region, currency)
+    left join idle_shares using (day, region)
 )
 
-select
-    day,
-    'bigquery' as platform,
-    account,
-    replace(product, 'slot_attribution', 'other') as product,
-    region as resource,
-    cast(null as string) as principal,
-    cast(null as string) as job,
-    currency,
-    cast(null as string) as gap,
-    {{ left_over('pools', 'charged') }},
-    case when product = 'reservation' then round(coalesce(idle_share, 0), 6) else 0 end
-        as idle_share
-from pools
-left join charged using (day, product, account, region, currency)
-left join idle_shares using (day, region)
+{{ shape('charges', 'charges', '
+    day account product resource currency cost list_cost quantity idle_share
+') }}

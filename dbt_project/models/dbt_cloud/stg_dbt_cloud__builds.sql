@@ -1,3 +1,5 @@
+{{ config(materialized='view') }}
+
 select
     builds.run_id,
     'dbt_cloud:' || runs.job_id as job,

@@ -1,3 +1,5 @@
+{{ config(materialized='view') }}
+
 select
     upper(sku_name) as sku,
     upper(cloud) as cloud,

@@ -10,7 +10,7 @@ with spans as (
         {{ epoch_ms('started_at') }} as span_start_ms,
         {{ epoch_ms('ended_at') }} as span_end_ms
     from {{ ref('fct_uptime') }}
-    where {{ in_window() }}
+    where platform = 'databricks' and {{ in_window() }}
 ),
 
 slices as (

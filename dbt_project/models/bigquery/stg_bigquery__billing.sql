@@ -1,3 +1,5 @@
+{{ config(materialized='view') }}
+
 select
     {{ pacific_day('usage_start_time') }} as day,
     usage_start_time as used_at,

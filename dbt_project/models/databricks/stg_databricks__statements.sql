@@ -1,3 +1,5 @@
+{{ config(materialized='view') }}
+
 with parsed as (
     select
         *,

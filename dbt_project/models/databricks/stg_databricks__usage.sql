@@ -1,3 +1,5 @@
+{{ config(materialized='view') }}
+
 -- A correction is a retraction and a restatement beside the original: all three are summed.
 select
     usage_date as day,

@@ -35,19 +35,26 @@ idle_shares as (
     from {{ ref('int_databricks__sweep') }}
     where {{ in_window() }} and unused_ms is not null
     group by all
+),
+
+charges as (
+    select
+        day, account, product, resource, principal, job, 'USD' as currency, sku, unit,
+        case when is_unpriced then 'no_price' end as gap,
+        cost, list_cost, cast(quantity as double) as quantity, 0e0 as idle_share
+    from billed
+    where warehouse_hour is null
+    union all
+    select
+        day, account, 'SQL', resource, null, null, 'USD', null, null, null,
+        {{ left_over('warehouses', 'charged') }},
+        coalesce(idle_share, 0)
+    from warehouses
+    left join charged using (day, resource)
+    left join idle_shares using (day, resource)
 )
 
-select
-    day, 'databricks' as platform, account, product, resource, principal, job, 'USD' as currency,
-    case when is_unpriced then 'no_price' end as gap,
-    cost, list_cost, cast(quantity as double) as quantity, 0e0 as idle_share
-from billed
-where warehouse_hour is null
-union all
-select
-    day, 'databricks', account, 'SQL', resource, null, null, 'USD', null,
-    {{ left_over('warehouses', 'charged') }},
-    coalesce(idle_share, 0)
-from warehouses
-left join charged using (day, resource)
-left join idle_shares using (day, resource)
+{{ shape('charges', 'charges', '
+    day account product resource principal job currency sku unit gap cost list_cost quantity
+    idle_share
+') }}

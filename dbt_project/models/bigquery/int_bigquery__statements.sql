@@ -115,52 +115,63 @@ priced as (
         and used.day >= listed.valid_from and used.day < coalesce(listed.valid_to, date '9999-01-01')
     left join {{ source('settings', 'rates') }} as negotiated
         on negotiated.name = 'bigquery_price_per_tib' and negotiated.item = used.billed_region
+),
+
+statements as (
+    select
+        jobs.day,
+        jobs.account,
+        jobs.product,
+        coalesce(jobs.reservation, jobs.region) as resource,
+        jobs.principal,
+        case
+            when jobs.principal like '%.gserviceaccount.com' then 'service accounts'
+            when jobs.principal is not null then 'people'
+        end as default_client,
+        -- dbt's comment is on a script, and the cost is on its children.
+        coalesce(scripts.application, jobs.application) as application,
+        case when coalesce(jobs.node_id, scripts.node_id) is null then 'label' else 'id' end
+            as hint_kind,
+        coalesce(jobs.node_id, scripts.node_id, jobs.node_label, scripts.node_label) as node_hint,
+        coalesce(scripts.target, jobs.target) as target,
+        coalesce(jobs.job, scripts.job) as job,
+        jobs.currency,
+        case when jobs.is_reserved then 'allocated' else 'metered' end as basis,
+        jobs.is_estimate and jobs.quantity is distinct from 0 as is_estimate,
+        case
+            when jobs.quantity is null then 'hidden_bytes'
+            when jobs.is_undecided then 'no_reservation_id'
+            when jobs.quantity > 0 and jobs.rate is null then 'no_price'
+        end as gap,
+        jobs.job_id as statement_id,
+        coalesce(jobs.invocation_id, scripts.invocation_id) as invocation_id,
+        case when coalesce(jobs.invocation_id, scripts.invocation_id) is null
+            then coalesce(jobs.parent_job_id, jobs.job_id) end as session_id,
+        jobs.statement_type,
+        jobs.submitted_at,
+        jobs.started_at,
+        jobs.ended_at,
+        jobs.error_reason is not null as is_failed,
+        case when jobs.is_script then 0 else jobs.slot_ms end as usage_ms,
+        case when jobs.is_script then 0 else jobs.bytes_billed end as bytes,
+        case when jobs.is_reserved then 'slot hour' else 'TiB' end as unit,
+        case when not jobs.is_undecided then jobs.quantity end as quantity,
+        case when jobs.quantity = 0 then 0 when not jobs.is_undecided then jobs.quantity * jobs.rate end
+            as cost,
+        -- Slots are listed by capacity, so a job in a reservation has no list price of its own.
+        case
+            when jobs.is_reserved or jobs.is_undecided then null
+            when jobs.quantity = 0 then 0
+            else jobs.quantity * jobs.list_rate
+        end as list_cost
+    from priced as jobs
+    left join scripts
+        on scripts.account = jobs.account and scripts.region = jobs.region
+        and scripts.job_id = jobs.parent_job_id
 )
 
-select
-    jobs.day,
-    'bigquery' as platform,
-    jobs.account,
-    jobs.product,
-    coalesce(jobs.reservation, jobs.region) as resource,
-    jobs.principal,
-    -- dbt's comment is on a script, and the cost is on its children.
-    coalesce(scripts.application, jobs.application) as application,
-    case when coalesce(jobs.node_id, scripts.node_id) is null then 'label' else 'id' end
-        as hint_kind,
-    coalesce(jobs.node_id, scripts.node_id, jobs.node_label, scripts.node_label) as node_hint,
-    coalesce(scripts.target, jobs.target) as target,
-    coalesce(jobs.job, scripts.job) as job,
-    jobs.currency,
-    case when jobs.is_reserved then 'allocated' else 'metered' end as basis,
-    jobs.is_estimate and jobs.quantity is distinct from 0 as is_estimate,
-    case
-        when jobs.quantity is null then 'hidden_bytes'
-        when jobs.is_undecided then 'no_reservation_id'
-        when jobs.quantity > 0 and jobs.rate is null then 'no_price'
-    end as gap,
-    jobs.job_id as statement_id,
-    coalesce(jobs.invocation_id, scripts.invocation_id) as invocation_id,
-    case when coalesce(jobs.invocation_id, scripts.invocation_id) is null
-        then coalesce(jobs.parent_job_id, jobs.job_id) end as session_id,
-    jobs.statement_type,
-    jobs.submitted_at,
-    jobs.started_at,
-    jobs.ended_at,
-    jobs.error_reason is not null as is_failed,
-    case when jobs.is_script then 0 else jobs.slot_ms end as usage_ms,
-    case when jobs.is_script then 0 else jobs.bytes_billed end as bytes,
-    cast(null as bigint) as rows_written,
-    case when not jobs.is_undecided then jobs.quantity end as quantity,
-    case when jobs.quantity = 0 then 0 when not jobs.is_undecided then jobs.quantity * jobs.rate end
-        as cost,
-    -- Slots are listed by capacity, so a job in a reservation has no list price of its own.
-    case
-        when jobs.is_reserved or jobs.is_undecided then null
-        when jobs.quantity = 0 then 0
-        else jobs.quantity * jobs.list_rate
-    end as list_cost
-from priced as jobs
-left join scripts
-    on scripts.account = jobs.account and scripts.region = jobs.region
-    and scripts.job_id = jobs.parent_job_id
+{{ shape('statements', 'statements', '
+    day account product resource principal application default_client hint_kind node_hint target job
+    currency basis is_estimate gap statement_id invocation_id session_id statement_type submitted_at
+    started_at ended_at is_failed usage_ms bytes unit quantity cost list_cost
+') }}

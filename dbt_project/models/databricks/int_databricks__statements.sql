@@ -25,7 +25,7 @@ rates as (
             as {{ measure }}_per_ns{{ ',' if not loop.last }}
         {%- endfor %}
     from {{ ref('fct_uptime') }}
-    where {{ in_window() }}
+    where platform = 'databricks' and {{ in_window() }}
 ),
 
 spans as (
@@ -76,37 +76,44 @@ shares as (
         on {{ edge }}_span.resource = statements.resource
         and {{ edge }}_span.span_start_ms = at_{{ edge }}.span_start_ms
     {%- endfor %}
+),
+
+statements as (
+    select
+        day,
+        account,
+        'SQL' as product,
+        resource,
+        principal,
+        application,
+        case when node_id is null then 'tag' else 'id' end as hint_kind,
+        coalesce(node_id, node_tag) as node_hint,
+        target,
+        job,
+        'USD' as currency,
+        'allocated' as basis,
+        false as is_estimate,
+        case when not is_billed then 'no_bill' end as gap,
+        statement_id,
+        invocation_id,
+        session_id,
+        statement_type,
+        submitted_at,
+        {{ from_epoch_ms('start_ms') }} as started_at,
+        ended_at,
+        is_failed,
+        to_ms - from_ms as usage_ms,
+        -- A statement that crosses midnight has a row on each day, and its totals on the first.
+        case when from_ms = start_ms then read_bytes end as bytes,
+        case when from_ms = start_ms then written_rows end as rows_written,
+        case when is_billed then quantity end as quantity,
+        case when is_billed then cost end as cost,
+        case when is_billed then list_cost end as list_cost
+    from shares
 )
 
-select
-    day,
-    'databricks' as platform,
-    account,
-    'SQL' as product,
-    resource,
-    principal,
-    application,
-    case when node_id is null then 'tag' else 'id' end as hint_kind,
-    coalesce(node_id, node_tag) as node_hint,
-    target,
-    job,
-    'USD' as currency,
-    'allocated' as basis,
-    false as is_estimate,
-    case when not is_billed then 'no_bill' end as gap,
-    statement_id,
-    invocation_id,
-    session_id,
-    statement_type,
-    submitted_at,
-    {{ from_epoch_ms('start_ms') }} as started_at,
-    ended_at,
-    is_failed,
-    to_ms - from_ms as usage_ms,
-    -- A statement that crosses midnight has a row on each day, and its totals on the first.
-    case when from_ms = start_ms then read_bytes end as bytes,
-    case when from_ms = start_ms then written_rows end as rows_written,
-    case when is_billed then quantity end as quantity,
-    case when is_billed then cost end as cost,
-    case when is_billed then list_cost end as list_cost
-from shares
+{{ shape('statements', 'statements', '
+    day account product resource principal application hint_kind node_hint target job currency basis
+    is_estimate gap statement_id invocation_id session_id statement_type submitted_at started_at
+    ended_at is_failed usage_ms bytes rows_written quantity cost list_cost
+') }}

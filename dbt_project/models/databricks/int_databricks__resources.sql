@@ -1,0 +1,20 @@
+{{ config(materialized='ephemeral') }}
+
+with warehouses as (
+    select
+        warehouse_id as resource,
+        warehouse_name as name,
+        warehouse_type,
+        warehouse_size,
+        min_clusters,
+        max_clusters,
+        auto_stop_minutes,
+        delete_time is not null as is_deleted
+    from {{ source('raw', 'databricks_warehouses') }}
+    qualify row_number() over (partition by warehouse_id order by change_time desc) = 1
+)
+
+{{ shape('resources', 'warehouses', '
+    resource name warehouse_type warehouse_size min_clusters max_clusters auto_stop_minutes
+    is_deleted
+') }}
