@@ -3,15 +3,17 @@
 import functools
 import json
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
 from cost_pipeline.manifest.digest import digest
-from cost_pipeline.manifest.jinja import AMBIENT, traits_in, vars_in
+from cost_pipeline.manifest.jinja import COMPILE_TRAITS, traits_in, vars_in
 from cost_pipeline.manifest.project import Config
 
 PLACEMENT = ("database", "schema", "alias")
+# The settings that `Config` keeps under another name than dbt's.
 _FIELDS = {
     "partition_by": ("partition_by", "partition_granularity"),
     "liquid_clustered_by": ("cluster_by",),
@@ -64,7 +66,10 @@ _DEFAULTS = {
 }
 
 
-class Reduced(NamedTuple):
+@dataclass(frozen=True)
+class Rendered:
+    """A node's `config`: its settings as dbt worked them out for one target."""
+
     config: Config
     enabled: bool
     placement: str
@@ -72,7 +77,7 @@ class Reduced(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def reduce_config(encoded: bytes) -> Reduced:
+def reduce_config(encoded: bytes) -> Rendered:
     decoded = msgspec.json.decode(encoded, type=dict[str, Any] | None) or {}
     raw = {key.replace("-", "_"): value for key, value in decoded.items() if value is not None}
     enabled = raw.pop("enabled", True) is not False
@@ -80,30 +85,31 @@ def reduce_config(encoded: bytes) -> Reduced:
     placement = ".".join(
         str(raw.pop(key, None) or raw.pop(f"target_{key}", None) or "") for key in PLACEMENT
     )
-    return Reduced(_config(raw), enabled, placement, owner if isinstance(owner, str) else None)
+    return Rendered(_config(raw), enabled, placement, owner if isinstance(owner, str) else None)
 
 
-class Written(NamedTuple):
-    """A config as someone wrote it, before Jinja."""
+@dataclass(frozen=True)
+class Unrendered:
+    """A node's `unrendered_config`: its settings as someone wrote them, Jinja and all."""
 
     placement: str | None
-    ambient: dict[str, str]
+    target_settings: dict[str, str]
 
 
 @functools.lru_cache(maxsize=4096)
-def reduce_written(encoded: bytes) -> Written:
+def reduce_unrendered(encoded: bytes) -> Unrendered:
     given = msgspec.json.decode(encoded, type=dict[str, Any] | None)
     if given is None:
-        return Written(None, {})
+        return Unrendered(None, {})
     placement = ".".join(str(given.get(key) or "") for key in PLACEMENT)
     texts = {key.replace("-", "_"): str(value) for key, value in given.items()}
     # dbt leaves a hook's Jinja for the run, so its text is the same on every target.
-    ambient = {
+    target_settings = {
         key: digest(text)
         for key, text in texts.items()
-        if not key.endswith("_hook") and AMBIENT.intersection(traits_in(text)) and not vars_in(text)
+        if not key.endswith("_hook") and COMPILE_TRAITS & traits_in(text) and not vars_in(text)
     }
-    return Written(placement, ambient)
+    return Unrendered(placement, target_settings)
 
 
 def with_settings(config: Config, source: Config, keys: Iterable[str]) -> Config:
@@ -167,10 +173,10 @@ def _config(raw: dict[str, Any]) -> Config:
         named_columns=_named_columns(raw),
         options=options,
         other={
-            key: digest(json.dumps(_without_noise(value), sort_keys=True))
+            key: digest(json.dumps(_normalized(value), sort_keys=True))
             for key, value in raw.items()
             if key not in _NO_EFFECT
-            and _without_noise(value)
+            and _normalized(value)
             and str(value).lower() != _DEFAULTS.get(key)
         },
     )
@@ -214,11 +220,11 @@ def _named_columns(raw: dict[str, Any]) -> dict[str, tuple[str, ...]]:
     return {key: names for key, names in found.items() if names}
 
 
-def _without_noise(value: Any) -> Any:
+def _normalized(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_noise(inner) for key, inner in value.items() if inner is not None}
+        return {key: _normalized(inner) for key, inner in value.items() if inner is not None}
     if isinstance(value, list):
-        return [_without_noise(inner) for inner in value]
+        return [_normalized(inner) for inner in value]
     return " ".join(value.split()) if isinstance(value, str) else value
 
 

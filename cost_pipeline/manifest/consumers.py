@@ -1,15 +1,15 @@
 """The semantic layer and exposures, as a graph of consumers that ends in model columns."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from cost_pipeline.manifest import raw
+from cost_pipeline.manifest.jinja import read, read_expression
 from cost_pipeline.manifest.project import Consumer, Use
 from cost_pipeline.manifest.raw import Json
 
-_FIELD_CALL = re.compile(r"""\b(Dimension|TimeDimension|Entity|Metric)\(\s*["']([\w]+)["']""")
+_FIELD_CALLS = ("Dimension", "TimeDimension", "Entity", "Metric")
 _PARTS = {"entities": "entity", "dimensions": "dimension", "measures": "measure"}
 _FILTERED = ("filter", "type_params", "query_params")
 _GRAINS = frozenset({"hour", "day", "week", "month", "quarter", "year"})
@@ -90,7 +90,7 @@ class _SemanticLayer:
 
     def _fields_in(self, value: Any) -> Iterator[str]:
         """What filters and group-bys name. dbt records no edge for these."""
-        for call, path in _FIELD_CALL.findall(" ".join(_strings(value))):
+        for call, path in _field_calls(value):
             *entities, name = path.split("__")
             if name in _GRAINS and entities:
                 *entities, name = entities
@@ -132,7 +132,7 @@ def _time_spines(nodes: dict[str, raw.Node]) -> Iterator[Consumer]:
 def _consumer(uid: str, kind: str, entry: Json, uses: list[Use], needs: list[str]) -> Consumer:
     config = entry.get("config") or {}
     meta = config.get("meta") or entry.get("meta") or {}
-    calls = _FIELD_CALL.findall(" ".join(_strings([entry.get(key) for key in _FILTERED])))
+    calls = _field_calls([entry.get(key) for key in _FILTERED])
     return Consumer(
         unique_id=uid,
         kind=kind,
@@ -148,6 +148,16 @@ def _consumer(uid: str, kind: str, entry: Json, uses: list[Use], needs: list[str
 
 def _parents(entry: Json) -> list[str]:
     return (entry.get("depends_on") or {}).get("nodes") or []
+
+
+def _field_calls(value: Any) -> Iterator[tuple[str, str]]:
+    """Each `Dimension('order__status')` and the like. A filter has braces, a group-by has none."""
+    for text in _strings(value):
+        if any(name in text for name in _FIELD_CALLS):
+            for call in (read(text) if "{{" in text else read_expression(text)).calls:
+                named = next(iter((*call.arguments, *call.keywords.values())), None)
+                if call.name in _FIELD_CALLS and named:
+                    yield from ((call.name, path) for path in named.strings)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """What only the project's folder can tell: seed headers, vars, and edits since the compile."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,20 +11,18 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import raw
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.manifest.fixtures import csv_header
-from cost_pipeline.manifest.jinja import TAG
-from cost_pipeline.manifest.project import Fixture, Node, Project
+from cost_pipeline.manifest.jinja import read
+from cost_pipeline.manifest.project import NO_CODE, Fixture, Node, Project
 from cost_pipeline.manifest.seeds import matches_checksum, read_seed
 from cost_pipeline.manifest.variables import read_vars
 from cost_pipeline.settings.yaml_files import load_yaml
 
-_BLOCK = re.compile(r"\{%[-+]?\s*(macro|snapshot)\s+(\w+)")
 _ENDINGS = {
     "model": (".sql", ".py"),
     "seed": (".csv",),
     **dict.fromkeys(("snapshot", "test", "macro"), (".sql",)),
 }
 _YAML_GRACE_SECONDS = 5
-_NO_SOURCE = "--placeholder--"
 
 
 def with_files(
@@ -112,9 +109,7 @@ def _edited_code(
 
 def _has_own_file(node: Node) -> bool:
     is_inside = ".." not in node.path and not node.path.startswith("/")
-    return (
-        is_inside and node.path.endswith((".sql", ".py")) and node.raw_code not in ("", _NO_SOURCE)
-    )
+    return is_inside and node.path.endswith((".sql", ".py")) and node.raw_code not in NO_CODE
 
 
 def _unknown_or_later(
@@ -124,7 +119,9 @@ def _unknown_or_later(
     disabled = (node for nodes in (manifest.disabled or {}).values() for node in nodes)
     entries = (*(manifest.nodes or {}).values(), *disabled)
     known = {(entry.original_file_path or "").replace("\\", "/") for entry in entries}
-    macros = {uid.removeprefix(f"macro.{name}.") for uid in manifest.macros or ()}
+    own = {u: m for u, m in (manifest.macros or {}).items() if u.startswith(f"macro.{name}.")}
+    known |= {(macro.original_file_path or "").replace("\\", "/") for macro in own.values()}
+    macros = {uid.rpartition(".")[2] for uid in own}
 
     def is_unseen(kind: str, path: str) -> bool:
         if path in known or not path.endswith(_ENDINGS[kind]):
@@ -133,9 +130,8 @@ def _unknown_or_later(
             return True
         if kind == "test":
             return "/generic/" not in path and "/fixtures/" not in path
-        blocks = map(_BLOCK.match, TAG.findall(_text(_content(folder, path) or b"")))
-        first = next(filter(None, blocks), None)
-        return first is not None and (first[1] == "snapshot" or first[2] not in macros)
+        defined = read(_text(_content(folder, path) or b"")).definitions
+        return any(tag == "snapshot" or name not in macros for tag, name in defined)
 
     sees_all = not (folder / ".dbtignore").exists()
     yaml_files = [PROJECT_FILE]

@@ -2,12 +2,10 @@
 
 import csv
 import io
-import re
 
 from cost_pipeline.manifest import raw
+from cost_pipeline.manifest.jinja import read_expression
 from cost_pipeline.manifest.project import Fixture
-
-_ARGUMENT = re.compile(r"""(?:\b(\w+)\s*=\s*)?(?:["']([^"']*)["']|(\d[\d.]*))""")
 
 
 def read_fixtures(test: raw.Node, nodes: dict[str, raw.Node]) -> tuple[Fixture, ...]:
@@ -38,17 +36,15 @@ def _fixture(given: raw.Rows, node: str | None, *, expected: bool = False) -> Fi
 
 def _input(call: str, model: str | None, parents: dict[str, raw.Node]) -> str | None:
     """The parent that `ref('x', v=2)`, `source('a', 'b')` or `this` stands for."""
-    if call.strip() == "this":
-        return model
-    arguments = [(key, text or number) for key, text, number in _ARGUMENT.findall(call)]
-    names = [value for key, value in arguments if not key]
-    version = next((value for key, value in arguments if key in ("v", "version")), None)
-    if call.strip().startswith("source"):
-        ending = "." + ".".join(names)
+    reference = read_expression(call).reference
+    if reference is None or reference.function == "this":
+        return model if reference else None
+    if reference.function == "source":
+        ending = "." + ".".join(reference.names)
         return next((u for u in parents if u.startswith("source.") and u.endswith(ending)), None)
     for uid, parent in parents.items():
-        wanted = version or str(parent.latest_version)
-        is_named = not uid.startswith("source.") and [parent.name] == names[-1:]
+        wanted = reference.version or str(parent.latest_version)
+        is_named = not uid.startswith("source.") and (parent.name,) == reference.names[-1:]
         if is_named and (parent.version is None or str(parent.version) == wanted):
             return uid
     return None

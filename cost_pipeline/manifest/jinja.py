@@ -1,133 +1,343 @@
-"""What a piece of Jinja depends on, read from its text."""
+"""Read dbt's Jinja with jinja2's own parser: what it writes, calls and depends on.
 
-import re
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+Nothing here runs a template. `read(text)` gives a `Code`, and so does each part of one:
 
-from cost_pipeline.manifest.project import Macro, Node
+    code = read("select {{ var('n') }} from {{ ref('orders') }}")
+    code.vars                   # {"n"}
+    code.parts                  # "select ", Code, " from ", Code
+    code.parts[3].reference     # Reference("ref", ("orders",))
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.ext import Extension
+from jinja2.parser import Parser
 
 ANY_VAR = "*"
 """Stands for a var whose name is computed."""
 
-AMBIENT = frozenset({"volatile", "target", "env"})
-"""The traits that come from when and where dbt ran, and not from the commit."""
-
-# Trait -> (words that make a search worthwhile, the search).
-_TRAITS = {
-    "volatile": (
-        ("run_started_at", "invocation_id", "modules.datetime", "thread_id", "dbt_version"),
-        r"\b(run_started_at|invocation_id|modules\.datetime|thread_id|dbt_version)\b",
-    ),
-    "target": (("target.", "target["), r"\btarget(\.(?!type\b)\w+|\[)"),
-    "env": (("env_var",), r"\benv_var\s*\("),
-    "columns": (("get_columns_in_",), r"\bget_columns_in_(relation|query|table)\s*\("),
-    "query": (
-        ("run_query", "statement", "get_relation"),
-        r"\b(run_query|statement|get_relation)\s*\(",
-    ),
-    "incremental": (("is_incremental",), r"\bis_incremental\s*\("),
+TRAITS = {
+    "volatile": ("run_started_at", "invocation_id", "modules.datetime", "thread_id", "dbt_version"),
+    "target": ("target",),
+    "env": ("env_var",),
+    "columns": ("get_columns_in_relation", "get_columns_in_query", "get_columns_in_table"),
+    "query": ("run_query", "statement", "get_relation"),
+    "incremental": ("is_incremental",),
 }
-_VAR = re.compile(r"""\bvar\s*\(\s*(?:name\s*=\s*)?(?:(["'])([^"']+)\1\s*[,)])?""")
-_STRING = re.compile("|".join(rf"(?<!\\){q}(?:[^{q}\\]|\\.)*+{q}" for q in "'\""), re.DOTALL)
-_PUNCTUATION = re.compile(_STRING.pattern + r"|[][(){},]", re.DOTALL)
+"""What can make one text compile differently, each with the names in Jinja that bring it in."""
+
+COMPILE_TRAITS = frozenset({"volatile", "target", "env"})
+"""The traits that come from when and where dbt ran, and not from the commit or the warehouse."""
+
+EXTENSIONS = ("jinja2.ext.do", "jinja2.ext.loopcontrols")
+"""Those of Jinja's own that dbt turns on."""
+
+_TRAIT_OF = {name: trait for trait, names in TRAITS.items() for name in names}
+_SILENT = (nodes.Assign, nodes.AssignBlock, nodes.ExprStmt, nodes.Macro)
 
 
-def _braces(depth: int) -> str:
-    inner = f"|{_braces(depth - 1)}" if depth else ""
-    return rf"""\{{(?:[^{{}}"']+|{_STRING.pattern}{inner})*+\}}"""
+class _DbtBlocks(Extension):
+    """dbt's own tags. A snapshot is read as a block, and the others as the macros they become."""
+
+    tags = {"test", "data_test", "materialization", "snapshot"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        tag, name = next(parser.stream).value, parser.stream.expect("name").value
+        while parser.stream.current.type not in ("block_end", "eof"):
+            next(parser.stream)
+        body = parser.parse_statements((f"name:end{tag}",), drop_needle=True)
+        if tag == "snapshot":
+            return nodes.Block(name, body, False, False)
+        return nodes.Macro(f"{tag}_{name}", [], [], body)
 
 
-_STATEMENT = rf"""\{{%(?:[^%"'{{]+|{_STRING.pattern}|%(?!\}})|\{{(?!%))*+%\}}"""
-TAG = re.compile(rf"(\{{#.*?(?:#\}}|\Z)|\{{{_braces(4)}\}}|{_STATEMENT})", re.DOTALL)
-"""A comment, expression or statement. A `}}` in a string or a nested dict does not end it."""
-_ADAPTERS = ("bigquery", "databricks", "spark", "snowflake", "duckdb", "postgres", "redshift")
-_BUILT_IN = ("macro.dbt.", *(f"macro.dbt_{adapter}." for adapter in _ADAPTERS))
-# These look at the target table, which the `incremental` trait already says.
-_FORM_MACROS = ("macro.dbt.is_incremental", "macro.dbt.should_full_refresh")
+_JINJA = Environment(extensions=[*EXTENSIONS, _DbtBlocks], keep_trailing_newline=True)
 
 
-class Inputs(NamedTuple):
-    """All that a node's compiled SQL depends on, besides its own text and its parents' names."""
+@dataclass(frozen=True)
+class Reference:
+    """`ref('package', 'name', v=2)`, `source('name', 'table')` or `this`."""
 
-    macros: frozenset[str]
-    vars: frozenset[str]
-    traits: frozenset[str]
-
-
-def is_built_in(macro_id: str) -> bool:
-    """The macro ships with dbt or an adapter, so only an upgrade changes it."""
-    return macro_id.startswith(_BUILT_IN)
+    function: str
+    names: tuple[str, ...] = ()
+    version: str | None = None
 
 
-def traits_in(text: str) -> tuple[str, ...]:
-    return tuple(
-        trait
-        for trait, (words, pattern) in _TRAITS.items()
-        if any(map(text.__contains__, words)) and re.search(pattern, _jinja_only(text))
-    )
+@dataclass(frozen=True)
+class Call:
+    name: str
+    """With its package, if it is written with one: `dbt_utils.star`."""
+    arguments: "tuple[Code, ...]"
+    keywords: "dict[str, Code]"
+    is_whole: bool
+    """No `*args` or `**kwargs` adds to these."""
 
 
-def vars_in(text: str) -> tuple[str, ...]:
-    if "var(" not in text and "var (" not in text:
-        return ()
-    return tuple(sorted({match[2] or ANY_VAR for match in _VAR.finditer(_jinja_only(text))}))
+class Code:
+    """A template, a block or an expression. Two are equal if only layout and comments differ."""
 
+    def __init__(self, node: nodes.Node) -> None:
+        self.node = node
 
-def words_in(code: str) -> set[str]:
-    """The names that Jinja's tags use, outside their strings."""
-    return set(re.findall(r"\w+", _STRING.sub("", _jinja_only(code))))
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Code) and self.outline == other.outline
 
+    def __hash__(self) -> int:
+        return hash(self.outline)
 
-def config_arguments(text: str) -> dict[str, str]:
-    """The code of each keyword argument to `config()`, as a tag of its own."""
-    found: dict[str, str] = {}
-    for tag in TAG.findall(text):
-        if opening := re.match(r"\{\{-?\s*config\s*\(", tag):
-            start, depth = opening.end(), 0
-            for token in _PUNCTUATION.finditer(tag, start):
-                depth += (token[0] in "([{") - (token[0] in ")]}")
-                if depth < 0 or (token[0] == "," and not depth):
-                    key, _, value = tag[start : token.start()].partition("=")
-                    found[key.strip()] = f"{{{{ {' '.join(value.split())} }}}}"
-                    start = token.end()
-                if depth < 0:
-                    break
-    return found
+    @functools.cached_property
+    def outline(self) -> str:
+        """The syntax tree as text."""
+        return _outline(self.node)
 
+    @functools.cached_property
+    def parts(self) -> "tuple[str | Code, ...]":
+        """A template's literal text, expressions, statements and outermost blocks, in order."""
+        return _parts(self.node.body) if isinstance(self.node, nodes.Template) else (self,)
 
-class InputFinder:
-    """Follows a project's macro calls, remembering the answer for each set of them."""
+    @property
+    def pieces(self) -> "list[Code]":
+        """The parts that are not literal text."""
+        return [part for part in self.parts if isinstance(part, Code)]
 
-    def __init__(self, macros: Mapping[str, Macro]) -> None:
-        self._macros = macros
-        self._known: dict[tuple[str, ...], Inputs] = {}
+    @property
+    def is_silent(self) -> bool:
+        """It never writes SQL: `config(...)`, `set`, `do` or a macro's definition."""
+        return isinstance(self.node, _SILENT) or bool(self.call and self.call.name == "config")
 
-    def through_macros(self, called: tuple[str, ...]) -> Inputs:
-        if called not in self._known:
-            reached = self._reach(called)
-            found = [self._macros[name] for name in reached if name in self._macros]
-            self._known[called] = Inputs(
-                frozenset(reached),
-                frozenset(name for macro in found for name in macro.vars),
-                frozenset(trait for macro in found for trait in macro.traits),
-            )
-        return self._known[called]
+    @functools.cached_property
+    def call(self) -> Call | None:
+        """If the code is one call and nothing more."""
+        node = self.node
+        if not isinstance(node, nodes.Call):
+            return None
+        keywords = {keyword.key: Code(keyword.value) for keyword in node.kwargs}
+        is_whole = node.dyn_args is None and node.dyn_kwargs is None
+        return Call(_dotted(node.node), tuple(map(Code, node.args)), keywords, is_whole)
 
-    def of(self, node: Node) -> Inputs:
-        macros, names, traits = self.through_macros(node.macros)
-        code = node.raw_code
-        return Inputs(macros, names.union(vars_in(code)), traits.union(traits_in(code)))
+    @functools.cached_property
+    def calls(self) -> "tuple[Call, ...]":
+        """Every call in it, at any depth."""
+        return tuple(filter(None, (Code(node).call for node in self._all(nodes.Call))))
 
-    def _reach(self, called: Iterable[str]) -> set[str]:
-        reached: set[str] = set()
-        waiting = list(called)
+    @property
+    def reference(self) -> Reference | None:
+        """If the code is `this`, or a `ref` or `source` with nothing computed."""
+        if self.variable == "this":
+            return Reference("this")
+        if not (self.call and self.call.is_whole and self.call.name in ("ref", "source")):
+            return None
+        version = self.call.keywords.get("v") or self.call.keywords.get("version")
+        try:
+            names = tuple(str(argument.value()) for argument in self.call.arguments)
+            return Reference(self.call.name, names, str(version.value()) if version else None)
+        except ValueError:
+            return None
+
+    @property
+    def variable(self) -> str | None:
+        """If the code is one bare name."""
+        return self.node.name if isinstance(self.node, nodes.Name) else None
+
+    @property
+    def var(self) -> str | None:
+        """If the code is one call of `var`: the var's name."""
+        return _var_name(self.call) if self.call else None
+
+    def value(self, otherwise: "Callable[[Code], Any] | None" = None) -> Any:
+        """A constant, list or dict. `otherwise` evaluates the rest, or else it is a ValueError."""
+        node = self.node
+        if isinstance(node, nodes.Const):
+            return node.value
+        if isinstance(node, nodes.List | nodes.Tuple):
+            return [Code(item).value(otherwise) for item in node.items]
+        if isinstance(node, nodes.Dict):
+            return {str(Code(p.key).value()): Code(p.value).value(otherwise) for p in node.items}
+        if otherwise is None:
+            raise ValueError("not a constant")
+        return otherwise(self)
+
+    @functools.cached_property
+    def names(self) -> frozenset[str]:
+        """The variables, macros and attributes that it names."""
+        variables = (node.name for node in self._all(nodes.Name))
+        return frozenset(variables).union(node.attr for node in self._all(nodes.Getattr))
+
+    @functools.cached_property
+    def vars(self) -> frozenset[str]:
+        return frozenset(filter(None, map(_var_name, self.calls)))
+
+    @functools.cached_property
+    def traits(self) -> frozenset[str]:
+        used = {call.name.rpartition(".")[2] for call in self.calls}
+        used |= self.names.intersection(TRAITS["volatile"])
+        attributes = {(_dotted(node.node), node.attr) for node in self._all(nodes.Getattr)}
+        used |= {f"{owner}.{name}" for owner, name in attributes}
+        # Every target of a project has the same `target.type`.
+        used |= {"target" for owner, name in attributes if owner == "target" and name != "type"}
+        used |= {"target"} & {_dotted(node.node) for node in self._all(nodes.Getitem)}
+        return frozenset(_TRAIT_OF[name] for name in used & _TRAIT_OF.keys())
+
+    @property
+    def texts(self) -> list[str]:
+        """The literal text between its tags."""
+        return [node.data for node in self._all(nodes.TemplateData)]
+
+    @property
+    def strings(self) -> list[str]:
+        """The string constants inside its tags."""
+        return [node.value for node in self._all(nodes.Const) if isinstance(node.value, str)]
+
+    @functools.cached_property
+    def config(self) -> "dict[str, Code]":
+        """The keyword arguments of its `config(...)` calls."""
+        calls = (call for call in self.calls if call.name == "config")
+        return {key: code for call in calls for key, code in call.keywords.items()}
+
+    @property
+    def conditions(self) -> "list[Code]":
+        """What its `if`s test and its `for`s loop over."""
+        tests = [node.test for node in self._all(nodes.If)]
+        return [Code(node) for node in (*tests, *(loop.iter for loop in self._all(nodes.For)))]
+
+    @functools.cached_property
+    def assigned(self) -> tuple[str, ...]:
+        """Each variable that it sets, alters (`names.append(x)`) or defines, once for each time."""
+        targets = [Code(node.target) for node in self._all(nodes.Assign, nodes.AssignBlock)]
+        found = [node.name for code in targets for node in code._all(nodes.Name, nodes.NSRef)]
+        methods = (call.name.partition(".") for call in self.calls)
+        found += [name for name, _, method in methods if method in _ALTERING_METHODS]
+        return (*found, *(node.name for node in self._all(nodes.Macro)))
+
+    @property
+    def set_once(self) -> "dict[str, Code]":
+        """The variables that a template sets outside any block, and never changes."""
+        statements = (piece.node for piece in self.pieces)
+        return {
+            node.target.name: Code(node.node)
+            for node in statements
+            if isinstance(node, nodes.Assign) and isinstance(node.target, nodes.Name)
+            if self.assigned.count(node.target.name) == 1
+        }
+
+    @property
+    def definitions(self) -> list[tuple[str, str]]:
+        """The kind and name of each `macro` and `snapshot` in a file."""
+        found = self._all(nodes.Macro, nodes.Block)
+        return [("macro" if isinstance(n, nodes.Macro) else "snapshot", n.name) for n in found]
+
+    @property
+    def is_straight(self) -> bool:
+        """It has no branch or loop, and no string besides the names of vars."""
+        statements = self._all(nodes.Stmt)
+        is_plain = all(isinstance(s, nodes.Macro | nodes.Assign | nodes.Output) for s in statements)
+        return is_plain and self.vars.issuperset(self.strings)
+
+    def branch(self, is_incremental: bool) -> "tuple[str | Code, ...] | None":
+        """The parts of an `{% if %}` that apply, if `is_incremental()` alone decides that."""
+        node = self.node
+        if not isinstance(node, nodes.If):
+            return None
+        for case in (node, *node.elif_):
+            holds = _holds(case.test, is_incremental)
+            if holds is not False:
+                return _parts(case.body) if holds else None
+        return _parts(node.else_)
+
+    def _all(self, *kinds: Any) -> list[Any]:
+        return [node for node in self._nodes if isinstance(node, kinds)]
+
+    @functools.cached_property
+    def _nodes(self) -> list[nodes.Node]:
+        found, waiting = [], [self.node]
         while waiting:
-            name = waiting.pop()
-            if name not in reached and name not in _FORM_MACROS:
-                reached.add(name)
-                waiting += self._macros[name].macros if name in self._macros else ()
-        return reached
+            found.append(node := waiting.pop())
+            waiting += reversed(list(node.iter_child_nodes()))
+        return found
 
 
-def _jinja_only(text: str) -> str:
-    return " ".join(tag for tag in TAG.findall(text) if tag[1] != "#")
+_ALTERING_METHODS = frozenset(
+    {"append", "extend", "insert", "remove", "pop", "clear", "sort", "reverse", "update", "add"}
+    | {"setdefault", "popitem", "discard"}
+)
+
+
+@functools.lru_cache(maxsize=512)
+def read(text: str) -> Code:
+    """Text that is not Jinja is read as one piece that depends on all that the text mentions."""
+    try:
+        return Code(_JINJA.parse(text))
+    except (TemplateSyntaxError, ValueError, RecursionError):
+        uses = (f"{name}(x), {name}.x" for name in (*_TRAIT_OF, "var") if name in text)
+        return Code(_JINJA.parse(f"{{{{ unreadable({text!a}, {', '.join(uses)}) }}}}"))
+
+
+def read_expression(text: str) -> Code:
+    """Code that dbt takes without braces, such as a unit test's `input: ref('orders')`."""
+    return read(f"{{{{ {text} }}}}").pieces[0]
+
+
+def traits_in(text: str) -> frozenset[str]:
+    """`read(text).traits`, without the cost of parsing the many texts that can have none."""
+    return read(text).traits if any(name in text for name in _TRAIT_OF) else frozenset()
+
+
+def vars_in(text: str) -> frozenset[str]:
+    """The same for `read(text).vars`."""
+    return read(text).vars if "var(" in text or "var (" in text else frozenset()
+
+
+def without_comments(text: str) -> str:
+    return "".join(value for _, kind, value in _JINJA.lex(text) if not kind.startswith("comment"))
+
+
+def _parts(body: Sequence[nodes.Node]) -> tuple[str | Code, ...]:
+    def flat() -> Iterator[nodes.Node]:
+        for node in body:
+            if isinstance(node, nodes.Output):
+                yield from node.nodes
+            else:
+                yield node
+
+    return tuple(n.data if isinstance(n, nodes.TemplateData) else Code(n) for n in flat())
+
+
+def _holds(test: nodes.Node, is_incremental: bool) -> bool | None:
+    """The value of a condition, or None if more than `is_incremental()` decides it."""
+    if isinstance(test, nodes.Call) and _dotted(test.node).removeprefix("dbt.") == "is_incremental":
+        return is_incremental
+    if isinstance(test, nodes.Not):
+        inner = _holds(test.node, is_incremental)
+        return None if inner is None else not inner
+    if isinstance(test, nodes.And | nodes.Or):
+        deciding = isinstance(test, nodes.Or)
+        sides = {_holds(test.left, is_incremental), _holds(test.right, is_incremental)}
+        return deciding if deciding in sides else None if None in sides else not deciding
+    return None
+
+
+def _dotted(node: nodes.Node) -> str:
+    if isinstance(node, nodes.Getattr):
+        return f"{_dotted(node.node)}.{node.attr}"
+    return node.name if isinstance(node, nodes.Name) else ""
+
+
+def _var_name(call: Call) -> str | None:
+    if call.name != "var":
+        return None
+    name = call.arguments[0] if call.arguments else call.keywords.get("name")
+    return str(name.node.value) if name and isinstance(name.node, nodes.Const) else ANY_VAR
+
+
+def _outline(value: Any) -> str:
+    if isinstance(value, nodes.TemplateData):
+        return repr(value.data.split()) if value.data.strip() else ""
+    if isinstance(value, nodes.Node):
+        return f"{type(value).__name__}{_outline([field for _, field in value.iter_fields()])}"
+    if isinstance(value, list):
+        return f"({','.join(filter(None, map(_outline, value)))})"
+    return repr(value)

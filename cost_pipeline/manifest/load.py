@@ -17,27 +17,17 @@ from cost_pipeline.manifest.artifacts import (
     find_catalog,
     find_manifest,
 )
-from cost_pipeline.manifest.config import reduce_config, reduce_written
+from cost_pipeline.manifest.compiled_sql import find_inlined, with_whole_refs
+from cost_pipeline.manifest.config import reduce_config, reduce_unrendered
 from cost_pipeline.manifest.consumers import owner_name, read_consumers
-from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import read_fixtures
-from cost_pipeline.manifest.jinja import config_arguments, is_built_in, traits_in, vars_in
-from cost_pipeline.manifest.limited_refs import with_whole_refs
-from cost_pipeline.manifest.plain_macros import with_templates
-from cost_pipeline.manifest.project import (
-    CatalogEntry,
-    Column,
-    Config,
-    Macro,
-    Node,
-    Project,
-    Relation,
-)
+from cost_pipeline.manifest.jinja import read
+from cost_pipeline.manifest.macros import read_macros
+from cost_pipeline.manifest.project import CatalogEntry, Column, Config, Node, Project, Relation
 from cost_pipeline.processes import forked, usable_cores
 
 _WORTH_A_PROCESS_BYTES = 8 * 2**20
 _LONG_DESCRIPTION = 1024
-_BUILD_MACROS = (".generate_", ".materialization_", "get_incremental_")
 _NO_PARENTS = raw.DependsOn()
 _WITHOUT_RELATION = frozenset({"test", "unit_test", "analysis", "operation"})
 
@@ -131,16 +121,16 @@ def _project(
         dbt_version=metadata.dbt_version or "",
         generated_at=metadata.generated_at,
         invocation_id=metadata.invocation_id,
-        macros=_macros(manifest.macros or {}, nodes),
+        macros=read_macros(manifest.macros or {}, nodes),
         consumers=read_consumers(manifest),
         switched_off=switched_off,
     )
 
 
 def _may_be_enabled_elsewhere(entry: raw.Node) -> bool:
-    in_file = config_arguments(_raw_code(entry)).get("enabled", "")
-    in_yaml = "enabled" in reduce_written(bytes(entry.unrendered_config)).ambient
-    return in_yaml or bool(traits_in(in_file))
+    in_file = read(entry.code).config.get("enabled") if "enabled" in entry.code else None
+    in_yaml = "enabled" in reduce_unrendered(bytes(entry.unrendered_config)).target_settings
+    return in_yaml or bool(in_file and in_file.traits)
 
 
 def _node(
@@ -150,12 +140,12 @@ def _node(
     catalog: CatalogEntry | None,
     group_owners: dict[str | None, str | None],
 ) -> Node:
-    config, _, placement, owner = reduce_config(bytes(entry.config))
-    written = reduce_written(bytes(entry.unrendered_config))
+    settings = reduce_config(bytes(entry.config))
+    config, written = settings.config, reduce_unrendered(bytes(entry.unrendered_config))
     kind = entry.resource_type or uid.partition(".")[0]
     name = entry.name or uid.rpartition(".")[2]
     depends_on = entry.depends_on or _NO_PARENTS
-    raw_code, compiled = _raw_code(entry), entry.compiled_code or entry.compiled_sql
+    raw_code, compiled = entry.code, entry.compiled
     compiled = compiled and with_whole_refs(compiled, raw_code)
     relation, placement_source = None, None
     if kind not in _WITHOUT_RELATION and config.materialized != "ephemeral":
@@ -178,11 +168,11 @@ def _node(
         language=entry.language or "sql",
         raw_code=raw_code,
         compiled_code=compiled,
-        inlined=_inlined(compiled, entry.extra_ctes, entries) if entry.extra_ctes else None,
+        inlined=find_inlined(compiled, entry.extra_ctes, entries) if entry.extra_ctes else None,
         alias=entry.alias if config.materialized == "ephemeral" else None,
-        placement=placement,
+        placement=settings.placement,
         placement_source=placement_source,
-        ambient_settings=written.ambient,
+        target_settings=written.target_settings,
         checksum=_content_hash(entry.checksum) if kind in ("seed", "unit_test") else None,
         declared_columns=(
             tuple([Column(n, column.data_type) for n, column in columns.items()]) if columns else ()
@@ -192,7 +182,7 @@ def _node(
         catalog=catalog,
         tags=entry.tags or (),
         group=entry.group,
-        owner=owner or group_owners.get(entry.group),
+        owner=settings.owner or group_owners.get(entry.group),
         version=None if entry.version is None else str(entry.version),
         deprecation_date=entry.deprecation_date,
         attached_node=entry.attached_node,
@@ -215,54 +205,15 @@ def _constrained(constraints: tuple[raw.Constraint, ...]) -> tuple[str, ...]:
     return tuple([name for constraint in constraints for name in constraint.columns or ()])
 
 
-def _raw_code(entry: raw.Node) -> str:
-    return entry.raw_code or entry.raw_sql or ""
-
-
 def _source_placement(entry: raw.Node) -> str | None:
     written = (entry.unrendered_database, entry.unrendered_schema)
     return ".".join(part or "" for part in written) if any(written) else None
-
-
-def _inlined(
-    compiled: str | None, ctes: tuple[raw.InjectedCte, ...], entries: dict[str, raw.Node]
-) -> tuple[int, int] | None:
-    """The span of the injected CTEs, if each can be read from its own node instead."""
-    spans: list[tuple[int, int]] = []
-    for cte in ctes:
-        origin = entries.get(cte.id)
-        text = with_whole_refs((cte.sql or "").strip(), _raw_code(origin) if origin else "")
-        start = compiled.find(text, spans[-1][1] if spans else 0) if compiled and text else -1
-        if start < 0 or not (origin and (origin.compiled_code or origin.compiled_sql)):
-            return None
-        if not text.startswith((f"__dbt__cte__{origin.name} ", f"__dbt__cte__{origin.alias} ")):
-            return None
-        spans.append((start, start + len(text)))
-    return spans[0][0], spans[-1][1]
 
 
 def _content_hash(checksum: raw.Checksum | str | None) -> str | None:
     if isinstance(checksum, raw.Checksum):
         return checksum.checksum if (checksum.name or "").lower() == "sha256" else None
     return checksum
-
-
-def _macros(macros: dict[str, raw.Macro], nodes: dict[str, Node]) -> dict[str, Macro]:
-    """The macros that some node calls, and the project's overrides of dbt's own."""
-    waiting = list({name for called in {node.macros for node in nodes.values()} for name in called})
-    waiting += [
-        uid for uid in macros if any(map(uid.__contains__, _BUILD_MACROS)) and not is_built_in(uid)
-    ]
-    reduced: dict[str, Macro] = {}
-    while waiting:
-        uid = waiting.pop()
-        if uid not in reduced and uid in macros:
-            text = (macros[uid].macro_sql or "").replace("\r\n", "\n")
-            called = (macros[uid].depends_on or _NO_PARENTS).macros or ()
-            reduced[uid] = Macro(digest(text), called, vars_in(text), traits_in(text))
-            waiting += called
-    texts = {uid: macros[uid].macro_sql or "" for uid in reduced}
-    return with_templates(dict(sorted(reduced.items())), texts, nodes)
 
 
 def _selected_nothing(manifest: Path, metadata: raw.Metadata) -> bool:

@@ -1,4 +1,4 @@
-"""Tells two dbt projects of one name from two versions of one project."""
+"""Refuse a dbt project that has a stored project's name but hardly any of its models."""
 
 from collections.abc import Iterable
 

@@ -1,23 +1,33 @@
-"""The reduced project. It is also the stored form of a baseline, so fields are only ever added."""
+"""A dbt project, reduced to what the check needs.
 
-from typing import Any, NamedTuple
+`Project` is also the stored form of a baseline. So a field is never renamed in the encoding, a new
+one has a default, and what goes into a hash stays the same.
+"""
 
-from msgspec import Struct
+from typing import Any
+
+from msgspec import Struct, field
 
 RUNNABLE = frozenset({"model", "snapshot", "seed", "test", "unit_test"})
+NO_CODE = ("", "--placeholder--")
+"""The `raw_code` of a node whose text is not in the manifest. Fusion used to write the second."""
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
     """An immutable value that serializes compactly."""
 
 
-class Relation(NamedTuple):
+class Relation(Struct, frozen=True, order=True, array_like=True, gc=False):
     database: str
     schema: str
     identifier: str
 
     def __str__(self) -> str:
-        return ".".join(part for part in self if part)
+        return ".".join(part for part in self.parts if part)
+
+    @property
+    def parts(self) -> tuple[str, str, str]:
+        return self.database, self.schema, self.identifier
 
     def folded(self) -> "Relation":
         """The form in which two spellings of one relation compare equal."""
@@ -87,7 +97,7 @@ class SeedFile(Record, frozen=True):
     """A hash of each column's values."""
     rows: int
     kinds: tuple[str, ...] = ()
-    """For each column, the narrowest of `manifest.seed_values.KINDS` that fits all its values."""
+    """For each column, the narrowest of `manifest.seeds.SQL_TYPES` that fits all its values."""
     content: str = ""
     """A hash of the rows, whatever their order."""
 
@@ -130,7 +140,7 @@ class Node(Record, frozen=True):
     """The database, schema and alias that the node's config asks for."""
     placement_source: str | None = None
     """The same before Jinja, which does not vary with the target."""
-    ambient_settings: dict[str, str] = {}
+    target_settings: dict[str, str] = field(default_factory=dict, name="ambient_settings")
     """For each setting in YAML that follows the target or the environment, a hash of its Jinja."""
     checksum: str | None = None
     """A seed's content hash; None for a seed too large for dbt to hash."""
@@ -178,12 +188,12 @@ class Macro(Record, frozen=True):
     macros: tuple[str, ...] = ()
     vars: tuple[str, ...] = ()
     traits: tuple[str, ...] = ()
-    """What its output depends on besides its arguments: see `manifest.jinja`."""
+    """What its output depends on besides its arguments: keys of `manifest.jinja.TRAITS`."""
     template: str | None = None
-    """Its text, where `manifest.plain_macros` finds that it can hold no secret."""
+    """Its text, where `manifest.macros` finds that it can hold no secret."""
 
 
-class Use(NamedTuple):
+class Use(Struct, frozen=True, order=True, array_like=True, gc=False):
     """A SQL expression over one node's columns; an empty one stands for the whole node."""
 
     node: str

@@ -95,6 +95,15 @@ class Node(_Lean):
     given: tuple[Rows, ...] | None = None
     expect: Rows | None = None
 
+    @property
+    def code(self) -> str:
+        """Before dbt 1.3 the fields were `raw_sql` and `compiled_sql`."""
+        return self.raw_code or self.raw_sql or ""
+
+    @property
+    def compiled(self) -> str | None:
+        return self.compiled_code or self.compiled_sql
+
 
 class Macro(_Lean):
     macro_sql: str | None = None

@@ -1,14 +1,15 @@
-"""Render models' Jinja in a process of its own, with a mark for all that only dbt can write.
+"""Render models' Jinja without dbt, in a process of its own.
 
-Jinja's sandbox limits what a template can reach, but not its time or memory, and a pull request
-chooses the vars.
+Where only dbt could write the text, as for a package's macro, the result holds a `MARK` instead:
+a hash of the call and its arguments. Jinja's sandbox limits what a template can reach, but not its
+time or memory, and a pull request chooses the vars. The process limits both.
 """
 
 import copy
 import re
 import subprocess
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from jinja2 import StrictUndefined, Template
@@ -16,6 +17,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from cost_pipeline.manifest.digest import digest
+from cost_pipeline.manifest.jinja import EXTENSIONS
 
 MARK = re.compile("\0(\\w+)\0")
 _CPU_SECONDS, _MODELS_PER_EXTRA_SECOND = 2, 20
@@ -23,13 +25,13 @@ _MAX_BYTES = 1 << 30
 _MAX_CHARACTERS = 1 << 20
 
 
-class Vars(NamedTuple):
+class Vars(msgspec.Struct, frozen=True):
     values: dict[str, Any]
     names: frozenset[str]
     """All that are set, whether or not their value is known."""
 
 
-class Model(NamedTuple):
+class Model(msgspec.Struct, frozen=True):
     jinja: str
     relations: dict[str, str]
     """What `this` and each call of `ref` or `source` write."""
@@ -107,7 +109,7 @@ def _serve() -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_AS, (_MAX_BYTES, _MAX_BYTES))
-    sandbox = _Sandbox(undefined=_Unknown, extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
+    sandbox = _Sandbox(undefined=_Unknown, extensions=EXTENSIONS)
     found: dict[str, Rendered] = {}
     for uid, model in models.items():
         try:

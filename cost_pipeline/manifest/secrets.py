@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from cost_pipeline.manifest.jinja import TAG
+from cost_pipeline.manifest.jinja import read
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.manifest.variables import known_values
 
@@ -30,7 +30,7 @@ def without_secrets(project: Project) -> Project:
     macros = {
         uid: replace(project.macros[uid], template=None)
         for uid, template in templates.items()
-        if is_secret(TAG.split(template)[::2])
+        if is_secret(read(template).texts)
     }
     variables = project.vars and {
         name: kept.partition("=")[0] if is_secret(values.get(name)) else kept

@@ -1,13 +1,14 @@
-"""Read a seed's file as dbt loads it."""
+"""Read a seed's file as dbt loads it, and sum it up without keeping any value."""
 
 import csv
 import hashlib
+import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import SeedFile
-from cost_pipeline.manifest.seed_values import summarize
 
 MAX_SEED_BYTES = 2**30
 MAX_LINE_CHARACTERS = 2**24
@@ -15,6 +16,23 @@ MAX_COLUMNS = 50_000
 MAX_VALUES = 100_000_000
 _NEVER_HASHED_BYTES = 2**26
 """By default dbt keeps no checksum of a seed over 1 MiB."""
+_ROWS_AT_ONCE = 200
+
+_DAY = r"\d{4}-\d\d-\d\d"
+# The kinds of column, narrowest first: what their values look like, and the type that dbt infers.
+_KINDS = {
+    "empty": ("", "BIGINT"),
+    "whole": (r"[-+]?\d+", "BIGINT"),
+    "number": (r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", "DOUBLE"),
+    "boolean": ("true|false", "BOOLEAN"),
+    "date": (_DAY, "DATE"),
+    "timestamp": (rf"{_DAY}(?:[ T]\d\d:[\d:.+Z-]+)?", "DATETIME"),
+}
+_FITS = {
+    kind: re.compile(rf"(?:{pattern}|null)?", re.IGNORECASE).fullmatch
+    for kind, (pattern, _) in _KINDS.items()
+}
+SQL_TYPES = {kind: sql_type for kind, (_, sql_type) in _KINDS.items()} | {"text": "STRING"}
 
 
 def seed_rows(file: Path, delimiter: str) -> Iterator[list[str]]:
@@ -58,6 +76,27 @@ def read_seed(file: Path, delimiter: str) -> SeedFile | None:
         return summarize(next(rows), rows)
     except InputError:
         return None
+
+
+def summarize(header: list[str], rows: Iterator[list[str]]) -> SeedFile:
+    """Rows come in batches, so that a large seed is never in memory whole."""
+    hashes, fitting = [hashlib.sha256() for _ in header], [list(_FITS) for _ in header]
+    count = content = 0
+    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        count += len(batch)
+        lines = (hashlib.blake2b("\0".join(row).encode(), digest_size=8) for row in batch)
+        content += sum(int.from_bytes(line.digest()) for line in lines)
+        for column, kinds, values in zip(hashes, fitting, zip(*batch, strict=True), strict=True):
+            column.update("\0".join(values).encode() + b"\0")
+            distinct = {value.strip() for value in values} if kinds else ()
+            kinds[:] = [kind for kind in kinds if all(map(_FITS[kind], distinct))]
+    return SeedFile(
+        columns=tuple(header),
+        digests=tuple(column.hexdigest()[:16] for column in hashes),
+        rows=count,
+        kinds=tuple(kinds[0] if kinds else "text" for kinds in fitting),
+        content=f"{content % 2**64:x}",
+    )
 
 
 def matches_checksum(file: Path, checksum: str | None) -> bool:

@@ -1,273 +1,162 @@
-"""Line a model's Jinja up with its compiled SQL, to tell what it compiles to in another state.
+"""Line a model's Jinja up with its compiled SQL, to find what each tag wrote and replace it.
 
-An incremental model has two forms and a manifest holds only one. The literal text of the
-template shows which, and where the other's text would go.
+    Jinja      select id, {{ cents('price') }} as price from {{ ref('orders') }}
+    compiled   select id, price * 100 as price from db.prod.orders
+
+The literal text and the relations' names must appear in the compiled SQL in order. What lies
+between two of them is the output of the tag there: `price * 100`. White space is ignored, as
+Jinja trims it in ways that do not matter here.
 """
 
 import bisect
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from cost_pipeline.manifest.jinja import TAG
+from cost_pipeline.manifest.jinja import Code, Reference, read
 
-_INCREMENTAL_IF = re.compile(
-    r"if\s*+\(?\s*+(not\s+)?(dbt\.)?is_incremental\s*+\(\s*+\)\s*+\)?\s*+:?"
-)
-_VAR = re.compile(r"""var\(\s*["']([^"']+)["']\s*(,[^()]*)?\)""")
-_OPENERS = frozenset({"if", "for", "call", "macro", "filter", "raw", "with", "block"})
+Names = Callable[[Reference], str | None]
+"""Gives the name that a `ref`, a `source` or `this` compiles to."""
 
-
-Names = Callable[[str], str | None]
-"""Gives the relation that `this`, a `ref` or a `source` call compiles to."""
+_Part = str | Code
+_Range = tuple[int, int]
+"""From one part up to, but not including, another."""
 
 
-class Forms(NamedTuple):
-    """A node's SQL on a full refresh and on a normal run; None where it is not known."""
-
-    full: str | None
-    incremental: str | None
-
-
-class _Hole(NamedTuple):
-    """Jinja whose output is not known."""
-
-    code: str
-    """What stands between `{{ }}`, or all of a block."""
-
-    @property
-    def source(self) -> str:
-        return " ".join((self.code if self.code[:2] == "{%" else f"{{{{ {self.code} }}}}").split())
+@dataclass(frozen=True)
+class OtherForm:
+    is_incremental: bool
+    """This is the SQL of a normal run, and the compiled SQL was that of a full refresh."""
+    sql: str | None
+    """None if a tag in its own branch would have to be run."""
 
 
-class _Branches(NamedTuple):
-    incremental: "list[_Piece]"
-    full: "list[_Piece]"
+class Template:
+    def __init__(self, parts: Iterable[_Part], names: Names) -> None:
+        self._names = names
+        self.parts = self._resolved(parts)
+        """Literal text, and the Jinja whose output is not known."""
 
+    @classmethod
+    def of(cls, jinja: str, names: Names) -> "Template":
+        return cls(read(jinja).parts, names)
 
-class _Swap(NamedTuple):
-    """Text that is in the compiled SQL, and what to put in its place."""
+    def outputs(self, compiled: str, is_wanted: Callable[[Code], bool]) -> dict[Code, str]:
+        """What some tags and blocks wrote. Empty unless that can be told for all of them."""
+        wanted = self._numbered(is_wanted)
+        places = locate(self.parts, [(n, n + 1) for n in wanted], compiled) if wanted else None
+        pairs = zip(wanted.values(), places or (), strict=False)
+        return {code: compiled[place] for code, place in pairs}
 
-    found: "Sequence[_Piece]"
-    replacement: str | None
+    def with_outputs(self, compiled: str, outputs: Mapping[Code, str]) -> str | None:
+        """`compiled`, had some tags and blocks written this. None if they cannot be found."""
+        wanted = self._numbered(outputs.__contains__)
+        places = locate(self.parts, [(n, n + 1) for n in wanted], compiled)
+        texts = [outputs[code] for code in wanted.values()]
+        return None if places is None else _replaced(compiled, places, texts)
 
+    def in_form(self, is_incremental: bool) -> "Template":
+        """With each `{% if is_incremental() %}` replaced by the branch that applies."""
+        branches = (self._branch(part, is_incremental) for part in self.parts)
+        return Template(itertools.chain.from_iterable(branches), self._names)
 
-_Piece = str | _Hole | _Branches | _Swap
+    def other_form(self, compiled: str, values: Mapping[str, str]) -> OtherForm | None:
+        """Tell which branches of `is_incremental()` were compiled, and put in the others.
 
-
-class _TooDynamicError(Exception):
-    pass
-
-
-def both_forms(raw: str, compiled: str, names: Names, values: Mapping[str, str]) -> Forms | None:
-    """None if it cannot be told which form `compiled` is. `values` are those of vars."""
-    try:
-        pieces = _parse(raw, names)
-    except _TooDynamicError:
+        `values` are those of the vars. None unless all the branching is in plain `if`s.
+        """
+        forks = self._numbered(lambda code: "incremental" in code.traits)
+        forms = {form: self.in_form(form).parts for form in (True, False)}
+        codes = (part for parts in forms.values() for part in parts if isinstance(part, Code))
+        if not forks or any("incremental" in code.traits for code in codes):
+            return None
+        # The form with more literal text is tried first. The shorter one may fit too, but only
+        # because the extra text passes for the output of a tag next to it.
+        for form in sorted(forms, key=lambda form: -_literal_length(forms[form])):
+            lengths = (len(self._branch(part, form)) for part in self.parts)
+            starts = list(itertools.accumulate(lengths, initial=0))
+            places = locate(forms[form], [(starts[n], starts[n + 1]) for n in forks], compiled)
+            if places is not None:
+                texts = [_literal(self._branch(fork, not form), values) for fork in forks.values()]
+                known = [text for text in texts if text is not None]
+                return OtherForm(
+                    not form, _replaced(compiled, places, known) if known == texts else None
+                )
         return None
-    if not any(isinstance(piece, _Branches) for piece in pieces):
-        return None
 
-    def swapped(found: int) -> list[_Piece]:
+    def _branch(self, part: _Part, is_incremental: bool) -> list[_Part]:
+        branch = part.branch(is_incremental) if isinstance(part, Code) else None
+        return [part] if branch is None else self._resolved(branch)
+
+    def _numbered(self, is_wanted: Callable[[Code], bool]) -> dict[int, Code]:
+        return {n: p for n, p in enumerate(self.parts) if isinstance(p, Code) and is_wanted(p)}
+
+    def _resolved(self, parts: Iterable[_Part]) -> list[_Part]:
+        def written(code: Code) -> _Part:
+            return (code.reference and self._names(code.reference)) or code
+
         return [
-            _Swap(p[found], _literal(p[1 - found], values)) if type(p) is _Branches else p
-            for p in pieces
+            p if isinstance(p, str) else written(p)
+            for p in parts
+            if isinstance(p, str) or not p.is_silent
         ]
 
-    as_incremental, as_full = swapped(0), swapped(1)
-    fits = [(_spans(p, compiled), p) for p in (as_incremental, as_full)]
-    # Where both fit, a hole has swallowed the longer text.
-    fits.sort(key=lambda fit: -len("".join(_flatten(fit[1], "").split())))
-    for spans, chosen in fits:
-        if spans is not None:
-            other = _replaced(compiled, chosen, spans)
-            return Forms(other, compiled) if chosen is as_incremental else Forms(compiled, other)
-    return None
 
+def locate(parts: Sequence[object], ranges: Sequence[_Range], compiled: str) -> list[slice] | None:
+    """Where each range of `parts` lies in `compiled`. A part that is no string may be any text.
 
-def with_new_output(
-    raw: str, compiled: str, names: Names, outputs: Mapping[str, str], calls: int
-) -> str | None:
-    """`compiled` with another output for some `{{ }}` expressions. None unless all are found."""
-
-    def swap(hole: _Hole) -> _Piece:
-        return _Swap([hole], outputs[hole.code]) if hole.code in outputs else hole
-
-    return _rewritten(raw, compiled, names, swap, calls)
-
-
-def outputs_in(
-    raw: str, compiled: str, names: Names, is_wanted: Callable[[str], bool]
-) -> dict[str, str]:
-    """What some tags and blocks compiled to, by their Jinja. Empty if that cannot be told."""
-
-    def swap(hole: _Hole) -> _Piece:
-        return _Swap([hole], hole.source) if is_wanted(hole.source) else hole
-
-    for pieces, spans in _alignments(raw, compiled, names, swap, as_blocks=True):
-        sources = (str(piece.replacement) for piece in pieces if isinstance(piece, _Swap))
-        return {s: compiled[at] for s, at in zip(sources, _slices(compiled, spans), strict=True)}
-    return {}
-
-
-def with_outputs(raw: str, compiled: str, names: Names, outputs: Mapping[str, str]) -> str | None:
-    """`compiled` with what `outputs_in` found in another compile. None if that has no place."""
-
-    def swap(hole: _Hole) -> _Piece:
-        return _Swap([hole], outputs[hole.source]) if hole.source in outputs else hole
-
-    for pieces, spans in _alignments(raw, compiled, names, swap, as_blocks=True):
-        return _replaced(compiled, pieces, spans)
-    return None
-
-
-def expressions_in(raw: str) -> list[str]:
-    return [_code(token) for token in TAG.findall(raw) if token.startswith("{{")]
-
-
-def holes_in(raw: str) -> list[str]:
-    """The Jinja of each expression, and of each outermost block from `{% if %}` to its end."""
-    return [p.source for p in _parse(raw, lambda _: None, as_blocks=True) if isinstance(p, _Hole)]
-
-
-def is_incremental_only(block: str) -> bool:
-    """The block does nothing on a full refresh, as with `{% if is_incremental() and ... %}`."""
-    opening, *others = [_code(tag) for tag in statements_in(block)] or [""]
-    is_guard = "is_incremental" in opening and not re.search(r"\b(not|or|false)\b", opening, re.I)
-    return is_guard and not any(code.startswith(("else", "elif", "set", "do")) for code in others)
-
-
-def statements_in(raw: str) -> list[str]:
-    return [" ".join(token.split()) for token in TAG.findall(raw) if token.startswith("{%")]
-
-
-def _rewritten(
-    raw: str, compiled: str, names: Names, swap: Callable[[_Hole], _Piece], swaps: int
-) -> str | None:
-    for pieces, spans in _alignments(raw, compiled, names, swap):
-        if len(spans) == swaps:
-            return _replaced(compiled, pieces, spans)
-    return None
-
-
-def _alignments(
-    raw: str,
-    compiled: str,
-    names: Names,
-    swap: Callable[[_Hole], _Piece],
-    *,
-    as_blocks: bool = False,
-) -> Iterator[tuple[list[_Piece], list[tuple[int, int]]]]:
-    """Each form of the template that fits `compiled`."""
-    try:
-        parsed = _parse(raw, names, as_blocks=as_blocks)
-    except _TooDynamicError:
-        return
-    for form in (0, 1):
-        chosen = (p for q in parsed for p in (q[form] if type(q) is _Branches else [q]))
-        pieces = [swap(piece) if isinstance(piece, _Hole) else piece for piece in chosen]
-        if (spans := _spans(pieces, compiled)) is not None:
-            yield pieces, spans
-
-
-def _code(tag: str) -> str:
-    return tag[2:-2].strip("-+").strip()
-
-
-def _parse(raw: str, names: Names, *, as_blocks: bool = False) -> list[_Piece]:
-    """With `as_blocks`, a branch on `is_incremental()` is a hole like any other block."""
-    top: list[_Piece] = []
-    block: list[str] = []
-    into, branches, depth = top, None, 0
-    for position, token in enumerate(TAG.split(raw)):
-        is_tag = position % 2 == 1
-        code = _code(token) if is_tag else ""
-        word = re.split(r"\W", code, maxsplit=1)[0] if token.startswith("{%") else ""
-        condition = _INCREMENTAL_IF.fullmatch(code) if word == "if" and not as_blocks else None
-        is_branching = "is_incremental" in code and token[1] != "#" and not as_blocks
-        if is_branching and (depth or branches or not condition):
-            raise _TooDynamicError
-        opens = word in _OPENERS or (word == "set" and "=" not in code)
-        if condition:
-            top.append(branches := _Branches([], []))
-            into = branches.full if condition[1] else branches.incremental
-        elif depth or opens:
-            block.append(token)
-            depth += opens - word.startswith("end")
-            if not depth:
-                into += [] if word == "endset" else [_Hole("".join(block))]
-                block.clear()
-        elif branches and word == "else":
-            into = branches.full if into is branches.incremental else branches.incremental
-        elif branches and word == "endif":
-            into, branches = top, None
-        elif branches and word == "elif":
-            raise _TooDynamicError
-        elif not is_tag:
-            into.append(token)
-        elif token.startswith("{{") and not re.match(r"config\s*\(", code):
-            into.append(names(code) or _Hole(code))
-    return top
-
-
-def _literal(pieces: Iterable[_Piece], values: Mapping[str, str]) -> str | None:
-    def filled(piece: _Piece) -> _Piece:
-        written = _VAR.fullmatch(piece.code) if isinstance(piece, _Hole) else None
-        return values.get(written[1], piece) if written else piece
-
-    text = _flatten(map(filled, pieces), "\0")
-    return None if "\0" in text else text
-
-
-def _flatten(pieces: Iterable[_Piece], hole: str, mark: str = "") -> str:
-    return "".join(
-        piece
-        if isinstance(piece, str)
-        else f"{mark}{_flatten(piece.found, hole)}{mark}"
-        if isinstance(piece, _Swap)
-        else hole
-        for piece in pieces
-    )
-
-
-def _spans(pieces: list[_Piece], compiled: str) -> list[tuple[int, int]] | None:
-    """Where each swap lies, counted in characters other than white space."""
-    text = "".join(compiled.split())
-    runs = "".join(_flatten(pieces, "\0", "\1").split()).split("\0")
-    marks, position = [], 0
-    for index, run in enumerate(runs):
-        literal, is_last = run.replace("\1", ""), index == len(runs) - 1
-        start = len(text) - len(literal) if is_last else text.find(literal, position)
-        is_adrift = run and not literal and index > 0 and not is_last
-        if start < position or not text.startswith(literal, start) or (start and not index):
-            return None
-        if is_adrift:
-            return None
-        for part in run.split("\1")[:-1]:
-            start += len(part)
-            marks.append(start)
-        position = start + len(run.rpartition("\1")[2])
-    return list(zip(marks[::2], marks[1::2], strict=True))
-
-
-def _slices(compiled: str, spans: list[tuple[int, int]]) -> list[slice]:
+    None if the parts do not fit, or if a range ends between two parts of unknown text.
+    """
+    offsets = _offsets(parts, _squeezed(compiled))
+    if offsets is None or not all(end in offsets for ends in ranges for end in ends):
+        return None
     words = [word.span() for word in re.finditer(r"\S+", compiled)]
     counted = list(itertools.accumulate((end - start for start, end in words), initial=0))
 
-    def place(count: int) -> int:
-        word = bisect.bisect_right(counted, count) - 1
-        return words[word][0] + count - counted[word] if word < len(words) else len(compiled)
+    def position(offset: int) -> int:
+        word = bisect.bisect_right(counted, offset) - 1
+        return words[word][0] + offset - counted[word] if word < len(words) else len(compiled)
 
-    return [slice(place(a), place(a) if a == b else place(b - 1) + 1) for a, b in spans]
+    spans = ((offsets[first], offsets[last]) for first, last in ranges)
+    return [slice(position(a), position(a) if a == b else position(b - 1) + 1) for a, b in spans]
 
 
-def _replaced(compiled: str, pieces: list[_Piece], spans: list[tuple[int, int]]) -> str | None:
-    result = compiled
-    swaps = [piece for piece in pieces if isinstance(piece, _Swap)]
-    for swap, at in reversed(list(zip(swaps, _slices(compiled, spans), strict=True))):
-        if swap.replacement is None:
+def _offsets(parts: Sequence[object], text: str) -> dict[int, int] | None:
+    """Where in `text`, which has no white space, each part starts, as far as that can be told."""
+    unknown = [n for n, part in enumerate(parts) if not isinstance(part, str)]
+    offsets: dict[int, int] = {}
+    done = 0
+    for before, after in itertools.pairwise([-1, *unknown, len(parts)]):
+        literals = [_squeezed(str(part)) for part in parts[before + 1 : after]]
+        run, is_first, is_last = "".join(literals), before < 0, after == len(parts)
+        if not (run or is_first or is_last):
+            continue
+        start = len(text) - len(run) if is_last else text.find(run, done)
+        if start < done or not text.startswith(run, start) or (is_first and start):
             return None
-        gap = "\n" * (at.start == at.stop)
-        result = f"{result[: at.start]}{gap}{swap.replacement}{gap}{result[at.stop :]}"
-    return result
+        starts = itertools.accumulate(map(len, literals), initial=start)
+        offsets |= dict(enumerate(starts, before + 1))
+        done = start + len(run)
+    return offsets
+
+
+def _replaced(compiled: str, places: Sequence[slice], texts: Sequence[str]) -> str:
+    for place, text in reversed(list(zip(places, texts, strict=True))):
+        # Where there was no text, the new one must not run into its neighbours.
+        gap = "\n" if place.start == place.stop else ""
+        compiled = f"{compiled[: place.start]}{gap}{text}{gap}{compiled[place.stop :]}"
+    return compiled
+
+
+def _literal(parts: Sequence[_Part], values: Mapping[str, str]) -> str | None:
+    texts = [part if isinstance(part, str) else values.get(part.var or "") for part in parts]
+    return None if None in texts else "".join(map(str, texts))
+
+
+def _literal_length(parts: Sequence[_Part]) -> int:
+    return sum(len(_squeezed(part)) for part in parts if isinstance(part, str))
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())

@@ -1,14 +1,14 @@
-"""The vars of `dbt_project.yml`. A value is kept only where it shapes SQL, which is kept anyway."""
+"""The vars of `dbt_project.yml`, as `Project.vars` holds them: `HASH`, or `HASH=JSON`.
+
+The hash shows a change. The value lets a model be rendered again, and `manifest.secrets` removes
+it from a baseline unless the compiled SQL shows it anyway.
+"""
 
 import json
-import re
 from typing import Any
 
 from cost_pipeline.manifest.digest import digest
-from cost_pipeline.manifest.jinja import vars_in
 from cost_pipeline.manifest.project import Project
-
-_TAKEN = re.compile(r"""(?:\{\{[-+]?|\{%[-+]?\s*set\s+\w+\s*=)\s*var\(\s*["']([^"']+)["']""")
 
 
 def read_vars(document: dict[str, Any], project: Project) -> dict[str, str]:
@@ -24,19 +24,15 @@ def read_vars(document: dict[str, Any], project: Project) -> dict[str, str]:
             settings.setdefault(str(key), {})[""] = value
     if not settings:
         return {}
-    codes = [node.raw_code for node in project.nodes.values() if "var" in node.raw_code]
-    codes += [macro.template for macro in project.macros.values() if macro.template]
-    read = {name for code in codes for name in vars_in(code)}
-    # A string that a model only tests, or hands to a macro, may be a secret.
-    taken = {name for code in codes for name in _TAKEN.findall(code)}
+    codes = [node.raw_code for node in project.nodes.values() if "var(" in node.raw_code]
+    jinja = "".join(codes + [macro.template or "" for macro in project.macros.values()])
     values = {}
     for name, scopes in settings.items():
         value = scopes.get("", scopes.get(project.name))
         hashed = digest(json.dumps(scopes, sort_keys=True, default=str, skipkeys=True))
-        is_used = name in (taken if isinstance(value, str | dict) else read)
         text = json.dumps(value, default=str, skipkeys=True)
-        is_shown = is_used and len(scopes) == 1 and value is not None and "{{" not in text
-        values[name] = f"{hashed}={text}" if is_shown and "{%" not in text else hashed
+        is_fixed = len(scopes) == 1 and value is not None and "{{" not in text and "{%" not in text
+        values[name] = f"{hashed}={text}" if is_fixed and name in jinja else hashed
     return values
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cost_pipeline.manifest.limited_refs import with_whole_refs
+from cost_pipeline.manifest.compiled_sql import with_whole_refs
 from cost_pipeline.manifest.load import load_project
 
 FILES = {

@@ -120,14 +120,16 @@ def selector(chance, folder):
 def jinja_text(chance, _):
     raw = text(chance, JINJA)
     compiled = chance.choice((text(chance, COMPILED), COMPILED.decode()))
-    for read in (jinja.traits_in, jinja.vars_in, jinja.words_in, jinja.config_arguments):
-        read(raw)
-    for hole in template.holes_in(raw):
-        template.is_incremental_only(hole)
-    names = {"this": "t", "ref('a')": "a"}.get
-    forms = template.both_forms(raw, compiled, names, {"v": "1"})
-    assert forms is None or compiled in forms
-    template.with_outputs(raw, compiled, names, template.outputs_in(raw, compiled, names, bool))
+    for code in (jinja.read(raw), *jinja.read(raw).pieces):
+        assert code.traits <= jinja.TRAITS.keys()
+        assert all(
+            map(str, (code.vars, code.config, code.assigned, code.branch(True), code.reference))
+        )
+    lined_up = template.Template.of(raw, lambda reference: reference.function)
+    lined_up.other_form(compiled, {"v": "1"})
+    same = lined_up.with_outputs(compiled, {})
+    assert same in (None, compiled)
+    lined_up.with_outputs(compiled, lined_up.outputs(compiled, bool))
 
 
 def seed(chance, folder):

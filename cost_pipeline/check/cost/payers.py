@@ -9,10 +9,9 @@ from cost_pipeline.check.cost.report import RunsSource
 from cost_pipeline.check.cost.table_changes import reads_as_before
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
+from cost_pipeline.check.edits.hooks import has_new_hook
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.comparison import Comparison
-
-_HOOKS = ("pre_hook", "post_hook", "sql_header")
 
 
 def find_payers(comparison: Comparison, edited: Iterable[str]) -> list[Payer]:
@@ -40,14 +39,7 @@ def find_payers(comparison: Comparison, edited: Iterable[str]) -> list[Payer]:
 def has_new_hooks(comparison: Comparison, uid: str) -> bool:
     """It runs new SQL that is not in its compiled code."""
     base, head = (node_on(comparison, side, uid) for side in SIDES)
-    if head is None or uid not in comparison.edits:
-        return False
-    before = base.config.other if base else {}
-    # A new model's hooks are the project's own, unless its file sets them.
-    own = _HOOKS if base else [hook for hook in _HOOKS if hook in head.raw_code]
-    return head.resource_type == "operation" or any(
-        head.config.other.get(hook) not in (None, before.get(hook)) for hook in own
-    )
+    return head is not None and uid in comparison.edits and has_new_hook(base, head)
 
 
 def _changes_its_readers(comparison: Comparison, uid: str) -> bool:

@@ -1,19 +1,24 @@
-"""Which nodes a change edits, and why."""
+"""Which nodes a change adds, removes or modifies, and why.
+
+A node is modified if its settings, its relation or the meaning of its SQL differ. A new comment or
+layout is no edit, and neither is an edited macro that still writes the same SQL.
+"""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from cost_pipeline.check.edits.compile_noise import Ambience
 from cost_pipeline.check.edits.production_names import Naming
 from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.check.edits.statements import SIDES, UNKNOWN, Statements
 from cost_pipeline.check.report import ChangeKind, Reason
 from cost_pipeline.manifest.graph import Graph
+from cost_pipeline.manifest.jinja import ANY_VAR
 from cost_pipeline.manifest.project import Config, Node, Project
 from cost_pipeline.sql.queries import Queries
 
 
-class Edit(NamedTuple):
+@dataclass(frozen=True)
+class Edit:
     kind: ChangeKind
     reasons: tuple[Reason, ...]
     sql_changed: bool = False
@@ -78,7 +83,7 @@ class EditFinder:
             yield Reason("config", "contract")
         if new.resource_type == "seed" and seed_changed(old, new):
             yield self._sources.own_file(new)
-        if _named_by_fixtures(old, new):
+        if _fixtures_changed(old, new):
             yield from self._sources.new_versions(old, new) or [self._sources.own_file(new)]
 
     def _sql_changed(self, old: Node, new: Node) -> bool:
@@ -92,20 +97,19 @@ class EditFinder:
             return bool(self._sources.reasons(old, new))
         if before == after:
             return False
-        pairs = [(a, b) for a, b in zip(before, after, strict=True) if a and b]
+        pairs = before.shared_with(after)
         if not all(self._same_query(*pair) for pair in self._differing(new)):
             return True
         # A form that only one side has cannot be compared, but the Jinja behind it can.
         if len(pairs) == 1:
-            return not Ambience(old, new, self._sources).has_same_filter
-        return not pairs and _jinja(old) != _jinja(new)
+            return not self._statements.jinja_diff(uid).has_same_filter
+        return not pairs and old.raw_code.split() != new.raw_code.split()
 
     def _differing(self, node: Node) -> list[tuple[str, str]]:
         if node.language != "sql" or node.resource_type == "operation":
             return []
         before, after = (self._statements.own(side, node.unique_id) for side in SIDES)
-        pairs = zip(before, after, strict=True)
-        return list(dict.fromkeys((a, b) for a, b in pairs if a and b and a != b))
+        return list(dict.fromkeys((a, b) for a, b in before.shared_with(after) if a != b))
 
     def _same_query(self, before: str, after: str) -> bool:
         if self._queries is None:
@@ -121,11 +125,12 @@ class EditFinder:
         if inlined := [b for a, b in sides if a and b and a.is_ephemeral != b.is_ephemeral]:
             return [Reason("ref", parent.label) for parent in inlined]
         names = self._sources.inputs("head", node.unique_id).vars
-        if len(names) == 1 and "*" not in names:
+        if len(names) == 1 and ANY_VAR not in names:
             return [Reason("var", *names)]
         return [Reason("compiled", "a var or another compile-time value")]
 
     def _add_inliners(self, edits: dict[str, Edit], graph: Graph) -> None:
+        """An edit to an ephemeral model changes the SQL of every node that inlines it."""
         nodes = self._head.nodes
         waiting = [u for u, edit in edits.items() if edit.sql_changed and u in nodes]
         while waiting:
@@ -177,7 +182,7 @@ def _same_contract(old: Node, new: Node) -> bool:
     return before == after and old.constrained == new.constrained
 
 
-def _named_by_fixtures(old: Node, new: Node) -> bool:
+def _fixtures_changed(old: Node, new: Node) -> bool:
     """A unit test's fixtures name other columns. Their values are not our concern."""
     if len(old.fixtures) != len(new.fixtures):
         return True
@@ -185,7 +190,3 @@ def _named_by_fixtures(old: Node, new: Node) -> bool:
         (a.node, a.sql) != (b.node, b.sql) or (a.columns != b.columns and b.columns is not None)
         for a, b in zip(old.fixtures, new.fixtures, strict=True)
     )
-
-
-def _jinja(node: Node) -> list[str]:
-    return node.raw_code.split()

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from cost_pipeline.check.report import NotChecked
 from cost_pipeline.manifest.graph import Graph
-from cost_pipeline.manifest.jinja import InputFinder
+from cost_pipeline.manifest.macros import InputFinder
 from cost_pipeline.manifest.project import RUNNABLE, Project
 
 

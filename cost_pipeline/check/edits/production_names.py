@@ -1,4 +1,9 @@
-"""Map head's relation names to production's. CI compiles into a schema of its own."""
+"""Map head's relation names to production's.
+
+CI compiles into a schema of its own, so head says `db.pr_42.orders` where base says
+`db.prod.orders`. A node that both sides have keeps base's name, unless the change moves it. A new
+node goes where its neighbours in head's schema are in base.
+"""
 
 import functools
 import re
@@ -7,6 +12,7 @@ from collections import Counter, defaultdict
 from cost_pipeline.manifest.project import Node, Project, Relation
 
 _Place = tuple[str, str]
+"""A database and a schema."""
 
 
 class Naming:
@@ -63,7 +69,7 @@ class Naming:
         if not (node and node.relation and node.relation_name and relation):
             return None
         name = node.relation_name
-        for ours, theirs in zip(node.relation[:2], relation[:2], strict=True):
+        for ours, theirs in zip(node.relation.parts[:2], relation.parts[:2], strict=True):
             name = _swap(name, {ours: theirs}, count=1) if ours else name
         return name
 
@@ -81,11 +87,11 @@ class Naming:
         return new.resource_type == "source" and self.moved(old, new)
 
     def _in_production(self, relation: Relation) -> Relation:
-        place = self._places.get(relation[:2])
+        place = self._places.get(relation.parts[:2])
         if place is None:
             # A new custom schema: dbt names it after the target's own schema.
             prefixes = [p for p in self._places if relation.schema.startswith(f"{p[1]}_")]
-            ours = min(prefixes, key=lambda prefix: len(prefix[1]), default=relation[:2])
+            ours = min(prefixes, key=lambda prefix: len(prefix[1]), default=relation.parts[:2])
             database, schema = self._places.get(ours, ours)
             place = database, schema + relation.schema[len(ours[1]) :]
         return Relation(*place, relation.identifier)
@@ -99,7 +105,7 @@ class Naming:
             if old and old.relation and new.relation and new.resource_type != "source":
                 is_placed = self._same_project and old.placement != new.placement
                 if not (is_placed and old.placement_source != new.placement_source):
-                    votes[new.relation[:2]][old.relation[:2]] += 1
+                    votes[new.relation.parts[:2]][old.relation.parts[:2]] += 1
         return {place: counts.most_common(1)[0][0] for place, counts in votes.items()}
 
     @functools.cached_property

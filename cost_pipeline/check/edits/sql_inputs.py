@@ -1,14 +1,17 @@
 """Compare what goes into a node's SQL: its file, macros, vars and parents."""
 
 import functools
-import re
 
 from cost_pipeline.check.report import Reason
-from cost_pipeline.manifest.jinja import ANY_VAR, InputFinder, Inputs, is_built_in, words_in
-from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.manifest.template import expressions_in, statements_in
-
-_NO_SOURCE = ("", "--placeholder--")
+from cost_pipeline.manifest.jinja import ANY_VAR
+from cost_pipeline.manifest.macros import (
+    InputFinder,
+    Inputs,
+    called_in_query,
+    is_built_in,
+    macro_name,
+)
+from cost_pipeline.manifest.project import NO_CODE, Node, Project
 
 
 class SourceDiff:
@@ -27,6 +30,7 @@ class SourceDiff:
             old, new = base.vars.get, head.vars.get
             self.changed_vars = frozenset(n for n in names if _hash(old(n)) != _hash(new(n)))
         self.inputs = functools.cache(self._inputs)
+        """The macros, vars and traits of one node on one side."""
 
     @property
     def dbt_upgraded(self) -> bool:
@@ -62,8 +66,8 @@ class SourceDiff:
         return self.changed_vars if ANY_VAR in used else self.changed_vars & used
 
     def is_untouched(self, old: Node, new: Node) -> bool:
-        """As far as can be seen, which leaves out vars if the project's files were not given."""
-        return new.raw_code not in _NO_SOURCE and not self.reasons(old, new)
+        """No input is seen to differ. Vars can be seen only if the project's files were given."""
+        return new.raw_code not in NO_CODE and not self.reasons(old, new)
 
     def macros_with(self, trait: str, node: Node) -> list[str]:
         """Those that the node calls itself, and that have the trait or reach a macro with it."""
@@ -71,34 +75,12 @@ class SourceDiff:
 
     def changed_outside_the_query(self, node: Node) -> frozenset[str]:
         """The changed macros that the node reaches only through its config, such as a hook."""
-        code = node.raw_code
-        body = [f"{{{{ {e} }}}}" for e in expressions_in(code) if not e.startswith("config")]
-        words = words_in(" ".join([*body, *statements_in(code)]))
-        in_query = tuple(uid for uid in node.macros if uid.rpartition(".")[2] in words)
+        in_query = called_in_query(node.raw_code, node.macros)
         through = self._finders["head"].through_macros
         return (through(node.macros).macros - through(in_query).macros) & self.changed_macros
 
     def of_macro(self, uid: str) -> Inputs:
         return self._finders["head"].through_macros((uid,))
-
-    def with_its_macros(self, node: Node) -> str | None:
-        """The node's Jinja, after the macros whose text is known.
-
-        None if a changed var reaches it through any other macro.
-        """
-        macros, changed = self._head.macros, self.vars_changed_for(node) | {ANY_VAR}
-        reached = self._finders["head"].through_macros(node.macros).macros & macros.keys()
-        texts = {uid: text for uid in sorted(reached) if (text := macros[uid].template)}
-        code = "".join([*texts.values(), node.raw_code])
-        names = [uid.rpartition(".")[2] for uid in reached]
-        for uid, name in zip(reached, names, strict=True):
-            # Only a bare name finds a macro's text.
-            is_found = uid in texts and not re.search(rf"\.\s*{re.escape(name)}\s*\(", code)
-            if (uid in texts and names.count(name) > 1) or (
-                not is_found and self.of_macro(uid).vars & changed
-            ):
-                return None
-        return code
 
     def _inputs(self, side: str, uid: str) -> Inputs:
         project = self._base if side == "base" else self._head
@@ -116,10 +98,13 @@ class SourceDiff:
         return Reason("version" if node and node.version else "ref", node.label if node else uid)
 
     def _overrides(self, left: frozenset[str], joined: frozenset[str]) -> set[str]:
-        """The project's macros that take over from one of the same name, or hand back to it."""
+        """The project's macros that replace a package's of the same name, or stop replacing it.
+
+        `left` are those that the node no longer reaches, and `joined` those that it newly does.
+        """
         if not (left and joined):
             return set()
-        names = {uid: uid.rpartition(".")[2].rpartition("__")[2] for uid in left | joined}
+        names = {uid: macro_name(uid).rpartition("__")[2] for uid in left | joined}
         swapped = {names[uid] for uid in left} & {names[uid] for uid in joined}
         own = f"macro.{self._head.name}."
         return {uid for uid, name in names.items() if name in swapped and uid.startswith(own)}

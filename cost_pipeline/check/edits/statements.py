@@ -1,39 +1,60 @@
-"""Each node's SQL on both sides, in production's names and in like forms."""
+"""Each node's SQL on both sides, made comparable: equal unless the change alters it.
+
+The two manifests differ in much that no one edited. Here head's SQL gets production's relation
+names, and base's text wherever an unedited tag follows the time or the target. A node that Slim CI
+did not compile takes the other side's SQL, if nothing that goes into it has changed.
+"""
 
 import contextlib
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from cost_pipeline.check.edits.compile_noise import Ambience
+from cost_pipeline.check.edits.jinja_diff import JinjaDiff
 from cost_pipeline.check.edits.production_names import Naming
 from cost_pipeline.check.edits.sql_inputs import SourceDiff
+from cost_pipeline.manifest.compiled_sql import INLINED, split_inlined, with_inlined
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.manifest.jinja import AMBIENT
+from cost_pipeline.manifest.jinja import COMPILE_TRAITS, Code, Reference
 from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.manifest.template import (
-    Forms,
-    Names,
-    both_forms,
-    is_incremental_only,
-    outputs_in,
-    with_outputs,
-)
+from cost_pipeline.manifest.template import Names, Template
 from cost_pipeline.manifest.variables import known_values
+
+if TYPE_CHECKING:
+    from cost_pipeline.check.edits.new_vars import NewVars
 
 Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
-INLINED = "__dbt__cte__"
-UNKNOWN = Forms(None, None)
 
-# Traits that make one commit compile differently from one run or target to the next.
-_UNSTABLE = AMBIENT | {"columns", "query"}
+_WAREHOUSE_TRAITS = frozenset({"columns", "query"})
+# An invocation's id, and the number of days that `dbt_utils.date_spine` counts up to today.
 _UUID_OR_SERIES = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|generated_number <= \d+")
 _TIME = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)([T _]\d\d:?\d\d(:?\d\d)?(\.\d+)?(Z|\+00:00)?)?")
 _RECENT_DAYS = 35
-_PARENT_CALL = re.compile(r"""(ref|source)\(\s*(?:["']\w+["']\s*,\s*)?["'](\w+)["']\s*\)""")
+
+
+@dataclass(frozen=True, slots=True)
+class Forms:
+    """A node's SQL on a full refresh and on a normal run; None where it is not known.
+
+    The two differ only for an incremental model, and a manifest holds just one of them.
+    """
+
+    full: str | None
+    incremental: str | None
+
+    def __iter__(self) -> Iterator[str | None]:
+        return iter((self.full, self.incremental))
+
+    def shared_with(self, other: "Forms") -> list[tuple[str, str]]:
+        """Its SQL and the other's, in each form that both have."""
+        return [(a, b) for a, b in zip(self, other, strict=True) if a and b]
+
+
+UNKNOWN = Forms(None, None)
 
 
 class Statements:
@@ -50,55 +71,63 @@ class Statements:
         sides = (old, new) if side == "base" else (new, old)
         node = next((node for node in sides if node and node.compiled_code), None)
         forms = self.own(side, uid)
-        if node is None or node.inlined is None or node.compiled_code is None:
+        if node is None or node.inlined is None:
             return forms
-        start, end = _injected(node)
-        injected = node.compiled_code[start:end]
+        _, ctes = split_inlined(node)
         if node is new:
-            injected = self._naming.in_production_names(injected, self._named_by(node))
-        return Forms(*(sql and _inject(sql, injected) for sql in forms))
+            ctes = self._naming.in_production_names(ctes, self._named_by(node))
+        return Forms(*(sql and with_inlined(sql, ctes) for sql in forms))
 
     def is_filtered(self, side: Side, uid: str) -> bool:
         """A normal run of this incremental model reads less than a full refresh."""
         node = (self._base if side == "base" else self._head).nodes[uid]
         return (
             node.config.incremental_strategy == "microbatch"
-            or "incremental" in self._sources.inputs(side, uid).traits
             or "macro.dbt.is_incremental" in node.macros
+            or "incremental" in self._sources.inputs(side, uid).traits
             or bool(node.relation_name and node.relation_name in (node.compiled_code or ""))
         )
+
+    def jinja_diff(self, uid: str) -> JinjaDiff:
+        """Of a node that both sides have."""
+        return JinjaDiff(self._base.nodes[uid], self._head.nodes[uid], self._sources)
 
     def asks_the_warehouse(self, node: Node) -> bool:
         """Its SQL is written from a query's result, so another compile may give other columns."""
         side = "head" if node is self._head.nodes.get(node.unique_id) else "base"
-        return not self._sources.inputs(side, node.unique_id).traits.isdisjoint(
-            ("columns", "query")
-        )
+        return bool(self._sources.inputs(side, node.unique_id).traits & _WAREHOUSE_TRAITS)
+
+    def template(self, node: Node) -> Template:
+        return Template.of(node.raw_code, self.names(node))
 
     def names(self, node: Node) -> Names:
-        def name(call: str) -> str | None:
-            found = node if call == "this" else self.parent_called(node, call)
+        """What the node's references compile to in production."""
+
+        def name(reference: Reference) -> str | None:
+            found = self.referenced(node, reference)
             if found and found.is_ephemeral:
                 aliased = f"{INLINED}{found.alias}"
-                return (
-                    aliased if aliased in (node.compiled_code or "") else f"{INLINED}{found.name}"
-                )
+                is_aliased = aliased in (node.compiled_code or "")
+                return aliased if is_aliased else f"{INLINED}{found.name}"
             if found and node is self._base.nodes.get(node.unique_id):
                 return found.relation_name
             return self._naming.production_name(found.unique_id) if found else None
 
         return name
 
-    def parent_called(self, node: Node, call: str) -> Node | None:
-        """The one parent that a plain `ref(...)` or `source(...)` can stand for."""
-        called = _PARENT_CALL.fullmatch(call)
+    def referenced(self, node: Node, reference: Reference) -> Node | None:
+        """The node that a reference in `node` stands for, if only one can be meant."""
+        if reference.function == "this":
+            return node
         project = self._base if node is self._base.nodes.get(node.unique_id) else self._head
-        parents = {uid: project.nodes.get(uid) for uid in node.parents} if called else {}
+        is_source = reference.function == "source"
         found = [
             parent
-            for parent in parents.values()
-            if called and parent and parent.name == called[2]
-            if (parent.resource_type == "source") == (called[1] == "source")
+            for parent in filter(None, map(project.nodes.get, set(node.parents)))
+            if (parent.name,) == reference.names[-1:]
+            and (parent.resource_type == "source") == is_source
+            and (not is_source or parent.label == ".".join(reference.names))
+            and reference.version in (None, parent.version)
         ]
         return found[0] if len(found) == 1 else None
 
@@ -107,144 +136,116 @@ class Statements:
         if side == "head":
             return self._in_head(old, new) if new else UNKNOWN
         if old and old.compiled_code is None and new and self._sources.is_untouched(old, new):
-            return self._compiled("head", new)
-        return self._compiled("base", old) if old else UNKNOWN
+            return self._as_compiled("head", new)
+        return self._as_compiled("base", old) if old else UNKNOWN
 
     def _in_head(self, old: Node | None, new: Node) -> Forms:
-        forms = self._compiled("head", new)
+        uid, forms = new.unique_id, self._as_compiled("head", new)
         if old is None or old.is_incremental != new.is_incremental:
             is_reusable = old and new.compiled_code is None and self._sources.is_untouched(old, new)
-            full = self.own("base", new.unique_id).full if is_reusable else None
+            full = self.own("base", uid).full if is_reusable else None
             return Forms(full, None if new.is_incremental else full) if full else forms
-        before = self.own("base", new.unique_id)
+        before = self.own("base", uid)
         if forms == before:
             return before
-        if not self._sources.is_untouched(old, new):
-            if new.compiled_code is None:
-                return self._with_new_vars(new.unique_id)
-            return self._compiled_like_base(old, new, forms)
+        if self._sources.is_untouched(old, new):
+            return before if new.compiled_code is None else self._untouched(old, new, forms)
         if new.compiled_code is None:
-            return before
-        inputs = self._sources.inputs("head", new.unique_id)
-        pairs = [(a, b) for a, b in zip(before, forms, strict=True) if a and b]
-        is_explained = inputs.traits & _UNSTABLE or self._sources.dbt_upgraded or not pairs
+            return Forms(
+                self._new_vars.applied_to(uid, before.full, is_incremental=False),
+                self._new_vars.applied_to(uid, before.incremental, is_incremental=True),
+            )
+        return self._with_base_outputs(old, new, forms)
+
+    def _untouched(self, old: Node, new: Node, forms: Forms) -> Forms:
+        """No file, macro or var is seen to differ, yet the SQL does. Base's, if it is noise."""
+        before, inputs = (
+            self.own("base", old.unique_id),
+            self._sources.inputs("head", new.unique_id),
+        )
+        is_unstable = inputs.traits & (COMPILE_TRAITS | _WAREHOUSE_TRAITS)
+        is_explained = is_unstable or self._sources.dbt_upgraded or not before.shared_with(forms)
         if is_explained and not (inputs.vars and self._sources.changed_vars is None):
             return before
-        # A var may have changed, so only what is known to come from the compile is let go.
-        forms = self._compiled_like_base(old, new, forms)
-        pairs = [(a, b) for a, b in zip(before, forms, strict=True) if a and b]
+        # A var may have changed unseen, so only differences that are shown to be noise are dropped.
+        forms = self._with_base_outputs(old, new, forms)
+        pairs = before.shared_with(forms)
         if inputs.traits & {"volatile", "query"}:
-            pairs = [(_masked(a, self._base), _masked(b, self._head)) for a, b in pairs]
+            pairs = [(_timeless(a, self._base), _timeless(b, self._head)) for a, b in pairs]
         return before if all(a.split() == b.split() for a, b in pairs) else forms
 
-    def _compiled_like_base(self, old: Node, new: Node, forms: Forms) -> Forms:
-        """Head's SQL, with what base got from `run_started_at`, `target` and an unedited filter."""
-        is_ambient = self._sources.inputs("head", new.unique_id).traits & AMBIENT
-        if forms.incremental and not is_ambient:
+    def _with_base_outputs(self, old: Node, new: Node, forms: Forms) -> Forms:
+        """Head's SQL, with base's text for `run_started_at`, `target` and an unedited filter."""
+        is_varying = self._sources.inputs("head", new.unique_id).traits & COMPILE_TRAITS
+        if forms.incremental and not is_varying:
             return forms
-        ambience, before = Ambience(old, new, self._sources), self.own("base", old.unique_id)
+        jinja, before = self.jinja_diff(new.unique_id), self.own("base", old.unique_id)
 
-        def like(
-            sql: str | None, base_sql: str | None, wanted: Callable[[str], bool]
-        ) -> str | None:
-            found = outputs_in(old.raw_code, base_sql, self.names(old), wanted) if base_sql else {}
-            # A var may have changed the output, unless production has none.
-            found = {
-                code: output
-                for code, output in found.items()
-                if not (output and ambience.may_hide_a_var(code)) or wanted == ambience.is_filter
-            }
-            return (
-                with_outputs(new.raw_code, sql, self.names(new), found) if sql and found else None
-            )
+        def base_outputs(sql: str | None, is_wanted: Callable[[Code], bool]) -> dict[Code, str]:
+            return self.template(old).outputs(sql, is_wanted) if sql else {}
 
-        def is_in_both_forms(code: str) -> bool:
-            return ambience.holds(code) and not ambience.is_filter(code)
+        def noise(sql: str | None, is_wanted: Callable[[Code], bool]) -> dict[Code, str]:
+            # A tag that reads a changed var keeps head's text, unless it writes none in production.
+            found = base_outputs(sql, is_wanted).items()
+            return {c: text for c, text in found if not (text and jinja.may_read_changed_var(c))}
 
-        full = like(forms.full, before.full or before.incremental, is_in_both_forms) or forms.full
+        def put(outputs: dict[Code, str], sql: str | None) -> str | None:
+            return self.template(new).with_outputs(sql, outputs) if sql and outputs else None
+
+        def is_in_both_forms(code: Code) -> bool:
+            return jinja.follows_compile(code) and not jinja.is_filter(code)
+
+        full = put(noise(before.full or before.incremental, is_in_both_forms), forms.full)
+        full = full or forms.full
         if forms.incremental:
-            incremental = like(forms.incremental, before.incremental, ambience.holds)
+            incremental = put(noise(before.incremental, jinja.follows_compile), forms.incremental)
             return Forms(full, incremental or forms.incremental)
-        is_known = ambience.has_same_filter
-        return Forms(full, like(full, before.incremental, ambience.is_filter) if is_known else None)
-
-    def _with_new_vars(self, uid: str) -> Forms:
-        """Slim CI does not select a model whose only change is a var."""
-        if uid not in self._rendered:
-            return UNKNOWN
-        from cost_pipeline.manifest.rendering import with_new_vars
-
-        return with_new_vars(self.own("base", uid), self._rendered[uid])
+        # CI's schema had no table, so the filter was not compiled. Production's manifest has it.
+        filters = base_outputs(before.incremental, jinja.is_filter) if jinja.has_same_filter else {}
+        return Forms(full, put(filters, full))
 
     @functools.cached_property
-    def _rendered(self) -> dict[str, list[list[str | None]]]:
-        """All such models at once, since rendering starts a process."""
-        nodes = self._head.nodes.values() if self._sources.changed_vars else ()
-        codes = {node.unique_id: code for node in nodes if (code := self._jinja_to_render(node))}
-        if not codes:
-            return {}
-        # Loads Jinja, which no other check needs.
-        from cost_pipeline.manifest.sandbox import Model, Vars, render
+    def _new_vars(self) -> "NewVars":
+        # Loads Jinja's sandbox, which few checks need.
+        from cost_pipeline.check.edits.new_vars import NewVars
 
-        models = {u: Model(code, self._relations(self._base.nodes[u])) for u, code in codes.items()}
-        sides = [
-            Vars(self._values[side], frozenset(project.vars or ()))
-            for side, project in zip(SIDES, (self._base, self._head), strict=True)
-        ]
-        return render(models, sides)
+        return NewVars(self._base, self._head, self._sources, self.names)
 
-    def _jinja_to_render(self, new: Node) -> str | None:
-        old = self._base.nodes.get(new.unique_id)
-        if old is None or new.compiled_code is not None:
-            return None
-        if {reason.kind for reason in self._sources.reasons(old, new)} != {"var"}:
-            return None
-        changed = self._sources.vars_changed_for(new)
-        for side, project in zip(SIDES, (self._base, self._head), strict=True):
-            if changed.intersection(project.vars or ()) - self._values[side].keys():
-                return None
-        return self._sources.with_its_macros(new)
-
-    def _relations(self, node: Node) -> dict[str, str]:
-        calls, names = ["this"], self.names(node)
-        for parent in filter(None, map(self._base.nodes.get, node.parents)):
-            if parent.resource_type == "source":
-                calls.append(f"source({parent.unique_id.split('.')[2]!r}, {parent.name!r})")
-            else:
-                calls += [f"ref({parent.name!r})", f"ref({parent.package!r}, {parent.name!r})"]
-        return {call: name for call in calls if (name := names(call))}
-
-    def _compiled(self, side: Side, node: Node) -> Forms:
+    def _as_compiled(self, side: Side, node: Node) -> Forms:
         if node.compiled_code is None:
             return UNKNOWN
-        sql, this = _without_injected(node), node.relation_name
+        (sql, _), this = split_inlined(node), node.relation_name
         if side == "head":
             sql = self._naming.in_production_names(sql, self._named_by(node))
             this = self._naming.production_name(node.unique_id)
+        if not node.is_incremental or not self.is_filtered(side, node.unique_id):
+            return Forms(sql, sql)
         return self._forms(side, node, sql, this or "")
 
     def _forms(self, side: Side, node: Node, sql: str, this: str) -> Forms:
-        if not node.is_incremental or not self.is_filtered(side, node.unique_id):
+        """Tell which form of an incremental model was compiled, and work out the other."""
+        reads_itself, template = bool(this) and this in sql, self.template(node)
+        if node.config.incremental_strategy == "microbatch" and not reads_itself:
             return Forms(sql, sql)
-        if node.config.incremental_strategy == "microbatch" and this not in sql:
-            return Forms(sql, sql)
-        reads_itself = bool(this) and this in sql
         values = {name: str(value) for name, value in self._values[side].items()}
-        found = both_forms(node.raw_code, sql, self.names(node), values)
-        if found and not (found.full and reads_itself and this in found.full):
-            return found
-        # In production's schema the table exists, so what the filter's Jinja wrote is the filter.
-        is_filter, names = Ambience(node, node, self._sources).is_filter, self.names(node)
-        wrote = outputs_in(node.raw_code, sql, names, is_filter)
+        if other := template.other_form(sql, values):
+            found = Forms(sql, other.sql) if other.is_incremental else Forms(other.sql, sql)
+            # A full refresh cannot read the model's own table.
+            if not (found.full and reads_itself and this in found.full):
+                return found
+        # The filter is in a macro or under a compound condition. In production's schema the table
+        # exists, so if the filter wrote anything, this is the incremental form.
+        filters = template.outputs(sql, JinjaDiff(node, node, self._sources).is_filter)
         exists = side == "base" or (self._naming.same_target and node.unique_id in self._base.nodes)
-        if not (reads_itself or (exists and any(wrote.values()))):
+        if not (reads_itself or (exists and any(filters.values()))):
             return Forms(sql, None)
         full = None
-        if wrote and all(map(is_incremental_only, wrote)):
-            full = with_outputs(node.raw_code, sql, names, dict.fromkeys(wrote, ""))
+        if filters and all(code.branch(is_incremental=False) == () for code in filters):
+            full = template.with_outputs(sql, dict.fromkeys(filters, ""))
         return Forms(None if full and this and this in full else full, sql)
 
     def _named_by(self, node: Node) -> list[str]:
+        """The nodes that its compiled SQL may name: itself, its parents, and theirs if inlined."""
         nodes = self._head.nodes
 
         def inlines(uid: str) -> tuple[str, ...]:
@@ -254,32 +255,9 @@ class Statements:
         return [node.unique_id, *reachable([node.unique_id], inlines)]
 
 
-def _injected(node: Node) -> tuple[int, int]:
-    """The injected CTEs, with the comma or the `with` that dbt added for them."""
-    assert node.inlined and node.compiled_code
-    (start, end), sql = node.inlined, node.compiled_code
-    if comma := re.compile(r"\s*,").match(sql, end):
-        return start, comma.end()
-    return sql.lower().rfind("with", 0, start), end
+def _timeless(sql: str, project: Project) -> str:
+    """Without invocation ids, and without the dates shortly before the compile."""
 
-
-def _without_injected(node: Node) -> str:
-    assert node.compiled_code
-    if node.inlined is None:
-        return node.compiled_code
-    start, end = _injected(node)
-    return node.compiled_code[:start] + node.compiled_code[end:]
-
-
-def _inject(sql: str, injected: str) -> str:
-    ctes = re.sub(r"(?i)^with\b|,$", "", injected.strip())
-    opening = re.match(r"(?is)(\s|--[^\n]*\n|/\*.*?\*/)*+with(\s+recursive)?\b", sql)
-    if opening is None:
-        return f"with {ctes}\n{sql}"
-    return f"{opening[0]} {ctes},{sql[opening.end() :]}"
-
-
-def _masked(sql: str, project: Project) -> str:
     def unless_old(found: re.Match[str]) -> str:
         with contextlib.suppress(ValueError):
             compiled_on = date.fromisoformat((project.generated_at or "")[:10])

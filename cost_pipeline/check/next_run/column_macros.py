@@ -3,24 +3,23 @@
 dbt fills them from the warehouse, which lacks the change.
 """
 
-import ast
-import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
-from cost_pipeline.manifest.jinja import traits_in
+from cost_pipeline.manifest.jinja import Call, Code, read
 from cost_pipeline.manifest.project import Node
-from cost_pipeline.manifest.template import expressions_in, statements_in, with_new_output
 from cost_pipeline.sql.dialects import DIALECTS, Dialect
 from cost_pipeline.sql.shapes import Field
 
-_CONSTANTS = {"true": True, "false": False, "none": None}
-_SET = re.compile(r"\{%[-+]?\s*set\s+(\w+)\s*=(.*?)[-+]?%\}")
+# Jinja allows these as the names of arguments, and Python does not.
+_KEYWORDS = {"from": "from_", "except": "except_"}
 
 
-class _Parent(NamedTuple):
+@dataclass(frozen=True)
+class _Parent:
     name: str
     """As SQL spells it."""
     columns: Sequence[Field]
@@ -85,58 +84,43 @@ EXPANDED_MACROS = frozenset(f"macro.{name}" for name in _EXPANDERS)
 
 def with_predicted_columns(comparison: Comparison, side: Side, node: Node, sql: str) -> str | None:
     """None if the node lists live columns in any other way, or if a call cannot be read."""
-    listers = comparison.sources.macros_with("columns", node)
-    if not (listers and EXPANDED_MACROS.issuperset(listers)) or "columns" in traits_in(
-        node.raw_code
-    ):
+    listers, code = comparison.sources.macros_with("columns", node), read(node.raw_code)
+    if not (listers and EXPANDED_MACROS.issuperset(listers)) or "columns" in code.traits:
         return None
-    calls = [code for code in expressions_in(node.raw_code) if code.startswith(tuple(_EXPANDERS))]
-    try:
-        outputs = {call: _expanded(comparison, side, node, call) for call in calls}
-    except (SyntaxError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
-    names, count = comparison.statements.names(node), sum(map(node.raw_code.count, _EXPANDERS))
-    return with_new_output(node.raw_code, sql, names, outputs, count)
+    calls = sum(call.name in _EXPANDERS for call in code.calls)
+    for is_incremental in (True, False):
+        template = comparison.statements.template(node).in_form(is_incremental)
+        tags = (part for part in template.parts if isinstance(part, Code))
+        found = [(tag, tag.call) for tag in tags if tag.call and tag.call.name in _EXPANDERS]
+        try:
+            outputs = {tag: _expanded(comparison, side, node, call) for tag, call in found}
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            return None
+        if len(found) == calls and (predicted := template.with_outputs(sql, outputs)):
+            return predicted
+    return None
 
 
-def _expanded(comparison: Comparison, side: Side, node: Node, code: str) -> str:
-    variables = _set_once(node.raw_code)
+def _expanded(comparison: Comparison, side: Side, node: Node, call: Call) -> str:
+    variables, statements = read(node.raw_code).set_once, comparison.statements
 
-    def value(part: ast.expr) -> Any:
-        if isinstance(part, ast.List | ast.Tuple):
-            return [value(element) for element in part.elts]
-        if isinstance(part, ast.Name):
-            word = part.id
-            return _CONSTANTS[word] if word in _CONSTANTS else value(_parsed(variables[word]))
-        if not isinstance(part, ast.Call):
-            return ast.literal_eval(part)
-        parent = comparison.statements.parent_called(node, ast.unparse(part))
-        name = comparison.statements.names(node)(ast.unparse(part))
+    def evaluate(code: Code) -> Any:
+        if code.variable in variables:
+            return variables[code.variable].value(evaluate)
+        reference = code.reference
+        parent = statements.referenced(node, reference) if reference else None
+        name = statements.names(node)(reference) if reference else None
         if not (parent and name) or (shape := comparison.tables.of(side, parent.unique_id)).is_open:
             raise ValueError("its columns are not known")
         return _Parent(name, shape.columns)
 
-    call = _parsed(code)
-    if not isinstance(call, ast.Call):
-        raise ValueError("its output is processed further")
-    keywords = {str(keyword.arg): value(keyword.value) for keyword in call.keywords}
-    expander = _EXPANDERS[ast.unparse(call.func)]
-    return expander(DIALECTS[comparison.dialect], *map(value, call.args), **keywords)
-
-
-def _parsed(code: str) -> ast.expr:
-    """Jinja's calls are Python's, but for two keywords."""
-    return ast.parse(
-        re.sub(r"\b(from|except)\s*=", r"\1_=", " ".join(code.split())), mode="eval"
-    ).body
-
-
-def _set_once(raw: str) -> dict[str, str]:
-    """The code of each variable that no other statement names, and so could alter."""
-    statements = statements_in(raw)
-    words = re.findall(r"\w+", re.sub(r"""'[^']*'|"[^"]*\"""", "", " ".join(statements)))
-    found = filter(None, map(_SET.fullmatch, statements))
-    return {m[1]: m[2] for m in found if words.count(m[1]) == 1 and f"{m[1]}." not in raw}
+    if not call.is_whole:
+        raise ValueError("its arguments are computed")
+    arguments = [code.value(evaluate) for code in call.arguments]
+    keywords = {
+        _KEYWORDS.get(key, key): code.value(evaluate) for key, code in call.keywords.items()
+    }
+    return _EXPANDERS[call.name](DIALECTS[comparison.dialect], *arguments, **keywords)
 
 
 def _keys(names: Sequence[str]) -> set[str]:

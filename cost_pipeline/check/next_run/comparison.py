@@ -1,26 +1,22 @@
 """Two projects side by side: what was edited, and each node's SQL and columns on either side."""
 
 import functools
-import re
 from typing import TYPE_CHECKING
 
-from cost_pipeline.check.edits.compile_noise import as_production_has_it
 from cost_pipeline.check.edits.edited_nodes import Edit, EditFinder
+from cost_pipeline.check.edits.hard_coded import hard_coded_readers
 from cost_pipeline.check.edits.production_names import Naming
 from cost_pipeline.check.edits.sql_inputs import SourceDiff
-from cost_pipeline.check.edits.statements import Side, Statements
+from cost_pipeline.check.edits.statements import Forms, Side, Statements
+from cost_pipeline.check.edits.target_settings import as_production_has_it
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.project import Node, Project, Relation
-from cost_pipeline.manifest.template import Forms
 from cost_pipeline.sql.dialects import DIALECTS, dialect_for
 from cost_pipeline.sql.queries import Queries
 from cost_pipeline.sql.shapes import Bound
 
 if TYPE_CHECKING:
     from cost_pipeline.check.next_run.relation_shapes import Tables
-
-_COMMENT = re.compile(r"--[^\n]*|/\*(?:(?!/\*).)*?\*/|\{#.*?(?:#\}|\Z)", re.DOTALL)
-_QUOTES = str.maketrans("", "", '`"')
 
 
 class Comparison:
@@ -44,7 +40,8 @@ class Comparison:
         queries = self.queries if self.dialect in DIALECTS else None
         finder = EditFinder(base, head, self.naming, self.sources, self.statements, queries)
         self.edits: dict[str, Edit] = finder.find(self.graph)
-        self.hard_coded = self._find_hard_coded_readers()
+        edited = (base.nodes[uid] for uid in self.edits if uid in base.nodes)
+        self.hard_coded = hard_coded_readers(edited, head)
         """Nodes that spell out an edited node's relation instead of calling `ref`."""
         for parent, readers in self.hard_coded.items():
             for reader in readers if parent in head.nodes else ():
@@ -113,22 +110,3 @@ class Comparison:
             for parent in parents
             if parent and parent.relation_name
         )
-
-    def _find_hard_coded_readers(self) -> dict[str, list[str]]:
-        edited = [self.base.nodes[uid] for uid in self.edits if uid in self.base.nodes]
-        relations = {node.relation.folded()[1:]: node for node in edited if node.relation}
-        schemas = {schema for schema, _ in relations}
-        if not schemas:
-            return {}
-        dotted = re.compile(rf"\b({'|'.join(map(re.escape, schemas))})\.(\w+)")
-        found: dict[str, list[str]] = {}
-        for uid, node in self.head.nodes.items():
-            code = node.raw_code.lower() if node.resource_type != "analysis" else ""
-            if not any(map(code.__contains__, schemas)):
-                continue
-            code = _COMMENT.sub("", code).translate(_QUOTES)
-            for name in set(dotted.findall(code)) & relations.keys():
-                parent = relations[name].unique_id
-                if parent != uid and parent not in node.parents:
-                    found.setdefault(parent, []).append(uid)
-        return found

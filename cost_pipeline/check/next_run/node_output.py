@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 
 from cost_pipeline.check.edits.edited_nodes import seed_changed
-from cost_pipeline.check.edits.statements import UNKNOWN, Side
+from cost_pipeline.check.edits.statements import UNKNOWN, Forms, Side
 from cost_pipeline.check.next_run.column_macros import EXPANDED_MACROS, with_predicted_columns
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.node_run import ROWS, Doubt, NodeRun
 from cost_pipeline.check.next_run.plans import KNOWN_MATERIALIZATIONS
 from cost_pipeline.check.next_run.sql_faults import is_allowed, is_borne_out, new_faults
 from cost_pipeline.manifest.project import Node
-from cost_pipeline.manifest.template import Forms
 from cost_pipeline.sql.shapes import Bound, Shape, unknown_shape
 
 _LIVE_COLUMNS = Doubt(
@@ -100,7 +99,7 @@ class Reader:
                 old_forms = predicted
         # Like is compared with like: the full forms if both are known, else the incremental ones.
         form = 0 if new_forms.full and (old_forms.full or not old_forms.incremental) else 1
-        old_sql, new_sql = (forms[form] or forms[1 - form] for forms in (old_forms, new_forms))
+        old_sql, new_sql = ([*f][form] or [*f][1 - form] for f in (old_forms, new_forms))
         assert new_sql
         before = self._tables.bind("base", old, old_sql) if old and old_sql else None
         if old and old_sql and run.is_edited and isinstance(before, Bound) and before.undecided:
@@ -117,7 +116,7 @@ class Reader:
             )
         run.after, run.spans_rows = after.shape, after.spans_rows
         befores, afters = [before] if isinstance(before, Bound) else [], [after]
-        if old and run.before and not (old_forms[form] and new_forms[form]):
+        if old and run.before and not old_forms.shared_with(new_forms):
             if run.before.rows.value != after.shape.rows.value:
                 message = "One side is compiled with `is_incremental()` true and the other false."
                 return Doubt("unlike_forms", message)

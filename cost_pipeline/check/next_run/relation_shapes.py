@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.edits.statements import INLINED, Side, Statements
+from cost_pipeline.check.edits.statements import Side, Statements
 from cost_pipeline.check.next_run.listed_columns import Listings
+from cost_pipeline.manifest.compiled_sql import INLINED
 from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.sql import types
@@ -198,7 +199,7 @@ class Tables:
         old = self._projects["base"].nodes.get(node.unique_id)
         is_new = old is None or old.relation is None
         # A new node's name was mapped to production's schema, so only its last part is the same.
-        return node.relation.folded()[-len(path) :] == path or (
+        return node.relation.folded().parts[-len(path) :] == path or (
             is_new and node.resource_type != "source"
         )
 

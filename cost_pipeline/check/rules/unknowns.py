@@ -3,16 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from cost_pipeline.check.edits.compile_noise import Ambience
-from cost_pipeline.check.edits.edited_nodes import changed_settings
+from cost_pipeline.check.edits.hooks import has_hooks, has_new_hook, hook_text
 from cost_pipeline.check.report import NotChecked
 from cost_pipeline.check.rules.context import Context, by_cause, unchecked
 from cost_pipeline.check.rules.rule import Entry, listed
-from cost_pipeline.manifest.jinja import config_arguments, traits_in
-from cost_pipeline.manifest.project import Node
-from cost_pipeline.manifest.template import holes_in, statements_in
-
-_HOOKS = ("pre_hook", "post_hook", "sql_header")
+from cost_pipeline.manifest.jinja import traits_in
 
 
 def unanalysed_nodes(context: Context) -> Iterator[Entry]:
@@ -43,16 +38,15 @@ def branches_for_other_targets(context: Context) -> Iterator[Entry]:
         old = comparison.base.nodes.get(uid)
         if not (old and new.resource_type in ("model", "snapshot")):
             continue
-        is_edited = old.raw_code != new.raw_code and _target_blocks(old) != _target_blocks(new)
+        is_edited = (
+            old.raw_code != new.raw_code
+            and "target" in traits_in(old.raw_code) | traits_in(new.raw_code)
+            and not comparison.statements.jinja_diff(uid).has_same_target_branches
+        )
         if is_edited or (macros and macros & sources.inputs("head", uid).macros):
             if not comparison.naming.same_target:
                 message = "Code that depends on `target` changed. Compile with production's target."
                 yield from unchecked(uid, [uid], "other_target", message)
-
-
-def _target_blocks(node: Node) -> list[str]:
-    blocks = holes_in(node.raw_code) if "target" in traits_in(node.raw_code) else []
-    return [block for block in blocks if "target" in traits_in(" ".join(statements_in(block)))]
 
 
 def unseen_filters(context: Context) -> Iterator[Entry]:
@@ -64,7 +58,7 @@ def unseen_filters(context: Context) -> Iterator[Entry]:
             continue
         if comparison.sources.reasons(old, new):
             if comparison.statements.own("head", uid).incremental is None:
-                if not Ambience(old, new, comparison.sources).has_same_filter:
+                if not comparison.statements.jinja_diff(uid).has_same_filter:
                     message = (
                         "Its `is_incremental()` code changed but was not compiled. "
                         "Run `dbt clone` before the compile."
@@ -76,18 +70,15 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
     comparison = context.comparison
     for uid in comparison.edits:
         old, new = comparison.base.nodes.get(uid), comparison.head.nodes.get(uid)
-        settings = changed_settings(old.config, new.config) if old and new else ()
-        has_new_hook = new and any(h in settings and h in new.config.other for h in _HOOKS)
-        if has_new_hook or (new and new.resource_type == "operation"):
+        if new and (old or new.resource_type == "operation") and has_new_hook(old, new):
             yield from unchecked(uid, [uid], "hook", "A hook changed, and hooks are not analysed.")
     for uid, node in comparison.head.nodes.items() if comparison.sources.changed_macros else ():
-        if uid in comparison.base.nodes and not node.config.other.keys().isdisjoint(_HOOKS):
+        if uid in comparison.base.nodes and has_hooks(node):
             macros = comparison.sources.changed_outside_the_query(node)
             message = "A macro that its hook calls changed, and hooks are not analysed."
             yield from unchecked(uid, macros & comparison.base.macros.keys(), "hook", message)
     for run in context.runs.values():
-        arguments = config_arguments(run.new.raw_code) if run.table.removed else {}
-        words = re.findall(r"\w+", " ".join(arguments.get(hook, "") for hook in _HOOKS).lower())
+        words = re.findall(r"\w+", hook_text(run.new).lower()) if run.table.removed else []
         for causes, keys in by_cause(run, sorted(run.table.removed.keys() & {*words})):
             message = f"Its hook names {listed(keys)}, which it loses, and hooks are not analysed."
             yield from unchecked(run.uid, causes, "hook", message)

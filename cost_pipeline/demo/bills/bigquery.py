@@ -120,7 +120,7 @@ def _charge(
 
 
 def _table(relation: Relation) -> dict[str, str]:
-    return dict(zip(("project_id", "dataset_id", "table_id"), relation, strict=True))
+    return dict(zip(("project_id", "dataset_id", "table_id"), relation.parts, strict=True))
 
 
 def _timestamp(moment: datetime) -> str:

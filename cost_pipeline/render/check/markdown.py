@@ -63,7 +63,8 @@ def _blocks(report: Report, notes: Sequence[str], most: int | None) -> Iterator[
 def _entry(entry: wording.Entry, most: int | None) -> str:
     icon, state = ("☑️", " (acknowledged)") if entry.acknowledged else (_ICONS[entry.severity], "")
     lines = [f"{icon} **{_text(entry.title)}**{state}", ""]
-    for finding, others in entry.lines[: None if most is None else max(most, 1)]:
+    for line in entry.lines[: None if most is None else max(most, 1)]:
+        finding, others = line.finding, line.others
         place = wording.place(finding)
         text = finding.message + (f" ({place})" if place else "")
         text += f" Likewise {wording.names(others, _NAMES_SHOWN)}." if others else ""

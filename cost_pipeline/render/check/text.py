@@ -65,7 +65,8 @@ class _Layout:
         label = "ACKNOWLEDGED" if entry.acknowledged else _LABELS[entry.severity]
         style = "2" if entry.acknowledged else _COLORS.get(entry.severity, "1")
         yield f"\n{self._paint(label, style)}  {self._names_shown(one_line(entry.title))}"
-        for finding, others in entry.lines[: self._limit(_LINES_SHOWN)]:
+        for line in entry.lines[: self._limit(_LINES_SHOWN)]:
+            finding, others = line.finding, line.others
             place = wording.place(finding)
             yield from self._wrap(finding.message + (f" ({place})" if place else ""), "  - ")
             if others:

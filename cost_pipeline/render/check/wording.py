@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from cost_pipeline.check.edits.cause_names import shared_cause, short_name
 from cost_pipeline.check.report import Change, Finding, Report, Side
@@ -13,14 +13,16 @@ _NAMES_SHOWN = 5
 _REASONS = {"file": "", "compiled": "{name}", "ref": "`{name}`", "source": "its table"}
 
 
-class Line(NamedTuple):
+@dataclass(frozen=True)
+class Line:
     """One finding, and the others like it."""
 
     finding: Finding
     others: tuple[str, ...]
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
     """All that one cause does."""
 
     title: str

@@ -5,7 +5,7 @@ import posixpath
 import re
 import secrets
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.check.report import Finding, Report
@@ -18,7 +18,8 @@ _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-class Pin(NamedTuple):
+@dataclass(frozen=True)
+class Pin:
     finding: Finding
     path: str
     line: int
@@ -51,15 +52,13 @@ def github_annotations(pins: list[Pin], *, advisory: bool) -> list[str]:
     return [
         workflow_command(
             "warning" if advisory else level,
-            f"{finding.message} {finding.fix}",
-            file=path,
-            line=str(line),
-            title=finding.rule,
+            f"{pin.finding.message} {pin.finding.fix}",
+            file=pin.path,
+            line=str(pin.line),
+            title=pin.finding.rule,
         )
         for severity, level in _GITHUB_LEVELS.items()
-        for finding, path, line in [p for p in pins if p.finding.severity == severity][
-            :_GITHUB_KEEPS
-        ]
+        for pin in [p for p in pins if p.finding.severity == severity][:_GITHUB_KEEPS]
     ]
 
 
@@ -75,7 +74,7 @@ def gitlab_code_quality(pins: list[Pin]) -> str:
                 "severity": _GITLAB_LEVELS[finding.severity],
                 "location": {"path": path, "lines": {"begin": line}},
             }
-            for finding, path, line in pins
+            for finding, path, line in ((p.finding, p.path, p.line) for p in pins)
         ]
     )
 

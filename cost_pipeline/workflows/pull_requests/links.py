@@ -54,7 +54,7 @@ def _readers(
         uid: replace(
             consumer,
             path="",
-            uses=tuple(use._replace(node=names.get(use.node, use.node)) for use in consumer.uses),
+            uses=tuple(replace(use, node=names.get(use.node, use.node)) for use in consumer.uses),
         )
         for uid, consumer in other.consumers.items()
         if any(use.node in readers or use.node in joints for use in consumer.uses)

@@ -1,0 +1,73 @@
+"""What each piece of one node's Jinja depends on, and whether the change touches any of that.
+
+Head is compiled later than base, often for another target. `{{ run_started_at }}` or
+`{% if target.name != 'prod' %} limit 10 {% endif %}` then writes other SQL with no edit behind it.
+"""
+
+from collections.abc import Collection
+
+from cost_pipeline.check.edits.sql_inputs import SourceDiff
+from cost_pipeline.manifest.jinja import ANY_VAR, COMPILE_TRAITS, Code, read
+from cost_pipeline.manifest.macros import macro_name
+from cost_pipeline.manifest.project import Node
+
+# What a piece can depend on, besides the traits of `manifest.jinja`.
+_EDITED, _CHANGED_VAR, _UNKNOWN_VAR = "edited", "changed var", "unknown var"
+
+
+class JinjaDiff:
+    def __init__(self, old: Node, new: Node, sources: SourceDiff) -> None:
+        self._before, self._after = read(old.raw_code).pieces, read(new.raw_code).pieces
+        self._vars_unknown = sources.changed_vars is None
+        self._changed_vars = sources.vars_changed_for(new)
+        self._by_name: dict[str, frozenset[str]] = {}
+        """What each macro and each Jinja variable depends on."""
+        for uid in new.macros:
+            inputs = sources.of_macro(uid)
+            edited = {_EDITED} if inputs.macros & sources.changed_macros else set()
+            self._by_name[macro_name(uid)] = inputs.traits | self._of_vars(inputs.vars) | edited
+        # A variable depends on all of the block that sets it. Twice over, because a loop can set
+        # one variable from another that is set further down.
+        for code in (*self._before, *self._after) * 2:
+            for name in code.assigned:
+                edited = set() if code in self._before and code in self._after else {_EDITED}
+                self._by_name[name] = self._by_name.get(name, frozenset()) | self._of(code) | edited
+
+    def follows_compile(self, code: Code, also: frozenset[str] = frozenset()) -> bool:
+        """It depends on when or where dbt ran, or on a name in `also`, and on nothing edited."""
+        inputs = self._of(code)
+        is_varying = bool(inputs & COMPILE_TRAITS or also & code.names)
+        return is_varying and inputs.isdisjoint((_EDITED, "columns"))
+
+    def may_read_changed_var(self, code: Code) -> bool:
+        return not self._of(code).isdisjoint((_CHANGED_VAR, _UNKNOWN_VAR))
+
+    def is_filter(self, code: Code) -> bool:
+        """It depends on `is_incremental()`, directly or through a macro or a variable."""
+        return "incremental" in self._of(code)
+
+    @property
+    def has_same_filter(self) -> bool:
+        before, after = (
+            [code for code in side if self.is_filter(code) and not code.is_silent]
+            for side in (self._before, self._after)
+        )
+        return before == after and not any(self._of(c) & {_EDITED, _CHANGED_VAR} for c in after)
+
+    @property
+    def has_same_target_branches(self) -> bool:
+        """The blocks that branch on `target` are the same, so the branch not compiled is too."""
+        before, after = (
+            [code for code in side if any("target" in test.traits for test in code.conditions)]
+            for side in (self._before, self._after)
+        )
+        return before == after
+
+    def _of(self, code: Code) -> frozenset[str]:
+        named = (self._by_name.get(name, ()) for name in code.names)
+        return self._of_vars(code.vars).union(code.traits, *named)
+
+    def _of_vars(self, names: Collection[str]) -> frozenset[str]:
+        if self._changed_vars and (ANY_VAR in names or self._changed_vars.intersection(names)):
+            return frozenset([_CHANGED_VAR])
+        return frozenset([_UNKNOWN_VAR] if names and self._vars_unknown else [])

@@ -1,0 +1,121 @@
+"""The macros that a project uses, each reduced to a hash and to what its output depends on."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cost_pipeline.manifest import raw
+from cost_pipeline.manifest.digest import digest
+from cost_pipeline.manifest.graph import reachable
+from cost_pipeline.manifest.jinja import read, traits_in, vars_in, without_comments
+from cost_pipeline.manifest.project import Macro, Node
+
+_ADAPTERS = ("bigquery", "databricks", "spark", "snowflake", "duckdb", "postgres", "redshift")
+_BUILT_IN = ("macro.dbt.", *(f"macro.dbt_{adapter}." for adapter in _ADAPTERS))
+# These query the model's own table. The `incremental` trait of their callers says so already.
+_FORM_MACROS = frozenset({"macro.dbt.is_incremental", "macro.dbt.should_full_refresh"})
+_BUILD_MACROS = (".generate_", ".materialization_", "get_incremental_")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a node's compiled SQL depends on, besides its own text and its parents' names."""
+
+    macros: frozenset[str]
+    vars: frozenset[str]
+    traits: frozenset[str]
+
+
+class InputFinder:
+    """Follows a project's macro calls, remembering the answer for each set of them."""
+
+    def __init__(self, macros: Mapping[str, Macro]) -> None:
+        self._macros = macros
+        self._known: dict[tuple[str, ...], Inputs] = {}
+
+    def of(self, node: Node) -> Inputs:
+        found, code = self.through_macros(node.macros), node.raw_code
+        return Inputs(found.macros, found.vars | vars_in(code), found.traits | traits_in(code))
+
+    def through_macros(self, called: tuple[str, ...]) -> Inputs:
+        if called not in self._known:
+            reached = {*called, *reachable(called, self._called_by)} - _FORM_MACROS
+            found = [self._macros[uid] for uid in reached if uid in self._macros]
+            self._known[called] = Inputs(
+                frozenset(reached),
+                frozenset(name for macro in found for name in macro.vars),
+                frozenset(trait for macro in found for trait in macro.traits),
+            )
+        return self._known[called]
+
+    def _called_by(self, uid: str) -> Iterable[str]:
+        return self._macros[uid].macros if uid in self._macros and uid not in _FORM_MACROS else ()
+
+
+def is_built_in(uid: str) -> bool:
+    """The macro ships with dbt or an adapter, so only an upgrade changes it."""
+    return uid.startswith(_BUILT_IN)
+
+
+def macro_name(uid: str) -> str:
+    return uid.rpartition(".")[2]
+
+
+def called_in_query(jinja: str, macros: Iterable[str]) -> tuple[str, ...]:
+    """Those of a node's macros that help to write its SQL. dbt also lists those of its hooks."""
+    pieces = (p for p in read(jinja).pieces if not (p.call and p.call.name == "config"))
+    names = frozenset[str]().union(*(piece.names for piece in pieces))
+    return tuple(uid for uid in macros if macro_name(uid) in names)
+
+
+def read_macros(macros: Mapping[str, raw.Macro], nodes: Mapping[str, Node]) -> dict[str, Macro]:
+    """The macros that some node reaches, and the project's overrides of dbt's own."""
+
+    def called_by(uid: str) -> tuple[str, ...]:
+        depends_on = macros[uid].depends_on if uid in macros else None
+        return (depends_on.macros or ()) if depends_on else ()
+
+    used = {uid for called in {node.macros for node in nodes.values()} for uid in called}
+    overrides = (uid for uid in macros if any(map(uid.__contains__, _BUILD_MACROS)))
+    used.update(uid for uid in overrides if not is_built_in(uid))
+    used = (used | reachable(used, called_by)) & macros.keys()
+    texts = {uid: (macros[uid].macro_sql or "").replace("\r\n", "\n") for uid in sorted(used)}
+    reduced = {
+        uid: Macro(
+            digest(text),
+            called_by(uid),
+            tuple(sorted(vars_in(text))),
+            tuple(sorted(traits_in(text))),
+        )
+        for uid, text in texts.items()
+    }
+    templates = _var_carriers(reduced, texts, nodes)
+    return reduced | {uid: replace(reduced[uid], template=text) for uid, text in templates.items()}
+
+
+def _var_carriers(
+    macros: Mapping[str, Macro], texts: Mapping[str, str], nodes: Mapping[str, Node]
+) -> dict[str, str]:
+    """The text of the macros that are needed to render a model under other vars.
+
+    Only a macro with no branch and no string of its own is kept: all of its text is in the
+    model's compiled SQL anyway, so it holds no secret that the SQL does not.
+    """
+    finder = InputFinder(macros)
+    callers = [
+        (node.raw_code, node.macros)
+        for node in nodes.values()
+        if node.macros and node.resource_type in ("model", "snapshot")
+        if "var(" in node.raw_code or finder.through_macros(node.macros).vars
+    ]
+    unseen = {uid for uid in macros if uid not in _FORM_MACROS}
+    found = {}
+    while callers:
+        jinja, called = callers.pop()
+        for uid in () if unseen.isdisjoint(called) else called_in_query(jinja, called):
+            if uid in unseen and read(texts[uid]).is_straight:
+                found[uid] = without_comments(texts[uid])
+                callers.append((found[uid], macros[uid].macros))
+            unseen.discard(uid)
+    return found
