@@ -3,6 +3,7 @@
 import random
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from itertools import groupby
 
 import pyarrow as pa
 import pytest
@@ -16,7 +17,7 @@ from cost_pipeline_tests.ledger.rows import bill, event, job, price, statement, 
 
 START = datetime.fromisoformat("2026-03-02 00:00")
 NOON = "2026-03-02 12:00"
-TWICE = "would count twice"
+TWICE = "count twice"
 
 
 def synthetic_bill(hours=60):
@@ -64,9 +65,12 @@ COPIES = {
     "whole dollars": amounts(round),
     "three digits": amounts(lambda x: float(f"{x:.2E}")),
     "nearest minute": times(lambda t: t + timedelta(seconds=17), "export_time"),
-    "export dates": times(datetime.date, "export_time"),
-    "dates and cents": then(times(datetime.date, *BOTH), CENTS),
+    "dates and cents": then(times(lambda t: t.replace(hour=0, minute=0, second=0), *BOTH), CENTS),
     "local time and cents": then(times(lambda t: t - timedelta(hours=5), *BOTH), CENTS),
+    "local time and whole dollars": then(
+        times(lambda t: t + timedelta(hours=9), *BOTH), amounts(round)
+    ),
+    "exported later": times(lambda t: t + timedelta(days=30), "export_time"),
     "detailed": by_resource,
     "detailed, backfilled": then(by_resource, times(lambda _: "2026-04-01 03:04", "export_time")),
 }
@@ -90,6 +94,7 @@ def ledger(tmp_path):
     return Ledger(tmp_path / "home", TABLES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COPIES)
 def test_a_copy_is_refused_in_either_order_and_can_be_replaced(name, ledger, tmp_path):
     original, copy = write(tmp_path, original=BILL, copy=copy_of(BILL, name))
@@ -105,7 +110,10 @@ def test_a_copy_is_refused_in_either_order_and_can_be_replaced(name, ledger, tmp
 
 @pytest.mark.parametrize(
     ("name", "size"),
-    [("cents", 1), ("cents", 30), ("detailed", 1), ("detailed", 150), ("dates and cents", 30)],
+    [
+        *(("cents", 1), ("cents", 30), ("detailed", 1), ("detailed", 150), ("dates and cents", 30)),
+        *(("exported later", 1), ("exported later", 5), ("local time and cents", 5)),
+    ],
 )
 def test_part_of_a_copy_is_refused(name, size, ledger, tmp_path):
     part = random.Random(2).sample(copy_of(BILL, name), size)
@@ -123,8 +131,15 @@ def test_a_sample_of_the_detailed_export_is_refused_though_it_shares_no_row(ledg
 
 def test_the_standard_export_cut_to_dates_is_refused_beside_the_detailed_one(ledger, tmp_path):
     detailed = [row | {"resource": {"name": "job"}} for row in BILL]
+    cut = [changed for row in BILL for changed in times(datetime.date, *BOTH)(row)]
+    with pytest.raises(InputError, match=r"`export_time` holds .*not a whole time"):
+        ledger.load_files(write(tmp_path, detailed=detailed, cut=cut))
+
+
+def test_a_few_hours_in_another_time_zone_are_refused(ledger, tmp_path):
+    hours = BILL[:48]
     with pytest.raises(InputError, match=TWICE):
-        ledger.load_files(write(tmp_path, detailed=detailed, cut=copy_of(BILL, "dates and cents")))
+        ledger.load_files(write(tmp_path, a=hours, b=copy_of(hours, "local time and cents")))
 
 
 def test_a_stored_copy_is_not_replaced_by_a_part_of_the_bill(ledger, tmp_path):
@@ -147,10 +162,13 @@ def test_a_pull_does_not_double_an_imported_copy(ledger, tmp_path):
 BY_EXPORT = sorted(BILL, key=lambda row: row["export_time"])
 SHUFFLED = random.Random(3).sample(BILL, len(BILL))
 SPLITS = {
-    "by export time": [BY_EXPORT[at : at + 50] for at in range(0, len(BILL), 50)],
+    "by export day": [
+        list(rows) for _, rows in groupby(BY_EXPORT, lambda r: r["export_time"][:10])
+    ],
     "overlapping": [BY_EXPORT[:150], BY_EXPORT[90:]],
-    "by usage time": [BILL[:121], BILL[121:]],
-    "at random": [SHUFFLED[part::3] for part in range(3)],
+    "by usage time": [BILL[:120], BILL[120:]],
+    "by SKU": [BILL[::4], [row for row in BILL if row["labels"]]],
+    "by project": [BILL, [row | {"project": {"id": "other"}} for row in BILL]],
     "capped, then whole": [SHUFFLED[:100], BILL],
 }
 
@@ -160,15 +178,15 @@ def test_the_parts_of_one_bill_all_count(name, ledger, tmp_path):
     files = write(tmp_path, **{f"part{n}": rows for n, rows in enumerate(SPLITS[name])})
     ledger.load_files(files[:0:-1])
     ledger.load_files(files[:1])
-    assert ask(ledger) == total(BILL)
+    assert ask(ledger) == total(BILL) * (2 if name == "by project" else 1)
 
 
-def test_late_charges_of_the_same_amount_all_count(ledger, tmp_path):
+def test_late_charges_on_another_invoice_all_count(ledger, tmp_path):
     first = [row | {"invoice": {"month": "202603"}} for row in BILL]
     later = {"export_time": "2026-04-09 01:02", "invoice": {"month": "202604"}}
-    again, once_more = [r | later for r in BILL], [BILL[0] | {"export_time": "2026-03-03 07:17"}]
-    ledger.load_files(write(tmp_path, first=first, once_more=once_more, again=again))
-    assert ask(ledger) == total([*first, *again, *once_more])
+    again = [row | later for row in BILL]
+    ledger.load_files(write(tmp_path, first=first, again=again))
+    assert ask(ledger) == total(first + again)
 
 
 def late(rows, share=1, **changes):
@@ -178,18 +196,11 @@ def late(rows, share=1, **changes):
 
 MIDNIGHTS = [row for row in BILL if "00:00:00" in row["usage_start_time"]]
 STORAGE = BILL[::4]
-# Rows of one batch can differ only in columns that are not kept, such as tags.
-CHANCE = random.Random(4)
-ALIKE = [late([r], CHANCE.uniform(0.9, 1), export_time=r["export_time"])[0] for r in BILL * 2]
-CHANCE.shuffle(ALIKE)
 LATER = {
     "credits": (BILL, late(STORAGE, 0, credits=[{"amount": -0.001}]), 0),
     "corrections at midnight": (BILL, late(MIDNIGHTS, -0.5), 0),
-    "one product's charges again": (BILL, late(STORAGE), 0),
-    "a charge again in halves": (BILL, late(BILL[1:2] * 2, 0.5), 0),
-    "every charge again, after an overlap": (BILL, BILL[-5:] + late(BILL), 5),
-    "other rows of the same batches": (ALIKE[:240], ALIKE[240:], 0),
-    "the same, with an overlap": (ALIKE[:300], ALIKE[200:], 100),
+    "late charges": (BILL, late(STORAGE, 0.7), 0),
+    "every charge again, after an overlap": (BILL, BY_EXPORT[-5:] + late(BILL), 5),
 }
 
 
@@ -200,20 +211,41 @@ def test_a_second_export_of_real_charges_is_no_copy(name, ledger, tmp_path):
     assert float(ask(ledger)) == pytest.approx(float(total(first + second[overlap:])), abs=1e-6)
 
 
-def test_a_refused_repeat_of_the_whole_bill_counts_once_it_is_exported_with_it(ledger, tmp_path):
-    first, again, both = write(tmp_path, first=BILL, again=late(BILL), both=BILL + late(BILL))
+DOUBTFUL = {
+    "every charge again": (BILL, late(BILL)),
+    "a charge again in halves": (BILL, late(BILL[:1] * 2, 0.5)),
+    "cut at random": (SHUFFLED[::2], SHUFFLED[1::2]),
+}
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_a_doubtful_overlap_is_refused_until_it_is_one_file(name, ledger, tmp_path):
+    rows, more = DOUBTFUL[name]
+    first, second, both = write(tmp_path, first=rows, second=more, both=rows + more)
     ledger.load_files([first])
     with pytest.raises(InputError, match="export all their days as one file"):
-        ledger.load_files([again])
+        ledger.load_files([second])
     ledger.load_files([both])
-    assert ask(ledger) == total(BILL + late(BILL))
+    assert ask(ledger) == total(rows + more)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_any_exports_that_are_cut_by_time_add_up_to_their_rows(seed, ledger, tmp_path):
+    chance, parts = random.Random(seed), {}
+    for number in range(5):
+        column = chance.choice(BOTH)
+        first, last = sorted(chance.sample([row[column] for row in BILL], 2))
+        parts[f"part{number}"] = [row for row in BILL if first <= row[column] <= last]
+    ledger.load_files(write(tmp_path, **parts))
+    assert ask(ledger) == total(row for row in BILL if any(row in part for part in parts.values()))
 
 
 def test_overlapping_exports_in_one_file_are_refused_but_equal_charges_are_not(ledger, tmp_path):
-    repeated = BILL + STORAGE + SHUFFLED[:60]
+    repeated = BILL + STORAGE + BILL[3::4]
     for rows in (BILL, BY_EXPORT):
         with pytest.raises(InputError, match=f"repeats every row.*{TWICE}"):
-            ledger.load_files(write(tmp_path, joined=rows[:160] + rows[100:]))
+            ledger.load_files(write(tmp_path, joined=rows[:108] + rows[100:]))
     ledger.load_files(write(tmp_path, real=repeated))
     assert ask(ledger) == total(repeated)
 

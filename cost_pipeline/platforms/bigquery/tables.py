@@ -2,6 +2,7 @@
 
 from cost_pipeline.store.ingest.source_table import (
     Arrival,
+    Charges,
     Column,
     Kind,
     SourceTable,
@@ -78,7 +79,15 @@ TABLES = by_name(
             *("cost", "credits", "currency", "usage_amount_in_pricing_units"),
         ),
         marks=("export_time", "cost", "credits", "sku_description", "service_description"),
-        repeats=True,
+        charges=Charges(
+            # The standard and the detailed export differ by design; the models count them once.
+            item=("project_id", "sku_description", "is_detailed"),
+            label="sku_description",
+            used_at="usage_start_time",
+            exported_at="export_time",
+            amount="cost",
+            invoice="invoice_month",
+        ),
         anchor="usage_start_time",
         days=("usage_start_time", "usage_start_time"),
         arrival=Arrival("export_time", 2),

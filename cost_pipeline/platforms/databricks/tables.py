@@ -10,6 +10,12 @@ from cost_pipeline.store.ingest.source_table import (
     needed,
 )
 
+_CUT_TO_THE_MINUTE = """epoch_ms(start_time) % 60000 = 0 and epoch_ms(end_time) % 60000 = 0
+    and execution_duration_ms - epoch_ms(end_time) + epoch_ms(start_time) between 1000 and 60000"""
+_CUT_TO_THE_MINUTE_CAUSE = (
+    "a statement executes for longer than from its start to its end: "
+    "its times were cut to the minute, as a spreadsheet does"
+)
 _LINEAGE = (
     filled("record_id"),
     Column("workspace_id", Kind.NUMERIC_ID),
@@ -96,6 +102,7 @@ TABLES = by_name(
         ),
         key=("statement_id",),
         marks=("execution_duration_ms", "execution_status", "executed_by", "client_application"),
+        impossible=((_CUT_TO_THE_MINUTE, _CUT_TO_THE_MINUTE_CAUSE),),
         newest="update_time",
         anchor="start_time",
         days=("start_time", "coalesce(end_time, start_time)"),

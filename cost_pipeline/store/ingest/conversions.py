@@ -9,6 +9,11 @@ from cost_pipeline.store.ingest.source_table import Column, Kind
 BAD_VALUE = "bad value: "
 
 _WHOLE_ID = "an id with all its digits"
+_WHOLE_TIME = "a whole time with a clear zone, like 2026-03-08 09:10:11 UTC or 10:10:11+01:00"
+_CLEAR_TIME = r" *20\d\d[-/][-/\d]+([T ][\d:.]+)?( ?(Z|UTC|GMT)? ?([-+][\d:]+)?| \w+/[\w/]+) *"
+"""With no zone, an offset or a place. BST is Britain's or Bangladesh's, so it is not read."""
+_SHORTENED = r"\d([.]\d{0,8})?[eE][+]\d+"
+"""A spreadsheet's 1.76034E+12 is an epoch time that is off by hours."""
 _RELATION = {"project_id": "VARCHAR", "dataset_id": "VARCHAR", "table_id": "VARCHAR"}
 _PAIRS = [{"key": "VARCHAR", "value": "VARCHAR"}]
 _CREDITS = [{"amount": "DECIMAL(38, 12)"}]
@@ -17,7 +22,7 @@ _CREDITS = [{"amount": "DECIMAL(38, 12)"}]
 def convert(column: Column, text: str, *, is_csv: bool = False) -> str:
     """Give the stored value of `column`, from SQL for its text."""
     match column.kind:
-        case Kind.TEXT if is_csv and column.required and column.name.endswith("_id"):
+        case Kind.TEXT if is_csv and column.name.endswith("_id"):
             # A spreadsheet writes an id that looks like a number as 1.23457E+15.
             value, wanted = f"if(contains({text}, 'E+'), null, {trimmed(text)})", _WHOLE_ID
         case Kind.TEXT:
@@ -42,8 +47,11 @@ def convert(column: Column, text: str, *, is_csv: bool = False) -> str:
             as_number = f"try_cast(trim(replace({text}, '.0', '')) as boolean)"
             value = f"coalesce(try_cast({text} as boolean), {as_number})"
             wanted = "true or false"
-        case Kind.TIMESTAMP | Kind.MINUTE:
-            value, wanted = _timestamp(text), "a time written like 2026-03-08 09:10:11"
+        case Kind.TIMESTAMP:
+            value, wanted = _timestamp(text), _WHOLE_TIME
+        case Kind.MINUTE:
+            is_date = f"regexp_full_match({text}, ' *20\\d\\d[-/]\\d+[-/]\\d+ *')"
+            value, wanted = f"if({is_date}, null, {_timestamp(text)})", _WHOLE_TIME
         case Kind.DATE:
             value, wanted = f"{_timestamp(text)}::date", "a date written like 2026-03-08"
         case Kind.CREDITS:
@@ -66,6 +74,10 @@ def trimmed(text: str) -> str:
 
 def parse_struct(name: str, text: str, shape: dict[str, Any]) -> str:
     return _checked(name, text, _from_json(text, shape), "a JSON object")
+
+
+def require_possible(condition: str, cause: str) -> str:
+    return f"if({condition}, error({sql_string(BAD_VALUE + cause)}), true)"
 
 
 def require_value(column: Column, value: str) -> str:
@@ -108,8 +120,10 @@ def _timestamp(text: str) -> str:
     return f"""case
         when starts_with({text}, '20') and (ends_with({text}, 'Z') or ends_with({text}, ' UTC'))
             and substring({text}, 5, 1) = '-' then try_cast({text} as timestamp)
-        when regexp_matches({text}, '^ *20\\d\\d[-/]')
-            then try_cast(trim({text}) as timestamptz)::timestamp
+        when regexp_full_match({text}, '{_CLEAR_TIME}') then try_cast(
+            regexp_replace(trim({text}), ' ([-+][\\d:]+)$', '\\1') as timestamptz
+        )::timestamp
+        when regexp_full_match(trim({text}), '{_SHORTENED}') then null
         when {number} between 1e15 and 4e15 then make_timestamp({number})
         when {number} between 1e12 and 4e12 then make_timestamp({number} * 1000)
         when {number} between 1e9 and 4e9 then make_timestamp(({text}::double * 1e6)::bigint)

@@ -2,10 +2,9 @@
 
 import gzip
 import json
-import re
 import tempfile
 import zlib
-from contextlib import suppress
+from collections import deque
 from pathlib import Path
 
 from cost_pipeline.errors import InputError
@@ -14,7 +13,8 @@ from cost_pipeline.manifest.artifacts import is_gzip, open_unpacked, read_unpack
 EXPORT_AGAIN = "Export it again, as docs/import.md describes."
 HEAD_BYTES = 2**16
 MAX_ROW_BYTES = 16 * 2**20
-"""Both platforms cap a query's text at or below this."""
+"""The warehouses cap a query's text at or below this."""
+_CHUNK_BYTES = 2**20
 _DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
@@ -53,21 +53,24 @@ def refuse_other_formats(path: Path) -> None:
         raise InputError(f"{path} is a tar archive.", fix)
 
 
-def tail_bytes(path: Path, size: int = HEAD_BYTES) -> bytes:
-    with path.open("rb") as stream:
-        stream.seek(max(0, path.stat().st_size - size))
-        return stream.read()
+def ending(path: Path) -> bytes:
+    """The unpacked file's last bytes, more than a row may have, without its final blanks."""
+    size = MAX_ROW_BYTES + HEAD_BYTES
+    with open_unpacked(path) as stream:
+        if not is_gzip(path):
+            stream.seek(max(0, path.stat().st_size - size))
+        try:
+            last = deque(iter(lambda: stream.read(_CHUNK_BYTES), b""), size // _CHUNK_BYTES + 2)
+        except _DAMAGED:
+            raise InputError(f"{path} is truncated or damaged.", EXPORT_AGAIN) from None
+    return b"".join(last).rstrip()
 
 
 def refuse_endless_line(name: str, path: Path) -> None:
     """DuckDB drops a last line that outgrows its buffer, such as the zeros of a broken download."""
-    with open_unpacked(path) as stream, suppress(*_DAMAGED):
-        stream.seek(HEAD_BYTES)
-        ends = [stream.readline(MAX_ROW_BYTES)]
-        if not is_gzip(path) and b"\n" not in tail_bytes(path):
-            ends.append(tail_bytes(path, MAX_ROW_BYTES))
-        if any(len(end) == MAX_ROW_BYTES and not re.search(rb"[\r\n]", end) for end in ends):
-            raise InputError(f"{name} has a row over {MAX_ROW_BYTES >> 20} MiB.", EXPORT_AGAIN)
+    end = ending(path)[-MAX_ROW_BYTES:]
+    if len(end) == MAX_ROW_BYTES and b"\n" not in end and b"\r" not in end:
+        raise InputError(f"{name} has a row over {MAX_ROW_BYTES >> 20} MiB.", EXPORT_AGAIN)
 
 
 def unpacked_copy(path: Path, scratch: Path) -> Path:

@@ -12,16 +12,15 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from cost_pipeline.errors import InputError
 from cost_pipeline.store.database import Connection, transaction
-from cost_pipeline.store.ingest import bill_copies
+from cost_pipeline.store.ingest import overlaps, source_status
 from cost_pipeline.store.ingest.exports import Input, read_rows
 from cost_pipeline.store.ingest.source_table import ABSENT, SourceTable
 from cost_pipeline.store.ingest.versions import outdated_rows
 from cost_pipeline.store.ledger.changed_days import mark_days, mark_days_from, mark_stale
 
 _SHARD_NUMBER = re.compile(r"0{6}\d{6}(?=\D*$)")
-"""What BigQuery puts for the `*` of an export's file name."""
+"""An export in several files numbers them, as in `bill-000000000001.json`."""
 
 
 @dataclass(frozen=True)
@@ -90,17 +89,19 @@ def insert(
             bills.setdefault(_SHARD_NUMBER.sub("*", source.name), []).append(source)
         else:
             _insert_file(connection, source, scratch, first_id)
-    bill_copies.begin(connection)
+    overlaps.begin(connection)
     names = dict(enumerate(bills, start=first_id))
     for load_id, name in names.items():
-        _insert_shards(connection, bills[name], scratch, load_id)
         table, is_live = bills[name][0].table, bills[name][0].is_live
+        _insert_shards(connection, bills[name], scratch, load_id)
+        if is_live and not source_status.has_exports(connection, table):
+            continue  # The service's own rows cannot contradict one another.
         if not is_live:
-            bill_copies.refuse_joined(connection, load_id, name)
-        for clash in bill_copies.find_clashes(connection, table, load_id, is_live=is_live):
-            if clash.load_id >= first_id or not replace_bill:
-                raise _doubled(name, names.get(clash.load_id), clash)
-            bill_copies.plan_replacement(connection, clash, name)
+            overlaps.refuse_joined(connection, table, load_id, name)
+        for conflict in overlaps.find_conflicts(connection, table, load_id):
+            if conflict.load_id >= first_id or not replace_bill:
+                raise overlaps.refusal(name, names.get(conflict.load_id), conflict)
+            overlaps.plan_replacement(connection, table, conflict.load_id, name)
 
 
 def _insert_file(connection: Connection, source: Input, scratch: Path, load_id: int) -> None:
@@ -133,21 +134,11 @@ def _occurrence(table: SourceTable) -> str:
     return f"row_number() over (partition by {', '.join(table.key)})"
 
 
-def _doubled(name: str, other: str | None, clash: bill_copies.Clash) -> InputError:
-    stored = " To keep a file in place of the stored rows, import it with --replace-bill."
-    return InputError(
-        f"{name} and {other or 'the stored bill'} hold the same charges in different rows, such as "
-        f"{clash.sku!r} at {clash.hour:%Y-%m-%d %H:%M} UTC, so the bill would count twice. One is "
-        "a copy with rounded amounts or times, or the detailed export without its `resource`.",
-        "Use only the original, or export the detailed table with `resource.name`. If both are "
-        "real charges, export all their days as one file." + ("" if other else stored),
-    )
-
-
 def finish(connection: Connection, tables: Sequence[SourceTable]) -> list[LoadResult]:
     """Make the appended rows part of the ledger. Call this inside a transaction."""
     load_id = _last_load(connection) + 1
-    bill_copies.delete_replaced(connection)
+    for table in tables:
+        overlaps.delete_replaced(connection, table)
     results = [_settle(connection, table, load_id) for table in tables]
     used = [f"(select max(load_id) from raw.{table.name})" for table in tables]
     last_id = ", ".join([str(load_id), *used])

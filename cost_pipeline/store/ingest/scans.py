@@ -17,9 +17,9 @@ from cost_pipeline.store.ingest.export_files import (
     EXPORT_AGAIN,
     HEAD_BYTES,
     MAX_ROW_BYTES,
+    ending,
     read_head,
     refuse_endless_line,
-    tail_bytes,
 )
 
 _SPARK_QUOTING = re.compile(r'\{\\"[^"]')
@@ -72,7 +72,7 @@ def scan_text(
         refuse_endless_line(name, path)
         return _scan_csv(name, path, head, is_header)
     is_array = head.lstrip().startswith("[")
-    if is_array and not is_gzip(path) and not tail_bytes(path).rstrip().endswith(b"]"):
+    if is_array and not ending(path).endswith(b"]"):
         # DuckDB takes an array that stops after a comma for a whole one.
         raise InputError(f"{name} is truncated: its JSON array does not end.", EXPORT_AGAIN)
     options = {

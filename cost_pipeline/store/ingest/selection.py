@@ -78,7 +78,12 @@ def select_rows(table: SourceTable, scan: Scan) -> str:
         is_row = f"({is_row}) and ({header}) is not true"
     values = ", ".join(f"{_value(table, c, used, scan)} as {c.name}" for c in table.columns)
     rows = f"select {inner} from {scan.sql(used.values())} where {is_row}"
-    return f"select {values}, {_absent(table, scan)} as {ABSENT} from ({rows}) as input"
+    typed = f"select {values}, {_absent(table, scan)} as {ABSENT} from ({rows}) as input"
+    if not table.impossible:
+        return typed
+    # Not a filter: DuckDB would move one below the conversions, and make them twice.
+    checks = " and ".join(conversions.require_possible(*pair) for pair in table.impossible)
+    return f"select * replace (if({checks}, {ABSENT}, null) as {ABSENT}) from ({typed})"
 
 
 def _absent(table: SourceTable, scan: Scan) -> str:

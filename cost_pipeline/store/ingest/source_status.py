@@ -45,6 +45,12 @@ def record(
     )
 
 
+def has_exports(connection: Connection, table: SourceTable) -> bool:
+    """Some of its rows came from files. Only a service's own rows have a scope."""
+    query = "from raw.source_status where source_table = ? and scope = ''"
+    return bool(connection.execute(query, [table.name]).fetchall())
+
+
 def publish(connection: Connection, home: Path, tables: Tables) -> None:
     """Write the status for readers now: after a failed pull there may be no build."""
     described = " union all ".join(map(_described, tables.values()))

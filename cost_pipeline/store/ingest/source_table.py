@@ -20,7 +20,7 @@ class Kind(Enum):
     BOOLEAN = auto()
     TIMESTAMP = auto()
     MINUTE = auto()
-    """A time in a key. `bq` drops its fraction and spreadsheets its seconds, so we do too."""
+    """A time in a key, kept to the minute: exports differ in how much of the rest they keep."""
     DATE = auto()
     TEXT_LIST = auto()
     TAGS = auto()
@@ -95,6 +95,20 @@ class Arrival:
 
 
 @dataclass(frozen=True)
+class Charges:
+    """The columns by which two exports of a bill are compared. See `overlaps.py`."""
+
+    item: tuple[str, ...]
+    """What is charged for. Exports of different items never overlap."""
+    label: str
+    """The item's name in a message."""
+    used_at: str
+    exported_at: str
+    amount: str
+    invoice: str
+
+
+@dataclass(frozen=True)
 class SourceTable:
     name: str
     platform: str
@@ -106,8 +120,10 @@ class SourceTable:
     """The columns by which a file is recognized as this table."""
     marks_of_others: tuple[str, ...] = ()
     """Columns that only a similar table has, one that the ledger does not read."""
-    repeats: bool = False
-    """The service gives no key, so equal rows in one file or pull all count."""
+    charges: Charges | None = None
+    """For a bill whose rows have no key. `key` then lists the columns that make rows equal."""
+    impossible: tuple[tuple[str, str], ...] = ()
+    """Pairs of SQL that no true row fits, and what must have happened to an export with one."""
     newest: str | None = None
     """Of two rows with one key, the one where this SQL is greater wins."""
     anchor: str | None = None
@@ -120,6 +136,11 @@ class SourceTable:
     """None for a small table, which each pull reads whole."""
     is_optional: bool = False
     """It needs a grant of its own. Until it has been pulled once, a refusal is not a failure."""
+
+    @property
+    def repeats(self) -> bool:
+        """Equal rows in one file or pull all count."""
+        return self.charges is not None
 
     @property
     def stored_columns(self) -> dict[str, str]:

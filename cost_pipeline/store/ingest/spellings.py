@@ -30,6 +30,7 @@ def respelled(connection: Connection, table: SourceTable, scan: Scan) -> Scan:
     times = [texts[field] for field, kind in fields.items() if kind in _TIMES]
 
     def shows_mark(mark: str, other: str) -> str:
+        """Some value proves that `mark` is the decimal one: 1,5 or 1.234.567 for a comma."""
         fraction = _any(numbers, rf"-?[\d{other} ]*[{mark}]\d+([eE][-+]?\d+)?", but=_EITHER_MARK)
         return f"{fraction} or " + _any(wholes, rf"-?\d{{1,3}}([{other}]\d{{3}}){{2,}}")
 
@@ -47,7 +48,7 @@ def respelled(connection: Connection, table: SourceTable, scan: Scan) -> Scan:
         if kind in _NUMBERS:
             texts[field] = _number(field, texts[field], mark)
         elif kind in _TIMES:
-            texts[field] = _time(field, texts[field], order)
+            texts[field] = _time(field, texts[field], order, needs_clock=kind is Kind.MINUTE)
     nested = {c.path.partition(".")[0] for c in table.columns if c.is_nested or "." in c.path}
     for field in (field for field in scan.fields if normal_name(field.name) in nested):
         texts[field] = as_json(connection, texts.get(field, field.sql))
@@ -76,9 +77,9 @@ def _number(field: Field, text: str, mark: str | None) -> str:
         else {text} end"""
 
 
-def _time(field: Field, text: str, order: str | None) -> str:
+def _time(field: Field, text: str, order: str | None, *, needs_clock: bool) -> str:
     days = (*_DAYS, order) if order else _DAYS
-    formats = [day + clock for day in days for clock in _CLOCKS]
+    formats = [day + clock for day in days for clock in _CLOCKS if clock or not needs_clock]
     doubt = refusal(field.name, text, ", whose day and month could be either way round")
     is_doubtful = "false" if order else _is(text, r"\d\d?/\d\d?/20\d\d.*")
     read = f"try_strptime(regexp_replace({text}, ' UTC$', ''), {formats})::varchar"
