@@ -95,6 +95,7 @@ def _table_asset(
                 "rows read": result.rows,
                 "rows new or changed": result.rows_changed,
                 "days read": f"{result.window.start} to {result.window.end - timedelta(1)}",
+                **({"skipped": result.skipped} if result.skipped else {}),
             }
         )
 

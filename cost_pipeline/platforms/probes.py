@@ -42,9 +42,10 @@ def read_tables(
     for table in tables:
         for scope in history.scopes(table.name):
             subject = table.title + (f" in {scope}" if scope else "")
-            yield attempt(
-                subject, functools.partial(_read_no_days, history, table.name, scope), principal
-            )
+            probe = functools.partial(_read_no_days, history, table.name, scope)
+            read = attempt(subject, probe, principal)
+            is_dispensable = table.is_optional and read.status == "failed"
+            yield replace(read, status="warning") if is_dispensable else read
 
 
 def _read_no_days(history: History, table: str, scope: str) -> str:

@@ -7,25 +7,28 @@ from typing import TYPE_CHECKING
 
 from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.platforms.history import Window
+from cost_pipeline.store.ingest import query_comment
 from cost_pipeline.store.ingest.source_table import Column, Kind, SourceTable
 
 if TYPE_CHECKING:
     from pyarrow import RecordBatch
 
-_OPENING_COMMENT = r'(?s)^\s*/\*\s*(\{[^*]*"dbt".*?)\s*\*/'
-_CLOSING_COMMENT = r'/\*\s*(\{[^*]*"dbt"[^*]*\})\s*\*/[\s;]*$'
 _UNKNOWN_NAME = re.compile(r"(?:Unrecognized name:|Field name|with name|struct field) `?(\w+)")
 
 
 def select(
-    columns: Sequence[Column], values: dict[str, str], source: str, conditions: Sequence[str]
+    columns: Sequence[Column],
+    values: dict[str, str],
+    source: str,
+    conditions: Sequence[str],
+    dialect: query_comment.RegexDialect = query_comment.SPARK_SQL,
 ) -> str:
     """Name each column, as the service does unless `values` has other SQL for it."""
     outputs = []
     for column in (column for column in columns if not column.shows):
         value = values.get(column.name, column.path)
         if column.kind is Kind.COMMENT:
-            value = _dbt_comment(value)
+            value = query_comment.extract(value, dialect)
         outputs.append(value if value == column.name else f"{value} AS {column.name}")
     where = "\nWHERE " + "\n  AND ".join(conditions) if conditions else ""
     return "SELECT\n  " + ",\n  ".join(outputs) + f"\nFROM {source}{where}"
@@ -42,12 +45,13 @@ def read_window(
     window: Window,
     run: Callable[[Window, Sequence[Column]], Iterator["RecordBatch"]],
 ) -> Iterator["RecordBatch"]:
-    """A read that is too large fails before any row is sent: halve the window until it fits."""
+    """A read that is too large, or over the byte cap, fails at once: halve it until it fits."""
     try:
         yield from read_known_columns(table.columns, partial(run, window))
     except WarehouseError as error:
         middle = window.start + (window.end - window.start) // 2
-        if error.reason != "too_large" or not table.arrival or middle == window.start:
+        is_too_much = error.reason in ("too_large", "over_cap")
+        if not is_too_much or not table.arrival or middle == window.start:
             raise
         yield from read_window(table, Window(window.start, middle), run)
         yield from read_window(table, Window(middle, window.end), run)
@@ -67,12 +71,3 @@ def read_known_columns(
         if len(kept) == len(columns):
             raise
         yield from read_known_columns(kept, read)
-
-
-def _dbt_comment(text: str) -> str:
-    """Cut out in the warehouse, so that query text and the values in it never leave."""
-    opening, closing = (
-        f"NULLIF(REGEXP_EXTRACT({text}, r'{pattern}'), '')"
-        for pattern in (_OPENING_COMMENT, _CLOSING_COMMENT)
-    )
-    return f"COALESCE(\n    {opening},\n    {closing}\n  )"

@@ -18,9 +18,9 @@ class BigQuerySettings:
     billing_export: str | None = None
     """The Cloud Billing export, as `project.dataset.table`. Without it costs are list prices."""
     reservation_projects: tuple[str, ...] = ()
-    """Administration projects whose reservation timeline is pulled."""
+    """Administration projects whose reservations and commitments are pulled."""
     table_storage: bool = False
-    """Pull each table's stored bytes too."""
+    """Pull each table's stored bytes, and each dataset's labels and billing model."""
     max_bytes_billed: int = 200 * 2**30
     """The most that one query of a pull may bill."""
     keyfile: Path | None = None

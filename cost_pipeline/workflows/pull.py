@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
-from cost_pipeline.errors import CostPipelineError, ServiceError
+from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
+from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.platforms.files.history import FilesHistory
 from cost_pipeline.platforms.history import History, Window
 from cost_pipeline.platforms.registry import TABLES, configured, platform_named
@@ -13,6 +14,9 @@ from cost_pipeline.store.layout import status_file
 from cost_pipeline.store.ledger.ledger_file import Ledger
 
 _Coverage = dict[tuple[str, str], Window]
+"""The days that have been pulled, by table and scope."""
+_Attempts = dict[tuple[str, str], Window | None]
+"""The same, with None where every attempt has failed."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class PullResult:
     """The days that were read, which can be more than were asked for."""
     rows: int
     rows_changed: int
+    skipped: str | None = None
+    """Why an optional table could not be read, and how to allow it."""
 
 
 def offered_tables(settings: Settings) -> dict[str, tuple[str, ...]]:
@@ -37,22 +43,37 @@ def offered_tables(settings: Settings) -> dict[str, tuple[str, ...]]:
 def open_history(settings: Settings, name: str) -> History:
     platform = platform_named(name)
     if folder := platform.exports(settings):
-        return FilesHistory(folder, settings.home)
+        return FilesHistory(folder, settings.home, platform.tables)
     return platform.history(platform.section(settings))
 
 
 def pull(settings: Settings, history: History, table: str, window: Window) -> PullResult:
     """Load what arrived in `window`. A project that fails is recorded, and stops no other."""
-    ledger, coverage = Ledger(settings.home, TABLES), _coverage(settings, TABLES[table].platform)
-    build_there = platform_named(TABLES[table].platform).build_in_warehouse
+    ledger, source = Ledger(settings.home, TABLES), TABLES[table]
+    earlier = _earlier_pulls(settings, source.platform)
+    build_there = platform_named(source.platform).build_in_warehouse
     try:
         scopes = history.scopes(table)
+        if not scopes and earlier.get((table, "")):
+            raise InputError(
+                f"No file holds {source.title} now, though an earlier pull read it.",
+                "Put its export back. To go on without it, leave a CSV with only its header.",
+            )
     except CostPipelineError as error:
         ledger.record_failure(table, str(error))
         raise
-    read, rows, changed, failures = window, 0, 0, {}
+    # What the settings no longer ask for would otherwise be reported as stale for good.
+    offered = offered_tables(settings).get(source.platform, ())
+    if dropped := [
+        (name, scope)
+        for name, scope in earlier
+        if (scope not in scopes if name == table else name not in offered)
+    ]:
+        ledger.forget_pulls(dropped)
+
+    read, rows, changed, failures, skipped = window, 0, 0, {}, {}
     for scope in scopes:
-        due = _due(table, scope, window, coverage)
+        due = _due(table, scope, window, _coverage(earlier))
         start, end = due.times
         covered = (start, max(start, min(end, datetime.now(UTC))))
         try:
@@ -60,20 +81,28 @@ def pull(settings: Settings, history: History, table: str, window: Window) -> Pu
             batches = history.read(table, scope, due) if built is None else ()
             loaded = ledger.load_batches(table, batches, scope=scope, window=covered)
         except CostPipelineError as error:
-            ledger.record_failure(table, str(error), scope=scope)
-            failures[scope] = error
+            is_refusal = isinstance(error, WarehouseError) and error.reason in (
+                "denied",
+                "not_found",
+            )
+            if source.is_optional and is_refusal and not earlier.get((table, scope)):
+                skipped[scope] = error
+            else:
+                ledger.record_failure(table, str(error), scope=scope)
+                failures[scope] = error
             continue
         read = Window(min(read.start, due.start), max(read.end, due.end))
         rows += built or loaded.rows_read
         changed += built or loaded.rows_changed
     if failures:
         raise _joined(table, failures)
-    return PullResult(table, read, rows, changed)
+    return PullResult(table, read, rows, changed, str(_joined(table, skipped)) if skipped else None)
 
 
 def pulled_until(settings: Settings, platform: str) -> date | None:
     """The day after the last one pulled. A table that lags behind catches up by itself."""
-    return max((window.end for window in _coverage(settings, platform).values()), default=None)
+    coverage = _coverage(_earlier_pulls(settings, platform))
+    return max((window.end for window in coverage.values()), default=None)
 
 
 def _due(table: str, scope: str, asked: Window, coverage: _Coverage) -> Window:
@@ -89,7 +118,12 @@ def _due(table: str, scope: str, asked: Window, coverage: _Coverage) -> Window:
     return Window(min([asked.start - overlap, *starts]), asked.end)
 
 
-def _coverage(settings: Settings, platform: str) -> _Coverage:
+def _coverage(attempts: _Attempts) -> _Coverage:
+    """Of the tables that are read by day. A small table that is read whole covers no days."""
+    return {key: days for key, days in attempts.items() if days and TABLES[key[0]].arrival}
+
+
+def _earlier_pulls(settings: Settings, platform: str) -> _Attempts:
     """Read from the published status, which never waits for a build."""
     file = status_file(settings.home)
     if not file.exists():
@@ -99,10 +133,10 @@ def _coverage(settings: Settings, platform: str) -> _Coverage:
             f"""select source_table, scope, covered_from::date,
                     (covered_until - interval 1 microsecond)::date + 1
                 from read_parquet({sql_path(file)})
-                where platform = ? and origin = 'pull' and covered_until is not null""",
+                where platform = ? and origin = 'pull'""",
             [platform],
         ).fetchall()
-    return {(table, scope): Window(*days) for table, scope, *days in rows if TABLES[table].arrival}
+    return {(table, scope): Window(*days) if days[1] else None for table, scope, *days in rows}
 
 
 def _joined(table: str, failures: dict[str, CostPipelineError]) -> ServiceError:

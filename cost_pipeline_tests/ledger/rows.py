@@ -37,7 +37,7 @@ def bill(start, cost, amount=0, *, sku="Analysis", credit=0, project="data", **m
         "sku": {"description": sku},
         "usage_start_time": f"{used} UTC",
         "export_time": f"{used + timedelta(hours=5)} UTC",
-        "project": {"id": project},
+        "project": {"id": project, "labels": []},
         "location": {"location": "US"},
         "labels": [],
         "cost": cost,

@@ -14,8 +14,6 @@ import pytest
 
 from cost_pipeline.errors import InputError, ServiceError
 from cost_pipeline.platforms.registry import TABLES
-from cost_pipeline.store.database import memory_connection
-from cost_pipeline.store.ingest.conversions import dbt_comment
 from cost_pipeline.store.ingest.exports import find_exports
 from cost_pipeline.store.ingest.synthetic import mark_synthetic
 from cost_pipeline.store.ledger.ledger_file import Ledger
@@ -141,7 +139,8 @@ def loaded(tmp_path_factory):
 
 def test_values_are_typed_and_query_text_is_dropped(loaded):
     columns = "job_id, end_time, dbt_comment, labels, destination_table, referenced_tables"
-    noon, stamp = datetime.fromisoformat(NOON), comment("model.a.b")[3:-3]
+    noon = datetime.fromisoformat(NOON)
+    stamp = '{"app":"dbt","target_name":"prod","node_id":"model.a.b","invocation_id":null}'
     assert stored(loaded, "bigquery_jobs", columns) == [
         ("1", noon, stamp, {"a": "b"}, "p.d.t", ["p.d.t"]),
         ("2", noon, None, {}, None, []),
@@ -295,27 +294,6 @@ def test_numbers_as_a_spreadsheet_or_data_frame_saves_them(ledger, tmp_path):
     assert stored(ledger, "bigquery_jobs", "total_bytes_billed, cache_hit") == [(635, True)]
     assert stored(ledger, "bigquery_billing", "cost + credits") == [(2,)]
     assert stored(ledger, "databricks_usage", "job_id") == [("123",)]
-
-
-STAMP = comment("model.a.b")
-
-
-@pytest.mark.parametrize(
-    ("query", "is_stamped"),
-    [
-        (f"{STAMP}\nselect 1", True),
-        (f"\n  {STAMP} select '*/'", True),
-        (f'/* {{"tool": "x"}} */ select 1\n{STAMP};\n', True),
-        ('/*{"node_id": "model.a.b", "app": "dbt"}*/ select 1', True),
-        (f"select '{STAMP}' from log", False),
-        (f"select 1 {STAMP} union all select 2", False),
-        ('select "dbt" /* node_id */', False),
-    ],
-)
-def test_only_a_comment_at_either_end_is_dbts(query, is_stamped):
-    sql = f"select ({dbt_comment('q')})->>'node_id' from (select ? as q)"
-    found = memory_connection().execute(sql, [query]).fetchall()
-    assert found == [("model.a.b" if is_stamped else None,)]
 
 
 def test_a_folder_gives_its_tables_and_manifests_but_not_its_notes(tmp_path):

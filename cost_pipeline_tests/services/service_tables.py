@@ -17,15 +17,25 @@ BIGQUERY = {
         query text, labels {_LABELS}, cache_hit boolean, total_bytes_processed bigint,
         total_bytes_billed bigint, total_slot_ms bigint, reservation_id text, edition text,
         destination_table {_RELATION},
-        referenced_tables {_RELATION}[], ml_statistics struct(model_type text)""",
-    "RESERVATIONS_TIMELINE": """period_start timestamptz, project_id text, reservation_id text,
+        referenced_tables {_RELATION}[], ml_statistics struct(model_type text),
+        referenced_logical_views {_RELATION}[],
+        dml_statistics struct(
+            inserted_row_count bigint, deleted_row_count bigint, updated_row_count bigint),
+        query_info struct(query_hashes struct(normalized_literals text))""",
+    "RESERVATIONS_TIMELINE": f"""period_start timestamptz, project_id text, reservation_id text,
         edition text, slots_assigned bigint, period_autoscale_slot_seconds bigint,
-        autoscale struct(current_slots bigint, max_slots bigint)""",
+        autoscale struct(current_slots bigint, max_slots bigint), labels {_LABELS}""",
+    "CAPACITY_COMMITMENTS": """project_id text, capacity_commitment_id text, commitment_plan text,
+        state text, slot_count bigint, edition text""",
+    "SCHEMATA_OPTIONS": """catalog_name text, schema_name text, option_name text,
+        option_type text, option_value text""",
     "TABLE_STORAGE": """project_id text, table_schema text, table_name text, deleted boolean,
         storage_last_modified_time timestamptz, total_rows bigint, active_logical_bytes bigint,
-        long_term_logical_bytes bigint, active_physical_bytes bigint""",
+        long_term_logical_bytes bigint, active_physical_bytes bigint, table_type text,
+        long_term_physical_bytes bigint, fail_safe_physical_bytes bigint""",
     "billing": f"""billing_account_id text, service {_NAMED}, sku {_NAMED},
-        usage_start_time timestamptz, usage_end_time timestamptz, project struct(id text),
+        usage_start_time timestamptz, usage_end_time timestamptz,
+        project struct(id text, labels {_LABELS}),
         labels {_LABELS}, location struct(location text, region text), export_time timestamptz,
         cost double, cost_at_list double, currency text, currency_conversion_rate double,
         usage struct(amount double, amount_in_pricing_units double, pricing_unit text),
@@ -89,10 +99,12 @@ def serve_bigquery(server, folder, export):
         files = {
             "JOBS": "jobs",
             "RESERVATIONS_TIMELINE": "reservations",
+            "CAPACITY_COMMITMENTS": "commitments",
             "TABLE_STORAGE": "storage",
+            "SCHEMATA_OPTIONS": "schemata_options",
         }
         tables = {
-            view: typed(f"{BIGQUERY[view]}, region text", next(folder.glob(f"{name}.*"), None))
+            view: typed(f"{BIGQUERY[view]}, region text", next(folder.glob(f"*{name}*"), None))
             for view, name in files.items()
         }
         projects, regions = (
@@ -103,10 +115,11 @@ def serve_bigquery(server, folder, export):
             latest = (
                 "qualify row_number() over (partition by job_id order by state = 'DONE' desc) = 1"
             )
+            owner = "catalog_name" if view == "SCHEMATA_OPTIONS" else "project_id"
             for project in projects:
                 for region in regions:
                     held = db.sql(f"""select * exclude (region) from given
-                        where (project_id, region) = ('{project}', '{region}')
+                        where ({owner}, region) = ('{project}', '{region}')
                         {latest if view == "JOBS" else ""}""")
                     server.add_table(
                         f"{project}.region-{region.lower()}.INFORMATION_SCHEMA.{view}",

@@ -8,8 +8,8 @@ STAMP = json.dumps({"app": "dbt", "target_name": "prod", "node_id": "model.shop.
 DAYS = range(8, 13)
 TEXTS = {
     f"/* {STAMP} */\nselect '{SECRET}'": STAMP,
-    f"\n  /*{STAMP}*/ select 1 /* other */": STAMP,
-    f"/* note */ select '{SECRET}'\n/* {STAMP} */;\n": STAMP,
+    f'\n  /*{STAMP[:-1]}, "args": "-s a.* --vars {SECRET}"}}*/ select 1 /* other */': STAMP,
+    f"/* note */ select '{SECRET}'\n/* {STAMP} */\n/* other */;\n": STAMP,
     f"select '/* {STAMP} */' as mention": None,
     f'/* {{"owner": "{SECRET}"}} */ select 1': None,
     "<REDACTED>": None,
@@ -42,6 +42,7 @@ def _bigquery():
             "total_bytes_billed": 2**37, "total_slot_ms": 900, "cache_hit": False,
             "labels": [{"key": "dbt_invocation_id", "value": f"run-{day}"}] if n < 3 else [],
             "referenced_tables": [table], "destination_table": table if n == 0 else None,
+            "query_info": {"query_hashes": {"normalized_literals": f"hash{n}"}},
         }
         for project, region in (("shop", "US"), ("shop-eu", "europe-west2"))
         for day in DAYS
@@ -52,7 +53,8 @@ def _bigquery():
         return {
             "service": {"description": service}, "sku": {"description": "Analysis"},
             "usage_start_time": _at(day, 12), "export_time": _at(exported, 20),
-            "project": {"id": "shop"}, "location": {"location": "US"}, "labels": [],
+            "project": {"id": "shop", "labels": [{"key": "team", "value": "data"}]},
+            "location": {"location": "US"}, "labels": [],
             "cost": cost, "cost_at_list": cost, "currency": "USD", "cost_type": "regular",
             "usage": {"amount_in_pricing_units": cost / 6.25, "pricing_unit": "tebibyte"},
             "credits": [{"name": "Discount", "amount": -0.1}] * 2 if cost > 0 else [],
@@ -70,7 +72,12 @@ def _bigquery():
         "table_schema": "marts", "table_name": "orders", "deleted": False, "total_rows": 5,
         "active_logical_bytes": 2**30, "long_term_logical_bytes": 0,
     }  # fmt: skip
+    place = {"snapshot_date": "2026-01-15", "region": "US"}
+    commitment = {"capacity_commitment_id": "7", "state": "ACTIVE", "slot_count": 50}
+    option = {"option_name": "storage_billing_model", "option_value": "LOGICAL"}
     return {
+        "commitments": [place | commitment | {"project_id": "shop"}],
+        "schemata_options": [place | option | {"catalog_name": "shop", "schema_name": "marts"}],
         "jobs": jobs,
         "billing_export": bill,
         "reservations": [reservation],

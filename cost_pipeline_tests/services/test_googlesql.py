@@ -54,6 +54,8 @@ def analyzer():
         ("bigquery_jobs", "shop/US"),
         ("bigquery_reservations", "shop/US"),
         ("bigquery_storage", "shop/US"),
+        ("bigquery_commitments", "shop/US"),
+        ("bigquery_dataset_options", "shop/US"),
         ("bigquery_billing", EXPORT),
         ("bigquery_billing", DETAILED),
     ],

@@ -131,6 +131,9 @@ class BigQueryStandIn(StandIn, Engine):
         count = min(self.page_rows, int(request.query.get("maxResults", self.page_rows)))
         page |= {"jobComplete": True, "schema": _schema(result), "totalRows": str(len(result))}
         if rows := result.slice(start, count).to_pylist():
+            # The service has no null arrays.
+            arrays = [field.name for field in result.schema if pa.types.is_list(field.type)]
+            rows = [row | {name: row[name] or [] for name in arrays} for row in rows]
             page["rows"] = [_cell(row)["v"] for row in rows]
             if start + count < len(result):
                 page["pageToken"] = str(start + count)

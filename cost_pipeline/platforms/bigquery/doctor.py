@@ -8,10 +8,10 @@ from cost_pipeline.platforms.bigquery.history import (
     job_user_grant,
     location,
     pulled_tables,
-    unread_places,
 )
 from cost_pipeline.platforms.bigquery.tables import TABLES
 from cost_pipeline.platforms.errors import WarehouseError
+from cost_pipeline.platforms.history import History, Window
 from cost_pipeline.platforms.probes import Diagnosis, attempt, read_tables, signed_in
 from cost_pipeline.settings.platforms import BigQuerySettings
 
@@ -44,9 +44,25 @@ def diagnose(section: BigQuerySettings) -> Iterator[Diagnosis]:
     if not section.billing_export:
         fix = "Turn on the Cloud Billing export, and set `bigquery.billing_export`."
         yield Diagnosis("The bill", "warning", "Costs will be list-price estimates.", fix)
-    elif all(read.status == "ok" for read in reads):
-        check = attempt("The bill", lambda: ", ".join(unread_places(history, probes.recent())))
+    elif all(read.status != "failed" for read in reads):
+        check = attempt("The bill", lambda: ", ".join(_unread_places(history, probes.recent())))
         yield check if check.status == "failed" else _bill_coverage(check.message)
+
+
+def _unread_places(history: History, window: Window) -> list[str]:
+    """Where the bill shows queries but no jobs are pulled. Nothing else reveals them.
+
+    A project that runs on slots shows only as `Analysis Slots Attribution`, at no cost.
+    """
+    [export] = history.scopes("bigquery_billing")
+    columns = ["project_id", "location", "sku_description", "usage_amount_in_pricing_units"]
+    billed = {
+        f"{row['project_id']}/{location(row['location'])}"
+        for batch in history.read("bigquery_billing", export, window)
+        for row in batch.select(columns).to_pylist()
+        if all(row.values()) and row["sku_description"].startswith("Analysis")
+    }
+    return sorted(billed - set(history.scopes("bigquery_jobs")))
 
 
 def _bill_coverage(unread: str) -> Diagnosis:

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from cost_pipeline.platforms.bigquery.query_text import IN_WAREHOUSE
 from cost_pipeline.platforms.bigquery.tables import TABLES
 from cost_pipeline.platforms.errors import Reason, WarehouseError, needs_extra
-from cost_pipeline.platforms.history import History, Window
+from cost_pipeline.platforms.history import Window
 from cost_pipeline.platforms.pull_sql import read_window, select, within
 from cost_pipeline.settings.platforms import BigQuerySettings
+from cost_pipeline.store.ingest.query_comment import GOOGLE_SQL
 from cost_pipeline.store.ingest.source_table import Column
 
 if TYPE_CHECKING:
@@ -22,6 +24,8 @@ _BILLING = "bigquery_billing"
 _NEEDS = {
     "bigquery_jobs": ("roles/bigquery.resourceViewer", "bigquery.jobs.listAll"),
     "bigquery_reservations": ("roles/bigquery.resourceViewer", "bigquery.reservations.list"),
+    "bigquery_commitments": ("roles/bigquery.resourceViewer", "bigquery.capacityCommitments.list"),
+    "bigquery_dataset_options": ("roles/bigquery.metadataViewer", "bigquery.datasets.get"),
     "bigquery_storage": ("roles/bigquery.metadataViewer", "bigquery.tables.get and .list"),
 }
 
@@ -48,7 +52,9 @@ def scopes_by_table(settings: BigQuerySettings) -> dict[str, tuple[str, ...]]:
         "bigquery_jobs": places(settings.projects),
         _BILLING: (export,) if export else (),
         "bigquery_reservations": places(settings.reservation_projects),
+        "bigquery_commitments": places(settings.reservation_projects),
         "bigquery_storage": places(settings.projects if settings.table_storage else ()),
+        "bigquery_dataset_options": places(settings.projects if settings.table_storage else ()),
     }
     return {table: found for table, found in scopes.items() if found}
 
@@ -69,9 +75,11 @@ def pull_query(table: str, scope: str, window: Window, columns: Sequence[Column]
             columns = [column for column in columns if column.name != "resource_name"]
         return select(columns, {}, f"`{scope}`", conditions)
     project, _, region = scope.partition("/")
-    values = {"region": f"'{region}'", "snapshot_date": "CURRENT_DATE()"}
+    values = {"region": f"'{region}'", "snapshot_date": "CURRENT_DATE()", **IN_WAREHOUSE}
+    if table == "bigquery_dataset_options":  # Descriptions and key names stay in the warehouse.
+        conditions.append("option_name IN ('labels', 'location', 'storage_billing_model')")
     view = f"`{project}`.`region-{region.lower()}`.{TABLES[table].title}"
-    return select(columns, values, view, conditions)
+    return select(columns, values, view, conditions, GOOGLE_SQL)
 
 
 class BigQueryHistory:
@@ -100,24 +108,14 @@ class BigQueryHistory:
             raise error.advised(_fixes(table, scope, client.project, error.detail)) from None
 
 
-def unread_places(history: History, window: Window) -> list[str]:
-    """Where the bill shows on-demand queries but no jobs are pulled. Nothing else reveals them."""
-    [export] = history.scopes(_BILLING)
-    billed = {
-        f"{row['project_id']}/{location(row['location'])}"
-        for batch in history.read(_BILLING, export, window)
-        for row in batch.select(["project_id", "location", "sku_description", "cost"]).to_pylist()
-        if all(row.values()) and row["sku_description"].startswith("Analysis")
-    }
-    return sorted(billed - set(history.scopes("bigquery_jobs")))
-
-
 def job_user_grant(project: str) -> str:
     return _project_grant(project, "roles/bigquery.jobUser", "bigquery.jobs.create")
 
 
 def _fixes(table: str, scope: str, runner: str, detail: str) -> dict[Reason, str]:
-    fixes: dict[Reason, str] = {"over_cap": "Raise `bigquery.max_bytes_billed`."}
+    fixes: dict[Reason, str] = {
+        "over_cap": "Even one day is over it: raise `bigquery.max_bytes_billed`."
+    }
     if table == _BILLING:
         check = "Set `bigquery.billing_export` to the export's own table, not a view of it."
         grant = (
@@ -146,6 +144,6 @@ def _project_grant(project: str, role: str, permission: str) -> str:
 
 
 def location(region: str) -> str:
-    """As the API spells it: multi-regions in upper case."""
+    """As the API spells it: multi-regions in upper case. The bill can say `europe` for `EU`."""
     name = region.lower().removeprefix("region-")
-    return name if "-" in name else name.upper()
+    return name if "-" in name else name.replace("europe", "eu").upper()

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from cost_pipeline.store.database import sql_string
+from cost_pipeline.store.ingest import query_comment
 from cost_pipeline.store.ingest.source_table import Column, Kind
 
 BAD_VALUE = "bad value: "
@@ -35,7 +36,7 @@ def convert(column: Column, text: str, *, is_csv: bool = False) -> str:
                 when ends_with({text}, '.0') then {text}[:-3] end"""
             wanted = _WHOLE_ID
         case Kind.COMMENT:
-            return dbt_comment(text)
+            return query_comment.from_text(text)
         case Kind.INTEGER:
             # A plain cast would round 1.234, which is how some spreadsheets write 1234.
             whole = f"not contains({text}, '.') or regexp_matches({text}, '[.]0$|[eE]')"
@@ -82,24 +83,6 @@ def require_possible(condition: str, cause: str) -> str:
 
 def require_value(column: Column, value: str) -> str:
     return f"coalesce({value}, error({sql_string(f'{BAD_VALUE}a row has no `{column.path}`')}))"
-
-
-def dbt_comment(query: str) -> str:
-    """The JSON of a dbt comment that opens or ends a query. A mention elsewhere means nothing."""
-    blank = "chr(32) || chr(9) || chr(10) || chr(13)"
-    opening = f"trim(substring(split_part(ltrim({query}, {blank}), '*/', 1), 3), {blank})"
-    closing = f"trim(split_part(split_part({query}, '/*', -1), '*/', 1), {blank})"
-    last = f"split_part({query}, '/* ', -1)"
-    return f"""case
-        when starts_with({query}, '/* {{"app": "dbt"') and contains({query}, '}} */')
-            then substring({query}, 4, strpos({query}, '}} */') - 3)
-        when not contains({query}, '"dbt"') then null
-        when regexp_matches({query}, '^\\s*/\\*\\s*\\{{[^*]*"dbt"') then {opening}
-        when ends_with({query}, '"}} */') and starts_with({last}, '{{"app": "dbt"')
-            and strpos({last}, ' */') = length({last}) - 2 then split_part({last}, ' */', 1)
-        when regexp_matches({query}, '/\\*\\s*\\{{[^*]*"dbt"[^*]*\\}}\\s*\\*/[\\s;]*$')
-            then {closing}
-        end"""
 
 
 def refusal(name: str, text: str, why: str) -> str:

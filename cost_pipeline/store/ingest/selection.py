@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.ingest import conversions
+from cost_pipeline.store.ingest import conversions, query_comment
 from cost_pipeline.store.ingest.scans import Field, Scan, normal_name
 from cost_pipeline.store.ingest.source_table import ABSENT, Column, Kind, SourceTable, Tables
 
@@ -108,7 +108,9 @@ def _value(table: SourceTable, column: Column, fields: dict[str, Field], scan: S
         elif column.kind is Kind.RELATION and name != column.name:
             continue
         elif column.kind is Kind.COMMENT and name == column.name:
-            values.append(conversions.trimmed(text))
+            values.append(query_comment.kept_fields(text))
+        elif column.derive and name != column.name:
+            values.append(column.derive(text))
         else:
             if name == _root(column):
                 text += "".join(f"['{part}']" for part in column.path.split(".")[1:])

@@ -1,6 +1,6 @@
 """How a source table is described: its columns, its key and the days that a row affects."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -62,6 +62,8 @@ class Column:
     gives: str | None = None
     """What is unknown without this optional column, such as "teams". Days that were loaded without
     it are reported."""
+    derive: Callable[[str], str] | None = None
+    """Gives DuckDB's SQL for the column from that of the text at its path, which is not stored."""
 
     @property
     def path(self) -> str:

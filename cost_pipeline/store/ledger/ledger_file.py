@@ -106,6 +106,16 @@ class Ledger:
             source_status.record(connection, self.tables[table], "pull", scope, None, error=message)
             source_status.publish(connection, self.home, self.tables)
 
+    def forget_pulls(self, scopes: Sequence[tuple[str, str]]) -> None:
+        """Drop the status of these (table, scope) pairs. Their rows stay."""
+        with self.connect() as connection:
+            connection.executemany(
+                "delete from raw.source_status "
+                "where origin = 'pull' and source_table = ? and scope = ?",
+                scopes,
+            )
+            source_status.publish(connection, self.home, self.tables)
+
     def register_project(self, project: Project) -> None:
         with self.connect() as connection, transaction(connection):
             nodes.register(connection, project)
