@@ -1,4 +1,11 @@
-"""The check: compare, follow, find, price, decide."""
+"""The check, from two projects to a report.
+
+1. `edits/` finds the nodes that the change edits.
+2. `next_run/` follows those edits down the graph, and forecasts what dbt does with each node.
+3. `rules/` read the forecasts and state findings.
+4. `cost/` prices the change.
+5. `verdict.py` applies the policy.
+"""
 
 import shlex
 from collections.abc import Collection, Mapping, Sequence
@@ -6,7 +13,6 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.codes import refuse_unknown_rules
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.price import price_change, price_without_baseline
@@ -22,15 +28,19 @@ from cost_pipeline.check.next_run.walk import follow
 from cost_pipeline.check.report import Finding, NotChecked, Provenance, Report, Side
 from cost_pipeline.check.rules.consumers import stale_exposures
 from cost_pipeline.check.rules.context import Context
-from cost_pipeline.check.rules.registry import NODE_RULES, PROJECT_RULES
-from cost_pipeline.check.rules.rule import Entry, can_refresh, listed, refresh_advice
-from cost_pipeline.check.scope import Scope
-from cost_pipeline.check.verdict import decide, with_severity, worst_first
+from cost_pipeline.check.rules.drift import ABOUT_HISTORY
+from cost_pipeline.check.rules.registry import (
+    NODE_RULES,
+    PROJECT_RULES,
+    REASONS,
+    refuse_unknown_rules,
+)
+from cost_pipeline.check.rules.rule import Entry, listed
+from cost_pipeline.check.verdict import Selection, decide, with_severity, worst_first
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.settings.policy import Policy
 
 _DEFAULT_POLICY = Policy()
-_HISTORY_RULES = ("logic_drift", "inherited_drift", "column_without_history", "column_left_behind")
 
 
 def run_check(
@@ -50,7 +60,7 @@ def run_check(
     touched = set() if base else no_baseline.touched_nodes(head, changed_files)
     comparison = Comparison(base or no_baseline.stand_in_base(head, touched), head, policy.dialect)
     head = comparison.head
-    scope = Scope(comparison, select, policy)
+    selection = Selection(comparison, select, policy)
 
     runs = follow(comparison)
     context = Context(comparison, runs, usage, datetime.now(UTC).date())
@@ -61,65 +71,64 @@ def run_check(
 
     entries = confirmed(_apply_rules(context), runs.values(), comparison.base, head, examine)
     entries += () if base else no_baseline.unknowns(head, touched, changed_files)
-    findings = with_skips(comparison, [e for e in entries if isinstance(e, Finding)], scope.weight)
+    findings = with_skips(
+        comparison, [e for e in entries if isinstance(e, Finding)], selection.weight
+    )
     findings += list(stale_exposures(context, findings))
-    findings = _forward_only(findings, scope.forward_only)
-    refreshes = _full_refreshes(comparison, [f for f in findings if scope.holds(f)])
+    findings = _forward_only(findings, selection.forward_only)
+    refreshes = comparison.graph.in_build_order(
+        f.node for f in findings if f.remedy == "full_refresh" and selection.keeps(f)
+    )
 
     if base:
         pricing = price_change(
-            comparison, refreshes, policy.cost, estimator, usage, extras, scope.covers
+            comparison, refreshes, policy.cost, estimator, usage, extras, selection.covers
         )
     else:
-        priced = [head.nodes[uid] for uid in sorted(touched) if scope.covers(uid, uid)]
+        priced = [head.nodes[uid] for uid in sorted(touched) if selection.covers(uid, uid)]
         pricing = price_without_baseline(priced, policy.cost, extras)
     findings += pricing.findings
     unchecked = [*(e for e in entries if isinstance(e, NotChecked)), *pricing.not_checked]
-    blind = ("no_baseline", "not_compiled", "unparseable", "base_unknown")
-    unchecked = [replace(e, unexamined=e.reason in blind and e.node == e.cause) for e in unchecked]
+    unchecked = [replace(entry, unexamined=_is_unexamined(entry)) for entry in unchecked]
     entries = [*findings, *unchecked]
-    causes = {entry.cause for entry in entries if scope.holds(entry)}
-    shown = [uid for uid in comparison.edits if scope.selects(uid) or uid in causes]
+    causes = {entry.cause for entry in entries if selection.keeps(entry)}
+    shown = [uid for uid in comparison.edits if selection.selects(uid) or uid in causes]
     changes = describe_changes(comparison, runs, shown if base else sorted(touched & {*shown}))
     if base is None:
         changes = tuple(replace(change, kind="modified", operations=()) for change in changes)
     report = Report(
         verdict="safe",
         changes=changes,
-        findings=worst_first(with_severity(f, policy) for f in findings if scope.holds(f)),
-        not_checked=tuple(entry for entry in dict.fromkeys(unchecked) if scope.holds(entry)),
+        findings=worst_first(with_severity(f, policy) for f in findings if selection.keeps(f)),
+        not_checked=tuple(entry for entry in dict.fromkeys(unchecked) if selection.keeps(entry)),
         cost=pricing.report,
         full_refresh=tuple(refreshes),
         full_refresh_command=_refresh_command(head.nodes, refreshes),
-        ignored=tuple(sorted(scope.ignored & {entry.node for entry in entries})),
+        ignored=tuple(sorted(selection.ignored & {entry.node for entry in entries})),
         provenance=_provenance(base, head, comparison.dialect, select),
     )
     return _acknowledged(report, set(policy.acknowledge))
 
 
 def _apply_rules(context: Context) -> list[Entry]:
-    runs = context.runs.values()
+    runs = context.forecasts.values()
     entries = [entry for run in runs for rule in NODE_RULES for entry in rule(context, run)]
     return entries + [entry for rule in PROJECT_RULES for entry in rule(context)]
 
 
 def _forward_only(findings: list[Finding], nodes: set[str]) -> list[Finding]:
     return [
-        replace(f, effect="note", fix="") if f.node in nodes and f.rule in _HISTORY_RULES else f
+        replace(f, effect="note", severity="info", fix="", remedy=None)
+        if f.node in nodes and f.rule in ABOUT_HISTORY
+        else f
         for f in findings
     ]
 
 
-def _full_refreshes(comparison: Comparison, findings: list[Finding]) -> list[str]:
-    """The nodes for which a full refresh is the fix."""
-    nodes = comparison.head.nodes
-    return comparison.graph.in_build_order(
-        f.node
-        for f in findings
-        if f.node in nodes
-        and can_refresh(nodes[f.node])
-        and f.fix.startswith(refresh_advice(nodes[f.node]))
-    )
+def _is_unexamined(entry: NotChecked) -> bool:
+    """An entry that is its own cause is about an edited node, and not one downstream of it."""
+    is_total = entry.reason in REASONS and REASONS[entry.reason].is_total
+    return is_total and entry.cause in (entry.node, None)
 
 
 def _refresh_command(nodes: Mapping[str, Node], uids: list[str]) -> str | None:
@@ -149,7 +158,7 @@ def _acknowledged(report: Report, names: set[str]) -> Report:
 
 
 def _provenance(
-    base: Project | None, head: Project, dialect: str, selection: Sequence[str]
+    base: Project | None, head: Project, dialect: str, selectors: Sequence[str]
 ) -> Provenance:
     def side(project: Project) -> Side:
         return Side(
@@ -181,7 +190,7 @@ def _provenance(
         dialect=dialect,
         base=side(base) if base else None,
         head=side(head),
-        selection=tuple(selection),
+        selection=tuple(selectors),
         notices=tuple(dict.fromkeys(notices)),
     )
 

@@ -1,27 +1,80 @@
-"""Policy: which findings count, how much, and what the verdict and the exit code are."""
+"""From findings to a verdict: which of them count, how much, and the exit code."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.report import Effect, Finding, NotChecked, Report, Verdict
-from cost_pipeline.manifest.selectors import path_matches
-from cost_pipeline.settings.policy import FailOn, Policy, Severity
+from cost_pipeline.check.report import Finding, NotChecked, Report, Verdict
+from cost_pipeline.manifest.graph import reachable
+from cost_pipeline.manifest.selectors import path_matches, select
+from cost_pipeline.settings.policy import FailOn, Policy
 
-_DEFAULT_SEVERITIES: dict[Effect, Severity] = {
-    "fails": "blocking",
-    "drops": "blocking",
-    "removed": "blocking",
-    "diverges": "warning",
-    "at_risk": "warning",
-    "note": "info",
-}
+if TYPE_CHECKING:
+    from cost_pipeline.check.next_run.comparison import Comparison
+
 _EXIT_CODES: dict[Verdict, int] = {"safe": 0, "blocked": 1, "review": 2}
 SEVERITY_ORDER = ("blocking", "warning", "info")
 
 
+class Selection:
+    """The entries that `--select` and the policy's `ignore` leave in the report."""
+
+    def __init__(self, comparison: "Comparison", selectors: Sequence[str], policy: Policy) -> None:
+        self._comparison, self._policy = comparison, policy
+        self._nodes = nodes = {**comparison.base.nodes, **comparison.head.nodes}
+        consumers = {**comparison.base.consumers, **comparison.head.consumers}
+        self.forward_only = select(nodes, policy.forward_only, consumers, strict=False)
+        self.ignored = select(nodes, policy.ignore, consumers, strict=False)
+        self.ignored |= {
+            uid
+            for uid in self._tests_of(self.ignored)
+            if nodes[uid].attached_node in self.ignored or {*nodes[uid].parents} <= self.ignored
+        }
+        chosen, graph = select(nodes, selectors, consumers), comparison.graph
+        self._related = graph.ancestors(chosen) | graph.descendants(chosen)
+        self._selected = None
+        if selectors:
+            self._selected = chosen | self._tests_of(chosen) | self._consumers_of(chosen)
+
+    def selects(self, uid: str) -> bool:
+        return self._selected is None or uid in self._selected
+
+    def keeps(self, entry: Finding | NotChecked) -> bool:
+        """A failure is also kept if it makes dbt skip a selected node."""
+        skipped = entry.skips if isinstance(entry, Finding) else ()
+        stops_selection = entry.node not in self.ignored and any(map(self.selects, skipped))
+        return stops_selection or self.covers(entry.node, entry.cause)
+
+    def covers(self, node: str, cause: str | None) -> bool:
+        if node in self.ignored:
+            return False
+        if self.selects(node) or (cause and self.selects(cause)):
+            return True
+        # A macro, or a stale file that is no node's, may affect any node. A node's stale file has
+        # no cause, and counts if the node is upstream or downstream of the selection.
+        is_shared = node not in self._nodes and (cause is None or node.startswith("macro."))
+        return is_shared or (cause is None and node in self._related)
+
+    def weight(self, finding: Finding) -> int:
+        """How much the finding counts towards the verdict; 0 if it is left out."""
+        severity = with_severity(finding, self._policy).severity
+        return len(SEVERITY_ORDER) - SEVERITY_ORDER.index(severity) if self.keeps(finding) else 0
+
+    def _tests_of(self, uids: set[str]) -> set[str]:
+        children = self._comparison.graph.descendants(uids, depth=1)
+        return {uid for uid in children if self._nodes[uid].resource_type in ("test", "unit_test")}
+
+    def _consumers_of(self, uids: set[str]) -> set[str]:
+        users: dict[str, list[str]] = {}
+        for uid, consumer in self._comparison.head.consumers.items():
+            for used in (*consumer.needs, *(use.node for use in consumer.uses)):
+                users.setdefault(used, []).append(uid)
+        return reachable(uids, lambda uid: users.get(uid, ()))
+
+
 def with_severity(finding: Finding, policy: Policy) -> Finding:
-    severity = _DEFAULT_SEVERITIES.get(finding.effect, finding.severity)
+    severity = finding.severity
     for rule in policy.severity:
         is_named = rule.rule in (None, finding.rule, finding.effect)
         if is_named and (rule.path is None or path_matches(finding.file, rule.path)):

@@ -1,12 +1,9 @@
 """`--select` and the policy narrow the report without hiding what is left in it."""
 
-import re
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
-from cost_pipeline.check import codes
 from cost_pipeline.check.run import run_check
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.load import load_project
@@ -74,10 +71,3 @@ def test_a_misspelt_rule_in_the_policy_is_refused(tmp_path):
     policy = Policy(severity=(SeverityRule("blocking", "logic_drfit"),))
     with pytest.raises(InputError, match="logic_drfit"):
         check(tmp_path, CHAIN, DROP, policy=policy)
-
-
-def test_a_policy_can_name_every_rule():
-    code = "".join(file.read_text() for file in Path(codes.__file__).parent.rglob("*.py"))
-    raised = re.findall(r'(?:findings?\(\s*|\brule\b[\w, ]* = )"(\w+)"', code)
-    assert len(raised) > 40
-    assert set(raised) <= codes.RULE_CODES

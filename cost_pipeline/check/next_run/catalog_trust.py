@@ -1,12 +1,17 @@
-"""How far a catalog is believed, by when it was made."""
+"""How far a catalog is believed, by when it was made.
+
+A source can change at any time, so a finding that rests on an old catalog may be false, and a
+column that the catalog lacks may hide a true one. Both are settled by looking without it.
+"""
 
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.next_run.node_run import NodeRun
+from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.report import Finding, NotChecked
+from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG
 from cost_pipeline.manifest.project import Project
 
 # No longer than a CI job takes. This morning's catalog predates this morning's change to a source.
@@ -26,7 +31,7 @@ def how_to_settle(head: Project) -> str:
 
 def confirmed(
     entries: _Entries,
-    runs: Collection[NodeRun],
+    runs: Collection[Forecast],
     base: Project,
     head: Project,
     examine: Callable[[Project, Project], _Entries],
@@ -46,7 +51,7 @@ def confirmed(
 
     suspects = {id(entry) for entry in entries if isinstance(entry, Finding) and is_suspect(entry)}
     # SQL that runs today proves a catalog wrong. New SQL only casts doubt on an old one.
-    is_contradicted = any(run.stale_catalog for run in runs) or (
+    is_contradicted = any(run.sql.contradicts_catalog for run in runs) or (
         is_stale and _is_doubted(entries, runs)
     )
     if not (listed and (suspects or is_contradicted)):
@@ -69,18 +74,17 @@ def confirmed(
     ]
 
 
-def _is_doubted(entries: _Entries, runs: Collection[NodeRun]) -> bool:
-    return any(bound.doubts_catalog for run in runs for bound in run.running.values()) or any(
-        isinstance(entry, NotChecked) and entry.reason == "not_in_catalog" for entry in entries
+def _is_doubted(entries: _Entries, runs: Collection[Forecast]) -> bool:
+    queries = (query for run in runs for query in (run.sql.old_query, run.sql.new_query) if query)
+    return any(query.doubts_catalog for query in queries) or any(
+        isinstance(entry, NotChecked) and entry.reason == NOT_IN_CATALOG.code for entry in entries
     )
 
 
 def _in_doubt(finding: Finding, head: Project) -> NotChecked:
     message = f"{finding.message} Only a catalog that may be out of date says so."
     message += how_to_settle(head)
-    return NotChecked(
-        node=finding.node, reason="not_in_catalog", message=message, cause=finding.cause
-    )
+    return NOT_IN_CATALOG.entry(finding.node, message, finding.cause)
 
 
 def _without_catalog(project: Project) -> Project:

@@ -1,4 +1,9 @@
-"""How one shape differs from another."""
+"""How the output of a query changes: which columns come, go, or get another type or value.
+
+A shape may end in "rests": a `*` over a table whose columns are not known. A name that one side
+lists and the other does not may well be in the other's rest, and is then not counted as added or
+removed.
+"""
 
 from dataclasses import dataclass, field
 
@@ -6,18 +11,22 @@ from cost_pipeline.sql.shapes import Field, Shape
 from cost_pipeline.sql.types import same_type
 
 UNKNOWN_COLUMNS = "*"
+"""Used in place of a column's name, to mean all the columns of a rest."""
+
+_Pairs = dict[str, tuple[Field, Field]]
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class ColumnDiff:
-    """Columns by their lower-case names."""
+    """Columns by their lower-case names. A pair is the column before and after."""
 
     added: dict[str, Field] = field(default_factory=dict)
     removed: dict[str, Field] = field(default_factory=dict)
-    retyped: dict[str, tuple[Field, Field]] = field(default_factory=dict)
-    maybe_retyped: dict[str, tuple[Field, Field]] = field(default_factory=dict)
-    revalued: dict[str, tuple[Field, Field]] = field(default_factory=dict)
-    recased: dict[str, tuple[Field, Field]] = field(default_factory=dict)
+    retyped: _Pairs = field(default_factory=dict)
+    maybe_retyped: _Pairs = field(default_factory=dict)
+    revalued: _Pairs = field(default_factory=dict)
+    """Computed in another way."""
+    recased: _Pairs = field(default_factory=dict)
     reordered: bool = False
     unknown: bool = False
     """A `*` over unknown columns came or went, so more may be added or removed."""
@@ -61,7 +70,46 @@ class ColumnDiff:
 
 
 def compare_shapes(before: Shape, after: Shape) -> ColumnDiff:
-    diff = ColumnDiff()
+    added, removed, both = _match_columns(before, after)
+    olds, news = before.by_key, after.by_key
+    other_type = {key: (old, new) for key, (old, new) in both.items() if old.type != new.type}
+    retyped = {k: (a, b) for k, (a, b) in other_type.items() if same_type(a.type, b.type) is False}
+    revalued = {key: (old, new) for key, (old, new) in both.items() if old.value != new.value}
+
+    picks = [[r.picked_from for r in side.rests if r.picked_from] for side in (before, after)]
+    unknown = repicked = picks[0] != picks[1]
+    if [rest.value for rest in before.rests] != [rest.value for rest in after.rests]:
+        unknown |= [rest.nodes for rest in before.rests] != [rest.nodes for rest in after.rests]
+        if not unknown:
+            old, new = (side.rests[0].column(UNKNOWN_COLUMNS) for side in (before, after))
+            revalued[UNKNOWN_COLUMNS] = (old, new)
+
+    old_order = [column.key for column in before.columns if column.key in news]
+    rows_changed = before.rows.value != after.rows.value
+    return ColumnDiff(
+        added=added,
+        removed=removed,
+        retyped=retyped,
+        maybe_retyped={key: pair for key, pair in other_type.items() if key not in retyped},
+        revalued=revalued,
+        recased={
+            key: (old, new)
+            for key, (old, new) in both.items()
+            if old.name != new.name and key in olds and key in news
+        },
+        reordered=old_order != [column.key for column in after.columns if column.key in olds],
+        unknown=unknown,
+        repicked=repicked,
+        rows_changed=rows_changed,
+        rows_only_grow=not rows_changed or before.rows.is_within(after.rows),
+    )
+
+
+def _match_columns(
+    before: Shape, after: Shape
+) -> tuple[dict[str, Field], dict[str, Field], _Pairs]:
+    """The added columns, the removed ones, and those on both sides that may differ."""
+    added, removed, both = {}, {}, {}
     olds, news = before.by_key, after.by_key
     keys = dict.fromkeys(column.key for column in (*before.columns, *after.columns))
     for rest in (*before.rests, *after.rests):
@@ -73,52 +121,20 @@ def compare_shapes(before: Shape, after: Shape) -> ColumnDiff:
             continue
         if old is None or new is None:
             old_guess, new_guess = _among_unknown(before, key), _among_unknown(after, key)
-            # A name cannot be both listed and under `*`, so then `*` does not hold it.
+            # From `select *` to `select *, x`: `x` is new, or the query would have it twice.
             if not (old_guess and new_guess) and key not in left_out and key not in let_in:
                 old, new = old or old_guess, new or new_guess
         if old and new:
-            _compare_column(diff, key, old, new, both_known=key in olds and key in news)
+            both[key] = (old, new)
         elif old:
-            diff.removed[key] = old
+            removed[key] = old
         elif new:
-            diff.added[key] = new
-    shared = [
-        [c.key for c in s.columns if c.key in olds and c.key in news] for s in (before, after)
-    ]
-    diff.reordered = shared[0] != shared[1]
-    _compare_rests(diff, before, after)
-    diff.rows_changed = before.rows.value != after.rows.value
-    diff.rows_only_grow = not diff.rows_changed or before.rows.is_within(after.rows)
-    return diff
-
-
-def _compare_column(diff: ColumnDiff, key: str, old: Field, new: Field, both_known: bool) -> None:
-    if old.value != new.value:
-        diff.revalued[key] = (old, new)
-    if old.type != new.type:
-        is_certain = same_type(old.type, new.type) is False
-        (diff.retyped if is_certain else diff.maybe_retyped)[key] = (old, new)
-    if old.name != new.name and both_known:
-        diff.recased[key] = (old, new)
-
-
-def _compare_rests(diff: ColumnDiff, before: Shape, after: Shape) -> None:
-    olds, news = before.rests, after.rests
-    diff.repicked = [r.picked_from for r in olds if r.picked_from] != [
-        r.picked_from for r in news if r.picked_from
-    ]
-    diff.unknown = diff.repicked
-    if [rest.value for rest in olds] == [rest.value for rest in news]:
-        return
-    if diff.repicked or [rest.nodes for rest in olds] != [rest.nodes for rest in news]:
-        diff.unknown = True
-    else:
-        old, new = (side.rests[0].column(UNKNOWN_COLUMNS) for side in (before, after))
-        diff.revalued[UNKNOWN_COLUMNS] = (old, new)
+            added[key] = new
+    return added, removed, both
 
 
 def _newly_excluded(before: Shape, after: Shape) -> dict[str, Field]:
-    """`EXCEPT` proves that a `*` held the column, and so that no other `*` beside it does."""
+    """From `select *` to `select * except (x)`: `x` was there, and is removed."""
     pairs = ((old, new) for old in before.rests for new in after.rests if old.value == new.value)
     return {key: old.column(key) for old, new in pairs for key in new.taken_out - old.excluded}
 

@@ -110,7 +110,7 @@ def _expanded(comparison: Comparison, side: Side, node: Node, call: Call) -> str
         reference = code.reference
         parent = statements.referenced(node, reference) if reference else None
         name = statements.names(node)(reference) if reference else None
-        if not (parent and name) or (shape := comparison.tables.of(side, parent.unique_id)).is_open:
+        if not (parent and name) or (shape := comparison.shapes.of(side, parent.unique_id)).is_open:
             raise ValueError("its columns are not known")
         return _Parent(name, shape.columns)
 

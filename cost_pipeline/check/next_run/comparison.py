@@ -3,6 +3,7 @@
 import functools
 from typing import TYPE_CHECKING
 
+from cost_pipeline.check.adapters import adapter_for
 from cost_pipeline.check.edits.edited_nodes import Edit, EditFinder
 from cost_pipeline.check.edits.hard_coded import hard_coded_readers
 from cost_pipeline.check.edits.production_names import Naming
@@ -16,7 +17,7 @@ from cost_pipeline.sql.queries import Queries
 from cost_pipeline.sql.shapes import Bound
 
 if TYPE_CHECKING:
-    from cost_pipeline.check.next_run.relation_shapes import Tables
+    from cost_pipeline.check.next_run.relation_shapes import RelationShapes
 
 
 class Comparison:
@@ -30,13 +31,13 @@ class Comparison:
         head = as_production_has_it(base, head)
         self.base, self.head = base, head
         self.dialect = dialect_for(dialect or head.adapter or base.adapter)
+        self.adapter = adapter_for(self.dialect)
         self.graph = Graph(head.nodes)
         self.naming = Naming(base, head)
         self.sources = SourceDiff(base, head)
         self.statements = Statements(base, head, self.naming, self.sources)
         self.queries = queries or Queries(self.dialect)
-        self.running: dict[tuple[str, str], Bound | None] = {}
-        """Bound SQL by side and node, filled in as the change is followed."""
+        self._bound: dict[tuple[str, str], Bound | None] = {}
         queries = self.queries if self.dialect in DIALECTS else None
         finder = EditFinder(base, head, self.naming, self.sources, self.statements, queries)
         self.edits: dict[str, Edit] = finder.find(self.graph)
@@ -54,12 +55,12 @@ class Comparison:
         return Graph(self.base.nodes)
 
     @functools.cached_property
-    def tables(self) -> "Tables":
+    def shapes(self) -> "RelationShapes":
         # Loads sqlglot, which a check that finds no edit never needs.
-        from cost_pipeline.check.next_run.relation_shapes import Tables
+        from cost_pipeline.check.next_run.relation_shapes import RelationShapes
 
-        # Where a node reads other parents than before, only their SQL can show that the data
-        # is still the same.
+        # A model that reads `b` in place of `a` may get the same data. Only the SQL of `a`, `b`
+        # and their ancestors can show that.
         swapped: set[str] = set()
         for uid in self.edits.keys() & self.head.nodes.keys():
             old, new = self.naming.predecessor(uid), self.head.nodes[uid]
@@ -68,7 +69,9 @@ class Comparison:
         swapped |= self.base_graph.ancestors(swapped) | self.graph.ancestors(swapped)
         projects: dict[Side, Project] = {"base": self.base, "head": self.head}
         graphs: dict[Side, Graph] = {"base": self.base_graph, "head": self.graph}
-        return Tables(projects, graphs, self.statements, self.queries, self.dialect, swapped)
+        return RelationShapes(
+            projects, graphs, self.statements, self.queries, self.dialect, swapped
+        )
 
     def node(self, uid: str) -> Node | None:
         return self.head.nodes.get(uid) or self.base.nodes.get(uid)
@@ -92,14 +95,18 @@ class Comparison:
 
     def bound(self, side: Side, uid: str) -> Bound | None:
         """The SQL that a normal run executes, resolved against its parents."""
-        if (side, uid) not in self.running:
+        if (side, uid) not in self._bound:
             node = (self.base if side == "base" else self.head).nodes.get(uid)
             full, incremental = self.statements.own(side, uid)
             sql = incremental or full
             is_sql = node and node.language == "sql" and self.dialect in DIALECTS
-            found = self.tables.bind(side, node, sql) if node and sql and is_sql else None
-            self.running[side, uid] = found if isinstance(found, Bound) else None
-        return self.running[side, uid]
+            found = self.shapes.bind(side, node, sql) if node and sql and is_sql else None
+            self._bound[side, uid] = found if isinstance(found, Bound) else None
+        return self._bound[side, uid]
+
+    def keep_bound(self, uid: str, before: Bound | None, after: Bound | None) -> None:
+        """Have `bound` give what the walk found, which knows the node's own table."""
+        self._bound |= {(side, uid): b for side, b in (("base", before), ("head", after)) if b}
 
     def read_unbuilt_parent(self, node: Node) -> bool:
         """The node was compiled against a parent in CI's schema, which may not have existed."""

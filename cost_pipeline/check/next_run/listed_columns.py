@@ -14,13 +14,14 @@ from cost_pipeline.sql.type_names import read_type
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 
 
-class Listings:
+class ListedColumns:
     def __init__(self, base: Project, head: Project, dialect: str) -> None:
         self._base, self._head, self._dialect = base, head, dialect
         self._is_current = is_current(head)
 
     def as_stored(self, node: Node, shape: Shape) -> Shape:
-        """A table that is never rebuilt also has the columns that older SQL left in it."""
+        """The table of a node whose SQL gives `shape`. A snapshot also has dbt's own columns, and
+        `append_new_columns` keeps those that older SQL left behind."""
         if (
             node.resource_type != "snapshot"
             and node.config.on_schema_change != "append_new_columns"
@@ -44,7 +45,7 @@ class Listings:
         """What the catalog, a contract or a seed's file says."""
         uid, head = node.unique_id, self._head.nodes.get(node.unique_id)
         if node.seed:
-            return self.seed(node, traced=False)
+            return self._seed_header(node)
         if node.config.contract_enforced and node.declared_columns:
             return self._listed(uid, [c for c in node.declared_columns if "." not in c.name])
         is_same_source = head and node.resource_type == "source" and head.relation == node.relation
@@ -54,22 +55,23 @@ class Listings:
             return unknown_shape(uid)
         return self._listed(uid, node.catalog.columns, trusted=False)
 
-    def seed(self, node: Node, *, traced: bool) -> Shape:
-        """With `traced`, each column's fingerprint follows its values."""
+    def seed(self, node: Node) -> Shape:
+        """A column's fingerprint follows its values, so that an edit shows in what it feeds."""
         assert node.seed
-        uid, old = node.unique_id, self._base.nodes.get(node.unique_id)
-        stored = (
-            {c.name.lower(): c.data_type for c in old.catalog.columns}
-            if old and old.catalog
-            else {}
+        uid, pairs = (
+            node.unique_id,
+            zip(self._seed_header(node).columns, node.seed.digests, strict=True),
         )
-        stored |= {name.lower(): kind for name, kind in node.config.column_types.items()}
-        shape = self._listed(uid, [Column(n, stored.get(n.lower())) for n in node.seed.columns])
-        if not traced:
-            return shape
-        pairs = zip(shape.columns, node.seed.digests, strict=True)
         columns = tuple(replace(column, value=hash((uid, values))) for column, values in pairs)
         return Shape(columns, Rows(hash((uid, node.seed.rows))))
+
+    def _seed_header(self, node: Node) -> Shape:
+        assert node.seed
+        uid, old = node.unique_id, self._base.nodes.get(node.unique_id)
+        columns = old.catalog.columns if old and old.catalog else ()
+        stored = {column.name.lower(): column.data_type for column in columns}
+        stored |= {name.lower(): kind for name, kind in node.config.column_types.items()}
+        return self._listed(uid, [Column(n, stored.get(n.lower())) for n in node.seed.columns])
 
     def retyped(self, shape: Shape, given: dict[str, str]) -> Shape:
         """A seed's shape under new `column_types`."""

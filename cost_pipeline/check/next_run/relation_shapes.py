@@ -1,4 +1,9 @@
-"""The shape of each relation on each side, worked out only when something reads it."""
+"""The columns of each relation on each side, worked out only when something reads them.
+
+The walk records the relations that the change alters. Any other has one shape for both sides,
+taken from the catalog or a contract if there is one, because that saves parsing its SQL and that
+of all its ancestors.
+"""
 
 import functools
 from collections.abc import Iterable
@@ -6,7 +11,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from cost_pipeline.check.edits.statements import Side, Statements
-from cost_pipeline.check.next_run.listed_columns import Listings
+from cost_pipeline.check.next_run.listed_columns import ListedColumns
 from cost_pipeline.manifest.compiled_sql import INLINED
 from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Node, Project
@@ -24,9 +29,7 @@ from cost_pipeline.sql.shapes import (
 from cost_pipeline.sql.type_names import read_type
 
 
-class Tables:
-    """A node that the change leaves alone has one shape, which serves both sides."""
-
+class RelationShapes:
     def __init__(
         self,
         projects: dict[Side, Project],
@@ -34,17 +37,18 @@ class Tables:
         statements: Statements,
         queries: Queries,
         dialect: str,
-        see_through: set[str],
+        traced: set[str],
     ) -> None:
-        """The data of `see_through` nodes is traced to their parents, not taken as given."""
+        """The values of `traced` nodes are traced to their parents, not taken as given."""
         self._projects, self._graphs = projects, graphs
         self._statements, self._queries, self._dialect = statements, queries, dialect
-        self.listings = Listings(projects["base"], projects["head"], dialect)
-        self._see_through = see_through
-        self._from_sql = set(see_through)
+        self.listed = ListedColumns(projects["base"], projects["head"], dialect)
+        self._traced = traced
+        self._from_sql = set(traced)
         self._changed: dict[tuple[Side, str], Shape] = {}
         self._unchanged: dict[str, Shape] = {}
         self._proven: set[int] = set()
+        """Unknown columns that must exist, because SQL that runs in production reads them."""
         self._types = LearntTypes(dialect)
 
     def of(self, side: Side, uid: str) -> Shape:
@@ -52,7 +56,7 @@ class Tables:
         if shape := self._changed.get((side, uid)):
             return shape
         if uid not in self._unchanged:
-            self._settle([uid])
+            self._work_out([uid])
         return self._unchanged[uid]
 
     def record(self, uid: str, before: Shape | None, after: Shape) -> None:
@@ -67,9 +71,12 @@ class Tables:
         sql: str,
         this: Shape | None = None,
         *,
-        learns: bool | None = None,
+        is_deployed: bool | None = None,
     ) -> Bound | str:
-        """A string says why the SQL cannot be analysed. `this` is the node's existing table."""
+        """A string says why the SQL cannot be analysed. `this` is the node's existing table.
+
+        SQL that `is_deployed`, by default base's, proves that the columns which it reads exist.
+        """
         query = self._queries.get(sql)
         if isinstance(query, str):
             return query
@@ -81,7 +88,7 @@ class Tables:
             parents += reachable(
                 parents, lambda u: nodes[u].parents if u in nodes and nodes[u].is_ephemeral else ()
             )
-        self._settle([uid for uid in parents if (side, uid) not in self._changed])
+        self._work_out([uid for uid in parents if (side, uid) not in self._changed])
 
         def table(path: tuple[str, ...]) -> Shape | None:
             uid = self._node_named(path, [node.unique_id, *parents])
@@ -94,7 +101,7 @@ class Tables:
                 table,
                 self._proven,
                 recipes=self._types.recipes,
-                learns=side == "base" if learns is None else learns,
+                learns=side == "base" if is_deployed is None else is_deployed,
             )
         except RecursionError:
             return "it is nested too deeply"
@@ -103,39 +110,41 @@ class Tables:
             shape = shape.changed(trusted=False)
         return replace(bound, shape=shape)
 
-    def distrust_catalog(self, uids: Iterable[str]) -> bool:
+    def prefer_sql(self, uids: Iterable[str]) -> bool:
         """Read these nodes' columns from their SQL from now on. False if that changes nothing."""
 
-        def guessed(uid: str) -> bool:
+        def is_from_catalog(uid: str) -> bool:
             shape = self._unchanged.get(uid)
             return uid not in self._from_sql and not (shape and shape.trusted)
 
-        def behind(uid: str) -> list[str]:
-            return [parent for parent in self._graphs["base"].parents(uid) if guessed(parent)]
+        def listed_parents(uid: str) -> list[str]:
+            return [
+                parent for parent in self._graphs["base"].parents(uid) if is_from_catalog(parent)
+            ]
 
-        start = set(filter(guessed, uids))
-        doubted = {uid for uid in start | reachable(start, behind) if self._sql(uid)}
+        start = set(filter(is_from_catalog, uids))
+        doubted = {uid for uid in start | reachable(start, listed_parents) if self._sql(uid)}
         self._from_sql |= doubted
         for uid in doubted:
             self._unchanged.pop(uid, None)
         return bool(doubted)
 
-    def _settle(self, uids: list[str]) -> None:
+    def _work_out(self, uids: list[str]) -> None:
         """Work out unchanged shapes parents first, so that a long chain needs no deep stack."""
 
-        def unsettled(among: Iterable[str]) -> list[str]:
+        def pending(among: Iterable[str]) -> list[str]:
             return [u for u in among if u not in self._unchanged]
 
         def needs(uid: str) -> list[str]:
             parents = self._graphs["base"].parents(uid) if self._needs_sql(uid) else ()
-            return [u for u in unsettled(parents) if ("base", u) not in self._changed]
+            return [u for u in pending(parents) if ("base", u) not in self._changed]
 
-        if not (start := unsettled(uids)):
+        if not (start := pending(uids)):
             return
         waiting = self._graphs["base"].in_build_order({*start, *reachable(start, needs)})
         self._queries.prefetch(self._sql(uid) for uid in waiting if self._needs_sql(uid))
         for uid in waiting:
-            # Stands in meanwhile, should hard-coded names form a cycle.
+            # A placeholder, in case hard-coded table names form a cycle.
             self._unchanged[uid] = unknown_shape(uid, (uid,))
         for uid in waiting:
             self._unchanged[uid] = self._outside("base", uid, self._unchanged_shape(uid))
@@ -151,11 +160,11 @@ class Tables:
             return unknown_shape(uid)
         bound = self.bind("base", node, sql) if sql else None
         if not isinstance(bound, Bound):
-            return self.listings.without_sql(node)
+            return self.listed.without_sql(node)
         shape = bound.shape
-        if uid not in self._see_through or node.resource_type == "snapshot":
+        if uid not in self._traced or node.resource_type == "snapshot":
             shape = made_opaque(uid, shape)
-        return self.listings.as_stored(node, shape)
+        return self.listed.as_stored(node, shape)
 
     def _outside(self, side: Side, uid: str, shape: Shape) -> Shape:
         unique = (shape.find(key) for key in self._unique_columns.get(uid, ()))
@@ -167,7 +176,6 @@ class Tables:
         unnamed = {c.key: c.type for c in shape.columns if not types.is_known(c.type)}
         if not unnamed:
             return shape
-        # An incremental table keeps its first types, whatever its SQL gives now.
         listed = node.catalog.columns if node.catalog else ()
         listed = node.declared_columns if node.config.contract_enforced else listed
         for column in listed if side == "base" else ():

@@ -1,13 +1,12 @@
 """Tell the failures that dbt will show from those that it will skip past."""
 
 from collections.abc import Callable
-from typing import get_args
 
 from msgspec.structs import replace
 
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.report import Finding
-from cost_pipeline.sql.shapes import FaultKind
+from cost_pipeline.check.rules.sql_errors import SQL_ERROR_CODES
 
 
 def with_skips(
@@ -36,7 +35,11 @@ def with_skips(
         shared = [uid for uid in first if failing[uid].get(finding.cause, -1) >= weight(finding)]
         # It is skipped, not failed. It still has to block if no first failure has its cause.
         after = min(shared or first or stoppers[finding.node])
-        return replace(finding, after=after, effect="note" if shared else "fails")
+        return (
+            replace(finding, after=after, effect="note", severity="info")
+            if shared
+            else replace(finding, after=after)
+        )
 
     def is_moot(finding: Finding) -> bool:
         """A node that fails leaves its table as it was."""
@@ -49,7 +52,7 @@ def with_skips(
 
 def _in_unit_tests(comparison: Comparison, finding: Finding) -> list[Finding]:
     """A model's unit tests run before it, so a fault in its SQL shows there."""
-    if finding.rule not in ("broken_ref", *get_args(FaultKind)):
+    if finding.rule not in SQL_ERROR_CODES:
         return []
     nodes = comparison.head.nodes
     tests = comparison.unit_tests(finding.node)

@@ -1,41 +1,66 @@
 """Which faults of a node's SQL the change brings, and which of them are certain.
 
-A catalog may be out of date, so a fault that rests on one needs the code to bear it out.
+The old SQL runs in production, so a fault that it has too is our mistake and is dropped. A fault
+that rests on a catalog is uncertain, as a catalog may be out of date, unless the edit confirms it.
 """
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Final
 
-from cost_pipeline.check.next_run.node_run import NodeRun
+from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.forecast import Forecast, NodeSql, ReachedNode
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import NOTHING, Bound, Fault, OpenUnion
 
-if TYPE_CHECKING:
-    from cost_pipeline.check.next_run.relation_shapes import Tables
-
-_OF_WHOLE_SHAPES = ("union_mismatch", "duplicate_column", "ungrouped_column")
+_ABOUT_ALL_COLUMNS = ("union_mismatch", "duplicate_column", "ungrouped_column")
+_UNION: Final = ("union_mismatch", "")
 
 
-def new_faults(befores: list[Bound], afters: list[Bound], like: Bound | None) -> list[Fault]:
-    """`like` is SQL that runs today: the node's own, or that of its former version."""
-    known = {fault[:2] for bound in befores for fault in bound.faults}
-    faults = {fault[:2]: fault for bound in afters for fault in bound.faults}
-    olds, news = like.open_unions if like else (), afters[0].open_unions
-    pairs = zip(olds, news, strict=True) if len(olds) == len(news) else ()
-    # Beside another unknown star, it cannot be told which of them a name was taken from.
-    if any(
-        old[0] == new[0] and old != new and all(stars < 2 for stars, _ in new[0])
-        for old, new in pairs
-    ):
-        # It lined up before over the same stars, however wide those are.
-        seen = faults.get(("union_mismatch", ""))
-        faults["union_mismatch", ""] = Fault(
-            "union_mismatch", "", seen.origins if seen else NOTHING
+def faults_of_change(
+    comparison: Comparison,
+    changed: Mapping[str, Forecast],
+    node: ReachedNode,
+    sql: NodeSql,
+    befores: list[Bound],
+    afters: list[Bound],
+) -> tuple[Fault, ...]:
+    """`befores` and `afters` hold each `is_incremental()` form of the SQL, the full one first."""
+    known = {(fault.kind, fault.name) for bound in befores for fault in bound.faults}
+    faults = {(fault.kind, fault.name): fault for bound in afters for fault in bound.faults}
+    deployed = befores[0] if befores else _former_version(comparison, node.new)
+    if union := _union_fault(deployed, afters[0], faults.get(_UNION)):
+        faults[_UNION] = union
+    return tuple(
+        fault._replace(
+            certain=fault.certain or _is_confirmed(fault, node, sql, comparison, changed)
         )
-    elif any(_may_not_line_up(union) for union in set(news) - set(olds)):
-        faults.setdefault(("union_mismatch", ""), Fault("union_mismatch", "", NOTHING, False))
-    return [fault for key, fault in faults.items() if key not in known]
+        for key, fault in faults.items()
+        if key not in known and not _is_allowed(fault, node.new, comparison)
+    )
+
+
+def _former_version(comparison: Comparison, node: Node) -> Bound | None:
+    nodes = comparison.base.nodes.values() if node.version else ()
+    older = [n for n in nodes if n.version and (n.package, n.name) == (node.package, node.name)]
+    latest = max(older, key=lambda n: (len(n.label), n.label), default=None)
+    return comparison.bound("base", latest.unique_id) if latest else None
+
+
+def _union_fault(deployed: Bound | None, new: Bound, seen: Fault | None) -> Fault | None:
+    """For a union with a `*` of unknown width.
+
+    `select * from a union all select x, y` runs today, so `a` has two columns. If the edit keeps
+    the `*` and lists three on the other side, that fails, whatever a catalog says.
+    """
+    olds, news = deployed.open_unions if deployed else (), new.open_unions
+    for old, now in zip(olds, news, strict=True) if len(olds) == len(news) else ():
+        # With two unknown stars on one side, either could have lost the column.
+        if old[0] == now[0] and old != now and all(stars < 2 for stars, _ in now[0]):
+            return Fault("union_mismatch", "", seen.origins if seen else NOTHING)
+    if seen is None and any(map(_may_not_line_up, set(news) - set(olds))):
+        return Fault("union_mismatch", "", NOTHING, certain=False)
+    return seen
 
 
 def _may_not_line_up(union: OpenUnion) -> bool:
@@ -43,64 +68,75 @@ def _may_not_line_up(union: OpenUnion) -> bool:
     return any(unknown for unknown, _ in stars) and (len(set(stars)) > 1 or any(widths))
 
 
-def is_allowed(fault: Fault, node: Node, nodes: Mapping[str, Node], dialect: str) -> bool:
+def _is_allowed(fault: Fault, node: Node, comparison: Comparison) -> bool:
     if fault.kind == "duplicate_column":
+        # Only a stored relation needs distinct names; a test or a CTE does not.
         return node.relation is None
-    # Postgres lets a query group by a primary key alone, and only these tables can have one.
-    parents = (nodes[uid] for uid, _ in fault.origins if uid in nodes)
+    nodes = comparison.head.nodes
     return (
         fault.kind == "ungrouped_column"
-        and dialect == "postgres"
+        and comparison.adapter.groups_by_primary_key
         and "group by" in " ".join((node.compiled_code or node.raw_code).lower().split())
-        and any(
-            p.resource_type in ("source", "seed", "snapshot")
-            or p.is_incremental
-            or p.config.contract_enforced
-            or "post_hook" in p.config.other
-            for p in parents
-        )
+        and any(_may_have_primary_key(nodes[uid]) for uid, _ in fault.origins if uid in nodes)
     )
 
 
-def is_borne_out(
-    fault: Fault, run: NodeRun, changed: Mapping[str, NodeRun], tables: "Tables"
+def _may_have_primary_key(node: Node) -> bool:
+    return (
+        node.resource_type in ("source", "seed", "snapshot")
+        or node.is_incremental
+        or node.config.contract_enforced
+        or "post_hook" in node.config.other
+    )
+
+
+def _is_confirmed(
+    fault: Fault,
+    node: ReachedNode,
+    sql: NodeSql,
+    comparison: Comparison,
+    changed: Mapping[str, Forecast],
 ) -> bool:
-    """The code says the same as the catalog, so the catalog is not just stale."""
-    before, after = run.running.get("base"), run.running["head"]
-    if run.old is None or before is None:
+    """The edit points to the same fault as the catalog, so the catalog is not just stale."""
+    old, new = node.old, node.new
+    if not (old and sql.old_query and sql.new_query):
         return False
-    if fault.kind in _OF_WHOLE_SHAPES and fault.origins:
-        reasons = run.edit.reasons if run.edit and run.edit.sql_changed else ()
-        is_unedited = all(reason.kind in ("ref", "version") for reason in reasons)
-        # A `*` that fitted the old table is pointed at one that is known to differ from it.
-        is_repointed = any(uid not in run.old.parents for uid, _ in fault.origins)
-        is_repointed &= fault.kind == "union_mismatch" and "*" in run.old.raw_code
-        return is_unedited or (is_repointed and not run.stale_catalog)
+
+    def is_deleted(pattern: str) -> bool:
+        found = re.compile(pattern.format(re.escape(fault.name)), re.IGNORECASE).search
+        return bool(found(old.raw_code)) and not found(new.raw_code)
+
+    if fault.kind in _ABOUT_ALL_COLUMNS and fault.origins:
+        why = node.edit.reasons if node.edit and node.edit.sql_changed else ()
+        is_unedited = all(reason.kind in ("ref", "version") for reason in why)
+        # A union's `*` fitted the old table, and is pointed at one that has other columns.
+        is_repointed = any(uid not in old.parents for uid, _ in fault.origins)
+        is_repointed &= fault.kind == "union_mismatch" and "*" in old.raw_code
+        return is_unedited or (is_repointed and not sql.contradicts_catalog)
     if fault.kind == "missing_table":
-        was_a_cte = re.compile(rf"""\b{re.escape(fault.name)}["`]?\s+as\s*\(""", re.IGNORECASE)
-        return bool(was_a_cte.search(run.old.raw_code)) and not was_a_cte.search(run.new.raw_code)
+        return is_deleted(r"""\b{}["`]?\s+as\s*\(""")
     if fault.kind != "missing_column":
         return False
-    # The node made the column itself, and no longer does. Had a parent begun to provide it, the
-    # node would pass it on.
-    alias = re.compile(rf"""\bas\s+["`]?{re.escape(fault.name)}\b""", re.IGNORECASE)
-    was_own = alias.search(run.old.raw_code) and not alias.search(run.new.raw_code)
-    if was_own and not (run.after and fault.name in run.after.by_key):
+    # The edit deletes `... as x` and still reads `x`. If `x` is still in the output, the author
+    # may know that a parent provides it now.
+    if is_deleted(r"""\bas\s+["`]?{}\b""") and not (sql.after and fault.name in sql.after.by_key):
         return True
-    if run.stale_catalog:
+    if sql.contradicts_catalog:
         return False
-    # The name belongs to another table: the one it came from, or one where it is a new name.
-    let_go = {key for _, key in before.uses - after.uses}
-    renamed = (other.diff.likely_new_name(key) for other in changed.values() for key in let_go)
-    left = {*run.old.parents} - {*run.new.parents}
-    names = {key for uid in left for key in tables.of("base", uid).by_key}
-    names.update(map(str.lower, filter(None, renamed)))
-    return fault.name in names or has_moved(fault.name, run)
+    # The name belongs to another table: a former parent, or one where this change coins it.
+    no_longer_read = {key for _, key in sql.old_query.uses - sql.new_query.uses}
+    coined = (
+        other.diff.likely_new_name(key) for other in changed.values() for key in no_longer_read
+    )
+    former = {*old.parents} - {*new.parents}
+    names = {key for uid in former for key in comparison.shapes.of("base", uid).by_key}
+    names.update(map(str.lower, filter(None, coined)))
+    return fault.name in names or was_read_elsewhere(fault.name, node, sql.old_query)
 
 
-def has_moved(key: str, run: NodeRun) -> bool:
-    """The node read this name before, and the edit adds no mention of it."""
-    assert run.old
-    word = re.compile(rf"\b{re.escape(key)}\b", re.IGNORECASE)
-    was_read = any(key == name for _, name in run.running["base"].uses)
-    return was_read and len(word.findall(run.new.raw_code)) <= len(word.findall(run.old.raw_code))
+def was_read_elsewhere(key: str, node: ReachedNode, old_query: Bound) -> bool:
+    """The old SQL read this name and the edit adds no mention of it, so only its table changed."""
+    assert node.old
+    count = re.compile(rf"\b{re.escape(key)}\b", re.IGNORECASE).findall
+    was_read = any(key == name for _, name in old_query.uses)
+    return was_read and len(count(node.new.raw_code)) <= len(count(node.old.raw_code))

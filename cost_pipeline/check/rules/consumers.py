@@ -6,10 +6,41 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from cost_pipeline.check.report import Finding
-from cost_pipeline.check.rules.context import Context, by_cause, findings
-from cost_pipeline.check.rules.rule import Entry, listed, quoted
+from cost_pipeline.check.rules.context import Context, by_cause
+from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.project import Consumer, Use
+
+_KINDS = """measure dimension entity semantic_model metric saved_query exposure time_spine join
+virtual_table"""
+AT_RISK = {
+    kind: Rule(
+        f"{kind}_at_risk",
+        "at_risk",
+        "edit_consumer",
+        f"The {kind.replace('_', ' ')} loses a column or a model that it reads.",
+    )
+    for kind in _KINDS.split()
+}
+BUILT_ON_BROKEN = Rule(
+    "built_on_broken",
+    "at_risk",
+    "edit_consumer",
+    "A metric, saved query or exposure is built on something at risk.",
+)
+OUTSIDE_READER = Rule(
+    "outside_reader",
+    "at_risk",
+    "tell_readers",
+    "A dashboard or a person lately read what goes away, declared or not.",
+)
+DEFINITION_CHANGES = Rule(
+    "definition_changes", "note", None, "A measure or metric reads a column whose logic changes."
+)
+METRIC_REMOVED = Rule("metric_removed", "note", None, "A metric is removed.")
+EXPOSURE_GOES_STALE = Rule(
+    "exposure_goes_stale", "note", None, "An exposure's model fails or is skipped."
+)
 
 
 def consumers_at_risk(context: Context) -> Iterator[Entry]:
@@ -34,20 +65,20 @@ def consumers_at_risk(context: Context) -> Iterator[Entry]:
                 seen.add((uid, finding.cause))
                 part = f"{broken.kind.replace('_', ' ')} {quoted(broken.name)}"
                 message = f"{_title(head[uid])} is built on {part}."
-                (built_on,) = findings(
-                    "built_on_broken", "at_risk", head[uid], [finding.cause], message, finding.fix
+                (built_on,) = BUILT_ON_BROKEN.findings(
+                    head[uid], [finding.cause], message, finding.fix
                 )
                 yield with_reach(built_on)
 
 
 def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Finding]:
-    comparison, title, rule = context.comparison, _title(consumer), f"{consumer.kind}_at_risk"
-    model, run = context.name(use.node), context.runs.get(use.node)
+    comparison, title, rule = context.comparison, _title(consumer), AT_RISK[consumer.kind]
+    model, run = context.name(use.node), context.forecasts.get(use.node)
     edit = comparison.edits.get(use.node)
     if edit and edit.kind == "removed":
         message = f"{title} reads {model}, which dbt no longer builds."
         fix = "Point it at another model, or retire it."
-        yield from findings(rule, "at_risk", consumer, [use.node], message, fix)
+        yield from rule.findings(consumer, [use.node], message, fix)
     was = comparison.base.consumers.get(consumer.unique_id)
     named: tuple[str, ...] = ()
     if (
@@ -55,14 +86,14 @@ def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Fin
         and use.node in comparison.head.nodes
         and (run or not was or use not in was.uses)
     ):
-        shape = comparison.tables.of("head", use.node)
+        shape = comparison.shapes.of("head", use.node)
         named = comparison.queries.names_in(use.expression, {*shape.by_key, *shape.ghosts})
     if named and not (was and use in was.uses):
         yield from _new_use(context, consumer, use, named)
     if run is None:
         return
-    gone = {*run.table.removed, *(key for key in run.gains_nulls if key in run.diff.removed)}
-    for causes, keys in by_cause(run, sorted(gone & {*named} if use.expression else gone)):
+    gone = {*run.table.removed, *(key for key in run.drift.nulls if key in run.diff.removed)}
+    for cause, keys in by_cause(run, sorted(gone & {*named} if use.expression else gone)):
         new_name = run.diff.likely_new_name(keys[0]) if len(keys) == 1 else None
         fate = f"likely renamed to {quoted(new_name)}" if new_name else "no longer provides"
         verb = "reads" if use.expression else "may read"
@@ -73,32 +104,29 @@ def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Fin
             fix = f"Write {quoted(new_name)} in its expression."
         else:
             fix = f"Rewrite its expression without {listed(keys)}, or retire it."
-        yield from findings(rule, "at_risk", consumer, causes, message, fix, keys)
-    for causes, keys in by_cause(run, sorted(run.table.retyped.keys() & {*named})):
+        yield from rule.findings(consumer, [cause], message, fix, keys)
+    for cause, keys in by_cause(run, sorted(run.table.retyped.keys() & {*named})):
         message = f"{title} reads {listed(keys)} of {model}, whose type changes."
         fix = "Check its expression, and anything that it is joined or compared with."
-        yield from findings(rule, "at_risk", consumer, causes, message, fix, keys)
+        yield from rule.findings(consumer, [cause], message, fix, keys)
     if consumer.kind in ("measure", "metric"):
-        for causes, keys in by_cause(run, sorted(run.table.revalued.keys() & {*named})):
+        for cause, keys in by_cause(run, sorted(run.table.revalued.keys() & {*named})):
             message = f"{title} reads {listed(keys)} of {model}, whose logic changes."
-            yield from findings("definition_changes", "note", consumer, causes, message, "", keys)
+            yield from DEFINITION_CHANGES.findings(consumer, [cause], message, "", keys)
 
 
 def _new_use(
     context: Context, consumer: Consumer, use: Use, named: tuple[str, ...]
 ) -> Iterator[Finding]:
     """dbt never checks a semantic expression against its model."""
-    tables = context.comparison.tables
-    if use.node not in context.runs:
-        tables.distrust_catalog([use.node])
-    shape = tables.of("head", use.node)
+    shape = context.comparison.shapes.of("head", use.node)
     missing = [key for key in named if not shape.find(key) and key not in shape.ghosts]
     if missing and shape.trusted:
         message = (
             f"{_title(consumer)} reads {listed(missing)}, which {context.name(use.node)} lacks."
         )
-        rule, fix = f"{consumer.kind}_at_risk", "Correct its expression."
-        yield from findings(rule, "at_risk", consumer, [consumer.unique_id], message, fix, missing)
+        rule, fix = AT_RISK[consumer.kind], "Correct its expression."
+        yield from rule.findings(consumer, [consumer.unique_id], message, fix, missing)
 
 
 def _removed_parts(context: Context, users: dict[str, list[str]]) -> Iterator[Finding]:
@@ -111,9 +139,9 @@ def _removed_parts(context: Context, users: dict[str, list[str]]) -> Iterator[Fi
         message = f"{_title(gone)} is removed" + ", but a filter still names it." * is_named
         if is_named:
             fix = "Keep it, or update the filters that name it."
-            yield from findings(f"{gone.kind}_at_risk", "at_risk", gone, [uid], message, fix)
+            yield from AT_RISK[gone.kind].findings(gone, [uid], message, fix)
         elif gone.kind == "metric":
-            yield from findings("metric_removed", "note", gone, [uid], f"{message}.", "")
+            yield from METRIC_REMOVED.findings(gone, [uid], f"{message}.")
 
 
 def stale_exposures(context: Context, found: list[Finding]) -> Iterator[Finding]:
@@ -127,17 +155,17 @@ def stale_exposures(context: Context, found: list[Finding]) -> Iterator[Finding]
             if read := sorted(uids.intersection(use.node for use in exposure.uses)):
                 names = listed(map(context.comparison.label, read))
                 message = f"{_title(exposure)} goes stale, as dbt does not build {names}."
-                yield from findings("exposure_goes_stale", "note", exposure, [cause], message, "")
+                yield from EXPOSURE_GOES_STALE.findings(exposure, [cause], message)
 
 
 def outside_readers(context: Context) -> Iterator[Entry]:
     """Dashboards and people who read, last month, something that the change takes away."""
     comparison, usage = context.comparison, context.usage
-    for uid in sorted({*comparison.edits, *context.runs}) if usage else ():
+    for uid in sorted({*comparison.edits, *context.forecasts}) if usage else ():
         old, new = comparison.base.nodes.get(uid), comparison.head.nodes.get(uid)
         if not (usage and old and old.relation) or old.resource_type == "source":
             continue
-        run = context.runs.get(uid)
+        run = context.forecasts.get(uid)
         is_left = new is None or new.relation is None or (run and run.plan.mode == "created")
         for reader in usage.readers(old.relation):
             often = f"{reader.queries:,} times in {usage.days} days"
@@ -145,17 +173,15 @@ def outside_readers(context: Context) -> Iterator[Entry]:
             fix = f"Tell whoever runs {quoted(reader.name)} before this is deployed."
             if is_left:
                 message = f"{who}, and it will get stale data."
-                yield from findings("outside_reader", "at_risk", old, [uid], message, fix)
+                yield from OUTSIDE_READER.findings(old, [uid], message, fix)
             elif run:
                 gone = [
                     k for k in run.diff.removed if reader.columns is None or k in reader.columns
                 ]
-                for causes, keys in by_cause(run, gone):
+                for cause, keys in by_cause(run, gone):
                     verb = "may use" if reader.columns is None else "used"
                     message = f"{who} and {verb} {listed(keys)}, which goes away."
-                    yield from findings(
-                        "outside_reader", "at_risk", old, causes, message, fix, keys
-                    )
+                    yield from OUTSIDE_READER.findings(old, [cause], message, fix, keys)
 
 
 def _title(consumer: Consumer) -> str:

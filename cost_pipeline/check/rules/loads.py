@@ -2,12 +2,32 @@
 
 from collections.abc import Iterator
 
-from cost_pipeline.check.next_run.node_run import NodeRun
-from cost_pipeline.check.next_run.plans import INSERTED_WHOLE
-from cost_pipeline.check.next_run.table_after_run import is_loaded_by_position, is_refused
-from cost_pipeline.check.rules.context import Context, findings
-from cost_pipeline.check.rules.rule import Entry, listed, quoted, refresh_advice
+from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.rules.context import Context
+from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
 from cost_pipeline.sql import types
+
+SEED_SCHEMA_CHANGE = Rule(
+    "seed_schema_change",
+    "fails",
+    "full_refresh",
+    "A seed's header or values no longer fit its table.",
+)
+SEED_MISLOADED = Rule(
+    "seed_misloaded",
+    "diverges",
+    "full_refresh",
+    "A reordered header is loaded by position, or a seed's old type rounds its new values.",
+)
+SEED_NAMES_KEPT = Rule(
+    "seed_names_kept", "note", "full_refresh", "A seed's renamed column keeps its old name."
+)
+INSERTED_BY_POSITION = Rule(
+    "inserted_by_position",
+    "diverges",
+    "full_refresh",
+    "A strategy that inserts by position puts values into the wrong columns.",
+)
 
 _KINDS = {
     **dict.fromkeys(types.INTEGERS, "whole"),
@@ -26,61 +46,60 @@ _REFUSED = {
 """By a column's kind. Dates and booleans have too many spellings to rule out text."""
 
 
-def misloaded_seed(context: Context, run: NodeRun) -> Iterator[Entry]:
+def misloaded_seed(context: Context, run: Forecast) -> Iterator[Entry]:
     diff = run.diff
-    if is_loaded_by_position(run) and (diff.added or diff.reordered):
-        assert run.before and run.after
-        name, fix = context.name(run.uid), refresh_advice(run.new)
-        pairs = zip(run.before.columns, run.after.columns, strict=False)
+    if run.outcome.is_loaded_by_position and (diff.added or diff.reordered):
+        assert run.sql.before and run.sql.after
+        name = context.name(run.uid)
+        pairs = zip(run.sql.before.columns, run.sql.after.columns, strict=False)
         if all(
             old.key == new.key or (old.key in diff.removed and new.key in diff.added)
             for old, new in pairs
         ):
             # Each value lands where it did. A reader of a new name has a finding of its own.
             message = f"{name} keeps {listed(diff.removed)} in place of {listed(diff.added)}."
-            yield from findings("seed_names_kept", "note", run.new, run.own_cause, message, fix)
+            yield from SEED_NAMES_KEPT.findings(run.new, run.own_cause, message)
         else:
             message = f"{name} is loaded by position, so its values land in the wrong columns."
-            yield from findings("seed_misloaded", "diverges", run.new, run.own_cause, message, fix)
+            yield from SEED_MISLOADED.findings(run.new, run.own_cause, message)
 
 
-def misplaced_columns(context: Context, run: NodeRun) -> Iterator[Entry]:
+def misplaced_columns(context: Context, run: Forecast) -> Iterator[Entry]:
     """A table keeps its columns' order and takes new ones at its end, whatever the SQL says."""
     config = run.new.config
-    is_whole = context.dialect == "databricks" and config.incremental_strategy in INSERTED_WHOLE
-    if not (is_whole and run.plan.mode == "incremental" and run.after) or is_refused(run):
+    when = run.plan.strategy.by_position
+    if when is None or run.sql.after is None or run.outcome.is_refused:
         return
-    diff, keys = run.diff, [column.key for column in run.after.columns]
+    diff, keys = run.diff, [column.key for column in run.sql.after.columns]
     is_inside = not diff.added.keys().isdisjoint(keys[: len(keys) - len(diff.added)])
     is_short = bool(diff.removed) and run.plan.removed == "ignored"
     if diff.reordered or is_inside or is_short:
         message = (
             f"The columns of {context.name(run.uid)} no longer line up with its table's, and "
-            f"`{config.incremental_strategy}` inserts by position on clusters below DBR 18."
+            f"`{config.incremental_strategy}` inserts by position{when}."
         )
-        fix = f"{refresh_advice(run.new)} Or keep their order, with new ones last."
+        fix = "Or keep their order, with new ones last."
         causes = run.blamed(*diff.added, *diff.removed)
-        yield from findings("inserted_by_position", "diverges", run.new, causes, message, fix)
+        yield from INSERTED_BY_POSITION.findings(run.new, causes, message, fix)
 
 
-def unfit_seed_values(context: Context, run: NodeRun) -> Iterator[Entry]:
+def unfit_seed_values(context: Context, run: Forecast) -> Iterator[Entry]:
     """dbt infers a seed's types only when it creates the table."""
     old, new = run.old and run.old.seed, run.new.seed
-    if not (old and new and run.before and run.plan.mode == "reloaded") or is_refused(run):
+    if (
+        not (old and new and run.sql.before and run.plan.mode == "reloaded")
+        or run.outcome.is_refused
+    ):
         return
-    name, fix = context.name(run.uid), refresh_advice(run.new)
+    name = context.name(run.uid)
     had = dict(zip(map(str.lower, old.columns), old.kinds, strict=True))
     for key, kind in zip(map(str.lower, new.columns), new.kinds, strict=True):
         if had.get(key, kind) == kind:
             continue
-        stored = _KINDS.get(types.family(run.before.by_key[key].type), had[key])
+        stored = _KINDS.get(types.family(run.sql.before.by_key[key].type), had[key])
         if kind in _REFUSED.get(stored, ()):
             message = f"{name} now has {kind} in {quoted(key)}, which its table cannot take."
-            yield from findings(
-                "seed_schema_change", "fails", run.new, [run.uid], message, fix, [key]
-            )
+            yield from SEED_SCHEMA_CHANGE.findings(run.new, [run.uid], message, columns=[key])
         elif verb := _CUT_SHORT.get((stored, kind)):
             message = f"{name} keeps the old type of {quoted(key)}, which {verb} its new values."
-            yield from findings(
-                "seed_misloaded", "diverges", run.new, [run.uid], message, fix, [key]
-            )
+            yield from SEED_MISLOADED.findings(run.new, [run.uid], message, columns=[key])

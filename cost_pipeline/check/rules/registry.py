@@ -1,47 +1,60 @@
-"""The rules. Each is one function that states facts; policy turns those into a verdict."""
+"""Every rule function, and every declaration beside one."""
 
 from collections.abc import Callable, Iterator
+from typing import get_args
 
-from cost_pipeline.check.next_run.node_run import NodeRun
+from cost_pipeline.check.cost import rules as cost_rules
+from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.report import Effect
 from cost_pipeline.check.rules import (
     consumers,
     contracts,
     drift,
     loads,
-    references,
+    reasons,
     relations,
     schema_changes,
     settings,
+    snapshots,
+    sql_errors,
+    stored_rows,
     unit_tests,
+    unknown_columns,
     unknowns,
 )
 from cost_pipeline.check.rules.context import Context
-from cost_pipeline.check.rules.rule import Entry
+from cost_pipeline.check.rules.rule import Entry, Rule, Unchecked
+from cost_pipeline.errors import InputError
+from cost_pipeline.settings.policy import Policy
+from cost_pipeline.words import did_you_mean
 
-NODE_RULES: tuple[Callable[[Context, NodeRun], Iterator[Entry]], ...] = (
-    references.broken_references,
-    references.reads_recased_column,
-    references.reads_unknown_table,
-    references.reads_picked_columns,
-    references.reads_name_made_elsewhere,
+NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
+    sql_errors.faulty_sql,
+    sql_errors.reads_recased_column,
+    unknown_columns.reads_unknown_table,
+    unknown_columns.reads_picked_columns,
+    unknown_columns.reads_name_made_elsewhere,
     settings.columns_named_in_config,
+    settings.lost_event_time,
     settings.refused_settings,
-    settings.overwrites_table,
-    references.union_of_old_order,
-    references.not_null_on_gaps,
-    references.reads_abandoned_column,
+    settings.missing_snapshot_columns,
     contracts.contract_violations,
     contracts.contract_narrowed,
     relations.materialization_changes,
+    relations.refused_column_names,
     relations.moved_relation,
     relations.layout_changes,
     schema_changes.refused_columns,
     schema_changes.dropped_columns,
-    schema_changes.unknown_columns,
+    schema_changes.unknown_schema_changes,
     drift.old_logic,
     drift.stranded_columns,
-    drift.duplicate_rows,
-    drift.snapshot_changes,
+    drift.not_null_on_gaps,
+    drift.reads_abandoned_column,
+    drift.union_of_old_order,
+    stored_rows.deleted_rows,
+    stored_rows.doubled_rows,
+    snapshots.snapshot_changes,
     loads.misloaded_seed,
     loads.unfit_seed_values,
     loads.misplaced_columns,
@@ -59,3 +72,37 @@ PROJECT_RULES: tuple[Callable[[Context], Iterator[Entry]], ...] = (
     unknowns.changed_hooks,
     unknowns.unseen_inputs,
 )
+"""Asked once."""
+
+_DECLARING_MODULES = (
+    sql_errors,
+    settings,
+    contracts,
+    schema_changes,
+    relations,
+    drift,
+    stored_rows,
+    snapshots,
+    loads,
+    unit_tests,
+    consumers,
+    reasons,
+    unknowns,
+    cost_rules,
+)
+_DECLARED = [
+    *(value for module in _DECLARING_MODULES for value in vars(module).values()),
+    *consumers.AT_RISK.values(),
+]
+RULES = {each.code: each for each in _DECLARED if isinstance(each, Rule)}
+REASONS = {each.code: each for each in _DECLARED if isinstance(each, Unchecked)}
+
+
+def refuse_unknown_rules(policy: Policy) -> None:
+    known = {*RULES, *get_args(Effect)}
+    for entry in policy.severity:
+        if entry.rule is not None and entry.rule not in known:
+            raise InputError(
+                f"`check.severity` names `{entry.rule}`, which is no rule or effect.",
+                did_you_mean(entry.rule, known) or "Take its name from a report's JSON.",
+            )

@@ -1,65 +1,68 @@
 """Configs that name a missing column, or that dbt refuses."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
-from cost_pipeline.check.next_run.node_run import NodeRun
-from cost_pipeline.check.next_run.plans import SNAPSHOT_SETTINGS, matches_on_key, strategy
-from cost_pipeline.check.next_run.table_after_run import key_is_unbound
-from cost_pipeline.check.rules.context import Context, findings, unchecked
-from cost_pipeline.check.rules.rule import Entry, listed, quoted, refresh_advice
+from cost_pipeline.check.adapters.adapter import Adapter
+from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.next_run.plans import SNAPSHOT_SETTINGS
+from cost_pipeline.check.rules.context import Context
+from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG
+from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import Shape
 
-_REFUSED_STRATEGIES = {
-    "bigquery": ("append", "delete+insert", "replace_where"),
-    "snowflake": ("replace_where",),
-    **dict.fromkeys(("duckdb", "postgres", "redshift"), ("insert_overwrite", "replace_where")),
-}
-_PARTITIONED = ("bigquery", "databricks", "snowflake")
-_LAYOUTS = {"databricks": ("zorder",), "redshift": ("sort", "dist"), "postgres": ("indexes",)}
+CONFIG_COLUMN = Rule(
+    "config_column",
+    "fails",
+    "edit_config",
+    "A key, constraint, layout, merge, snapshot or `event_time` setting names a missing column.",
+)
+INVALID_CONFIG = Rule(
+    "invalid_config", "fails", "edit_config", "The adapter refuses these settings when it builds."
+)
 
 
-def columns_named_in_config(context: Context, run: NodeRun) -> Iterator[Entry]:
-    if run.after is None or run.new.relation is None or key_is_unbound(run, context.dialect):
+def columns_named_in_config(context: Context, run: Forecast) -> Iterator[Entry]:
+    before, after = run.sql.before, run.sql.after
+    if after is None or run.new.relation is None or run.outcome.loses_key:
         return
-    old_settings = _settings(context, run, "base")
-    for setting, expressions in _settings(context, run, "head").items():
-        # dbt's own statement names these in the stored table as well as in the new rows.
-        never_land = run.diff.added.keys() if run.plan.added == "ignored" else set()
-        missing = _missing_columns(
-            context, expressions, run.after, set(never_land), run.diff.removed
-        )
-        if run.before:
-            missing -= _missing_columns(context, old_settings.get(setting, ()), run.before, set())
+    old_settings = _column_settings(run.old, context.adapter) if run.old else {}
+    # dbt's own statement names these columns in the stored table as well as in the new rows.
+    never_land = {*run.outcome.never_land}
+    for setting, expressions in _column_settings(run.new, context.adapter).items():
+        named = _names_in(context, expressions, after, run.diff.removed)
+        missing = {key for key in named if key in never_land or not after.find(key)}
+        if missing and before:
+            named = _names_in(context, old_settings.get(setting, ()), before)
+            missing -= {key for key in named if not before.find(key)}
         if not missing:
             continue
         names = sorted(missing)
-        if not run.after.trusted and not missing & run.diff.keys:
+        causes, says = run.blamed(*names), f"`{setting}` of {context.name(run.uid)} names"
+        if not after.trusted and not missing & run.diff.keys:
             message = f"The catalog does not list {listed(names)}, which `{setting}` names."
-            yield from unchecked(run.uid, run.own_cause, "not_in_catalog", message)
-            continue
-        message = f"`{setting}` of {context.name(run.uid)} names {listed(names)}, which it lacks."
-        fix = f"Update `{setting}` in its config, or keep the column."
-        if missing <= never_land:
-            message = message.replace("it lacks", "never lands in its table")
-            fix = refresh_advice(run.new)
-        yield from findings(
-            "config_column", "fails", run.new, run.blamed(*names), message, fix, names
-        )
-    yield from _event_time_of_parents(context, run)
+            yield from NOT_IN_CATALOG.entries(run.uid, run.own_cause, message)
+        elif missing <= never_land:
+            message = f"{says} {listed(names)}, which never lands in its table."
+            yield from CONFIG_COLUMN.findings(
+                run.new, causes, message, columns=names, remedy="full_refresh"
+            )
+        else:
+            message = f"{says} {listed(names)}, which it lacks."
+            fix = f"Update `{setting}` in its config, or keep the column."
+            yield from CONFIG_COLUMN.findings(run.new, causes, message, fix, names)
 
 
-def _settings(context: Context, run: NodeRun, side: str) -> dict[str, tuple[str, ...]]:
-    node = run.new if side == "head" else run.old
-    if node is None:
-        return {}
-    config, dialect, found = node.config, context.dialect, {}
-    if dialect in _PARTITIONED and config.materialized not in ("view", "ephemeral"):
-        found["cluster_by"] = tuple(name for name in config.cluster_by if name.lower() != "auto")
-        found["partition_by"] = config.partition_by if dialect != "snowflake" else ()
+def _column_settings(node: Node, adapter: Adapter) -> dict[str, tuple[str, ...]]:
+    """The settings that dbt puts into its statements for this node, and their expressions."""
+    config, found = node.config, {}
     if config.materialized not in ("view", "ephemeral"):
+        given = config.named_columns | {
+            "cluster_by": tuple(name for name in config.cluster_by if name.lower() != "auto"),
+            "partition_by": config.partition_by,
+        }
+        found = {setting: given.get(setting, ()) for setting in adapter.column_settings}
         found["constraints"] = node.constrained if config.contract_enforced else ()
-        found |= {key: config.named_columns.get(key, ()) for key in _LAYOUTS.get(dialect, ())}
     if node.resource_type == "snapshot":
         found["unique_key"] = config.unique_key
         found["updated_at"] = (config.updated_at,) if config.updated_at else ()
@@ -67,90 +70,68 @@ def _settings(context: Context, run: NodeRun, side: str) -> dict[str, tuple[str,
         found["check_cols"] = config.check_cols if is_listed else ()
     elif node.is_incremental:
         # A key that is wrong from the start fails on the second run, not on the first.
-        found["unique_key"] = config.unique_key if matches_on_key(config, dialect) else ()
+        found["unique_key"] = (
+            config.unique_key if adapter.strategy(config).replaces == "key" else ()
+        )
         found["incremental_predicates"] = config.incremental_predicates
-        if strategy(config, dialect) == "merge":
+        if adapter.strategy_name(config) == "merge":
             found["merge_update_columns"] = config.merge_update_columns
         if config.incremental_strategy == "microbatch" and config.event_time:
             found["event_time"] = (config.event_time,)
-    return found
+    return {setting: expressions for setting, expressions in found.items() if expressions}
 
 
-def _missing_columns(
-    context: Context,
-    expressions: tuple[str, ...],
-    shape: Shape,
-    also_missing: set[str],
-    also_known: Iterable[str] = (),
+def _names_in(
+    context: Context, expressions: tuple[str, ...], shape: Shape, also_known: Collection[str] = ()
 ) -> set[str]:
     names_in, known = context.comparison.queries.names_in, {*shape.by_key, *also_known}
-    named = {key for text in expressions for key in names_in(text, known)}
-    return {key for key in named if key in also_missing or not shape.find(key)}
+    return {key for text in expressions for key in names_in(text, known)}
 
 
-def _event_time_of_parents(context: Context, run: NodeRun) -> Iterator[Entry]:
-    if run.new.config.incremental_strategy != "microbatch":
+def lost_event_time(context: Context, run: Forecast) -> Iterator[Entry]:
+    """dbt filters each parent of a microbatch model on the parent's own `event_time`."""
+    if run.new.config.incremental_strategy != "microbatch" or run.sql.after is None:
         return
-    for parent in (context.runs[uid] for uid in run.new.parents if uid in context.runs):
+    for parent in run.inputs:
         key = (parent.new.config.event_time or "").lower()
         if key in parent.table.removed:
             owner = context.name(parent.uid)
             message = f"{context.name(run.uid)} batches {owner} by {quoted(key)}, which is gone."
             fix = f"Update `event_time` in the config of {owner}."
-            yield from findings(
-                "config_column", "fails", run.new, parent.blamed(key), message, fix, [key]
-            )
+            yield from CONFIG_COLUMN.findings(run.new, parent.blamed(key), message, fix, [key])
 
 
-def refused_settings(context: Context, run: NodeRun) -> Iterator[Entry]:
-    old, name = run.old, context.name(run.uid)
-    before = set(_refusals(old, context.dialect)) if old else set()
-    for what, fix in _refusals(run.new, context.dialect):
-        if (what, fix) not in before:
-            message = f"{name} {what}."
-            yield from findings("invalid_config", "fails", run.new, [run.uid], message, fix)
-    for setting in SNAPSHOT_SETTINGS if old and run.plan.mode == "snapshot" else ():
-        assert old
-        has = {column.name.lower() for column in old.catalog.columns} if old.catalog else set()
-        has.update(map(str.lower, old.config.named_columns.get(setting, ())))
-        if missing := [
-            n for n in run.new.config.named_columns.get(setting, ()) if n.lower() not in has
-        ]:
-            message = f"`{setting}` of {name} needs {listed(missing)}, which its table lacks."
-            fix = refresh_advice(run.new)
-            yield from findings("config_column", "fails", run.new, [run.uid], message, fix, missing)
+def refused_settings(context: Context, run: Forecast) -> Iterator[Entry]:
+    known = set(_refusals(run.old, context.adapter)) if run.old else set()
+    for problem, fix in _refusals(run.new, context.adapter):
+        if (problem, fix) not in known:
+            message = f"{context.name(run.uid)} {problem}."
+            yield from INVALID_CONFIG.findings(run.new, [run.uid], message, fix)
 
 
-def _refusals(node: Node, dialect: str) -> Iterator[tuple[str, str]]:
-    config, how = node.config, strategy(node.config, dialect)
+def _refusals(node: Node, adapter: Adapter) -> Iterator[tuple[str, str]]:
+    config, strategy = node.config, adapter.strategy_name(node.config)
     if not node.is_incremental:
         return
-    if how in _REFUSED_STRATEGIES.get(dialect, ()):
-        yield (
-            f"uses `{how}`, which dbt lacks for {dialect}",
-            "Choose another `incremental_strategy`.",
-        )
-    if dialect == "bigquery" and how in ("insert_overwrite", "microbatch"):
-        if not config.partition_by:
-            yield f"uses `{how}` with no `partition_by`", "Set `partition_by`."
-        elif how == "microbatch" and config.batch_size not in (None, config.partition_granularity):
-            yield "has a `batch_size` other than its partitions' granularity", "Make them the same."
-    if how == "merge" and config.merge_update_columns and config.merge_exclude_columns:
+    if strategy in adapter.refused_strategies:
+        problem = f"uses `{strategy}`, which dbt lacks for {adapter.name}"
+        yield problem, "Choose another `incremental_strategy`."
+    yield from ((r.problem, r.fix) for r in adapter.refusals if r.applies(config))
+    if strategy == "merge" and config.merge_update_columns and config.merge_exclude_columns:
         yield "sets both `merge_update_columns` and `merge_exclude_columns`", "Keep one of them."
 
 
-def overwrites_table(context: Context, run: NodeRun) -> Iterator[Entry]:
-    """With no partitions to replace, `insert_overwrite` replaces all that the filter leaves out."""
-
-    def does(node: Node, is_filtered: bool) -> bool:
-        is_whole = context.dialect == "snowflake" or (
-            context.dialect == "databricks"
-            and not (node.config.partition_by or node.config.cluster_by)
-        )
-        return is_whole and is_filtered and node.config.incremental_strategy == "insert_overwrite"
-
-    if run.old and run.plan.mode == "incremental" and does(run.new, run.is_filtered):
-        if not does(run.old, run.was_filtered):
-            message = f"{context.name(run.uid)} overwrites its whole table with only the new rows."
-            fix = "Use `merge`, or take out the `is_incremental()` filter."
-            yield from findings("rows_deleted", "diverges", run.new, run.own_cause, message, fix)
+def missing_snapshot_columns(context: Context, run: Forecast) -> Iterator[Entry]:
+    """dbt adds its own columns only when it creates a snapshot."""
+    if not (run.old and run.plan.mode == "snapshot"):
+        return
+    stored = [column.name for column in run.old.catalog.columns] if run.old.catalog else []
+    for setting in SNAPSHOT_SETTINGS:
+        has = {name.lower() for name in (*stored, *run.old.config.named_columns.get(setting, ()))}
+        needs = run.new.config.named_columns.get(setting, ())
+        if missing := [name for name in needs if name.lower() not in has]:
+            name = context.name(run.uid)
+            message = f"`{setting}` of {name} needs {listed(missing)}, which its table lacks."
+            yield from CONFIG_COLUMN.findings(
+                run.new, [run.uid], message, columns=missing, remedy="full_refresh"
+            )

@@ -3,10 +3,19 @@
 from collections.abc import Iterator
 
 from cost_pipeline.check.edits.statements import Side
-from cost_pipeline.check.rules.context import Context, findings, unchecked
-from cost_pipeline.check.rules.rule import Entry, listed
+from cost_pipeline.check.rules.context import Context
+from cost_pipeline.check.rules.reasons import FIXTURE_NOT_READ, NOT_IN_CATALOG
+from cost_pipeline.check.rules.rule import Entry, Rule, listed
 from cost_pipeline.manifest.project import Fixture, Node
 from cost_pipeline.sql.shapes import Shape
+
+UNIT_TEST_FIXTURE = Rule(
+    "unit_test_fixture",
+    "fails",
+    "edit_test",
+    "A fixture names a missing column, or one in SQL lacks a column that the model reads.",
+)
+UNIT_TEST_INPUT = Rule("unit_test_input", "fails", "edit_test", "A new parent has no fixture.")
 
 
 def broken_fixtures(context: Context) -> Iterator[Entry]:
@@ -25,34 +34,34 @@ def _fixture(context: Context, test: Node, old: Node | None, fixture: Fixture) -
     if fixture.sql and not fixture.expected:
         yield from _query_fixture(context, test, old, fixture)
         return
-    run = context.runs.get(uid or "")
+    run = context.forecasts.get(uid or "")
     lost = run and (run.diff.removed if fixture.expected else run.table.removed)
-    if uid is None or (run and run.doubt) or not (lost or is_edited):
+    if uid is None or (run and run.sql.doubt) or not (lost or is_edited):
         return
     if fixture.columns is None:
         if run and lost and (fixture.sql is None or any(k in fixture.sql.lower() for k in lost)):
             message = f"Its fixture for {context.name(uid)} could not be read."
-            yield from unchecked(test.unique_id, run.blamed(*lost), "fixture_not_read", message)
+            yield from FIXTURE_NOT_READ.entries(test.unique_id, run.blamed(*lost), message)
         return
-    shape = _shape(context, "head", fixture)
+    shape = context.comparison.shapes.of("head", uid)
     missing = _missing(fixture, shape)
     for before in old.fixtures if old else ():
         if (before.node, before.expected) == (uid, fixture.expected):
-            missing -= _missing(before, _shape(context, "base", before))
+            missing -= _missing(before, context.comparison.shapes.of("base", uid))
     if not missing:
         return
     names = sorted(missing)
     causes = run.blamed(*names) if run and missing & run.diff.keys else {test.unique_id}
     if not shape.trusted and not missing & shape.ghosts.keys():
         message = f"The catalog does not list {listed(names)}, which its fixture names."
-        yield from unchecked(test.unique_id, causes, "not_in_catalog", message)
+        yield from NOT_IN_CATALOG.entries(test.unique_id, causes, message)
         return
     part = "expects" if fixture.expected else "is given"
     message = (
         f"{context.name(test.unique_id)} {part} {listed(names)}, which {context.name(uid)} lacks."
     )
     fix = f"Take {listed(names)} out of the fixture, or rename it there."
-    yield from findings("unit_test_fixture", "fails", test, causes, message, fix, names)
+    yield from UNIT_TEST_FIXTURE.findings(test, causes, message, fix, names)
 
 
 def _query_fixture(
@@ -64,10 +73,8 @@ def _query_fixture(
         return
 
     def lacks(side: Side, fixture: Fixture) -> set[str]:
-        bound, rows = (
-            comparison.bound(side, model),
-            comparison.tables.bind(side, test, fixture.sql or ""),
-        )
+        bound = comparison.bound(side, model)
+        rows = comparison.shapes.bind(side, test, fixture.sql or "", is_deployed=False)
         if bound is None or isinstance(rows, str):
             return set()
         full = (comparison.statements.own(side, model).full or "").lower()
@@ -76,21 +83,11 @@ def _query_fixture(
 
     befores = (f for f in old.fixtures if f.node == given.node and f.sql) if old else ()
     if missing := sorted(lacks("head", given).difference(*(lacks("base", f) for f in befores))):
-        name, cause = (
-            context.name(test.unique_id),
-            model if model in comparison.edits else test.unique_id,
-        )
+        name = context.name(test.unique_id)
+        cause = model if model in comparison.edits else test.unique_id
         message = f"{name} gives no {listed(missing)}, which {context.name(model)} reads."
         fix = f"Add {listed(missing)} to the fixture's SQL."
-        yield from findings("unit_test_fixture", "fails", test, [cause], message, fix, missing)
-
-
-def _shape(context: Context, side: Side, fixture: Fixture) -> Shape:
-    assert fixture.node
-    tables, run = context.comparison.tables, context.runs.get(fixture.node)
-    if run is None:
-        tables.distrust_catalog([fixture.node])
-    return tables.of(side, fixture.node)
+        yield from UNIT_TEST_FIXTURE.findings(test, [cause], message, fix, missing)
 
 
 def _missing(fixture: Fixture, shape: Shape) -> set[str]:
@@ -116,4 +113,4 @@ def _inputs_without_fixture(context: Context, test: Node, old: Node | None) -> I
             f"{context.name(test.unique_id)} has no `given` for {names}, which its model reads."
         )
         cause = model if model in comparison.edits else test.unique_id
-        yield from findings("unit_test_input", "fails", test, [cause], message, "Add that input.")
+        yield from UNIT_TEST_INPUT.findings(test, [cause], message, "Add that input.")

@@ -4,25 +4,33 @@ import re
 from collections.abc import Iterator
 
 from cost_pipeline.check.edits.hooks import has_hooks, has_new_hook, hook_text
-from cost_pipeline.check.report import NotChecked
-from cost_pipeline.check.rules.context import Context, by_cause, unchecked
+from cost_pipeline.check.rules.context import Context, by_cause
+from cost_pipeline.check.rules.reasons import (
+    BUILD_MACRO,
+    HOOK,
+    OTHER_TARGET,
+    STALE,
+    UNLIKE_FORMS,
+    UPSTREAM_NOT_CHECKED,
+    VARS_UNKNOWN,
+)
 from cost_pipeline.check.rules.rule import Entry, listed
 from cost_pipeline.manifest.jinja import traits_in
 
 
 def unanalysed_nodes(context: Context) -> Iterator[Entry]:
     nodes, graph = context.comparison.head.nodes, context.comparison.graph
-    in_doubt = [run for run in context.runs.values() if run.doubt]
+    in_doubt = [run for run in context.forecasts.values() if run.sql.doubt]
     said = {(run.uid, cause) for run in in_doubt for cause in run.own_cause}
     for run in in_doubt:
-        assert run.doubt
-        yield from unchecked(run.uid, run.own_cause, *run.doubt)
+        assert run.sql.doubt
+        yield from run.sql.doubt.reason.entries(run.uid, run.own_cause, run.sql.doubt.message)
         for uid in sorted(graph.descendants([run.uid])) if run.old else ():
             causes = {cause for cause in run.own_cause if (uid, cause) not in said}
             if nodes[uid].resource_type in ("model", "snapshot"):
                 said.update((uid, cause) for cause in causes)
                 message = f"It depends on {context.name(run.uid)}, which was not checked."
-                yield from unchecked(uid, causes, "upstream_not_checked", message)
+                yield from UPSTREAM_NOT_CHECKED.entries(uid, causes, message)
 
 
 def branches_for_other_targets(context: Context) -> Iterator[Entry]:
@@ -46,7 +54,7 @@ def branches_for_other_targets(context: Context) -> Iterator[Entry]:
         if is_edited or (macros and macros & sources.inputs("head", uid).macros):
             if not comparison.naming.same_target:
                 message = "Code that depends on `target` changed. Compile with production's target."
-                yield from unchecked(uid, [uid], "other_target", message)
+                yield from OTHER_TARGET.entries(uid, [uid], message)
 
 
 def unseen_filters(context: Context) -> Iterator[Entry]:
@@ -63,7 +71,7 @@ def unseen_filters(context: Context) -> Iterator[Entry]:
                         "Its `is_incremental()` code changed but was not compiled. "
                         "Run `dbt clone` before the compile."
                     )
-                    yield from unchecked(uid, [uid], "unlike_forms", message)
+                    yield from UNLIKE_FORMS.entries(uid, [uid], message)
 
 
 def changed_hooks(context: Context) -> Iterator[Entry]:
@@ -71,17 +79,17 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
     for uid in comparison.edits:
         old, new = comparison.base.nodes.get(uid), comparison.head.nodes.get(uid)
         if new and (old or new.resource_type == "operation") and has_new_hook(old, new):
-            yield from unchecked(uid, [uid], "hook", "A hook changed, and hooks are not analysed.")
+            yield from HOOK.entries(uid, [uid], "A hook changed, and hooks are not analysed.")
     for uid, node in comparison.head.nodes.items() if comparison.sources.changed_macros else ():
         if uid in comparison.base.nodes and has_hooks(node):
             macros = comparison.sources.changed_outside_the_query(node)
             message = "A macro that its hook calls changed, and hooks are not analysed."
-            yield from unchecked(uid, macros & comparison.base.macros.keys(), "hook", message)
-    for run in context.runs.values():
+            yield from HOOK.entries(uid, macros & comparison.base.macros.keys(), message)
+    for run in context.forecasts.values():
         words = re.findall(r"\w+", hook_text(run.new).lower()) if run.table.removed else []
-        for causes, keys in by_cause(run, sorted(run.table.removed.keys() & {*words})):
+        for cause, keys in by_cause(run, sorted(run.table.removed.keys() & {*words})):
             message = f"Its hook names {listed(keys)}, which it loses, and hooks are not analysed."
-            yield from unchecked(run.uid, causes, "hook", message)
+            yield from HOOK.entries(run.uid, [cause], message)
     for uid in sorted(comparison.sources.changed_macros):
         name = uid.rpartition(".")[2]
         is_naming = name in (
@@ -93,7 +101,7 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
             message = (
                 f"It changed, and it can alter {'where' if is_naming else 'how'} models build."
             )
-            yield from unchecked(uid, [uid], "build_macro", message)
+            yield from BUILD_MACRO.entries(uid, [uid], message)
 
 
 def unseen_inputs(context: Context) -> Iterator[Entry]:
@@ -103,7 +111,7 @@ def unseen_inputs(context: Context) -> Iterator[Entry]:
         by_path = {n.path: u for u, n in head.nodes.items() if n.path.endswith((".sql", ".csv"))}
         for path in head.stale_files:
             message = "Its file changed after the compile. Run `dbt compile` again."
-            yield NotChecked(node=by_path.get(path, path), reason="stale", message=message)
+            yield STALE.entry(by_path.get(path, path), message)
     if sources.changed_vars is not None:
         return
     for uid, node in head.nodes.items():
@@ -114,4 +122,4 @@ def unseen_inputs(context: Context) -> Iterator[Entry]:
                 "It was not compiled and reads a var that may have changed. Pass `--project-dir` "
                 "and `--base-project-dir`."
             )
-            yield NotChecked(node=uid, reason="vars_unknown", message=message)
+            yield VARS_UNKNOWN.entry(uid, message)

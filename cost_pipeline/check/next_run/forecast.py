@@ -1,0 +1,173 @@
+"""What the next run does to one node: the result of each stage of the walk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cost_pipeline.check.edits.edited_nodes import Edit
+from cost_pipeline.check.next_run.column_diff import ColumnDiff
+from cost_pipeline.check.next_run.plans import Plan
+from cost_pipeline.check.rules.rule import Unchecked
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.shapes import Bound, Fault, Shape
+
+Causes = frozenset[str]
+"""The unique ids of the edited nodes to blame."""
+NO_CAUSES: Causes = frozenset()
+
+ROWS = ""
+"""Used in place of a column's name, to mean "which rows there are"."""
+
+
+@dataclass(frozen=True)
+class ReachedNode:
+    """A node that is edited, or that reads something that changes."""
+
+    new: Node
+    old: Node | None
+    """The node in base, or the removed one whose relation it takes over."""
+    edit: Edit | None
+    plan: Plan
+    inputs: "tuple[Forecast, ...]" = field(repr=False, compare=False)
+    """Its parents whose output changes."""
+    causes: Causes
+    """Every edit that reaches the node."""
+
+    @property
+    def uid(self) -> str:
+        return self.new.unique_id
+
+    @property
+    def is_edited(self) -> bool:
+        return self.edit is not None and not self.edit.inherited
+
+    @property
+    def own_cause(self) -> Causes:
+        """Whom to blame when nothing more exact is known."""
+        return frozenset([self.uid]) if self.is_edited else self.causes
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a node's new output cannot be worked out."""
+
+    reason: Unchecked
+    message: str
+
+
+@dataclass(frozen=True)
+class NodeSql:
+    """A node's SQL on both sides, resolved against its parents."""
+
+    before: Shape | None = None
+    after: Shape | None = None
+    """The output of a full refresh. `after` is None exactly when there is a `doubt`."""
+    old_query: Bound | None = None
+    new_query: Bound | None = None
+    """What a normal run executes, so with any `is_incremental()` filter."""
+    faults: tuple[Fault, ...] = ()
+    """Those that the change brings."""
+    doubt: Doubt | None = None
+    contradicts_catalog: bool = False
+    """The SQL that runs in production reads a column that the catalog lacks."""
+    spans_rows: bool = False
+    """It has an aggregate or a window."""
+
+
+@dataclass(frozen=True)
+class Increment:
+    """Which rows a normal run of an incremental model reads and writes."""
+
+    was_filtered: bool = False
+    is_filtered: bool = False
+    filter_changed: bool = False
+    reads_only_later_rows: bool = False
+    """Its filter skips all that the table holds, so no row is ever read twice."""
+    rewrites_all_rows: bool = False
+
+
+@dataclass(frozen=True)
+class Blame:
+    columns: Mapping[str, Causes] = field(default_factory=dict)
+    """For each changed column, and for `ROWS`."""
+    faults: tuple[tuple[Fault, Causes], ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an existing table does with the changes of its SQL. Columns go by lower-case name."""
+
+    refused_added: tuple[str, ...] = ()
+    refused_removed: tuple[str, ...] = ()
+    refused_retyped: tuple[str, ...] = ()
+    never_land: tuple[str, ...] = ()
+    """New columns that the table does not get."""
+    without_history: tuple[str, ...] = ()
+    """New columns that are NULL in the old rows."""
+    left_behind: tuple[str, ...] = ()
+    """Removed columns that stay in the table, and are NULL in the new rows."""
+    old_types: tuple[str, ...] = ()
+    """Retyped columns that keep their type."""
+    old_logic: tuple[str, ...] = ()
+    """Columns whose stored values are not what the new SQL gives."""
+    keeps_old_rows: bool = False
+    """It holds other rows than the new SQL selects."""
+    repeats_rows: bool = False
+    """Nothing stops a run from inserting the stored rows again."""
+    loses_key: bool = False
+    """See `Adapter.missing_key_matches_all`."""
+    is_loaded_by_position: bool = False
+    """A seed's file has as many columns as its table, and fills them in order."""
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self.refused_added or self.refused_removed or self.refused_retyped)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How the relation will differ from what a full refresh of the whole project gives."""
+
+    columns: Mapping[str, Causes] = field(default_factory=dict)
+    """The columns that differ, and `ROWS`. The node's readers inherit them."""
+    inherited: Mapping[str, Causes] = field(default_factory=dict)
+    """Those that differ because a parent's do."""
+    nulls: Mapping[str, Causes] = field(default_factory=dict)
+    """Columns that will hold NULL in the old rows or in the new ones."""
+    old_order: Causes = NO_CAUSES
+    """Why its columns are in another order than a full refresh would give them."""
+    misaligned_union: Causes = NO_CAUSES
+    """The `old_order` of a parent whose `*` a union here lines up by position."""
+
+
+@dataclass(frozen=True)
+class Forecast(ReachedNode):
+    sql: NodeSql = field(default_factory=NodeSql)
+    diff: ColumnDiff = field(default_factory=ColumnDiff)
+    """How the output of its SQL changes."""
+    increment: Increment = field(default_factory=Increment)
+    blame: Blame = field(default_factory=Blame)
+    outcome: Outcome = field(default_factory=Outcome)
+    drift: Drift = field(default_factory=Drift)
+    table: ColumnDiff = field(default_factory=ColumnDiff)
+    """How the stored relation changes, which is what its readers see."""
+    inlines_fault: bool = False
+    """It is ephemeral, and it or an ephemeral parent has a fault."""
+
+    @property
+    def can_break_readers(self) -> bool:
+        """If not, at most their data changes."""
+        is_unsure = bool(self.drift.nulls or self.sql.doubt)
+        return self.table.reshaped or self.inlines_fault or is_unsure
+
+    @property
+    def affects_readers(self) -> bool:
+        is_drifting = bool(self.drift.columns or self.drift.old_order)
+        return bool(self.table) or is_drifting or self.can_break_readers
+
+    def retypes(self, key: str) -> bool:
+        return key in self.table.retyped or key in self.table.maybe_retyped
+
+    def blamed(self, *keys: str) -> Causes:
+        """The edits behind the change of these columns."""
+        found = NO_CAUSES.union(*(self.blame.columns.get(key, ()) for key in keys))
+        return found or self.own_cause

@@ -1,0 +1,215 @@
+"""Work out one node's output on both sides of the change, or say why that cannot be done."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from cost_pipeline.check.edits.edited_nodes import seed_changed
+from cost_pipeline.check.edits.statements import UNKNOWN, Forms, Side
+from cost_pipeline.check.next_run.column_macros import EXPANDED_MACROS, with_predicted_columns
+from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.forecast import ROWS, Doubt, Forecast, NodeSql, ReachedNode
+from cost_pipeline.check.next_run.plans import KNOWN_MATERIALIZATIONS
+from cost_pipeline.check.next_run.sql_faults import faults_of_change
+from cost_pipeline.check.rules import reasons
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.shapes import Bound, Shape, unknown_shape
+
+_SOURCE_MOVED = Doubt(reasons.SOURCE_MOVED, "It now names another table, with unknown content.")
+_FUNCTION = Doubt(reasons.FUNCTION, "A function's body is not analysed.")
+_PYTHON = Doubt(reasons.PYTHON_MODEL, "A Python model is not analysed.")
+_CUSTOM = Doubt(reasons.CUSTOM_MATERIALIZATION, "What its materialization does is unknown.")
+_NOT_COMPILED = Doubt(
+    reasons.NOT_COMPILED, "It was not compiled. Add it to the `--select` of the compile."
+)
+_BASE_UNKNOWN = Doubt(
+    reasons.BASE_UNKNOWN, "Its SQL in the baseline is missing or cannot be analysed."
+)
+_UNLIKE_FORMS = Doubt(
+    reasons.UNLIKE_FORMS, "One side is compiled with `is_incremental()` true and the other false."
+)
+_OLD_COLUMN_LIST = Doubt(
+    reasons.LIVE_COLUMNS,
+    "A macro lists its parent's columns from the warehouse, which does not have this change yet.",
+)
+_GENERATED_COLUMNS = Doubt(
+    reasons.LIVE_COLUMNS, "Its columns come from a query at compile time, and some did not appear."
+)
+_NEW_SEED = Doubt(reasons.SEED_NOT_READ, "Its file changed; pass `--project-dir` to read it.")
+_OLD_SEED = Doubt(
+    reasons.SEED_NOT_READ, "Its old header is unknown; pass `--base-project-dir` or a catalog."
+)
+
+
+class SqlReader:
+    def __init__(self, comparison: Comparison, changed: Mapping[str, Forecast]) -> None:
+        """`changed` are the nodes so far whose output changes; the walk keeps adding to it."""
+        self._comparison, self._shapes, self._changed = comparison, comparison.shapes, changed
+
+    def read(self, node: ReachedNode) -> NodeSql:
+        if node.new.resource_type == "seed":
+            sql = self._of_seed(node.old, node.new)
+        elif node.new.resource_type != "source":
+            sql = self._of_query(node)
+        elif node.old is None:
+            sql = NodeSql(after=self._shapes.listed.without_sql(node.new))
+        else:
+            sql = NodeSql(doubt=_SOURCE_MOVED)
+        if node.old and sql.before is None:
+            sql = replace(sql, before=self._shapes.of("base", node.old.unique_id))
+        return sql
+
+    def own_edit_alone(self, node: ReachedNode) -> Shape | None:
+        """What the node's new SQL gives over its parents as they were."""
+        sql = self._comparison.statements.own("head", node.uid).full
+        if not (sql and all(uid in self._comparison.base.nodes for uid in node.new.parents)):
+            return None
+        bound = self._shapes.bind("base", node.new, sql, is_deployed=False)
+        return bound.shape if isinstance(bound, Bound) and not bound.faults else None
+
+    def _of_seed(self, old: Node | None, new: Node) -> NodeSql:
+        listed = self._shapes.listed
+        if old is None:
+            return NodeSql(after=listed.seed(new) if new.seed else unknown_shape(new.unique_id))
+        if not seed_changed(old, new):
+            before = self._shapes.of("base", old.unique_id)
+            new_types = new.config.column_types.items() - old.config.column_types.items()
+            return NodeSql(before, listed.retyped(before, dict(new_types)))
+        if new.seed is None:
+            return NodeSql(doubt=_NEW_SEED)
+        if old.seed is None and old.catalog is None:
+            return NodeSql(doubt=_OLD_SEED)
+        return NodeSql(listed.seed(old) if old.seed else None, listed.seed(new))
+
+    def _of_query(self, node: ReachedNode) -> NodeSql:
+        if node.new.resource_type == "function":
+            return NodeSql(doubt=_FUNCTION)
+        if node.new.language != "sql":
+            return NodeSql(doubt=_PYTHON)
+        if node.new.config.materialized not in KNOWN_MATERIALIZATIONS:
+            return NodeSql(doubt=_CUSTOM)
+        sql = self._bind(node)
+        if node.is_edited and _rests_on_the_catalog(node, sql):
+            parents = {*node.new.parents, *(node.old.parents if node.old else ())}
+            if self._shapes.prefer_sql(parents - self._changed.keys()):
+                sql = self._bind(node)
+        if self._lost_generated_columns(node, sql):
+            return replace(sql, after=None, faults=(), doubt=_GENERATED_COLUMNS)
+        return sql
+
+    def _bind(self, node: ReachedNode) -> NodeSql:
+        own, old, new = self._comparison.statements.own, node.old, node.new
+        new_forms = own("head", node.uid)
+        old_forms = own("base", old.unique_id) if old else UNKNOWN
+        if new_forms == UNKNOWN:
+            return NodeSql(doubt=_NOT_COMPILED)
+        if self._has_old_column_list(node):
+            new_forms = self._predicted("head", new, new_forms)
+            if new_forms == UNKNOWN:
+                return NodeSql(doubt=_OLD_COLUMN_LIST)
+            # With both sides expanded by us, they differ only by the change.
+            if old and (predicted := self._predicted("base", old, old_forms)) != UNKNOWN:
+                old_forms = predicted
+
+        old_sql, new_sql, are_alike = _like_forms(old_forms, new_forms)
+        before = self._bind_old(node, old_sql, new_sql)
+        after = self._shapes.bind("head", new, new_sql)
+        old_shape = before.shape if before else None
+        if isinstance(after, str):
+            doubt = Doubt(reasons.UNPARSEABLE, f"Its SQL cannot be analysed: {after}.")
+            return NodeSql(old_shape, doubt=doubt)
+        if old and before is None:
+            return NodeSql(doubt=_BASE_UNKNOWN)
+        if before and not are_alike and before.shape.rows.value != after.shape.rows.value:
+            return NodeSql(old_shape, doubt=_UNLIKE_FORMS)
+
+        befores, afters = [before] if before else [], [after]
+        may_fail = node.is_edited or any(parent.can_break_readers for parent in node.inputs)
+        gets_other_rows = any(ROWS in parent.drift.columns for parent in node.inputs)
+        if old and before and node.plan.mode == "incremental" and (may_fail or gets_other_rows):
+            table = self._shapes.listed.as_stored(old, before.shape)
+            befores += self._incremental_form("base", old, old_forms, table)
+            afters += self._incremental_form("head", new, new_forms, table)
+        elif new.is_incremental and node.is_edited and not node.plan.keeps_history:
+            # The first run creates the table. A wrong filter fails the second.
+            afters += self._incremental_form("head", new, new_forms, after.shape)
+        sql = NodeSql(
+            before=old_shape,
+            after=after.shape,
+            old_query=befores[-1] if befores else None,
+            new_query=afters[-1] if node.plan.keeps_history else after,
+            contradicts_catalog=any(
+                not fault.certain and fault.kind != "missing_table"
+                for bound in befores
+                for fault in bound.faults
+            ),
+            spans_rows=after.spans_rows,
+        )
+        if may_fail:
+            self._comparison.keep_bound(node.uid, sql.old_query, sql.new_query)
+        faults = faults_of_change(self._comparison, self._changed, node, sql, befores, afters)
+        return replace(sql, faults=faults)
+
+    def _bind_old(self, node: ReachedNode, old_sql: str | None, new_sql: str) -> Bound | None:
+        if not (node.old and old_sql):
+            return None
+        bound = self._shapes.bind("base", node.old, old_sql)
+        if node.is_edited and isinstance(bound, Bound) and bound.undecided:
+            # The old SQL has a bare `status` over two unknown tables; the new may say `o.status`.
+            self._shapes.bind("head", node.new, new_sql, is_deployed=True)
+            bound = self._shapes.bind("base", node.old, old_sql)
+        return bound if isinstance(bound, Bound) else None
+
+    def _incremental_form(self, side: Side, node: Node, forms: Forms, this: Shape) -> list[Bound]:
+        if not (forms.full and forms.incremental) or forms.full == forms.incremental:
+            return []
+        bound = self._shapes.bind(side, node, forms.incremental, this)
+        return [bound] if isinstance(bound, Bound) else []
+
+    def _has_old_column_list(self, node: ReachedNode) -> bool:
+        """A macro such as `dbt_utils.star` wrote out columns that the change has since altered."""
+        if "columns" not in self._comparison.sources.inputs("head", node.uid).traits:
+            return False
+        if any(p.table.added or p.table.removed or p.old is None for p in node.inputs):
+            return True
+        sql_changed = node.is_edited and node.edit and node.edit.sql_changed
+        return bool(sql_changed and self._comparison.read_unbuilt_parent(node.new))
+
+    def _predicted(self, side: Side, node: Node, forms: Forms) -> Forms:
+        comparison = self._comparison
+        return Forms(
+            *(sql and with_predicted_columns(comparison, side, node, sql) for sql in forms)
+        )
+
+    def _lost_generated_columns(self, node: ReachedNode, sql: NodeSql) -> bool:
+        """A pivot, say, makes a column of each value that a query finds, and CI has other data."""
+        if not (node.is_edited and node.old and sql.before and sql.after):
+            return False
+        lost = sql.before.by_key.keys() - sql.after.by_key.keys()
+        if all(key in node.old.raw_code.lower() for key in lost):
+            return False
+        sources = self._comparison.sources
+        querying = sources.macros_with("query", node.new)
+        is_predicted = bool(querying) and EXPANDED_MACROS.issuperset(querying)
+        return "query" in sources.inputs("head", node.uid).traits and not is_predicted
+
+
+def _like_forms(old: Forms, new: Forms) -> tuple[str | None, str, bool]:
+    """The two statements to compare, and whether `is_incremental()` is the same in both."""
+    if new.full and (old.full or not old.incremental):
+        return old.full, new.full, bool(old.full)
+    new_sql = new.incremental or new.full
+    assert new_sql
+    return old.incremental or old.full, new_sql, bool(old.incremental and new.incremental)
+
+
+def _rests_on_the_catalog(node: ReachedNode, sql: NodeSql) -> bool:
+    """A finding might be due to a stale catalog, so the parents' SQL has to confirm it."""
+    if sql.after is None:
+        return False
+    if any(not fault.certain or fault.kind == "ambiguous_column" for fault in sql.faults):
+        return True
+    if node.new.config.contract_enforced:
+        return True
+    if sql.before is None or (sql.before.trusted and sql.after.trusted):
+        return False
+    return sql.before.starred != sql.after.starred

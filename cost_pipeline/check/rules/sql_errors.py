@@ -1,0 +1,204 @@
+"""SQL that the warehouse will refuse to run."""
+
+from collections.abc import Iterator
+
+from cost_pipeline.check.edits.statements import SIDES
+from cost_pipeline.check.next_run.catalog_trust import how_to_settle
+from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.rules.context import Context
+from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG, UNKNOWN_TABLE
+from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted, refresh_advice
+from cost_pipeline.manifest.graph import reachable
+from cost_pipeline.sql.shapes import Fault
+
+BROKEN_REF = Rule(
+    "broken_ref",
+    "fails",
+    "edit_sql",
+    "SQL reads a column, struct field or CTE that is gone, or a column that never lands.",
+)
+AMBIGUOUS_COLUMN = Rule(
+    "ambiguous_column", "fails", "edit_sql", "A bare name is now in two joined tables."
+)
+DUPLICATE_COLUMN = Rule(
+    "duplicate_column", "fails", "edit_sql", "A table would have two columns of one name."
+)
+UNGROUPED_COLUMN = Rule(
+    "ungrouped_column", "fails", "edit_sql", "A column is neither grouped nor aggregated."
+)
+MISPLACED_AGGREGATE = Rule(
+    "misplaced_aggregate", "fails", "edit_sql", "`WHERE` holds an aggregate or a window."
+)
+UNION_MISMATCH = Rule(
+    "union_mismatch", "fails", "edit_sql", "The sides of a union no longer line up."
+)
+WRONG_TYPE = Rule(
+    "wrong_type", "fails", "edit_sql", "An operator or function gets a type that it refuses."
+)
+REJECTED_BY_ENGINE = Rule(
+    "rejected_by_engine",
+    "fails",
+    "edit_sql",
+    "The warehouse itself rejects the new SQL, in `diff` or a dry run.",
+)
+
+# For each kind of fault: its rule, what follows the node's name in the message, and the fix.
+_WORDING = {
+    "union_mismatch": (
+        UNION_MISMATCH,
+        "unions queries whose columns no longer line up",
+        "List the same columns on each side of the union in {place}.",
+    ),
+    "wrong_type": (
+        WRONG_TYPE,
+        "uses {names} where the warehouse refuses its type",
+        "Cast it in {place}{or_keep_type}.",
+    ),
+    "missing_table": (
+        BROKEN_REF,
+        "reads {names}, which is not defined",
+        "Correct the name in {place}, or read it through `ref`.",
+    ),
+    "misplaced_aggregate": (
+        MISPLACED_AGGREGATE,
+        "has an aggregate or a window in its WHERE",
+        "Move that condition of {place} to HAVING, QUALIFY or an outer query.",
+    ),
+    "duplicate_column": (
+        DUPLICATE_COLUMN,
+        "now has {names} twice",
+        "Leave one of them out of {place}, or rename it.",
+    ),
+    "ungrouped_column": (
+        UNGROUPED_COLUMN,
+        "selects {names} but does not group by it",
+        "Group by it in {place}, or leave it out.",
+    ),
+    "ambiguous_column": (
+        AMBIGUOUS_COLUMN,
+        "reads {names}, which now fits two columns",
+        "Say which is meant in {place}, with its table's alias.",
+    ),
+}
+SQL_ERROR_CODES = frozenset(rule.code for rule, _, _ in _WORDING.values())
+
+
+def faulty_sql(context: Context, run: Forecast) -> Iterator[Entry]:
+    """An ephemeral model never runs, so its faults are those of the nodes that inline it."""
+    if run.new.is_ephemeral:
+        return
+    for holder in (run, *_inlined(context, run)):
+        grouped: dict[tuple[str, str, bool], list[Fault]] = {}
+        for fault, causes in holder.blame.faults:
+            for cause in sorted(causes):
+                grouped.setdefault((fault.kind, cause, fault.certain), []).append(fault)
+        for (_, cause, is_certain), faults in grouped.items():
+            if is_certain:
+                yield from _failure(context, run, holder.uid, cause, faults)
+            else:
+                yield from _possible_failure(context, run, cause, faults)
+
+
+def _inlined(context: Context, run: Forecast) -> list[Forecast]:
+    nodes = context.comparison.head.nodes
+
+    def ephemeral_parents(uid: str) -> Iterator[str]:
+        return (p for p in nodes[uid].parents if p in nodes and nodes[p].is_ephemeral)
+
+    found = sorted(reachable([run.uid], ephemeral_parents))
+    return [context.forecasts[uid] for uid in found if uid in context.forecasts]
+
+
+def _names(faults: list[Fault]) -> list[str]:
+    return list(dict.fromkeys(name for fault in faults for name in fault.name.split(", ")))
+
+
+def _possible_failure(
+    context: Context, run: Forecast, cause: str, faults: list[Fault]
+) -> Iterator[Entry]:
+    names = _names(faults)
+    if faults[0].kind == "missing_table":
+        message = f"It reads {listed(names)}, which is no CTE, `ref` or `source`."
+        yield UNKNOWN_TABLE.entry(run.uid, message, cause)
+        return
+    what = f"Its use of {listed(names)}" if all(names) else "Its union"
+    message = f"{what} fails, unless the known columns are out of date."
+    message += how_to_settle(context.comparison.head)
+    # A model's unit tests run its SQL before it does.
+    for uid in (run.uid, *context.comparison.unit_tests(run.uid)):
+        yield NOT_IN_CATALOG.entry(uid, message, cause)
+
+
+def _failure(
+    context: Context, run: Forecast, holder: str, cause: str, faults: list[Fault]
+) -> Iterator[Entry]:
+    """`holder` is the node whose file has the faults: `run`'s own, or one that it inlines."""
+    names, subject, place = _names(faults), context.name(run.uid), context.name(holder)
+    columns = list(filter(None, names))
+    if holder != run.uid:
+        subject += f", through {place},"
+    if faults[0].kind in _WORDING:
+        rule, problem, fix = _WORDING[faults[0].kind]
+        words = {
+            "names": listed(names) if all(names) else "a value",
+            "place": place,
+            "or_keep_type": f", or keep its type in {context.name(cause)}" * (cause != holder),
+        }
+        message = f"{subject} {problem.format_map(words)}."
+        yield from rule.findings(run.new, [cause], message, fix.format_map(words), columns)
+        return
+    reads = f"{subject} reads {listed(names)}"
+    parents = sorted({uid for fault in faults for uid, _ in fault.origins} - {"this"})
+    for parent in filter(None, map(context.forecasts.get, (*parents, cause))):
+        if names[0] in parent.outcome.never_land:
+            message = f"{reads}, which never lands in {context.name(parent.uid)}."
+            if parent is run:
+                yield from BROKEN_REF.findings(
+                    run.new, [cause], message, columns=columns, remedy="full_refresh"
+                )
+            else:
+                fix = refresh_advice(parent.new)
+                yield from BROKEN_REF.findings(
+                    run.new, [cause], message, fix, columns, remedy="refresh_parent"
+                )
+            return
+    why, fix = _why_missing(context, holder, cause, names, parents)
+    yield from BROKEN_REF.findings(run.new, [cause], f"{reads}, which {why}.", fix, columns)
+
+
+def _why_missing(
+    context: Context, holder: str, cause: str, names: list[str], parents: list[str]
+) -> tuple[str, str]:
+    """The end of the message, and the fix."""
+    place, origin = context.name(holder), context.name(cause)
+    if cause == holder:
+        why = f"{context.name(parents[0])} does not have" if len(parents) == 1 else "it cannot find"
+        edit = context.comparison.edits.get(holder)
+        is_unpinned = bool(edit and any(reason.kind == "version" for reason in edit.reasons))
+        return why, f"Correct the name in {place}{', or pin its `ref` with `v=`' * is_unpinned}."
+    edited = context.forecasts.get(cause)
+    if edited and len(names) == 1 and (new_name := edited.diff.likely_new_name(names[0])):
+        fix = f"Use {quoted(new_name)} in {place}, or keep {listed(names)} in {origin}."
+        return f"{origin} likely renamed to {quoted(new_name)}", fix
+    fix = f"Keep {listed(names)} in {origin}, or stop reading it in {place}."
+    return f"{origin} no longer provides", fix
+
+
+def reads_recased_column(context: Context, run: Forecast) -> Iterator[Entry]:
+    """Where a quoted name keeps its case, the SQL that read the old spelling misses the new."""
+    query = run.sql.new_query
+    if not query or run.is_edited or not context.adapter.quoted_names_keep_case:
+        return
+    for parent in run.inputs:
+        for key in sorted(key for key in parent.table.recased if (parent.uid, key) in query.uses):
+            old, new = (f'"{column.name}"' for column in parent.table.recased[key])
+            for cause in sorted(parent.blamed(key)):
+                # Names from a seed or a contract may be spelled otherwise in the warehouse.
+                sides = (context.comparison.sql(side, cause) for side in SIDES)
+                if any(old in sql or new in sql for forms in sides for sql in filter(None, forms)):
+                    origin, name = context.name(cause), context.name(run.uid)
+                    message = (
+                        f"{name} reads {quoted(old)}, which {origin} now spells {quoted(new)}."
+                    )
+                    fix = f"Write {quoted(new)} in {name}, or keep the spelling in {origin}."
+                    yield from BROKEN_REF.findings(run.new, [cause], message, fix, [key])

@@ -1,0 +1,82 @@
+"""A change of filter, key or strategy that doubles or deletes an incremental table's rows."""
+
+from collections.abc import Iterator
+
+from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.next_run.stored_table import keys_of
+from cost_pipeline.check.rules.context import Context
+from cost_pipeline.check.rules.rule import Entry, Rule, listed
+
+ROWS_DELETED = Rule(
+    "rows_deleted",
+    "diverges",
+    "edit_config",
+    "A run deletes stored rows that it does not write again.",
+)
+DUPLICATE_ROWS = Rule(
+    "duplicate_rows", "diverges", "edit_config", "A lost or changed filter or key doubles rows."
+)
+DUPLICATE_KEY = Rule(
+    "duplicate_key", "fails", "edit_config", "A `unique` test meets rows that are inserted again."
+)
+KEY_CHANGED = Rule(
+    "key_changed", "diverges", "full_refresh", "New rows are matched on another `unique_key`."
+)
+
+
+def deleted_rows(context: Context, run: Forecast) -> Iterator[Entry]:
+    if not (run.old and run.plan.mode == "incremental"):
+        return
+    name, increment = context.name(run.uid), run.increment
+    did_overwrite = context.adapter.strategy(run.old.config).replaces == "table"
+    if run.outcome.loses_key and not run.outcome.is_refused:
+        keys = [run.new.config.unique_key[0].lower()]
+        message = f"{name} loses its key {listed(keys)}, so DuckDB deletes all its existing rows."
+        fix = "Update `unique_key` in its config, or keep the column."
+        yield from ROWS_DELETED.findings(run.new, run.blamed(*keys), message, fix, keys)
+    elif run.plan.strategy.replaces == "table" and increment.is_filtered:
+        if not (did_overwrite and increment.was_filtered):
+            message = f"{name} overwrites its whole table with only the new rows."
+            fix = "Use `merge`, or take out the `is_incremental()` filter."
+            yield from ROWS_DELETED.findings(run.new, run.own_cause, message, fix)
+
+
+def doubled_rows(context: Context, run: Forecast) -> Iterator[Entry]:
+    outcome, increment = run.outcome, run.increment
+    if not (run.old and run.plan.mode == "incremental") or outcome.is_refused or outcome.loses_key:
+        return
+    node, name, causes = run.new, context.name(run.uid), run.own_cause
+    had_key = context.adapter.strategy(run.old.config).replaces == "key"
+    replaces = run.plan.strategy.replaces
+    if outcome.repeats_rows:
+        message = f"{name} has neither a filter nor a key, so each run inserts every row again."
+        fix = "Add an `is_incremental()` filter or a `unique_key`."
+        yield from DUPLICATE_ROWS.findings(node, causes, message, fix)
+        for test in context.strict_tests(run.uid, "unique"):
+            message = f"{context.name(test.unique_id)} finds the rows that {name} inserts again."
+            yield from DUPLICATE_KEY.findings(test, causes, message, fix)
+    elif had_key and replaces != "key":
+        if not (increment.rewrites_all_rows or increment.reads_only_later_rows):
+            message = f"{name} no longer matches on a key, so rows that it reads again are doubled."
+            yield from DUPLICATE_ROWS.findings(node, causes, message, "Keep its `unique_key`.")
+    elif had_key:
+        if _key_matches_other_rows(run):
+            message = f"{name} matches on another key than its existing rows were written with."
+            yield from KEY_CHANGED.findings(node, causes, message)
+    elif replaces == "nothing" and increment.filter_changed and not increment.reads_only_later_rows:
+        message = f"{name} has no key and a new filter, so it can insert a row a second time."
+        fix = "Add a `unique_key`, or read only rows later than the table's last."
+        yield from DUPLICATE_ROWS.findings(node, causes, message, fix)
+
+
+def _key_matches_other_rows(run: Forecast) -> bool:
+    assert run.old
+    old, new = keys_of(run.old.config.unique_key), keys_of(run.new.config.unique_key)
+    # A key whose column is renamed has a finding of its own.
+    if old <= new or new & run.diff.added.keys():
+        return False
+    if (shape := run.sql.after) is None:
+        return True
+    # It is harmless if the columns that both keys have already tell the rows apart.
+    shared = {column.value for key in old & new if (column := shape.find(key))}
+    return not any(key <= shared for key in shape.keys)
