@@ -29,18 +29,26 @@ outputs:
 runs:
   using: composite
   steps:
+    - uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/cost-pipeline/cache
+        key: cost-pipeline-${{ github.action_ref }}-${{ inputs.extras }}
     # An environment of its own: the job's Python and dbt stay as they are.
     - shell: bash
       working-directory: ${{ runner.temp }}
       env:
         EXTRAS: ${{ inputs.extras }}
         WITH: ${{ inputs.also-install }}
-        UV_TOOL_BIN_DIR: ${{ runner.temp }}/cost-pipeline/bin
+        UV_CACHE_DIR: ${{ runner.temp }}/cost-pipeline/cache
       run: |
         python3 -m venv cost-pipeline/uv
-        cost-pipeline/uv/bin/python -m pip install --quiet uv
-        cost-pipeline/uv/bin/uv tool install --quiet ${WITH:+--with "$WITH"} \
-          "cost-pipeline${EXTRAS:+[$EXTRAS]} @ $GITHUB_ACTION_PATH"
+        cost-pipeline/uv/bin/python -m pip install --quiet uv==0.14.0
+        PATH="$PWD/cost-pipeline/uv/bin:$PATH" && cd cost-pipeline
+        pins="$GITHUB_ACTION_PATH/cost_pipeline/workflows/ci"
+        uv venv --quiet --clear env
+        uv pip install --quiet --python env --no-deps "$GITHUB_ACTION_PATH"
+        uv pip install --quiet --python env -r "$pins/requirements.txt" \
+          ${EXTRAS:+-r "$pins/requirements-bigquery.txt"} ${WITH//,/ }
     - id: run
       shell: bash
       env:
@@ -48,7 +56,7 @@ runs:
         PROJECT_DIR: ${{ inputs.project-dir }}
         TARGET_DIR: ${{ inputs.target-dir }}
       run: |
-        "$RUNNER_TEMP/cost-pipeline/bin/cost-pipeline" ci "${TARGET_DIR:-$PROJECT_DIR/target}" \
+        "$RUNNER_TEMP/cost-pipeline/env/bin/cost-pipeline" ci "${TARGET_DIR:-$PROJECT_DIR/target}" \
           --project-dir "$PROJECT_DIR" --out "$RUNNER_TEMP/cost-pipeline/out"
     - if: steps.run.outputs.artifact != ''
       uses: actions/upload-artifact@v4

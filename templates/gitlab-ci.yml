@@ -22,12 +22,15 @@
   cache: []
   script:
     - |
-      UV_TOOL_BIN_DIR=$(mktemp -d) && export UV_TOOL_BIN_DIR
-      cd "$UV_TOOL_BIN_DIR"
-      python -m pip install --quiet uv
-      uv tool install --quiet "cost-pipeline${EXTRAS:+[$EXTRAS]} @ ${COST_PIPELINE_PACKAGE:?}"
+      tools=$(mktemp -d) && cd "$tools"
+      python -m pip install --quiet uv==0.14.0
+      uv venv --quiet env
+      uv pip install --quiet --python env --no-deps "cost-pipeline @ ${COST_PIPELINE_PACKAGE:?}"
+      pins=$(echo env/lib/*/site-packages/cost_pipeline/workflows/ci)
+      uv pip install --quiet --python env -r "$pins/requirements.txt" \
+        ${EXTRAS:+-r "$pins/requirements-bigquery.txt"}
       cd "$CI_PROJECT_DIR"
-      "$UV_TOOL_BIN_DIR/cost-pipeline" ci "${TARGET_DIR:-$PROJECT_DIR/target}" \
+      "$tools/env/bin/cost-pipeline" ci "${TARGET_DIR:-$PROJECT_DIR/target}" \
         --project-dir "$PROJECT_DIR" --out .cost-pipeline-out/result
 
 .cost-pipeline-baseline:

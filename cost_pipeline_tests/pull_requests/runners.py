@@ -1,9 +1,10 @@
 """Runs the steps of GitHub workflows and GitLab jobs against a forge's stand-in.
 
 Scripts run in bash, as written. The marketplace actions are imitated, and `pip` and `uv` install
-nothing: they put this environment's own `dbt` and `cost-pipeline` where the script expects them.
+nothing: they put this environment's `dbt` and `cost-pipeline` where the script expects them.
 """
 
+import gzip
 import json
 import os
 import re
@@ -26,8 +27,19 @@ _TOOLS = {
         "-m venv") mkdir -p "$3/bin" && cp "$(dirname "$0")"/* "$3/bin" ;;
         *) exec {sys.executable} "$@" ;;
     esac""",
-    "uv": f"""mkdir -p "$UV_TOOL_BIN_DIR" && ln -s {BIN}/cost-pipeline "$UV_TOOL_BIN_DIR" """,
 }
+# The command, able to import only what the pinned requirements would have installed.
+_WITH_PINS_ALONE = f"""#!{sys.executable}
+import importlib.metadata, pathlib, re, sys
+files = pathlib.Path({str(ROOT)!r}).glob("cost_pipeline/workflows/ci/requirements*.txt")
+plain = lambda name: re.sub("[-_.]", "", name.lower())
+pinned = {{plain(line.split("==")[0]) for file in files for line in file.read_text().split()}}
+for module, names in importlib.metadata.packages_distributions().items():
+    if pinned.isdisjoint(map(plain, names)) and module != "cost_pipeline":
+        sys.modules.setdefault(module, None)
+from cost_pipeline.cli.main import main
+main()
+"""
 
 
 @dataclass
@@ -54,12 +66,25 @@ class _Context(dict):
 class Runner:
     def __init__(self, forge, folder, dbt, variables=None):
         self.forge, self.folder, self.variables = forge, folder, variables or {}
+        self.uploaded = []
+        """The content of every file in an artifact."""
         self.add_tools(**_TOOLS, python3=_TOOLS["python"], dbt=f'exec {dbt} "$@"')
+        write(folder, {"cost-pipeline": _WITH_PINS_ALONE})
+        (folder / "cost-pipeline").chmod(0o755)
+        self.install_as_cost_pipeline(folder / "cost-pipeline")
+
+    def install_as_cost_pipeline(self, program):
+        link = f"mkdir -p env/bin && ln -s {program} env/bin/cost-pipeline"
+        self.add_tools(uv=f'if [ "$1" = venv ]; then {link}; fi')
 
     def add_tools(self, **scripts):
         for name, text in scripts.items():
             write(self.folder / "tools", {name: f"#!/bin/sh\n{text}\n"})
             (self.folder / "tools" / name).chmod(0o755)
+
+    def upload(self, name, files, commit, pull):
+        self.uploaded += [gzip.decompress(c) if c[:2] == b"\x1f\x8b" else c for c in files.values()]
+        self.forge.upload(name, files, commit, pull)
 
     def checkout(self, commit, full=True):
         workspace = Path(tempfile.mkdtemp(dir=self.folder)) / "work"
@@ -95,9 +120,12 @@ def github_event(forge, pull=None, action="synchronize", label=None, author="som
         "GITHUB_EVENT_NAME": "pull_request" if pull else "push",
         "GITHUB_REF": f"refs/pull/{pull.number}/merge" if pull else "refs/heads/main",
     }
+    is_public = getattr(forge, "is_public", False)
+    visibility = "public" if is_public else "private"
+    repository = {"default_branch": "main", "private": not is_public, "visibility": visibility}
     if not pull:
         before = forge.git("log", "-1", "--format=%P", commit)[:40]
-        return variables, {"before": before, "repository": {"default_branch": "main"}}
+        return variables, {"before": before, "repository": repository}
     own = {"id": 1, "full_name": forge.name}
     details = {
         "number": pull.number,
@@ -106,7 +134,8 @@ def github_event(forge, pull=None, action="synchronize", label=None, author="som
         "base": {"ref": pull.base, "repo": own},
         "head": {"sha": pull.head, "repo": {"id": 2, "full_name": "x/y"} if pull.fork else own},
     }
-    return variables, {"action": action, "label": {"name": label}, "pull_request": details}
+    event = {"action": action, "label": {"name": label}, "pull_request": details}
+    return variables, event | {"repository": repository}
 
 
 class GitHubActions(Runner):
@@ -143,7 +172,7 @@ class GitHubActions(Runner):
             needs[name] = {"result": "success" if passed else "failure"}
             outcome.summary += files["GITHUB_STEP_SUMMARY"].read_text()
         for name, files in uploads.items():
-            self.forge.upload(name, files, commit, pull)
+            self.upload(name, files, commit, pull)
         return outcome
 
     def _workflows(self, commit):
@@ -179,7 +208,11 @@ class GitHubActions(Runner):
                 if not self.shell(step["run"], cwd, env | step.get("env", {}), outcome):
                     return False
             else:
-                assert action in ("actions/setup-python", "google-github-actions/auth")
+                assert action in (
+                    "actions/cache",
+                    "actions/setup-python",
+                    "google-github-actions/auth",
+                )
         return True
 
 
@@ -194,6 +227,7 @@ class GitLabCi(Runner):
             "CI_PROJECT_PATH": forge.name,
             "CI_DEFAULT_BRANCH": "main",
             "CI_COMMIT_SHA": commit,
+            "CI_PROJECT_VISIBILITY": "public" if getattr(forge, "is_public", False) else "private",
             "CI_PIPELINE_SOURCE": "merge_request_event" if pull else "push",
         }
         if pull:
@@ -222,7 +256,7 @@ class GitLabCi(Runner):
                 paths = (workspace / path for path in job["artifacts"].get("paths", ()))
                 if files := _collect(paths, relative_to=workspace):
                     artifacts |= files
-                    forge.upload(name, files, commit, pull)
+                    self.upload(name, files, commit, pull)
             shutil.rmtree(workspace)
         return outcome
 

@@ -116,8 +116,8 @@ def test_forks_and_dependabot_are_told_that_they_were_not_checked(forge, team, c
     forge.read_only = True
     fork = team.open("fork", NO_COUPON, ci=False, fork=True)
     bot = team.open("bot", NO_COUPON, ci=False)
-    for pull, author, code in ((fork, "someone", 3), (bot, "dependabot[bot]", 0)):
-        assert ci(pull, compiled=False, author=author) == code
+    for pull, author in ((fork, "someone"), (bot, "dependabot[bot]")):
+        assert ci(pull, compiled=False, author=author) == 3
         assert "Not checked" in ci.summary.read_text()
     assert ci(team.open("docs", {"README.md": "Hi"}, ci=False, fork=True), compiled=False) == 0
     assert ci(bot, compiled=False) == 3
@@ -162,10 +162,28 @@ def test_a_merge_queue_gets_a_status_and_keeps_its_acknowledgements(forge, team,
 def test_a_missing_baseline_is_said_and_blames_nobody_elses_merge(team, ci):
     pull = team.open("mine", HARMLESS, ci=False)
     team.merge(team.open("theirs", {"models/fct_orders.sql": None}, ci=False), ci=False)
-    assert ci(pull) == 0
-    assert team.verdict(pull) == "Review"
+    assert ci(pull) == 2
+    assert (team.verdict(pull), team.status(pull)[0]) == ("Review", "failure")
     assert "has no baseline" in team.comment(pull)
     assert "fct_orders" not in team.comment(pull)
+    team.forge.label(pull, "cost-ack:dim_stores")
+    assert (ci(pull), team.status(pull)[0]) == (0, "success")
+
+
+def test_a_public_repository_publishes_no_usage_and_no_variable(team, ci, tmp_path, monkeypatch):
+    def saved():
+        return {file.name: file.read_bytes() for file in (ci.workspace.parent / "out").glob("*")}
+
+    team.forge.is_public = True
+    write(tmp_path, {"usage.json": USAGE})
+    ci.configure(baselines="artifacts", usage=str(tmp_path / "usage.json"))
+    assert (ci(), list(saved())) == (0, ["baseline.json.gz"])
+    assert "usage file was left out" in ci.log
+    team.commit("main", {"macros/salt.sql": "{{ env_var('SALT') }}"})
+    assert (ci(), saved()) == (3, {})
+    monkeypatch.setenv("COST_PIPELINE_ARTIFACT_KEY", "synthetic key")
+    assert ci() == 0
+    assert [content[:8] for content in saved().values()] == [b"Salted__"] * 2
 
 
 def test_what_a_pull_request_could_have_written_is_refused(team, ci):

@@ -1,17 +1,22 @@
 import itertools
+import re
 import shutil
 import subprocess
+import sys
+import tomllib
 
 import jsonschema
 import pytest
 import yaml
 from check_jsonschema.builtin_schemas import get_builtin_schema
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.settings import load_settings
 from cost_pipeline.workflows.init.plan import InitOptions
 from cost_pipeline.workflows.init.run import initialize
-from cost_pipeline_tests.pull_requests.runners import ROOT
+from cost_pipeline_tests.pull_requests.runners import ROOT, Outcome, Runner
 from cost_pipeline_tests.pull_requests.shop import SHOP, git, write
 
 PROFILES = {
@@ -86,7 +91,10 @@ def test_the_profile_is_keyless_and_no_secret_is_copied(tmp_path, adapter):
     done = initialize(InitOptions(repository(tmp_path, adapter)))
     written = "".join((tmp_path / name).read_text() for name in done.written)
     assert "s3cret" not in written
-    assert "secrets." not in written
+    assert set(re.findall(r"secrets\.(\w+)", written)) == {
+        "COST_PIPELINE_ARTIFACT_KEY",
+        "COST_PIPELINE_PACKAGE_TOKEN",
+    }
     assert "id-token: write" in written
     assert "acme" in (tmp_path / ".ci-profile/profiles.yml").read_text()
 
@@ -131,8 +139,8 @@ def test_only_the_merge_job_signs_in_as_the_buckets_writer(tmp_path, forge, sche
     documents = (yaml.safe_load((tmp_path / name).read_text()) for name in files)
     jobs = {name: str(job) for each in documents for name, job in each.get("jobs", each).items()}
     assert [name[-8:] for name, job in jobs.items() if "BASELINES_WRITER" in job] == ["baseline"]
-    own = [job for job in jobs.values() if "uv tool install" in job]
-    assert [f"--with {package}" in job and "id-token" in job.replace("_", "-") for job in own] == [
+    own = [job for job in jobs.values() if "uv venv" in job]
+    assert [package in job and "id-token" in job.replace("_", "-") for job in own] == [
         True,
         True,
     ]
@@ -147,4 +155,82 @@ def test_dbt_gets_the_teams_pins_and_the_variables_that_the_project_reads(tmp_pa
     assert "pip install --quiet -r 'my dbt/requirements.txt'" in workflow
     assert "REGION: ${{ vars.REGION }}" in workflow
     assert "PII_SALT: ${{ secrets.PII_SALT }}" in workflow
-    assert "OPTIONAL" not in workflow
+    assert "OPTIONAL: ${{ vars.OPTIONAL }}" in workflow
+    assert '[ -n "$OPTIONAL" ] || unset OPTIONAL' in workflow
+
+
+LOCK = "".join(
+    f'[[package]]\nname = "{name}"\nversion = "1.9.{patch}"\n'
+    for patch, name in enumerate(("dbt-core", "dbt-bigquery", "dbt-shop"))
+)
+UV = "uv pip install --quiet --system -r pyproject.toml"
+PIP = "python -m pip install --quiet"
+
+
+@pytest.mark.parametrize(
+    ("files", "installs", "is_pinned"),
+    [
+        ({"uv.lock": LOCK}, f"{PIP} dbt-core==1.9.0 dbt-bigquery==1.9.1", True),
+        ({"poetry.lock": LOCK}, f"{PIP} dbt-core==1.9.0 dbt-bigquery==1.9.1", True),
+        ({"pyproject.toml": "[project]\ndependencies = ['dbt_bigquery~=1.9']"}, UV, True),
+        (
+            {"pyproject.toml": "[project.optional-dependencies]\ndbt = ['dbt-bigquery<2']"},
+            f"{UV} --extra dbt",
+            True,
+        ),
+        (
+            {"pyproject.toml": "[dependency-groups]\ndev = ['dbt-bigquery<2']"},
+            f"{UV} --group pyproject.toml:dev",
+            True,
+        ),
+        ({"requirements-dev.txt": "dbt-bigquery"}, f"{PIP} -r requirements-dev.txt", False),
+        (
+            {"dbt_project.yml": "profile: shop\nrequire-dbt-version: '=1.8.2'"},
+            f"{PIP} dbt-core==1.8.2 dbt-bigquery",
+            True,
+        ),
+        ({"pyproject.toml": "[tool.ruff]"}, f"{PIP} dbt-core dbt-bigquery", False),
+    ],
+)
+def test_ci_installs_the_dbt_that_the_project_pins(tmp_path, files, installs, is_pinned):
+    write(repository(tmp_path), files)
+    done = initialize(InitOptions(tmp_path))
+    jobs = yaml.safe_load((tmp_path / ".github/workflows/cost-pipeline.yml").read_text())["jobs"]
+    [step] = (step for step in jobs["compile"]["steps"] if step.get("name") == "Install dbt")
+    runner, outcome = Runner(None, tmp_path, dbt=None), Outcome()
+    echoing = f'if [ "$1" = -c ]; then exec {sys.executable} "$@"; fi; echo python "$@"'
+    runner.add_tools(python=echoing, uv='echo uv "$@"')
+    runner.shell(step["run"], tmp_path, {}, outcome)
+    assert outcome.log.splitlines()[-1] == installs
+    assert ("no pinned version" not in str(done.steps)) == is_pinned
+
+
+def test_dbt_v2_writes_its_catalog_as_it_compiles(tmp_path):
+    initialize(InitOptions(repository(tmp_path), dbt_v2="2.0.1"))
+    workflow = (tmp_path / ".github/workflows/cost-pipeline-baseline.yml").read_text()
+    assert ("--version 2.0.1" in workflow, "--write-catalog" in workflow) == (True, True)
+    assert "docs generate" not in workflow
+
+
+@pytest.mark.parametrize(
+    ("forge", "variable", "handed_over"),
+    [
+        ("github", "GITHUB_TOKEN", "GITHUB_TOKEN: ${{ secrets.DBT_GITHUB_TOKEN || github.token }}"),
+        ("gitlab", "GITLAB_TOKEN", 'export GITLAB_TOKEN="$DBT_GITLAB_TOKEN"'),
+        ("gitlab", "CI_JOB_TOKEN", "COST_PIPELINE_PACKAGE_TOKEN CI_REPOSITORY_URL"),
+    ],
+)
+def test_a_private_package_gets_a_token_that_cannot_write(tmp_path, forge, variable, handed_over):
+    write(repository(tmp_path), {"packages.yml": f"git: {{{{ env_var('{variable}') }}}}"})
+    git(tmp_path, "add", ".")
+    done = initialize(InitOptions(tmp_path, forge=forge))
+    assert handed_over in "".join((tmp_path / name).read_text() for name in done.written)
+
+
+def test_the_verdicts_pins_are_the_packages_own_dependencies():
+    lines = (ROOT / "cost_pipeline/workflows/ci/requirements.txt").read_text().splitlines()[1:]
+    pins = dict(line.split("==") for line in lines)
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    for need in map(Requirement, declared):
+        if not need.name.startswith(("dagster", "dbt-", "mcp", "pandas")):
+            assert pins[canonicalize_name(need.name)] in need.specifier

@@ -22,7 +22,9 @@ from cost_pipeline.store.state.state_file import State
 from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges, repository_on
 from cost_pipeline_tests.pull_requests.runners import BIN, GitHubActions, GitLabCi
-from cost_pipeline_tests.pull_requests.shop import DRIFT, NO_COUPON, SHOP, Team, write
+from cost_pipeline_tests.pull_requests.shop import DRIFT, NO_COUPON, SHOP, Team, git, write
+
+pytestmark = pytest.mark.slow
 
 FOLDER = "transform"
 PROFILE = {
@@ -40,7 +42,8 @@ set -e
 [ "$1" = deps ] && exit 0
 kept="$(dirname "$0")/$1-$(git rev-parse HEAD:./ | cut -c1-12)"
 [ -d "$kept" ] || REAL_DBT "${@:1:$#-1}" "$kept" --quiet
-mkdir -p "${!#}" && cp "$kept"/*.json "${!#}"
+mkdir -p "${!#}"
+if [ "$1" = docs ]; then cp "$kept/catalog.json" "${!#}"; else cp "$kept"/*.json "${!#}"; fi
 """
 
 
@@ -57,9 +60,9 @@ def warehouse(tmp_path_factory):
     return folder
 
 
-def set_up(forge, folder, warehouse, *options):
+def set_up(forge, folder, warehouse, *options, files=()):
     """A team whose CI is what `init` wrote, and the runner for it."""
-    team = Team(forge, folder, SHOP | PROFILE, FOLDER)
+    team = Team(forge, folder, SHOP | PROFILE | dict(files), FOLDER)
     (team.folder / "cost-pipeline.yml").write_text(FILE_ISSUES)
     done = run_cli("init", "--forge", forge.kind, "--package", "/p", *options, cwd=team.folder)
     assert done.returncode == 0, done.stderr
@@ -97,6 +100,56 @@ def test_from_ci_alone(forge, tmp_path, warehouse):
     team.merge(team.open("revert", REVERT, ci=False), ci=False)
     assert "Closed" in ci.run().log
     assert not issue.is_open
+
+
+FIRST_DAY = {
+    "pyproject.toml": "[project]\nname = 'shop'\ndependencies = ['dbt-duckdb<2']",
+    "packages.yml": "packages:\n  - revision: main\n"
+    "    git: file://{{ env_var('PACKAGES') }}/{{ env_var('DBT_ENV_SECRET_PAT') }}",
+    # dbt-duckdb cannot be denied a table, so its catalog query fails as another adapter's would.
+    "macros/catalog.sql": """{% macro get_catalog(information_schema, schemas) %}
+        {% if 'locked' in schemas %}{% do run_query('select * from denied') %}{% endif %}
+        {{ return(dbt.duckdb__get_catalog(information_schema, schemas)) }}{% endmacro %}""",
+    "models/locked.yml": "sources: [{name: locked, database: memory, tables: [{name: payroll}]}]",
+    "models/dim_stores.sql": "select {{ private.one() }} as id, '{{ env_var('SALT', 'x') }}' as s",
+}
+QUERIES_A_NEW_MODEL = {
+    "models/regions.sql": "select 'north' as region",
+    "models/by_region.sql": "{% set regions = ref('regions') %}"
+    "{% if execute %}{% do run_query('select * from ' ~ regions) %}{% endif %} select 1 as id",
+}
+
+
+@on_both_forges
+def test_a_first_day_in_a_public_repository_with_a_private_package(forge, tmp_path, warehouse):
+    forge.is_public = True
+    forge.login = {"github": "github-actions[bot]"}.get(forge.kind, forge.login)
+    package = tmp_path / "only-with-this-token"
+    macro = "{% macro one() %}1{% endmacro %}"
+    write(package, {"dbt_project.yml": "name: private", "macros/one.sql": macro})
+    for command in (("init", "-qb", "main"), ("add", "."), ("commit", "-qm", "Start")):
+        git(package, *command)
+    team, ci = set_up(forge, tmp_path, warehouse, files=FIRST_DAY)
+    ci.add_tools(dbt=f'exec {BIN / "dbt"} "$@"')
+    ci.variables |= {
+        "PACKAGES": str(tmp_path),
+        "DBT_ENV_SECRET_PAT": package.name,
+        "SALT": "pepper",
+    }
+    assert "Anyone could download" in ci.run().log
+    ci.variables["COST_PIPELINE_ARTIFACT_KEY"] = "synthetic key"
+    log = ci.run().log
+    assert ("The catalog is incomplete" in log, "Stored the baseline" in log) == (True, True), log
+    assert "Sources: 1 of 2 match the catalog" in log
+
+    pull = team.open("feature", NO_COUPON | QUERIES_A_NEW_MODEL, ci=False)
+    log = ci.run(pull).log
+    assert team.verdict(pull) == "Blocked", log
+    assert "by_region" in team.comment(pull).partition("ot checked")[2]
+    assert not any(b"pepper" in content for content in ci.uploaded)
+    if forge.kind == "github":  # The script is the same on both, and a compile takes seconds.
+        team.merge(pull, ci=False)
+        assert "Stored the baseline" in ci.run().log
 
 
 @contextmanager

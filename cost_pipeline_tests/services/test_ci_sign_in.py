@@ -66,8 +66,8 @@ def ci(request, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with stand_in(tmp_path) as forge:
         team, jobs = Team(forge, tmp_path), runner(forge, tmp_path, recorder, dict(VARIABLES))
-        install = f'mkdir -p "$UV_TOOL_BIN_DIR"; ln -s {recorder} "$UV_TOOL_BIN_DIR/cost-pipeline"'
-        jobs.add_tools(uv=install, sleep="exec /bin/sleep 0.05")
+        jobs.install_as_cost_pipeline(recorder)
+        jobs.add_tools(sleep="exec /bin/sleep 0.05")
 
         def start(**options):
             initialize(InitOptions(team.folder, forge.kind, package="/p", **options))

@@ -37,6 +37,10 @@ def command(
     sensors: Annotated[
         bool, typer.Option("--sensors", help="CI only compiles; the Dagster sensors comment.")
     ] = False,
+    dbt_v2: Annotated[
+        str | None,
+        typer.Option("--dbt-v2", metavar="VERSION", help="Compile with this version of dbt v2."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace existing CI files.")] = False,
 ) -> None:
     """Write settings and CI files for an existing dbt project."""
@@ -47,7 +51,17 @@ def command(
 
     done = initialize(
         InitOptions(
-            project_dir, forge, tier, branch, target, adapter, package, baselines, sensors, force
+            project_dir,
+            forge,
+            tier,
+            branch,
+            target,
+            adapter,
+            package,
+            baselines,
+            sensors,
+            force,
+            dbt_v2,
         )
     )
     for name in done.written:

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import jinja2
 import yaml
 
+from cost_pipeline.forges.sealing import OPENSSL
+
 Tier = Literal["slim", "metadata", "dry-run"]
 SignIn = Literal["google", "databricks", "databricks_secret"]
 
@@ -33,6 +35,18 @@ _PROFILE_KEYS: dict[SignIn, dict[str, str]] = {
         "client_secret": "{{ env_var('DBT_ENV_SECRET_DATABRICKS_CLIENT_SECRET') }}",
     },
 }
+_UV_VERSION = "0.14.0"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An environment variable that dbt reads."""
+
+    name: str
+    stored_as: str
+    """Its name in the forge's settings."""
+    is_secret: bool = False
+    has_default: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,12 +72,11 @@ class Setup:
     """Where dry runs are made and priced."""
     warehouse: dict[str, Any] = field(default_factory=dict)
     """The target's keys that hold no secret."""
-    secrets: tuple[str, ...] = ()
-    """The variables that dbt reads and that CI keeps as secrets."""
-    variables: tuple[str, ...] = ()
-    """The other variables that dbt reads."""
-    dbt: str = ""
-    """What pip is given to install dbt."""
+    variables: tuple[Variable, ...] = ()
+    install_dbt: str = ""
+    """Shell commands."""
+    dbt_is_pinned: bool = True
+    dbt_v2: bool = False
     baselines: str = "artifacts"
     bucket: str = ""
     """The scheme of the bucket that holds the baselines or the usage file: `gs` or `s3`."""
@@ -87,7 +100,7 @@ def render_setup_file(template: str, setup: Setup) -> str:
         undefined=jinja2.StrictUndefined,
     )
     return environment.get_template(f"{template}.jinja").render(
-        vars(setup), is_keyless=setup.is_keyless
+        vars(setup), is_keyless=setup.is_keyless, openssl=OPENSSL, uv_version=_UV_VERSION
     )
 
 

@@ -122,6 +122,8 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     """What the comment says besides the report."""
     out_of_date: bool = False
+    is_unexamined: bool = False
+    """The check could not look at an edited node at all, and nobody has acknowledged that."""
     artifact: str | None = None
     """The head's newest artifact when the check began, usable or not."""
     baseline: str | None = None

@@ -26,13 +26,14 @@ class CiRun:
     number: int = 0
     title: str = ""
     head: str = ""
-    outsider: Literal["fork", "dependabot"] | None = None
-    """Their runs get no credentials, so they cannot compile against the warehouse."""
+    is_outsider: bool = False
+    """A fork or Dependabot. Their runs get no credentials, so they cannot compile."""
     label: str | None = None
     """The label whose setting started this run."""
     before: str | None = None
     """The branch's commit before this push."""
     default_branch: str | None = None
+    is_public: bool = False
 
     def require_forge(self) -> Forge:
         if self.forge is None:
@@ -77,7 +78,7 @@ def _github(payload: dict[str, Any]) -> CiRun:
             number=pull["number"],
             title=pull["title"],
             head=pull["head"]["sha"],
-            outsider="fork" if is_fork else "dependabot" if is_bot else None,
+            is_outsider=is_fork or is_bot,
             label=payload["label"]["name"] if payload["action"] == "labeled" else None,
         )
     if event == "merge_group":
@@ -89,8 +90,17 @@ def _github(payload: dict[str, Any]) -> CiRun:
         return CiRun("github", "queue", name, forge, branch, number, head=group["head_sha"])
     if event in BRANCH_EVENTS and env["GITHUB_REF"].startswith("refs/heads/"):
         branch = env["GITHUB_REF"].removeprefix("refs/heads/")
-        before, default = payload.get("before"), payload.get("repository", {}).get("default_branch")
-        return CiRun("github", "branch", name, forge, branch, before=before, default_branch=default)
+        repository = payload.get("repository", {})
+        return CiRun(
+            "github",
+            "branch",
+            name,
+            forge,
+            branch,
+            before=payload.get("before"),
+            default_branch=repository.get("default_branch"),
+            is_public=repository.get("private") is False,
+        )
     raise InputError(
         f"This does not run for `{event}` on {env['GITHUB_REF']}.",
         "Use `pull_request`, `merge_group` or a push to a branch. Under `pull_request_target` or "
@@ -104,9 +114,16 @@ def _gitlab() -> CiRun:
     name = env.get("CI_MERGE_REQUEST_PROJECT_PATH") or env["CI_PROJECT_PATH"]
     forge = GitLab(name, token, env["CI_API_V4_URL"]) if token else None
     if env["CI_PIPELINE_SOURCE"] != "merge_request_event":
-        branch, default = env["CI_COMMIT_BRANCH"], env.get("CI_DEFAULT_BRANCH")
-        before = env.get("CI_COMMIT_BEFORE_SHA")
-        return CiRun("gitlab", "branch", name, forge, branch, before=before, default_branch=default)
+        return CiRun(
+            "gitlab",
+            "branch",
+            name,
+            forge,
+            env["CI_COMMIT_BRANCH"],
+            before=env.get("CI_COMMIT_BEFORE_SHA"),
+            default_branch=env.get("CI_DEFAULT_BRANCH"),
+            is_public=env.get("CI_PROJECT_VISIBILITY") == "public",
+        )
     source, target = env["CI_MERGE_REQUEST_SOURCE_PROJECT_ID"], env["CI_MERGE_REQUEST_PROJECT_ID"]
     return CiRun(
         "gitlab",
@@ -118,5 +135,5 @@ def _gitlab() -> CiRun:
         title=env.get("CI_MERGE_REQUEST_TITLE", ""),
         # Empty unless the pipeline runs on a trial merge.
         head=env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or env["CI_COMMIT_SHA"],
-        outsider="fork" if source != target else None,
+        is_outsider=source != target,
     )

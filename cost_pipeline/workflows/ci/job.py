@@ -4,6 +4,7 @@ import dataclasses
 import os
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePosixPath
@@ -11,7 +12,8 @@ from pathlib import Path, PurePosixPath
 import yaml
 from msgspec.structs import replace
 
-from cost_pipeline.errors import InputError
+from cost_pipeline.errors import CostPipelineError, InputError
+from cost_pipeline.forges import sealing
 from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.render.merges.pushed import Pushed
@@ -64,11 +66,19 @@ class Job:
         return self.scope.with_context_file(self.settings, self.tip)
 
     @property
+    def is_exposed(self) -> bool:
+        """Anyone can download and read the baseline that this job saves."""
+        in_artifacts = self.settings.ci.baselines == "artifacts"
+        return in_artifacts and self.run.is_public and not sealing.has_key()
+
+    @property
     def baselines(self) -> BaselineStore:
         where = self.settings.ci.baselines
         if where == "artifacts":
             forge = self.run.require_forge()
-            return ArtifactBaselines(forge, self.scope.folder, self.run.branch, self.out)
+            return ArtifactBaselines(
+                forge, self.scope.folder, self.run.branch, self.out, self.is_exposed
+            )
         if where == "store":
             return StateBaselines(State(self.settings.home))
         if "://" not in where or where.startswith("file://"):
@@ -79,6 +89,8 @@ class Job:
         """With no stamp the manifest is this job's own work, which its files then bear out."""
         [entry] = self.scope.git.first_parent_log(self.commit, limit=1)
         provenance.refuse_planted(self.scope, self.target, self.commit)
+        for name in provenance.MANIFEST_FILES:
+            sealing.unseal(self.target / name)
         if (self.target / provenance.STAMP_FILE).exists():
             provenance.require_commit(provenance.read_stamp(self.target), self.commit)
         return provenance.Stamp(self.commit, entry.parents)
@@ -107,13 +119,32 @@ class Job:
 def store_merge(job: Job) -> Pushed:
     run, scope, settings = job.run, job.scope, job.trusted_settings()
     job.stamp()
+    if job.is_exposed and _reads_variables(scope, job.commit):
+        raise InputError(
+            "This repository is public, and its baseline would show the values of env_var().",
+            f"Set the secret {sealing.KEY_VARIABLE} to a long random text and pass it to this "
+            "step, or keep baselines in a bucket (`ci.baselines`).",
+        )
     project = scope.load(job.target, job.commit)
     if run.before and scope.git.find(run.before):
         job.await_baseline(run.before)
     merge = record.describe(scope, job.commit, project.name, run.branch, run.forge)
     production = settings.ci.production_branch or run.default_branch or run.branch
     merge = replace(merge, repository=run.repository, is_production=run.branch == production)
-    return push_project(settings, job.baselines, merge, project, scope, run.forge)
+    pushed = push_project(settings, job.baselines, merge, project, scope, run.forge)
+    if job.is_exposed and settings.ci.usage:
+        left_out = (
+            "This repository is public, so the usage file was left out and costs will be unknown. "
+            f"Set the secret {sealing.KEY_VARIABLE} to encrypt it."
+        )
+        pushed = replace(pushed, warnings=(*pushed.warnings, left_out))
+    return pushed
+
+
+def _reads_variables(scope: ProjectScope, commit: str) -> bool:
+    with suppress(CostPipelineError):  # `git grep` fails when it finds nothing.
+        return bool(scope.git.run("grep", "-le", "env_var", commit, "--", scope.folder))
+    return False
 
 
 def _settings_at(scope: ProjectScope, commit: str) -> Settings:

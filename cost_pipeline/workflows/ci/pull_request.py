@@ -4,8 +4,6 @@ import traceback
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
 from cost_pipeline.check.report import Report
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges.messages import pull_in_message
@@ -70,7 +68,9 @@ def _check(job: Job, record: CheckRecord) -> Result:
         fork_point, tested = scope.git.merge_base(job.tip, run.head), run.head
     is_untouched = judge.is_untouched(scope, fork_point, tested)
     if not (job.target.is_file() or any(job.target.glob("manifest.json*"))):
-        return judge.untouched(record) if is_untouched else _not_compiled(job, record)
+        if not is_untouched:
+            raise _not_compiled(job)
+        return judge.untouched(record)
 
     stamp = job.stamp()
     base = (
@@ -83,18 +83,15 @@ def _check(job: Job, record: CheckRecord) -> Result:
     return judge.judge(settings, scope, record, head, found)
 
 
-def _not_compiled(job: Job, record: CheckRecord) -> Result:
-    if job.run.outsider is None:
-        raise InputError(
+def _not_compiled(job: Job) -> InputError:
+    if not job.run.is_outsider:
+        return InputError(
             "There is no manifest to check.", "See why the step that compiles the project failed."
         )
-    message = (
-        "Not checked: CI gives forks and Dependabot no credentials to compile with. Read the "
-        "change, then push it to a branch of this repository to have it checked."
+    return InputError(
+        "Not checked: CI gives forks and Dependabot no credentials to compile with.",
+        "Read the change, then push it to a branch of this repository to have it checked.",
     )
-    if job.run.outsider == "fork":  # It can edit any model, whereas Dependabot moves a version.
-        raise InputError(message)
-    return replace(record, outcome="review", message=message), None
 
 
 def _acknowledgements(job: Job, forge: Forge) -> tuple[list[Label], Memory]:

@@ -7,21 +7,22 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, Literal
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from cost_pipeline.checkout.git import Git
+from cost_pipeline.checkout.packages import project_settings
 from cost_pipeline.checkout.profile import profiles_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import project_prefix
-from cost_pipeline.render.setup import Setup, SignIn, Tier
+from cost_pipeline.render.setup import Setup, SignIn, Tier, Variable
 from cost_pipeline.settings import SETTINGS_FILE, load_settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.settings.sources import parse_yaml, read_file
 from cost_pipeline.workflows.init import survey
+from cost_pipeline.workflows.init.dbt_install import DbtInstall, find_dbt_install
+from cost_pipeline.workflows.init.variables import project_texts, variables_in
 
 PROFILE_DIR = ".ci-profile"
-_SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD|KEY|SALT", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w.][\w./+-]*")
 _PLAIN_FOLDER = re.compile(r"[\w./+ -]+")
 # For each key of a keyless profile: its other spelling, and the CI variable if we cannot read it.
@@ -38,6 +39,14 @@ _KEYLESS = {
         "catalog": ("database", None),
         "schema": ("schema", "DBT_SCHEMA"),
     },
+}
+_CLIENT_ID, _CLIENT_SECRET = "DATABRICKS_CLIENT_ID", "DBT_ENV_SECRET_DATABRICKS_CLIENT_SECRET"
+_SIGN_IN_VARIABLES = {
+    "databricks": [Variable(_CLIENT_ID, _CLIENT_ID)],
+    "databricks_secret": [
+        Variable(_CLIENT_ID, _CLIENT_ID),
+        Variable(_CLIENT_SECRET, _CLIENT_SECRET, is_secret=True),
+    ],
 }
 _BUCKETS = ("gs", "s3")
 _DATABRICKS_FEDERATION = Version("1.12.8")
@@ -56,6 +65,7 @@ class InitOptions:
     baselines: str | None = None
     sensors: bool = False
     force: bool = False
+    dbt_v2: str | None = None
 
 
 def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Setup:
@@ -78,21 +88,22 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
             "Add one that reads its secrets with env_var(), or name another with --target.",
         )
     warehouse = _warehouse(adapter, output) if keyless else {}
-    dbt, pins = survey.dbt_requirement(git, folder, _plain(adapter, "adapter"))
+    required = project_settings(project_dir).get("require-dbt-version")
+    dbt = find_dbt_install(git.root, folder, _plain(adapter, "adapter"), required, options.dbt_v2)
     is_ambient = keyless or (adapter == "bigquery" and output.get("method") == "oauth")
-    sign_in = _sign_in(adapter, pins) if is_ambient else None
-    variables, secrets = _variables(warehouse), () if keyless else _variables(output)
-    if sign_in in ("databricks", "databricks_secret"):
-        variables += ("DATABRICKS_CLIENT_ID",)
-    if sign_in == "databricks_secret":
-        secrets += ("DBT_ENV_SECRET_DATABRICKS_CLIENT_SECRET",)
-    needed = survey.project_variables(git, folder).difference(secrets, variables)
-    secrets += tuple(sorted(name for name in needed if _SECRET_NAME.search(name)))
-    variables += tuple(sorted(needed.difference(secrets)))
-    baselines, bucket = _baselines(git, options)
-    location = str(output.get("location", ""))
+    sign_in = _sign_in(adapter, dbt) if is_ambient else None
     host, repository = survey.origin(git)
     forge = options.forge or survey.forge(git, host)
+    # Of two entries for one name the later wins, and the profile knows best what is a secret.
+    variables = [
+        *variables_in(project_texts(git, folder), forge),
+        *variables_in(
+            map(str, (warehouse if keyless else output).values()), forge, secret=not keyless
+        ),
+        *(_SIGN_IN_VARIABLES.get(sign_in, ()) if sign_in else ()),
+    ]
+    baselines, bucket = _baselines(git, options)
+    location = str(output.get("location", ""))
     return Setup(
         forge=forge,
         repository=repository,
@@ -110,18 +121,22 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
         stage=survey.gitlab_stage(git.root / survey.GITLAB_FILE),
         region=location if _PLAIN_NAME.fullmatch(location) else "US",
         warehouse=warehouse,
-        dbt=dbt,
+        install_dbt=dbt.script,
+        dbt_is_pinned=dbt.is_pinned,
+        dbt_v2=dbt.is_v2,
         baselines=baselines,
         bucket=bucket,
-        secrets=tuple(dict.fromkeys(secrets)),
-        variables=tuple(dict.fromkeys(variables)),
+        variables=tuple({variable.name: variable for variable in variables}.values()),
     )
 
 
-def _sign_in(adapter: str, pins: SpecifierSet) -> SignIn:
+def _sign_in(adapter: str, dbt: DbtInstall) -> SignIn:
     """A token exchanged by our script would last five minutes on GitHub, so the adapter must."""
     if adapter == "bigquery":
         return "google"
+    if dbt.is_v2:
+        return "databricks_secret"
+    pins = dbt.adapter_versions
     named = (Version(pin.version.removesuffix(".*")) for pin in pins if pin.operator[0] != "<")
     is_recent = _DATABRICKS_FEDERATION in pins or any(v > _DATABRICKS_FEDERATION for v in named)
     return "databricks" if is_recent else "databricks_secret"
@@ -151,10 +166,6 @@ def _warehouse(adapter: str, output: dict[str, Any]) -> dict[str, Any]:
         for key, (alias, variable) in _KEYLESS[adapter].items()
     }
     return {key: value for key, value in keys.items() if value}
-
-
-def _variables(output: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(survey.REQUIRED_VARIABLE.findall(" ".join(map(str, output.values()))))
 
 
 def _baselines(git: Git, options: InitOptions) -> tuple[str, str]:

@@ -6,6 +6,7 @@ import tenacity
 from msgspec.structs import replace
 
 from cost_pipeline.check.report import Report
+from cost_pipeline.check.verdict import awaiting_acknowledgement
 from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.forges.protocol import (
     Comment,
@@ -44,6 +45,7 @@ def with_labels(
             record,
             outcome=report.verdict,
             message=headline(report),
+            is_unexamined=bool(awaiting_acknowledgement(report)),
             notes=(*record.notes, *notes),
         )
     memory = replace(memory, head=record.head, checked_at=record.checked_at)
@@ -51,10 +53,14 @@ def with_labels(
 
 
 def fails(settings: Settings, record: CheckRecord) -> bool:
-    """Unlike on the command line, `review` passes here unless the policy says otherwise."""
-    failing = {"never": (), "blocked": ("blocked",), "review": ("blocked", "review")}
-    outcomes = ("error", *failing[settings.check.fail_on or "blocked"])
-    return record.outcome in outcomes and not settings.ci.advisory
+    """Unlike on the command line, `review` passes here unless the policy says otherwise.
+
+    It does not pass if the check was blind to an edit, which is no reason to think that it is safe.
+    """
+    fail_on = settings.check.fail_on or "blocked"
+    outcome = "blocked" if record.outcome == "review" and record.is_unexamined else record.outcome
+    failing = {"never": (), "blocked": ("blocked",), "review": ("blocked", "review")}[fail_on]
+    return outcome in ("error", *failing) and not settings.ci.advisory
 
 
 def status_of(settings: Settings, record: CheckRecord, url: str | None = None) -> Status:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import baseline_artifact
 from cost_pipeline.forges.protocol import Forge
+from cost_pipeline.forges.sealing import sealed
 from cost_pipeline.manifest.namesakes import RENAME, refuse_unrelated
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.store.remote_files import Folder
@@ -108,6 +109,8 @@ class ArtifactBaselines:
     folder: str
     branch: str
     out: Path
+    is_exposed: bool
+    """Anyone can download and read what is saved, so the usage file is left out."""
 
     def find(self, project: str, commits: list[str]) -> Found | None:
         for commit in commits[:_ARTIFACT_LOOKUPS]:
@@ -123,6 +126,6 @@ class ArtifactBaselines:
 
     def save(self, baseline: Baseline, usage: bytes | None) -> None:
         files = Folder(str(self.out))
-        files.write(BASELINE_FILE, encode_baseline(baseline))
-        if usage:
-            files.write(USAGE_FILE, usage)
+        files.write(BASELINE_FILE, sealed(encode_baseline(baseline)))
+        if usage and not self.is_exposed:
+            files.write(USAGE_FILE, sealed(usage))

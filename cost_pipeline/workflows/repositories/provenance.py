@@ -1,12 +1,13 @@
 """Fetch CI's artifacts, and establish which commit they were compiled from."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.archive import unpack
 from cost_pipeline.forges.protocol import Forge
+from cost_pipeline.forges.sealing import unseal
 from cost_pipeline.manifest.artifacts import find_manifest
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
@@ -17,7 +18,8 @@ _STAMP_BYTES = 4096
 _RERUN = "Run the CI job that compiles it again."
 
 
-class Stamp(NamedTuple):
+@dataclass(frozen=True)
+class Stamp:
     """What CI had checked out."""
 
     commit: str
@@ -30,6 +32,8 @@ def fetch_artifact(forge: Forge, artifact: str | None, names: tuple[str, ...], i
     if artifact is None or not forge.download(artifact, archive):
         return False
     unpack(archive, names, into)
+    for name in names:
+        unseal(into / name)
     return True
 
 
