@@ -29,7 +29,10 @@ vars:
       shows_views: true
       # Its models can be built in the warehouse. A home must then hold none of these rows.
       stays_in_warehouse: [databricks_usage, databricks_queries]
-      shapes: [statements, charges, bills, accesses, resources, jobs, uptime, timeline, idle_periods]
+      shapes: [
+        statements, charges, bills, accesses, workloads, runs, activity, resources, jobs, uptime,
+        timeline, idle_periods
+      ]
 
     dbt_cloud:
       shapes: [jobs, invocations]
@@ -41,4 +44,5 @@ models:
       +materialized: table
       +contract: {enforced: true}
     bigquery: {marts: *marts}
+    databricks: {marts: *marts}
     dbt_cloud: {marts: *marts}

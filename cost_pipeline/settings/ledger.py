@@ -28,6 +28,9 @@ class LedgerSettings:
     """Your price per unit in USD, by SKU name."""
     databricks_discount: Decimal = Decimal(0)
     """The fraction that you pay below the list price of every other SKU."""
+    databricks_machine_cost_per_dbu: Decimal | None = None
+    """What your cloud charges in USD for the machines behind one DBU of classic or pro compute.
+    It is added as an estimate, under the product `CLOUD_MACHINES`."""
     dbt_cloud_included_models: int = 15_000
     """The model builds that your dbt Cloud plan includes each month."""
     dbt_cloud_price_per_model: Decimal = Decimal("0.01")
@@ -47,6 +50,7 @@ class LedgerSettings:
             *self.bigquery_price_per_tib.values(),
             *self.databricks_prices.values(),
             self.bigquery_price_per_slot_hour or 0,
+            self.databricks_machine_cost_per_dbu or 0,
             self.dbt_cloud_price_per_model,
         )
         if any(price < 0 for price in prices):

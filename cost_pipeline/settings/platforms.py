@@ -54,7 +54,7 @@ class BigQuerySettings:
 @dataclass(frozen=True)
 class DatabricksSettings:
     warehouse_id: str | None = None
-    """The SQL warehouse that runs our queries."""
+    """The SQL warehouse that runs our queries: its id, or its HTTP path with any `?o=`."""
     profile: str | None = None
     """A profile of the Databricks CLI, which gives the host and the credentials."""
     host: str | None = None

@@ -17,6 +17,8 @@ from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 
 BILLS = Path(__file__).parents[3] / "shared" / "cases" / "bills"
+SUMMARIZED = ("databricks_machines", "databricks_requests")
+"""A pull brings ten minutes as one row, so only the marts can be compared with an import's."""
 MARCH = Window(date(2026, 3, 1), date(2026, 4, 1))
 
 
@@ -118,6 +120,7 @@ def source_rows(settings):
                 for row in connection.sql(f"select {compared} from raw.{name}").fetchall()
             )
             for name in TABLES
+            if name not in SUMMARIZED
         }
 
 

@@ -8,7 +8,13 @@ _NAMED = "struct(id text, description text)"
 _PRICE = '"default" decimal(38, 18)'
 _LINEAGE = """record_id text, workspace_id text, event_time timestamptz, event_date date,
     statement_id text, entity_type text, entity_id text, created_by text, direct_access boolean,
-    source_table_full_name text, source_type text, target_table_full_name text"""
+    source_table_full_name text, source_type text, target_table_full_name text,
+    target_type text, entity_run_id text,
+    entity_metadata struct(job_info struct(job_id text, job_run_id text))"""
+_TAGS = "map(text, text)"
+_CHANGE = f"workspace_id text, tags {_TAGS}, change_time timestamptz, delete_time timestamptz"
+_SLICE = """workspace_id text, job_id text, run_id text, period_start_time timestamptz,
+    period_end_time timestamptz, result_state text, compute_ids text[]"""
 
 BIGQUERY = {
     "JOBS": f"""creation_time timestamptz, start_time timestamptz, end_time timestamptz,
@@ -49,7 +55,10 @@ DATABRICKS = {
         usage_date date, ingestion_date date, usage_quantity decimal(38, 18),
         billing_origin_product text, identity_metadata struct(run_as text, owned_by text),
         usage_metadata struct(warehouse_id text, cluster_id text, job_id text, dlt_pipeline_id text,
-            app_name text, endpoint_name text)""",
+            app_name text, endpoint_name text, job_run_id text, job_name text, dlt_update_id text,
+            notebook_id text, notebook_path text, node_type text, uc_table_catalog text,
+            uc_table_schema text, uc_table_name text),
+        custom_tags map(text, text)""",
     "system.billing.list_prices": f"""sku_name text, cloud text, usage_unit text,
         currency_code text, price_start_time timestamptz, price_end_time timestamptz,
         pricing struct({_PRICE}, effective_list struct({_PRICE}))""",
@@ -59,13 +68,29 @@ DATABRICKS = {
         end_time timestamptz, update_time timestamptz, execution_duration_ms bigint,
         read_bytes bigint, written_rows bigint, query_source struct(job_info struct(job_id text)),
         query_tags map(text, text)""",
-    "system.compute.warehouses": """warehouse_id text, workspace_id text, warehouse_name text,
+    "system.compute.warehouses": f"""{_CHANGE}, warehouse_id text, warehouse_name text,
         warehouse_type text, warehouse_size text, min_clusters int, max_clusters int,
-        auto_stop_minutes int, change_time timestamptz, delete_time timestamptz""",
+        auto_stop_minutes int""",
     "system.compute.warehouse_events": """warehouse_id text, workspace_id text, event_type text,
         cluster_count int, event_time timestamptz""",
-    "system.lakeflow.jobs": """workspace_id text, job_id text, name text, change_time timestamptz,
-        delete_time timestamptz""",
+    "system.lakeflow.jobs": f"""{_CHANGE}, job_id text, name text, paused boolean,
+        trigger struct(schedule struct(quartz_cron_expression text, timezone_id text))""",
+    "system.lakeflow.pipelines": f"{_CHANGE}, pipeline_id text, name text, pipeline_type text",
+    "system.lakeflow.job_run_timeline": f"""{_SLICE}, run_type text, run_name text,
+        trigger_type text""",
+    "system.lakeflow.job_task_run_timeline": f"{_SLICE}, job_run_id text, task_key text",
+    "system.compute.clusters": f"""{_CHANGE}, cluster_id text, cluster_name text,
+        cluster_source text, driver_node_type text, worker_node_type text, worker_count bigint,
+        auto_termination_minutes bigint""",
+    "system.compute.node_timeline": """workspace_id text, cluster_id text, instance_id text,
+        start_time timestamptz, driver boolean, cpu_user_percent double, cpu_system_percent double,
+        cpu_wait_percent double, mem_used_percent double, mem_swap_percent double""",
+    "system.serving.served_entities": """workspace_id text, served_entity_id text,
+        endpoint_name text, endpoint_config_version int, change_time timestamptz,
+        custom_model_config struct(min_concurrency int, max_concurrency int, compute_type text),
+        endpoint_delete_time timestamptz""",
+    "system.serving.endpoint_usage": """workspace_id text, served_entity_id text,
+        databricks_request_id text, request_time timestamptz, requester text""",
     "system.access.table_lineage": _LINEAGE,
     "system.access.column_lineage": f"{_LINEAGE}, source_column_name text",
 }
@@ -139,7 +164,7 @@ def serve_databricks(server, folder):
 
 
 def _is_nested(kind):
-    return kind.startswith(("STRUCT", "MAP"))
+    return kind.startswith(("STRUCT", "MAP")) or kind.endswith("[]")
 
 
 def _shape(kind):

@@ -95,6 +95,7 @@ def _databricks():
             "usage_date": f"2026-03-{day:02}", "ingestion_date": f"2026-03-{ingested:02}",
             "usage_quantity": quantity, "billing_origin_product": "SQL",
             "usage_metadata": {"warehouse_id": "w"}, "identity_metadata": {"run_as": None},
+            "custom_tags": {"Team": "Data"},
         }  # fmt: skip
 
     statements = [
@@ -118,7 +119,7 @@ def _databricks():
     read = place | {
         "record_id": "l1", "event_time": _at(9, 12), "event_date": "2026-03-09", "entity_id": "d1",
         "entity_type": "DASHBOARD_V3", "source_table_full_name": "main.marts.orders",
-        "target_table_full_name": None,
+        "target_table_full_name": None, "source_type": "TABLE",
     }  # fmt: skip
     price = sku | {
         "currency_code": "USD", "price_start_time": _at(1, 0), "price_end_time": None,
@@ -126,8 +127,49 @@ def _databricks():
     }  # fmt: skip
     changed = place | {"change_time": _at(1, 0), "delete_time": None}
     warehouse = {"warehouse_id": "w", "warehouse_name": "dbt", "warehouse_size": "SMALL"}
+    job = {"job_id": "5", "job_run_id": "50", "cluster_id": "c5"}
+    off_the_warehouse = [
+        usage(9, "1", 9) | {"record_id": product, "billing_origin_product": product}
+        | {"usage_metadata": metadata}
+        for product, metadata in (("JOBS", job), ("MODEL_SERVING", {"endpoint_name": "rank"}))
+    ]  # fmt: skip
+    run = place | {
+        "job_id": "5", "period_start_time": _at(9, 12), "period_end_time": _at(9, 12, 25),
+        "result_state": "FAILED",
+    }  # fmt: skip
+    cluster = changed | {
+        "cluster_id": "c5", "cluster_name": "job-5", "cluster_source": "JOB", "worker_count": 2,
+        "worker_node_type": "m5.large", "auto_termination_minutes": 0, "change_time": _at(9, 12),
+    }  # fmt: skip
+    machines = [
+        {
+            "cluster_id": "c5", "instance_id": f"i-{n}", "driver": n == 0,
+            "start_time": _at(9, 12, minute), "cpu_user_percent": 10.25 * n + minute,
+            "cpu_system_percent": 1.5, "mem_used_percent": 30.5 + minute,
+        }
+        for minute in range(25)
+        for n in range(3)
+    ]  # fmt: skip
+    model = changed | {
+        "served_entity_id": "e", "endpoint_name": "rank", "endpoint_config_version": 1,
+        "custom_model_config": {"min_concurrency": 4, "max_concurrency": 4},
+    }  # fmt: skip
+    requests = [
+        {"served_entity_id": "e", "databricks_request_id": str(at), "request_time": _at(9, 12, at)}
+        for at in (1, 7, 44)
+    ]
     return {
-        "system.billing.usage": [usage(day, "6.000001", day) for day in DAYS]
+        "system.lakeflow.job_run_timeline": [run | {"run_id": "50", "run_type": "JOB_RUN"}],
+        "system.lakeflow.job_task_run_timeline": [
+            run | {"run_id": "51", "job_run_id": "50", "task_key": "main", "compute_ids": ["c5"]}
+        ],
+        "system.lakeflow.pipelines": [changed | {"pipeline_id": "p", "name": "events"}],
+        "system.compute.clusters": [cluster],
+        "system.compute.node_timeline": machines,
+        "system.serving.served_entities": [model],
+        "system.serving.endpoint_usage": requests,
+        "system.billing.usage": off_the_warehouse
+        + [usage(day, "6.000001", day) for day in DAYS]
         + [usage(8, "-6.000001", 30, "RETRACTION")],
         "system.billing.list_prices": [price],
         "system.query.history": statements,

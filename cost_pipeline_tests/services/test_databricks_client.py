@@ -8,6 +8,7 @@ import pytest
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.platforms.databricks.client import connect
+from cost_pipeline.platforms.databricks.doctor import diagnose
 from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.settings.platforms import DatabricksSettings
 from cost_pipeline_tests.services.conftest import databricks_settings
@@ -58,6 +59,38 @@ def test_a_service_principal_signs_in(server, monkeypatch):
     assert len(connect(databricks_settings(server, client_id=client_id)).rows(ALL)) == 25
     monkeypatch.setenv("DATABRICKS_CLIENT_SECRET", "wrong")
     assert failure(server, client_id=client_id).reason == "credentials"
+
+
+@pytest.mark.parametrize("place", ["path", "host", "profile"])
+def test_a_unified_host_is_told_the_workspace_and_storage_is_not(place, server, tmp_path):
+    server.workspace_id = "42"
+    assert "No workspace is named" in failure(server).cause
+    profile = f"[a]\nhost = {server.url}\ntoken = {server.token}\nworkspace_id = 42\n"
+    (tmp_path / "databrickscfg").write_text(profile)
+    changes = {
+        "path": {"warehouse_id": f"/sql/1.0/warehouses/{server.warehouse_id}?o=42"},
+        "host": {"host": f"{server.url}/sql/warehouses?o=42"},
+        "profile": {"profile": "a"},
+    }
+    assert len(connect(replace(databricks_settings(server), **changes[place])).rows(ALL)) == 25
+    assert server.requests[-1].path == "/storage"
+    assert "X-Databricks-Org-Id" not in server.requests[-1].headers
+
+
+@pytest.mark.parametrize("unified", ["42", None])
+def test_a_service_principal_signs_in_with_a_named_workspace(unified, server, monkeypatch):
+    server.workspace_id, (client_id, secret) = unified, server.client
+    monkeypatch.setenv("DATABRICKS_CLIENT_SECRET", secret)
+    path = f"/sql/1.0/warehouses/{server.warehouse_id}?o=42"
+    client = connect(databricks_settings(server, client_id=client_id, warehouse_id=path))
+    assert len(client.rows(ALL)) == 25
+
+
+def test_empty_text_counts_as_redacted(server):
+    texts = "unnest(['', null, '<REDACTED>', 'select 1']) as statement_text"
+    server.add_table("system.query.history", f"select {texts}, now() as start_time")
+    *_, last = diagnose(databricks_settings(server))
+    assert last.message.startswith("3 of 4 recent statements are redacted or empty")
 
 
 def test_a_profile_beats_the_variables_of_another_workspace(server, tmp_path, monkeypatch):

@@ -94,7 +94,7 @@ def test_an_increment_with_a_late_correction_gives_the_local_ledger(server, expo
     server.add_table(usage, everything.filter(pc.field("ingestion_date") < date(2026, 3, 12)))
     settings = building_in(server, "small", tmp_path / "built")
     pull_everything(settings, Window(date(2026, 3, 1), date(2026, 3, 28)))
-    assert sum(row["cost"] or 0 for row in marts(settings)["fct_costs"]) == Decimal("14.4000024")
+    assert sum(row["cost"] or 0 for row in marts(settings)["fct_costs"]) == Decimal("15.6000024")
 
     server.add_table(usage, everything)
     server.add_table(history, statements)

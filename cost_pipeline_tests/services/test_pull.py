@@ -141,7 +141,7 @@ def test_a_denied_schema_names_its_grants(settings, platforms):
     assert (
         "GRANT SELECT ON TABLE system.query.history" in failure(settings, "databricks_queries").fix
     )
-    assert pulled(settings, "databricks_usage").rows == 6
+    assert pulled(settings, "databricks_usage").rows == 8
 
 
 def test_a_reply_that_breaks_off_stores_nothing(settings, platforms, monkeypatch):
@@ -181,7 +181,7 @@ def test_dagsters_resources_do_the_connecting(settings):
         base.__module__.partition(".")[0] for r in resources.values() for base in type(r).mro()
     }
     assert {"dagster_gcp", "dagster_databricks"} <= libraries
-    assert dg.materialize([rows], resources=resources).output_for_node("rows") == [11, 6]
+    assert dg.materialize([rows], resources=resources).output_for_node("rows") == [11, 8]
 
 
 def test_a_missing_extra_names_its_install_command_and_stops_no_other(settings, monkeypatch):
@@ -194,7 +194,7 @@ def test_a_missing_extra_names_its_install_command_and_stops_no_other(settings, 
     resources = platform_resources(settings)
     with pytest.raises(CostPipelineError, match="uv sync --extra bigquery"):
         pull(settings, resources["bigquery"].history(), "bigquery_billing", MARCH)
-    assert pull(settings, resources["databricks"].history(), "databricks_usage", MARCH).rows == 6
+    assert pull(settings, resources["databricks"].history(), "databricks_usage", MARCH).rows == 8
 
 
 def test_only_what_is_configured_is_offered():

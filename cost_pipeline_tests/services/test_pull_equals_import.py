@@ -12,6 +12,7 @@ from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline_tests.services.conftest import (
     BILLS,
+    SUMMARIZED,
     imported,
     pull_everything,
     served,
@@ -24,7 +25,10 @@ EVER = Window(date(2025, 1, 1), date(2027, 1, 1))
 def costs(settings):
     update_ledger(settings, TABLES)
     with open_marts(settings.home) as marts:
-        return marts.rows("select * exclude (quantity) from fct_costs order by all", [])
+        return [
+            marts.rows(f"select columns(lambda name: name != 'quantity') from {mart} order by all")
+            for mart in ("fct_costs", *(f"fct_{name}" for name in SUMMARIZED))
+        ]
 
 
 def test_the_small_bill(exports, platforms, tmp_path):
@@ -35,10 +39,14 @@ def test_the_small_bill(exports, platforms, tmp_path):
     pull_everything(pulled)
     rows = source_rows(pulled)
     assert rows == source_rows(expected)
-    assert all(rows[name] for name, table in TABLES.items() if table.platform != "dbt_cloud")
+    assert all(rows[name] for name in rows if TABLES[name].platform != "dbt_cloud")
     ledger = costs(pulled)
     assert ledger == costs(expected)
-    assert {row["platform"] for row in ledger if row["node"]} == {"bigquery", "databricks"}
+    assert {row["platform"] for row in ledger[0] if row["node"]} == {"bigquery", "databricks"}
+    assert [(row["machine_minutes"], row["worker_cpu_percent"]) for row in ledger[1]] == [
+        *((30, 21.375), (30, 31.375), (15, 38.875))
+    ]
+    assert [row["requests"] for row in ledger[2]] == [1, 2]
 
 
 def test_a_folder_of_overlapping_exports(exports, tmp_path):

@@ -42,6 +42,8 @@ class DatabricksStandIn(StandIn):
         self.most_rows = None
         """More rows than this fail as a too broad read of a system table does."""
         self.truncate = False
+        self.workspace_id = None
+        """Set, this is a unified host: it wants the workspace's header, and account-wide OAuth."""
         self.denied = set()
         self.statements = []
         self.cancelled = []
@@ -50,6 +52,7 @@ class DatabricksStandIn(StandIn):
         self._links = {}
         self._lock = threading.Lock()
         self._db = open_database()
+        self._db.execute("create macro timestamp_millis(ms) as to_timestamp(ms / 1000)")
 
     def add_table(self, name, rows):
         """Store an Arrow table, or the result of DuckDB SQL, as `catalog.schema.table`."""
@@ -103,10 +106,21 @@ class DatabricksStandIn(StandIn):
             request.headers.get("Authorization") != f"Bearer {self.token}"
         ):
             return databricks_error(403, "Invalid access token.")
+        named = request.headers.get("X-Databricks-Org-Id")
+        if self.workspace_id and request.path.startswith("/api/") and named != self.workspace_id:
+            return databricks_error(400, "No workspace is named.")
         return None
 
-    @route("GET", "/oidc/.well-known/oauth-authorization-server")
-    def _oauth_endpoints(self, request):
+    @route("GET", "/.well-known/databricks-config")
+    def _host_metadata(self, request):
+        if not self.workspace_id:
+            return databricks_error(404)
+        return {"oidc_endpoint": f"{self.url}/oidc/accounts/{{account_id}}", "account_id": "a1"}
+
+    @route("GET", "/oidc(/accounts/a1|)/.well-known/oauth-authorization-server")
+    def _oauth_endpoints(self, request, account):
+        if bool(account) != bool(self.workspace_id):
+            return databricks_error(404)
         base = f"{self.url}/oidc/v1"
         return {"authorization_endpoint": f"{base}/authorize", "token_endpoint": f"{base}/token"}
 

@@ -87,15 +87,20 @@ class BuildSchema:
             *upload(f"{self.name}.{PROGRESS}", pa.Table.from_pylist([vars(progress)], kinds))
         )
 
-    def copy(self, table: str, days: Window, types: pa.Schema) -> None:
+    def copy(self, table: str, days: Window, types: pa.Schema, *, exists: bool) -> None:
+        """An optional table that we may not read is left empty, unless it had rows before."""
+        relation = f"{self.name}.raw_{table}"
+
         def run(known: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-            relation = f"{self.name}.raw_{table}"
             return self.client.run(copy_system_table(relation, table, days, known, types))
 
         try:
             list(read_known_columns(TABLES[table].columns, run))
         except WarehouseError as error:
-            raise error.advised(read_fixes(table)) from None
+            is_withheld = TABLES[table].is_optional and error.reason in ("denied", "not_found")
+            if not is_withheld or (exists and self.execute(f"SELECT 1 FROM {relation} LIMIT 1")):
+                raise error.advised(read_fixes(table)) from None
+            self.execute(*upload(relation, types.empty_table()))
 
     def materialize(self, model: Model, first_day: date, is_new: bool) -> None:
         relation, sql = f"{self.name}.{model.name}", model.since(first_day)

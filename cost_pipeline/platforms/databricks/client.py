@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import requests
@@ -14,7 +15,7 @@ from databricks.sdk.core import ApiClient, Config
 from databricks.sdk.service import sql as api
 
 from cost_pipeline.errors import InputError
-from cost_pipeline.platforms.databricks.sign_in import PLATFORM, sign_in
+from cost_pipeline.platforms.databricks.sign_in import PLATFORM, sign_in, workspace_id
 from cost_pipeline.platforms.errors import Reason, WarehouseError
 from cost_pipeline.platforms.history import counted, rows_of
 from cost_pipeline.rest import retrying
@@ -50,6 +51,18 @@ _PASSING = (
 )
 
 
+class _WorkspaceApi(ApiClient):
+    """A unified host serves many workspaces. This SDK predates the header that chooses one."""
+
+    def __init__(self, config: Config, workspace: str | None) -> None:
+        super().__init__(config)
+        self._chosen = {"X-Databricks-Org-Id": workspace} if workspace else {}
+
+    def do(self, *args: Any, **options: Any) -> Any:
+        options["headers"] = {**(options.get("headers") or {}), **self._chosen}
+        return super().do(*args, **options)
+
+
 class Databricks:
     def __init__(self, config: Config, settings: DatabricksSettings) -> None:
         if not settings.warehouse_id:
@@ -58,11 +71,11 @@ class Databricks:
                 "Set `databricks.warehouse_id`; `databricks warehouses list` shows the ids.",
             )
         # The warehouse's page shows its HTTP path, which ends in the id.
-        self._warehouse_id = settings.warehouse_id.rstrip("/").rpartition("/")[2]
+        self._warehouse_id = urlsplit(settings.warehouse_id).path.rstrip("/").rpartition("/")[2]
         self._settings = settings
         # Too short for a second try: the SDK would repeat a statement whose answer was lost.
         config.retry_timeout_seconds = 1
-        self._api: Any = ApiClient(config)
+        self._api: Any = _WorkspaceApi(config, workspace_id(settings))
         self._statements = api.StatementExecutionAPI(self._api)  # type: ignore[no-untyped-call]
 
     def run(self, sql: str) -> Iterator[pa.RecordBatch]:

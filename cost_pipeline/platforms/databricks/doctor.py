@@ -15,7 +15,9 @@ from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.platforms.probes import Diagnosis, attempt, read_tables, signed_in
 from cost_pipeline.settings.platforms import DatabricksSettings
 
-_REDACTED = """SELECT count(*) AS statements, count_if(statement_text = '<REDACTED>') AS redacted
+# With customer-managed keys the text is empty instead.
+_REDACTED = """SELECT count(*) AS statements,
+  count_if(coalesce(trim(statement_text), '') IN ('<REDACTED>', '')) AS redacted
 FROM system.query.history WHERE start_time >= DATE '{since}'"""
 
 
@@ -38,7 +40,8 @@ def diagnose(section: DatabricksSettings) -> Iterator[Diagnosis]:
         yield Diagnosis(
             "Query text",
             "warning",
-            f"{counts['redacted']:,} of {counts['statements']:,} recent statements are redacted, "
-            "so only dbt's query tags name their nodes, with no target or invocation.",
-            f"Add {login.message} to the account group `databricks_pii_access`.",
+            f"{counts['redacted']:,} of {counts['statements']:,} recent statements are redacted "
+            "or empty, so only dbt's query tags name their nodes, with no target or invocation.",
+            f"Add {login.message} to the account group `databricks_pii_access`. With "
+            "customer-managed keys, set a key on the `system` catalog too.",
         )

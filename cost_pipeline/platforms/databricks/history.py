@@ -21,8 +21,31 @@ BUILD_TABLE = "databricks_queries"
 _PULLED_BESIDE_A_BUILD = (
     BUILD_TABLE,
     *("databricks_warehouses", "databricks_warehouse_events", "databricks_jobs"),
+    *("databricks_pipelines", "databricks_clusters", "databricks_served_entities"),
 )
 _LINEAGE = ("databricks_table_lineage", "databricks_column_lineage")
+_TEN_MINUTES = "timestamp_millis(CAST(floor(unix_millis({0}) / 600000) AS BIGINT) * 600000)"
+_SUMMARIES = {
+    "databricks_machines": {
+        "instance_id": "CAST(NULL AS STRING)",
+        "start_time": _TEN_MINUTES.format("start_time"),
+        "cpu_user_percent": "avg(cpu_user_percent)",
+        "cpu_system_percent": "avg(cpu_system_percent)",
+        "cpu_wait_percent": "avg(cpu_wait_percent)",
+        "mem_used_percent": "max(mem_used_percent)",
+        "mem_swap_percent": "max(mem_swap_percent)",
+        "machine_minutes": "count(*)",
+        "peak_cpu_percent": "max(cpu_user_percent + cpu_system_percent)",
+    },
+    "databricks_requests": {
+        "databricks_request_id": "CAST(NULL AS STRING)",
+        "request_time": _TEN_MINUTES.format("request_time"),
+        "requests": "count(*)",
+        "first_request_time": "min(request_time)",
+        "last_request_time": "max(request_time)",
+    },
+}
+"""These have a row for each machine and minute, or each request. Ten minutes travel as one row."""
 
 
 def connect_databricks(settings: DatabricksSettings) -> "Databricks":
@@ -53,6 +76,13 @@ def pull_query(table: str, window: Window, columns: Sequence[Column] = ()) -> st
         following = "LEAD(event_time) OVER (PARTITION BY warehouse_id ORDER BY event_time)"
         source = f"(SELECT *, {following} AS next_event_time FROM {source}) AS events"
         conditions = [f"(next_{is_inside} OR next_event_time IS NULL)", is_before_end]
+    elif table == "databricks_clusters":
+        # Each job run has a cluster of its own, but an all-purpose one can be years old.
+        conditions[0] = f"({conditions[0]} OR cluster_source IN ('UI', 'API'))"
+    elif summary := _SUMMARIES.get(table):
+        # By position: the ten minutes have the name of the column that they are made from.
+        groups = (str(n) for n, c in enumerate(columns, 1) if c.name in TABLES[table].key)
+        return f"{select(columns, summary, source, conditions)}\nGROUP BY {', '.join(groups)}"
     return select(columns, {}, source, conditions)
 
 

@@ -64,7 +64,7 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
     schema.note(progress)
     days = Window(first_day - 2 * _MARGIN, datetime.now(UTC).date() + _MARGIN)
     for table in system:
-        schema.copy(table, days, inputs[f"raw_{table}"].schema)
+        schema.copy(table, days, inputs[f"raw_{table}"].schema, exists=f"raw_{table}" in tables)
     for model in compiled.models:
         is_new = is_fresh or model.name not in tables
         if model.name == _LONG_BUILDS and not is_new:

@@ -45,6 +45,7 @@ def _rates(settings: LedgerSettings) -> list[tuple[str, str, str]]:
         ("bigquery_price_per_slot_hour", "", settings.bigquery_price_per_slot_hour),
         ("bigquery_discount", "", settings.bigquery_discount),
         ("databricks_discount", "", settings.databricks_discount),
+        ("databricks_machine_cost_per_dbu", "", settings.databricks_machine_cost_per_dbu),
         ("dbt_cloud_included_models", "", settings.dbt_cloud_included_models),
         ("dbt_cloud_price_per_model", "", settings.dbt_cloud_price_per_model),
     )

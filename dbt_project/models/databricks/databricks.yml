@@ -7,6 +7,13 @@ sources:
       - name: databricks_warehouses
       - name: databricks_warehouse_events
       - name: databricks_jobs
+      - name: databricks_job_runs
+      - name: databricks_task_runs
+      - name: databricks_pipelines
+      - name: databricks_clusters
+      - name: databricks_machines
+      - name: databricks_served_entities
+      - name: databricks_requests
       - name: databricks_table_lineage
       - name: databricks_column_lineage
 
@@ -18,7 +25,13 @@ models:
   - name: stg_databricks__prices
     description: One row per SKU and period, with the effective list price in USD.
   - name: int_databricks__priced_usage
-    description: One row per day, SKU and owner of the bill; for a warehouse, one per hour.
+    description: One row per day, SKU, workload and run; for compute that stays up, one per hour.
+  - name: stg_databricks__definitions
+    description: One row per job, pipeline, cluster, warehouse or endpoint and change of its settings.
+  - name: stg_databricks__job_runs
+    description: One row per job run.
+  - name: int_databricks__warehouse_days
+    description: One row per warehouse and day, with its bill, SKU and tags.
   - name: int_databricks__statement_days
     description: One row per statement and UTC day on which it executed.
   - name: int_databricks__sweep
@@ -50,6 +63,11 @@ unit_tests:
           JOBS,AZURE,DBU,9,2025-01-01,2999-01-01
       - input: source('settings', 'rates')
         rows: [{name: databricks_discount, item: "", amount: 0.25}]
+      - {input: "ref('stg_databricks__definitions')", rows: []}
+      - {input: "source('raw', 'databricks_jobs')", rows: []}
+      - input: ref('stg_databricks__job_runs')
+        format: sql
+        rows: select '' as account, '' as run_id, '' as run_type, '' as run_name where false
     expect:
       rows:
         - {day: 2026-01-01, sku: JOBS, cost: 3, list_cost: 4, is_unpriced: false}

@@ -1,18 +1,10 @@
 {{ config(materialized='ephemeral') }}
+{% set machine_cost = money(
+    'cast(quantity as decimal(24, 10)) * cast(' ~ rate('databricks_machine_cost_per_dbu') ~ ' as decimal(12, 8))'
+) %}
 
 with billed as (
     select * from {{ ref('int_databricks__priced_usage') }} where {{ in_window() }}
-),
-
--- A sum is cast back at once: Spark drops a decimal place when it subtracts two of full width.
-warehouses as (
-    select
-        day, resource, max(account) as account,
-        {{ money('sum(cost)') }} as cost, {{ money('sum(list_cost)') }} as list_cost,
-        sum(quantity) as quantity
-    from billed
-    where warehouse_hour is not null
-    group by day, resource
 ),
 
 charged as (
@@ -39,22 +31,41 @@ idle_shares as (
 
 charges as (
     select
-        day, account, product, resource, principal, job, 'USD' as currency, sku, unit,
+        day, account, resource, principal, job, workload, workload_name, node_hint, written_relation,
+        tags, resource_tags, product, sku, unit, false as is_estimate,
         case when is_unpriced then 'no_price' end as gap,
         cost, list_cost, cast(quantity as double) as quantity, 0e0 as idle_share
     from billed
     where warehouse_hour is null
     union all
     select
-        day, account, 'SQL', resource, null, null, 'USD', null, null, null,
+        day, account, resource, null, null, 'warehouse:' || resource, null, null, null,
+        null, resource_tags, 'SQL', sku, unit, false,
+        null,
         {{ left_over('warehouses', 'charged') }},
         coalesce(idle_share, 0)
-    from warehouses
+    from {{ ref('int_databricks__warehouse_days') }} as warehouses
     left join charged using (day, resource)
     left join idle_shares using (day, resource)
+    union all
+    -- Serverless prices include the machines. The others' are on the cloud's own bill.
+    select
+        day, account, resource, principal, job, workload, workload_name, node_hint, written_relation,
+        tags, resource_tags, 'CLOUD_MACHINES', 'CLOUD_MACHINES', null, true,
+        null,
+        {{ machine_cost }}, {{ machine_cost }}, null, 0e0
+    from billed
+    where {{ rate('databricks_machine_cost_per_dbu') }} > 0 and unit = 'DBU'
+        and product in ('ALL_PURPOSE', 'JOBS', 'DLT', 'SQL') and sku not like '%SERVERLESS%'
+),
+
+hinted as (
+    select *, 'USD' as currency, case when node_hint is not null then 'run' end as hint_kind
+    from charges
 )
 
-{{ shape('charges', 'charges', '
-    day account product resource principal job currency sku unit gap cost list_cost quantity
+{{ shape('charges', 'hinted', '
+    day account product resource principal job workload workload_name hint_kind node_hint
+    written_relation tags resource_tags currency sku unit is_estimate gap cost list_cost quantity
     idle_share
 ') }}

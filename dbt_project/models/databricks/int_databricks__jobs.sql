@@ -1,9 +1,13 @@
 {{ config(materialized='ephemeral') }}
 
 with jobs as (
-    select 'databricks:' || workspace_id || '/' || job_id as job, name, delete_time is null as is_active
+    select
+        'databricks:' || workspace_id || '/' || job_id as job,
+        name,
+        cron,
+        delete_time is null and paused is not true as is_active
     from {{ source('raw', 'databricks_jobs') }}
     qualify row_number() over (partition by workspace_id, job_id order by change_time desc) = 1
 )
 
-{{ shape('jobs', 'jobs', 'job name is_active') }}
+{{ shape('jobs', 'jobs', 'job name cron is_active') }}

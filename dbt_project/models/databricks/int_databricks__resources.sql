@@ -9,12 +9,14 @@ with warehouses as (
         min_clusters,
         max_clusters,
         auto_stop_minutes,
-        delete_time is not null as is_deleted
+        delete_time is not null as is_deleted,
+        'uptime' as billing,
+        upper(warehouse_type) = 'SERVERLESS' as is_serverless
     from {{ source('raw', 'databricks_warehouses') }}
     qualify row_number() over (partition by warehouse_id order by change_time desc) = 1
 )
 
 {{ shape('resources', 'warehouses', '
     resource name warehouse_type warehouse_size min_clusters max_clusters auto_stop_minutes
-    is_deleted
+    is_deleted billing is_serverless
 ') }}

@@ -78,16 +78,38 @@ shares as (
     {%- endfor %}
 ),
 
+written as (
+    select statement_id, max(lower(target_table_full_name)) as written_relation
+    from {{ source('raw', 'databricks_table_lineage') }}
+    where {{ overlaps_window('event_time', 'event_time', margin=2) }}
+        and statement_id is not null and target_table_full_name is not null
+    group by statement_id
+),
+
+warehouses as (
+    select day, resource, sku, unit, resource_tags from {{ ref('int_databricks__warehouse_days') }}
+),
+
 statements as (
     select
         day,
-        account,
+        shares.account,
         'SQL' as product,
         resource,
+        sku,
+        unit,
+        -- A saved job's SQL task is the job's. What people and dashboards run is the warehouse's.
+        coalesce(jobs.subject, 'warehouse:' || resource) as workload,
+        -- The statement's own tags come first, so that they win.
+        nullif(concat_ws(chr(10), {{ tag_text('query_tags') }}, jobs.tags), '') as tags,
+        resource_tags,
+        written_relation,
+        is_freshness_check,
+        runs_elsewhere,
         principal,
         application,
         case when node_id is null then 'tag' else 'id' end as hint_kind,
-        coalesce(node_id, node_tag) as node_hint,
+        coalesce(node_id, case when not is_freshness_check then node_tag end) as node_hint,
         target,
         job,
         'USD' as currency,
@@ -110,10 +132,14 @@ statements as (
         case when is_billed then cost end as cost,
         case when is_billed then list_cost end as list_cost
     from shares
+    left join warehouses using (day, resource)
+    left join written using (statement_id)
+    {{ join_definition('jobs', "'job:' || job_id", 'shares.account', 'submitted_at') }}
 )
 
 {{ shape('statements', 'statements', '
     day account product resource principal application hint_kind node_hint target job currency basis
     is_estimate gap statement_id invocation_id session_id statement_type submitted_at started_at
-    ended_at is_failed usage_ms bytes rows_written quantity cost list_cost
+    ended_at is_failed usage_ms bytes rows_written quantity cost list_cost sku unit workload tags
+    resource_tags written_relation is_freshness_check runs_elsewhere
 ') }}

@@ -5,12 +5,11 @@ with parsed as (
         *,
         {{ dbt_comment('dbt_comment') }} as stamp,
         {{ epoch_ms('end_time') }} as end_ms,
-        case
-            when client_application = 'Databricks Dbt' then 'dbt'
-            when coalesce(query_tags['@@dbt_core_version'], query_tags['dbt_core_version'])
-                is not null then 'dbt'
-            else coalesce(query_tags['app'], client_application)
-        end as declared_application
+        -- dbt-databricks 1.11.0 wrote its tags without the prefix.
+        {%- for tag in ['model_name', 'materialized', 'core_version'] %}
+        coalesce(query_tags['@@dbt_{{ tag }}'], query_tags['dbt_{{ tag }}']) as dbt_{{ tag }},
+        {%- endfor %}
+        coalesce(query_tags['app'], client_application) as declared_application
     from {{ source('raw', 'databricks_queries') }}
     where warehouse_id is not null and end_time is not null
 )
@@ -33,11 +32,23 @@ select
     read_bytes,
     written_rows,
     case when stamp.app = 'dbt' then stamp.node_id end as node_id,
-    -- dbt-databricks 1.11.0 wrote its tags without the prefix.
-    coalesce(query_tags['@@dbt_model_name'], query_tags['dbt_model_name']) as node_tag,
+    dbt_model_name as node_tag,
+    -- A freshness check is tagged with its source table's name, which a model may have too.
+    dbt_core_version is not null and dbt_model_name is not null and dbt_materialized is null
+        as is_freshness_check,
+    coalesce(
+        dbt_materialized in ('materialized_view', 'streaming_table')
+            or upper(statement_type) = 'REFRESH',
+        false
+    ) as runs_elsewhere,
+    query_tags,
+    job_id,
     case when stamp.app = 'dbt' then stamp.target_name end as target,
     case when stamp.app = 'dbt' then stamp.invocation_id end as invocation_id,
     coalesce(query_tags['job'], 'databricks:' || workspace_id || '/' || job_id) as job,
-    declared_application,
-    case when stamp.app = 'dbt' then 'dbt' else declared_application end as application
+    case
+        when stamp.app = 'dbt' or client_application = 'Databricks Dbt'
+            or dbt_core_version is not null then 'dbt'
+        else declared_application
+    end as application
 from parsed
