@@ -3,7 +3,7 @@
 from cost_pipeline.check.cost.estimator import Field
 from cost_pipeline.check.data.workbench import Workbench
 from cost_pipeline.platforms.errors import WarehouseError
-from cost_pipeline.sql.described_types import Described, read_type
+from cost_pipeline.sql.type_names import Described, describe_type
 
 
 class DescribingWorkbench(Workbench):
@@ -18,7 +18,7 @@ class DescribingWorkbench(Workbench):
         return True
 
     def field(self, name: str, spelled_type: str) -> Field:
-        return _field(name, read_type(spelled_type, self.dialect))
+        return _field(name, describe_type(spelled_type, self.dialect))
 
 
 def _field(name: str, described: Described) -> Field:

@@ -6,7 +6,8 @@ are named by position, so a column's own name is only ever a quoted identifier.
 
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from sqlglot import exp
 
@@ -24,7 +25,8 @@ _KINDS: tuple[tuple[str, Kind], ...] = (
 _FLOAT_TOLERANCE = "1e-9"
 
 
-class _Spelling(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Spelling:
     nested_as_text: str
     exact_sum: str
     """Wide enough that a sum of ids cannot overflow."""
@@ -38,7 +40,8 @@ _SPELLINGS = {
 }
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Column:
     name: str
     data_type: str
 

@@ -1,6 +1,7 @@
 """What a WHERE or ON condition tells about pruning and about uniqueness."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.shapes import Field, Filter
@@ -25,8 +26,8 @@ def filters_in(condition: tree.Expr, resolve: Resolve) -> Iterator[Filter]:
         branches = [set(filters_in(branch, resolve)) for branch in condition.args]
         everywhere = set.intersection(*branches) if condition.op == "Or" else None
         for found in set.union(*branches):
-            yield found._replace(
-                prunes=found.prunes and (everywhere is None or found in everywhere)
+            yield replace(
+                found, prunes=found.prunes and (everywhere is None or found in everywhere)
             )
     elif condition.op in _COMPARISONS:
         sides = [(side, list(refs_in(side))) for side in condition.args]

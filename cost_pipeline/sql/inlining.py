@@ -5,8 +5,8 @@ that the parser reads wrongly, and lose SQL that it cannot read at all.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import TokenError
@@ -22,7 +22,8 @@ _BRACKETS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _NOT_ALIASES = (TokenType.PIVOT, TokenType.UNPIVOT, TokenType.LIMIT, TokenType.OFFSET)
 
 
-class StandIn(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class StandIn:
     relation_name: str
     """As compiled SQL spells it."""
     query: str
@@ -34,9 +35,9 @@ def inline(sql: str, stand_ins: Sequence[StandIn], dialect: str) -> str:
         return sql
     names: dict[tuple[str, ...], str] = {}
     ctes = []
-    for number, (relation_name, query) in enumerate(stand_ins):
-        ctes.append(f"_inlined_{number} AS (\n{_redirect(query, names, dialect)}\n)")
-        names[_parts(_tokens(relation_name, dialect))] = f"_inlined_{number}"
+    for number, stand_in in enumerate(stand_ins):
+        ctes.append(f"_inlined_{number} AS (\n{_redirect(stand_in.query, names, dialect)}\n)")
+        names[_parts(_tokens(stand_in.relation_name, dialect))] = f"_inlined_{number}"
     sql = _redirect(sql, names, dialect)
     tokens = _tokens(sql, dialect)
     if tokens[0].token_type != TokenType.WITH:

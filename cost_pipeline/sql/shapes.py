@@ -7,7 +7,8 @@ comparable within one process.
 
 import functools
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -164,7 +165,8 @@ FaultKind = Literal[
 ]
 
 
-class Fault(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Fault:
     """A reason why the warehouse would refuse the query."""
 
     kind: FaultKind
@@ -178,7 +180,8 @@ OpenUnion = tuple[tuple[tuple[int, frozenset[str]], ...], tuple[int, ...]]
 parents, and its other columns counted from the first side's."""
 
 
-class Filter(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Filter:
     """A condition that compares a parent's column with something that is the same for all rows."""
 
     node: str
@@ -186,7 +189,8 @@ class Filter(NamedTuple):
     prunes: bool
 
 
-class Join(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Join:
     kind: str
     conditional: bool
     nodes: frozenset[str]
@@ -286,3 +290,24 @@ def cast_value(operand: Field, kind: str) -> int:
     if scale and operand.type.startswith("DECIMAL(") and operand.type.endswith(f",{scale}"):
         return operand.value
     return hash(("cast", "INT" if is_whole else scale or kind, operand.value))
+
+
+def made_opaque(uid: str, shape: Shape) -> Shape:
+    """The shape of a node that the change leaves alone: its data is taken as given."""
+    opaque = opaque_shape(uid, ((c.name, c.type) for c in shape.columns), trusted=shape.trusted)
+    pairs = list(zip(shape.columns, opaque.columns, strict=True))
+    values = {old.value: new.value for old, new in pairs}
+    keys = {frozenset(map(values.__getitem__, key)) for key in shape.keys if key <= values.keys()}
+    excluded = frozenset.intersection(*[rest.excluded for rest in shape.rests] or [frozenset()])
+    rests = [Rest(hash(uid), (), excluded, shape.taken_out)] if shape.rests else []
+    columns = tuple(_with_members(new, old) for old, new in pairs)
+    return opaque.changed(
+        columns=columns, rests=tuple(rests), keys=frozenset(keys), left_out=shape.left_out
+    )
+
+
+def _with_members(opaque: Field, traced: Field) -> Field:
+    if traced.members is None:
+        return opaque
+    members = (replace(m, value=hash((opaque.value, m.key)), members=None) for m in traced.members)
+    return replace(opaque, members=tuple(members))

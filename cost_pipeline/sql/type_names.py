@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -50,3 +51,29 @@ def name_type(kind: exp.DataType, dialect: str) -> str:
         return unknown(kind.sql().upper())
     name = "TEXT" if name in _TEXTS else _ALIASES.get(name, name)
     return _DIALECT_ALIASES.get(dialect, {}).get(name, name)
+
+
+@dataclass(frozen=True, slots=True)
+class Described:
+    data_type: str
+    repeated: bool = False
+    members: tuple[tuple[str, "Described"], ...] = ()
+
+
+def describe_type(spelled: str, dialect: str) -> Described:
+    """A type as DuckDB or Databricks spells it, down to its nested fields."""
+    if not any(bracket in spelled for bracket in "<[") and not spelled.upper().startswith("STRUCT"):
+        return Described(spelled.upper())
+    try:
+        return _described(exp.DataType.build(spelled, dialect), dialect)
+    except SqlglotError:
+        return Described(spelled)
+
+
+def _described(kind: exp.DataType, dialect: str) -> Described:
+    if kind.is_type("array") and not kind.expressions[0].is_type("array"):
+        return replace(_described(kind.expressions[0], dialect), repeated=True)
+    if kind.is_type("struct"):
+        members = ((m.name, _described(m.args["kind"], dialect)) for m in kind.expressions)
+        return Described("STRUCT", members=tuple(members))
+    return Described(kind.sql(dialect))

@@ -17,12 +17,12 @@ from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.sql import types
 from cost_pipeline.sql.bind import OWN_TABLE, bind
-from cost_pipeline.sql.learnt_types import LearntTypes
-from cost_pipeline.sql.opaque import made_opaque
 from cost_pipeline.sql.queries import Queries
+from cost_pipeline.sql.result_types import LearntTypes
 from cost_pipeline.sql.shapes import (
     Bound,
     Shape,
+    made_opaque,
     seen_from_outside,
     unknown_shape,
 )
