@@ -1,6 +1,7 @@
 """Compare one model's two sides with aggregate queries. Nothing is built, and no row is fetched."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeVar
 
@@ -96,7 +97,7 @@ class ModelComparison:
         for name in sides:
             *ancestors, own = self._sides[name].stand_ins(self._uid, quoted(name, dialect))
             # Each side keeps its ancestors to itself, since both call them by the same names.
-            stand_ins.append(own._replace(query=inline(own.query, ancestors, dialect)))
+            stand_ins.append(replace(own, query=inline(own.query, ancestors, dialect)))
         return inline(sql, stand_ins, dialect)
 
     def _describe(self, side: str) -> tuple[Field, ...]:
