@@ -6,6 +6,7 @@ that alone would have changed the column.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 from cost_pipeline.check.next_run.column_diff import UNKNOWN_COLUMNS, ColumnDiff, compare_shapes
 from cost_pipeline.check.next_run.forecast import (
@@ -69,13 +70,13 @@ def _traced(fault: Fault, node: ReachedNode, changed: _Changed) -> tuple[Fault, 
     ]
     if retyped:
         name = ", ".join(sorted({key for _, key in retyped}))
-        return fault._replace(name=name, certain=True), _causes(retyped, changed) or node.causes
+        return replace(fault, name=name, certain=True), _causes(retyped, changed) or node.causes
     # With no column retyped, a parent's new order has shifted the sides of a union.
     parents = {uid for uid, _ in fault.origins}
     shifted = [changed[uid] for uid in parents if uid in changed and changed[uid].table.shifted]
     if len(parents) == len(shifted) == 1 and len(fault.origins) > 1:
-        return fault._replace(certain=True), shifted[0].causes
-    return fault._replace(certain=fault.certain or not node.is_edited), node.own_cause
+        return replace(fault, certain=True), shifted[0].causes
+    return replace(fault, certain=fault.certain or not node.is_edited), node.own_cause
 
 
 def _causes(origins: Iterable[Origin], changed: _Changed) -> Causes:

@@ -6,6 +6,7 @@ that rests on a catalog is uncertain, as a catalog may be out of date, unless th
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Final
 
 from cost_pipeline.check.next_run.comparison import Comparison
@@ -32,8 +33,8 @@ def faults_of_change(
     if union := _union_fault(deployed, afters[0], faults.get(_UNION)):
         faults[_UNION] = union
     return tuple(
-        fault._replace(
-            certain=fault.certain or _is_confirmed(fault, node, sql, comparison, changed)
+        replace(
+            fault, certain=fault.certain or _is_confirmed(fault, node, sql, comparison, changed)
         )
         for key, fault in faults.items()
         if key not in known and not _is_allowed(fault, node.new, comparison)
