@@ -19,6 +19,14 @@ _MODULES = {
     module.name.strip("_").replace("_", "-"): f"{commands.__name__}.{module.name}"
     for module in pkgutil.iter_modules(commands.__path__)
 }
+_TASKS = {
+    "Start": ("demo", "init", "doctor"),
+    "Check a change": ("check", "diff", "backtest", "push", "ci", "items"),
+    "Understand the bill": ("import", "costs", "why", "report", "export"),
+    "Cut the bill": ("savings", "fix"),
+    "Operate": ("run", "alerts", "snooze", "backup", "restore", "prune"),
+    "Work with coding agents": ("mcp", "agent-setup"),
+}
 
 
 class _LazyCommands(TyperGroup):
@@ -26,6 +34,16 @@ class _LazyCommands(TyperGroup):
 
     def list_commands(self, ctx: Any) -> list[str]:
         return sorted(_MODULES)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """By task, and each with its whole summary."""
+        listed = set(itertools.chain(*_TASKS.values()))
+        for task, names in (_TASKS | {"More": sorted(_MODULES.keys() - listed)}).items():
+            found = {name: self.get_command(ctx, name) for name in names if name in _MODULES}
+            if found:
+                rows = [(f"{n:11}", c.help.partition("\n\n")[0]) for n, c in found.items()]
+                with formatter.section(task):
+                    formatter.write_dl(rows)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in _MODULES:

@@ -84,7 +84,7 @@ class LocalForge:
 
     def set_status(self, pull: PullRequest, status: Status) -> None:
         name = status.context.replace("/", "-")
-        _write(self._comments(pull.number) / f"{name}.json", json.dumps(status._asdict()))
+        _write(self._comments(pull.number) / f"{name}.json", json.dumps(vars(status)))
 
     def recent_artifacts(self, name: str) -> dict[str, str]:
         return {}

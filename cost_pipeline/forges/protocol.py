@@ -1,9 +1,10 @@
 """What the pipeline needs from a forge. Whatever git can answer is asked of git instead."""
 
 import base64
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -26,7 +27,8 @@ class PullRequest(Struct, frozen=True, kw_only=True):
     """The last commit that merging it put on the base branch."""
 
 
-class Label(NamedTuple):
+@dataclass(frozen=True)
+class Label:
     event: str
     """Identifies this setting of the label: removing it and adding it again makes a new one."""
     name: str
@@ -37,27 +39,31 @@ class Label(NamedTuple):
 DELETED_ACCOUNT = "a deleted account"
 
 
-class Comment(NamedTuple):
+@dataclass(frozen=True)
+class Comment:
     id: int
     body: str
     url: str | None
 
 
-class Issue(NamedTuple):
+@dataclass(frozen=True)
+class Issue:
     id: int
     body: str
     url: str | None
     is_open: bool
 
 
-class Status(NamedTuple):
+@dataclass(frozen=True)
+class Status:
     context: str
     state: StatusState
     description: str
     url: str | None = None
 
 
-class Remote(NamedTuple):
+@dataclass(frozen=True)
+class Remote:
     url: str
     authorization: str | None = None
 

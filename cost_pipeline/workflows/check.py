@@ -50,7 +50,8 @@ def check_artifacts(
             extras = point.extras()
 
     estimator, usage = None, None
-    if usage_file or settings.bigquery or settings.home.exists():
+    # With nothing to price from, pricing's imports would only slow a small check down.
+    if usage_file or vars(settings).get(after.adapter) or settings.home.exists():
         from cost_pipeline.workflows.pricing.estimators import build_estimator
         from cost_pipeline.workflows.pricing.usage import load_usage
 

@@ -7,7 +7,7 @@ from cost_pipeline.defs.naming import Names
 from cost_pipeline.workflows.repositories.provenance import Stamp, read_stamp
 from cost_pipeline_tests.checkout.repository import commit
 from cost_pipeline_tests.docs.examples import OURS, command_lines, shell
-from cost_pipeline_tests.docs.references import DOCS
+from cost_pipeline_tests.docs.references import DOCS, commands
 
 ROOT = DOCS.parent
 BENCHMARK = r"(?:uv run )?python benchmarks/(\w+)\.py(.*)"
@@ -76,3 +76,10 @@ def test_dagster_limits_the_ledgers_pool(tmp_path):
     [match] = documented(POOL)
     assert match[1] == Names("cost").ledger_pool
     assert match[1] in shell(match[0], tmp_path, DAGSTER_HOME=str(tmp_path))
+
+
+def test_the_help_lists_each_command_under_a_task_with_its_whole_summary(cli):
+    shown = " ".join(cli("--help").stdout.replace("-\n", "-").split())
+    assert "More:" not in shown
+    for name, command in commands().items():
+        assert " ".join([name, *command.help.partition("\n\n")[0].split()]) in shown

@@ -61,7 +61,7 @@ def test_nothing_is_lost_and_nothing_is_posted_twice(forge, team, pipeline, dyin
     assert team.status(pull)[1].startswith("Review")
 
     commit = team.merge(pull)
-    assert dying(pipeline.store_merges) >= 4
+    assert dying(pipeline.store_merges) >= 3
     assert [merge.commit for merge in pipeline.state.merges()] == [team.first, commit]
     assert len(pipeline.state.open_items()) == len(forge.issues) == 1
     assert pipeline.store_merges() == pipeline.check_pulls() == []

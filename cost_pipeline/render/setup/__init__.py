@@ -64,6 +64,7 @@ class Setup:
     sensors: bool
     sign_in: SignIn | None
     """None when the repository's own profile does it."""
+    sign_in_step: str | None
     profiles_dir: str
     """From the project's folder."""
     package: str | None

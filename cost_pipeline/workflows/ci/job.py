@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import yaml
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.forges import sealing
 from cost_pipeline.forges.names import project_prefix
 from cost_pipeline.manifest.artifacts import PROJECT_FILE
+from cost_pipeline.platforms.registry import PLATFORMS
 from cost_pipeline.render.merges.pushed import Pushed
 from cost_pipeline.settings import SETTINGS_FILE, Settings, load_settings
 from cost_pipeline.store.remote_files import Folder
@@ -161,7 +163,10 @@ def _settings_at(scope: ProjectScope, commit: str) -> Settings:
         except InputError as error:
             origin = f"{SETTINGS_FILE} at {commit[:12]}"
             raise InputError(error.cause.replace(str(file), origin), error.fix) from None
-    return settings if settings.ci.dry_runs else dataclasses.replace(settings, bigquery=None)
+    disconnected: dict[str, Any] = {
+        name: None for name, each in PLATFORMS.items() if each.estimator
+    }
+    return settings if settings.ci.dry_runs else dataclasses.replace(settings, **disconnected)
 
 
 def _guarded(files: list[str]) -> tuple[str, ...]:

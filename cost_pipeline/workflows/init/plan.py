@@ -7,50 +7,25 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, Literal
 
-from packaging.version import Version
-
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.checkout.packages import project_settings
 from cost_pipeline.checkout.profile import profiles_file
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import project_prefix
-from cost_pipeline.render.setup import Setup, SignIn, Tier, Variable
+from cost_pipeline.platforms.registry import PLATFORMS
+from cost_pipeline.render.setup import Setup, Tier
 from cost_pipeline.settings import SETTINGS_FILE, load_settings
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.settings.sources import parse_yaml, read_file
 from cost_pipeline.workflows.init import survey
-from cost_pipeline.workflows.init.dbt_install import DbtInstall, find_dbt_install
+from cost_pipeline.workflows.init.dbt_install import find_dbt_install
+from cost_pipeline.workflows.init.sign_in import KEYLESS_ADAPTERS, choose_sign_in, keyless_target
 from cost_pipeline.workflows.init.variables import project_texts, variables_in
 
 PROFILE_DIR = ".ci-profile"
 _PLAIN_NAME = re.compile(r"[\w.][\w./+-]*")
 _PLAIN_FOLDER = re.compile(r"[\w./+ -]+")
-# For each key of a keyless profile: its other spelling, and the CI variable if we cannot read it.
-_KEYLESS = {
-    "bigquery": {
-        "project": ("database", "GCP_PROJECT"),
-        "dataset": ("schema", "DBT_DATASET"),
-        "location": ("location", None),
-        "execution_project": ("execution_project", None),
-    },
-    "databricks": {
-        "host": ("host", "DATABRICKS_HOST"),
-        "http_path": ("http_path", "DATABRICKS_HTTP_PATH"),
-        "catalog": ("database", None),
-        "schema": ("schema", "DBT_SCHEMA"),
-    },
-}
-_CLIENT_ID, _CLIENT_SECRET = "DATABRICKS_CLIENT_ID", "DBT_ENV_SECRET_DATABRICKS_CLIENT_SECRET"
-_SIGN_IN_VARIABLES = {
-    "databricks": [Variable(_CLIENT_ID, _CLIENT_ID)],
-    "databricks_secret": [
-        Variable(_CLIENT_ID, _CLIENT_ID),
-        Variable(_CLIENT_SECRET, _CLIENT_SECRET, is_secret=True),
-    ],
-}
 _BUCKETS = ("gs", "s3")
-_DATABRICKS_FEDERATION = Version("1.12.8")
-"""A dbt-databricks that is known to have `auth_type: file-oidc`."""
 
 
 @dataclass(frozen=True)
@@ -76,22 +51,23 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
     if not adapter:
         raise InputError(
             f"{file} has no profile `{profile}`, so the warehouse is not known.",
-            "Name it with --adapter bigquery or --adapter databricks.",
+            f"Name it with --adapter, as {' or '.join(KEYLESS_ADAPTERS)}.",
         )
-    if options.tier == "dry-run" and adapter != "bigquery":
-        raise InputError("Only BigQuery has dry runs.", "Use --tier metadata.")
+    with_dry_runs = {name: each.title for name, each in PLATFORMS.items() if each.estimator}
+    if options.tier == "dry-run" and adapter not in with_dry_runs:
+        titles = " or ".join(with_dry_runs.values())
+        raise InputError(f"Only {titles} has dry runs.", "Use --tier metadata.")
     in_repository = file.parent == project_dir and target in _outputs(file, profile)
-    keyless = adapter in _KEYLESS and not (in_repository and options.tier == "slim")
+    keyless = adapter in KEYLESS_ADAPTERS and not (in_repository and options.tier == "slim")
     if not (keyless or in_repository):
         raise InputError(
             f"CI needs a profiles.yml with the target `{target}` beside dbt_project.yml.",
             "Add one that reads its secrets with env_var(), or name another with --target.",
         )
-    warehouse = _warehouse(adapter, output) if keyless else {}
+    warehouse = keyless_target(adapter, output) if keyless else {}
     required = project_settings(project_dir).get("require-dbt-version")
     dbt = find_dbt_install(git.root, folder, _plain(adapter, "adapter"), required, options.dbt_v2)
-    is_ambient = keyless or (adapter == "bigquery" and output.get("method") == "oauth")
-    sign_in = _sign_in(adapter, dbt) if is_ambient else None
+    sign_in = choose_sign_in(adapter, output, dbt, keyless)
     host, repository = survey.origin(git)
     forge = options.forge or survey.forge(git, host)
     # Of two entries for one name the later wins, and the profile knows best what is a secret.
@@ -100,7 +76,7 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
         *variables_in(
             map(str, (warehouse if keyless else output).values()), forge, secret=not keyless
         ),
-        *(_SIGN_IN_VARIABLES.get(sign_in, ()) if sign_in else ()),
+        *sign_in.variables,
     ]
     baselines, bucket = _baselines(git, options)
     location = str(output.get("location", ""))
@@ -115,7 +91,8 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
         target=_plain(target, "target"),
         tier=options.tier,
         sensors=options.sensors,
-        sign_in=sign_in,
+        sign_in=sign_in.method,
+        sign_in_step=sign_in.step,
         profiles_dir=PROFILE_DIR if keyless else ".",
         package=options.package or _installed_from(),
         stage=survey.gitlab_stage(git.root / survey.GITLAB_FILE),
@@ -128,18 +105,6 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
         bucket=bucket,
         variables=tuple({variable.name: variable for variable in variables}.values()),
     )
-
-
-def _sign_in(adapter: str, dbt: DbtInstall) -> SignIn:
-    """A token exchanged by our script would last five minutes on GitHub, so the adapter must."""
-    if adapter == "bigquery":
-        return "google"
-    if dbt.is_v2:
-        return "databricks_secret"
-    pins = dbt.adapter_versions
-    named = (Version(pin.version.removesuffix(".*")) for pin in pins if pin.operator[0] != "<")
-    is_recent = _DATABRICKS_FEDERATION in pins or any(v > _DATABRICKS_FEDERATION for v in named)
-    return "databricks" if is_recent else "databricks_secret"
 
 
 def _outputs(file: Path, profile: str) -> dict[str, Any]:
@@ -156,16 +121,6 @@ def _output(file: Path, profile: str, options: InitOptions) -> tuple[str, dict[s
     # Another target names the adapter, but its datasets are not production's.
     other = {"type": next((output.get("type") for output in outputs.values()), None)}
     return target, outputs.get(target, other)
-
-
-def _warehouse(adapter: str, output: dict[str, Any]) -> dict[str, Any]:
-    keys = {
-        key: output.get(key)
-        or output.get(alias)
-        or (variable and f"{{{{ env_var('{variable}') }}}}")
-        for key, (alias, variable) in _KEYLESS[adapter].items()
-    }
-    return {key: value for key, value in keys.items() if value}
 
 
 def _baselines(git: Git, options: InitOptions) -> tuple[str, str]:

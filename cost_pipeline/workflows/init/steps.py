@@ -21,11 +21,7 @@ def steps_for(setup: Setup) -> list[str]:
         *_BUCKETS.get(setup.bucket, ()),
     ]
     steps = {
-        f"Let the repository's CI sign in to {setup.adapter} with workload identity federation, as "
-        "an account that can only read. docs/ci.md gives the claims to trust.": setup.is_keyless,
-        "Give a Databricks service principal that can only read an OAuth secret. With "
-        "dbt-databricks 1.12.8 or later, `init --force` needs no secret.": setup.sign_in
-        == "databricks_secret",
+        setup.sign_in_step or "": bool(setup.sign_in_step),
         f"Set the CI variables {', '.join(dict.fromkeys(variables))}.": bool(variables),
         f"Set the CI secrets {', '.join(secrets)}.": bool(secrets),
         f"If production sets {', '.join(optional)}, set the same in CI. Otherwise dbt falls back "

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import manifest_artifact
@@ -16,7 +15,8 @@ from cost_pipeline.workflows.repositories.followed import Followed
 from cost_pipeline.workflows.repositories.project_scope import ProjectScope
 
 
-class Policy(NamedTuple):
+@dataclass(frozen=True)
+class Policy:
     """The settings that hold for pull requests into one branch."""
 
     settings: Settings
@@ -24,7 +24,8 @@ class Policy(NamedTuple):
     fault: InputError | None = None
 
 
-class Due(NamedTuple):
+@dataclass(frozen=True)
+class Due:
     project: ProjectSettings
     pull: PullRequest
     inputs: str
