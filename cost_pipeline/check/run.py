@@ -81,8 +81,9 @@ def run_check(
     )
 
     if base:
+        failing = {uid for f in findings if f.effect == "fails" for uid in (f.node, *f.skips)}
         pricing = price_change(
-            comparison, refreshes, policy.cost, estimator, usage, extras, selection.covers
+            comparison, refreshes, policy.cost, estimator, usage, extras, selection.covers, failing
         )
     else:
         priced = [head.nodes[uid] for uid in sorted(touched) if selection.covers(uid, uid)]

@@ -15,18 +15,20 @@ from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn
 
 
 @contextmanager
-def serving(region="US"):
+def serving(region="US", *others):
+    """The tables are in `region`, which the settings list last."""
     with (
         BigQueryStandIn(scale=SCALE) as warehouse,
         mock.patch.dict(os.environ, STAND_IN_TOKEN=warehouse.token),
     ):
         bigquery = BigQuerySettings(
             projects=("p",),
-            regions=(region,),
+            regions=(*others, region),
             endpoint=warehouse.url,
             token_variable="STAND_IN_TOKEN",
             retry_seconds=0.5,
         )
+        warehouse.location = region
         yield warehouse, build_estimator(Settings(bigquery=bigquery), "bigquery")
 
 

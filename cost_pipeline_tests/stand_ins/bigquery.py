@@ -45,6 +45,7 @@ class BigQueryStandIn(StandIn, Engine):
         self.refresh_token = "stand-in-refresh-token"
         self.page_rows = 5000
         self.polls_until_done = 0
+        self.location = "US"  # of its datasets, where a job that names no location runs
         self.projects_without_jobs = set()
         self._submitted = {}
 
@@ -79,7 +80,7 @@ class BigQueryStandIn(StandIn, Engine):
             )
         resource = request.json | {"status": {"state": "DONE"}}
         reference = resource.setdefault("jobReference", {"projectId": project})
-        reference["location"] = reference.get("location") or "US"
+        reference["location"] = reference.get("location") or self.location
         job_id = reference.setdefault("jobId", uuid.uuid4().hex)
         if job_id in self._submitted:
             return bigquery_error("duplicate", f"Already Exists: Job {project}:{job_id}")

@@ -65,6 +65,8 @@ class ManagedKind:
 @dataclass(frozen=True, kw_only=True)
 class Adapter:
     name: str
+    runs_on_shared_compute: bool = False
+    """With no history to say otherwise, a build costs a share of a warehouse's uptime."""
 
     # Incremental models.
     default_strategy: str

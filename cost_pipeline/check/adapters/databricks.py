@@ -28,6 +28,7 @@ def _vary(strategy: Strategy, config: Config) -> Strategy:
 
 DATABRICKS = Adapter(
     name="databricks",
+    runs_on_shared_compute=True,
     default_strategy="merge",
     strategies={
         "merge": MERGE,

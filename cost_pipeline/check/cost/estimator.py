@@ -21,6 +21,15 @@ class Field:
 
 
 @dataclass(frozen=True)
+class Rate:
+    usd_per_tib: Decimal | None
+    """None on reserved slots, and in a region whose price is not known."""
+    source: str
+    """Such as "$6.25 a TiB, the list price in US". With no price, why not and what to do."""
+    is_reserved: bool = False
+
+
+@dataclass(frozen=True)
 class Scan:
     """What a query would read. Row-level security hides the bytes."""
 
@@ -28,6 +37,8 @@ class Scan:
     tables: int
     accuracy: Accuracy = "precise"
     fields: tuple[Field, ...] = ()
+    rate: Rate = Rate(None, "no price")
+    """That of the location in which it would run."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +48,9 @@ class ScanFailure:
     """The table, dataset or column that the warehouse did not know. Never its raw message."""
 
 
-@dataclass(frozen=True)
-class Rate:
-    usd_per_tib: Decimal | None
-    """None where queries run on reserved slots, so that bytes have no price."""
-    source: str
-    """Such as "the US list price of 2026-11-07"."""
-
-
 class Estimator(Protocol):
     @property
     def dialect(self) -> str: ...
-
-    @property
-    def rate(self) -> Rate: ...
 
     def dry_run(self, sql: str) -> Scan | ScanFailure:
         """Retries what is worth retrying and never raises. Called from many threads."""

@@ -11,7 +11,7 @@ from decimal import Decimal
 
 from cost_pipeline.check.cost import rules
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
-from cost_pipeline.check.cost.quotes import Row
+from cost_pipeline.check.cost.quotes import WILL_FAIL, Row
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.check.rules.rule import Rule
 from cost_pipeline.manifest.selectors import path_matches
@@ -65,7 +65,7 @@ class Limits:
         """Rows whose dry run failed, and those excused from a limit: neither may pass as safe."""
         for row in rows:
             gap = row.quote.gap
-            if gap is None:
+            if gap is None or gap.is_rejection or gap is WILL_FAIL:
                 continue
             unknown = self._is_unknown(row)
             if self._is_excused(row) if unknown else gap.is_failure:

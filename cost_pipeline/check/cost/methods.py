@@ -11,7 +11,7 @@ from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
 from cost_pipeline.check.cost.history.pricer import HistoryPricer
 from cost_pipeline.check.cost.payers import has_new_hooks, runs_per_month
-from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Payer, Quote, Row
+from cost_pipeline.check.cost.quotes import FREE, Billing, Cost, Gap, Payer, Quote, Row
 from cost_pipeline.check.cost.report import PayerKind
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import any_node, inputs, node_on, runs_sql
@@ -53,6 +53,14 @@ class Pricer:
         rows = self._dry_runs.run_all(jobs) if self._dry_runs else [job() for job in jobs]
         return [row for row in rows if not _is_untouched(row)]
 
+    def rejected_views(self, views: Sequence[str]) -> dict[str, Gap]:
+        if not (self._dry_runs and self._by_dry_run):
+            return {}
+        jobs = [partial(self._by_dry_run.rejection_of_view, uid) for uid in views]
+        return {
+            uid: gap for uid, gap in zip(views, self._dry_runs.run_all(jobs), strict=True) if gap
+        }
+
     def _node_row(self, payer: Payer, needs_refresh: bool) -> Row:
         uid, comparison = payer.uid, self._comparison
         node, quote = any_node(comparison, uid), self._quote(payer.uid)
@@ -87,16 +95,16 @@ class Pricer:
     def _quote(self, uid: str) -> Quote:
         if not any(runs_sql(node_on(self._comparison, side, uid)) for side in SIDES):
             return Quote(FREE, FREE, NOTHING, "free")
-        prepaid = self._is_prepaid(uid)
+        billing = self._billing(uid)
         measured = None
         if self._by_dry_run:
             observed = self._usage.node(self._comparison.head.name, uid) if self._usage else None
-            measured = self._by_dry_run.quote(uid, observed, prepaid=prepaid)
+            measured = self._by_dry_run.quote(uid, observed, billing)
             is_broken = measured.gap and measured.gap.reason in _BROKEN and not measured.head.method
             if measured.gap is None or is_broken:
                 return measured
         if self._by_history:
-            estimated = self._by_history.quote(uid, prepaid=prepaid)
+            estimated = self._by_history.quote(uid, measured.billing if measured else billing)
             if measured is None:
                 return estimated
             if estimated.gap is None:
@@ -113,18 +121,18 @@ class Pricer:
         base, head = (Cost() if runs_sql(node) else FREE for node in nodes)
         return Quote(base, head, head.dollars - base.dollars, None, gap=_NO_METHOD)
 
-    def _is_prepaid(self, uid: str) -> bool:
+    def _billing(self, uid: str) -> Billing:
         """As the node was billed; with no history of its own, as its inputs were."""
-        if self._policy.capacity_pricing:
-            return True
+        seen = []
         if self._usage:
-            project = self._comparison.head.name
-            if own := self._usage.node(project, uid):
-                return own.prepaid
-            others = (self._usage.node(project, u) for u in inputs(self._comparison, "head", uid))
-            if seen := [other.prepaid for other in others if other]:
-                return any(seen)
-        return self._comparison.head.adapter in ("databricks", "spark")
+            usage_of = partial(self._usage.node, self._comparison.head.name)
+            own, others = usage_of(uid), map(usage_of, inputs(self._comparison, "head", uid))
+            seen = [own] if own else list(filter(None, others))
+        by_time = any(each.by_time or each.prepaid for each in seen)
+        if by_time or (seen and not self._policy.capacity_pricing):
+            return Billing(by_time, any(each.prepaid for each in seen))
+        is_shared = self._policy.capacity_pricing or self._comparison.adapter.runs_on_shared_compute
+        return Billing(is_shared, is_shared)
 
 
 def _with_hooks(quote: Quote) -> Quote:

@@ -7,12 +7,12 @@ against the policy and `totals` makes the report. `patterns` needs no prices, so
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
-from cost_pipeline.check.cost.amounts import INFINITY, ZERO, Range
+from cost_pipeline.check.cost.amounts import INFINITY, UNKNOWN, ZERO, Range
 from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.limits import Limits
 from cost_pipeline.check.cost.patterns import find_file_patterns, find_patterns
-from cost_pipeline.check.cost.quotes import Cost, Gap, Payer, Quote, Row
+from cost_pipeline.check.cost.quotes import WILL_FAIL, Cost, Gap, Payer, Quote, Row
 from cost_pipeline.check.cost.report import CostReport
 from cost_pipeline.check.cost.rules import CROSS_JOIN
 from cost_pipeline.check.cost.totals import cost_report
@@ -20,6 +20,7 @@ from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import any_node, is_virtual
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.report import Finding, NotChecked
+from cost_pipeline.check.rules.sql_errors import REJECTED_BY_ENGINE
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.manifest.selectors import path_matches
 from cost_pipeline.settings.cost_policy import CostPolicy
@@ -40,8 +41,12 @@ def price_change(
     usage: Usage | None,
     extras: CostExtras | None = None,
     in_scope: Callable[[str, str], bool] = lambda node, cause: True,
+    failing: Collection[str] = (),
 ) -> Pricing:
-    """Only the nodes that are `in_scope` are priced, and count towards the limits."""
+    """Only the nodes that are `in_scope` are priced, and count towards the limits.
+
+    `failing` has the nodes that the rules have found will fail, or be skipped for that.
+    """
     extras = extras or CostExtras()
     paths: dict[str, tuple[str, ...]] = {file.path: (file.path,) for file in extras.sql_files}
     if policy.ignore_paths:
@@ -68,15 +73,31 @@ def price_change(
     rows = pricer.rows(payers, set(full_refresh_nodes), files)
     crossed = {finding.node for finding in patterns if finding.rule == CROSS_JOIN.code}
     rows = [
-        _unbounded(row) if row.quote.prepaid and row.payer.cause in crossed else row for row in rows
+        _unbounded(row) if row.quote.billing.by_time and row.payer.cause in crossed else row
+        for row in rows
     ]
+    rows = [_no_saving(row) if row.payer.uid in failing else row for row in rows]
     names = {uid: comparison.label(uid) for uid in edited}
     names |= {row.payer.uid: row.name for row in rows}
     limits = Limits(policy, names, {finding.node for finding in patterns})
     views = [node for uid in sorted(edited) if is_virtual(node := any_node(comparison, uid))]
+    built = [uid for view in views if (uid := view.unique_id) in comparison.head.nodes]
+    untried = [uid for uid in built if in_scope(uid, uid) and _has_new_sql(comparison, uid)]
+    rejected = {(uid, uid): gap for uid, gap in pricer.rejected_views(untried).items()}
+    rejected |= {
+        (row.payer.uid, row.payer.cause): gap
+        for row in rows
+        if (gap := row.quote.gap) and gap.is_rejection
+        if (row.payer.cause, row.payer.cause) not in rejected
+    }
+    refusals = [
+        _refusal(comparison.head.nodes[uid], cause, gap)
+        for (uid, cause), gap in rejected.items()
+        if uid not in failing
+    ]
     return Pricing(
-        cost_report(rows, views, ignored, estimator, usage),
-        (*limits.findings(rows), *patterns),
+        cost_report(rows, views, ignored, usage),
+        (*refusals, *limits.findings(rows), *patterns),
         tuple(limits.not_checked(rows)),
     )
 
@@ -104,14 +125,32 @@ def price_without_baseline(
     if not (rows and policy.has_limits):
         return Pricing(CostReport())
     limits = Limits(policy, {row.payer.uid: row.name for row in rows}, set())
-    return Pricing(cost_report(rows, (), set(), None, None), tuple(limits.findings(rows)))
+    return Pricing(cost_report(rows, (), set(), None), tuple(limits.findings(rows)))
 
 
 def _is_ignored(paths: tuple[str, ...], policy: CostPolicy) -> bool:
     return any(path_matches(path, rule) for path in paths for rule in policy.ignore_paths)
 
 
+def _has_new_sql(comparison: Comparison, uid: str) -> bool:
+    return comparison.edits[uid].kind == "added" or comparison.edits[uid].sql_changed
+
+
 def _unbounded(row: Row) -> Row:
     """Compute time follows the rows that a cross join makes, which no count of bytes shows."""
     delta = row.quote.delta + Range(ZERO, ZERO, INFINITY)
     return replace(row, quote=replace(row.quote, delta=delta))
+
+
+def _no_saving(row: Row) -> Row:
+    """A query that lost a column reads less, but what it will cost once it is mended is unknown."""
+    expected = row.quote.delta.expected
+    if expected is None or expected >= 0 or row.quote.head.method == "free":
+        return row
+    return replace(row, quote=replace(row.quote, head=Cost(), delta=UNKNOWN, gap=WILL_FAIL))
+
+
+def _refusal(node: Node, cause: str, gap: Gap) -> Finding:
+    message = f"`{node.label}` will fail: in a dry run, {gap.message}."
+    fix = "Run its compiled SQL in the warehouse to see the whole error, and correct it."
+    return REJECTED_BY_ENGINE.finding(node.unique_id, cause, message, fix, file=node.path)

@@ -52,6 +52,19 @@ class Gap:
     status: Status = "unavailable"
     is_failure: bool = False
     """A dry run was tried, and failed."""
+    is_rejection: bool = False
+    """The warehouse refused the node's own query, though the dry run lacked nothing."""
+
+
+WILL_FAIL = Gap("will_fail", "it will not run, so it is not counted as a saving", "not_costed")
+
+
+@dataclass(frozen=True)
+class Billing:
+    by_time: bool = False
+    """Its cost follows compute time, as on slots or a warehouse, and not bytes."""
+    prepaid: bool = False
+    """That compute is paid for anyway. Autoscaled slots go by time, but are not prepaid."""
 
 
 @dataclass(frozen=True)
@@ -63,10 +76,12 @@ class Quote:
     head: Cost
     delta: Range
     method: Method | None
-    prepaid: bool = False
+    billing: Billing = Billing()
     gap: Gap | None = None
     base_full_refresh: Cost | None = None
     head_full_refresh: Cost | None = None
+    rate: str | None = None
+    """The price of its dry runs, in words."""
 
 
 def rounded(amount: Decimal | None) -> Decimal | None:
@@ -124,7 +139,7 @@ class Row:
             run_delta=Cost(quote.delta, quote.method).shown(),
             base_full_refresh=_shown(quote.base_full_refresh),
             head_full_refresh=_shown(quote.head_full_refresh),
-            prepaid=quote.prepaid,
+            prepaid=quote.billing.prepaid,
             note=quote.gap.message if quote.gap else "",
         )
 

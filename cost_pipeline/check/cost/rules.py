@@ -55,6 +55,9 @@ TEST_ON_VIEW = Rule(
 DEPENDS_ON_CHANGE = Unchecked(
     "depends_on_change", "Its dry run needs a table that this change has yet to build."
 )
+NEEDS_HEADER = Unchecked(
+    "needs_header", "Its dry run failed, and lacked the model's `sql_header` or pre-hook."
+)
 DRY_RUN_NOT_FOUND = Unchecked("dry_run_not_found", "The dry run did not find a table or dataset.")
 DRY_RUN_INVALID = Unchecked("dry_run_invalid", "The warehouse rejected the SQL of a dry run.")
 DRY_RUN_DENIED = Unchecked("dry_run_denied", "The dry run lacks a grant.")

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO
-from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.quotes import Row, rounded
 from cost_pipeline.check.cost.report import CostReport, OneOff
 from cost_pipeline.check.cost.usage import Usage
@@ -15,7 +14,6 @@ def cost_report(
     rows: Sequence[Row],
     views: Sequence[Node],
     ignored: set[str],
-    estimator: Estimator | None,
     usage: Usage | None,
 ) -> CostReport:
     whole = sum((row.monthly for row in rows), NOTHING)
@@ -39,12 +37,12 @@ def cost_report(
         method="+".join(methods) or (None if rows else "free"),
         estimated=True,
         known_delta=_sum(known) if known or not rows else None,
-        cash_delta=_sum(row for row in known if not row.quote.prepaid) if known else None,
-        share_delta=_sum(row for row in known if row.quote.prepaid) if known else None,
+        cash_delta=_sum(row for row in known if not row.quote.billing.prepaid) if known else None,
+        share_delta=_sum(row for row in known if row.quote.billing.prepaid) if known else None,
         nodes=tuple(row.shown() for row in by_size),
         one_off=tuple(one_offs),
         ignored=tuple(sorted(ignored)),
-        basis=(*_outside_readers(views, usage), *_basis(known, estimator, usage)),
+        basis=(*_outside_readers(views, usage), *_basis(known, usage)),
     )
 
 
@@ -63,9 +61,9 @@ def _outside_readers(views: Sequence[Node], usage: Usage | None) -> Iterator[str
             )
 
 
-def _basis(rows: Sequence[Row], estimator: Estimator | None, usage: Usage | None) -> Iterator[str]:
-    if estimator and any(row.quote.method in ("dry_run", "dry_run_inlined") for row in rows):
-        yield f"Dry runs are priced at {estimator.rate.source}."
+def _basis(rows: Sequence[Row], usage: Usage | None) -> Iterator[str]:
+    if rates := sorted({row.quote.rate for row in rows if row.quote.rate}):
+        yield f"Dry runs are priced at {'; and '.join(rates)}."
     if usage and any(row.runs_source != "assumed" for row in rows):
         yield f"History covers {usage.first_day} to {usage.last_day}."
     if assumed := [row for row in rows if row.runs_source == "assumed"]:

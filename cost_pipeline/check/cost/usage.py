@@ -25,7 +25,9 @@ class NodeUsage(Struct, frozen=True, omit_defaults=True):
     bytes_billed: int | None = None
     """For a typical build."""
     prepaid: bool = False
-    """The cost is a share of a reservation or a SQL warehouse, not a charge of its own."""
+    """The cost is a share of a baseline, commitment or warehouse that is paid for anyway."""
+    by_time: bool = False
+    """The cost follows compute time, not bytes. That holds for all that is prepaid, too."""
 
     def __post_init__(self) -> None:
         if self.cost is not None and not (

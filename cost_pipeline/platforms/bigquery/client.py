@@ -74,7 +74,7 @@ class BigQuery:
         )
 
     def dry_run(self, sql: str) -> dict[str, Any]:
-        """The API's `statistics.query` for a statement that is checked but not run."""
+        """The API's `statistics.query` for a statement that is not run, and its `location`."""
         config = bigquery.QueryJobConfig(dry_run=True, use_query_cache=False)
         with _explained():
             job = self._submit(sql, config, None)
@@ -82,7 +82,8 @@ class BigQuery:
             reason = _REASONS.get(job.error_result.get("reason"), "failed")
             raise WarehouseError(_PLATFORM, reason, job.error_result.get("message", ""))
         # The library has no property for the estimate's accuracy.
-        return dict(job._properties.get("statistics", {}).get("query", {}))
+        statistics = job._properties.get("statistics", {}).get("query", {})
+        return {**statistics, "location": job.location or "an unnamed region"}
 
     def run(
         self,

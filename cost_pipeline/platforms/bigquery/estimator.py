@@ -1,8 +1,10 @@
 """BigQuery's dry runs, as the check's `Estimator`."""
 
+import functools
 import re
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from cost_pipeline.check.cost.estimator import (
@@ -47,8 +49,8 @@ class BigQueryEstimator:
 
     dialect = "bigquery"
 
-    def __init__(self, connect: Callable[[], "BigQuery"], rate: Rate) -> None:
-        self.rate = rate
+    def __init__(self, connect: Callable[[], "BigQuery"], rate_in: Callable[[str], Rate]) -> None:
+        self._rate_in = functools.cache(rate_in)
         self._connect = connect
         self._client: BigQuery | None = None
         self._refusal: WarehouseError | None = None
@@ -56,11 +58,12 @@ class BigQueryEstimator:
 
     def dry_run(self, sql: str) -> Scan | ScanFailure:
         try:
-            return read_scan(self._connected().dry_run(sql))
+            statistics = self._connected().dry_run(sql)
         except WarehouseError as error:
             named = _NAME.search(error.detail)
             reason = _FAILURES.get(error.reason, "unavailable")
             return ScanFailure(reason, named[1].replace(":", ".") if named else None)
+        return replace(read_scan(statistics), rate=self._rate_in(statistics["location"]))
 
     def _connected(self) -> "BigQuery":
         with self._connecting:
@@ -99,5 +102,5 @@ def _fields(schema: dict[str, Any]) -> tuple[Field, ...]:
 def configured_estimator(section: BigQuerySettings, settings: Settings) -> BigQueryEstimator:
     # With no location, a query runs where its tables are.
     only_region = section.regions[0] if len(section.regions) == 1 else None
-    rate = dry_run_rate(settings, section.regions[0])
-    return BigQueryEstimator(lambda: connect_bigquery(section, only_region), rate)
+    rate_in = functools.partial(dry_run_rate, settings)
+    return BigQueryEstimator(lambda: connect_bigquery(section, only_region), rate_in)

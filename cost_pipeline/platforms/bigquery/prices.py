@@ -4,7 +4,6 @@ import csv
 from decimal import Decimal
 
 from cost_pipeline.check.cost.estimator import Rate
-from cost_pipeline.errors import InputError
 from cost_pipeline.money import format_money
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import LedgerSettings
@@ -25,13 +24,11 @@ def on_demand_price(region: str, settings: LedgerSettings) -> Decimal | None:
 
 def dry_run_rate(settings: Settings, region: str, *, reserved: bool = False) -> Rate:
     if reserved or settings.check.cost.capacity_pricing:
-        return Rate(None, "no price: the slots are reserved")
+        return Rate(None, "no price: the slots are reserved", is_reserved=True)
     price = on_demand_price(region, settings.ledger)
     if price is None:
-        raise InputError(
-            f"BigQuery's on-demand price in `{region}` is not in our list.",
-            f"Set `ledger.bigquery_price_per_tib: {{{region}: PRICE}}`.",
-        )
+        setting = f"ledger.bigquery_price_per_tib: {{{region}: PRICE}}"
+        return Rate(None, f"no listed price in {region}; set `{setting}`")
     is_list_price = price == on_demand_price(region, LedgerSettings())
     whose = "the list price" if is_list_price else "your price"
     return Rate(price, f"{format_money(price)} a TiB, {whose} in {region}")

@@ -68,8 +68,8 @@ def profile_connection(settings: Settings, login: ProfileLogin) -> ProfileConnec
     estimator = None
     if login.dry_run:
         reserved = output.get("reservation") not in (None, "", "none")
-        rate = dry_run_rate(settings, output.get("location") or "US", reserved=reserved)
-        estimator = BigQueryEstimator(client, rate)
+        rate_in = functools.partial(dry_run_rate, settings, reserved=reserved)
+        estimator = BigQueryEstimator(client, rate_in)
     return ProfileConnection(
         lambda: nullcontext(BigQueryWorkbench(client(), login.limits.max_bytes)),
         estimator,

@@ -41,7 +41,7 @@ def cost_headline(cost: CostReport) -> str:
 
 
 def cost_table(cost: CostReport) -> tuple[list[str], list[list[str]]]:
-    """A header and a row for each node, largest change first."""
+    """A header and a row for each node that has some figure, largest change first."""
     refreshes = any(
         estimate and estimate.amount is not None
         for node in cost.nodes
@@ -57,7 +57,7 @@ def cost_table(cost: CostReport) -> tuple[list[str], list[list[str]]]:
             _amount(node.monthly_delta, node.low, node.high, signed=True),
             _STATUSES.get(node.status) or _METHODS[node.method],
         ]
-        for node in cost.nodes
+        for node in filter(_has_a_figure, cost.nodes)
     ]
     return header, rows
 
@@ -81,6 +81,13 @@ def cost_notes(cost: CostReport) -> list[str]:
     if cost.ignored:
         notes.append(f"Changes in ignored paths were not priced: {len(cost.ignored)}.")
     return [*notes, *cost.basis]
+
+
+def _has_a_figure(node: NodeCost) -> bool:
+    """The notes name the others, with the reason."""
+    sides = (side for side in (node.base, node.head) if side and side.method != "free")
+    is_bounded = node.monthly_delta is not None or (node.high is not None and node.low is not None)
+    return is_bounded or any(side.high is not None or side.bytes is not None for side in sides)
 
 
 def _size(size: int) -> str:

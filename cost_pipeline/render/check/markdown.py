@@ -51,7 +51,8 @@ def _blocks(report: Report, notes: Sequence[str], most: int | None) -> Iterator[
         yield _folded(count(len(others), "more cause" if urgent else "cause"), body)
     if report.cost.nodes or cost_notes(report.cost):
         header, rows = cost_table(report.cost)
-        body = [_table(header, rows, most), *map(_text, cost_notes(report.cost)[:most])]
+        table = _table(header, rows, most) if rows else ""
+        body = [table, *map(_text, cost_notes(report.cost)[:most])]
         yield _folded("Cost by node", body)
     if report.changes:
         rows = [list(row) for row in wording.change_rows(report)]

@@ -50,7 +50,7 @@ class _Layout:
         if report.cost.nodes:
             header, rows = cost_table(report.cost)
             yield from self._heading("Cost")
-            yield from self._table([header, *rows], "row")
+            yield from self._table([header, *rows], "row") if rows else ()
         for note in cost_notes(report.cost):
             yield from self._wrap(note, "  ")
         if report.changes:

@@ -12,18 +12,21 @@ from decimal import Decimal
 from cost_pipeline.check.cost.amounts import Range
 from cost_pipeline.check.cost.dry_run.runner import MINIMUM_BYTES, DryRuns, NoScanError
 from cost_pipeline.check.cost.dry_run.scans import Scanned, Scanner
-from cost_pipeline.check.cost.estimator import Field
+from cost_pipeline.check.cost.estimator import Field, Rate
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.walks import node_on, only_counts
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
-from cost_pipeline.manifest.project import Node
+from cost_pipeline.manifest.project import Config, Node
 from cost_pipeline.sql.inlining import StandIn, quoted
 from cost_pipeline.sql.volume import windows
 
 QUERY = "query"
-_BATCH_DAYS = {"hour": 1, "day": 1, "month": 30, "year": 365}
+_BATCH_DAYS = {"day": 1, "month": 30, "year": 365}
 _LATEST_PARTITION = re.compile(r"\b_dbt_max_partition\b")
+_COPIES = "partition_by.copy_partitions"
+_BY_INGESTION = "partition_by.time_ingestion_partitioning"
+_THIS_HOUR = "TIMESTAMP_TRUNC(CURRENT_TIMESTAMP(), HOUR)"
 _TARGET_ALIAS = "DBT_INTERNAL_DEST"
 
 
@@ -32,6 +35,7 @@ class Build:
     parts: dict[tuple[Hashable, ...], Range]
     """Bytes. The first item of a key is `QUERY`, or names a statement that writes the result."""
     inlined: bool = False
+    rate: Rate | None = None
 
 
 class Builds:
@@ -43,7 +47,7 @@ class Builds:
 
     def full_refresh(self, side: Side, node: Node, sql: str | None) -> Build:
         scanned = self.scanner.scan(side, node.unique_id, _compiled(node, sql))
-        return Build({(QUERY,): scanned.bytes}, scanned.inlined)
+        return Build({(QUERY,): scanned.bytes}, scanned.inlined, scanned.rate)
 
     def normal_run(self, side: Side, node: Node) -> Build:
         uid = node.unique_id
@@ -58,7 +62,7 @@ class Builds:
             raise NoScanError(Gap("unlike_forms", message))
         sql = _compiled(node, forms.incremental or forms.full)
         if target and node.config.partition_by and _LATEST_PARTITION.search(sql):
-            sql = _LATEST_PARTITION.sub(self._now_like(node.config.partition_by[0], target), sql)
+            sql = _LATEST_PARTITION.sub(self._now_like(node.config, target), sql)
         if only_counts(node):
             sql = f"SELECT COUNT(*) AS failures FROM (\n{sql}\n)"
         scanned = self.scanner.scan(side, uid, sql)
@@ -69,7 +73,7 @@ class Builds:
         if adds_to_a_table and target:
             start = min((window.start for window in windows(sql, self._dialect)), default=None)
             parts |= self._writing(side, node, target, scanned, start)
-        return Build(parts, scanned.inlined)
+        return Build(parts, scanned.inlined, scanned.rate)
 
     def _query_key(self, side: Side, node: Node, scanned: Scanned) -> tuple[Hashable, ...]:
         """Clustering saves the same unknown share on both sides only if the filters are alike."""
@@ -94,19 +98,24 @@ class Builds:
         if node.config.unique_key or node.config.incremental_strategy == "insert_overwrite":
             # The size of the target is not known until it is built.
             parts["target", side] = Range(floor, None, 3 * whole.bytes.high)
-        return Build(parts, whole.inlined)
+        return Build(parts, whole.inlined, whole.rate)
 
     def _batches(self, side: Side, node: Node, sql: str, target: str | None) -> Build:
         """dbt compiles a microbatch model with no time filter, and adds one for each batch."""
+        is_hourly = node.config.batch_size == "hour"
         days = _BATCH_DAYS.get(node.config.batch_size or "day", 1)
-        start = f"DATE_SUB(CURRENT_DATE(), INTERVAL {days} DAY)"
         filtered = []
         for parent_id in node.parents:
             parent = node_on(self._comparison, side, parent_id)
             name = parent and (self._comparison.production_name(parent_id) or parent.relation_name)
-            if parent and name and parent.config.event_time:
-                day = f"DATE({parent.config.event_time})"
-                period = f"{day} >= {start} AND {day} < CURRENT_DATE()"
+            if parent and name and (column := parent.config.event_time):
+                if is_hourly:
+                    time, end = f"TIMESTAMP({column})", _THIS_HOUR
+                    start = f"TIMESTAMP_SUB({end}, INTERVAL 1 HOUR)"
+                else:
+                    time, end = f"DATE({column})", "CURRENT_DATE()"
+                    start = f"DATE_SUB({end}, INTERVAL {days} DAY)"
+                period = f"{time} >= {start} AND {time} < {end}"
                 filtered.append(StandIn(name, f"SELECT * FROM {name} WHERE {period}"))
         scanned = self.scanner.scan(side, node.unique_id, sql, tuple(filtered))
         parts = {self._query_key(side, node, scanned): scanned.bytes}
@@ -114,7 +123,7 @@ class Builds:
             start = f"DATE_SUB(CURRENT_DATE(), INTERVAL {days - 1} DAY)"
             parts |= self._writing(side, node, target, scanned, start)
         batches = node.config.lookback + 1
-        return Build({key: size * batches for key, size in parts.items()}, inlined=True)
+        return Build({key: size * batches for key, size in parts.items()}, True, scanned.rate)
 
     def _writing(
         self, side: Side, node: Node, target: str, scanned: Scanned, start: str | None
@@ -123,15 +132,15 @@ class Builds:
         config = node.config
         overwrites = config.incremental_strategy in ("insert_overwrite", "microbatch")
         is_snapshot = node.resource_type == "snapshot"
-        staged = overwrites or is_snapshot or config.on_schema_change != "ignore"
-        if not (staged or config.unique_key):
+        # Given a list of `partitions`, dbt need not build the new rows first to learn theirs.
+        lists_partitions = overwrites and "partitions" not in config.other
+        staged = lists_partitions or is_snapshot or config.on_schema_change != "ignore"
+        if not (overwrites or staged or config.unique_key):
             return {}
         stored = self._dry_runs.whole(target).fields
         growth = self.scanner.sizes.growth(node, target, scanned.fields)
         # The table keeps the partitions that it was built with until a full refresh.
-        partition = (
-            self._comparison.naming.predecessor(node.unique_id) or node
-        ).config.partition_by
+        layout = (self._comparison.naming.predecessor(node.unique_id) or node).config
         predicates = [p for p in config.incremental_predicates if "DBT_INTERNAL_SOURCE" not in p]
 
         def size(columns: str, *conditions: str) -> Decimal:
@@ -142,17 +151,24 @@ class Builds:
         whole = size("*")
         # With no filter at all, each run selects and rewrites every row.
         is_partial = start is not None or self._is_filtered(side, node)
-        recent = self._recent(partition, stored, start) if is_partial else None
+        recent = self._recent(layout, stored, start) if is_partial else None
         touched = size("*", recent) if recent else whole
-        written = Range.around(touched, MINIMUM_BYTES, whole) if partition else Range.exactly(whole)
+        if is_partial and layout.option("partition_by.range"):
+            # No filter says which integer ranges are new. They hold about what the query reads.
+            touched = min(whole, scanned.bytes.expected or whole)
+        written = Range.exactly(whole)
+        if layout.partition_by:
+            written = Range.around(touched, MINIMUM_BYTES, whole)
         parts: dict[tuple[Hashable, ...], Range] = {}
-        if overwrites and recent:
-            key_column = Range.exactly(size(quoted(partition[0], self._dialect), recent))
-            parts["partitions",] = (
-                key_column if "copy_partitions" in config.other else key_column * 2
-            )
-        if "copy_partitions" in config.other and overwrites:
-            return parts
+        copies = overwrites and bool(config.option(_COPIES))
+        if lists_partitions and layout.partition_by:
+            # dbt reads the new rows' partition column, and the MERGE then reads the target's.
+            column = quoted(layout.partition_by[0], self._dialect)
+            is_stored = not layout.option(_BY_INGESTION)
+            listing = size(column, recent) if recent and is_stored else MINIMUM_BYTES
+            parts["partitions",] = Range.exactly(listing) * (1 if copies else 2)
+        if copies:
+            return parts  # Copy jobs are free.
         if overwrites or config.unique_key:
             parts["target", overwrites, *predicates] = written * growth
         if config.unique_key and not overwrites:
@@ -161,7 +177,8 @@ class Builds:
         if is_snapshot:
             parts["history",] = Range.around(whole, MINIMUM_BYTES, whole)
         if staged:
-            increment = MINIMUM_BYTES if is_snapshot or (is_partial and not recent) else touched
+            is_unsized = is_partial and touched == whole and not recent
+            increment = MINIMUM_BYTES if is_snapshot or is_unsized else touched
             parts["staged",] = Range.around(increment, MINIMUM_BYTES, whole) * growth
         return parts
 
@@ -174,18 +191,30 @@ class Builds:
             # The key is a column that this change adds.
             return Range.around(MINIMUM_BYTES, most)
 
-    def _recent(
-        self, partition: tuple[str, ...], stored: tuple[Field, ...], start: str | None
-    ) -> str | None:
+    def _recent(self, layout: Config, stored: tuple[Field, ...], start: str | None) -> str | None:
         """A filter for the partitions that a run writes: those that it reads, or the latest."""
-        if not partition or not _type_of(partition[0], stored).startswith(("DATE", "TIME")):
+        if (column := self._time_column(layout, stored)) is None:
             return None
+        if layout.incremental_strategy == "microbatch" and layout.batch_size == "hour":
+            last_hour = f"TIMESTAMP_SUB({_THIS_HOUR}, INTERVAL 1 HOUR)"
+            return f"TIMESTAMP({column}) >= {last_hour} AND TIMESTAMP({column}) < {_THIS_HOUR}"
         since = f"DATE({start})" if start else "DATE_SUB(CURRENT_DATE(), INTERVAL 1 DAY)"
-        return f"DATE({quoted(partition[0], self._dialect)}) >= {since}"
+        return f"DATE({column}) >= {since}"
 
-    def _now_like(self, column: str, target: str) -> str:
+    def _time_column(self, layout: Config, stored: tuple[Field, ...]) -> str | None:
+        """What a filter on the table's time partitions has to name."""
+        if layout.option(_BY_INGESTION):
+            return "_PARTITIONTIME"
+        column = next(iter(layout.partition_by), "")
+        is_a_time = _type_of(column, stored).startswith(("DATE", "TIME"))
+        return quoted(column, self._dialect) if is_a_time else None
+
+    def _now_like(self, layout: Config, target: str) -> str:
         """`_dbt_max_partition` is a variable of dbt's script; in a daily table it is yesterday."""
+        column = layout.partition_by[0]
         data_type = _type_of(column, self._dry_runs.whole(target).fields)
+        if layout.option(_BY_INGESTION):
+            data_type = "TIMESTAMP"
         if not data_type.startswith(("DATE", "TIME")):
             return f"(SELECT MAX({quoted(column, self._dialect)}) FROM {target})"
         return f"{data_type}(DATE_SUB(CURRENT_DATE(), INTERVAL 1 DAY))"

@@ -21,7 +21,7 @@ from cost_pipeline.check.cost.amounts import (
 from cost_pipeline.check.cost.dry_run.builds import QUERY, Build, Builds
 from cost_pipeline.check.cost.dry_run.runner import TIB, DryRuns, NoScanError, invalid_sql
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
-from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
+from cost_pipeline.check.cost.quotes import FREE, Billing, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.usage import NodeUsage
 from cost_pipeline.check.cost.walks import node_on, runs_sql
@@ -39,10 +39,8 @@ class DryRunPricer:
         self._comparison = comparison
         self._builds = Builds(comparison, dry_runs)
         self._extras = extras
-        price = dry_runs.rate.usd_per_tib
-        self._per_byte = None if price is None else price / TIB
 
-    def quote(self, uid: str, observed: NodeUsage | None, *, prepaid: bool) -> Quote:
+    def quote(self, uid: str, observed: NodeUsage | None, billing: Billing) -> Quote:
         builds: dict[Side, Build] = {}
         gaps: dict[Side, Gap] = {}
         for side in SIDES:
@@ -52,14 +50,17 @@ class DryRunPricer:
                 builds[side] = self._builds.normal_run(side, node) if node and runs else Build({})
             except NoScanError as error:
                 gaps[side] = error.gap
+        rate = next((build.rate for build in reversed(builds.values()) if build.rate), None)
+        price = None if rate is None or rate.usd_per_tib is None else rate.usd_per_tib / TIB
+        if rate and rate.is_reserved and not billing.by_time:
+            billing = Billing(by_time=True, prepaid=True)
         if observed and observed.bytes_billed and "base" in builds:
             builds = _calibrated(builds, observed.bytes_billed)
-        prepaid = prepaid or self._per_byte is None
         seen_per_byte = _share_per_byte(observed, builds.get("base"))
         target = self._extras.development_target
-        is_sample = bool(target) and not _is_near(seen_per_byte, self._per_byte)
-        is_scaled = prepaid or (is_sample and seen_per_byte is not None)
-        per_byte = seen_per_byte if is_scaled else self._per_byte
+        is_sample = bool(target) and not _is_near(seen_per_byte, price)
+        is_scaled = billing.by_time or ((is_sample or price is None) and seen_per_byte is not None)
+        per_byte = seen_per_byte if is_scaled else price
         method: Method = "scaled_by_dry_run"
         if not is_scaled:
             method = "dry_run_inlined" if any(b.inlined for b in builds.values()) else "dry_run"
@@ -69,13 +70,34 @@ class DryRunPricer:
             delta = difference(builds["base"].parts, builds["head"].parts) * per_byte  # type: ignore[arg-type]
             delta = delta.widened(_SCALING_SLACK if is_scaled else 1)
         gap = gaps.get("head") or gaps.get("base")
+        if gap and ("base" in gaps or target):
+            # What production runs today fails too, or these are not production's tables.
+            gap = replace(gap, is_rejection=False)
         if gap is None and per_byte is None:
-            gap = Gap("no_price", "its bytes have no price, and it has no history to scale")
-        refreshes = (self._full_refresh(side, uid, per_byte, method) for side in SIDES)
-        quote = Quote(base, head, delta, method, prepaid, gap, *refreshes)
+            why = rate.source if rate and not billing.by_time else "no price"
+            gap = Gap("no_price", f"it has no history to scale, and its bytes have {why}")
+        old_refresh, new_refresh = (self._full_refresh(s, uid, per_byte, method) for s in SIDES)
+        source = rate.source if rate and price is not None and not is_scaled else None
+        quote = Quote(base, head, delta, method, billing, gap, old_refresh, new_refresh, source)
         return (
             _at_least(quote, target) if target and is_sample and not (is_scaled or gap) else quote
         )
+
+    def rejection_of_view(self, uid: str) -> Gap | None:
+        """A view costs nothing to build, so only this shows that its new SQL will not run."""
+
+        def gap_on(side: Side) -> Gap | None:
+            sql = self._comparison.sql(side, uid).full
+            try:
+                if sql:
+                    self._builds.scanner.scan(side, uid, sql)
+            except NoScanError as error:
+                return error.gap
+            return None
+
+        gap = None if self._extras.development_target else gap_on("head")
+        is_new = uid not in self._comparison.base.nodes
+        return gap if gap and gap.is_rejection and (is_new or not gap_on("base")) else None
 
     def _full_refresh(
         self, side: Side, uid: str, per_byte: Decimal | None, method: Method
@@ -164,12 +186,9 @@ def _calibrated(builds: dict[Side, Build], billed: int) -> dict[Side, Build]:
         )
 
     return {
-        side: Build(
-            {
-                key: settled(key, part) if key in loose else part
-                for key, part in build.parts.items()
-            },
-            build.inlined,
+        side: replace(
+            build,
+            parts={k: settled(k, part) if k in loose else part for k, part in build.parts.items()},
         )
         for side, build in builds.items()
     }
@@ -177,29 +196,34 @@ def _calibrated(builds: dict[Side, Build], billed: int) -> dict[Side, Build]:
 
 def quote_file(file: SqlFile, dry_runs: DryRuns | None) -> Quote:
     """Price a changed `.sql` file that lies outside the dbt project."""
-    costs, gap = [], None
+    costs, gap, rate = [], None, None
     for sql in (file.base, file.head):
         try:
-            costs.append(_file_cost(sql, dry_runs) if sql and sql.strip() else FREE)
+            cost, rate = _file_cost(sql, dry_runs) if sql and sql.strip() else (FREE, rate)
         except NoScanError as error:
-            costs.append(Cost())
-            gap = error.gap
+            cost, gap = Cost(), error.gap
+        costs.append(cost)
     base, head = costs
-    return Quote(base, head, head.dollars - base.dollars, None if gap else "dry_run", gap=gap)
+    method: Method | None = None if gap else "dry_run"
+    return Quote(base, head, head.dollars - base.dollars, method, gap=gap, rate=rate)
 
 
-def _file_cost(sql: str, dry_runs: DryRuns | None) -> Cost:
+def _file_cost(sql: str, dry_runs: DryRuns | None) -> tuple[Cost, str]:
     if "{{" in sql or "{%" in sql:
         message = "it is a template outside this dbt project"
         raise NoScanError(Gap("not_analysed", message, "not_analysed"))
-    if dry_runs is None or dry_runs.rate.usd_per_tib is None:
-        message = "only an on-demand dry run can price SQL outside the dbt project"
-        raise NoScanError(Gap("not_analysed", message, "not_analysed"))
+    only = "only an on-demand dry run can price SQL outside the dbt project"
+    if dry_runs is None:
+        raise NoScanError(Gap("not_analysed", only, "not_analysed"))
     try:
         is_script = statement_count(sql, dry_runs.dialect) > 1
     except SqlError as error:
         raise NoScanError(invalid_sql(error)) from None
-    size = dry_runs.billed(sql)
+    size, rate = dry_runs.billed(sql), dry_runs.scan(sql).rate
+    if rate.is_reserved:
+        raise NoScanError(Gap("not_analysed", only, "not_analysed"))
+    if rate.usd_per_tib is None:
+        raise NoScanError(Gap("no_price", f"its bytes have {rate.source}"))
     if is_script:  # A dry run stops at a script's first DDL or loop.
         size = Range(size.low, size.expected, INFINITY)
-    return Cost(size * (dry_runs.rate.usd_per_tib / TIB), "dry_run", int(size.expected or 0))
+    return Cost(size * (rate.usd_per_tib / TIB), "dry_run", int(size.expected or 0)), rate.source

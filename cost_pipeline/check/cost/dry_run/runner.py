@@ -52,7 +52,6 @@ class NoScanError(Exception):
 
 class DryRuns:
     def __init__(self, estimator: Estimator) -> None:
-        self.rate = estimator.rate
         self.dialect = estimator.dialect
         self._estimator = estimator
         self._answers: dict[str, Scan | ScanFailure] = {}

@@ -6,15 +6,21 @@ change by a query with its new columns, and a table that does not exist yet by i
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
 from cost_pipeline.check.cost.dry_run.column_sizes import ColumnSizes
 from cost_pipeline.check.cost.dry_run.runner import MINIMUM_BYTES, DryRuns, NoScanError, invalid_sql
-from cost_pipeline.check.cost.estimator import Field
+from cost_pipeline.check.cost.estimator import Field, Rate
 from cost_pipeline.check.cost.quotes import Gap
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, stored_reads
+from cost_pipeline.check.cost.rules import (
+    DEPENDS_ON_CHANGE,
+    DRY_RUN_INVALID,
+    DRY_RUN_NOT_FOUND,
+    NEEDS_HEADER,
+)
 from cost_pipeline.check.cost.table_changes import (
     keeps_its_layout,
     keeps_its_period,
@@ -33,6 +39,8 @@ from cost_pipeline.sql.volume import summarises
 _STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 # A filter cannot pass a LIMIT, so this keeps a reader from pruning partitions but not columns.
 _NO_PRUNING = f" LIMIT {2**62}"
+_RUN_FIRST = ("sql_header", "pre_hook")
+_MAKE_ROUTINES = ("operation", "function")
 _Guess = Literal["low", "expected", "high"]
 
 
@@ -41,6 +49,7 @@ class Scanned:
     bytes: Range
     fields: tuple[Field, ...]
     inlined: bool
+    rate: Rate
 
 
 @dataclass
@@ -72,6 +81,8 @@ class Scanner:
         self._dialect = dry_runs.dialect
         self.sizes = ColumnSizes(comparison, dry_runs)
         self._touched = comparison.graph.descendants(comparison.edits) | set(comparison.edits)
+        edited = (comparison.head.nodes.get(uid) for uid in sorted(comparison.edits))
+        self._new_routines = [n for n in edited if n and n.resource_type in _MAKE_ROUTINES]
         self._built: dict[str, tuple[Field, ...] | None] = {}
         self._substitutes = functools.cache(self._find_substitutes)
 
@@ -86,12 +97,10 @@ class Scanner:
         except SqlError as error:
             raise NoScanError(invalid_sql(error)) from None
         except NoScanError as error:
-            raise _explained(error, substitutes.doubtful) from None
+            raise self._explained(error, side, uid, substitutes.doubtful) from None
         scanned = Range(min(low.low, high.low), expected.expected, max(low.high, high.high))
-        fields = self._dry_runs.scan(statements["high"]).fields
-        return Scanned(
-            (scanned + substitutes.unseen_bytes).at_least(ZERO), fields, statements["high"] != sql
-        )
+        whole, size = self._dry_runs.scan(statements["high"]), scanned + substitutes.unseen_bytes
+        return Scanned(size.at_least(ZERO), whole.fields, statements["high"] != sql, whole.rate)
 
     def stored_table(self, uid: str) -> str | None:
         """The table that production has for a node today, in a form that can be read whole."""
@@ -230,21 +239,33 @@ class Scanner:
         is_unlikely = windowed or summarises(sqls["head"], self._dialect)
         return Range.around(ZERO if is_unlikely else extra, ZERO, extra)
 
+    def _explained(
+        self, error: NoScanError, side: Side, uid: str, doubtful: list[Node]
+    ) -> NoScanError:
+        """Tell SQL that is wrong from SQL that only needs something that a dry run lacks."""
+        reason = error.gap.reason
+        if reason not in (DRY_RUN_NOT_FOUND.code, DRY_RUN_INVALID.code):
+            return error
+        if reason == DRY_RUN_NOT_FOUND.code and error.name:
+            missing = set(error.name.lower().split("."))
+            doubtful = [
+                n for n in doubtful if n.relation and n.relation.folded().identifier in missing
+            ]
+        doubtful = doubtful or self._new_routines
+        if doubtful:
+            message = f"it depends on `{doubtful[0].label}`, which this change has yet to build"
+            return NoScanError(Gap(DEPENDS_ON_CHANGE.code, message, "not_costed"))
+        # Their text is not kept, as it can hold secrets, and it may declare what the query uses.
+        node = node_on(self._comparison, side, uid)
+        if node and ({*_RUN_FIRST} & {*node.config.other} or "set_sql_header" in node.raw_code):
+            message = "its SQL does not run without its `sql_header` or pre-hook"
+            return NoScanError(Gap(NEEDS_HEADER.code, message, "not_costed"))
+        if reason == DRY_RUN_INVALID.code:
+            return NoScanError(replace(error.gap, is_rejection=True), error.name)
+        return error
+
     def _head_name(self, uid: str) -> str:
         return self._comparison.production_name(uid) or ""
-
-
-def _explained(error: NoScanError, doubtful: list[Node]) -> NoScanError:
-    """Tell a failure that the change itself accounts for from a typo."""
-    if error.gap.reason == "dry_run_not_found" and error.name:
-        missing = set(error.name.lower().split("."))
-        doubtful = [n for n in doubtful if n.relation and n.relation.folded().identifier in missing]
-    elif error.gap.reason not in ("dry_run_not_found", "dry_run_invalid"):
-        return error
-    if not doubtful:
-        return error
-    message = f"it depends on `{doubtful[0].label}`, which this change has yet to build"
-    return NoScanError(Gap("depends_on_change", message, "not_costed"))
 
 
 def _stub(fields: Iterable[Field], dialect: str) -> str:

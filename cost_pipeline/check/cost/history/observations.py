@@ -33,7 +33,9 @@ class Observations:
     def _dollars_per_byte(self) -> Decimal | None:
         nodes = self._usage.projects.get(self._comparison.head.name, {}).values()
         rates = [
-            n.cost / n.bytes_billed for n in nodes if n.cost and n.bytes_billed and not n.prepaid
+            n.cost / n.bytes_billed
+            for n in nodes
+            if n.cost and n.bytes_billed and not (n.prepaid or n.by_time)
         ]
         return statistics.median(rates) if rates else None
 

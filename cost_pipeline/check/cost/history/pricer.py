@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, ZERO, Range
 from cost_pipeline.check.cost.history.observations import SLACK, Observations
-from cost_pipeline.check.cost.quotes import FREE, Cost, Gap, Quote
+from cost_pipeline.check.cost.quotes import FREE, Billing, Cost, Gap, Quote
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, is_fixed
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.table_changes import (
@@ -24,6 +24,7 @@ from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
 
+_COPIES = "partition_by.copy_partitions"
 _TEXT_SLACK = 20
 """Text that is read for the first time may hold far wider values than we assume."""
 _MONTH_SLACK = Decimal("1.25")
@@ -37,24 +38,29 @@ class HistoryPricer:
         self._comparison = comparison
         self._seen = Observations(comparison, usage)
 
-    def quote(self, uid: str, *, prepaid: bool) -> Quote:
+    def quote(self, uid: str, billing: Billing) -> Quote:
         base, head = (node_on(self._comparison, side, uid) for side in SIDES)
         seen = self._seen.cost(uid) if runs_sql(base) else None
         method: Method = "peers" if seen is None else "history"
         if seen is None:
             before = self._seen.from_peers("base", uid) if runs_sql(base) else NOTHING
             after = self._seen.from_peers("head", uid) if runs_sql(head) else NOTHING
-            if prepaid and runs_sql(head) and after == NOTHING:
+            if billing.by_time and runs_sql(head) and after == NOTHING:
                 after = self._seen.any_build  # It reads no table, but still takes compute time.
             delta = after - before
-            if runs_sql(base) and runs_sql(head) and self._reads_the_same(uid) and not prepaid:
+            if (
+                runs_sql(base)
+                and runs_sql(head)
+                and self._reads_the_same(uid)
+                and not billing.by_time
+            ):
                 delta = NOTHING
         else:
             assert base is not None
             before = Range.exactly(seen)
             delta = -before.widened(_MONTH_SLACK)
             if head is not None and runs_sql(head):
-                delta = self._change(base, head, seen, prepaid).at_least(-seen)
+                delta = self._change(base, head, seen, billing.by_time).at_least(-seen)
             after = before + delta
         gap = None
         if delta.expected is None:
@@ -66,7 +72,7 @@ class HistoryPricer:
             Cost(after, method) if runs_sql(head) else FREE,
             delta,
             method,
-            prepaid,
+            billing,
             gap,
         )
 
@@ -92,7 +98,7 @@ class HistoryPricer:
             and not any(any(row_changes(self._comparison, table)) for table in reads)
         )
 
-    def _change(self, base: Node, head: Node, seen: Decimal, prepaid: bool) -> Range:
+    def _change(self, base: Node, head: Node, seen: Decimal, by_time: bool) -> Range:
         """How far a run that costs `seen` today will move, added up table by table."""
         uid = head.unique_id
         before, after = self._seen.reads("base", uid), self._seen.reads("head", uid)
@@ -124,7 +130,7 @@ class HistoryPricer:
         if _writes(base) != _writes(head):
             most = ZERO if _merges_less(base, head) else INFINITY
             delta += Range(-seen if head.is_incremental else ZERO, None, most)
-        elif prepaid and rewritten_inputs(self._comparison, uid):
+        elif by_time and rewritten_inputs(self._comparison, uid):
             delta += Range.around(ZERO, -seen * _LOGIC_SLACK, seen * _LOGIC_SLACK)
         return delta
 
@@ -179,12 +185,14 @@ def _is_staged(node: Node) -> bool:
 
 
 def _merges_less(base: Node, head: Node) -> bool:
-    """The MERGE loses its key or gains predicates, and so reads no more of its target."""
+    """The MERGE loses its key, gains predicates or gives way to free copy jobs."""
     old, new = base.config, head.config
+    if not (base.is_incremental and head.is_incremental):
+        return False
+    if new.option(_COPIES) and not old.option(_COPIES):
+        return _writes(base)[:-1] == _writes(head)[:-1]
     return (
-        base.is_incremental
-        and head.is_incremental
-        and {old.incremental_strategy, new.incremental_strategy} <= {None, "merge"}
+        {old.incremental_strategy, new.incremental_strategy} <= {None, "merge"}
         and {*new.unique_key} <= {*old.unique_key}
         and {*old.incremental_predicates} <= {*new.incremental_predicates}
     )
@@ -204,4 +212,12 @@ def _writes(node: Node) -> tuple[object, ...]:
     if not node.is_incremental:
         return ()
     strategy = config.incremental_strategy or "merge"
-    return (strategy, bool(config.unique_key), config.incremental_predicates, config.lookback)
+    overwrites = strategy in ("insert_overwrite", "microbatch")
+    return (
+        strategy,
+        bool(config.unique_key),
+        config.incremental_predicates,
+        (config.lookback, config.batch_size) if strategy == "microbatch" else None,
+        config.other.get("partitions") if overwrites else None,
+        config.option(_COPIES) if overwrites else None,
+    )
