@@ -151,14 +151,14 @@ def test_sql_that_needs_its_header_is_not_costed_and_not_called_rejected(estimat
 
 
 def test_a_node_that_will_fail_is_no_saving():
-    usage = history(orders_export=NodeUsage(30, 30, Decimal(3)))
-    base = changed(edit("orders_export", "*", "order_id, status"))
-    narrower = base | {"orders_wide": base["orders_wide"].edit("status, ", "")}
-    broken = price(narrower, base=base, usage=usage)
-    assert (broken.verdict, row_of("orders_export", broken).status) == ("blocked", "not_costed")
+    usage = history(sizes=NodeUsage(30, 30, Decimal(3)))
+    base = changed({"sizes": Model("select order_id, status from {{ ref('stg_orders') }}")})
+    renamed = base | {"stg_orders": base["stg_orders"].edit("status", "status as state")}
+    broken = price(renamed, base=base, usage=usage)
+    assert (broken.verdict, row_of("sizes", broken).status) == ("blocked", "not_costed")
     assert broken.cost.monthly_delta is None
-    mended = narrower | {"orders_export": base["orders_export"].edit(", status", "")}
-    assert row_of("orders_export", price(mended, base=base, usage=usage)).monthly_delta < 0
+    narrower = base | {"sizes": base["sizes"].edit(", status", "")}
+    assert row_of("sizes", price(narrower, base=base, usage=usage)).monthly_delta < 0
 
 
 COPY = changed({"copy": Model("select user_id from {{ source('users') }}")})
