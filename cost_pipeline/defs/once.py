@@ -19,7 +19,7 @@ from cost_pipeline.errors import CostPipelineError, StoreError
 from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.ledger.ledger_file import Ledger
-from cost_pipeline.store.queries.marts import has_marts
+from cost_pipeline.store.queries.marts import has_marts, is_whole
 from cost_pipeline.workflows.pull import offered_tables
 
 _RUN_KEY_TAG = "dagster/run_key"
@@ -82,7 +82,7 @@ class Pass:
         home = self.settings.home
         if not has_marts(home) and not offered_tables(self.settings):
             return
-        if not has_marts(home) or Ledger(home, TABLES).is_stale(self.settings):
+        if not is_whole(home) or Ledger(home, TABLES).is_stale(self.settings):
             self.on_start("Load the ledger's models")
             self.definitions = build_definitions(self.settings, self.on_alert)
             yield self._execute("Build the ledger", self._names.name(LEDGER_JOB))

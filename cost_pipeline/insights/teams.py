@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.blame import CostStep
 from cost_pipeline.insights.nodes import Lineage, NodeKey
-from cost_pipeline.settings.reporting import TeamRule
+from cost_pipeline.settings.teams import TeamRule
 from cost_pipeline.words import matches
 
 _TEAM_TAG = re.compile(r"team[:=_-](.+)", re.IGNORECASE)

@@ -5,21 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Literal
 
-
-@dataclass(frozen=True)
-class TeamRule:
-    name: str
-    """The team that matching spend belongs to."""
-    nodes: tuple[str, ...] = ()
-    """Globs of node names or unique ids."""
-    paths: tuple[str, ...] = ()
-    """Folders or globs of node files, from the root of the dbt project."""
-    tags: tuple[str, ...] = ()
-    """dbt tags."""
-    clients: tuple[str, ...] = ()
-    """Globs of client names, for spend with no node."""
-    warehouses: tuple[str, ...] = ()
-    """Globs of warehouse or reservation names, for spend with no node, idle time included."""
+from cost_pipeline.settings.teams import SpreadRule, TeamRule
 
 
 @dataclass(frozen=True)
@@ -29,7 +15,11 @@ class ReportSettings:
     currency: str | None = None
     """The currency to explain when the ledger holds several; by default the most used."""
     teams: tuple[TeamRule, ...] = ()
-    """Who owns what. The first match wins, then a node's group, `team:NAME` tag and owner."""
+    """Who owns what. The first match wins, then a node's group, then a `team` label."""
+    team_labels: tuple[str, ...] = ()
+    """Keys of tags or labels that name the team too, such as `cost_center`. `team` comes first."""
+    spread: tuple[SpreadRule, ...] = ()
+    """Idle and common cost to share among the teams, shown beside their direct cost."""
     non_production_targets: tuple[str, ...] = ()
     """Globs of dbt targets that are CI or development, besides names such as `ci` and `dev`."""
     deploy_lag_days: int = 7

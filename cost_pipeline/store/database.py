@@ -153,7 +153,9 @@ def transaction(connection: Connection) -> Iterator[None]:
 
 
 def has_table(connection: Connection, name: str) -> bool:
-    return bool(connection.execute(f"from duckdb_tables() where table_name = '{name}'").fetchall())
+    return bool(
+        connection.execute(f"from information_schema.tables where table_name = '{name}'").fetchall()
+    )
 
 
 def memory_connection() -> Connection:

@@ -30,12 +30,18 @@ def last_saved(settings: Settings) -> Settings:
 
 
 def rebuild_outdated_marts(settings: Settings) -> None:
-    """Once after an upgrade. The source rows are all there, so nothing is pulled."""
+    """Once after an upgrade or an edit to the teams. Nothing is pulled: the rows are all there."""
     if not marts_folder(settings.home).is_dir() or not os.access(settings.home, os.W_OK):
         return
-    from cost_pipeline.store.queries.marts import is_outdated
+    from cost_pipeline.store.ledger.naming_inputs import fingerprint
+    from cost_pipeline.store.queries.marts import has_marts, is_outdated, read_index
 
-    if is_outdated(settings.home):
+    # A command that runs with no settings must not undo those that the ledger was built with.
+    is_renamed = has_marts(settings.home) and fingerprint(settings) not in (
+        read_index(settings.home).named_with,
+        fingerprint(Settings()),
+    )
+    if is_renamed or is_outdated(settings.home):
         from cost_pipeline.platforms.registry import TABLES
         from cost_pipeline.store.ledger.build import update_ledger
 

@@ -27,7 +27,7 @@ def test_every_mart_has_a_contract_and_every_key_is_in_the_help():
     assert {mart.name for mart in marts()} == {
         file.stem for file in dbt_project_folder().glob("models/**/marts/*.sql")
     }
-    assert set(costs._KEYS.replace(" or ", ", ").split(", ")) == set(KEYS)
+    assert set(costs._KEYS.replace(" or ", ", ").split(", ")) == {*KEYS, "tag:KEY"}
 
 
 def test_the_readme_lists_every_page():

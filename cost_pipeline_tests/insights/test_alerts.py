@@ -10,7 +10,8 @@ from cost_pipeline.insights.alerts import Alert
 from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.render.insights.alerts import slack_message
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, Route, TeamRule
+from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, Route
+from cost_pipeline.settings.teams import TeamRule
 from cost_pipeline.slack import post_message
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.workflows.insights.alerts import send_alerts, snooze

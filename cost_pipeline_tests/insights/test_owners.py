@@ -7,7 +7,7 @@ from cost_pipeline.insights.teams import Teams
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.cost_policy import CostPolicy
 from cost_pipeline.settings.policy import Policy
-from cost_pipeline.settings.reporting import TeamRule
+from cost_pipeline.settings.teams import TeamRule
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 from cost_pipeline.errors import InputError
 from cost_pipeline.money import format_money
 from cost_pipeline.render.insights.report_summary import headline, markdown
-from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, TeamRule
+from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings
+from cost_pipeline.settings.teams import TeamRule
 from cost_pipeline.store.ingest.synthetic import mark_synthetic
 from cost_pipeline.store.queries import cube
 from cost_pipeline.store.queries.costs import read_costs

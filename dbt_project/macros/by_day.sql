@@ -60,3 +60,24 @@
     )
     {% endif %}
 {% endmacro %}
+
+{% macro redo_days_that_use(key, users) %}
+    {#- A hook for a lookup table that is built whole. When its row for some `key` changes, the days
+        on which that key occurs must be built again. `users` gives each model's columns that hold it. -#}
+    {% set seen = 'main.last_' ~ this.name %}
+    create table if not exists {{ seen }} as from {{ this }} limit 0;
+    {% for model, columns in users.items() if execute and adapter.get_relation(this.database, 'main', model) %}
+    update raw.days set is_changed = true where day in (
+        with changed as (
+            select {{ key }} from ((from {{ this }} except from {{ seen }}) union (from {{ seen }} except from {{ this }}))
+        )
+        select unnest([day - 1, day, day + 1]) from (
+            {%- for column in columns %}
+            select distinct day from main.{{ model }} where {{ column }} in (from changed)
+            {{ 'union' if not loop.last }}
+            {%- endfor %}
+        )
+    );
+    {% endfor %}
+    create or replace table {{ seen }} as from {{ this }}
+{% endmacro %}

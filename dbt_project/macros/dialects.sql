@@ -108,3 +108,44 @@
         tag -> replace(lower(replace(tag.key, '=', '_') || '=' || tag.value), chr(10), ' ')
     )), chr(10))
 {%- endmacro %}
+
+{% macro row_hash(columns) -%}
+    {{ spelling('row_hash')(columns | join(', ')) }}
+{%- endmacro %}
+{% macro duckdb__row_hash(columns) -%}
+    hash({{ columns }})
+{%- endmacro %}
+{% macro spark__row_hash(columns) -%}
+    {#- By itself it skips nulls, so that (a, null) would equal (null, a). -#}
+    xxhash64(to_json(struct({{ columns }})))
+{%- endmacro %}
+
+{% macro only_item(array) -%}
+    {{ spelling('only_item')(array) }}
+{%- endmacro %}
+{% macro duckdb__only_item(array) -%}
+    case when len({{ array }}) = 1 then {{ array }}[1] end
+{%- endmacro %}
+{% macro spark__only_item(array) -%}
+    case when size({{ array }}) = 1 then {{ array }}[0] end
+{%- endmacro %}
+
+{% macro sorted_list_of(value) -%}
+    {{ spelling('sorted_list_of')(value) }}
+{%- endmacro %}
+{% macro duckdb__sorted_list_of(value) -%}
+    coalesce(list_sort(list({{ value }}) filter ({{ value }} is not null)), [])
+{%- endmacro %}
+{% macro spark__sorted_list_of(value) -%}
+    array_sort(collect_list({{ value }}))
+{%- endmacro %}
+
+{% macro json_object_of(key, value) -%}
+    cast(to_json(map_from_entries({{ sorted_list_of(spelling('pair')(key, value)) }})) as string)
+{%- endmacro %}
+{% macro duckdb__pair(key, value) -%}
+    row({{ key }}, {{ value }})
+{%- endmacro %}
+{% macro spark__pair(key, value) -%}
+    struct({{ key }}, {{ value }})
+{%- endmacro %}

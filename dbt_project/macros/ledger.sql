@@ -8,14 +8,6 @@
     cast({{ billed }}.quantity as double) - coalesce({{ charged }}.quantity, 0) as quantity
 {%- endmacro %}
 
-{% macro owner_columns() %}
-    {#- What the bill can be split by. With `day`, this is the grain of fct_costs. -#}
-    {{ return([
-        'platform', 'account', 'product', 'resource', 'client', 'principal', 'project', 'node',
-        'node_type', 'target', 'job', 'currency', 'basis', 'is_estimate', 'gap'
-    ]) }}
-{% endmacro %}
-
 {% macro dbt_comment(text) -%}
     {{ json_fields(text, ['app', 'node_id', 'target_name', 'invocation_id']) }}
 {%- endmacro %}

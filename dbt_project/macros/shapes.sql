@@ -107,7 +107,7 @@ from {{ rows }}
 
 {% macro reader_columns() -%}
     {#- The columns of `accesses` that a platform takes from fct_statement_costs. -#}
-    client, principal, project, node, target
+    client, principal, project, node, target, workload, stage
 {%- endmacro %}
 
 {% macro tag_text(tags) -%}

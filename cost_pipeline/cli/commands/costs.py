@@ -9,18 +9,24 @@ from cost_pipeline.cli.options import Since, Until, show
 from cost_pipeline.errors import InputError
 
 _KEYS = (
-    "node, node_type, project, package, materialized, group, owner, target, job, client, "
-    "principal, platform, account, product, resource, basis, day, week or month"
+    "workload, team, node, node_type, project, package, materialized, group, owner, stage, target, "
+    "job, client, principal, platform, account, product, sku, resource, basis, tag:KEY, day, week, "
+    "month or invoice_month"
 )
 
 
 def command(
-    by: Annotated[str, typer.Option(metavar="KEY", help=f"Split by {_KEYS}.")] = "node",
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help=f"Split by {_KEYS}. Repeatable.", show_default="node"),
+    ] = None,
     since: Since = None,
     until: Until = None,
     where: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="Count only this, such as target=prod. Repeatable."),
+        typer.Option(
+            metavar="KEY=VALUE", help="Count only this, such as team=finance. Repeatable."
+        ),
     ] = None,
     currency: Annotated[
         str | None, typer.Option(help="Which currency to show, if the bills are in several.")
@@ -45,8 +51,9 @@ def command(
                 f"Cannot use --where {condition}.", "Give each key once, as KEY=VALUE."
             )
         filters[key] = value
-    with open_marts(last_saved(load_settings()).home) as marts:
-        costs = read_costs(marts, by, since, until, currency, filters)
+    settings, keys = last_saved(load_settings()), ",".join(by or ["node"])
+    with open_marts(settings.home) as marts:
+        costs = read_costs(marts, keys, since, until, currency, filters, settings.report.teams)
 
     if format == "csv":
         print(costs_csv(costs), end="")

@@ -14,7 +14,8 @@ from cost_pipeline.store.ingest.source_table import Column
 
 _ROWS_PER_STATEMENT = 5000  # a statement holds at most 16 MiB
 _NEEDED = {
-    "dbt_nodes": "select project, node, adapter, node_type, job_label, query_tag, is_current "
+    "dbt_nodes": "select project, node, adapter, node_type, job_label, query_tag, is_current, "
+    "name, path, materialized, relation, parents, tags, group_name, owner, attached_node "
     "from raw.dbt_nodes",
     # They only link an invocation to its job, so one row of each is enough.
     "dbt_cloud_builds": "select distinct on (invocation_id) * from raw.dbt_cloud_builds",

@@ -14,14 +14,14 @@ from cost_pipeline.store.ledger.dbt import LedgerDbt, ledger_dbt
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.ledger.publishing import publish
 from cost_pipeline.store.ledger.retention import forget
-from cost_pipeline.store.queries.marts import has_marts
+from cost_pipeline.store.queries.marts import is_whole
 
 
 def update_ledger(settings: Settings, tables: Tables) -> bool:
     """Build and publish what has changed. False means that nothing had."""
     ledger = Ledger(settings.home, tables)
     with ledger.database.lock():
-        if has_marts(settings.home) and not ledger.is_stale(settings):
+        if is_whole(settings.home) and not ledger.is_stale(settings):
             return False
         with building(settings, tables) as dbt:
             dbt.run(*dbt.build_args, "--no-write-json")
@@ -45,7 +45,7 @@ def building(settings: Settings, tables: Tables) -> Iterator[LedgerDbt]:
         yield ledger_dbt(home, left_out)
         with ledger.connect() as connection:
             source_status.publish(connection, home, tables)
-            publish(connection, home, changes.changed_months(connection))
+            publish(connection, settings, changes.changed_months(connection))
             with transaction(connection):
                 changes.mark_built(connection)
 
@@ -75,7 +75,7 @@ def _mark_converted_estimates(connection: Connection) -> None:
 
 def _unused_platforms(connection: Connection, tables: Tables) -> tuple[str, ...]:
     """Those with no rows. One that was built before is still built, so that its days empty."""
-    models = connection.execute("select view_name from duckdb_views() where not internal")
+    models = connection.execute("select table_name from information_schema.tables")
     built = [name for (name,) in models.fetchall()]
     used = {
         table.platform

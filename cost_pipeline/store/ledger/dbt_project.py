@@ -19,6 +19,8 @@ class Mart:
     """The `name`, `data_type` and `description` of each."""
     is_by_day: bool
     """A build replaces only its changed days."""
+    platform: str | None
+    """The platform whose own mart it is."""
 
 
 @cache
@@ -32,6 +34,7 @@ def marts() -> tuple[Mart, ...]:
             model["description"],
             tuple(model["columns"]),
             "'by_day'" in file.with_name(f"{model['name']}.sql").read_text(),
+            None if file.parent.parent == models else file.parent.parent.name,
         )
         for file in files
         for model in _read(file)["models"]

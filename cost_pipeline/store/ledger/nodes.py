@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from cost_pipeline.manifest.namesakes import refuse_unrelated
 from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.store.database import Connection, has_table
-from cost_pipeline.store.ledger.changed_days import mark_days, mark_stale
+from cost_pipeline.store.database import Connection
+from cost_pipeline.store.ledger.changed_days import mark_stale
 
 DDL = """
 create table raw.dbt_nodes (
@@ -51,7 +51,6 @@ def register(connection: Connection, project: Project) -> None:
     """)
     if connection.execute("from raw.dbt_nodes except from earlier limit 1").fetchall():
         mark_stale(connection)
-        _mark_days_that_name_changed_nodes(connection)
 
 
 def refuse_namesake(connection: Connection, project: Project) -> None:
@@ -74,19 +73,6 @@ def _is_newest(connection: Connection, project: Project) -> bool:
         "insert or replace into raw.dbt_projects values (?, ?)", [project.name, generated_at]
     )
     return True
-
-
-def _mark_days_that_name_changed_nodes(connection: Connection) -> None:
-    if has_table(connection, "fct_statement_costs"):
-        identity = "select project, adapter, is_current, node, job_label, query_tag"
-        spans = f"""(
-            select distinct day as first_day, day as last_day, 0 as added
-            from main.fct_statement_costs where node_hint in (
-                select unnest([node, job_label, query_tag])
-                from ({identity} from raw.dbt_nodes except {identity} from earlier)
-            )
-        )"""
-        mark_days(connection, spans)
 
 
 def _row(project: Project, node: Node, is_exposed: bool) -> dict[str, Any]:

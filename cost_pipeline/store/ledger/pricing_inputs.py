@@ -6,6 +6,7 @@ import re
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.ledger import ClientRule, LedgerSettings
 from cost_pipeline.store.database import Connection
+from cost_pipeline.store.ledger import naming_inputs
 from cost_pipeline.store.ledger.dbt_project import project_digest
 
 DDL = """
@@ -24,11 +25,17 @@ _KNOWN_CLIENTS = (
 
 def fingerprint(settings: Settings) -> str:
     """Changes when a day that is already built would come out differently."""
-    inputs = (project_digest(), _rates(settings.ledger), _client_rules(settings.ledger))
+    inputs = (
+        naming_inputs.fingerprint(settings),
+        project_digest(),
+        _rates(settings.ledger),
+        _client_rules(settings.ledger),
+    )
     return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
 def write(connection: Connection, settings: Settings) -> None:
+    naming_inputs.write(connection, settings)
     connection.execute("delete from raw.rates; delete from raw.client_rules")
     connection.executemany("insert into raw.rates values (?, ?, ?)", _rates(settings.ledger))
     connection.executemany(

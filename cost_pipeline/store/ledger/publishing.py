@@ -10,11 +10,20 @@ from pathlib import Path
 import msgspec
 
 from cost_pipeline.atomic_files import flush, replace_file
+from cost_pipeline.settings import Settings
 from cost_pipeline.store.database import Connection, has_table, sql_string
 from cost_pipeline.store.layout import marts_folder
+from cost_pipeline.store.ledger import naming_inputs
 from cost_pipeline.store.ledger.dbt_project import Mart, marts
 from cost_pipeline.store.ledger.warehouse_marts import all_rows
-from cost_pipeline.store.queries.marts import FORMAT, INDEX, Index, has_marts, read_index
+from cost_pipeline.store.queries.marts import (
+    FORMAT,
+    INDEX,
+    DamagedMartsError,
+    Index,
+    read_index,
+    seal_of,
+)
 
 _PARQUET = "format parquet, parquet_version v2, row_group_size 61440"
 _WRITERS = 3
@@ -22,16 +31,18 @@ _GRACE_SECONDS = 600
 """How long a replaced file stays for the readers that have already opened the ledger."""
 
 
-def publish(connection: Connection, home: Path, changed_months: Collection[date]) -> None:
-    folder = marts_folder(home)
-    earlier = read_index(home).files if has_marts(home) else {}
+def publish(connection: Connection, settings: Settings, changed_months: Collection[date]) -> None:
+    """A file that is missing or damaged is written again, whatever its month."""
+    folder = marts_folder(settings.home)
+    earlier = _earlier_index(settings.home)
+    seals = {name: seal for name, seal in earlier.seals.items() if seal == seal_of(folder / name)}
     files: dict[str, dict[str, str]] = {}
     to_write = {}
     for mart in marts():
         files[mart.name] = {}
         for part, (month, rows) in _parts(connection, mart).items():
-            name = earlier.get(mart.name, {}).get(part)
-            if not (name and month and month not in changed_months and (folder / name).exists()):
+            name = earlier.files.get(mart.name, {}).get(part)
+            if not (name and month and month not in changed_months and name in seals):
                 name = f"{mart.name}-{part}-{uuid.uuid4().hex[:8]}.parquet"
                 to_write[folder / name] = rows
             files[mart.name][part] = name
@@ -40,12 +51,22 @@ def publish(connection: Connection, home: Path, changed_months: Collection[date]
         with connection.cursor() as cursor:
             cursor.execute(f"copy ({to_write[file]}) to {sql_string(file)} ({_PARQUET})")
         flush(file)
+        seals[file.name] = seal_of(file)
 
     # Most files are too small for DuckDB to share among threads, and each waits for the disk.
     with ThreadPoolExecutor(_WRITERS) as pool:
         list(pool.map(write, to_write))
-    replace_file(folder / INDEX, msgspec.json.encode(Index(FORMAT, datetime.now(UTC), files)))
-    _retire(folder, _names(earlier), _names(files))
+    seals = {name: seals[name] for name in sorted(_names(files))}
+    index = Index(FORMAT, datetime.now(UTC), files, seals, naming_inputs.fingerprint(settings))
+    replace_file(folder / INDEX, msgspec.json.encode(index))
+    _retire(folder, _names(earlier.files), _names(files))
+
+
+def _earlier_index(home: Path) -> Index:
+    try:
+        return read_index(home)
+    except (FileNotFoundError, DamagedMartsError):
+        return Index(FORMAT, datetime.now(UTC), {})
 
 
 def _parts(connection: Connection, mart: Mart) -> dict[str, tuple[date | None, str]]:

@@ -7,14 +7,13 @@ from pathlib import Path
 from cost_pipeline.errors import StoreError
 from cost_pipeline.store.database import Connection, sql_path
 from cost_pipeline.store.ledger.changed_days import mark_days, mark_stale
-from cost_pipeline.store.ledger.dbt_project import platform_facts
+from cost_pipeline.store.ledger.dbt_project import marts, platform_facts
 
-MARTS_BY_DAY = (
-    *("fct_costs", "fct_builds", "fct_reads", "fct_writes"),
-    *("fct_uptime", "fct_idle_periods", "dim_days"),
-)
-MARTS = (*MARTS_BY_DAY, "fct_read_coverage", "fct_unpriced_usage")
-"""Not `fct_statement_costs`: a row for each statement is what must stay in the warehouse."""
+_BUILT_THERE = (None, *(name for name, f in platform_facts().items() if "stays_in_warehouse" in f))
+_BY_DAY = (mart.name for mart in marts() if mart.is_by_day and mart.platform in _BUILT_THERE)
+MARTS_BY_DAY = (*(name for name in _BY_DAY if name != "fct_statement_costs"), "dim_days")
+"""A row for each statement is what must stay in the warehouse."""
+MARTS = (*MARTS_BY_DAY, "fct_read_coverage", "fct_unpriced_usage", "dim_workloads")
 
 
 def replace_marts(connection: Connection, files: Mapping[str, Path], first_day: date) -> None:

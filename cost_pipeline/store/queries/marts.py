@@ -1,7 +1,8 @@
 """Reads the published marts. They are Parquet files, so readers and the writer never meet."""
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +18,16 @@ from cost_pipeline.store.layout import marts_folder, status_file
 
 FORMAT = 2
 INDEX = "index.json"
-_REBUILD = "Delete that folder and run `cost-pipeline import` or `run` to publish it again."
+_ALWAYS_CHECKED_BYTES = 4_000_000
+"""Checking the content of larger files would slow every command. Their size is still checked."""
+
+
+class DamagedMartsError(StoreError):
+    def __init__(self, file: Path) -> None:
+        super().__init__(
+            f"The published ledger is damaged: {file} is not as it was written.",
+            "No data is lost. Run `cost-pipeline run`, or `import` a file again, to mend it.",
+        )
 
 
 class Index(msgspec.Struct, frozen=True):
@@ -27,6 +37,10 @@ class Index(msgspec.Struct, frozen=True):
     published_at: datetime
     files: dict[str, dict[str, str]]
     """By mart, then by part: a month, or `rest` for what belongs to no month."""
+    seals: dict[str, tuple[int, int]] = {}
+    """Each file's size and CRC-32. Parquet does not notice a changed byte."""
+    named_with: str = ""
+    """The fingerprint of the settings that gave the teams and stages."""
 
 
 class _Versioned(msgspec.Struct):
@@ -64,7 +78,35 @@ def read_index(home: Path) -> Index:
         refuse_newer(file.parent, msgspec.json.decode(content, type=_Versioned).format, FORMAT)
         return msgspec.json.decode(content, type=Index)
     except msgspec.DecodeError:
-        raise StoreError(f"The published ledger in {file.parent} is damaged.", _REBUILD) from None
+        raise DamagedMartsError(file) from None
+
+
+def seal_of(file: Path) -> tuple[int, int]:
+    size = checksum = 0
+    with suppress(FileNotFoundError), file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            size, checksum = size + len(block), zlib.crc32(block, checksum)
+    return size, checksum
+
+
+def is_whole(home: Path) -> bool:
+    """There are marts, and every byte is as it was published."""
+    try:
+        _check_seals(marts_folder(home), read_index(home), every_byte=True)
+    except (FileNotFoundError, DamagedMartsError):
+        return False
+    return status_file(home).exists()
+
+
+def _check_seals(folder: Path, index: Index, *, every_byte: bool) -> None:
+    for name, seal in index.seals.items():
+        file = folder / name
+        if every_byte or seal[0] <= _ALWAYS_CHECKED_BYTES:
+            is_intact = seal_of(file) == seal
+        else:
+            is_intact = file.exists() and file.stat().st_size == seal[0]
+        if not is_intact:
+            raise DamagedMartsError(file)
 
 
 @contextmanager
@@ -83,6 +125,7 @@ def open_marts(home: Path) -> Iterator[Marts]:
         )
     files = {name: [folder / f for f in parts.values()] for name, parts in index.files.items()}
     files["source_status"] = [status_file(home)]
+    _check_seals(folder, index, every_byte=False)
     with memory_connection() as connection:
         try:
             for name, parts in files.items():
@@ -91,5 +134,9 @@ def open_marts(home: Path) -> Iterator[Marts]:
                     f"create view {name} as from read_parquet([{listed}], hive_partitioning=false)"
                 )
         except (duckdb.IOException, duckdb.InvalidInputException):
-            raise StoreError(f"The published ledger in {folder} is damaged.", _REBUILD) from None
-        yield Marts(connection, tuple(files), index.published_at, is_synthetic(home))
+            raise DamagedMartsError(parts[0]) from None
+        try:
+            yield Marts(connection, tuple(files), index.published_at, is_synthetic(home))
+        except duckdb.Error:
+            _check_seals(folder, index, every_byte=True)
+            raise

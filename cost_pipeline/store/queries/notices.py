@@ -13,7 +13,9 @@ _NAMED_AT_MOST = 3
 
 @dataclass(frozen=True)
 class Notice:
-    kind: Literal["synthetic", "estimate", "provisional", "incomplete", "coverage", "stale"]
+    kind: Literal[
+        "synthetic", "estimate", "provisional", "incomplete", "coverage", "stale", "teams"
+    ]
     message: str
 
 
@@ -36,7 +38,9 @@ def _day_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
     for row in marts.rows(
         """
         select title, count(bill) = 0 as has_no_bill,
-            list(distinct day) filter (estimated_cost != 0) as estimated,
+            list(distinct day) filter (estimated_cost != 0 and not is_billed_by_uptime)
+                as estimated,
+            sum(estimated_cost) filter (is_billed_by_uptime) > 0 as has_machines,
             list(distinct day) filter (status = 'provisional') as provisional,
             list(distinct day) filter (not has_history and compute_cost > 0) as unexplained,
             list(distinct day) filter (status = 'final' and has_history and not history_fits_bill)
@@ -50,6 +54,9 @@ def _day_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
         if days := row["estimated"]:
             what = "All figures" if row["has_no_bill"] else f"Some figures for {_days(days)}"
             said = f"{what} on {name} are list-price estimates: no billing export covers them."
+            notices.append(Notice("estimate", said))
+        if row["has_machines"]:
+            said = f"{name} includes the cloud's machines, estimated at the rate in your settings."
             notices.append(Notice("estimate", said))
         if days := row["provisional"]:
             said = f"{name} is provisional for {_days(days)}: the bill may be partial."

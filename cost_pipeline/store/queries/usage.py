@@ -4,9 +4,7 @@ from collections import defaultdict
 from datetime import timedelta
 
 from cost_pipeline.check.cost.usage import NodeUsage, Reader, Usage
-from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.marts import Marts
-from cost_pipeline.store.queries.production import production_targets
 
 # Whole weeks, so that a weekday schedule is counted fairly.
 _WINDOW = timedelta(days=28)
@@ -20,14 +18,17 @@ with builds as (
         node,
         day,
         bytes,
-        basis = 'allocated' as prepaid,
-        case when currency = 'USD' then coalesce(cost, list_cost) else list_cost end as dollars,
+        coalesce(prepaid_cost > cost / 2, basis = 'allocated') as prepaid,
+        basis = 'allocated' as by_time,
+        -- By the bill's own rate. With none, the cost in dollars is unknown.
+        (coalesce(cost, list_cost) / per_usd)::decimal(28, 9) as dollars,
         min(day) over () as ledger_start,
         min(day) over (partition by project, node) as first_seen,
         row_number() over (partition by project, node order by started_at desc) as age
     from fct_builds
-    where node is not null and not is_failed
-        and list_contains($targets::varchar[], coalesce(target, ''))
+    left join (select day, platform, currency, per_usd from dim_days)
+        using (day, platform, currency)
+    where stage = 'production' and not is_failed
 )
 select
     project,
@@ -43,7 +44,8 @@ select
     -- The median of the latest builds: it follows a recent merge, and not a full refresh.
     quantile_disc(dollars, 0.5) filter (age <= 15 and dollars >= 0) as cost,
     quantile_disc(bytes, 0.5) filter (age <= 15) as bytes_billed,
-    bool_or(prepaid) filter (age = 1) as prepaid
+    bool_or(prepaid) filter (age = 1) as prepaid,
+    bool_or(by_time) filter (age = 1) as by_time
 from builds
 where day >= $first_day - 1
 group by project, node
@@ -64,14 +66,14 @@ order by relation, queries desc, name
 """
 
 
-def summarise_usage(marts: Marts, settings: Settings) -> Usage | None:
+def summarise_usage(marts: Marts) -> Usage | None:
     """The window ends on the ledger's last day, which need not be today."""
     [days] = marts.rows(_DAYS)
     if days["last_day"] is None:
         return None
     days["first_day"] = max(days["first_day"], days["last_day"] - _WINDOW + timedelta(days=1))
     projects: dict[str, dict[str, NodeUsage]] = defaultdict(dict)
-    for row in marts.rows(_NODES, days | {"targets": production_targets(marts, settings)}):
+    for row in marts.rows(_NODES, days):
         project, node = row.pop("project"), row.pop("node")
         projects[project][node] = NodeUsage(**row)
     reads: dict[str, tuple[Reader, ...]] = defaultdict(tuple)

@@ -10,10 +10,10 @@ from cost_pipeline.check.data.sides import differing_nodes
 from cost_pipeline.check.report import NotChecked, Report
 from cost_pipeline.check.verdict import decide
 from cost_pipeline.errors import ServiceError
-from cost_pipeline.insights.targets import is_production
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import Settings
+from cost_pipeline.settings.stages import is_production_target
 from cost_pipeline.workflows.check import check_projects
 from cost_pipeline.workflows.diff.comparing import (
     Version,
@@ -53,7 +53,7 @@ def check_compiles(
         base_full_refresh=whole and whole[0].project,
         head_full_refresh=whole and whole[1].project,
         project_path=subdirectory,
-        development_target=None if is_production(target, settings) else target,
+        development_target=None if is_production_target(target, settings) else target,
     )
     with stage("Checking the change"):
         report = check_projects(

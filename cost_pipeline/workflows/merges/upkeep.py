@@ -10,7 +10,7 @@ from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.render.merges.items import issue_body, issue_marker, issue_title
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.marts import has_marts, open_marts
-from cost_pipeline.store.queries.production import production_targets, shows_done
+from cost_pipeline.store.queries.production import shows_done
 from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.saved_state import rebuild_outdated_marts
@@ -26,9 +26,8 @@ def close_done(
         return items
     rebuild_outdated_marts(settings)
     with open_marts(settings.home) as marts:
-        targets = production_targets(marts, settings)
         return [
-            _closed(item) if not item.closed_at and shows_done(marts, item, targets) else item
+            _closed(item) if not item.closed_at and shows_done(marts, item) else item
             for item in items
         ]
 

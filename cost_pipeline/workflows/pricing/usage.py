@@ -35,7 +35,7 @@ def build_usage(settings: Settings) -> Usage | None:
         return None
     rebuild_outdated_marts(settings)
     with open_marts(settings.home) as marts:
-        return summarise_usage(marts, settings)
+        return summarise_usage(marts)
 
 
 def publish_usage(settings: Settings) -> Usage | None:

@@ -57,7 +57,7 @@ accesses as (
         cast(event_time as date) as day, account, access, lower(relation) as relation, column_name,
         coalesce(client, lower(entity_type)) as client, coalesce(principal, created_by) as principal,
         project, node, target, entity_type, entity_id,
-        coalesce(run_workload, entity) as workload,
+        coalesce(node, run_workload, entity, statements.workload) as workload, stage,
         case when column_name is null then event_time end as accessed_at,
         count(distinct coalesce(statement_id, record_id)) as statements
     from events
@@ -68,6 +68,6 @@ accesses as (
 )
 
 {{ shape('accesses', 'accesses', '
-    day account access relation column_name client principal project node target workload
+    day account access relation column_name client principal project node target workload stage
     entity_type entity_id accessed_at statements
 ') }}

@@ -12,8 +12,11 @@ with warehouses as (
         delete_time is not null as is_deleted,
         'uptime' as billing,
         upper(warehouse_type) = 'SERVERLESS' as is_serverless
-    from {{ source('raw', 'databricks_warehouses') }}
-    qualify row_number() over (partition by warehouse_id order by change_time desc) = 1
+    from (
+        select *, row_number() over (partition by warehouse_id order by change_time desc) as age
+        from {{ source('raw', 'databricks_warehouses') }}
+    ) as versions
+    where age = 1
 )
 
 {{ shape('resources', 'warehouses', '

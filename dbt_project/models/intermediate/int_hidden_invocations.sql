@@ -1,6 +1,6 @@
 -- Redacted text hides the invocation, but a readable statement of the same session may show it.
 {% set statements %}
-    from {{ ref('fct_statement_costs') }} where node is not null
+    from {{ ref('int_statements') }} where node is not null
 {% endset %}
 
 with hidden as (

@@ -10,6 +10,10 @@ arrivals as (
     group by all
 ),
 
+rates as (
+    select platform, currency, max_by(per_usd, day) as newest_rate from bills where per_usd > 0 group by all
+),
+
 totals as (
     select
         day,
@@ -18,8 +22,10 @@ totals as (
         sum(cost) as cost,
         sum(case when is_estimate then cost else 0 end) as estimated_cost,
         sum(case when is_compute then cost else 0 end) as compute_cost,
-        sum(case when is_compute and basis = 'unattributed' then cost else 0 end)
-            as unattributed_compute,
+        -- A pipeline or job that the bill names needs no query to explain it.
+        sum(case when is_compute and basis = 'unattributed'
+            and split_part(coalesce(workload, ''), ':', 1) not in ('pipeline', 'job', 'table', 'query')
+            then cost else 0 end) as unattributed_compute,
         -- With the other gaps a job's cost is unknown, but the bill holds it.
         bool_or(gap in ('no_price', 'no_bill') or (gap is not null and is_estimate))
             as has_unknown_cost,
@@ -60,8 +66,10 @@ select
         -- Without its bill, a share of uptime cannot be priced.
         when not is_billed_by_uptime then 'estimate'
         else 'provisional'
-    end as status
+    end as status,
+    case when currency = 'USD' then 1e0 when per_usd > 0 then per_usd else newest_rate end as per_usd
 from totals
 full join bills using (day, platform, currency)
+left join rates using (platform, currency)
 left join arrivals using (platform)
 join {{ ref('dim_platforms') }} using (platform)

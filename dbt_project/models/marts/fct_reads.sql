@@ -2,7 +2,6 @@
 
 select
     day, platform, account, relation, column_name, client, principal, node as reader_node,
-    entity_type, entity_id, cast(sum(statements) as bigint) as reads
-from {{ all_platforms('accesses') }}
-where {{ in_window() }} and access = 'read'
+    entity_type, entity_id, project, workload, stage, cast(sum(statements) as bigint) as reads
+from {{ accesses_by_node('read') }}
 group by all

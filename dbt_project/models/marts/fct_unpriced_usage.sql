@@ -1,10 +1,10 @@
 select
-    platform, sku, unit, sum(quantity) as quantity, min(day) as first_day, max(day) as last_day
-from (
-    select day, platform, sku, unit, quantity from {{ ref('int_charges') }} where gap = 'no_price'
-    union all
-    select day, platform, product || ' in ' || resource, unit, quantity
-    from {{ ref('int_daily_statement_costs') }}
-    where gap = 'no_price'
-) as unpriced
+    platform,
+    coalesce(sku, product || ' in ' || resource) as sku,
+    unit,
+    cast(sum(cast(quantity as decimal(28, 8))) as double) as quantity,
+    min(day) as first_day,
+    max(day) as last_day
+from {{ ref('fct_costs') }}
+where gap = 'no_price'
 group by all

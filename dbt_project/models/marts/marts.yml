@@ -8,7 +8,8 @@ models:
           name: fct_costs_has_a_key
           arguments:
             key: [day, platform, account, product, resource, client, principal, project, node,
-                  node_type, target, job, currency, basis, is_estimate, gap]
+                  node_type, target, job, currency, basis, is_estimate, gap, workload, team,
+                  team_rule, stage, sku, unit, invoice_month, tags, is_incomplete]
           config:
             where: day in (select day from raw.days where is_changed)
     columns:
@@ -76,6 +77,42 @@ models:
         name: gap
         data_type: string
         description: "Why `cost` is null: `hidden_bytes`, `no_reservation_id`, `no_price` or `no_bill`."
+      - &workload
+        name: workload
+        data_type: string
+        description: "Who spent it: the dbt unique id, or else `TYPE:ID`, such as `job:17`. See `dim_workloads`."
+      - &team
+        name: team
+        data_type: string
+        description: Whose it is, in lower case; null if nobody's.
+      - &team_rule
+        name: team_rule
+        data_type: bigint
+        description: The place in `report.teams`, from 1, of the rule that gave the team; null if none did.
+      - &stage
+        name: stage
+        data_type: string
+        description: "Of dbt's spend: `production`, `ci`, `dev`, or `freshness` for a source's check."
+      - &sku
+        name: sku
+        data_type: string
+        description: What the bill calls the thing that was bought.
+      - &unit
+        name: unit
+        data_type: string
+        description: The unit of `quantity`.
+      - &invoice_month
+        name: invoice_month
+        data_type: string
+        description: "`YYYY-MM`. A late correction is on a later invoice than its day."
+      - &tags
+        name: tags
+        data_type: string
+        description: A JSON object of the tags and labels of the statement or job, its compute and its account, in lower case. The nearest wins.
+      - &is_incomplete
+        name: is_incomplete
+        data_type: boolean
+        description: The node also does work off the warehouse, whose cost could not be traced.
       - &cost
         name: cost
         data_type: decimal(28, 9)
@@ -84,6 +121,10 @@ models:
         name: list_cost
         data_type: decimal(28, 9)
         description: The same at list price; null if unknown, and for jobs in a reservation.
+      - &prepaid_cost
+        name: prepaid_cost
+        data_type: decimal(28, 9)
+        description: The part of `cost` that a commitment, a baseline or others' use would bill anyway; null if the platform does not tell.
       - &quantity
         name: quantity
         data_type: double
@@ -134,6 +175,15 @@ models:
       - *basis
       - *is_estimate
       - *gap
+      - *workload
+      - *team
+      - *team_rule
+      - *stage
+      - *sku
+      - *unit
+      - *invoice_month
+      - *tags
+      - *is_incomplete
       - name: statement_id
         data_type: string
         description: The job id or statement id.
@@ -149,6 +199,12 @@ models:
       - name: statement_type
         data_type: string
         description: Such as `SELECT` or `MERGE`.
+      - name: written_relation
+        data_type: string
+        description: The table that it wrote, in lower case.
+      - name: query_digest
+        data_type: string
+        description: Equal for statements that ask the same thing; null if the answer may differ or that is unknown.
       - name: submitted_at
         data_type: timestamp
         description: When the request arrived.
@@ -170,18 +226,15 @@ models:
         name: rows_written
         data_type: bigint
         description: Databricks only.
-      - &unit
-        name: unit
-        data_type: string
-        description: The unit of `quantity`.
       - *quantity
       - *cost
       - *list_cost
+      - *prepaid_cost
 
   - name: fct_builds
     description: >
-      One row per dbt invocation and node, on the day that the build began. Its cost is null if that
-      of any statement is.
+      One row per dbt invocation and node, on the day that the build began. Its cost includes its
+      share of the node's work off the warehouse, and is null if any part is unknown.
     data_tests:
       - unique_rows:
           name: fct_builds_has_a_key
@@ -206,6 +259,15 @@ models:
       - *basis
       - *is_estimate
       - *gap
+      - *workload
+      - *team
+      - *team_rule
+      - *stage
+      - *sku
+      - *unit
+      - *invoice_month
+      - *tags
+      - *is_incomplete
       - name: invocation_id
         data_type: string
         description: The dbt invocation or, failing that, the session.
@@ -218,6 +280,7 @@ models:
       - *rows_written
       - *cost
       - *list_cost
+      - *prepaid_cost
 
   - name: dim_days
     description: >
@@ -258,6 +321,9 @@ models:
       - name: status
         data_type: string
         description: "`final`; `provisional` where the bill may be partial; `estimate` with no billing export."
+      - name: per_usd
+        data_type: double
+        description: "The bill's own rate: dollars are `cost / per_usd`. Null if it gives none."
 
   - name: dim_nodes
     description: >
@@ -301,6 +367,9 @@ models:
       - name: owner
         data_type: string
         description: Its owner.
+      - name: team
+        data_type: string
+        description: Its team today, by the settings and its definition. Spend with none may have one by its tags.
       - name: attached_node
         data_type: string
         description: For a test, the node tested.
@@ -319,6 +388,107 @@ models:
       - name: is_current
         data_type: boolean
         description: It is in the project's newest manifest.
+
+  - name: dim_workloads
+    description: >
+      One row per workload: what a person would name as the spender.
+    columns:
+      - *platform
+      - *workload
+      - name: kind
+        data_type: string
+        description: The node's type, or else such as `job`, `cluster`, `query` or `dataset`.
+      - name: name
+        data_type: string
+        description: Its readable name. A query pattern is described by who runs it and what it reads and writes.
+      - *project
+      - name: team
+        data_type: string
+        description: The team that has most of its latest spend.
+      - name: first_day
+        data_type: date
+        description: Its first day in the ledger.
+      - name: last_day
+        data_type: date
+        description: Its last.
+
+  - name: fct_activity
+    description: >
+      One row per day and workload, with what it did for its cost. Of a node, only production counts.
+    columns:
+      - *day
+      - *platform
+      - *workload
+      - name: runs
+        data_type: bigint
+        description: A node's builds, a job's runs, an endpoint's requests, or else statements.
+      - name: failed_runs
+        data_type: bigint
+        description: Those that failed; null if not known.
+      - name: run_ms
+        data_type: bigint
+        description: How long they ran in all; of statements, their `usage_ms`.
+      - &size
+        name: size
+        data_type: double
+        description: Its machines or replicas, on average.
+      - &size_name
+        name: size_name
+        data_type: string
+        description: Its type of machine, or its warehouse's size.
+      - *bytes
+      - name: readers
+        data_type: bigint
+        description: The distinct principals behind it.
+      - name: quantity
+        data_type: double
+        description: What it used of the unit on which it spent most.
+      - *unit
+      - name: unit_price
+        data_type: double
+        description: What one such unit cost.
+      - *currency
+
+  - name: fct_runs
+    description: >
+      One row per run that is not a statement, such as a job's run or a pipeline's update.
+    columns:
+      - *platform
+      - *day
+      - *account
+      - *workload
+      - name: run_id
+        data_type: string
+        description: The platform's id of the run.
+      - *job
+      - *resource
+      - *started_at
+      - *ended_at
+      - name: is_failed
+        data_type: boolean
+        description: It failed or timed out.
+      - *currency
+      - *cost
+      - *size
+      - *size_name
+
+  - name: fct_team_costs
+    description: >
+      One row per day and team, before and after `report.spread` shares out idle and common cost.
+    columns:
+      - *day
+      - *platform
+      - *currency
+      - *team
+      - name: direct_cost
+        data_type: decimal(28, 9)
+        description: Its rows of `fct_costs`.
+      - name: spread_cost
+        data_type: decimal(28, 9)
+        description: What it received, less what it gave away. A day's add up to zero.
+      - name: cost
+        data_type: decimal(28, 9)
+        description: The two together.
 
   - name: dim_resources
     description: >
@@ -485,6 +655,9 @@ models:
       - name: entity_id
         data_type: string
         description: That dashboard, notebook or job.
+      - *project
+      - *workload
+      - *stage
       - name: reads
         data_type: bigint
         description: The statements that read it.
@@ -500,9 +673,14 @@ models:
       - *node
       - *target
       - *client
+      - *workload
+      - *stage
       - name: writes
         data_type: bigint
         description: The statements that wrote to it.
+      - name: written_at
+        data_type: timestamp[]
+        description: When they did, in UTC, but for those known to have changed nothing.
 
   - name: fct_read_coverage
     description: >
