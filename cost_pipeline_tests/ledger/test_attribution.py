@@ -273,4 +273,4 @@ def test_the_dbt_unit_tests_pass(folder, tmp_path):
     dbt = ledger_dbt(folder / ".cost-pipeline")
     dbt.run("test", "--select", "test_type:unit", target_path=tmp_path)
     results = json.loads((tmp_path / "run_results.json").read_text())["results"]
-    assert [result["status"] for result in results] == ["pass"] * 5
+    assert [result["status"] for result in results] == ["pass"] * 4

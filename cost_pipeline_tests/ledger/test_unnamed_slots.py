@@ -70,7 +70,7 @@ def test_the_edition_or_the_bill_decides(marts, name):
 def test_such_slots_count_as_used(marts):
     day = DAYS["the slots are this project's"]
     split = {row.key: float(row.cost) for row in read_costs(marts, "basis", day, day).rows}
-    assert split == {"allocated": 0.5, "idle": 4.5}
+    assert split == {"allocated": 0.5, "idle": 4.5, "unattributed": 0}
 
 
 @pytest.mark.parametrize(("name", "total"), [("the project pays both ways", 10), ("no bill", None)])

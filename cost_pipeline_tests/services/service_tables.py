@@ -37,7 +37,7 @@ BIGQUERY = {
         option_type text, option_value text""",
     "TABLE_STORAGE": """project_id text, table_schema text, table_name text, deleted boolean,
         storage_last_modified_time timestamptz, total_rows bigint, active_logical_bytes bigint,
-        long_term_logical_bytes bigint, active_physical_bytes bigint, table_type text,
+        long_term_logical_bytes bigint, active_physical_bytes bigint, creation_time timestamptz,
         long_term_physical_bytes bigint, fail_safe_physical_bytes bigint""",
     "billing": f"""billing_account_id text, service {_NAMED}, sku {_NAMED},
         usage_start_time timestamptz, usage_end_time timestamptz,

@@ -4,6 +4,7 @@ import hashlib
 import re
 
 from cost_pipeline.settings import Settings
+from cost_pipeline.settings.bigquery_prices import LIST_PRICES, own_prices
 from cost_pipeline.settings.ledger import ClientRule, LedgerSettings
 from cost_pipeline.store.database import Connection
 from cost_pipeline.store.ledger import naming_inputs
@@ -44,13 +45,11 @@ def write(connection: Connection, settings: Settings) -> None:
 
 
 def _rates(settings: LedgerSettings) -> list[tuple[str, str, str]]:
-    per_tib = {region.lower(): price for region, price in settings.bigquery_price_per_tib.items()}
     per_sku = {sku.upper(): price for sku, price in settings.databricks_prices.items()}
     rates = (
-        *(("bigquery_price_per_tib", region, price) for region, price in per_tib.items()),
+        *(("bigquery_price", "/".join(key), price) for key, price in own_prices(settings).items()),
+        *(("bigquery_list_price", "/".join(key), price) for key, price in LIST_PRICES.items()),
         *(("databricks_price", sku, price) for sku, price in per_sku.items()),
-        ("bigquery_price_per_slot_hour", "", settings.bigquery_price_per_slot_hour),
-        ("bigquery_discount", "", settings.bigquery_discount),
         ("databricks_discount", "", settings.databricks_discount),
         ("databricks_machine_cost_per_dbu", "", settings.databricks_machine_cost_per_dbu),
         ("dbt_cloud_included_models", "", settings.dbt_cloud_included_models),

@@ -3,30 +3,32 @@
   that kind alone.
 #}
 {{ config(materialized='ephemeral') }}
+{% set branches = [
+    ('read', 'unnest(list_concat(referenced_tables, referenced_logical_views))', 'jobs.started_at'),
+    (
+        'write',
+        "case when is_export then 'path:' else jobs.written_relation end",
+        'case when jobs.rows_written is distinct from 0 then jobs.ended_at end',
+    ),
+] %}
 
 with tables as (
-    {%- for access, column in [('read', 'referenced_tables'), ('write', 'destination_table')] %}
-    select
-        day, account, '{{ access }}' as access, {{ reader_columns() }},
-        {{ each_of(column) if access == 'read' else column }} as table_name
-    from {{ ref('fct_statement_costs') }}
-    join (
-        select account, job_id as statement_id, {{ column }}
-        from {{ ref('stg_bigquery__jobs') }}
-        where {{ overlaps_window('ended_at', 'ended_at', margin=1) }} and {{ column }} is not null
+    {%- for access, relation, moment in branches %}
+    select day, account, '{{ access }}' as access, {{ reader_columns() }}, table_name, accessed_at
+    from (
+        select day, account, job_id as statement_id, {{ relation }} as table_name, {{ moment }} as accessed_at
+        from {{ ref('stg_bigquery__jobs') }} as jobs
+        where {{ overlaps_window('ended_at', 'ended_at', margin=1) }}
             and is_done and error_reason is null and not is_script
-    ) as jobs using (account, statement_id)
-    where {{ in_window() }} and platform = 'bigquery'
+    ) as jobs
+    join (
+        select * from {{ ref('fct_statement_costs') }} where {{ in_window() }} and platform = 'bigquery'
+    ) as costs using (day, account, statement_id)
+    where {{ is_named_table('table_name') }}
     {{ 'union all' if not loop.last }}
     {%- endfor %}
 ),
 
-accesses as (
-    select *, lower(table_name) as relation, 1 as statements
-    from tables
-    -- Datasets that begin with an underscore hold cached results and scripts' temporary tables.
-    where case when contains(table_name, '._')
-        then left(split_part(table_name, '.', -2), 1) != '_' else table_name is not null end
-)
+accesses as (select *, lower(table_name) as relation, 1 as statements from tables)
 
-{{ shape('accesses', 'accesses', 'day account access relation statements ' ~ reader_columns()) }}
+{{ shape('accesses', 'accesses', 'day account access relation statements accessed_at ' ~ reader_columns()) }}

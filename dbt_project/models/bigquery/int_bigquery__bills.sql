@@ -7,10 +7,10 @@ with bills as (
         sum(cost) as bill,
         max(per_usd) as per_usd,
         -- The day on which the clocks go forward has 23.
-        max(hours) >= 23 as has_every_hour,
+        bit_count(bit_or(hour_bits)) >= 23 as has_every_hour,
         min(first_arrived_at) as first_arrived_on,
         max(last_arrived_at) as last_arrived_on
-    from {{ ref('int_bigquery__pools') }}
+    from {{ ref('int_bigquery__bill_lines') }}
     group by all
 )
 

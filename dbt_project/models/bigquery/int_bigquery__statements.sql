@@ -1,34 +1,47 @@
 {{ config(materialized='ephemeral') }}
-{% set per_usd %}
-    case when pools.day is null then coalesce((select per_usd from newest_bill), 1)
-        else pools.per_usd end
-{% endset %}
 
 with scripts as (
-    select account, region, job_id, node_id, node_label, target, invocation_id, job, application
+    select
+        account, region, job_id, node_id, node_label, target, invocation_id, job, application,
+        tags, origin
     from {{ ref('stg_bigquery__jobs') }}
     where {{ overlaps_window('submitted_at', 'submitted_at', margin=2) }}
         and statement_type = 'SCRIPT'
 ),
 
-finished as (
+-- Slots are billed by the hour, so a job on slots has a row for each day on which it ran.
+job_days as (
     select
-        jobs.*,
-        paid_by,
-        case
-            when reservation_id is not null then reservation_id
-            when edition is not null
-                or (paid_by = 'slots' and is_query and has_reservation_column is not true)
-            then {{ unnamed_reservation('coalesce(admin, account)', 'region') }}
-        end as reservation
-    from {{ ref('stg_bigquery__jobs') }} as jobs
-    left join {{ ref('int_bigquery__unnamed_slots') }} using (day, account, region)
-    where {{ overlaps_window('ended_at', 'ended_at', margin=1) }} and is_done
+        job_hours.account, job_hours.region, job_id, day as slot_day,
+        sum(share) as share,
+        max(sku) as slot_sku,
+        sum(used_cost * job_hours.used_hours / nullif(slots.used_hours, 0)) as slot_cost,
+        sum(prepaid_cost * job_hours.used_hours / nullif(slots.used_hours, 0)) as prepaid_cost
+    from {{ ref('int_bigquery__job_hours') }} as job_hours
+    left join (select * from {{ ref('fct_bigquery_slots') }} where {{ in_window() }}) as slots
+        using (day, hour, reservation)
+    group by all
+),
+
+-- Row-level security hides a job's bytes, but the detailed export still has its line.
+hidden_jobs as (
+    select account, region, job_id, cast(sum(quantity) as double) as billed_tib
+    from {{ ref('stg_bigquery__billing') }}
+    where {{ overlaps_window('used_at', 'used_at', margin=1) }} and job_id in (
+        select job_id from {{ ref('stg_bigquery__jobs') }}
+        where {{ overlaps_window('ended_at', 'ended_at', margin=1) }}
+            and bytes_billed is null and is_query and not is_cached and error_reason is null
+    )
+    group by all
 ),
 
 metered as (
     select
-        *,
+        jobs.* exclude (day),
+        job_days.* exclude (account, region, job_id),
+        coalesce(slot_day, jobs.day) as day,
+        slot_day is null or slot_day = jobs.day as is_last_day,
+        reservation is not null as is_reserved,
         case when is_reserved then 'reservation' else 'analysis' end as product,
         case when is_reserved then coalesce(edition, 'ENTERPRISE') else 'ON_DEMAND' end as item,
         case when is_reserved then {{ reservation_account('reservation') }} else account end
@@ -39,43 +52,24 @@ metered as (
         case
             -- A script's figures are the sum of its children's.
             when is_script then 0
-            when is_reserved and slot_ms is not null then slot_ms / 3600e3
+            when is_reserved and slot_ms is not null then coalesce(share, 1) * slot_ms / 3600e3
             when is_cached or not is_query or error_reason != 'stopped' then 0
             when is_reserved then case when bytes_billed = 0 then 0 end
             when statement_type = 'CREATE_MODEL' and ml_model_type in (
-                'LINEAR_REGRESSION', 'LOGISTIC_REGRESSION', 'KMEANS', 'PCA',
-                'ARIMA', 'ARIMA_PLUS', 'ARIMA_PLUS_XREG'
+                'LINEAR_REGRESSION', 'LOGISTIC_REGRESSION', 'KMEANS', 'MATRIX_FACTORIZATION', 'PCA',
+                'ARIMA', 'ARIMA_PLUS', 'ARIMA_PLUS_XREG', 'CONTRIBUTION_ANALYSIS', 'TRANSFORM_ONLY'
             ) then 50 * (bytes_billed / pow(2, 40))
-            else bytes_billed / pow(2, 40)
+            else coalesce(bytes_billed / pow(2, 40), billed_tib)
         end as quantity
-    from (select *, reservation is not null as is_reserved from finished) as jobs
-    where {{ in_window() }}
+    from {{ ref('int_bigquery__jobs') }} as jobs
+    left join job_days using (account, region, job_id)
+    left join hidden_jobs using (account, region, job_id)
+    where {{ in_window('coalesce(slot_day, jobs.day)') }}
 ),
 
-newest_bill as (
-    select currency, per_usd
-    from {{ ref('int_bigquery__pools') }}
-    where per_usd is not null
-    order by day desc, cost desc, currency, per_usd
-    limit 1
-),
+newest_bill as ({{ newest_bigquery_currency() }}),
 
--- What an hour of each edition costs, against the average hour of its pool.
-editions as (
-    select
-        day, account, region, currency, edition,
-        (cost / hours) / (sum(cost) over pool / sum(hours) over pool) as weight
-    from (
-        select
-            day, account, region, currency, edition,
-            cast(sum(cost) as double) as cost, cast(sum(quantity) as double) as hours
-        from {{ ref('int_bigquery__bill_lines') }}
-        where product = 'reservation' and edition is not null and unit = 'hour'
-        group by all
-    ) as billed
-    where cost > 0 and hours > 0
-    window pool as (partition by day, account, region, currency)
-),
+prices as ({{ bigquery_prices() }}),
 
 priced as (
     select
@@ -87,34 +81,26 @@ priced as (
             when paid_by = 'both' then true
             else not has_reservation_column and paid_by is null and pools.day is null
         end, false) as is_undecided,
-        coalesce(pools.currency, (select currency from newest_bill), 'USD') as currency,
-        coalesce(
-            cast(listed.price as double) * {{ per_usd }},
-            cast(pools.list_cost as double) / nullif(pools.quantity, 0)
-        ) as list_rate,
+        coalesce(pools.currency, newest_bill.currency, 'USD') as currency,
+        coalesce(slot_sku, pools.sku) as sku,
+        case when pools.day is null then coalesce(newest_bill.per_usd, 1)
+            else pools.per_usd end as exchange_rate,
+        coalesce(prices.list_price * exchange_rate, pools.list_cost / nullif(pools.quantity, 0))
+            as list_rate,
         case
-            when pools.quantity > 0
-                then cast(pools.cost as double) / pools.quantity * coalesce(editions.weight, 1)
-            when pools.quantity <= 0 then 0
-            else {{ per_usd }} * cast(coalesce(
-                case when used.product = 'analysis' then negotiated.amount
-                    else {{ rate('bigquery_price_per_slot_hour') }} end,
-                listed.price * cast(1 - {{ rate('bigquery_discount') }} as decimal(11, 10))
-            ) as double)
-        end as rate
+            when used.quantity = 0 then 0
+            when slot_cost is not null then slot_cost
+            when not is_reserved and pools.quantity > 0 then used.quantity * (pools.cost / pools.quantity)
+            when not is_reserved and pools.quantity <= 0 then used.quantity * 0
+            else used.quantity * (exchange_rate * coalesce(prices.price, anywhere.price))
+        end as job_cost
     from metered as used
     left join {{ ref('int_bigquery__pools') }} as pools
-        on pools.prices_jobs and pools.day = used.day and pools.product = used.product
+        on pools.day = used.day and pools.product = used.product
         and pools.account = used.billed_account and pools.region = used.billed_region
-    left join editions
-        on editions.edition = used.edition and editions.day = used.day
-        and editions.account = used.billed_account and editions.region = used.billed_region
-        and editions.currency = pools.currency
-    left join {{ ref('bigquery_list_prices') }} as listed
-        on listed.region = used.billed_region and listed.item = used.item
-        and used.day >= listed.valid_from and used.day < coalesce(listed.valid_to, date '9999-01-01')
-    left join {{ source('settings', 'rates') }} as negotiated
-        on negotiated.name = 'bigquery_price_per_tib' and negotiated.item = used.billed_region
+    left join newest_bill on true
+    left join prices on prices.region = used.billed_region and prices.item = used.item
+    left join (select * from prices where region = '*') as anywhere on anywhere.item = used.item
 ),
 
 statements as (
@@ -133,31 +119,56 @@ statements as (
         case when coalesce(jobs.node_id, scripts.node_id) is null then 'label' else 'id' end
             as hint_kind,
         coalesce(jobs.node_id, scripts.node_id, jobs.node_label, scripts.node_label) as node_hint,
+        starts_with(coalesce(jobs.node_id, scripts.node_id), 'source.') as is_freshness_check,
+        jobs.written_relation,
+        -- Loads, copies, failed queries and older exports have no hash.
+        coalesce(
+            'query:' || jobs.query_hash,
+            'table:' || jobs.written_relation,
+            'user:' || lower(jobs.principal),
+            'project:' || jobs.account
+        ) as workload,
+        case
+            when jobs.query_hash is not null then coalesce(jobs.origin, scripts.origin)
+                || coalesce(', writes ' || regexp_extract(jobs.written_relation, '[^.]+\.[^.]+$'), '')
+            when jobs.written_relation is not null then 'Writes to ' || jobs.written_relation
+            else 'Other jobs of ' || coalesce(lower(jobs.principal), jobs.account)
+        end as workload_name,
+        coalesce(jobs.tags, scripts.tags) as tags,
+        projects.account_tags,
         coalesce(scripts.target, jobs.target) as target,
         coalesce(jobs.job, scripts.job) as job,
         jobs.currency,
+        jobs.sku,
         case when jobs.is_reserved then 'allocated' else 'metered' end as basis,
         jobs.is_estimate and jobs.quantity is distinct from 0 as is_estimate,
         case
             when jobs.quantity is null then 'hidden_bytes'
             when jobs.is_undecided then 'no_reservation_id'
-            when jobs.quantity > 0 and jobs.rate is null then 'no_price'
+            when jobs.job_cost is null then 'no_price'
         end as gap,
         jobs.job_id as statement_id,
         coalesce(jobs.invocation_id, scripts.invocation_id) as invocation_id,
         case when coalesce(jobs.invocation_id, scripts.invocation_id) is null
             then coalesce(jobs.parent_job_id, jobs.job_id) end as session_id,
         jobs.statement_type,
+        jobs.query_digest,
         jobs.submitted_at,
         jobs.started_at,
         jobs.ended_at,
         jobs.error_reason is not null as is_failed,
-        case when jobs.is_script then 0 else jobs.slot_ms end as usage_ms,
-        case when jobs.is_script then 0 else jobs.bytes_billed end as bytes,
+        case when jobs.is_script then 0 else round(jobs.slot_ms * coalesce(jobs.share, 1)) end as usage_ms,
+        case
+            when jobs.is_script or not jobs.is_last_day then 0
+            -- On slots no bytes are billed, and the view may say so.
+            when jobs.is_reserved then coalesce(nullif(jobs.bytes_billed, 0), jobs.bytes_processed, jobs.bytes_billed)
+            else jobs.bytes_billed
+        end as bytes,
+        case when jobs.is_last_day then jobs.rows_written end as rows_written,
         case when jobs.is_reserved then 'slot hour' else 'TiB' end as unit,
         case when not jobs.is_undecided then jobs.quantity end as quantity,
-        case when jobs.quantity = 0 then 0 when not jobs.is_undecided then jobs.quantity * jobs.rate end
-            as cost,
+        case when not jobs.is_undecided then jobs.job_cost end as cost,
+        coalesce(jobs.prepaid_cost, 0) as prepaid_cost,
         -- Slots are listed by capacity, so a job in a reservation has no list price of its own.
         case
             when jobs.is_reserved or jobs.is_undecided then null
@@ -168,10 +179,13 @@ statements as (
     left join scripts
         on scripts.account = jobs.account and scripts.region = jobs.region
         and scripts.job_id = jobs.parent_job_id
+    left join ({{ bigquery_project_tags() }}) as projects
+        on projects.day = jobs.day and projects.account = jobs.account
 )
 
 {{ shape('statements', 'statements', '
     day account product resource principal application default_client hint_kind node_hint target job
-    currency basis is_estimate gap statement_id invocation_id session_id statement_type submitted_at
-    started_at ended_at is_failed usage_ms bytes unit quantity cost list_cost
+    is_freshness_check written_relation workload workload_name tags account_tags currency sku basis
+    is_estimate gap statement_id invocation_id session_id statement_type query_digest submitted_at
+    started_at ended_at is_failed usage_ms bytes rows_written unit quantity cost prepaid_cost list_cost
 ') }}

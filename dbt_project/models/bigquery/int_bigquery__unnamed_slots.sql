@@ -5,6 +5,7 @@
 with billed as (
     select day, region, account, product, sum(cost) as cost, sum(quantity) as quantity
     from {{ ref('int_bigquery__bill_lines') }}
+    where {{ in_window() }}
     group by all
 ),
 
@@ -27,9 +28,7 @@ projects as (
     select
         day, account, region, admin, names_users,
         bool_or(reservation_id is not null or edition is not null) as names_slots,
-        sum(bytes_billed) filter (where error_reason is null) / pow(2, 40) as tib,
-        sum(slot_ms) filter (where reservation_id is null and is_query) as slot_ms,
-        sum(slot_ms) filter (where reservation_id is null and edition is not null) as edition_ms
+        sum(bytes_billed) filter (where error_reason is null) / pow(2, 40) as tib
     from {{ ref('stg_bigquery__jobs') }}
     join regions using (day, region)
     where {{ overlaps_window('ended_at', 'ended_at', margin=1) }} and is_done and not is_script
@@ -56,11 +55,5 @@ decided as (
     {%- endfor %}
 )
 
-select
-    day,
-    account,
-    region,
-    paid_by,
-    coalesce(admin, account) as admin,
-    cast(case when paid_by = 'slots' then slot_ms else edition_ms end as bigint) as slot_ms
+select day, account, region, paid_by, coalesce(admin, account) as admin
 from decided

@@ -1,28 +1,15 @@
-with newest as (
-    select *
-    from {{ source('raw', 'bigquery_storage') }}
-    where deleted is not true
-    qualify snapshot_date = max(snapshot_date) over (partition by project_id, region)
-),
-
-prices as (
-    select
-        region,
-        max(price) filter (where item = 'ACTIVE_STORAGE') as active,
-        max(price) filter (where item = 'LONG_TERM_STORAGE') as long_term
-    from {{ ref('bigquery_list_prices') }}
-    where valid_to is null
-    group by all
-)
-
 select
     'bigquery' as platform,
-    lower(concat_ws('.', project_id, table_schema, table_name)) as relation,
+    lower(concat_ws('.', account, dataset, table_name)) as relation,
+    'dataset:' || account || '.' || dataset as workload,
     snapshot_date as measured_on,
     total_rows,
     active_logical_bytes + long_term_logical_bytes as bytes,
-    {{ money('active_logical_bytes / pow(2, 30) * active + long_term_logical_bytes / pow(2, 30) * long_term') }}
+    billing_model,
+    currency,
+    {{ money("case billing_model when 'logical' then logical_cost when 'physical' then physical_cost end") }}
         as monthly_cost,
-    storage_last_modified_time as last_modified_at
-from newest
-left join prices using (region)
+    storage_last_modified_time as last_modified_at,
+    is_streamed
+from {{ ref('int_bigquery__tables') }}
+where deleted is not true
