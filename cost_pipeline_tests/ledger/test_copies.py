@@ -167,6 +167,7 @@ SPLITS = {
     ],
     "overlapping": [BY_EXPORT[:150], BY_EXPORT[90:]],
     "by usage time": [BILL[:120], BILL[120:]],
+    "a missing day": [BILL[96:192], BILL[:96] + BILL[192:]],
     "by SKU": [BILL[::4], [row for row in BILL if row["labels"]]],
     "by project": [BILL, [row | {"project": {"id": "other"}} for row in BILL]],
     "capped, then whole": [SHUFFLED[:100], BILL],

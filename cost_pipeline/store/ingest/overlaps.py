@@ -6,9 +6,9 @@ rounded, or moved to another time zone, would count again. So there is one rule:
     Two exports that share no row must not overlap. Two that do must agree where they overlap:
     there, one holds every row of the other.
 
-Exports overlap, for one item such as a project's SKU, where both their spans of usage times and of
-export times meet, or where both charge the same amount for the same hour. The service only ever
-adds rows, so exports that were left as they came, and cut by time, pass.
+Exports overlap, for one item such as a project's SKU on one day, where both their spans of usage
+times and of export times meet, or where both charge the same amount for the same hour. The service
+only ever adds rows, so exports that were left as they came, and cut by time, pass.
 """
 
 from dataclasses import dataclass
@@ -46,7 +46,8 @@ def find_conflicts(connection: Connection, table: SourceTable, load_id: int) -> 
     found = connection.execute(f"""
         with loaded as not materialized (
             select load_id, hash({", ".join(table.key)}, occurrence) as content,
-                hash({", ".join(charges.item)}) as item, {charges.label} as label,
+                hash({", ".join(charges.item)}, {charges.used_at}::date) as item,
+                {charges.label} as label,
                 {charges.used_at} as used_at, {charges.exported_at} as exported_at,
                 {charges.amount} as amount, {charges.invoice} as invoice
             from raw.{table.name} where not {_REPLACED}
