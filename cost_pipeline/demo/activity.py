@@ -1,20 +1,24 @@
-"""What the sample company runs: its dbt project on a schedule, its dashboards and its analysts."""
+"""What the sample company runs: its dbt project, its jobs, its dashboards and its analysts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 from cost_pipeline.demo.bills.bigquery import write_bigquery
 from cost_pipeline.demo.bills.databricks import Warehouse, write_databricks
+from cost_pipeline.demo.bills.databricks_jobs import Job, job_rows
 from cost_pipeline.demo.bills.workload import Client, Routine, Step, simulate
 from cost_pipeline.manifest.project import Node, Project, Relation
 
 DATABASE = "sampleshop"
 _SEED = 1
-_WAREHOUSES = (Warehouse("transform", "SMALL", 5), Warehouse("dashboards", "2X_SMALL", 120))
+_WAREHOUSES = (
+    Warehouse("transform", "SMALL", 5, "platform"),
+    Warehouse("dashboards", "2X_SMALL", 120, "product"),
+)
 _DATABRICKS_SOURCE = "source.shop.raw.app_events"
 _MADE_A_VIEW = "model.shop.int_sessions"
 _STORED_GIB = {
@@ -57,6 +61,11 @@ def write_bills(
         before.dbt_job("app", range(0, 24, 3), databricks=True),
         replace(before.reader("tableau", "bi", "fct_feature_adoption"), chance=0.5),
     ]
+    stuck = {deployed + timedelta(days=9): 18.0}
+    jobs = [
+        Job(101, "Train the churn model", "data-science", [2], 50, workers=47, slow_days=stuck),
+        Job(102, "Load partner files", "platform", range(1, 24, 6), 20, 5, "ingest"),
+    ]
     return {
         "bigquery": write_bigquery(
             folder / "bigquery",
@@ -66,7 +75,11 @@ def write_bills(
             sum(_STORED_GIB.values()),
         ),
         "databricks": write_databricks(
-            folder / "databricks", simulate(on_databricks, first, now, _SEED), _WAREHOUSES, now
+            folder / "databricks",
+            simulate(on_databricks, first, now, _SEED),
+            _WAREHOUSES,
+            now,
+            (row for job in jobs for row in job_rows(job, first, now)),
         ),
     }
 

@@ -192,7 +192,7 @@ class Company:
                 }
             ],
             "report": {"title": "Sample Shop"},
-            "alerts": {"budgets": [{"name": "Warehouses", "monthly": 2500}]},
+            "alerts": {"budgets": [{"name": "Warehouses", "monthly": 3000}]},
             "pipeline": {
                 "first_day": first + _BILLED - _PULLED_BY_DAGSTER,
                 "pull_cron": "*/5 * * * *",

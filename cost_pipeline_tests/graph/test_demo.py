@@ -62,10 +62,12 @@ def test_the_ledger_equals_the_simulated_bills(demo):
     with memory_connection() as connection:
         [(billed,)] = connection.execute(
             """select (select sum(cost::decimal(18, 6)) from read_json(?))
-                + (select 0.7 * sum(usage_quantity::decimal(18, 6)) from read_json(?))""",
+                + (select sum(usage_quantity::decimal(18, 6) * pricing.default::decimal(4, 2))
+                    from read_json(?) join read_json(?) using (sku_name))""",
             [
                 str(bills / "bigquery/billing_export.jsonl.gz"),
                 str(bills / "databricks/system.billing.usage.jsonl.gz"),
+                str(bills / "databricks/system.billing.list_prices.jsonl.gz"),
             ],
         ).fetchall()
     with open_marts(demo.company.folder) as marts:

@@ -1,5 +1,6 @@
 """What on-demand BigQuery would record and charge for a list of statements."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -50,7 +51,7 @@ def _job(statement: Statement, project: str) -> dict[str, Any]:
     labels = {
         "dbt": {"dbt_invocation_id": statement.invocation, "job": statement.routine.name},
         "bi": {"looker-context-instance_slug": "sample"},
-        "person": {},
+        "person": {"team": "finance"},
     }[statement.routine.client]
     step = statement.step
     return {
@@ -68,12 +69,17 @@ def _job(statement: Statement, project: str) -> dict[str, Any]:
         "query": statement.text(),
         "labels": [{"key": key, "value": value} for key, value in labels.items()],
         "cache_hit": False,
+        "query_info": {"query_hashes": {"normalized_literals": _query_hash(statement)}},
         "total_bytes_processed": str(statement.bytes),
         "total_bytes_billed": str(_billed_bytes(statement)),
         "total_slot_ms": str(statement.bytes // 50_000),
         "referenced_tables": [_table(relation) for relation in step.reads],
         "destination_table": _table(step.writes) if step.writes else None,
     }
+
+
+def _query_hash(statement: Statement) -> str:
+    return hashlib.sha256(repr((statement.routine.name, statement.step.reads)).encode()).hexdigest()
 
 
 def _bill(
@@ -105,7 +111,11 @@ def _charge(
         "usage_start_time": _timestamp(hour),
         "usage_end_time": _timestamp(hour + HOUR),
         "export_time": _timestamp(hour + _EXPORT_DELAY),
-        "project": {"id": project, "name": project},
+        "project": {
+            "id": project,
+            "name": project,
+            "labels": [{"key": "team", "value": "platform"}],
+        },
         "location": {"location": "US"},
         "labels": [],
         "cost": cost,
