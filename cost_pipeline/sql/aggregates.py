@@ -11,6 +11,7 @@ from typing import Literal
 
 from sqlglot import exp
 
+from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.inlining import quoted
 
 BASE, HEAD = "_base", "_head"
@@ -23,21 +24,6 @@ _KINDS: tuple[tuple[str, Kind], ...] = (
     (r"(float|double|real).*", "float"),
 )
 _FLOAT_TOLERANCE = "1e-9"
-
-
-@dataclass(frozen=True, slots=True)
-class _Spelling:
-    nested_as_text: str
-    exact_sum: str
-    """Wide enough that a sum of ids cannot overflow."""
-    text: str = "CAST({} AS STRING)"
-
-
-_SPELLINGS = {
-    "bigquery": _Spelling("NULLIF(TO_JSON_STRING({}), 'null')", "SUM(CAST({} AS BIGNUMERIC))"),
-    "databricks": _Spelling("CAST({} AS STRING)", "SUM(CAST({} AS DECIMAL(38, 0)))"),
-    "duckdb": _Spelling("CAST({} AS STRING)", "SUM({})"),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +44,7 @@ Pair = tuple[Column, Column]
 class Aggregates:
     def __init__(self, dialect: str) -> None:
         self._dialect = dialect
-        self._spelling = _SPELLINGS[dialect]
+        self._spelling = DIALECTS[dialect]
 
     def profile(self, relation: str, columns: Sequence[Column]) -> str:
         """One row: `row_count`, and `filled_N`, `distinct_N` and for numbers `sum_N`."""
@@ -123,7 +109,7 @@ class Aggregates:
     def _comparable(self, pair: Pair, side: int) -> str:
         value = self._value(pair[side])
         alike = pair[0].data_type == pair[1].data_type or all(c.kind in _NUMBERS for c in pair)
-        return value if alike else self._spelling.text.format(value)
+        return value if alike else f"CAST({value} AS STRING)"
 
     def _value(self, column: Column) -> str:
         name = self._quoted(column.name)

@@ -1,156 +1,330 @@
 """The fingerprint, type and origins of an expression."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.operands import is_refused, is_scalar, keeps_values_apart, wrong_type
-from cost_pipeline.sql.scope import DATE_PARTS, Scope
-from cost_pipeline.sql.shapes import (
-    NOTHING,
-    Fault,
-    Field,
-    Shape,
-    cast_value,
-    members_of,
-    origins_of,
-)
-from cost_pipeline.sql.synonyms import SYNONYMS
+from cost_pipeline.sql.coercion import refuses_cast, settled
+from cost_pipeline.sql.dialects.dialect import words
+from cost_pipeline.sql.result_types import deciding_literals, result_type
+from cost_pipeline.sql.scope import DATE_PARTS, Binding, Scope
+from cost_pipeline.sql.shapes import NOTHING, Field, Shape, cast_value, members_of, origins_of
+from cost_pipeline.sql.signatures import functions_of
+from cost_pipeline.sql.synonyms import COMMUTATIVE, MIRRORED, REWRITES
 
-_COMMUTATIVE = frozenset({"And", "Or", "EQ", "NEQ", "Add", "Mul", "NullSafeEQ", "NullSafeNEQ"})
-_BINARY = _COMMUTATIVE | {"GT", "GTE"}
-_MIRRORED = {"LT": "GT", "LTE": "GTE"}
-_REVERSIBLE = frozenset({"Add", "Sub", "Mul", "DPipe"})
-_EXPANDING = frozenset({"Explode", "ExplodeOuter", "Posexplode", "ExplodingGenerateSeries"})
-_KEEP_MEMBERS = frozenset(
-    {"ArrayAgg", "AnyValue", "Order", "Limit", "IgnoreNulls", "Window", "FirstValue", "LastValue"}
-    | {"HavingMax", "ArgMax", "ArgMin"}
+_EXPANDING = words(
+    "explode explode_outer posexplode posexplode_outer inline inline_outer stack unnest "
+    "generate_series regexp_split_to_table regexp_matches json_array_elements "
+    "json_array_elements_text jsonb_array_elements jsonb_array_elements_text"
 )
+_IGNORE_ORDER = words(
+    "count sum avg min max countif count_if logical_and logical_or bool_and bool_or stddev_samp "
+    "stddev_pop var_samp var_pop approx_count_distinct"
+)
+"""Any other aggregate may see the ORDER BY of the subquery that it reads."""
+_KEEP_MEMBERS = words(
+    "array_agg any_value first_value last_value max_by min_by Order Limit IgnoreNulls HavingMax"
+)
+"""These only pick or collect structs, so each field depends on nothing but itself."""
+_REVERSIBLE = ("Add", "Sub", "Mul", "DPipe")
+_ANY_TYPE = "?"
 
 
 class Evaluator:
-    def __init__(self, dialect: str, bind_nested: Callable[[tree.Query, Scope], Shape]) -> None:
-        self._dialect = dialect
-        self._bind_nested = bind_nested
+    def __init__(self, binding: Binding, bind_query: Callable[[tree.Query, Scope], Shape]) -> None:
+        self._binding, self._dialect, self._bind_query = binding, binding.dialect, bind_query
+        self._functions = functions_of(binding.dialect)
+        self._variables: list[Field] = []
+        """The parameters of the lambdas that are being evaluated, the innermost last."""
 
     def evaluate(self, node: tree.Expr, scope: Scope) -> Field:
         if type(node) is tree.Ref:
-            column, fields = scope.resolve(node.path)
-            scope.found.uses.update(column.origins)
-            for name in fields:
-                column = _member(column, name, scope)
+            column, taken = scope.resolve(node)
+            self._binding.uses.update(column.origins)
+            if self._dialect.quoted_case_matters:
+                column = self._in_its_case(column, node, taken - 1)
+            for n in range(taken, len(node.path)):
+                exact = node.spelled[n] if node.spelled else ""
+                column = self._member(column, exact or node.path[n], scope)
             return column
         if type(node) is tree.Call:
             return self._call(node, scope)
         if type(node) is tree.Constant:
             return Field(hash((node.text, node.type)), node.type)
         if type(node) is tree.Cast:
-            operand = self.evaluate(node.operand, scope)
-            is_image = operand.type == node.type or keeps_values_apart(operand.type, node.type)
-            value = cast_value(operand, node.type)
-            return Field(value, node.type, operand.origins, image_of=is_image and operand.identity)
+            return self._cast(node, self.evaluate(node.operand, scope))
         if type(node) is tree.Member:
-            return _member(self.evaluate(node.operand, scope), node.name, scope)
+            return self._member(self.evaluate(node.operand, scope), node.name, scope)
         if type(node) is tree.Record:
             pairs = zip(node.names, node.values, strict=True)
             return self._record([self.evaluate(value, scope).named(name) for name, value in pairs])
         assert isinstance(node, tree.Nested)
         return self._nested(node.query, scope)
 
+    def condition(self, node: tree.Expr, scope: Scope) -> Field:
+        """An expression that has to be true or false."""
+        found = self.evaluate(node, scope)
+        if found.type != "BOOLEAN" and result_type(self._dialect, "Not", (found.type,), ())[1]:
+            self._binding.wrong_type([found])
+        return found
+
+    def loosely(self, nodes: Sequence[tree.Expr], scope: Scope) -> list[Field]:
+        """Expressions in which a table or an option may look like a column."""
+        faults = self._binding.faults
+        start = len(faults)
+        found = [self.evaluate(node, scope) for node in nodes]
+        faults[start:] = [fault for fault in faults[start:] if fault.origins]
+        return found
+
+    def _in_its_case(self, column: Field, ref: tree.Ref, position: int) -> Field:
+        """`"Amount"` and `amount` are two names, though a column's key does not tell."""
+        exact, name = ref.spelled[position] if ref.spelled else "", column.name
+        # A catalog, a seed or a contract may give a plain name in either case.
+        is_plain = name.islower() or name.isupper() or name == column.key
+        if exact == name or not (exact or (name and not is_plain)):
+            return column
+        return replace(column, value=hash((column.value, exact)), image_of=0)
+
     def _call(self, node: tree.Call, scope: Scope) -> Field:
-        if node.op in SYNONYMS:
-            same = SYNONYMS[node.op](node, self._dialect)
+        if node.op in REWRITES:
+            same = REWRITES[node.op](node, self._dialect)
             if type(same) is not tree.Call or same.op != node.op:
                 return self.evaluate(same, scope)
             node = same
-        op, aggregated = node.op, scope.aggregates
-        if op == "Exists" and isinstance(node.args[0], tree.Nested):
-            rows = self._bind_nested(node.args[0].query, scope).rows
-            return Field(hash((op, rows.value)), "BOOLEAN", rows.origins)
-        takes_unit = op == "Anonymous" or (("Date" in op or "Time" in op) and len(node.args) > 1)
-        evaluate = self._column_or_unit if takes_unit else self.evaluate
-        args = [evaluate(arg, scope) for arg in node.args]
-        values = [arg.value for arg in args]
-        if op == "Bracket" and len(args) == 2:
-            return self._subscript(node, args, scope)
-        if op in _MIRRORED:
-            op, values = _MIRRORED[op], values[::-1]
-        if op == "Count" and node.args[:1] in (
-            (tree.Constant("1", types.WHOLE),),
-            (tree.Call("Star"),),
-        ):
-            values = []
-        if op in _COMMUTATIVE:
+        if special := _SPECIAL.get(node.op):
+            return special(self, node, scope)
+        if node.aggregates:
+            return self._aggregate(node, scope)
+        return self._apply(node, self._operands(node, scope), scope)
+
+    def _operands(self, node: tree.Call, scope: Scope) -> list[Field]:
+        args: list[Field] = []
+        is_unknown = node.op not in self._functions
+        for arg in node.args:
+            if type(arg) is tree.Call and arg.op == "Lambda":
+                args.append(self._lambda(arg, node.op, args, scope))
+            elif is_unknown and type(arg) is tree.Ref and _is_date_part(arg, scope):
+                args.append(Field(hash(arg.path), types.KEYWORD))
+            else:
+                args.append(self.evaluate(arg, scope))
+        receiver, _, method = node.op.rpartition(".") if is_unknown else ("", "", "")
+        if method and self._dialect.chains_calls and scope.has_heard_of(receiver):
+            args.append(self.evaluate(tree.Ref((receiver,)), scope))
+        return args
+
+    def _apply(self, node: tree.Call, args: list[Field], scope: Scope, over: int = 0) -> Field:
+        """`over` is a fingerprint of the rows, for a call that reads more than its own."""
+        op, values = node.op, [arg.value for arg in args]
+        if op in MIRRORED:
+            op, values = MIRRORED[op], values[::-1]
+        elif op in COMMUTATIVE:
             values.sort()
-        if op == "Window":
-            scope.aggregates, scope.has_window = aggregated, True
-        scope.aggregates |= node.aggregates
-        over_rows = 0
-        if node.aggregates or op == "Window":
-            over_rows, scope.found.spans_rows = scope.rows, True
-        value = hash((op, "" if op in _BINARY else node.detail, over_rows, *values))
-        if op == "Window" and getattr(node.args[0], "op", "") == "RowNumber":
-            pairs = zip(node.args[1:], values[1:], strict=True)
-            by = [v for arg, v in pairs if getattr(arg, "op", "") not in ("Order", "WindowSpec")]
-            scope.found.numberings[value] = scope.source, frozenset(by)
+        value = hash((op, node.detail, over, *values))
         if op in _EXPANDING:
             scope.expands.append(value)
-        kinds = [arg.type for arg in args]
-        borrowed = scope.found.borrowed
-        if is_refused(op, node.detail, kinds, self._dialect):
-            scope.found.faults.append(wrong_type(args, borrowed))
-        kind = types.result_type(op, node.detail, kinds, self._dialect)
-        if kind in kinds and types.copies_type(op):
-            source = args[kinds.index(kind)]
-            if source.plain or source.value in borrowed:
-                borrowed.add(value)
-        if kind is None and op == "Round":
-            digits = node.args[1] if args[1:] else tree.Constant("0", types.WHOLE)
-            kind = types.rounded(kinds[0], getattr(digits, "text", ""), self._dialect)
-        if kind is None:
-            # A unit or a scale can decide the type, so those count as part of it.
-            is_shaped = op in ("Round", "Extract", "Anonymous") or "Trunc" in op
-            words = [a.text for a in node.args if is_shaped and type(a) is tree.Constant]
-            kind = types.unknown(op, node.detail, *kinds, *words)
-        if kind[0] == "?" and kind not in kinds:
-            scope.found.recipes[kind] = op, node.detail, kinds
+        kind, is_unsure = self._type(node, args)
         origins = args[0].origins if len(args) == 1 else origins_of(args) if args else NOTHING
         members = None
         if op in _KEEP_MEMBERS and args and args[0].members:
-            members = _passed_through(args[0], op, node.detail, over_rows, *values[1:])
-        is_image = op in _REVERSIBLE and _shifts_by_a_constant(node)
-        return Field(value, kind, origins, members=members, image_of=is_image and args[0].identity)
+            members = _picked(args[0], op, node.detail, over, *values[1:])
+        image_of = args[0].identity if op in _REVERSIBLE and _shifts_by_a_constant(node) else 0
+        return Field(value, kind, origins, "", "", members, False, image_of, is_unsure)
 
-    def _column_or_unit(self, node: tree.Expr, scope: Scope) -> Field:
-        if type(node) is tree.Ref and len(node.path) == 1 and node.path[0] in DATE_PARTS:
-            if not scope.has_heard_of(node.path[0]):
-                return Field(hash(node.path), types.unknown(node.path))
-        return self.evaluate(node, scope)
+    def _type(self, node: tree.Call, args: list[Field]) -> tuple[str, bool]:
+        """The result's type, and whether that rests on a catalog."""
+        dialect, op, kinds = self._dialect, node.op, tuple([arg.type for arg in args])
+        literals = deciding_literals(op, node.args, dialect)
+        literals += ("",) * (len(kinds) - len(literals)) if literals else ()
+        kind, is_refused = result_type(dialect, op, kinds, literals)
+        sure_kinds = tuple([_ANY_TYPE if arg.unsure_type else arg.type for arg in args])
+        sure_kind, is_sure_refused = kind, is_refused
+        if sure_kinds != kinds:
+            sure_kind, is_sure_refused = result_type(dialect, op, sure_kinds, literals)
+        if is_refused:
+            self._binding.wrong_type(args, is_sure_refused)
+        if kind[0] != "?":
+            return kind, sure_kind != kind
+        if kind not in kinds:
+            self._binding.recipes[kind] = op, kinds, literals
+        return kind, True
 
-    def _subscript(self, node: tree.Call, args: list[Field], scope: Scope) -> Field:
-        (operand, index), key = args, node.args[1]
-        is_named = isinstance(key, tree.Constant) and key.type == types.STRING
-        if isinstance(key, tree.Constant) and is_named and operand.type.startswith("STRUCT<"):
-            return _member(operand, key.text.lower(), scope)
-        value = hash((node.op, node.detail, operand.value, index.value))
-        members = _passed_through(operand, node.op, node.detail, index.value)
-        return Field(value, types.element(operand.type), origins_of(args), members=members)
+    def _aggregate(self, node: tree.Call, scope: Scope) -> Field:
+        args = self._operands(node, scope)
+        if any(type(arg) is tree.Call and arg.aggregates for arg in node.args):
+            self._binding.fault("misplaced_aggregate", "", [])
+        scope.aggregates = self._binding.spans_rows = True
+        if args and tree.args_of(node.args[0], "Distinct"):
+            self._binding.refuse_types(args[:1], self._dialect.no_distinct)
+        order = 0 if node.op in _IGNORE_ORDER else scope.rows.order
+        return self._apply(node, args, scope, hash((scope.rows.value, order)))
 
-    def _record(self, fields: list[Field]) -> Field:
-        fields = [replace(f, type=types.settled(f.type, self._dialect)) for f in fields]
-        kind = f"STRUCT<{','.join(f'{field.key}:{field.type}' for field in fields)}>"
-        value = hash(tuple((field.key, field.value) for field in fields))
-        return Field(value, kind, origins_of(fields), members=tuple(fields))
+    def _window(self, node: tree.Call, scope: Scope) -> Field:
+        function, partition, order, *frame = node.args
+        result, op = self.evaluate(_not_aggregating(function), scope), getattr(function, "op", "")
+        keys = [self.evaluate(key, scope) for key in tree.operands(partition)]
+        sort = [self.evaluate(key, scope) for key in tree.operands(order)]
+        self._binding.refuse_types(keys, self._dialect.no_partition)
+        self._binding.refuse_types(sort, self._dialect.no_order)
+        scope.has_window = self._binding.spans_rows = True
+        others = [*sort, *(self.evaluate(part, scope) for part in frame)]
+        rows, by = scope.rows, frozenset(key.value for key in keys)
+        sees_order = not sort and op not in _IGNORE_ORDER
+        how = hash((node.detail, rows.value, sees_order and rows.order, by))
+        how = hash((how, len(sort), *(part.value for part in others)))
+        value = hash((result.value, how))
+        if op == "row_number":
+            self._binding.numberings[value] = rows.source, by
+        origins, members = origins_of([result, *keys, *others]), _picked(result, how)
+        return Field(value, result.type, origins, "", "", members, False, 0, result.unsure_type)
+
+    def _exists(self, node: tree.Call, scope: Scope) -> Field:
+        if not isinstance(node.args[0], tree.Nested) or node.args[1:]:
+            return self._apply(node, self._operands(node, scope), scope)
+        rows = self._subquery(node.args[0].query, scope).rows
+        return Field(hash((node.op, rows.value)), "BOOLEAN", rows.origins)
+
+    def _in(self, node: tree.Call, scope: Scope) -> Field:
+        args = self._operands(node, scope)
+        listed = node.args[-1]
+        if type(listed) is tree.Nested and types.is_scalar(args[0].type):
+            if len(self._subquery(listed.query, scope).columns) > 1:
+                self._binding.wrong_type(args, certain=not args[-1].unsure_type)
+                return Field(args[-1].value, "BOOLEAN", origins_of(args))
+        return self._apply(node, args, scope)
+
+    def _chain(self, node: tree.Call, scope: Scope) -> Field:
+        total = self.evaluate(node.args[0], scope)
+        for op, operand in zip(node.detail.split(), node.args[1:], strict=True):
+            step = tree.Call(op, (tree.Call("Chain"), operand))
+            total = self._apply(step, [total, self.evaluate(operand, scope)], scope)
+        return total
+
+    def _subscript(self, node: tree.Call, scope: Scope) -> Field:
+        args, key = self._operands(node, scope), node.args[-1]
+        is_named = type(key) is tree.Constant and key.type == types.STRING
+        if type(key) is tree.Constant and is_named and args[0].type.startswith("STRUCT<"):
+            return self._member(args[0], key.text, scope)
+        found = self._apply(node, args, scope)
+        if tree.args_of(key, "Slice") or key == tree.Call("Slice"):
+            return replace(found, type=args[0].type, unsure_type=args[0].unsure_type)
+        return replace(found, members=_picked(args[0], node.detail, *(a.value for a in args[1:])))
+
+    def _variable(self, node: tree.Call, _: Scope) -> Field:
+        return self._variables[-1 - int(node.detail)]
+
+    def _lambda(self, node: tree.Call, op: str, before: list[Field], scope: Scope) -> Field:
+        """Its parameters take their types from the operands `before` it."""
+        first = before[0] if before else Field(0, _ANY_TYPE)
+        kinds = list(types.parameters(first.type)) if op not in ("aggregate", "reduce") else []
+        outer = self._variables
+        self._variables = outer + [
+            Field(value, kinds[n] if kinds[n:] else types.unknown(value), unsure_type=True)
+            for n in range(int(node.detail))
+            for value in [hash(("parameter", len(outer), n))]
+        ]
+        if kinds and types.members(first.type):
+            # So that a field which the lambda reads is traced to the array's column.
+            self._variables[len(outer)] = replace(
+                self._variables[len(outer)], origins=first.origins
+            )
+        body = self.evaluate(node.args[0], scope)
+        self._variables = outer
+        return replace(body, value=hash((node.op, node.detail, body.value)), members=None)
+
+    def _stray_lambda(self, node: tree.Call, scope: Scope) -> Field:
+        return self._lambda(node, "", [], scope)
+
+    def _cast(self, node: tree.Cast, operand: Field) -> Field:
+        kind = node.type
+        if refuses_cast(operand.type, kind, self._dialect):
+            self._binding.wrong_type([operand])
+        if node.detail and (node.detail != " or null" or kind != operand.type):
+            return Field(hash((operand.value, kind, node.detail)), kind, operand.origins)
+        is_image = operand.type == kind or _keeps_values_apart(operand.type, kind)
+        image_of = operand.identity if is_image else 0
+        return Field(cast_value(operand, kind), kind, operand.origins, image_of=image_of)
+
+    def _record(self, fields: Sequence[Field]) -> Field:
+        fields = [replace(f, type=settled(f.type, self._dialect)) for f in fields]
+        kind = types.struct((field.key, field.type) for field in fields)
+        value = hash(tuple((field.name, field.value) for field in fields))
+        members = tuple(fields) if types.members(kind) else None
+        is_unsure = any(field.unsure_type for field in fields)
+        return Field(value, kind, origins_of(fields), members=members, unsure_type=is_unsure)
+
+    def _subquery(self, query: tree.Query, scope: Scope) -> Shape:
+        if id(query) not in scope.subqueries:
+            scope.subqueries[id(query)] = self._bind_query(query, scope.as_outer())
+        return scope.subqueries[id(query)]
 
     def _nested(self, query: tree.Query, scope: Scope) -> Field:
-        shape = self._bind_nested(query, scope)
-        columns = list(shape.columns)
-        is_record = len(columns) != 1 or (isinstance(query, tree.Select) and query.as_struct)
-        result = self._record(columns) if is_record else columns[0]
-        value = hash((result.value, shape.rows.value, *(rest.value for rest in shape.rests)))
+        shape = self._subquery(query, scope)
+        first = query
+        while isinstance(first, tree.SetOperation):
+            first = first.branches[0]
+        is_record = len(shape.columns) != 1 or first.as_struct
+        result, rows = self._record(shape.columns) if is_record else shape.columns[0], shape.rows
+        rests = (hash((rest.value, rest.excluded)) for rest in shape.rests)
+        value = hash((result.value, rows.value, rows.order, *rests))
         kind = types.unknown(value) if shape.rests else result.type
-        return Field(value, kind, result.origins | shape.rows.origins)
+        is_unsure = result.unsure_type or (is_record and not shape.trusted)
+        members = None if shape.rests or is_unsure else _picked(result, rows.value, rows.order)
+        origins = result.origins | rows.origins
+        return Field(value, kind, origins, members=members, unsure_type=is_unsure)
+
+    def _member(self, parent: Field, name: str, scope: Scope) -> Field:
+        binding, key, members = self._binding, name.lower(), members_of(parent)
+        found = next((member for member in members or () if member.key == key), None)
+        if found and parent.type.startswith("ARRAY<"):
+            return self._member_of_each(parent, found, scope)
+        if found:
+            return found
+        if members is not None:
+            # Fields that only a catalog's type lists may be out of date.
+            path = f"{parent.key}.{key}".lstrip(".")
+            binding.fault("missing_field", path, [parent], parent.members is not None)
+        elif types.is_scalar(parent.type):
+            binding.wrong_type([parent])
+        # A key of JSON or of a map keeps its case.
+        value, kind = hash((parent.value, name)), types.unknown(parent.type, key)
+        if types.family(parent.type) in ("JSON", "MAP"):
+            kind = (types.parameters(parent.type) or (parent.type,))[-1]
+        return Field(value, kind, parent.origins, name, key, unsure_type=parent.unsure_type)
+
+    def _member_of_each(self, array: Field, member: Field, scope: Scope) -> Field:
+        rule = self._dialect.field_of_array
+        if rule == "array":
+            return replace(member, type=f"ARRAY<{member.type}>")
+        # In `from t, t.items`, the name `items` stands for one element.
+        is_unnested = any(entry.element and not entry.alias for entry in scope.entries)
+        if rule == "refused" and not (is_unnested or scope.outer):
+            self._binding.wrong_type([array])
+        return member if rule == "refused" else replace(member, type=types.unknown(member.type))
+
+
+_SPECIAL: dict[str, Callable[[Evaluator, tree.Call, Scope], Field]] = {
+    "Window": Evaluator._window,
+    "Exists": Evaluator._exists,
+    "In": Evaluator._in,
+    "Chain": Evaluator._chain,
+    "Bracket": Evaluator._subscript,
+    "Variable": Evaluator._variable,
+    "Lambda": Evaluator._stray_lambda,
+}
+
+
+def _is_date_part(ref: tree.Ref, scope: Scope) -> bool:
+    return len(ref.path) == 1 and ref.path[0] in DATE_PARTS and not scope.has_heard_of(ref.path[0])
+
+
+def _not_aggregating(function: tree.Expr) -> tree.Expr:
+    """The function under OVER is no aggregate of its SELECT, though one among its operands is."""
+    if not isinstance(function, tree.Call):
+        return function
+    if function.op in ("Filter", "IgnoreNulls", "RespectNulls", "WithinGroup"):
+        return replace(function, args=(_not_aggregating(function.args[0]), *function.args[1:]))
+    return replace(function, aggregates=False)
 
 
 def _shifts_by_a_constant(call: tree.Call) -> bool:
@@ -159,26 +333,16 @@ def _shifts_by_a_constant(call: tree.Call) -> bool:
     return is_plain and len(call.args) == 2 and getattr(by, "text", "").strip("0.") != ""
 
 
-def _passed_through(struct: Field, *how: object) -> tuple[Field, ...] | None:
-    """The fields of a struct that is only picked or collected. None depends on its neighbours."""
+def _keeps_values_apart(kind: str, cast_to: str) -> bool:
+    """No two values of `kind` become one."""
+    if kind not in types.INTEGERS and kind != "BOOLEAN":
+        return (kind, cast_to) == ("DATE", "TIMESTAMP")
+    return cast_to in types.INTEGERS or types.family(cast_to) in ("DECIMAL", "TEXT")
+
+
+def _picked(struct: Field, *how: object) -> tuple[Field, ...] | None:
+    """The fields of a struct that is only picked or collected, in the way that `how` identifies."""
     return struct.members and tuple(
-        replace(m, value=hash((m.value, *how)), members=_passed_through(m, *how), plain=False)
+        replace(m, value=hash((m.value, *how)), members=_picked(m, *how), plain=False, image_of=0)
         for m in struct.members
     )
-
-
-def _member(parent: Field, name: str, scope: Scope) -> Field:
-    members = members_of(parent)
-    for member in members or ():
-        if member.key == name:
-            return member
-    if members is not None:
-        # Fields that only a catalog's type lists may be out of date.
-        certain = parent.members is not None
-        scope.found.faults.append(
-            Fault("missing_field", f"{parent.key}.{name}".lstrip("."), parent.origins, certain)
-        )
-    elif is_scalar(parent.type):
-        scope.found.faults.append(wrong_type([parent], scope.found.borrowed))
-    value = hash((parent.value, name))
-    return Field(value, types.unknown(parent.type, name), parent.origins, name, name)

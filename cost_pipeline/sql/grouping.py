@@ -1,94 +1,105 @@
 """Columns that a grouped query neither groups nor aggregates.
 
-A function that is not listed here may be an aggregate, so what is inside it is never a fault.
+A function that we do not know may be an aggregate, so what is inside it is never a fault.
 """
 
 from collections.abc import Iterator
 
-from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.conditions import refs_in
+from cost_pipeline.sql import tree
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.projection import Projection
 from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS, Scope
-from cost_pipeline.sql.shapes import Fault, Field, origins_of
+from cost_pipeline.sql.shapes import Field, origins_of
+from cost_pipeline.sql.signatures import is_row_function
 
-_SCALARS = types.SCALAR_OPERATORS | {"DateTrunc", "TimestampTrunc", "DateDiff", "Extract", "Date"}
-_AGGREGATES = frozenset({"Sum", "Count", "Min", "Max", "Avg", "CountIf", "ArrayAgg"})
-_GROUPINGS = frozenset({"Rollup", "Cube", "GroupingSets", "Tuple"})
+GROUPING_SETS = ("Rollup", "Cube", "GroupingSets", "Tuple")
 
 
 def group_keys(group: tuple[tree.Expr, ...]) -> Iterator[tree.Expr]:
     """Each expression of a GROUP BY, also from inside ROLLUP and the like."""
     for value in group:
-        if isinstance(value, tree.Call) and value.op in _GROUPINGS:
+        if isinstance(value, tree.Call) and value.op in GROUPING_SETS:
             yield from group_keys(value.args)
         else:
             yield value
 
 
-def ungrouped(
+def report_ungrouped(
     select: tree.Select, output: Projection, groups: list[Field], scope: Scope, evaluator: Evaluator
-) -> list[Fault]:
+) -> None:
     """`groups` are the values of `group_keys`."""
+    dialect = scope.binding.dialect.name
     items = [item for item in select.items if isinstance(item, tree.Item)]
-    if output.rests or not (groups or any(aggregates_in(item.value) for item in items)):
-        return []
-    values, names = {group.value for group in groups}, {group.key for group in groups}
     keys = list(group_keys(select.group))
-    if any(_hides_its_columns(key, scope) for key in keys):
-        return []
+    if output.rests or any(_hides_its_columns(key, scope) for key in keys):
+        return
+    if not (groups or any(has_aggregate(item.value, dialect) for item in items)):
+        return
+    values, names = {group.value for group in groups}, {group.key for group in groups}
     names.update(key.path[-1] for key in keys if isinstance(key, tree.Ref))
+    names.update(scope.binding.dialect.grouping_columns)
     aliases = {item.name.lower() for item in items if item.aliased}
     in_groups = origins_of(groups)
 
-    def loose(value: tree.Expr, is_whole: bool) -> Iterator[Field]:
+    def ungrouped(value: tree.Expr, is_whole: bool = False) -> Iterator[Field]:
         if isinstance(value, tree.Ref):
             word = value.path[0]
             if word in PSEUDO_COLUMNS or (not is_whole and (word in aliases or word in DATE_PARTS)):
                 return
-            column, fields = scope.resolve(value.path)
+            column, taken = scope.resolve(value)
             # A warehouse may match part of an expression, or a struct's field, with a group.
-            is_exact = is_whole and not fields
+            is_exact = is_whole and taken == len(value.path)
             if column.origins and (is_exact or column.origins.isdisjoint(in_groups)):
                 if column.value not in values and column.key not in names:
                     yield column
-        elif isinstance(value, tree.Cast):
-            yield from loose(value.operand, False)
-        elif isinstance(value, tree.Call) and value.op in _SCALARS:
-            for operand in value.args:
-                yield from loose(operand, False)
+        elif window := tree.args_of(value, "Window"):
+            # A window runs over the groups, so even `sum(x) over ()` needs `x` to be grouped.
+            is_plain = not tree.args_of(window[0], "Filter", "IgnoreNulls", "WithinGroup")
+            for part in window[0 if is_plain else 1 : 3]:
+                for operand in tree.operands(part):
+                    yield from ungrouped(operand)
+        elif not isinstance(value, tree.Call) or is_row_function(value.op, dialect):
+            for operand in tree.operands(value):
+                yield from ungrouped(operand)
 
-    scope.prefers_aliases = scope.sees_aliases = False
+    rule, scope.alias_rule = scope.alias_rule, "hidden"
+    faults = scope.binding.faults
+    start = len(faults)
     found = [
         column
         for item in items
         if item.name.lower() not in names
-        for column in loose(item.value, not _may_be_an_alias(item, aliases))
+        for column in ungrouped(item.value, not _may_be_an_alias(item, aliases))
         if evaluator.evaluate(item.value, scope).value not in values
     ]
-    found += [column for value in select.late_filters for column in loose(value, False)]
-    scope.sees_aliases = True
-    faults = [Fault("ungrouped_column", column.key, column.origins) for column in found]
-    starred = (c for c in output.from_stars if c.origins and c.value not in values)
-    return faults + [Fault("ungrouped_column", c.key, c.origins, output.trusted) for c in starred]
+    aliases.update(column.key for column in output.columns)
+    found += [c for value in (*select.late_filters, *select.order) for c in ungrouped(value)]
+    # These expressions are bound where they stand, with the aliases that they can see there.
+    del faults[start:]
+    scope.alias_rule = rule
+    for column in found:
+        scope.binding.fault("ungrouped_column", column.key, [column])
+    for column in output.from_stars:
+        if column.origins and column.value not in values:
+            scope.binding.fault("ungrouped_column", column.key, [column], output.trusted)
+
+
+def has_aggregate(value: tree.Expr, dialect: str) -> bool:
+    """It is sure to aggregate the rows of its own SELECT."""
+    if isinstance(value, tree.Call) and not is_row_function(value.op, dialect):
+        return value.aggregates
+    return any(has_aggregate(operand, dialect) for operand in tree.operands(value))
 
 
 def _hides_its_columns(key: tree.Expr, scope: Scope) -> bool:
     """A whole row, or columns that it does not name: `$1`, `#1`, `*` or `identifier('id')`."""
-    paths = [ref.path for ref in refs_in(key)]
+    paths = [ref.path for ref in tree.refs_in(key)]
     if not paths:
-        return isinstance(key, tree.Call) and key.op not in _SCALARS
+        dialect = scope.binding.dialect.name
+        return isinstance(key, tree.Call) and not is_row_function(key.op, dialect)
     return any(len(path) == 1 and scope.entry(path[0]) for path in paths)
 
 
 def _may_be_an_alias(item: tree.Item, aliases: set[str]) -> bool:
     path = item.value.path if isinstance(item.value, tree.Ref) else ()
     return bool(path) and path[0] in aliases and (path[0] != item.name.lower() or not item.aliased)
-
-
-def aggregates_in(value: tree.Expr | None) -> bool:
-    if isinstance(value, tree.Cast):
-        return aggregates_in(value.operand)
-    return isinstance(value, tree.Call) and (
-        value.op in _AGGREGATES or (value.op in _SCALARS and any(map(aggregates_in, value.args)))
-    )

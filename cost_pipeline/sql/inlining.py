@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from sqlglot import Dialect, exp
-from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from cost_pipeline.sql.parse import SqlError
+from cost_pipeline.sql.parse import SqlError, tokenize
 
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN, TokenType.FROM)
@@ -110,10 +109,7 @@ def _parts(tokens: Sequence[Token]) -> tuple[str, ...]:
 
 
 def _tokens(sql: str, dialect: str) -> list[Token]:
-    try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(sql)
-    except TokenError:
-        raise SqlError("a quote or comment is never closed") from None
+    tokens = tokenize(sql, dialect)
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
         tokens.pop()
     if not tokens:

@@ -1,4 +1,10 @@
-"""A FROM clause: what each join does to the rows, and to the keys that tell them apart."""
+"""A FROM clause: what each join does to the rows, and to the keys that tell them apart.
+
+These rewordings keep the rows' fingerprint, as they keep the rows:
+
+- Inner joins in another order, or with a condition moved between ON, WHERE and a subquery.
+- A left join that matches at most one row, because it joins on a key. It only adds columns.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,6 +12,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree
+from cost_pipeline.sql.coercion import can_meet, common
 from cost_pipeline.sql.conditions import equated_refs, ties_rows
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import Entry, Scope
@@ -13,11 +20,14 @@ from cost_pipeline.sql.shapes import Field, Join, Outline, Rows, origins_of
 from cost_pipeline.sql.synonyms import conjuncts
 
 NO_KEYS: frozenset[frozenset[int]] = frozenset()
+MOST_CONDITIONS = 128
+"""Down a long chain of models the sets of conditions would keep growing. Beyond this many they
+are hashed into one, which only loses the rewordings above."""
 _NO_TABLE = Rows(0)
 _INNER = ("inner", "cross")
-_MOST_KEPT = 32
-_TOO_MANY = frozenset([1])
-"""Stands for more tables than are kept, so for any table."""
+_MOST_TABLES = 32
+_ANY_TABLE = frozenset([1])
+"""Stands for more tables than are kept."""
 
 
 @dataclass(slots=True)
@@ -30,26 +40,28 @@ class From:
     rows: Rows = _NO_TABLE
     keys: frozenset[frozenset[int]] = frozenset([frozenset()])
 
-    def add(self, source: tree.Source, entry: Entry) -> Join | None:
-        """Bring the entry into scope. The result describes its join, if it is a joined table."""
+    def add(self, source: tree.Source, entry: Entry) -> None:
+        """Bring the entry into scope."""
         scope, right = self.scope, entry.shape
         before = list(scope.entries)
         scope.entries.append(entry)
         if not before:
             self.rows, self.keys = right.rows, right.keys
-            return None
+            return
 
-        # Values need a salt only to tell them from the same table's on the other side.
+        # While ON is read, the new side needs a salt only if the other side reads the same table.
         salt = hash((right.rows.value, sum(e.shape.rows == right.rows for e in before)))
         tables = all_tables((self.rows, right.rows))
-        is_apart = tables != _TOO_MANY and self.rows.tables.isdisjoint(right.rows.tables)
+        is_apart = tables != _ANY_TABLE and self.rows.tables.isdisjoint(right.rows.tables)
         entry.salt = 0 if is_apart else salt
         shared = source.using
         if source.natural:
             shared = tuple(k for k in right.by_key if any(k in e.shape.by_key for e in before))
-        pairs = [(scope.in_entries(key, before), scope.in_entries(key, [entry])) for key in shared]
-        conditions = [self.evaluator.evaluate(part, scope) for part in conjuncts(source.on)]
+        pairs = [(self._left(key, before), scope.in_entries(key, [entry])) for key in shared]
+        conditions = [self.evaluator.condition(part, scope) for part in conjuncts(source.on)]
         tests = {hash(("EQ", "", 0, *sorted((a.value, b.value)))) for a, b in pairs}
+        if source.natural and any(e.shape.rests for e in scope.entries):
+            tests.add(hash("natural"))
         how = frozenset(tests | {condition.value for condition in conditions})
         origins = origins_of([*conditions, *(column for pair in pairs for column in pair)])
         origins |= right.rows.origins
@@ -57,44 +69,80 @@ class From:
             scope.note_filters(source.on)
         is_single = _matches_one_row(source, shared, entry)
 
+        # After it, a side's values depend on the join if the join can make them NULL.
         salt = hash((salt, how))
         is_product = is_apart and source.join in _INNER
-        entry.salt, entry.hidden = 0 if is_product else salt, frozenset(shared)
-        entry.in_star = source.join not in ("semi", "anti")
-        if not entry.in_star:
+        entry.salt = 0 if is_product else salt
+        if source.join in ("semi", "anti"):
             scope.entries.pop()
+        else:
+            self._merge(source.join, dict(zip(shared, pairs, strict=True)), before, entry)
         if source.join in (*_INNER, "left"):
             product = (right.rows.source, right.rows.filters | how) if is_product else None
             rows = _extended(self.rows, salt, product, is_single, source.join != "left")
         else:
             rows = self.rows.then(source.join, salt)
-        self.rows = replace(rows, origins=rows.origins | origins, joined=tables)
+        order = self.rows.order + right.rows.order
+        self.rows = replace(rows, origins=rows.origins | origins, joined=tables, order=order)
         self.keys = self.keys if is_single and source.join in ("left", "inner") else NO_KEYS
-        if isinstance(source.origin, tree.Call):
-            return None
-        nodes = frozenset(node for node, _ in origins_of(right.columns)) | right.starred
-        return Join(source.join, bool(pairs) or is_single or ties_rows(source, self.where), nodes)
+        if not isinstance(source.origin, tree.Call):
+            nodes = frozenset(node for node, _ in origins_of(right.columns)) | right.starred
+            is_tied = bool(pairs) or is_single or ties_rows(source, self.where)
+            scope.binding.joins.append(Join(source.join, is_tied, nodes))
+
+    def _left(self, key: str, before: list[Entry]) -> Field:
+        scope = self.scope
+        having = [e for e in before if key in e.shape.by_key and key not in e.hidden]
+        if len(having) + (key in scope.merged) > 1:
+            scope.binding.fault("ambiguous_column", key, [e.shape.by_key[key] for e in having])
+        return scope.merged.get(key) or scope.in_entries(key, before)
+
+    def _merge(
+        self, join: str, pairs: dict[str, tuple[Field, Field]], before: list[Entry], entry: Entry
+    ) -> None:
+        """USING makes one column of each pair: the left one, unless that can be NULL for it."""
+        scope, dialect = self.scope, self.scope.binding.dialect
+        is_left_kept = join in (*_INNER, "left")
+        if not is_left_kept:
+            for each in before:
+                each.salt = hash((each.salt, join, entry.salt))
+            scope.merged = {key: entry.seen(column) for key, column in scope.merged.items()}
+        merged = {}
+        for key, (left, right) in pairs.items():
+            kinds = [left.type, right.type]
+            if dialect.refuses_types and not can_meet(kinds, dialect, in_equality=True):
+                scope.binding.wrong_type([left, right])
+            merged[key] = left
+            if not is_left_kept:
+                value, origins = hash((left.value, entry.salt, join)), left.origins | right.origins
+                kind = right.type if join == "right" else common(kinds, dialect)
+                merged[key] = Field(value, kind, origins, left.name, key, unsure_type=True)
+        if merged:
+            scope.merged = merged | {k: c for k, c in scope.merged.items() if k not in merged}
+            for each in (*before, entry):
+                each.hidden = each.hidden.union(merged)
 
 
 def all_tables(sides: Iterable[Rows]) -> frozenset[int]:
     found = frozenset[int]().union(*(rows.tables for rows in sides))
-    return _TOO_MANY if len(found) > _MOST_KEPT or found >= _TOO_MANY else found
+    return _ANY_TABLE if len(found) > _MOST_TABLES or found >= _ANY_TABLE else found
 
 
 def _extended(
     left: Rows, salt: int, product: Outline | None, is_single: bool, must_match: bool
 ) -> Rows:
-    """Sources add up and conditions pool, so the order of joins and filters does not count.
+    """The rows after an inner or a left join.
 
-    An inner join is the `product` of its sides, or else a left join that must find a match.
+    The sides' fingerprints are added and their conditions go into one set, so that their order
+    does not count. An inner join is the `product` of its sides if they share no table. Otherwise
+    it is a left join with the condition that it finds a match.
     """
     added, matched = 0 if is_single else salt, frozenset([salt] * must_match)
     source, conditions = left.outline
     loosely = source + added, conditions | matched
     more, filters = product or (added, matched)
     rows = Rows(left.source + more, left.filters | filters, left.origins, loosely)
-    # Down a long chain of models, these sets would outgrow their use.
-    return rows.then() if len(rows.filters) + len(conditions) > 4 * _MOST_KEPT else rows
+    return rows.then() if len(rows.filters) + len(conditions) > MOST_CONDITIONS else rows
 
 
 def _matches_one_row(source: tree.Source, shared: tuple[str, ...], entry: Entry) -> bool:

@@ -1,28 +1,54 @@
-"""sqlglot's queries, as the compact tree's."""
+"""Turn sqlglot's queries into ours. What a method does not read goes into the tree's `extras`."""
 
 from typing import Any
 
 from msgspec.structs import replace
 from sqlglot import exp
 
-from cost_pipeline.sql import tree
-from cost_pipeline.sql.dialects import DIALECTS
+from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.dialects import DIALECTS, Dialect
+from cost_pipeline.sql.dialects.dialect import words
 from cost_pipeline.sql.lower_values import ValueLowering
 from cost_pipeline.sql.parse import SqlError, parse_tree
 
-_TABLE_MODIFIERS = ("version", "sample", "when", "changes", "system_time")
-_CALLS = (exp.Func, exp.Window, exp.Filter, exp.WithinGroup)
+# The arguments of each node that are read here, or that `tree` lists as dropped.
+_OF_QUERY = words("with_ order distribute sort cluster limit offset")
+_OF_SELECT = _OF_QUERY | words(
+    "kind expressions distinct from_ exclude laterals joins where group having qualify windows hint"
+)
+_OF_SET_OPERATION = _OF_QUERY | words("this expression distinct by_name side kind on")
+_OF_SUBQUERY = _OF_QUERY | words("this alias")
+_OF_WITH = words("expressions recursive")
+_OF_STAR = words("except_ replace rename")
+_OF_BRACKETS = words("this joins")
+_OF_CLAUSE = words("expressions")
+_OF_CTE = words("this alias materialized")
+_OF_GROUP = words("expressions all rollup cube grouping_sets")
+_OF_JOIN = words("this on side kind using method pivots hint")
+_OF_SOURCE = words(
+    "this alias db catalog expressions joins laterals pivots hints view outer ordinality offset "
+    "offset_base explode_array"
+)
+_OF_PIVOT = words(
+    "alias expressions fields unpivot columns value_columns_first identify_pivot_strings "
+    "prefixed_pivot_columns pivot_column_naming"
+)
+
 _UNSUPPORTED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY"}
+_CALLS = (exp.Func, exp.Window, exp.Filter, exp.WithinGroup)
+_GENERATORS = words(
+    "explode explode_outer posexplode posexplode_outer inline inline_outer stack json_tuple"
+)
 
 
 def read_query(sql: str, dialect: str) -> tree.Query:
     """Raises `SqlError` unless `sql` is one query."""
     try:
         parsed = parse_tree(sql, dialect)
-        query = _Lowering(dialect).query(parsed)
+        query = _Lowering(DIALECTS[dialect]).query(parsed)
     except RecursionError:
         raise SqlError("it is nested too deeply") from None
-    except (AttributeError, TypeError, KeyError, IndexError):
+    except (AttributeError, TypeError, LookupError, ValueError):
         # sqlglot accepts some broken SQL and leaves holes in the tree.
         raise SqlError(f"it is not complete {dialect} SQL") from None
     # With no links upward the tree is freed at once, even where `check` has turned collection off.
@@ -32,92 +58,122 @@ def read_query(sql: str, dialect: str) -> tree.Query:
 
 
 class _Lowering:
-    def __init__(self, dialect: str) -> None:
-        self._dialect = DIALECTS[dialect]
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
         self._values = ValueLowering(dialect, self.query)
 
     def query(self, node: exp.Expr) -> tree.Query:
+        for key, clause in _UNSUPPORTED.items():
+            if node.args.get(key):
+                raise SqlError(f"it uses {clause}")
         if isinstance(node, exp.Select):
             return self._select(node)
+        if isinstance(node, exp.Table):
+            return tree.Select((tree.Star(),), self._sources(node))
         inner: tree.Query
         if isinstance(node, exp.SetOperation):
-            inner = self._set_operation(node)
+            inner, read = self._set_operation(node), _OF_SET_OPERATION
         elif isinstance(node, exp.Subquery):
-            inner = self.query(node.this)
+            inner, read = self.query(node.this), _OF_SUBQUERY
         elif isinstance(node, exp.Values):
-            return self._literal_rows(node)
-        elif isinstance(node, exp.Table):
-            return tree.Select((tree.Star(),), self._sources(node))
+            inner, read = self._literal_rows(node), _OF_QUERY | _OF_SOURCE
         else:
             raise SqlError(f"it uses {type(node).__name__.upper()} where a query is expected")
         ctes, order, limit = self._ctes(node), self._order(node), self._limit(node)
-        if order or limit or (ctes and inner.ctes):
+        extras = self._extras(node, read)
+        if order or limit or extras or (ctes and inner.ctes):
+            sources = (tree.Source(inner),)
             return tree.Select(
-                (tree.Star(),), (tree.Source(inner),), ctes, order=order, limit=limit
+                (tree.Star(),), sources, ctes, order=order, limit=limit, extras=extras
             )
         return replace(inner, ctes=ctes) if ctes else inner
 
     def _select(self, node: exp.Select) -> tree.Select:
         given, values = node.args, self._values
-        for key, clause in _UNSUPPORTED.items():
-            if given.get(key):
-                raise SqlError(f"it uses {clause}")
         ctes, outer_windows = self._ctes(node), values.named_windows
         values.named_windows = {w.name.lower(): w for w in given.get("windows") or ()}
         sources = self._sources(given["from_"].this) if given.get("from_") else ()
-        for join in given.get("joins") or ():
-            sources += self._joined(join)
-        for lateral in given.get("laterals") or ():
-            sources += (replace(self._source(lateral), join="cross"),)
+        sources += self._following(node)
         where, group, distinct = given.get("where"), given.get("group"), given.get("distinct")
-        late = [given[key].this for key in ("having", "qualify") if given.get(key)]
-        if distinct_on := distinct and distinct.args.get("on"):
-            late += [distinct_on, given.get("order")]
-        items = tuple([part for item in node.expressions for part in self._items(item)])
+        distinct_on = distinct and distinct.args.get("on")
+        items = tuple([self._item(item) for item in node.expressions])
         if not items:
             raise SqlError("it selects no columns")
         if given.get("kind") == "VALUE" and isinstance(items[0], tree.Item):
-            items = (tree.Star(of=items[0].value),)
+            items = (tree.Star(of=items[0].value), *items[1:])
         lowered = tree.Select(
             items=items,
             sources=sources,
             ctes=ctes,
             where=values.lower(where.this) if where else None,
-            group=values.lower_all(list(group.iter_expressions())) if group else (),
+            group=self._group(group) if group else (),
             group_all=bool(group and group.args.get("all")),
-            late_filters=values.lower_all(late),
-            distinct=bool(distinct and not distinct_on),
+            late_filters=values.lower_all(
+                [given[key].this for key in ("having", "qualify") if given.get(key)]
+            ),
+            distinct=bool(distinct),
+            distinct_on=values.lower_all(
+                distinct_on and (distinct_on.expressions or [distinct_on])
+            ),
             order=self._order(node),
             limit=self._limit(node),
             as_struct=given.get("kind") == "STRUCT",
+            extras=self._extras(node, _OF_SELECT),
         )
         values.named_windows = outer_windows
         if excluded := given.get("exclude"):
-            return tree.Select((tree.Star(exclude=_keys(excluded)),), (tree.Source(lowered),))
+            return tree.Select((tree.Star(exclude=self._keys(excluded)),), (tree.Source(lowered),))
         return lowered
 
+    def _extras(self, node: exp.Expr, read: frozenset[str]) -> tuple[tree.Expr, ...]:
+        extras = self._values.extras
+        found = extras(node, read)
+        if group := node.args.get("group"):
+            found += extras(group, _OF_GROUP)
+        if clause := node.args.get("with_"):
+            found += extras(clause, _OF_WITH)
+            found += tuple(extra for cte in clause.expressions for extra in extras(cte, _OF_CTE))
+        return found
+
+    def _group(self, group: exp.Group) -> tuple[tree.Expr, ...]:
+        keys = self._values.lower_all(group.expressions)
+        for suffix in ("rollup", "cube", "grouping_sets"):
+            for sets in self._values.lower_all(group.args.get(suffix)):
+                # `a, b with rollup` is `rollup (a, b)`.
+                is_bare = isinstance(sets, tree.Call) and not sets.args
+                keys = (replace(sets, args=keys),) if is_bare else (*keys, sets)
+        return keys
+
     def _set_operation(self, node: exp.SetOperation) -> tree.SetOperation:
-        def flavour(operation: Any) -> tuple[Any, ...]:
-            flags = (operation.args.get(key) for key in ("distinct", "by_name", "side", "kind"))
-            return type(operation), *map(bool, flags)
+        def flavour(operation: Any) -> list[Any]:
+            keys = ("distinct", "by_name", "side", "kind", "on")
+            return [type(operation), *(operation.args.get(key) or None for key in keys)]
 
         branches, left = [node.expression], node.this
-        while flavour(left) == flavour(node):
+        while flavour(left) == flavour(node) and not (
+            left.args.keys() & _OF_QUERY or self._values.extras(left, _OF_SET_OPERATION)
+        ):
             branches.append(left.expression)
             left = left.this
-        _, distinct, by_name, *modes = flavour(node)
+        mode = node.text("side").lower() or node.text("kind").lower().replace("outer", "full")
+        mode = mode or ("full" if self._dialect.pads_unions_by_name else "strict")
+        # sqlglot reads `a union b intersect c` from the left, as if the union were in brackets.
+        is_misread = type(node) is exp.Intersect and type(left) in (exp.Union, exp.Except)
         return tree.SetOperation(
-            op=type(node).__name__,
+            op=type(node).__name__,  # type: ignore[arg-type]
             branches=tuple([self.query(branch) for branch in (left, *reversed(branches))]),
-            distinct=distinct,
-            by_name=by_name,
-            padded=any(modes) or self._dialect.pads_unions_by_name,
+            distinct=bool(node.args.get("distinct")),
+            by_name=mode if node.args.get("by_name") else "",  # type: ignore[arg-type]
+            only=self._keys(node.args.get("on")),
+            extras=(tree.Call("IntersectFirst"),) if is_misread else (),
         )
 
     def _literal_rows(self, node: exp.Values) -> tree.Query:
-        rows = [row.expressions or [row] for row in node.expressions]
+        rows = [
+            row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions
+        ]
         prefix, first = self._dialect.values_columns
-        prefix = prefix.upper() if self._dialect.unquoted_case == "upper" else prefix
+        prefix = self._dialect.folded(prefix)
         selects = [
             tree.Select(tuple([tree.Item(value, f"{prefix}{n}") for n, value in numbered]))
             for numbered in (enumerate(self._values.lower_all(row), first) for row in rows)
@@ -135,136 +191,200 @@ class _Lowering:
         )
 
     def _order(self, node: exp.Expr) -> tuple[tree.Expr, ...]:
-        order = node.args.get("order")
-        return self._values.lower_all(order.expressions) if order else ()
+        found: tuple[tree.Expr, ...] = ()
+        for key in ("order", "distribute", "sort", "cluster"):
+            if clause := node.args.get(key):
+                keys = self._values.lower_all(clause.expressions)
+                found += keys if key == "order" else (tree.Call(key.title(), keys),)
+                found += self._values.extras(clause, _OF_CLAUSE)
+        return found
 
     def _limit(self, node: exp.Expr) -> tuple[tree.Expr, ...]:
-        return self._values.lower_all([node.args.get(k) for k in ("limit", "offset", "sample")])
+        return self._values.lower_all([node.args.get("limit"), node.args.get("offset")])
 
-    def _items(self, node: exp.Expr) -> list[tree.Item | tree.Star]:
-        lower = self._values.lower
-        if isinstance(node, exp.Alias):
-            return [self._aliased(node)]
+    def _item(self, node: exp.Expr) -> tree.Item | tree.Star:
+        values = self._values
+        if type(node) is exp.Column and type(node.this) is exp.Identifier:
+            return tree.Item(values.lower(node), values.spelled(node.this))
         if isinstance(node, exp.Star):
-            return [self._star(node, None)]
-        if isinstance(node, exp.Column):
-            if isinstance(node.this, exp.Star):
-                return [self._star(node.this, tree.Ref(_keys(node.parts[:-1])))]
-            return [tree.Item(lower(node), self._spelled(node.this))]
+            return self._star(node, None)
+        if isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
+            return self._star(node.this, values.ref(node.parts[:-1]))
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
-            return [self._star(node.expression, lower(node.this))]
+            return self._star(node.expression, values.lower(node.this))
         if isinstance(node, exp.Aliases):
-            return [tree.Item(lower(node.this), self._spelled(a), True) for a in node.expressions]
-        if isinstance(node, exp.Explode) and self._dialect.name == "duckdb":
-            return [tree.Item(lower(node), "")]
-        if node.find(exp.Columns) or isinstance(node, exp.Explode | exp.Inline):
-            regex = node.name if isinstance(node, exp.Columns) and node.this.is_string else None
-            return [tree.Star(pattern=repr(lower(node)), regex=regex)]
-        named = node.unnest()
-        if isinstance(named, exp.Cast) and self._dialect.unquoted_case == "lower":
-            named = named.this
-        if isinstance(named, _CALLS) and self._dialect.unquoted_case == "lower":
-            # Postgres and Redshift name a bare call after its function.
-            called = named.sql(self._dialect.name, comments=False).partition("(")[0].lower()
-            return [tree.Item(lower(node), called if called.isidentifier() else "", True)]
-        name = named.parts[-1] if isinstance(named, exp.Column) else named.args.get("expression")
-        is_named = isinstance(named, exp.Column | exp.Dot) and isinstance(name, exp.Identifier)
-        return [tree.Item(lower(node), self._spelled(name) if is_named else "")]
+            call = values.lower(node.this)
+            call = call if isinstance(call, tree.Call) else tree.Call("Paren", (call,))
+            return tree.Star(generator=call, names=tuple(map(values.spelled, node.expressions)))
+        outer, values.saw_columns = values.saw_columns, False
+        item = self._aliased(node) if isinstance(node, exp.Alias) else self._unaliased(node)
+        is_several, values.saw_columns = values.saw_columns, outer
+        if is_several:
+            renamed = tree.Call("Alias", (item.value,), item.name)
+            return tree.Star(picked_by=renamed if item.aliased else item.value)
+        if not item.aliased and isinstance(item.value, tree.Call) and item.value.op in _GENERATORS:
+            return tree.Star(generator=item.value)
+        return item
 
     def _aliased(self, node: exp.Expr) -> tree.Item:
-        return tree.Item(self._values.lower(node.this), self._spelled(node.args["alias"]), True)
+        values = self._values
+        return tree.Item(values.lower(node.this), values.spelled(node.args["alias"]), True)
+
+    def _unaliased(self, node: exp.Expr) -> tree.Item:
+        value, named = self._values.lower(node), node.unnest()
+        if self._dialect.names_calls:
+            while isinstance(named, exp.Cast):
+                named = named.this.unnest()
+            if isinstance(named, _CALLS):
+                called = named.sql(self._dialect.name, comments=False).partition("(")[0].lower()
+                called = "case" if isinstance(named, exp.Case) else called
+                return tree.Item(value, called if called.isidentifier() else "", True)
+        name = named.this if isinstance(named, exp.Column) else named.args.get("expression")
+        is_named = isinstance(named, exp.Column | exp.Dot) and isinstance(name, exp.Identifier)
+        return tree.Item(value, self._values.spelled(name) if is_named else "")
 
     def _star(self, star: exp.Star, of: tree.Expr | None) -> tree.Star:
         given = star.args
+        pattern = self._values.extras(star, _OF_STAR)
         return tree.Star(
             of=of,
-            exclude=_keys(given.get("except_")),
+            exclude=self._keys(given.get("except_")),
             replace=tuple(map(self._aliased, given.get("replace") or ())),
             rename=tuple(map(self._aliased, given.get("rename") or ())),
-            pattern=star.text("ilike") or None,
+            picked_by=pattern[0] if pattern else None,
         )
 
-    def _spelled(self, name: Any) -> str:
-        case = self._dialect.unquoted_case
-        if case == "kept" or name.args.get("quoted"):
-            return str(name.name)
-        return str(name.name.upper() if case == "upper" else name.name.lower())
+    def _following(self, node: exp.Expr) -> tuple[tree.Source, ...]:
+        """The joins and LATERAL VIEWs after the first table."""
+        found: list[tree.Source] = []
+        for join in node.args.get("joins") or ():
+            found += self._joined(join)
+        for view in node.args.get("laterals") or ():
+            kind = "left" if view.args.get("outer") else "cross"
+            found.append(replace(self._source(view), join=kind))
+        return tuple(found)
 
     def _joined(self, join: exp.Join) -> tuple[tree.Source, ...]:
         first, *others = self._sources(join.this)
-        on, using = join.args.get("on"), _keys(join.args.get("using"))
-        natural = join.method == "NATURAL"
-        kind = join.kind.lower() if join.kind in ("SEMI", "ANTI") else join.side.lower()
-        kind = kind or ("inner" if on or using or natural else "cross")
+        on, using = join.args.get("on"), self._keys(join.args.get("using"))
+        natural, side, kind = join.method == "NATURAL", join.side.lower(), join.kind.lower()
+        if kind in ("semi", "anti"):
+            side = kind if side in ("", "left") else f"{side} {kind}"
+        elif kind not in ("", "inner", "outer", "cross"):
+            side = f"{side} {kind}"
+        side = side or ("inner" if on or using or natural else "cross")
+        if join.this.args.get("outer"):
+            side = "left"
         if join.method and not natural:
-            kind = f"{join.method.lower()} {kind}"
-        conditions = self._values.lower_all([on, join.args.get("match_condition")])
+            side = f"{join.method.lower()} {side}"
+        conditions = self._values.lower_all([on]) + self._values.extras(join, _OF_JOIN)
         condition = tree.Call("And", conditions) if conditions[1:] else next(iter(conditions), None)
         pivots = first.pivots + tuple(map(self._pivot, join.args.get("pivots") or ()))
         if others:
-            # The condition of a bracketed join can name any table inside it.
-            inside = tree.conjuncts(others[-1].on) + tree.conjuncts(condition)
+            # `a join (b join c on x) on y`: y can name any table in the brackets, so it moves to
+            # the last of them. The mark keeps this apart from `a join b join c on x and y`.
+            mark = tree.Call("Bracketed", (), f"{len(others)} {len(tree.conjuncts(condition))}")
+            inside = (*tree.conjuncts(others[-1].on), *tree.conjuncts(condition), mark)
             others[-1] = replace(others[-1], on=tree.Call("And", inside))
             condition = None
         joined = replace(
-            first, join=kind, on=condition, using=using, natural=natural, pivots=pivots
+            first, join=side, on=condition, using=using, natural=natural, pivots=pivots
         )
         return joined, *others
 
     def _sources(self, node: exp.Expr) -> tuple[tree.Source, ...]:
         if isinstance(node, exp.Stream):
-            return self._sources(node.this)
-        is_bracket = isinstance(node, exp.Subquery) and not (node.alias or node.args.get("pivots"))
-        if is_bracket and isinstance(node.this, exp.Table | exp.Subquery):
-            sources = self._sources(node.this)
-        else:
-            sources = (self._source(node),)
-        for join in node.args.get("joins") or ():
-            sources += self._joined(join)
-        return sources
+            first, *others = self._sources(node.this)
+            return replace(first, modifiers=(*first.modifiers, tree.Call("Stream"))), *others
+        is_bracket = (
+            isinstance(node, exp.Subquery)
+            and isinstance(node.this, exp.Table | exp.Subquery)
+            and not self._values.extras(node, _OF_BRACKETS)
+        )
+        return (self._sources(node.this) if is_bracket else (self._source(node),)) + (
+            self._following(node)
+        )
 
     def _source(self, node: exp.Expr) -> tree.Source:
-        given, alias = node.args, node.alias.lower()
+        given, values, alias = node.args, self._values, node.alias.lower()
         origin: tree.Table | tree.Query | tree.Call
         inner = node.this if isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows) else node
+        modifiers = values.extras(node, _OF_SOURCE)
         if isinstance(node, exp.Table) and isinstance(inner, exp.Identifier | exp.Dot):
-            origin = tree.Table(_keys(node.parts))
+            origin = self._table(node.parts)
             alias = alias or origin.path[-1]
+        elif isinstance(inner, exp.Subquery) and inner is node:
+            origin = self.query(inner.this)
+            modifiers += self._limit(node)
         elif isinstance(inner, exp.Subquery | exp.Values):
-            origin = self.query(inner.this if isinstance(inner, exp.Subquery) else inner)
+            origin = self.query(inner)
             alias = alias or inner.alias.lower()
         elif isinstance(inner, exp.Unnest):
-            origin = tree.Call("Unnest", self._values.lower_all(inner.expressions))
+            origin = tree.Call("Unnest", values.lower_all(inner.expressions))
+            alias = alias or inner.alias.lower()
         else:
-            origin = tree.Call("TableFunction", (self._values.lower(inner),))
-        position = given.get("offset") if isinstance(node, exp.Unnest) else None
+            schema = values.lower_all([given.get("catalog"), given.get("db")])
+            origin = tree.Call("TableFunction", (*values.lower_all([inner]), *schema))
+        position = inner.args.get("offset") if isinstance(inner, exp.Unnest) else None
+        position = position or given.get("ordinality")
         pivots = given.get("pivots") or ()
+        columns = self._alias_columns(node) or (self._alias_columns(inner) if inner else ())
+        if pivots and pivots[-1].alias.lower():
+            alias = pivots[-1].alias.lower()
+        values.table_aliases.add(alias)
         return tree.Source(
             origin,
-            alias=(pivots[-1].alias.lower() if pivots else "") or alias,
-            columns=self._alias_columns(node) or self._alias_columns(inner),
+            alias=alias,
+            columns=columns,
+            lateral=isinstance(node, exp.Lateral),
             pivots=tuple(map(self._pivot, pivots)),
-            modifiers=self._values.lower_all([given.get(key) for key in _TABLE_MODIFIERS]),
+            modifiers=modifiers,
             position_column="ordinality" if position is True else position.name if position else "",
         )
 
+    def _table(self, parts: list[Any]) -> tree.Table:
+        path = tuple([part.name.lower() for part in parts])
+        if parts[1:] and self._dialect.table_case_matters:
+            return tree.Table(path, tuple(map(self._values.spelled, parts)))
+        return tree.Table(path, (exact,) if (exact := self._values.exact(parts[-1])) else ())
+
     def _pivot(self, node: exp.Pivot) -> tree.Pivot:
+        values, aliases = self._values, self._alias_columns(node)
+        extras = values.extras(node, _OF_PIVOT)
+        extras += tuple(tree.Constant(name, types.KEYWORD) for name in aliases)
+        labels = [label for field in node.fields for label in field.expressions]
         if not node.unpivot:
-            values = self._values.lower_all([*node.expressions, *node.fields])
             is_fixed = not any(field.find(exp.PivotAny, exp.Select) for field in node.fields)
-            names = (node.args.get("columns") or ()) if is_fixed else ()
-            return tree.Pivot(False, values, tuple(name.name for name in names))
+            names = tuple(name.name for name in node.args.get("columns") or ()) if is_fixed else ()
+            is_sure = bool(names) and not aliases and self._dialect.names_pivots_by_value
+            is_sure &= all(map(_names_its_column, labels)) and len(node.fields) == 1
+            # Warehouses differ in where they put an aggregate's alias.
+            is_sure &= len(node.expressions) == 1 and not node.expressions[0].alias
+            totals, keys = values.lower_all(node.expressions), values.lower_all(node.fields)
+            return tree.Pivot(False, totals, keys, names, is_sure, extras)
         made = [*node.expressions, *(field.this for field in node.fields)]
-        if not node.args.get("value_columns_first") and self._dialect.name != "bigquery":
-            made = made[len(node.expressions) :] + made[: len(node.expressions)]
-        columns = tuple(self._spelled(i) for part in made for i in part.find_all(exp.Identifier))
-        read = [column for field in node.fields for column in field.expressions]
-        return tree.Pivot(True, self._values.lower_all(read), columns)
+        names = tuple(values.spelled(i) for part in made for i in part.find_all(exp.Identifier))
+        read, keys = [], ()
+        for label in labels:
+            is_aliased = isinstance(label, exp.Alias)
+            part = (label.this if is_aliased else label).unnest()
+            columns = part.expressions if isinstance(part, exp.Tuple) else [part]
+            read.append(tree.Call("Tuple", values.lower_all(columns)))
+            # With no alias, the label is made of the columns' names.
+            text = tree.Constant("_".join(column.name for column in columns), types.STRING)
+            keys += (values.lower(label.args["alias"]) if is_aliased else text,)
+        return tree.Pivot(True, tuple(read), keys, names, not aliases, extras)
 
     def _alias_columns(self, node: exp.Expr) -> tuple[str, ...]:
         alias = node.args.get("alias")
-        return tuple(map(self._spelled, alias.columns)) if isinstance(alias, exp.TableAlias) else ()
+        if not isinstance(alias, exp.TableAlias):
+            return ()
+        return tuple(map(self._values.spelled, alias.columns))
+
+    def _keys(self, names: list[Any] | None) -> tuple[str, ...]:
+        parts = (name.parts if isinstance(name, exp.Column) else [name] for name in names or ())
+        return tuple(".".join(part.name.lower() for part in each) for each in parts)
 
 
-def _keys(nodes: list[Any] | None) -> tuple[str, ...]:
-    return tuple([node.name.lower() for node in nodes]) if nodes else ()
+def _names_its_column(label: exp.Expr) -> bool:
+    return isinstance(label, exp.Alias) or (label.is_string and label.name.isidentifier())

@@ -1,14 +1,20 @@
 """Parse SQL with sqlglot, and say what went wrong without quoting it."""
 
+import functools
 import itertools
 import logging
 import re
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.errors import ParseError, SqlglotError, TokenError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from cost_pipeline.sql.pipes import without_pipes
 
 MAX_NESTING = 500
+# sqlglot does not read the other escapes as warehouses do: to it, '\d' is '\\d'.
+_ODD_ESCAPE = re.compile(r"""(?:[^\\]|\\[\\'"nt])*+\\""")
 
 # sqlglot logs the text of statements that it does not understand.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -18,12 +24,25 @@ class SqlError(Exception):
     """The SQL is not one statement that can be analysed. The message holds none of its text."""
 
 
+def tokenize(sql: str, dialect: str) -> list[Token]:
+    try:
+        return _grammar(dialect).tokenize(sql)
+    except TokenError:
+        raise SqlError("a quote or comment is never closed") from None
+
+
 def parse_tree(sql: str, dialect: str) -> exp.Expr:
+    """Each function call is left as it was written, unless it has a syntax of its own."""
     if sql.count("(") + sql.count("[") > MAX_NESTING and _depth(sql) > MAX_NESTING:
         # The compiled parser has no recursion guard.
         raise SqlError(f"it nests more than {MAX_NESTING} brackets deep")
+    tokens = tokenize(sql, dialect)
     try:
-        parsed = sqlglot.parse(sql, read=dialect)
+        if "|>" in sql:
+            sql = without_pipes(sql, tokens)
+            tokens = tokenize(sql, dialect)
+        _keep_as_written(sql, tokens)
+        parsed = _grammar(dialect).parser().parse(tokens, sql)
     except ParseError as error:
         line = error.errors[0].get("line") if error.errors else None
         raise SqlError(f"it does not parse as {dialect} SQL near line {line}") from None
@@ -33,6 +52,31 @@ def parse_tree(sql: str, dialect: str) -> exp.Expr:
     if len(statements) != 1:
         raise SqlError(f"it holds {len(statements)} statements, not one")
     return statements[0]
+
+
+@functools.cache
+def _grammar(dialect: str) -> sqlglot.Dialect:
+    return sqlglot.Dialect.get_or_raise(dialect)
+
+
+def _keep_as_written(sql: str, tokens: list[Token]) -> None:
+    """Stop sqlglot from rewriting calls and strings.
+
+    It is made to translate between dialects, so it turns each function into a portable one, and
+    may drop or reorder arguments. A comment after the closing bracket tells it not to.
+    """
+    closing, string, window = TokenType.R_PAREN, TokenType.STRING, TokenType.WINDOW
+    for position, token in enumerate(tokens):
+        kind = token.token_type
+        if kind is closing:
+            token.comments = [exp.SQLGLOT_ANONYMOUS]
+        elif kind is string:
+            written = sql[token.start : token.end + 1]
+            if "\\" in written and _ODD_ESCAPE.match(written):
+                token.text = written
+        elif kind is window and tokens[position + 1].token_type is TokenType.L_PAREN:
+            # Spark's `group by window(ts, '1 hour')` is a function, not the WINDOW clause.
+            token.token_type = TokenType.VAR
 
 
 def _depth(sql: str) -> int:

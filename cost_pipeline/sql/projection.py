@@ -5,8 +5,9 @@ import itertools
 import re
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.conditions import scalar_inputs
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import Entry, Scope
 from cost_pipeline.sql.shapes import (
@@ -16,10 +17,13 @@ from cost_pipeline.sql.shapes import (
     Shape,
     members_of,
     origins_of,
+    told_apart,
     values_of,
 )
+from cost_pipeline.sql.signatures import is_row_function
+from cost_pipeline.sql.table_functions import generated, struct_shape
 
-# No group is repeated, so Python reads it as the warehouse does, and quickly.
+# A regex with few repeats and no repeated group. Python reads it as DuckDB does, and quickly.
 _PLAIN_REGEX = re.compile(r"(?!.*\)[*+{])(?:[^*+]*[*+]){0,3}[^*+]*")
 
 
@@ -29,53 +33,73 @@ class Projection:
 
     scope: Scope
     evaluator: Evaluator
-    dialect: str
     columns: list[Field] = field(default_factory=list)
     grouped: list[Field] = field(default_factory=list)
     """The columns that aggregate nothing, which is what GROUP BY ALL groups by."""
     from_stars: list[Field] = field(default_factory=list)
+    # These go into the `Shape`, which says what they mean.
     rests: list[Rest] = field(default_factory=list)
     ghosts: dict[str, Field] = field(default_factory=dict)
     starred: set[str] = field(default_factory=set)
     left_out: set[str] = field(default_factory=set)
     trusted: bool = True
+    _before_rests: int | None = None
+
+    @property
+    def placed(self) -> int:
+        """How many of the columns have a known position, as no unknown ones come before them."""
+        return len(self.columns) if self._before_rests is None else self._before_rests
 
     def add_item(self, item: tree.Item) -> None:
-        scope, aggregated = self.scope, self.scope.aggregates
-        scope.aggregates = False
-        is_unnest = type(item.value) is tree.Call and item.value.op == "Explode"
-        if is_unnest and self.dialect == "duckdb" and self._unnests_struct(item):
+        scope, dialect, value = self.scope, self.scope.binding.dialect, item.value
+        aggregated, windowed = scope.aggregates, scope.has_window
+        is_unnest = type(value) is tree.Call and value.op == "unnest" and value.args
+        if is_unnest and dialect.unnest_gives_fields == "in_select" and self._unnests_struct(item):
             return
-        column = self.evaluator.evaluate(item.value, scope)
-        # DuckDB names a bare column as its table does, whatever case the query typed.
-        if item.aliased or self.dialect != "duckdb" or column.key != item.name.lower():
+        scope.aggregates = scope.has_window = False
+        column = self.evaluator.evaluate(value, scope)
+        if item.aliased or not dialect.keeps_stored_case or column.key != item.name.lower():
             column = column.named(item.name)
         self.columns.append(column)
         if item.aliased:
             scope.aliases[column.key] = column
-        if not scope.aggregates and column.origins:
+        is_constant = not column.origins and not any(tree.refs_in(value))
+        if not (scope.aggregates or scope.has_window or is_constant):
             self.grouped.append(column)
         scope.aggregates |= aggregated
+        scope.has_window |= windowed
 
     def add_star(self, star: tree.Star) -> None:
+        start = len(self.columns)
+        self._expand(star)
+        if self.rests and self._before_rests is None:
+            self._before_rests = start
+
+    def _expand(self, star: tree.Star) -> None:
+        scope = self.scope
+        if star.generator:
+            shape = generated(star.generator, star.names, scope, self.evaluator)
+            scope.expands.append(shape.rows.source)
+            self.columns += shape.columns
+            self.rests += shape.rests
+            return
         entries = self._entries(star.of)
-        if star.pattern is not None:
-            self._add_pattern(star, entries)
+        if star.picked_by is not None:
+            self._add_picked(star, entries)
             return
         replaced = {
-            item.name.lower(): self.evaluator.evaluate(item.value, self.scope).named(item.name)
+            item.name.lower(): self.evaluator.evaluate(item.value, scope).named(item.name)
             for item in star.replace
         }
         renamed = {
             item.value.path[-1]: item.name for item in star.rename if type(item.value) is tree.Ref
         }
-        if renamed and self.dialect == "duckdb":
+        if renamed and scope.binding.dialect.ignores_absent_renames:
             renamed = self._without_absent(renamed, entries)
-        edited = {key: self._edited(key, entries) for key in (*star.exclude, *replaced, *renamed)}
+        excluded = self._excluded(star.exclude, entries, replaced)
+        edited = {key: self._named(key, entries) for key in (*excluded, *replaced, *renamed)}
         start = len(self.columns)
-        unlisted = frozenset(k for k in edited if not any(k in e.shape.by_key for e in entries))
-        for entry in entries:
-            self._take(entry, star, frozenset(edited), unlisted)
+        self._take(entries, star.of is None, frozenset(edited))
         if edited:
             taken = self.columns[start:]
             present = {column.key for column in taken}
@@ -83,16 +107,19 @@ class Projection:
             self.columns[start:] = [
                 replaced.get(c.key, c).named(renamed.get(c.key) or replaced.get(c.key, c).name)
                 for c in taken
-                if c.key not in star.exclude
+                if c.key not in excluded
             ]
         self.grouped += self.columns[start:]
         # A struct may be an aggregate, as in `array_agg(t limit 1)[offset(0)].*`, or a group.
-        is_of_tables = all(any(e is table for table in self.scope.entries) for e in entries)
+        is_of_tables = all(any(e is table for table in scope.entries) for e in entries)
         self.from_stars += self.columns[start:] if is_of_tables and not replaced else ()
 
     def shape(self, rows: Rows, keys: frozenset[frozenset[int]]) -> Shape:
-        if self.dialect == "duckdb":
-            self._number_twins()
+        dialect = self.scope.binding.dialect
+        if dialect.numbers_repeated_names:
+            self._number_repeats()
+        elif dialect.quoted_case_matters:
+            self.columns = told_apart(self.columns, dialect.folded)
         ghosts = self.ghosts
         if ghosts:
             present = {column.key for column in self.columns}
@@ -107,17 +134,18 @@ class Projection:
         return any(key <= values for key in keys)
 
     def distinct_key(self, items: tuple[tree.Item | tree.Star, ...]) -> frozenset[int]:
-        """The values that tell rows apart. One that follows from the others does not."""
+        """The values that DISTINCT tells rows apart by. Beside `x`, `lower(x)` adds nothing."""
+        evaluate, dialect = self.evaluator.evaluate, self.scope.binding.dialect.name
         values = {column.value for column in self.columns}
         computed = [
-            (self.evaluator.evaluate(item.value, self.scope).value, refs)
+            (evaluate(item.value, self.scope).value, refs)
             for item in items
             if isinstance(item, tree.Item) and not isinstance(item.value, tree.Ref)
-            if (refs := scalar_inputs(item.value)) is not None
+            if (refs := _deciding_columns(item.value, dialect)) is not None
         ]
         given = values - {value for value, _ in computed}
         for value, refs in computed:
-            if all(self.evaluator.evaluate(ref, self.scope).value in given for ref in refs):
+            if all(evaluate(ref, self.scope).value in given for ref in refs):
                 values.discard(value)
         values = {column.identity for column in self.columns if column.value in values}
         for rest in self.rests:
@@ -128,96 +156,134 @@ class Projection:
 
     def _unnests_struct(self, item: tree.Item) -> bool:
         """DuckDB's UNNEST makes a column of each field of a struct."""
-        assert isinstance(item.value, tree.Call)
-        operand = self.evaluator.evaluate(item.value.args[0], self.scope)
-        is_struct = operand.type.startswith("STRUCT<")
-        if is_struct and len(item.value.args) == 1:
-            self.add_star(tree.Star(of=item.value.args[0]))
+        operand, *options = tree.operands(item.value)
+        is_struct = self.evaluator.evaluate(operand, self.scope).type.startswith("STRUCT<")
+        if is_struct and not options:
+            self.add_star(tree.Star(of=operand))
         elif is_struct or not item.aliased:
-            self.add_star(tree.Star(pattern=repr(item.value)))
+            self.add_star(tree.Star(picked_by=item.value))
         return is_struct or not item.aliased
 
-    def _add_pattern(self, star: tree.Star, entries: list[Entry]) -> None:
+    def _add_picked(self, star: tree.Star, entries: list[Entry]) -> None:
         shapes = [entry.shape for entry in entries]
-        if star.regex and _PLAIN_REGEX.fullmatch(star.regex) and not any(s.rests for s in shapes):
+        regex = next(iter(tree.args_of(star.picked_by, "columns")), None)
+        is_plain = type(regex) is tree.Constant and _PLAIN_REGEX.fullmatch(regex.text)
+        if type(regex) is tree.Constant and is_plain and not any(s.rests for s in shapes):
             with contextlib.suppress(re.error):
-                fits = re.compile(star.regex).search
-                seen = (
-                    e.seen(c) for e in entries for c in e.shape.columns if c.key not in e.hidden
-                )
-                self.columns += [column for column in seen if fits(column.name)]
+                fits = re.compile(regex.text).search
+                self.columns += [c for c in self._visible(entries, True) if fits(c.name)]
                 self.ghosts |= {k: g for s in shapes for k, g in s.ghosts.items() if fits(g.name)}
                 self.trusted &= all(shape.trusted for shape in shapes)
                 return
+        if star.picked_by and tree.args_of(star.picked_by, "unnest"):
+            self.evaluator.evaluate(star.picked_by, self.scope)
         values = [value for shape in shapes for value in values_of(shape.columns, shape.rests)]
         columns = [column for shape in shapes for column in shape.columns]
         nodes = tuple(sorted({node for node, _ in origins_of(columns)}))
         among = frozenset((column.key, column.type) for column in columns)
-        self.rests.append(Rest(hash((star.pattern, *values)), nodes, picked_from=among))
+        self.rests.append(Rest(hash((star, *values)), nodes, picked_from=among))
 
-    def _number_twins(self) -> None:
-        """DuckDB takes a repeated name, and calls the second `name_1`."""
+    def _number_repeats(self) -> None:
         seen: set[str] = set()
         for position, column in enumerate(self.columns):
-            names = (f"{column.name}_{number}" for number in itertools.count(1))
             if column.key and column.key in seen:
-                self.columns[position] = column.named(
-                    next(n for n in names if n.lower() not in seen)
-                )
+                names = (f"{column.name}_{number}" for number in itertools.count(1))
+                free = next(name for name in names if name.lower() not in seen)
+                self.columns[position] = column.named(free)
             seen.add(self.columns[position].key)
 
     def _without_absent(self, renamed: dict[str, str], entries: list[Entry]) -> dict[str, str]:
-        """DuckDB ignores a RENAME of a column that is not there, so the new name is not either."""
+        """A RENAME of a column that is not there does nothing, so the new name is absent too."""
         present = {k: name for k, name in renamed.items() if any(e.shape.find(k) for e in entries)}
         if len(present) < len(renamed) and not all(entry.shape.trusted for entry in entries):
-            self.scope.found.doubts_catalog = True
+            self.scope.binding.doubts_catalog = True
         for entry in entries:
             for key in renamed.keys() - present.keys() & entry.shape.ghosts.keys():
                 name = renamed[key]
                 self.ghosts[name.lower()] = entry.seen(entry.shape.ghosts[key]).named(name)
         return present
 
-    def _edited(self, key: str, entries: list[Entry]) -> Field:
-        """A column that a modifier names. Databricks can leave out a struct's field as well."""
-        if self.dialect == "databricks":
-            for column in (c for entry in entries for c in entry.shape.columns):
-                if any(member.key == key for member in members_of(column) or ()):
-                    return column.named(key)
-        return self.scope.in_entries(key, entries)
+    def _excluded(
+        self, names: tuple[str, ...], entries: list[Entry], replaced: dict[str, Field]
+    ) -> list[str]:
+        """The columns that EXCEPT leaves out. `except (s.a)` replaces the struct `s` instead."""
+        found = []
+        for name in names:
+            first, *fields = name.split(".")
+            if fields and not self.scope.entry(first):
+                struct = replaced.get(first) or self._named(first, entries)
+                self.evaluator.evaluate(tree.Ref((first, *fields)), self.scope)
+                kept = [(m.key, m.type) for m in members_of(struct) or () if [m.key] != fields]
+                value = hash((struct.value, name))
+                kind = types.struct(kept) if kept and not fields[1:] else types.unknown(value)
+                replaced[first] = replace(struct, value=value, type=kind, members=None, plain=False)
+            else:
+                found.append(fields[-1] if fields else first)
+        return found
 
-    def _take(
-        self, entry: Entry, star: tree.Star, edited: frozenset[str], unlisted: frozenset[str]
-    ) -> None:
-        shape = entry.shape
-        hidden = entry.hidden if star.of is None else frozenset()
-        columns = [c for c in shape.columns if c.key not in hidden] if hidden else shape.columns
-        self.columns += map(entry.seen, columns) if entry.salt else columns
-        for rest in shape.rests:
-            value = hash((rest.value, entry.salt)) if entry.salt else rest.value
-            taken_out = rest.taken_out | ((unlisted | hidden) - rest.excluded - shape.by_key.keys())
-            excluded = rest.excluded | edited | hidden
-            self.rests.append(Rest(value, rest.nodes, excluded, taken_out, rest.picked_from))
-        for key, ghost in shape.ghosts.items():
-            if key not in edited:
-                self.ghosts[key] = entry.seen(ghost)
-        self.starred |= shape.starred
-        self.left_out |= shape.left_out | edited
-        self.trusted &= shape.trusted
+    def _named(self, key: str, entries: list[Entry]) -> Field:
+        return self.scope.merged.get(key) or self.scope.in_entries(key, entries)
+
+    def _visible(self, entries: list[Entry], is_bare: bool) -> list[Field]:
+        """The known columns of `*`, or of `t.*` if not `is_bare`."""
+        merged = dict(self.scope.merged) if is_bare else {}
+        found: list[Field] = []
+        if not merged:
+            for entry in entries:
+                found += map(entry.seen, entry.shape.columns) if entry.salt else entry.shape.columns
+            return found
+        if self.scope.binding.dialect.using_columns_come_first:
+            found, merged = list(merged.values()), {}
+        for entry in entries:
+            for column in entry.shape.columns:
+                if column.key not in entry.hidden:
+                    found.append(entry.seen(column))
+                elif column.key in merged:
+                    found.append(merged.pop(column.key))
+        return [*found, *merged.values()]
+
+    def _take(self, entries: list[Entry], is_bare: bool, edited: frozenset[str]) -> None:
+        self.columns += self._visible(entries, is_bare)
+        unlisted = frozenset(k for k in edited if not any(k in e.shape.by_key for e in entries))
+        for entry in entries:
+            shape, hidden = entry.shape, entry.hidden if is_bare else frozenset()
+            for rest in shape.rests:
+                value = hash((rest.value, entry.salt)) if entry.salt else rest.value
+                taken_out = rest.taken_out | ((unlisted | hidden) - rest.excluded - {*shape.by_key})
+                excluded = rest.excluded | edited | hidden
+                self.rests.append(Rest(value, rest.nodes, excluded, taken_out, rest.picked_from))
+            for key, ghost in shape.ghosts.items():
+                if key not in edited:
+                    self.ghosts[key] = entry.seen(ghost)
+            self.starred |= shape.starred
+            self.left_out |= shape.left_out | edited
+            self.trusted &= shape.trusted
 
     def _entries(self, of: tree.Expr | None) -> list[Entry]:
         if of is None:
             return [entry for entry in self.scope.entries if entry.in_star]
         if type(of) is tree.Ref and (entry := self.scope.entry(of.path[-1])):
             return [entry]
-        return [Entry("", struct_shape(self.evaluator.evaluate(of, self.scope)))]
+        struct = self.evaluator.evaluate(of, self.scope)
+        shape = struct_shape(struct)
+        # Only `select as value x` can take a plain value apart, and it gives just that.
+        return [
+            Entry("", shape if shape.columns or shape.rests else shape.changed(columns=(struct,)))
+        ]
 
 
-def struct_shape(struct: Field) -> Shape:
-    """A struct's fields as columns."""
-    members = members_of(struct)
-    rows = Rows(struct.value, origins=struct.origins)
-    if members is not None:
-        nodes = frozenset(node for node, _ in struct.origins)
-        return Shape(members, rows, trusted=struct.members is not None, starred=nodes)
-    is_scalar = types.is_known(struct.type) and struct.type not in ("JSON", "VARIANT", "SUPER")
-    return Shape((), rows, () if is_scalar else (Rest(struct.value),))
+def _deciding_columns(value: tree.Expr, dialect: str) -> list[tree.Ref] | None:
+    """The columns of its own row that decide a value. None if anything else has a say."""
+
+    def is_by_row(part: tree.Expr) -> bool:
+        if isinstance(part, tree.Call) and not is_row_function(part.op, dialect):
+            return False
+        return not isinstance(part, tree.Nested) and all(map(is_by_row, tree.operands(part)))
+
+    if window := tree.args_of(value, "Window"):
+        # With no order and no frame, a total is the same for all of its partition.
+        total, partition, order, *frame = window
+        is_total = getattr(total, "op", "") in ("sum", "count", "min", "max", "avg")
+        if is_total and not (frame or tree.operands(order)):
+            value = tree.Call("Tuple", tree.operands(partition))
+    return list(tree.refs_in(value)) if is_by_row(value) else None

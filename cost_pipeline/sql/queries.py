@@ -6,13 +6,12 @@ import msgspec
 
 from cost_pipeline.processes import forked, usable_cores
 from cost_pipeline.sql import tree
-from cost_pipeline.sql.conditions import refs_in
 from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS
 
 Parsed = tree.Select | tree.SetOperation | str
 """A query, or the reason why it cannot be analysed."""
 
-# Below this much SQL a process, starting it costs more than it saves.
+# A process that gets less SQL than this costs more to start than it saves.
 _CHARACTERS_PER_PROCESS = 100_000
 _decode = msgspec.msgpack.Decoder(Parsed).decode
 
@@ -36,7 +35,7 @@ class Queries:
             return () if expression.lower().startswith("_partition") else (expression.lower(),)
         query = self.get(f"select {expression}")
         items = query.items if isinstance(query, tree.Select) else ()
-        paths = (r.path for i in items if isinstance(i, tree.Item) for r in refs_in(i.value))
+        paths = (r.path for i in items if isinstance(i, tree.Item) for r in tree.refs_in(i.value))
         names = (next((part for part in path if part in known), path[-1]) for path in paths)
         words = DATE_PARTS | PSEUDO_COLUMNS
         return tuple(name for name in dict.fromkeys(names) if name in known or name not in words)

@@ -1,22 +1,190 @@
-"""Types that SQL leaves unknown, until a catalog or a contract names them or their operands."""
+"""The type of a call's result, and whether the warehouse refuses its operands.
 
-from cost_pipeline.sql import types
-from cost_pipeline.sql.scope import Recipe
+The operands' types are matched against the function's signatures. Where one is unknown, the
+result has a type only if every signature that might apply gives the same.
+"""
 
-_MAX_DEPTH = 6
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.coercion import can_meet, common, common_number, is_modelled, settled
+from cost_pipeline.sql.decimals import ARITHMETIC, ROUNDING, decimal_type
+from cost_pipeline.sql.dialects import DIALECTS, Dialect
+from cost_pipeline.sql.signatures import Signature, functions_of
+
+Recipe = tuple[str, tuple[str, ...], tuple[str, ...]]
+"""A call as far as its type goes: its name, its operands' types, and its `deciding_literals`."""
+
+_LETTERS = frozenset("TUKVNEO")
+_PLACEHOLDER = re.compile(r"\$\d|\b[TUKVNEO]\b")
+_Cost = tuple[int, int, int]
+"""How many columns are coerced, how far, and how far literals are. The cheapest signature wins."""
+_FREE: _Cost = (0, 0, 0)
+_LAST_RESORT: _Cost = (1000, 0, 0)
+_MAX_LEARNING_DEPTH = 6
+
+
+def deciding_literals(op: str, args: Sequence[tree.Expr], dialect: Dialect) -> tuple[str, ...]:
+    """The operands' texts, if they can decide the type, as in `round(x, 2)`. Otherwise none."""
+    function = functions_of(dialect).get(op)
+    if function and op not in ROUNDING and op not in ARITHMETIC and "'" not in function.text:
+        return ()
+    texts = [_literal(arg) for arg in args]
+    if op in ROUNDING:
+        return "", *texts[1:]
+    if op in ARITHMETIC:
+        # Spark counts a literal's digits, so `x * 2` and `x * 3` have one type.
+        is_counted = dialect.decimal_digits == "spark"
+        texts = [re.sub(r"\d", "9", text) * is_counted for text in texts]
+    return tuple(texts)
+
+
+def _literal(arg: tree.Expr) -> str:
+    if interval := tree.args_of(arg, "Interval"):
+        return _literal(interval[-1]).removesuffix("s")
+    if negated := tree.args_of(arg, "Neg"):
+        return f"-{_literal(negated[0])}"
+    return arg.text.lower() if type(arg) is tree.Constant else ""
+
+
+@functools.lru_cache(1 << 16)
+def result_type(
+    dialect: Dialect, op: str, kinds: tuple[str, ...], literals: tuple[str, ...]
+) -> tuple[str, bool]:
+    """The type, and whether the warehouse is sure to refuse the call."""
+    function = functions_of(dialect).get(op)
+    call = _Call(dialect, op, kinds, literals or ("",) * len(kinds))
+    signatures = function.signatures if function else ()
+    sized = [(s, p) for s in signatures if (p := s.parameters_for(len(kinds))) is not None]
+    matches = sorted(
+        (match for pair in sized if (match := call.match(*pair))), key=lambda match: match.cost
+    )
+    results = set(call.possible_results(matches)) if matches else {s.result for s in signatures}
+    result = results.pop() if len(results) == 1 else "?"
+    if result == "?" or (not matches and (_PLACEHOLDER.search(result) or result == "DECIMAL")):
+        result = types.unknown(op, kinds, literals)
+    return result, bool(sized) and not matches and dialect.refuses_types
+
+
+@dataclass(frozen=True, slots=True)
+class _Match:
+    cost: _Cost
+    parameters: list[str]
+    result: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Call:
+    dialect: Dialect
+    op: str
+    kinds: tuple[str, ...]
+    literals: tuple[str, ...]
+
+    def possible_results(self, matches: list[_Match]) -> Iterator[str]:
+        """The best match's, and that of any other which an unknown operand could select."""
+        best, *others = matches
+        yield best.result
+        vague = [n for n, kind in enumerate(self.kinds) if not is_modelled(kind, self.dialect)]
+        vague = [n for n in vague if self.kinds[n][0] != "#" or self.kinds[n] == types.NULL]
+        for other in others:
+            if any(other.parameters[n] != best.parameters[n] for n in vague):
+                yield other.result
+
+    def match(self, signature: Signature, parameters: list[str]) -> _Match | None:
+        letters: dict[str, list[str]] = {}
+        costs = [_LAST_RESORT if signature.parameters == ("ANY*",) else _FREE]
+        for parameter, kind, literal in zip(parameters, self.kinds, self.literals, strict=True):
+            fits = (self._fit(option, kind, literal, letters) for option in parameter.split("/"))
+            cost = min(filter(None, fits), default=None)
+            if cost is None:
+                return None
+            costs.append(cost)
+        if not all(self._allows(letter, kinds) for letter, kinds in letters.items()):
+            return None
+        count, distance, of_literals = map(sum, zip(*costs, strict=True))
+        if signature.result == "DECIMAL":
+            result = decimal_type(self.dialect, self.op, self.kinds, self.literals)
+        else:
+            result = _PLACEHOLDER.sub(
+                lambda found: self._named(found[0], letters), signature.result
+            )
+        return _Match((count, distance, of_literals), parameters, result)
+
+    def _fit(
+        self, parameter: str, kind: str, literal: str, letters: dict[str, list[str]]
+    ) -> _Cost | None:
+        if parameter in ("ANY", "PART", "SCHEMA"):
+            return _FREE
+        if parameter[0] == "'":
+            return _FREE if parameter[1:-1] == literal else None
+        if parameter in _LETTERS:
+            letters.setdefault(parameter, []).append(kind)
+            return _FREE
+        wanted, family = types.family(parameter.rstrip("!")), types.family(kind)
+        if family != wanted and not is_modelled(kind, self.dialect):
+            # DuckDB and Postgres read a string literal as whatever type is wanted.
+            is_text = kind == types.STRING and wanted == "TEXT"
+            if parameter[-1] == "!" and not is_text:
+                return None
+            if kind == types.STRING and not is_text:
+                return 0, 0, 9
+        elif family != wanted:
+            accepted = self.dialect.coercions[family]
+            if wanted not in accepted or (parameter[-1] == "!" and kind[0] != "#"):
+                return None
+            distance = accepted.index(wanted) + 1
+            return (0, 0, distance) if kind[0] == "#" else (1, distance, 0)
+        inner = types.parameters(kind) if family == wanted else ()
+        for n, letter in enumerate(types.parameters(parameter.rstrip("!"))):
+            unknown = types.NULL if kind == types.NULL else types.unknown("element", kind, n)
+            letters.setdefault(letter, []).append(inner[n] if inner[n:] else unknown)
+        return _FREE
+
+    def _allows(self, letter: str, kinds: list[str]) -> bool:
+        dialect = self.dialect
+        known = [kind for kind in kinds if is_modelled(kind, dialect)]
+        if letter == "N":
+            return all(types.group(kind) == "number" for kind in known)
+        banned = {"E": dialect.no_equality, "O": dialect.no_order}.get(letter, frozenset())
+        is_allowed = banned.isdisjoint(map(types.family, known))
+        return is_allowed and can_meet(known, dialect, in_equality=letter == "E")
+
+    def _named(self, placeholder: str, letters: dict[str, list[str]]) -> str:
+        if placeholder[0] == "$":
+            return self.kinds[int(placeholder[1]) - 1]
+        kinds = letters.get(placeholder, [])
+        if placeholder != "N":
+            kind = common(kinds, self.dialect)
+        elif all(types.group(kind) == "number" or kind == types.NULL for kind in kinds):
+            kind = common_number(kinds, self.dialect, self.op, self.literals)
+            if self.op in ROUNDING and types.family(kind) == "DECIMAL":
+                kind = decimal_type(self.dialect, self.op, self.kinds, self.literals)
+        else:
+            kind = types.unknown(self.op, self.kinds, self.literals)
+        return settled(kind, self.dialect)
 
 
 class LearntTypes:
+    """Types that SQL leaves unknown, until a catalog or a contract names them or their operands.
+
+    If the catalog says that `my_udf(x)` gave a BIGINT, then `my_udf(x) + 1` is one as well.
+    """
+
     def __init__(self, dialect: str) -> None:
         self._dialect = dialect
         self.recipes: dict[str, Recipe] = {}
+        """How each unknown type was made. The binder fills it in."""
         self.named: dict[str, str] = {}
 
-    def type_of(self, kind: str, depth: int = _MAX_DEPTH) -> str:
+    def type_of(self, kind: str, depth: int = _MAX_LEARNING_DEPTH) -> str:
         """`kind` itself, unless it or what it is made from has been named since."""
         if kind in self.named or kind not in self.recipes or not (depth and self.named):
             return self.named.get(kind, kind)
-        op, detail, operands = self.recipes[kind]
+        op, operands, literals = self.recipes[kind]
         known = {operand: self.type_of(operand, depth - 1) for operand in set(operands)}
-        result = types.result_type(op, detail, [known[k] for k in operands], self._dialect)
-        return types.settled(result, self._dialect) if result and types.is_known(result) else kind
+        dialect = DIALECTS[self._dialect]
+        result, _ = result_type(dialect, op, tuple(known[k] for k in operands), literals)
+        return settled(result, dialect) if types.is_known(result) else kind

@@ -1,106 +1,164 @@
-"""Name resolution inside one SELECT."""
+"""What a name means inside one SELECT: a column of which table, an alias, or nothing."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.conditions import filters_in
-from cost_pipeline.sql.shapes import Fault, Field, Filter, OpenUnion, Shape, origins_of
-
-DATE_PARTS = frozenset(
-    """nanosecond microsecond millisecond second minute hour day week month quarter year decade
-    century epoch dayofweek dayofyear isoweek isoyear date time""".split()
+from cost_pipeline.sql.dialects.dialect import AliasRule, Dialect, words
+from cost_pipeline.sql.result_types import Recipe
+from cost_pipeline.sql.shapes import (
+    Fault,
+    FaultKind,
+    Field,
+    Filter,
+    Join,
+    OpenUnion,
+    Origin,
+    Rows,
+    Shape,
+    origins_of,
+    values_of,
 )
-"""These parse as columns in a function that sqlglot does not know."""
-PSEUDO_COLUMNS = frozenset(
+
+DATE_PARTS = words(
+    """nanosecond microsecond millisecond second minute hour day week month quarter year decade
+    century epoch dayofweek dayofyear isoweek isoyear date time"""
+)
+"""These parse as columns in a function that we do not know."""
+PSEUDO_COLUMNS = words(
     """all default sysdate user current_user current_role current_schema current_catalog
     session_user localtime localtimestamp rowid ctid xmin _partitiontime _partitiondate
-    _table_suffix _file_name _metadata _dbt_max_partition""".split()
+    _table_suffix _file_name _metadata _rescued_data grouping__id _dbt_max_partition"""
 )
-
-
-Recipe = tuple[str, str, list[str]]
-"""An operator, its detail and the types of its operands."""
+"""Names that some warehouse accepts though no table lists them."""
+_OUTER = hash("outer query")
+_NO_TABLE = Rows(0)
 
 
 @dataclass(slots=True)
 class Entry:
-    """A table in FROM. `salt` tells its values from the same columns joined in another way."""
+    """A table in FROM."""
 
     alias: str
     shape: Shape
     salt: int = 0
+    """Mixed into its columns' fingerprints, where a join changes what they mean. In
+    `t a left join t b`, `b.id` must differ from `a.id`."""
     hidden: frozenset[str] = frozenset()
-    """Columns that USING merged into the left side's."""
-    whole: Field | None = None
-    """What the alias means on its own, for the element of an UNNEST."""
+    """Columns that USING merged into one, so that only `alias.column` reaches them."""
+    element: Field | None = None
+    """What the alias means on its own, for an UNNEST."""
     in_star: bool = True
 
     def seen(self, c: Field) -> Field:
-        if not self.salt:
-            return c
-        inner = c.members and tuple(map(self.seen, c.members))
-        value, image_of = hash((c.value, self.salt)), c.image_of and hash((c.image_of, self.salt))
-        return Field(value, c.type, c.origins, c.name, c.key, inner, c.plain, image_of)
+        """One of its columns, as the SELECT sees it."""
+        return _salted(c, self.salt) if self.salt else c
 
 
 @dataclass(slots=True)
-class Findings:
-    """What binding one statement collects on the way."""
+class Binding:
+    """What all the SELECTs of one statement share, and what is found on the way through them."""
 
+    dialect: Dialect
     proven: set[int]
-    """Values of unknown columns that SQL which is known to run has read."""
+    """Values of unknown columns that must exist, because SQL that is known to run reads them."""
     learns: bool
+    """This statement is known to run, so what it reads goes into `proven`."""
     recipes: dict[str, Recipe]
-    """How each unknown type was made, so that it can be named once its operands' types are."""
+    variables: frozenset[str]
+    """Names that are declared before the statement."""
     numberings: dict[int, tuple[int, frozenset[int]]] = field(default_factory=dict)
     """For each ROW_NUMBER, the source of its rows and the values that it is partitioned by."""
+    # The rest end up in `Bound`, which says what they mean.
     undecided: bool = False
     doubts_catalog: bool = False
     spans_rows: bool = False
     open_unions: list[OpenUnion] = field(default_factory=list)
     by_position: set[str] = field(default_factory=set)
-    borrowed: set[int] = field(default_factory=set)
-    """Values that have the type of a parent's column, as `max(x)` does."""
     faults: list[Fault] = field(default_factory=list)
-    uses: set[tuple[str, str]] = field(default_factory=set)
+    uses: set[Origin] = field(default_factory=set)
     filters: set[Filter] = field(default_factory=set)
+    joins: list[Join] = field(default_factory=list)
+    own_filters: dict[int, bool] = field(default_factory=dict)
+
+    def fault(
+        self, kind: FaultKind, name: str, about: Sequence[Field], certain: bool = True
+    ) -> None:
+        self.faults.append(Fault(kind, name, origins_of(about), certain))
+
+    def wrong_type(self, operands: Sequence[Field], certain: bool | None = None) -> None:
+        name = ", ".join(sorted({key for _, key in origins_of(operands)}))
+        is_sure = not any(operand.unsure_type for operand in operands)
+        self.fault("wrong_type", name, operands, is_sure if certain is None else certain)
+
+    def refuse_types(self, operands: Sequence[Field], families: frozenset[str]) -> None:
+        for operand in operands if families else ():
+            if types.family(operand.type) in families:
+                self.wrong_type([operand])
 
 
 @dataclass(slots=True)
 class Scope:
-    found: Findings
+    binding: Binding
     outer: "Scope | None" = None
     entries: list[Entry] = field(default_factory=list)
+    piped: list[Entry] = field(default_factory=list)
+    """Tables from before a `|>`, which only their alias reaches."""
+    merged: dict[str, Field] = field(default_factory=dict)
+    """The columns that USING made one, in the order in which `*` gives them."""
     aliases: dict[str, Field] = field(default_factory=dict)
-    sees_aliases: bool = False
-    prefers_aliases: bool = False
-    rows: int = 0
-    source: int = 0
+    alias_rule: AliasRule = "hidden"
+    """For the clause that is being bound."""
+    rows: Rows = _NO_TABLE
+    """What its aggregates and windows run over."""
     aggregates: bool = False
     has_window: bool = False
     expands: list[int] = field(default_factory=list)
-    """Set-returning calls in the select list."""
+    """Calls in the select list that turn one row into several."""
+    subqueries: dict[int, Shape] = field(default_factory=dict)
+    """By the `id` of their trees. An expression may be evaluated twice, but is bound once."""
 
-    def resolve(self, path: tuple[str, ...]) -> tuple[Field, tuple[str, ...]]:
-        """The column that a dotted name starts with, and the struct fields that follow it."""
-        if len(path) < 3 and (column := self._plainly(path)):
-            return column, ()
+    def as_outer(self) -> "Scope":
+        """This scope as a subquery sees it. Its values are salted, so that in
+        `from t o where (select ... from t i where i.id <= o.id)` the two ids differ."""
+
+        def moved(entries: list[Entry]) -> list[Entry]:
+            return [replace(entry, salt=hash((entry.salt, _OUTER))) for entry in entries]
+
+        def salted(columns: dict[str, Field]) -> dict[str, Field]:
+            return {key: _salted(column, _OUTER) for key, column in columns.items()}
+
+        aliases = {} if self.alias_rule == "hidden" else salted(self.aliases)
+        outer, tables = self.outer and self.outer.as_outer(), moved(self.entries)
+        piped, merged = moved(self.piped), salted(self.merged)
+        return Scope(self.binding, outer, tables, piped, merged, aliases, self.alias_rule)
+
+    def resolve(self, ref: tree.Ref) -> tuple[Field, int]:
+        """The column that a dotted name starts with, and how many of its parts that took."""
+        path = self._keys(ref) if ref.spelled else ref.path
+        if len(path) < 3 and (column := self._quickly(path)):
+            return column, len(path)
+        # The table may be `t`, `schema.t` or `db.schema.t`.
         for start in range(min(len(path) - 1, 3)):
             entry = self.entry(path[start])
-            if entry and (start == 0 or not self._lookup(path[0])):
+            if entry and (start == 0 or not self._known(path[0])):
+                if entry.element and not entry.shape.find(path[start + 1]):
+                    return entry.seen(entry.element), start + 1
                 if column := self._in_entry(entry, path[start + 1]):
-                    return column, path[start + 2 :]
-                if column := self._lookup(path[0]):
-                    return column, path[1:]
-                return self.missing(path[start + 1], [entry]), ()
-        column = self._lookup(path[0]) or self._whole_row(path[0]) or self._guess(path[0])
-        return (column, path[1:]) if column else (self.missing(path[0], self._all_entries()), ())
+                    return column, start + 2
+                if not self.binding.dialect.table_alias_wins and (column := self._known(path[0])):
+                    return column, 1
+                return self._missing(path[start + 1], [entry]), len(path)
+        key = path[0]
+        column = self._known(key) or self._whole_row(key) or self._guess(key)
+        return (column, 1) if column else (self._missing(key, self._all_entries()), len(path))
 
     def note_filters(self, condition: tree.Expr) -> None:
-        self.found.filters.update(filters_in(condition, lambda ref: self.resolve(ref.path)[0]))
+        self.binding.filters.update(filters_in(condition, lambda ref: self.resolve(ref)[0]))
 
     def entry(self, alias: str) -> Entry | None:
-        for entry in self.entries:
+        for entry in self.entries + self.piped if self.piped else self.entries:
             if entry.alias == alias:
                 return entry
         return self.outer.entry(alias) if self.outer else None
@@ -112,36 +170,47 @@ class Scope:
 
     def in_entries(self, key: str, entries: list[Entry]) -> Field:
         """A column that has to be in one of `entries`."""
-        known = (
-            entry.seen(entry.shape.by_key[key]) for entry in entries if key in entry.shape.by_key
-        )
-        column = next(known, None) or self._guess(key, entries) or self.missing(key, entries)
-        self.found.uses.update(column.origins)
+        known = (e.seen(e.shape.by_key[key]) for e in entries if key in e.shape.by_key)
+        column = next(known, None) or self._guess(key, entries) or self._missing(key, entries)
+        self.binding.uses.update(column.origins)
         return column
 
-    def missing(self, key: str, entries: list[Entry]) -> Field:
+    def _keys(self, ref: tree.Ref) -> tuple[str, ...]:
+        shapes = [entry.shape for entry in self._all_entries()]
+        return tuple(
+            f'"{exact}"' if any(f'"{exact}"' in shape.by_key for shape in shapes) else key
+            for key, exact in zip(ref.path, ref.spelled, strict=True)
+        )
+
+    def _missing(self, key: str, entries: list[Entry]) -> Field:
         """Record the fault, and carry on with the column as it was, so that one fault stays one."""
+        binding, value = self.binding, hash(key)
+        if key in binding.variables:
+            return Field(value, types.unknown(value), name=key, key=key)
         for entry in entries:
             if ghost := entry.shape.ghosts.get(key):
-                self.found.faults.append(Fault("missing_column", key, ghost.origins))
+                binding.fault("missing_column", key, [ghost])
                 return entry.seen(ghost)
         if key not in PSEUDO_COLUMNS and not key.startswith(("metadata$", "$")):
             shapes = [entry.shape for entry in entries]
             origins = frozenset((node, key) for shape in shapes for node in shape.starred)
             certain = all(shape.trusted or key in shape.left_out for shape in shapes)
-            self.found.faults.append(Fault("missing_column", key, origins, certain))
-        value = hash(key)
+            binding.faults.append(Fault("missing_column", key, origins, certain))
         if len(entries) == 1 and not entries[0].shape.trusted:
+            # What the column would be, had the catalog listed it.
             value = hash((entries[0].shape.rows.source, key))
-        return Field(value, types.unknown(value), name=key, key=key)
+        column = Field(value, types.unknown(value), name=key, key=key)
+        return entries[0].seen(column) if len(entries) == 1 else column
 
-    def _plainly(self, path: tuple[str, ...]) -> Field | None:
-        """The quick way for most names: `table.column`, or a column of the only table."""
-        key = path[-1]
+    def _quickly(self, path: tuple[str, ...]) -> Field | None:
+        """Most names are `table.column`, or a column of the only table."""
+        key, entries = path[-1], self.entries
         if len(path) == 2:
             entry = self.entry(path[0])
+        elif len(entries) == 1 and key not in self.aliases and key != entries[0].alias:
+            entry = entries[0]
         else:
-            entry = self.entries[0] if len(self.entries) == 1 and key not in self.aliases else None
+            return None
         if entry is None or len(columns := entry.shape.by_key) < len(entry.shape.columns):
             return None
         column = columns.get(key)
@@ -153,52 +222,69 @@ class Scope:
     def _in_entry(self, entry: Entry, key: str) -> Field | None:
         column = entry.shape.by_key.get(key)
         if twins := entry.shape.twins(key):
-            self.found.faults.append(Fault("ambiguous_column", key, origins_of(twins)))
+            self.binding.fault("ambiguous_column", key, twins)
         return entry.seen(column) if column else self._guess(key, [entry])
 
-    def _lookup(self, key: str) -> Field | None:
+    def _known(self, key: str) -> Field | None:
         """A column that is known to exist, or an alias."""
-        if self.prefers_aliases and key in self.aliases:
-            return self.aliases[key]
-        matches: list[Field] = []
+        rule = self.alias_rule
+        alias = None if rule == "hidden" else self.aliases.get(key)
+        if alias and rule == "alias_first":
+            return alias
+        if self.binding.dialect.table_alias_wins and any(e.alias == key for e in self.entries):
+            return self._whole_row(key)
+        matches = self._columns_named(key)
+        if len(matches) > 1 and not (alias and rule == "either"):
+            self.binding.fault("ambiguous_column", key, matches)
+        if alias and rule == "either" and matches and matches[0].value != alias.value:
+            value = hash((alias.value, matches[0].value))
+            kind = alias.type if alias.type == matches[0].type else types.unknown(value)
+            return Field(value, kind, origins_of([alias, matches[0]]), key, key, unsure_type=True)
+        if matches:
+            return matches[0]
+        # In `lower(x) as x, x as raw`, the second `x` is the table's, known or not.
+        if alias and (rule == "either" or not any(name == key for _, name in alias.origins)):
+            return alias
+        if self.outer and not any(entry.shape.find(key) for entry in self.entries):
+            return self.outer._known(key) or alias
+        return alias and (self._guess(key) or alias)
+
+    def _columns_named(self, key: str) -> list[Field]:
+        matches = [self.merged[key]] if key in self.merged else []
         for entry in self.entries:
             shape = entry.shape
             column = shape.by_key.get(key)
             if column is None and shape.rests and len(self.entries) > 1:
                 column = shape.find(key)
-                column = column if column and column.value in self.found.proven else None
+                column = column if column and column.value in self.binding.proven else None
             if column is not None and key not in entry.hidden:
                 matches += map(entry.seen, shape.twins(key) or [column])
-        alias = self.aliases.get(key) if self.sees_aliases else None
-        if len(matches) > 1 and alias is None:
-            self.found.faults.append(Fault("ambiguous_column", key, origins_of(matches)))
-        if matches:
-            return matches[0]
-        # In `lower(x) as x, x as raw`, the second `x` is the table's, known or not.
-        if alias and not any(name == key for _, name in alias.origins):
-            return alias
-        if self.outer and not any(entry.shape.find(key) for entry in self.entries):
-            return self.outer._lookup(key) or alias
-        return alias and (self._guess(key) or alias)
+        return matches
 
     def _whole_row(self, alias: str) -> Field | None:
+        """A table's alias on its own, as in `to_json_string(t)`."""
         entry = self.entry(alias)
         if entry is None:
             return None
-        if entry.whole:
-            return entry.seen(entry.whole)
+        if entry.element:
+            return entry.seen(entry.element)
         shape = entry.shape
-        if shape.rests:
+        if shape.rests and not self.binding.dialect.table_alias_wins:
             return None
-        value = hash((*((c.key, c.value) for c in shape.columns), entry.salt))
-        kind = f"STRUCT<{','.join(f'{c.key}:{c.type}' for c in shape.columns)}>"
+        names = [column.name for column in shape.columns]
+        value = hash((*names, *values_of(shape.columns, shape.rests), shape.taken_out, entry.salt))
         columns = tuple(map(entry.seen, shape.columns))
-        origins = origins_of((*columns, *shape.ghosts.values()))
-        return Field(value, kind, origins, alias, alias, columns if shape.trusted else None)
+        others = (*shape.ghosts.values(), *(rest.column("*") for rest in shape.rests))
+        origins, is_sure = origins_of((*columns, *others)), shape.trusted and not shape.rests
+        kind = (
+            types.unknown(value) if shape.rests else types.struct((c.key, c.type) for c in columns)
+        )
+        members = columns if is_sure and types.members(kind) else None
+        return Field(value, kind, origins, alias, alias, members, unsure_type=not is_sure)
 
     def _guess(self, key: str, entries: list[Entry] | None = None) -> Field | None:
         """A column of a relation whose columns are unknown."""
-        among = self.entries if entries is None else entries
+        binding, among = self.binding, self.entries if entries is None else entries
         if any(key in entry.shape.ghosts for entry in among):
             return None
         candidates = [
@@ -210,20 +296,24 @@ class Scope:
         if not candidates:
             return self.outer._guess(key) if self.outer and entries is None else None
         if self.outer and entries is None:
-            # It may have been the outer query's column all along.
-            ghosts = [
-                e.shape.ghosts[key] for e in self.outer._all_entries() if key in e.shape.ghosts
-            ]
-            self.found.faults += [Fault("missing_column", key, g.origins, False) for g in ghosts]
-        proven = [pair for pair in candidates if pair[1].value in self.found.proven]
+            # It may have been the outer query's column all along, and that one is gone.
+            for entry in self.outer._all_entries():
+                if ghost := entry.shape.ghosts.get(key):
+                    binding.fault("missing_column", key, [ghost], certain=False)
+        proven = [pair for pair in candidates if pair[1].value in binding.proven]
         if len(candidates) == 1 or len(proven) == 1:
             entry, column = (proven or candidates)[0]
-            if self.found.learns and (
-                entries or not (self.outer or (self.sees_aliases and key in self.aliases))
-            ):
-                self.found.proven.add(column.value)
+            may_be_other = self.outer or (self.alias_rule != "hidden" and key in self.aliases)
+            if binding.learns and (entries or not may_be_other):
+                binding.proven.add(column.value)
             return entry.seen(column)
-        self.found.undecided = True
+        binding.undecided = True
         columns = [entry.seen(column) for entry, column in candidates]
         value = hash(tuple(column.value for column in columns))
         return Field(value, types.unknown(value), origins_of(columns), key, key)
+
+
+def _salted(c: Field, salt: int) -> Field:
+    inner = c.members and tuple([_salted(member, salt) for member in c.members])
+    value, image_of = hash((c.value, salt)), c.image_of and hash((c.image_of, salt))
+    return Field(value, c.type, c.origins, c.name, c.key, inner, c.plain, image_of, c.unsure_type)

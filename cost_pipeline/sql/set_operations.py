@@ -1,98 +1,111 @@
-"""The shape of a UNION, INTERSECT or EXCEPT, from the shapes of its branches."""
+"""The shape of a UNION, INTERSECT, EXCEPT or VALUES, from the shapes of its branches.
+
+The branches of a union can change places and keep its fingerprints, as long as something other
+than their position tells them apart.
+"""
+
+import itertools
 
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.joins import all_tables
-from cost_pipeline.sql.operands import is_refused, wrong_type
-from cost_pipeline.sql.scope import Findings
+from cost_pipeline.sql.coercion import can_meet, common, settled
+from cost_pipeline.sql.joins import MOST_CONDITIONS, all_tables
+from cost_pipeline.sql.scope import Binding
 from cost_pipeline.sql.shapes import NOTHING, Fault, Field, Rest, Rows, Shape, origins_of
 
 _ABSENT = Field(hash(("null", types.NULL)), types.NULL)
 
 
-def combine(
-    operation: tree.SetOperation, branches: list[Shape], dialect: str, found: Findings
-) -> Shape:
+def combine(operation: tree.SetOperation, branches: list[Shape], binding: Binding) -> Shape:
     first = branches[0]
-    closed = [branch for branch in branches if not branch.is_open]
     trusted = all(branch.trusted for branch in branches)
-    taken_out = first.taken_out
     if operation.by_name:
-        keys = dict.fromkeys(column.key for branch in branches for column in branch.columns)
-        # One branch leaving a column out of its `*` does not take it from the others.
-        taken_out = taken_out.union(*(branch.taken_out for branch in branches))
-        keys |= dict.fromkeys(k for k in sorted(taken_out) if any(b.find(k) for b in branches))
-        lined_up = [[branch.find(key) or _ABSENT for branch in branches] for key in keys]
-        mismatch = not operation.padded and len({frozenset(b.by_key) for b in closed}) > 1
+        lined_up, mismatch = _by_name(operation, branches)
     else:
-        lined_up = [
-            [_at(branch, position, first) for branch in branches]
-            for position in range(len(first.columns))
-        ]
-        mismatch = len({len(branch.columns) for branch in closed}) > 1
-        stars = [branch.starred for branch in branches]
-        found.by_position |= frozenset().union(*stars) - frozenset.intersection(*stars)
-        if len(closed) < len(branches) or not trusted:
-            widths = [len(b.columns) - sum(len(r.taken_out) for r in b.rests) for b in branches]
-            unknowns = tuple(
-                (len(b.rests), b.starred if b.is_open or not b.trusted else frozenset())
-                for b in branches
-            )
-            found.open_unions.append((unknowns, tuple(width - widths[0] for width in widths)))
+        lined_up, mismatch = _by_position(branches, binding)
     if mismatch:
         starred = {(node, "*") for branch in branches for node in branch.starred}
-        found.faults.append(Fault("union_mismatch", "", frozenset(starred), trusted))
+        binding.faults.append(Fault("union_mismatch", "", frozenset(starred), trusted))
 
     # UNION's branches can come in any order; EXCEPT's cannot.
     order = sorted if operation.op != "Except" else list
-    row_values = [branch.rows.value for branch in branches]
-    outlines = [branch.rows.outline for branch in branches]
-    sources = [source for source, _ in outlines]
-    # A branch is told by what it reads, or failing that, by its conditions too.
-    tags = sources if len(set(sources)) == len(sources) else row_values
+    tags = _tags(branches, lined_up)
+    is_lined_up = not mismatch and not any(branch.is_open for branch in branches)
     columns = []
     for fields in lined_up:
-        named = next(field for field in fields if field is not _ABSENT)
         values = [field.value for field in fields]
         tagged = order([hash(pair) for pair in zip(tags, values, strict=True)])
         value = hash(tuple(values[:1] if len(set(values)) == 1 else tagged))
-        kinds = [field.type for field in fields]
-        if (
-            not mismatch
-            and len(closed) == len(branches)
-            and is_refused("Union", "", kinds, dialect)
-        ):
-            found.faults.append(wrong_type(fields, found.borrowed))
-        is_text = dialect == "duckdb" and "TEXT" in kinds
-        kind = "TEXT" if is_text else types.common(kinds, dialect)
-        columns.append(Field(value, kind, origins_of(fields), named.name, named.key))
-    rests = tuple(rest for branch in branches for rest in branch.rests)
-    rest_value = hash(tuple(order(rest.value for rest in rests)))
+        columns.append(_column(value, fields, binding, is_lined_up))
+    rest_value = hash(
+        tuple(
+            order(
+                hash((tag, rest.value, rest.taken_out - first.taken_out, operation.by_name))
+                for tag, branch in zip(tags, branches, strict=True)
+                for rest in branch.rests
+            )
+        )
+    )
     rows = Rows(
-        hash((operation.op, *order(row_values))),
+        hash((operation.op, *operation.extras, *order(branch.rows.value for branch in branches))),
         origins=NOTHING.union(*(branch.rows.origins for branch in branches)),
         joined=all_tables(branch.rows for branch in branches),
     )
-    if operation.op == "Union":
+    outlines = [branch.rows.outline for branch in branches]
+    if operation.op == "Union" and sum(len(inside) for _, inside in outlines) <= MOST_CONDITIONS:
         conditions = (hash((n, c)) for n, (_, inside) in enumerate(outlines) for c in inside)
-        rows = replace(rows, loosely=(hash(tuple(sources)), frozenset(conditions)))
+        sources = hash(tuple(source for source, _ in outlines))
+        rows = replace(rows, loosely=(sources, frozenset(conditions)))
     if operation.distinct or operation.op in ("Except", "Intersect"):
-        compared = frozenset(column.value for column in columns)
-        how = operation.distinct, compared, rest_value
+        binding.refuse_types(columns, binding.dialect.no_distinct)
+        how = operation.distinct, frozenset(column.value for column in columns), rest_value
         rows = rows.then(*how, origins=origins_of(columns), loosely=rows.loosely)
-    is_open = bool(rests) if operation.by_name else first.is_open
-    nodes = tuple(node for rest in rests for node in rest.nodes)
-    excluded = first.rests[0].excluded if first.rests else frozenset()
     present = {column.key for column in columns}
     return Shape(
         columns=tuple(columns),
         rows=rows,
-        rests=(Rest(rest_value, nodes, excluded | taken_out, taken_out),) if is_open else (),
+        rests=_rests(operation, branches, rest_value),
         ghosts={key: ghost for key, ghost in first.ghosts.items() if key not in present},
         trusted=trusted if operation.by_name else first.trusted,
         starred=frozenset().union(*(branch.starred for branch in branches)),
     )
+
+
+def _by_name(operation: tree.SetOperation, branches: list[Shape]) -> tuple[list[list[Field]], bool]:
+    """For each output column its field in each branch, and whether the branches do not fit."""
+    mode = operation.by_name
+    named = branches[:1] if mode == "left" else branches
+    keys = list(dict.fromkeys(column.key for branch in named for column in branch.columns))
+    # One branch leaving a column out of its `*` does not take it from the others.
+    taken_out = sorted(frozenset().union(*(branch.taken_out for branch in branches)) - set(keys))
+    keys += [key for key in taken_out if any(branch.find(key) for branch in named)]
+    if mode == "inner":
+        keys = [key for key in keys if all(branch.find(key) for branch in branches)]
+    lined_up = [[b.find(key) or _ABSENT for b in branches] for key in operation.only or keys]
+    closed = {frozenset(branch.by_key) for branch in branches if not branch.is_open}
+    if operation.only and mode != "full" and mode != "left":
+        mismatch = any(_ABSENT in fields for fields in lined_up)
+    else:
+        mismatch = len(closed) > 1 if mode == "strict" else mode == "inner" and not keys
+    return lined_up, mismatch and bool(closed)
+
+
+def _by_position(branches: list[Shape], binding: Binding) -> tuple[list[list[Field]], bool]:
+    first = branches[0]
+    stars = [branch.starred for branch in branches]
+    binding.by_position |= frozenset().union(*stars) - frozenset.intersection(*stars)
+    if any(branch.is_open or not branch.trusted for branch in branches):
+        widths = [len(b.columns) - sum(len(r.taken_out) for r in b.rests) for b in branches]
+        unknowns = tuple(
+            (len(b.rests), b.starred if b.is_open or not b.trusted else frozenset())
+            for b in branches
+        )
+        binding.open_unions.append((unknowns, tuple(width - widths[0] for width in widths)))
+    lined_up = [
+        [_at(b, position, first) for b in branches] for position in range(len(first.columns))
+    ]
+    return lined_up, len({len(b.columns) for b in branches if not b.is_open}) > 1
 
 
 def _at(branch: Shape, position: int, first: Shape) -> Field:
@@ -106,3 +119,47 @@ def _at(branch: Shape, position: int, first: Shape) -> Field:
         return renamed[0]
     value = hash(tuple(column.value for column in branch.columns))
     return Field(value, types.unknown(value), origins_of(branch.columns))
+
+
+def _tags(branches: list[Shape], lined_up: list[list[Field]]) -> list[int]:
+    """A number for each branch that no other has. Each column pairs its values with these, and
+    so keeps which of them share a row.
+
+    It is the branch's tables; if two read the same, its conditions too; then the first constant
+    that tells them apart, such as `'net'` and `'gross'`; and failing that, its position.
+    """
+    tags = [branch.rows.outline[0] for branch in branches]
+    if len(set(tags)) == len(tags):
+        return tags
+    tags = [branch.rows.value for branch in branches]
+    for fields in lined_up if len(set(tags)) < len(tags) else ():
+        labelled = [hash((tag, field.value)) for tag, field in zip(tags, fields, strict=True)]
+        if not origins_of(fields) and len(set(labelled)) == len(tags):
+            ranks = {label: rank for rank, label in enumerate(sorted(labelled))}
+            return [hash((tag, ranks[label])) for tag, label in zip(tags, labelled, strict=True)]
+    counters = {tag: itertools.count() for tag in tags}
+    return [hash((tag, next(counters[tag]))) for tag in tags]
+
+
+def _column(value: int, fields: list[Field], binding: Binding, is_lined_up: bool) -> Field:
+    dialect, kinds = binding.dialect, [field.type for field in fields]
+    is_text = dialect.unions_as_text and not {"TEXT", types.STRING}.isdisjoint(kinds)
+    if is_lined_up and dialect.refuses_types and not is_text and not can_meet(kinds, dialect):
+        sure = [field.type for field in fields if not field.unsure_type]
+        binding.wrong_type(fields, certain=not can_meet(sure, dialect))
+    kind = "TEXT" if is_text else common(kinds, dialect)
+    kind = kind if kind == types.NULL else settled(kind, dialect)
+    named = next((field for field in fields if field is not _ABSENT), _ABSENT)
+    is_unsure = any(field.unsure_type for field in fields)
+    return Field(value, kind, origins_of(fields), named.name, named.key, unsure_type=is_unsure)
+
+
+def _rests(operation: tree.SetOperation, branches: list[Shape], value: int) -> tuple[Rest, ...]:
+    first, mode = branches[0], operation.by_name
+    deciding = branches if mode in ("full", "strict") else branches[:1]
+    if operation.only or not any(branch.is_open for branch in deciding):
+        return ()
+    taken_out = first.taken_out.union(*(branch.taken_out for branch in branches if mode))
+    nodes = dict.fromkeys(node for b in branches for rest in b.rests for node in rest.nodes)
+    excluded = first.rests[0].excluded if first.rests else frozenset()
+    return (Rest(value, tuple(nodes), excluded | taken_out, taken_out),)

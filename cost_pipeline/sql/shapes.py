@@ -1,12 +1,14 @@
 """What binding a query tells: its columns, its rows, what it reads and why it would fail.
 
-A `value` is a fingerprint of how something is computed from the raw tables. It ignores aliases,
-CTE boundaries and model boundaries, so equal fingerprints mean equal data. Fingerprints are only
-comparable within one process.
+A `value` is a fingerprint: a hash of how something is computed from the raw tables. It ignores
+aliases and the boundaries of CTEs and models, so `select a + 1 as x from t` and
+`with c as (select a as b from t) select 1 + b as y from c` have the same one. Two queries whose
+rows and columns have equal fingerprints give equal data. Fingerprints are only comparable within
+one process.
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,11 +17,14 @@ from msgspec.structs import replace
 
 from cost_pipeline.sql import types
 
+OWN_TABLE = "this"
+"""The node name for origins in the model's own table."""
 Origin = tuple[str, str]
 """A parent node and one of its columns, in lower case."""
 Origins = frozenset[Origin]
 NOTHING: Origins = frozenset()
 Outline = tuple[int, frozenset[int]]
+"""Rows if repeats do not count: a fingerprint of their tables, and all conditions on them."""
 
 
 class Field(Struct, frozen=True, gc=False):
@@ -30,13 +35,15 @@ class Field(Struct, frozen=True, gc=False):
     origins: Origins = NOTHING
     name: str = ""
     key: str = ""
-    """The name in lower case."""
+    """The name in lower case. See `told_apart` for names that differ only by case."""
     members: "tuple[Field, ...] | None" = None
     """Set where the SQL builds a struct; otherwise the type tells."""
     plain: bool = False
     """It is a parent's column, unchanged."""
     image_of: int = 0
     """The value that this one is computed from one to one, as `x + 1` is from `x`."""
+    unsure_type: bool = False
+    """The type rests on a catalog that may be out of date."""
 
     @property
     def identity(self) -> int:
@@ -50,11 +57,13 @@ class Field(Struct, frozen=True, gc=False):
 
 
 class Rest(Struct, frozen=True, gc=False):
-    """The columns that `*` takes from a relation whose columns are not known."""
+    """The rest of the columns: those that `*` takes from a relation whose columns are not known."""
 
     value: int
     nodes: tuple[str, ...] = ()
+    """The parents that they come from."""
     excluded: frozenset[str] = frozenset()
+    """Names that cannot be among them, because `*` left them out, replaced or renamed them."""
     taken_out: frozenset[str] = frozenset()
     """Those of `excluded` that were among these columns, not among the known ones beside them."""
     picked_from: frozenset[tuple[str, str]] = frozenset()
@@ -64,7 +73,7 @@ class Rest(Struct, frozen=True, gc=False):
         key = name.lower()
         origins = frozenset([(node, key) for node in self.nodes])
         value = hash((self.value, key))
-        return Field(value, types.unknown(value), origins, name, key, plain=True)
+        return Field(value, types.unknown(value), origins, name, key, None, True, 0, True)
 
 
 class Rows(Struct, frozen=True, gc=False):
@@ -74,9 +83,11 @@ class Rows(Struct, frozen=True, gc=False):
     filters: frozenset[int] = frozenset()
     origins: Origins = NOTHING
     loosely: Outline | None = None
-    """What `source` is if repeated rows do not count, with the conditions inside it set apart."""
+    """The outline of `source`, where that is more than `source` itself with no conditions."""
     joined: frozenset[int] = frozenset()
     """The tables that `source` is made from, unless it is one itself."""
+    order: int = 0
+    """A fingerprint of the ORDER BY that they come in. Only LIMIT and some aggregates see it."""
 
     @property
     def tables(self) -> frozenset[int]:
@@ -92,22 +103,27 @@ class Rows(Struct, frozen=True, gc=False):
         return source, conditions | self.filters
 
     def is_within(self, other: "Rows") -> bool:
-        """`other` differs at most by repeated rows, and by conditions that it lacks."""
+        """Each of these rows is also one of `other`'s, which has at most fewer conditions."""
         (source, conditions), (other_source, fewer) = self.outline, other.outline
         return source == other_source and fewer <= conditions
 
     def then(
         self, *how: object, origins: Origins = NOTHING, loosely: Outline | None = None
     ) -> "Rows":
+        """The rows after a step that is no filter, such as GROUP BY. `how` identifies the step."""
         source = hash((self.value, *how))
-        return Rows(source, frozenset(), self.origins | origins, loosely, self.tables)
+        return Rows(source, frozenset(), self.origins | origins, loosely, self.tables, self.order)
 
     def where(self, filters: Iterable[int], origins: Origins) -> "Rows":
         kept = self.filters.union(filters)
-        return Rows(self.source, kept, self.origins | origins, self.loosely, self.joined)
+        return Rows(
+            self.source, kept, self.origins | origins, self.loosely, self.joined, self.order
+        )
 
 
 class Shape(Struct, dict=True):
+    """The columns and rows of a table or a query."""
+
     columns: tuple[Field, ...]
     rows: Rows
     rests: tuple[Rest, ...] = ()
@@ -124,11 +140,12 @@ class Shape(Struct, dict=True):
 
     @property
     def is_open(self) -> bool:
+        """It has columns that we cannot name."""
         return bool(self.rests)
 
     @property
     def taken_out(self) -> frozenset[str]:
-        """The names by which the unknown columns are fewer than their relations'."""
+        """The names that a `*` over unknown columns leaves out."""
         return frozenset().union(*(rest.taken_out for rest in self.rests))
 
     @functools.cached_property
@@ -173,11 +190,12 @@ class Fault:
     name: str
     origins: Origins
     certain: bool = True
+    """False if it is only a fault as long as the catalog is up to date."""
 
 
 OpenUnion = tuple[tuple[tuple[int, frozenset[str]], ...], tuple[int, ...]]
-"""For each side of a union whose width is not sure: how many unknown stars it has and over which
-parents, and its other columns counted from the first side's."""
+"""A union whose width is not sure. First, for each branch, how many `*` over unknown columns it has
+and over which parents. Then, for each branch, how many more known columns than the first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,16 +205,20 @@ class Filter:
     node: str
     column: str
     prunes: bool
+    """The warehouse could use it to skip partitions."""
 
 
 @dataclass(frozen=True, slots=True)
 class Join:
     kind: str
     conditional: bool
+    """Some condition ties its two sides, so it is no cross join in effect."""
     nodes: frozenset[str]
 
 
 class Bound(Struct, frozen=True):
+    """A query with its names resolved."""
+
     shape: Shape
     faults: tuple[Fault, ...]
     uses: Origins
@@ -247,18 +269,38 @@ def opaque_shape(
     """A relation with these names and types, whose data is fingerprinted by `identity` alone."""
     value = hash(identity)
     fields = [
-        Field(hash((value, key := name.lower())), kind, NOTHING, name, key)
+        Field(hash((value, key)), kind, NOTHING, name, key, None, False, 0, not trusted)
         for name, kind in columns
+        for key in [name.lower()]
     ]
-    return Shape(tuple(fields), Rows(value), trusted=trusted)
+    shape = Shape(tuple(fields), Rows(value), trusted=trusted)
+    if len(shape.by_key) == len(fields):
+        return shape
+    fields = told_apart(fields, str.upper if fields[0].name.isupper() else str.lower)
+    return shape.changed(columns=tuple(replace(f, value=hash((value, f.key))) for f in fields))
+
+
+def told_apart(columns: list[Field], folded: Callable[[str], str]) -> list[Field]:
+    """Give `id` and `"ID"` keys of their own: `id`, and `"ID"` with its quotes."""
+    spellings: dict[str, set[str]] = {}
+    for column in columns:
+        spellings.setdefault(column.name.lower(), set()).add(column.name)
+
+    def keyed(column: Field) -> Field:
+        name = column.name
+        is_plain = len(spellings[name.lower()]) == 1 or name == folded(name)
+        key = name.lower() if is_plain else f'"{name}"'
+        return column if key == column.key else replace(column, key=key)
+
+    return [keyed(column) for column in columns]
 
 
 def seen_from_outside(node: str, shape: Shape) -> Shape:
     """The shape as the node's children read it: each column now originates in the node."""
 
     def own(c: Field) -> Field:
-        origins = frozenset([(node, c.key)])
-        return Field(c.value, c.type, origins, c.name, c.key, c.members, True, c.image_of)
+        origins, unsure = frozenset([(node, c.key)]), c.unsure_type
+        return Field(c.value, c.type, origins, c.name, c.key, c.members, True, c.image_of, unsure)
 
     return Shape(
         columns=tuple(map(own, shape.columns)),
@@ -273,16 +315,22 @@ def seen_from_outside(node: str, shape: Shape) -> Shape:
 
 
 def members_of(parent: Field) -> tuple[Field, ...] | None:
+    """The fields of a struct, or of an array's structs. None if it is not known to have any."""
     if parent.members is not None:
         return tuple(replace(member, origins=parent.origins) for member in parent.members)
     typed = types.members(parent.type)
     if typed is None:
         return None
-    return tuple(Field(hash((parent.value, n)), kind, parent.origins, n, n) for n, kind in typed)
+    unsure = parent.unsure_type
+    return tuple(
+        Field(hash((parent.value, name)), kind, parent.origins, name, name, unsure_type=unsure)
+        for name, kind in typed
+    )
 
 
 def cast_value(operand: Field, kind: str) -> int:
-    """The fingerprint after a cast. One that only changes the width leaves the data as it is."""
+    """The fingerprint after a cast. A number that is only made wider or narrower stays the same,
+    or else the query fails."""
     is_whole = kind in types.INTEGERS
     if kind == operand.type or (is_whole and operand.type in (*types.INTEGERS, types.WHOLE)):
         return operand.value
@@ -300,13 +348,15 @@ def made_opaque(uid: str, shape: Shape) -> Shape:
     keys = {frozenset(map(values.__getitem__, key)) for key in shape.keys if key <= values.keys()}
     excluded = frozenset.intersection(*[rest.excluded for rest in shape.rests] or [frozenset()])
     rests = [Rest(hash(uid), (), excluded, shape.taken_out)] if shape.rests else []
-    columns = tuple(_with_members(new, old) for old, new in pairs)
+    columns = tuple(_with_what_is_known(new, old) for old, new in pairs)
     return opaque.changed(
         columns=columns, rests=tuple(rests), keys=frozenset(keys), left_out=shape.left_out
     )
 
 
-def _with_members(opaque: Field, traced: Field) -> Field:
+def _with_what_is_known(opaque: Field, traced: Field) -> Field:
+    if traced.unsure_type != opaque.unsure_type:
+        opaque = replace(opaque, unsure_type=traced.unsure_type)
     if traced.members is None:
         return opaque
     members = (replace(m, value=hash((opaque.value, m.key)), members=None) for m in traced.members)

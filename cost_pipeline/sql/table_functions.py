@@ -3,72 +3,150 @@
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.conditions import columns_in
+from cost_pipeline.sql.coercion import can_meet, common, is_modelled, settled
 from cost_pipeline.sql.evaluate import Evaluator
-from cost_pipeline.sql.projection import struct_shape
-from cost_pipeline.sql.scope import Entry, Findings, Scope
-from cost_pipeline.sql.shapes import Field, Rest, Rows, Shape, origins_of
+from cost_pipeline.sql.scope import Binding, Entry, Scope
+from cost_pipeline.sql.shapes import Field, Rest, Rows, Shape, members_of, origins_of
+
+_FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
 
 
 def function_entry(
-    source: tree.Source, call: tree.Call, scope: Scope, evaluator: Evaluator, dialect: str
+    source: tree.Source, call: tree.Call, scope: Scope, evaluator: Evaluator
 ) -> Entry:
-    faults = len(scope.found.faults)
-    args = [evaluator.evaluate(arg, scope) for arg in call.args]
-    if call.op != "Unnest":
-        # A table function's arguments may be tables and options, which look like columns.
-        scope.found.faults[faults:] = [f for f in scope.found.faults[faults:] if f.origins]
-    scope.expands.clear()
-    value, origins = hash((call.op, *(arg.value for arg in args))), origins_of(args)
-
-    def made(name: str, kind: str = "") -> Field:
-        return Field(hash((value, name)), kind or types.unknown(value), origins).named(name)
-
-    rows = Rows(value, origins=origins)
-    position = [made(source.position_column, "BIGINT")] if source.position_column else []
-    if call.op == "Unnest" and dialect == "bigquery" and len(args) == 1:
-        element = Field(value, types.element(args[0].type), origins, members=args[0].members)
-        shape = struct_shape(element)
-        alias = source.columns[0] if source.columns else source.alias
-        is_struct = bool(shape.columns)
-        columns = shape.columns if is_struct else (element.named(alias),) if alias else ()
-        shape = shape.changed(columns=(*columns, *position), rows=rows)
-        return Entry(alias.lower(), shape, whole=element)
-    array = _array(call, scope, evaluator) if len(source.columns) == 1 else None
-    if array and dialect in ("duckdb", "databricks"):
-        element = Field(hash((value, 0)), types.element(array.type), origins)
-        element = replace(element, members=array.members).named(source.columns[0])
-        return Entry(source.alias, Shape((element, *position), rows))
-    if source.columns:
-        return Entry(source.alias, Shape((*map(made, source.columns), *position), rows))
-    return Entry(source.alias, Shape(tuple(position), rows, (Rest(value),)), whole=made(""))
-
-
-def _array(call: tree.Call, scope: Scope, evaluator: Evaluator) -> Field | None:
-    """The one array whose elements become rows."""
-    if call.op == "TableFunction" and isinstance(call.args[0], tree.Call):
+    dialect = scope.binding.dialect
+    if call.op == "Unnest" and dialect.unnest_gives_fields == "in_from" and len(call.args) == 1:
+        return _unnested(source, evaluator.evaluate(call.args[0], scope), scope.binding)
+    if call.op != "Unnest" and len(call.args) == 1 and isinstance(call.args[0], tree.Call):
         call = call.args[0]
-    is_plain = call.op in ("Unnest", "Explode", "ExplodeOuter") and len(call.args) == 1
-    array = evaluator.evaluate(call.args[0], scope) if is_plain else None
-    return array if array and array.type.startswith("ARRAY<") else None
+    shape = generated(call, source.columns, scope, evaluator)
+    scope.expands.clear()
+    if source.position_column and len(source.columns) < 2:
+        position = _position(shape.rows, source.position_column)
+        shape = shape.changed(columns=(*shape.columns, position))
+    # With no list of columns, the alias may stand for the only one: `from unnest(tags) as tag`.
+    value, origins = shape.rows.source, shape.rows.origins
+    element = Field(value, types.unknown(value), origins) if shape.is_open else None
+    return Entry(source.alias, shape, element=element)
 
 
-def pivoted(shape: Shape, pivot: tree.Pivot, found: Findings, evaluator: Evaluator) -> Shape:
-    scope = Scope(found, entries=[Entry("", shape)], rows=shape.rows.value)
-    values = [evaluator.evaluate(value, scope) for value in pivot.values]
-    consumed = {name for value in pivot.values for name in columns_in(value)}
-    kept = [column for column in shape.columns if column.key not in consumed]
-    how, origins = hash(tuple(value.value for value in values)), origins_of(values)
-    rests = [Rest(rest.value, rest.nodes, rest.excluded | consumed) for rest in shape.rests]
-    made = [
-        Field(hash((how, name)), types.unknown(how, name), origins).named(name)
-        for name in pivot.columns
+def generated(call: tree.Call, names: tuple[str, ...], scope: Scope, evaluator: Evaluator) -> Shape:
+    """The rows that a function gives, in FROM or in a select list. `names` are their aliases."""
+    op = call.op.removesuffix("_outer")
+    is_known = op in ("Unnest", "explode", "posexplode", "inline")
+    args = [evaluator.evaluate(a, scope) for a in call.args] if is_known else []
+    args = args or evaluator.loosely(call.args, scope)
+    value, origins = hash((call.op, call.detail, *(arg.value for arg in args))), origins_of(args)
+    made = _columns(op, args[0], scope.binding) if is_known and len(args) == 1 else None
+    if op == "flatten" and scope.binding.dialect.unquoted_case == "upper":
+        made = [Field(0, types.unknown(name)).named(name.upper()) for name in _FLATTEN_COLUMNS]
+    if made is None or len(names) > len(made) or (op == "Unnest" and not names):
+        made = [Field(0, types.unknown(value, n)) for n in range(len(names))]
+        rests = () if names else (Rest(value),)
+    else:
+        rests = ()
+    columns = tuple(
+        replace(column, value=hash((value, n)), origins=origins, plain=False, image_of=0).named(
+            names[n] if names[n:] else column.name
+        )
+        for n, column in enumerate(made)
+    )
+    return Shape(columns, Rows(value, origins=origins), rests)
+
+
+def _columns(op: str, operand: Field, binding: Binding) -> list[Field] | None:
+    """Spark's names for what comes out of an array or a map. None if it could be either."""
+    family, inner = types.family(operand.type), types.parameters(operand.type)
+    if not inner or family not in ("ARRAY", "MAP"):
+        _expect_array(operand, binding)
+        return None
+    if op == "inline":
+        return list(members_of(operand) or ()) or None
+    names = ("col",) if family == "ARRAY" else ("key", "value")
+    columns = [
+        Field(0, kind, members=operand.members, unsure_type=operand.unsure_type).named(name)
+        for name, kind in zip(names, inner, strict=True)
     ]
+    return [Field(0, "INT").named("pos"), *columns] if op == "posexplode" else columns
+
+
+def _expect_array(operand: Field, binding: Binding) -> None:
+    dialect = binding.dialect
+    if dialect.refuses_types and is_modelled(operand.type, dialect):
+        is_taken = (
+            types.family(operand.type) == "STRUCT" and dialect.unnest_gives_fields == "in_select"
+        )
+        if types.family(operand.type) not in ("ARRAY", "MAP") and not is_taken:
+            binding.wrong_type([operand])
+
+
+def _unnested(source: tree.Source, array: Field, binding: Binding) -> Entry:
+    """BigQuery's UNNEST: the alias is the element, and a struct's fields are columns."""
+    _expect_array(array, binding)
+    value, kind = hash(("Unnest", array.value)), types.element(array.type)
+    element = Field(
+        value, kind, array.origins, members=array.members, unsure_type=array.unsure_type
+    )
+    shape, rows = struct_shape(element), Rows(value, origins=array.origins)
+    alias = source.columns[0] if source.columns else source.alias
+    element = element.named(alias)
+    columns = shape.columns or ((element,) if alias or not shape.is_open else ())
+    if source.position_column:
+        columns += (_position(rows, source.position_column),)
+    return Entry(alias.lower(), shape.changed(columns=columns, rows=rows), element=element)
+
+
+def _position(rows: Rows, name: str) -> Field:
+    return Field(hash((rows.source, "position")), "BIGINT", rows.origins).named(name)
+
+
+def struct_shape(struct: Field) -> Shape:
+    """A struct's fields as columns."""
+    members = members_of(struct)
+    rows = Rows(struct.value, origins=struct.origins)
+    if members is not None:
+        nodes = frozenset(node for node, _ in struct.origins)
+        return Shape(members, rows, trusted=struct.members is not None, starred=nodes)
+    is_scalar = types.is_known(struct.type) and struct.type not in ("VARIANT", "SUPER")
+    return Shape((), rows, () if is_scalar else (Rest(struct.value),))
+
+
+def pivoted(entry: Entry, pivot: tree.Pivot, binding: Binding, evaluator: Evaluator) -> Shape:
+    shape, dialect = entry.shape, binding.dialect
+    scope = Scope(binding, entries=[entry], rows=shape.rows)
+    values = [evaluator.evaluate(value, scope) for value in pivot.values]
+    keys = [evaluator.evaluate(key, scope) for key in pivot.keys]
+    read = [*values, *keys, *evaluator.loosely(pivot.extras, scope)]
+    consumed = {ref.path[-1] for part in (*pivot.values, *pivot.keys) for ref in tree.refs_in(part)}
+    kept = [column for column in shape.columns if column.key not in consumed]
+    how, origins = hash(tuple(part.value for part in read)), origins_of(read)
+    rests = [Rest(rest.value, rest.nodes, rest.excluded | consumed) for rest in shape.rests]
+    if not pivot.names_are_sure:
+        rests.append(Rest(how))
     if pivot.unpivot:
         rows = shape.rows.then(how, origins=origins)
+        stacks = [[evaluator.evaluate(c, scope) for c in tree.operands(v)] for v in pivot.values]
+        sources = [*map(list, zip(*stacks, strict=False)), keys]
     else:
-        # Warehouses differ in how they name pivoted columns, so other names may be right too.
-        rests.append(Rest(how))
-        grouped = frozenset(column.value for column in kept)
+        # PIVOT groups by all other columns.
+        grouped = frozenset(
+            [*(column.value for column in kept), *(rest.value for rest in shape.rests)]
+        )
         rows = shape.rows.then(grouped, origins=origins | origins_of(kept))
-    return shape.changed(columns=(*kept, *made), rows=rows, rests=tuple(rests), keys=frozenset())
+        sources = [[values[n % len(values)]] for n in range(len(pivot.columns)) if values]
+    made = []
+    for n, (name, fields) in enumerate(zip(pivot.columns, sources, strict=False)):
+        kinds = [field.type for field in fields]
+        if dialect.refuses_types and not can_meet(kinds, dialect):
+            binding.wrong_type(fields)
+        kind, is_unsure = (
+            settled(common(kinds, dialect), dialect),
+            any(f.unsure_type for f in fields),
+        )
+        made.append(Field(hash((how, n)), kind, origins, unsure_type=is_unsure).named(name))
+    if pivot.unpivot and not dialect.unpivot_values_come_first:
+        made = made[-1:] + made[:-1]
+    ghosts = {key: ghost for key, ghost in shape.ghosts.items() if key not in consumed}
+    return shape.changed(
+        columns=(*kept, *made), rows=rows, rests=tuple(rests), ghosts=ghosts, keys=frozenset()
+    )

@@ -1,30 +1,39 @@
-"""One spelling per type, so that synonyms compare equal."""
+"""Read a type as a warehouse spells it. Synonyms get one name, so that they compare equal."""
 
 import contextlib
 import functools
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from cost_pipeline.sql.types import INTEGERS, unknown
+from cost_pipeline.sql.dialects import DIALECTS
+from cost_pipeline.sql.types import unknown
 
-_TEXTS = frozenset({"VARCHAR", "CHAR", "NVARCHAR", "NCHAR", "BPCHAR", "TEXT"})
-_ALIASES = {"TIMESTAMPNTZ": "TIMESTAMP", "DATETIME": "TIMESTAMP", "VARBINARY": "BINARY"}
-_DIALECT_ALIASES = {
-    "bigquery": {**dict.fromkeys(INTEGERS, "BIGINT"), "FLOAT": "DOUBLE"},
-    "snowflake": {**dict.fromkeys(INTEGERS, "DECIMAL(38,0)"), "FLOAT": "DOUBLE"},
+_PADDED_TEXTS = ("CHAR", "NCHAR", "BPCHAR")
+_SYNONYMS = {
+    **dict.fromkeys((*_PADDED_TEXTS, "VARCHAR", "NVARCHAR"), "TEXT"),
+    **dict.fromkeys(("TIMESTAMPNTZ", "DATETIME"), "TIMESTAMP"),
+    "VARBINARY": "BINARY",
 }
-_BARE_DECIMALS = {"databricks": "DECIMAL(10,0)", "redshift": "DECIMAL(18,0)"}
 
 
 @functools.cache
 def read_type(text: str | None, dialect: str) -> str:
     """The name of a type as a catalog, a contract or a config spells it."""
+    if (text or "").upper() == "NUMBER" and (bare := _synonyms(dialect).get("NUMBER")):
+        return bare
     try:
         return name_type(exp.DataType.build(text or "", dialect=dialect, udt=True), dialect)
     except (SqlglotError, ValueError, IndexError):
         return unknown(text)
+
+
+def read_schema(text: str, dialect: str) -> str:
+    """Spark's `from_json` takes a type, or a list of columns such as `a int, b string`."""
+    return read_type(f"struct<{text}>" if re.match(r"\s*[\w`]+[\s:]+\w", text) else text, dialect)
 
 
 def spell_type(kind: str, dialect: str) -> str | None:
@@ -36,21 +45,37 @@ def spell_type(kind: str, dialect: str) -> str | None:
 
 
 def name_type(kind: exp.DataType, dialect: str) -> str:
-    name = getattr(kind.this, "name", "")
-    inner = kind.expressions
+    if isinstance(kind.this, exp.Interval):
+        return "INTERVAL"
+    name, inner = getattr(kind.this, "name", ""), kind.expressions
     if name == "STRUCT" and inner and all(isinstance(f, exp.ColumnDef) and f.kind for f in inner):
         fields = (f"{field.name.lower()}:{name_type(field.kind, dialect)}" for field in inner)
         return f"STRUCT<{','.join(fields)}>"
-    if name == "ARRAY" and inner and isinstance(inner[0], exp.DataType):
-        return f"ARRAY<{name_type(inner[0], dialect)}>"
-    if name == "DECIMAL" and dialect != "bigquery":
-        digits = [parameter.name for parameter in inner]
-        sized = f"DECIMAL({','.join([*digits, '0'][:2])})"
-        return sized if digits else _BARE_DECIMALS.get(dialect, name)
-    if name in ("USERDEFINED", "UNKNOWN", "STRUCT", "MAP", "ENUM", ""):
+    if name in ("ARRAY", "MAP") and inner and all(isinstance(p, exp.DataType) for p in inner):
+        return f"{name}<{','.join(name_type(part, dialect) for part in inner)}>"
+    if name == "DECIMAL" and inner and _has_digits(dialect):
+        return f"DECIMAL({','.join([*(digits.name for digits in inner), '0'][:2])})"
+    if name in ("USERDEFINED", "UNKNOWN", "STRUCT", "MAP", "ENUM", "RANGE", ""):
         return unknown(kind.sql().upper())
-    name = "TEXT" if name in _TEXTS else _ALIASES.get(name, name)
-    return _DIALECT_ALIASES.get(dialect, {}).get(name, name)
+    name = _SYNONYMS.get(name, name)
+    return _synonyms(dialect).get(name, name)
+
+
+def size_of(kind: exp.DataType, dialect: str) -> str:
+    """What `name_type` leaves out but a cast heeds, such as the 3 of `varchar(3)`."""
+    name = getattr(kind.this, "name", "")
+    has_more = any(value for key, value in kind.args.items() if key not in ("this", "nullable"))
+    is_named_whole = name == "DECIMAL" and _has_digits(dialect)
+    is_plain = not has_more and name and name not in _PADDED_TEXTS
+    return "" if is_named_whole or is_plain else kind.sql(comments=False)
+
+
+def _synonyms(dialect: str) -> Mapping[str, str]:
+    return DIALECTS[dialect].type_synonyms if dialect in DIALECTS else {}
+
+
+def _has_digits(dialect: str) -> bool:
+    return dialect not in DIALECTS or DIALECTS[dialect].decimal_digits != "none"
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,9 +3,12 @@
 import functools
 from typing import NamedTuple
 
-from sqlglot import exp
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
 
-from cost_pipeline.sql.parse import SqlError, parse_tree
+from cost_pipeline.sql import tree
+from cost_pipeline.sql.grouping import has_aggregate
+from cost_pipeline.sql.queries import Queries
 
 _DAYS = {"HOUR": 1 / 24, "DAY": 1, "WEEK": 7, "MONTH": 30, "QUARTER": 91, "YEAR": 365}
 _NOW = (exp.CurrentDate, exp.CurrentTimestamp, exp.CurrentDatetime)
@@ -24,12 +27,12 @@ class Window(NamedTuple):
 def windows(sql: str, dialect: str) -> frozenset[Window]:
     """Filters such as `day >= current_date - 3`. None are found in SQL that cannot be parsed."""
     try:
-        tree = parse_tree(sql, dialect)
-    except SqlError:
+        parsed = parse_one(sql, dialect)
+    except SqlglotError:
         return frozenset()
     starts = [
         _lower_end(comparison)
-        for comparison in tree.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.Between)
+        for comparison in parsed.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.Between)
         if isinstance(comparison.find_ancestor(exp.Where, exp.Select), exp.Where)
     ]
     return frozenset(
@@ -42,25 +45,17 @@ def windows(sql: str, dialect: str) -> frozenset[Window]:
 @functools.lru_cache(1024)
 def summarises(sql: str, dialect: str) -> bool:
     """The result has a row per group, so is taken to be small beside what it reads."""
-    try:
-        query: exp.Expr | None = parse_tree(sql, dialect)
-    except SqlError:
-        return False
-    ctes = {cte.alias.lower(): cte.this for cte in query.find_all(exp.CTE)} if query else {}
-    while isinstance(query, exp.Select):
-        aggregates = (
-            call
-            for column in query.expressions
-            for call in column.find_all(exp.AggFunc)
-            if call.find_ancestor(exp.Window, exp.Select) is query
-        )
-        if query.args.get("group") or query.args.get("distinct") or any(aggregates):
+    query: object = Queries(dialect).get(sql)
+    ctes: dict[str, tree.Query] = {}
+    while isinstance(query, tree.Select):
+        values = (item.value for item in query.items if isinstance(item, tree.Item))
+        is_grouped = query.group or query.group_all or query.distinct
+        if is_grouped or any(has_aggregate(value, dialect) for value in values):
             return True
-        source = query.args["from_"].this if query.args.get("from_") else None
-        if isinstance(source, exp.Table):
-            query = None if source.db else ctes.pop(source.name.lower(), None)
-        else:
-            query = source and source.unnest()
+        ctes |= {cte.name: cte.query for cte in query.ctes}
+        query = query.sources[0].origin if query.sources else None
+        if isinstance(query, tree.Table):
+            query = ctes.pop(".".join(query.path), None)
     return False
 
 

@@ -50,8 +50,8 @@ def find_file_patterns(comparison: Comparison, file: SqlFile) -> Iterator[Findin
             return unknown_shape(path, (name,)).changed(starred=frozenset([name]))
 
         query = comparison.queries.get(sql) if sql and comparison.dialect in DIALECTS else ""
-        bound = None if isinstance(query, str) else bind(query, comparison.dialect, table, set())
-        return bound, names
+        bound = query if isinstance(query, str) else bind(query, comparison.dialect, table, set())
+        return None if isinstance(bound, str) else bound, names
 
     (before, old), (after, new) = read(file.base), read(file.head)
     if before and after:

@@ -16,10 +16,11 @@ from cost_pipeline.manifest.compiled_sql import INLINED
 from cost_pipeline.manifest.graph import Graph, reachable
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.sql import types
-from cost_pipeline.sql.bind import OWN_TABLE, bind
+from cost_pipeline.sql.bind import bind
 from cost_pipeline.sql.queries import Queries
 from cost_pipeline.sql.result_types import LearntTypes
 from cost_pipeline.sql.shapes import (
+    OWN_TABLE,
     Bound,
     Shape,
     made_opaque,
@@ -94,17 +95,16 @@ class RelationShapes:
             uid = self._node_named(path, [node.unique_id, *parents])
             return own if uid == node.unique_id else self.of(side, uid) if uid else None
 
-        try:
-            bound = bind(
-                query,
-                self._dialect,
-                table,
-                self._proven,
-                recipes=self._types.recipes,
-                learns=side == "base" if is_deployed is None else is_deployed,
-            )
-        except RecursionError:
-            return "it is nested too deeply"
+        bound = bind(
+            query,
+            self._dialect,
+            table,
+            self._proven,
+            recipes=self._types.recipes,
+            learns=side == "base" if is_deployed is None else is_deployed,
+        )
+        if isinstance(bound, str):
+            return bound
         shape = self._with_named_types(bound.shape, node, side)
         if self._statements.asks_the_warehouse(node):
             shape = shape.changed(trusted=False)

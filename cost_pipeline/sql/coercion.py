@@ -1,0 +1,98 @@
+"""Which types can meet, in a CASE, a union or a comparison, and what type that gives."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from cost_pipeline.sql import types
+from cost_pipeline.sql.decimals import decimal_type
+from cost_pipeline.sql.dialects import Dialect
+
+_MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
+
+
+def settled(kind: str, dialect: Dialect) -> str:
+    """The type that a literal takes when it stands alone."""
+    if kind[0] != "#":
+        return kind
+    if kind == types.STRING:
+        return "TEXT"
+    name = dialect.literal_types.get(types.family(kind))
+    return (
+        decimal_type(dialect, "", [kind], ()) if name == "DECIMAL" else name or types.unknown(kind)
+    )
+
+
+def is_modelled(kind: str, dialect: Dialect) -> bool:
+    """We know what the dialect accepts this type as."""
+    return types.family(kind) in dialect.coercions
+
+
+def can_meet(kinds: Sequence[str], dialect: Dialect, *, in_equality: bool = False) -> bool:
+    """False only if the warehouse is sure to refuse these types side by side."""
+    known = {kind for kind in kinds if is_modelled(kind, dialect)}
+    tables = (dialect.mixable, dialect.equatable) if in_equality else (dialect.mixable,)
+    return all(_can_meet(*pair, dialect, tables) for pair in itertools.combinations(known, 2))
+
+
+def _can_meet(
+    one: str, other: str, dialect: Dialect, tables: Sequence[Mapping[str, tuple[str, ...]]]
+) -> bool:
+    a, b = types.group(one), types.group(other)
+    if a == b:
+        inner = types.parameters(one), types.parameters(other)
+        if a == "array" and all(inner):
+            return can_meet([inner[0][0], inner[1][0]], dialect, in_equality=True)
+        return a != "struct" or dialect.unions_as_text or len(inner[0]) == len(inner[1])
+    is_listed = any(b in table.get(a, ()) or a in table.get(b, ()) for table in tables)
+    return is_listed or {a, b} == {"text", types.STRING}
+
+
+def common(kinds: Sequence[str], dialect: Dialect) -> str:
+    """The type that holds all of `kinds`. It is still a literal's if they all are."""
+    distinct = sorted(set(kinds) - {types.NULL})
+    if len(distinct) <= 1:
+        return distinct[0] if distinct else types.NULL
+    if types.STRING in distinct and (dialect.text_literals_adapt or "TEXT" in distinct):
+        others = [kind for kind in distinct if kind != types.STRING]
+        # Snowflake and Redshift may turn the other side into text instead.
+        if all(kind in ("TEXT", *_MOMENTS) for kind in others) or dialect.refuses_types:
+            return common(others, dialect) if others[0][0] != "#" else types.unknown(*distinct)
+    groups = set(map(types.group, distinct))
+    if groups == {"number"}:
+        return common_number(distinct, dialect)
+    if groups <= {"date", "instant"} and dialect.refuses_types:
+        return max(distinct, key=_MOMENTS.index)
+    if all(kind.startswith("ARRAY<") for kind in distinct):
+        return f"ARRAY<{common([types.element(kind) for kind in distinct], dialect)}>"
+    return types.unknown("common", *distinct)
+
+
+def common_number(
+    kinds: Sequence[str], dialect: Dialect, op: str = "", literals: Sequence[str] = ()
+) -> str:
+    """The widest of these numbers. With `op`, a decimal has the digits of that operation."""
+    families = set(map(types.family, kinds)) - {types.NULL}
+    if "DOUBLE" in families or families == {"FLOAT"}:
+        return "DOUBLE" if "DOUBLE" in families else "FLOAT"
+    if "FLOAT" in families or not families:
+        return types.unknown(op, *kinds)
+    if "BIGDECIMAL" in families:
+        return "BIGDECIMAL"
+    if "DECIMAL" in families or (
+        types.FRACTION in families and dialect.literal_types[types.FRACTION] == "DECIMAL"
+    ):
+        return decimal_type(dialect, op, kinds, literals)
+    if types.FRACTION in families:
+        return "DOUBLE"
+    widest = next((kind for kind in types.INTEGERS[::-1] if kind in families), types.WHOLE)
+    if types.WHOLE in families and widest in types.INTEGERS[:2]:
+        # DuckDB shrinks the literal if it fits.
+        return types.unknown(*kinds) if dialect.decimal_digits == "duckdb" else "INT"
+    return widest
+
+
+def refuses_cast(kind: str, target: str, dialect: Dialect) -> bool:
+    if not (dialect.refuses_types and is_modelled(kind, dialect)):
+        return False
+    refused = (dialect.no_cast.get(name, ()) for name in (types.family(kind), types.group(kind)))
+    return any(types.family(target) in names or types.group(target) in names for names in refused)

@@ -1,0 +1,218 @@
+"""GoogleSQL. The tests check these facts against ZetaSQL, the analyser that BigQuery uses.
+
+BigQuery's DATETIME is `TIMESTAMP` here, and its TIMESTAMP is `TIMESTAMPTZ`.
+"""
+
+from cost_pipeline.sql.dialects.dialect import Dialect, lists, pairs, words
+
+_SCALARS = """
+Add: N N -> N | DATE BIGINT -> DATE | BIGINT DATE! -> DATE | INTERVAL INTERVAL -> INTERVAL
+  | TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
+  | INTERVAL TIMESTAMP -> TIMESTAMP | INTERVAL TIMESTAMPTZ -> TIMESTAMPTZ
+Sub: N N -> N | DATE BIGINT -> DATE | INTERVAL INTERVAL -> INTERVAL | TIME TIME -> INTERVAL
+  | TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
+  | TIMESTAMP TIMESTAMP -> INTERVAL | TIMESTAMPTZ TIMESTAMPTZ -> INTERVAL
+Mul: N N -> N | INTERVAL! N -> INTERVAL | N INTERVAL! -> INTERVAL
+Div safe_divide pow: DOUBLE DOUBLE -> DOUBLE | DECIMAL DECIMAL -> DECIMAL
+  | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL | INTERVAL! N -> INTERVAL
+div mod: BIGINT BIGINT -> BIGINT | DECIMAL DECIMAL -> DECIMAL | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL
+abs sign safe_negate safe_add safe_subtract safe_multiply nullifzero zeroifnull: N N? -> N
+ceil floor ln log10 sqrt cbrt exp log: DOUBLE DOUBLE? -> DOUBLE | DECIMAL DECIMAL? -> DECIMAL
+  | BIGDECIMAL BIGDECIMAL? -> BIGDECIMAL
+round trunc: DOUBLE BIGINT? -> DOUBLE | DECIMAL BIGINT? ANY? -> DECIMAL
+  | BIGDECIMAL BIGINT? ANY? -> BIGDECIMAL
+sin cos tan cot sec csc asin acos atan sinh cosh tanh coth sech csch asinh acosh atanh atan2
+  ieee_divide: DOUBLE DOUBLE? -> DOUBLE
+is_nan is_inf: DOUBLE -> BOOLEAN
+BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitwiseLeftShift BitwiseRightShift:
+  BIGINT ... -> BIGINT | BINARY! ... -> BINARY
+bit_count: BIGINT/BINARY -> BIGINT
+range_bucket: ... -> BIGINT
+nullif: E E -> E
+iferror nulliferror: T* -> T
+iserror: ANY -> BOOLEAN
+error: ... -> #null
+
+concat: SCALAR* -> TEXT | BINARY* -> BINARY
+DPipe: SCALAR* -> TEXT | BINARY* -> BINARY | ARRAY<T>* -> ARRAY<T>
+lower upper trim ltrim rtrim replace regexp_replace translate: TEXT* -> TEXT | BINARY!* -> BINARY
+reverse: TEXT -> TEXT | BINARY -> BINARY
+substring left right repeat: TEXT BIGINT BIGINT? -> TEXT | BINARY BIGINT BIGINT? -> BINARY
+lpad rpad: TEXT BIGINT TEXT? -> TEXT | BINARY BIGINT BINARY? -> BINARY
+regexp_extract: TEXT TEXT BIGINT* -> TEXT | BINARY BINARY BIGINT* -> BINARY
+regexp_extract_all split: TEXT TEXT? -> ARRAY<TEXT> | BINARY BINARY -> ARRAY<BINARY>
+starts_with ends_with regexp_contains: TEXT TEXT -> BOOLEAN | BINARY BINARY -> BOOLEAN
+contains_substr search: ... -> BOOLEAN
+strpos instr regexp_instr edit_distance: TEXT TEXT ... -> BIGINT | BINARY BINARY ... -> BIGINT
+length byte_length char_length ascii unicode farm_fingerprint: TEXT/BINARY -> BIGINT
+initcap soundex collate split_substr format net.host net.reg_domain net.public_suffix:
+  TEXT ... -> TEXT
+normalize normalize_and_casefold: TEXT PART? -> TEXT
+chr: BIGINT -> TEXT
+md5 sha1 sha256 sha512: TEXT/BINARY -> BINARY
+to_hex to_base32 to_base64 safe_convert_bytes_to_string net.ip_to_string: BINARY -> TEXT
+from_hex from_base32 from_base64 net.ip_from_string net.safe_ip_from_string: TEXT -> BINARY
+code_points_to_bytes net.ipv4_from_int64 net.ip_trunc net.ip_net_mask: ... -> BINARY
+net.ipv4_to_int64 hll_count.extract: BINARY -> BIGINT
+to_code_points: TEXT/BINARY -> ARRAY<BIGINT>
+code_points_to_string typeof string to_json_string json_type lax_string: ... -> TEXT
+parse_numeric: TEXT -> DECIMAL
+parse_bignumeric: TEXT -> BIGDECIMAL
+
+date: BIGINT BIGINT BIGINT -> DATE | TIMESTAMPTZ/TIMESTAMP/TEXT TEXT? -> DATE
+datetime: BIGINT BIGINT BIGINT BIGINT BIGINT BIGINT -> TIMESTAMP
+  | TIMESTAMPTZ/TIMESTAMP/TEXT ANY? -> TIMESTAMP
+timestamp: TIMESTAMPTZ/TIMESTAMP/TEXT TEXT? -> TIMESTAMPTZ
+time: BIGINT BIGINT BIGINT -> TIME | TIMESTAMPTZ/TIMESTAMP/TIME TEXT? -> TIME
+date_add date_sub date_bucket: DATE INTERVAL ... -> DATE | TIMESTAMP INTERVAL ... -> TIMESTAMP
+  | TIMESTAMPTZ INTERVAL ... -> TIMESTAMPTZ
+datetime_add datetime_sub: TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
+timestamp_add timestamp_sub: TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ | TIMESTAMP INTERVAL -> TIMESTAMP
+datetime_bucket timestamp_bucket: DATE/TIMESTAMP/TIMESTAMPTZ INTERVAL ... -> $1
+time_add time_sub: TIME INTERVAL -> TIME
+date_trunc: DATE PART -> DATE | TIMESTAMP PART -> TIMESTAMP | TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ
+datetime_trunc: TIMESTAMP PART -> TIMESTAMP | TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ | DATE PART -> ?
+timestamp_trunc: TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ | TIMESTAMP PART -> TIMESTAMP
+  | DATE PART -> ?
+time_trunc: TIME PART -> TIME
+date_diff datetime_diff timestamp_diff: TIMESTAMP TIMESTAMP PART -> BIGINT
+  | TIMESTAMPTZ TIMESTAMPTZ PART -> BIGINT
+time_diff: TIME TIME PART -> BIGINT
+last_day: TIMESTAMP PART? -> DATE
+Extract: 'date' TIMESTAMP/TIMESTAMPTZ -> DATE | 'time' TIMESTAMP/TIMESTAMPTZ -> TIME
+  | 'datetime' TIMESTAMPTZ -> TIMESTAMP | ANY TIMESTAMP/TIMESTAMPTZ/TIME/INTERVAL -> BIGINT
+AtTimeZone: ... -> TIMESTAMPTZ
+format_date format_datetime format_timestamp: TEXT TIMESTAMP/TIMESTAMPTZ TEXT? -> TEXT
+format_time: TEXT TIME -> TEXT
+parse_date: TEXT TEXT -> DATE
+parse_datetime: TEXT TEXT -> TIMESTAMP
+parse_timestamp: TEXT TEXT ... -> TIMESTAMPTZ
+parse_time: TEXT TEXT -> TIME
+unix_date: DATE -> BIGINT
+unix_seconds unix_millis unix_micros: TIMESTAMPTZ -> BIGINT
+date_from_unix_date: BIGINT -> DATE
+timestamp_seconds timestamp_millis timestamp_micros: BIGINT -> TIMESTAMPTZ
+make_interval justify_days justify_hours justify_interval: ... -> INTERVAL
+generate_date_array: DATE DATE ANY? -> ARRAY<DATE>
+generate_timestamp_array: TIMESTAMPTZ TIMESTAMPTZ ANY -> ARRAY<TIMESTAMPTZ>
+range_contains range_overlaps: ... -> BOOLEAN
+
+generate_array: N* -> ARRAY<N>
+array_length: ARRAY<T> -> BIGINT
+array_first array_last array_min array_max: ARRAY<T> -> T
+array_reverse array_slice array_filter: ARRAY<T> ... -> ARRAY<T>
+array_concat: ARRAY<T>* -> ARRAY<T>
+array_transform: ARRAY<T> U -> ARRAY<U>
+array_to_string: ARRAY<T> TEXT TEXT? -> TEXT | ARRAY<T> BINARY BINARY? -> BINARY
+array_includes array_includes_all array_includes_any array_is_distinct: ARRAY<T> ... -> BOOLEAN
+cosine_distance euclidean_distance: ... -> DOUBLE
+Bracket: ARRAY<T> BIGINT -> T | JSON! ANY -> JSON | STRUCT! ANY -> ?
+
+json_value json_extract_scalar: TEXT/JSON TEXT? -> TEXT
+json_query json_extract: TEXT TEXT -> TEXT | JSON TEXT -> JSON
+json_value_array json_extract_string_array json_keys: TEXT/JSON ... -> ARRAY<TEXT>
+json_query_array json_extract_array: TEXT TEXT? -> ARRAY<TEXT> | JSON TEXT? -> ARRAY<JSON>
+parse_json: TEXT ... -> JSON
+to_json json_array json_object json_set json_remove json_strip_nulls json_array_append
+  json_array_insert: ... -> JSON
+json_flatten: JSON -> ARRAY<JSON>
+bool lax_bool: JSON -> BOOLEAN
+int64 lax_int64: JSON -> BIGINT
+float64 lax_float64: JSON ... -> DOUBLE
+
+st_geogpoint st_geogfromtext st_geogfromgeojson st_geogfromwkb st_centroid st_buffer st_union
+  st_intersection st_difference st_makeline st_makepolygon st_simplify st_boundary st_convexhull
+  st_closestpoint st_snaptogrid st_geogpointfromgeohash st_startpoint st_endpoint: ... -> GEOGRAPHY
+st_distance st_maxdistance st_area st_length st_perimeter st_x st_y st_azimuth: ... -> DOUBLE
+st_contains st_covers st_coveredby st_within st_dwithin st_intersects st_disjoint st_equals
+  st_touches st_isempty: ... -> BOOLEAN
+st_astext st_asgeojson st_geohash st_geometrytype: ... -> TEXT
+st_numpoints st_numgeometries st_dimension s2_cellidfrompoint: ... -> BIGINT
+"""
+_AGGREGATES = """
+sum: N -> N | INTERVAL! -> INTERVAL
+avg: DOUBLE -> DOUBLE | DECIMAL -> DECIMAL | BIGDECIMAL -> BIGDECIMAL | INTERVAL! -> INTERVAL
+countif: BOOLEAN -> BIGINT
+logical_and logical_or: BOOLEAN -> BOOLEAN
+bit_and bit_or bit_xor: BIGINT -> BIGINT | BINARY! ... -> BINARY
+approx_count_distinct grouping hll_count.merge: ... -> BIGINT
+stddev_samp stddev_pop var_samp var_pop corr covar_pop covar_samp: DOUBLE* -> DOUBLE
+string_agg: TEXT TEXT? -> TEXT | BINARY! BINARY? -> BINARY
+array_agg approx_quantiles: T ... -> ARRAY<T>
+array_concat_agg: ARRAY<T> -> ARRAY<T>
+approx_top_count: T ANY -> ARRAY<STRUCT<value:T,count:BIGINT>>
+approx_top_sum: T N ANY -> ARRAY<STRUCT<value:T,sum:N>>
+hll_count.init hll_count.merge_partial: ... -> BINARY
+st_union_agg st_centroid_agg: ... -> GEOGRAPHY
+"""
+_OTHERS = """
+lag lead: T BIGINT? T? -> T
+percentile_cont: DOUBLE DOUBLE -> DOUBLE | DECIMAL DECIMAL -> DECIMAL
+  | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL
+percentile_disc: T ANY -> T
+current_datetime: ... -> TIMESTAMP
+current_time: ... -> TIME
+rand: -> DOUBLE
+generate_uuid: -> TEXT
+"""
+
+BIGQUERY = Dialect(
+    "bigquery",
+    quote="`",
+    table_case_matters=True,
+    alias_in_select="hidden",
+    alias_in_group="alias_first",
+    alias_in_having="alias_first",
+    alias_in_order="alias_first",
+    table_alias_wins=True,
+    pads_unions_by_name=False,
+    unnest_gives_fields="in_from",
+    names_pivots_by_value=True,
+    unpivot_values_come_first=True,
+    field_of_array="refused",
+    type_synonyms=pairs("TINYINT=BIGINT SMALLINT=BIGINT INT=BIGINT FLOAT=DOUBLE"),
+    decimal_digits="none",
+    literal_types=pairs("#whole=BIGINT #fraction=DOUBLE #null=BIGINT"),
+    coercions=lists("""
+        #whole: BIGINT DOUBLE DECIMAL BIGDECIMAL SCALAR
+        #fraction: DOUBLE DECIMAL BIGDECIMAL SCALAR
+        #string: TEXT SCALAR DATE TIMESTAMPTZ TIMESTAMP TIME
+        BIGINT: DOUBLE DECIMAL BIGDECIMAL SCALAR
+        DECIMAL: BIGDECIMAL DOUBLE SCALAR
+        BIGDECIMAL: DOUBLE SCALAR
+        DATE: TIMESTAMP SCALAR
+        TEXT DOUBLE BOOLEAN TIMESTAMP TIMESTAMPTZ TIME INTERVAL: SCALAR
+        BINARY ARRAY STRUCT JSON GEOGRAPHY:
+    """),
+    mixable=lists("#string: date instant time"),
+    no_equality=words("ARRAY JSON GEOGRAPHY"),
+    no_order=words("ARRAY STRUCT JSON GEOGRAPHY"),
+    no_distinct=words("JSON GEOGRAPHY"),
+    no_grouping=words("JSON GEOGRAPHY"),
+    no_partition=words("DOUBLE JSON GEOGRAPHY"),
+    no_cast=lists("""
+        number boolean binary: date instant time array struct json interval
+        DOUBLE DECIMAL BIGDECIMAL: boolean
+        BIGINT: binary
+        BOOLEAN: DOUBLE DECIMAL BIGDECIMAL binary
+        BINARY: number boolean
+        date instant time interval: number boolean binary array struct json
+        DATE: time
+        TIME: date instant
+        TEXT: array struct json
+        array struct json geography: number text boolean binary date instant time
+    """),
+    scalars=_SCALARS,
+    aggregates=_AGGREGATES,
+    others=_OTHERS,
+    function_synonyms=pairs("""
+        ifnull=coalesce substr=substring ceiling=ceil power=pow character_length=char_length
+        octet_length=byte_length regexp_substr=regexp_extract stddev=stddev_samp variance=var_samp
+    """),
+    cast_functions=pairs("date=DATE"),
+    names_date_parts=False,
+    divides_exactly=True,
+    orders_nan=False,
+    nested_as_text="NULLIF(TO_JSON_STRING({}), 'null')",
+    exact_sum="SUM(CAST({} AS BIGNUMERIC))",
+)

@@ -1,0 +1,175 @@
+"""The record that describes a dialect, and the functions and operators that all of them share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+AliasRule = Literal["hidden", "column_first", "alias_first", "either"]
+"""What a bare name means in a clause, when the select list has an alias of that name.
+
+With `either`, the name is valid if one of them exists, and we do not say which one wins.
+"""
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def pairs(text: str) -> dict[str, str]:
+    """`a=b c=d` as a dict."""
+    return dict(pair.split("=") for pair in text.split())
+
+
+def lists(text: str) -> dict[str, tuple[str, ...]]:
+    """Lines of `a b: x y` as `{a: (x, y), b: (x, y)}`."""
+    lines = (line.partition(":") for line in text.strip().splitlines())
+    return {key: tuple(values.split()) for keys, _, values in lines for key in keys.split()}
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    name: str
+    """As sqlglot calls it."""
+
+    # Names
+    quote: str = '"'
+    unquoted_case: Literal["upper", "lower", "kept"] = "kept"
+    quoted_case_matters: bool = False
+    """`"Amount"` and `"amount"` are two columns."""
+    table_case_matters: bool = False
+    alias_in_select: AliasRule = "column_first"
+    alias_in_where: AliasRule = "hidden"
+    alias_in_join: bool = False
+    alias_in_group: AliasRule = "column_first"
+    alias_in_having: AliasRule = "either"
+    """And in QUALIFY."""
+    alias_in_order: AliasRule = "either"
+    """Inside an expression. A bare name in ORDER BY is the output column everywhere."""
+    table_alias_wins: bool = False
+    """In `select tags from t, unnest(tags) as tags`, it is the element and not the array."""
+    subqueries_are_lateral: bool = False
+    """A subquery in FROM sees the tables before it without the word LATERAL."""
+    ctes_are_recursive: bool = False
+    """A CTE can read itself without the word RECURSIVE."""
+    checks_unused_ctes: bool = True
+    names_calls: bool = False
+    """A function call with no alias gives a column that is named after the function."""
+    keeps_stored_case: bool = False
+    """`select ID` gives a column called `id`, if that is how the table spells it."""
+    numbers_repeated_names: bool = False
+    """A second output column `id` is called `id_1`, where others refuse it."""
+    ignores_absent_renames: bool = False
+    """`* rename (a as b)` runs even when there is no `a`."""
+    using_columns_come_first: bool = True
+    pads_unions_by_name: bool = True
+    """`UNION BY NAME` fills a missing column with NULL rather than failing."""
+    values_columns: tuple[str, int] = ("column", 1)
+    """The prefix and the first number of the names that `VALUES` gives its columns."""
+    unnest_gives_fields: Literal["in_from", "in_select", "never"] = "never"
+    """Where UNNEST turns a struct's fields into columns."""
+    names_pivots_by_value: bool = False
+    """`pivot (sum(x) for k in ('a'))` gives a column `a`."""
+    unpivot_values_come_first: bool = False
+    grouping_columns: frozenset[str] = frozenset()
+    """Functions that add a struct column of their own name when they are in GROUP BY."""
+    field_of_array: Literal["refused", "array", "unknown"] = "unknown"
+    """What `items.price` gives when `items` is an array of structs."""
+
+    # Types. Their names are those of `sql.types`.
+    type_synonyms: Mapping[str, str] = field(default_factory=dict)
+    """`DECIMAL` here is the type that is written with no digits."""
+    decimal_digits: Literal["none", "unknown", "duckdb", "spark"] = "unknown"
+    """Whose rules in `sql.decimals` give a result's digits. With `none`, decimals have no size."""
+    literal_types: Mapping[str, str] = field(default_factory=dict)
+    """What `1`, `1.5` and NULL are when nothing beside them decides."""
+    coercions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What a function accepts each type as, best first. An unlisted type is never refused."""
+    refuses_types: bool = True
+    """False where the warehouse casts so freely that we call no operand wrong."""
+    mixable: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Groups of types (`types.group`) that can meet in CASE, COALESCE or `<`."""
+    equatable: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """More groups that can meet in `=` and IN."""
+    unions_as_text: bool = False
+    """A union of text and anything else is text."""
+    text_literals_adapt: bool = True
+    """`coalesce(day, '2024-01-01')` has the type of `day`."""
+    no_equality: frozenset[str] = frozenset()
+    no_order: frozenset[str] = frozenset()
+    no_distinct: frozenset[str] = frozenset()
+    no_grouping: frozenset[str] = frozenset()
+    no_partition: frozenset[str] = frozenset()
+    """The types that a window cannot be partitioned by."""
+    no_cast: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """From a type or a group, to those that CAST refuses."""
+
+    # Functions. `sql.signatures` explains the notation.
+    scalars: str = ""
+    aggregates: str = ""
+    others: str = ""
+    """Windows, generators, clocks and randomness: more than the operands decides the value."""
+    function_synonyms: Mapping[str, str] = field(default_factory=dict)
+    """Names that the warehouse's manual gives for one function."""
+    cast_functions: Mapping[str, str] = field(default_factory=dict)
+    """Functions that, with one operand, are a CAST to this type."""
+    chains_calls: bool = False
+    """`name.lower()` is `lower(name)`."""
+    names_date_parts: bool = True
+    """`year(d)` and `date_part('year', d)` give the same value and type as EXTRACT."""
+    divides_exactly: bool = False
+    """`x / 100` and `x / 100.0` give the same value and type."""
+    orders_nan: bool = True
+    """`not a < b` is `a >= b` even for NaN."""
+
+    # How the data diff spells what has no standard form.
+    nested_as_text: str = "CAST({} AS STRING)"
+    exact_sum: str = "SUM({})"
+    """Wide enough that a sum of ids cannot overflow."""
+
+    def quoted(self, name: str) -> str:
+        return f"{self.quote}{name.replace(self.quote, self.quote * 2)}{self.quote}"
+
+    def folded(self, name: str) -> str:
+        """What the warehouse makes of a name that is not quoted."""
+        if self.unquoted_case == "kept":
+            return name
+        return name.upper() if self.unquoted_case == "upper" else name.lower()
+
+
+# CamelCase names are operators and special syntax, as sqlglot calls them.
+STANDARD_SCALARS = """
+And Or Not: BOOLEAN* -> BOOLEAN
+EQ NEQ NullSafeEQ NullSafeNEQ In: E* -> BOOLEAN
+GT GTE LT LTE Between: O* -> BOOLEAN
+Like ILike: TEXT ANY -> BOOLEAN | BINARY ANY -> BOOLEAN
+Bracketed Is Escape RegexpLike RegexpILike RegexpFullMatch SimilarTo Glob Xor: ... -> BOOLEAN
+Paren Alias Lambda SafeFunc Collate Ordered: ANY ... -> $1
+When: BOOLEAN ANY -> $2
+WhenEqual: ANY ANY -> $2
+Case coalesce: T* -> T
+CaseOf: ANY T* -> T
+if: BOOLEAN T T -> T
+greatest least: O* -> O
+nullif: ANY ANY -> $1
+Interval: ... -> INTERVAL
+Array: T* -> ARRAY<T>
+Neg: N -> $1 | INTERVAL -> $1
+CastOptions Chain Row Tuple Kwarg Variable Bracket Slice AtTimeZone: ... -> ?
+"""
+STANDARD_AGGREGATES = """
+count: ... -> BIGINT
+min max: O -> O | ANY ANY -> ?
+any_value max_by min_by: T ... -> T
+"""
+STANDARD_OTHERS = """
+Window Filter IgnoreNulls RespectNulls Distinct Order Limit HavingMax: ANY ... -> $1
+WithinGroup: TEXT! ANY -> TEXT | DOUBLE! ANY -> DOUBLE | ... -> ?
+Exists: ... -> BOOLEAN
+Unnest: ARRAY<T> -> T
+row_number rank dense_rank ntile: ... -> BIGINT
+percent_rank cume_dist: ... -> DOUBLE
+first_value last_value nth_value lag lead: T ... -> T
+current_date: ... -> DATE
+current_timestamp: ... -> TIMESTAMPTZ
+current_user session_user: ... -> TEXT
+"""

@@ -1,0 +1,96 @@
+"""Read the function lists in `dialects`. Each entry is a line, which indented lines continue:
+
+    lower upper: TEXT -> TEXT | BINARY -> BINARY
+
+A later entry replaces an earlier one of the same name. A parameter is one of:
+
+    TEXT, DATE/TIME   that type, or one of those, or what the dialect's `coercions` turn into it
+    INTEGER, SCALAR   no types of their own: `coercions` says which types count as them
+    BINARY!           the same, but an operand of unknown type is not taken to be it
+    'date'            that keyword, string, or unit of an interval
+    T, U, K, V        any type. The operands of one letter must have a common type.
+    N, E, O           the same, for numbers, for types with `=`, and for types with `<`
+    ARRAY<T>          an array whose elements are T; likewise MAP<K,V>
+    ANY               anything
+    PART              a keyword such as `month`, which would otherwise be read as a column
+    SCHEMA            a type that is written as a string
+
+with `?` after it if it is optional, and `*` if it repeats. `...` is `ANY*`, and a signature that is
+nothing else applies only when no other does. In a result, a letter is the common type of its
+operands, `$1` is the type of the first operand, and `?` says that we do not know.
+"""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from cost_pipeline.sql.dialects import DIALECTS
+from cost_pipeline.sql.dialects.dialect import (
+    STANDARD_AGGREGATES,
+    STANDARD_OTHERS,
+    STANDARD_SCALARS,
+    Dialect,
+)
+
+Role = Literal["scalar", "aggregate", "other"]
+_MOST_OPERANDS_BESIDE_A_KEYWORD = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    parameters: tuple[str, ...]
+    result: str
+
+    def parameters_for(self, count: int) -> list[str] | None:
+        """One for each operand. None if it does not take that many."""
+        found: list[str] = []
+        for parameter in self.parameters:
+            if parameter[-1] == "*":
+                found += [parameter[:-1]] * (count - len(found))
+            elif parameter[-1] != "?" or len(found) < count:
+                found.append(parameter.removesuffix("?"))
+        return found if len(found) == count else None
+
+
+@dataclass(frozen=True)
+class Function:
+    role: Role
+    text: str
+
+    @functools.cached_property
+    def signatures(self) -> tuple[Signature, ...]:
+        pairs = (part.replace("...", "ANY*").split("->") for part in self.text.split("|"))
+        return tuple(Signature(tuple(left.split()), right.strip()) for left, right in pairs)
+
+    @functools.cached_property
+    def special_operands(self) -> dict[int, dict[int, str]]:
+        """For each number of operands, the positions of those that are a PART or a SCHEMA."""
+        found: dict[int, dict[int, str]] = {}
+        for signature in self.signatures:
+            for count in range(1, _MOST_OPERANDS_BESIDE_A_KEYWORD + 1):
+                for position, parameter in enumerate(signature.parameters_for(count) or ()):
+                    if parameter in ("PART", "SCHEMA"):
+                        found.setdefault(count, {})[position] = parameter
+        return found
+
+
+@functools.cache
+def functions_of(dialect: Dialect) -> dict[str, Function]:
+    lists: tuple[tuple[Role, str], ...] = (
+        ("scalar", STANDARD_SCALARS + dialect.scalars),
+        ("aggregate", STANDARD_AGGREGATES + dialect.aggregates),
+        ("other", STANDARD_OTHERS + dialect.others),
+    )
+    found: dict[str, Function] = {}
+    for role, text in lists:
+        for entry in re.sub(r"\n +", " ", text).splitlines():
+            names, _, signatures = entry.partition(":")
+            found |= dict.fromkeys(names.split(), Function(role, signatures))
+    return found
+
+
+def is_row_function(op: str, dialect: str) -> bool:
+    """It is built in, and its value follows from its operands alone."""
+    function = functions_of(DIALECTS[dialect]).get(op)
+    return function is not None and function.role == "scalar"
