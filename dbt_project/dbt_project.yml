@@ -15,6 +15,7 @@ vars:
   platforms:
     bigquery:
       title: BigQuery
+      provider: Google Cloud
       time_zone: America/Los_Angeles
       compute_products: [analysis, reservation]
       is_billed_by_uptime: false
@@ -23,6 +24,7 @@ vars:
 
     databricks:
       title: Databricks
+      provider: Databricks
       time_zone: UTC
       compute_products: [SQL]
       is_billed_by_uptime: true

@@ -105,19 +105,32 @@ def event(time, clusters, *, warehouse="w"):
     }
 
 
-def manifest(project, adapter, *unique_ids):
-    nodes = {
-        unique_id: {
-            "unique_id": unique_id,
-            "resource_type": unique_id.split(".")[0],
-            "package_name": unique_id.split(".")[1],
-            "name": unique_id.split(".")[2],
-            "config": {"materialized": "table"},
-            "depends_on": {"nodes": []},
-        }
-        for unique_id in unique_ids
-    }
-    return {"metadata": {"project_name": project, "adapter_type": adapter}, "nodes": nodes}
+def table(name):
+    return dict(zip(("project_id", "dataset_id", "table_id"), name.split("."), strict=True))
+
+
+def node(unique_id, database=None, **more):
+    """With a `database`, production builds it in that one's schema `marts`."""
+    kind, package, name = unique_id.split(".")[:3]
+    relation = {"database": database, "schema": "marts", "alias": name}
+    return {
+        "unique_id": unique_id,
+        "resource_type": kind,
+        "package_name": package,
+        "name": name,
+        "config": {"materialized": "table"},
+        "depends_on": {"nodes": []},
+        **(relation | {"relation_name": f"`{database}`.`marts`.`{name}`"} if database else {}),
+    } | more
+
+
+def project(name, *nodes, adapter="bigquery"):
+    metadata = {"project_name": name, "adapter_type": adapter}
+    return {"metadata": metadata, "nodes": {each["unique_id"]: each for each in nodes}}
+
+
+def manifest(name, adapter, *unique_ids):
+    return project(name, *map(node, unique_ids), adapter=adapter)
 
 
 def write(folder, **tables):

@@ -16,13 +16,11 @@
     (select max(amount) from {{ source('settings', 'rates') }} where name = '{{ name }}')
 {%- endmacro %}
 
-{% macro is_changed_day(day='day') -%}
-    {{ day }} in (select day from raw.days where is_changed)
-{%- endmacro %}
-
 {% test unique_rows(model, key) %}
     {#- Comparing hashes first keeps this cheap on millions of rows. -#}
-    select {{ key | join(', ') }} from {{ model }}
+    select {{ key | join(', ') }}, count(*) as copies,
+        'Nothing was published. Please report this row.' as remedy
+    from {{ model }}
     where hash({{ key | join(', ') }}) in (
         select hash({{ key | join(', ') }}) from {{ model }} group by 1 having count(*) > 1
     )

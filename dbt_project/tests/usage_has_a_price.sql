@@ -1,3 +1,6 @@
 {{ config(severity='warn') }}
 
-select platform, sku, unit, quantity, first_day, last_day from {{ ref('fct_unpriced_usage') }}
+select
+    first_day, last_day, platform, sku, quantity, unit,
+    'Import the newest price list, or give the price under `ledger` in the settings.' as remedy
+from {{ ref('fct_unpriced_usage') }}

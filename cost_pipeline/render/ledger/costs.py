@@ -85,4 +85,6 @@ def _label(by: str, key: str | None, name: str | None) -> str:
         return "no query (see --by workload)"
     if by == "workload" and key.startswith("query:"):
         key = key[: len("query:") + _HASH_SHOWN]
-    return f"{name} ({key})" if name and name not in key else key
+    if not name or name in key:
+        return key
+    return name if by == "workload" and key.partition(":")[2] in name.split() else f"{name} ({key})"

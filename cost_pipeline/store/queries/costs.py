@@ -33,6 +33,11 @@ KEYS = {
 IS_IN_THE_BILL = "gap in ('hidden_bytes', 'no_reservation_id') and not is_estimate"
 """Of a row with no cost: its money is in the day's unattributed spend."""
 _TAG = "tag:"
+_SHARES_A_LIST_PRICE = """
+    (fct_costs.cost != 0 and fct_costs.list_cost is null) or (basis = 'unattributed'
+        and product in (select product from fct_costs where cost != 0 and list_cost is null))
+"""
+"""Jobs on slots have no list price: it stays on the rest of their reservation's bill."""
 _NAMES = {"resource": "dim_resources", "job": "dim_jobs", "workload": "dim_workloads"}
 
 
@@ -127,6 +132,10 @@ def _query(keys: list[str], filters: list[str]) -> str:
     needs_nodes = any(_column(key).startswith("nodes.") for key in (*keys, *filters))
     is_whole = all(key in _OF_THE_BILL for key in (*keys, *filters))
     unknown = f"gap is not null and {f'not ({IS_IN_THE_BILL})' if is_whole else 'true'}"
+    is_by_owner = any(
+        key in ("team", "workload") or key.startswith(_TAG) for key in (*keys, *filters)
+    )
+    unlisted = f"bool_or({_SHARES_A_LIST_PRICE})" if is_by_owner else "false"
     columns = [f"key_{position}" for position in range(len(keys))]
     order = [column for column, key in zip(columns, keys, strict=True) if key in PERIODS]
     order += [f"coalesce({', '.join(columns)}) is null", "cost desc nulls first", *columns]
@@ -136,7 +145,7 @@ def _query(keys: list[str], filters: list[str]) -> str:
                 {", ".join(f"{_column(k)} as {c}" for k, c in zip(keys, columns, strict=True))},
                 bool_or({unknown} or {"false" if is_whole else "is_incomplete"}) as incomplete,
                 if(incomplete, nullif(sum(cost), 0), coalesce(sum(cost), 0)) as cost,
-                if(incomplete, null, sum(list_cost)) as list_cost,
+                if(incomplete or {unlisted}, null, sum(list_cost)) as list_cost,
                 sum(builds)::bigint as builds,
                 bool_or(is_estimate) as estimated,
                 bool_or(status = 'provisional') as provisional

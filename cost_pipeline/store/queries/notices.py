@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from typing import Any, Literal
 
+from cost_pipeline.money import format_money
 from cost_pipeline.store.queries.marts import Marts
 from cost_pipeline.words import count, some
 
 _STALE_AFTER = timedelta(days=2)
 _NAMED_AT_MOST = 3
+_OVERHEAD = Decimal("0.02")
+"""The share of dbt's spend that may have no node: dbt also lists schemas and runs hooks."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ def ledger_notices(
         *synthetic,
         *_day_notices(marts, period),
         *_gap_notices(marts, period),
+        *_dbt_notices(marts, period),
         *_absent_column_notices(marts, period),
         *_stale_notices(marts),
     ]
@@ -62,7 +67,7 @@ def _day_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
             said = f"{name} is provisional for {_days(days)}: the bill may be partial."
             notices.append(Notice("provisional", said))
         if days := row["unexplained"]:
-            said = f"{name} has no query history for {_days(days)}: that compute is unattributed."
+            said = f"{name} has no query history for {_days(days)}: no query explains that compute."
             notices.append(Notice("coverage", said))
         if days := row["mismatched"]:
             said = (
@@ -87,11 +92,8 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
             (select list(distinct day) from fct_uptime
                 where cluster_count is null and cost > 1 and day between $since and $until
             ) as no_events,
-            (select count(*) from fct_statement_costs
-                where node is null and node_hint is not null and day between $since and $until
-            ) as unnamed,
-            count(*) filter (client = 'dbt') > 0 and not exists (from dim_nodes) as no_manifest
-        from fct_costs where day between $since and $until
+            max(title) filter (gap = 'hidden_bytes') as hider
+        from fct_costs join dim_platforms using (platform) where day between $since and $until
         """,
         period,
     )
@@ -99,7 +101,7 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
         row["unpriced"] and f"there is no price for {some(row['unpriced'], _NAMED_AT_MOST)}",
         row["unbilled"] and f"no priced bill covers {count(row['unbilled'], 'statement')}",
         row["hidden_unbilled"]
-        and f"BigQuery hides the bytes of {count(row['hidden_unbilled'], 'statement')}",
+        and f"{row['hider']} hides the bytes of {count(row['hidden_unbilled'], 'statement')}",
         row["unplaced_unbilled"]
         and f"the export of {count(row['unplaced_unbilled'], 'job')} has no `reservation_id`, "
         "and no bill tells slots from on-demand",
@@ -107,23 +109,68 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
     coverage = (
         row["unplaced"]
         and f"The export of {count(row['unplaced'], 'job')} has no `reservation_id`, in a project "
-        "that pays for both slots and bytes. Their cost is in the total, as unattributed.",
+        "that pays for both slots and bytes. Their cost is in the total, under their project.",
         row["hidden_billed"]
-        and f"BigQuery hides the bytes of {count(row['hidden_billed'], 'statement')}, as row-level "
-        "security does. Their cost is in the total, as unattributed.",
+        and f"{row['hider']} hides the bytes of {count(row['hidden_billed'], 'statement')}, as "
+        "row-level security does. Their cost is in the total, under their project.",
         row["no_events"]
         and f"Warehouse events are missing for {_days(row['no_events'])}: in those hours queries "
-        "are undercharged, and idle time is unattributed.",
-        "No manifest is imported, so queries that carry only a label or tag have no node."
-        if row["no_manifest"]
-        else row["unnamed"]
-        and f"No single node of the imported manifests fits the label or tag of "
-        f"{count(row['unnamed'], 'statement')}, so some nodes are undercharged.",
+        "are undercharged, and idle time is not told apart.",
     )
     return [
         *(Notice("incomplete", f"The total is incomplete: {why}.") for why in incomplete if why),
         *(Notice("coverage", said) for said in coverage if said),
     ]
+
+
+def _dbt_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
+    """dbt's spend that has no node, nodes that lack spend, and a ledger with no production."""
+    rows = marts.rows(
+        """
+        select currency, sum(cost) as cost, sum(cost) filter (node is null) as no_node,
+            list(distinct node) filter (is_incomplete and stage = 'production') as incomplete,
+            bool_or(stage = 'production') as has_production
+        from fct_costs
+        where client = 'dbt' and stage != 'freshness' and day between $since and $until
+        group by currency order by currency
+        """,
+        period,
+    )
+    if not rows:
+        return []
+    [found] = marts.rows(
+        """
+        select exists (from dim_nodes) as has_manifest, count(*) as unnamed from fct_statement_costs
+        where node is null and node_hint is not null and day between $since and $until
+        """,
+        period,
+    )
+    said = []
+    if not found["has_manifest"]:
+        said.append("No manifest is imported, so queries with only a label or tag have no node.")
+    elif found["unnamed"]:
+        said.append(
+            "No single node of the imported manifests fits the label or tag of "
+            f"{count(found['unnamed'], 'statement')}, so some nodes are undercharged."
+        )
+    said += [
+        f"{format_money(row['no_node'], row['currency'])} looks like dbt's and has no node: see "
+        "`costs --by principal --where client=dbt --where node=`. Import that project's manifest, "
+        "and keep dbt's default `query-comment`."
+        for row in rows
+        if row["no_node"] and row["no_node"] > row["cost"] * _OVERHEAD
+    ]
+    if nodes := sorted({node for row in rows for node in row["incomplete"] or ()}):
+        said.append(
+            f"The cost of {some(nodes, _NAMED_AT_MOST)} is incomplete: work that is done off the "
+            "warehouse could not be traced on the bill."
+        )
+    if not any(row["has_production"] for row in rows):
+        said.append(
+            "No run of dbt counts as production's: each writes other relations than the manifest "
+            "names, or is named as CI. Import production's manifest, or pull its queries."
+        )
+    return [Notice("coverage", message) for message in said]
 
 
 def _absent_column_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:

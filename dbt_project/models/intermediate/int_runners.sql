@@ -68,7 +68,7 @@ compared as (
         bool_or(production_runs > 0) over in_project
             or coalesce(sum(case when not is_person and not is_excluded
                 and coalesce(named, 'production') = 'production' then cost end) over in_project
-                > sum(cost) over of_principal, false) as another_deploys
+                >= sum(cost) over of_principal, false) as another_deploys
     from described
     window
         in_project as (partition by platform, project),

@@ -2,6 +2,7 @@
 select
     '{{ platform }}' as platform,
     '{{ facts.title }}' as title,
+    '{{ facts.provider }}' as provider,
     '{{ facts.time_zone }}' as time_zone,
     split('{{ facts.compute_products | join(",") }}', ',') as compute_products,
     {{ facts.is_billed_by_uptime }} as is_billed_by_uptime,

@@ -6,6 +6,7 @@ models:
     data_tests:
       - unique_rows:
           name: fct_costs_has_a_key
+          description: No day and owner has two rows.
           arguments:
             key: [day, platform, account, product, resource, client, principal, project, node,
                   node_type, target, job, currency, basis, is_estimate, gap, workload, team,
@@ -154,6 +155,7 @@ models:
     data_tests:
       - unique_rows:
           name: fct_statement_costs_has_a_key
+          description: No statement is counted twice on a day.
           arguments:
             key: [day, platform, account, resource, statement_id]
           config:
@@ -238,6 +240,7 @@ models:
     data_tests:
       - unique_rows:
           name: fct_builds_has_a_key
+          description: No build is counted twice.
           arguments:
             key: [day, platform, invocation_id, node]
           config:
@@ -288,6 +291,7 @@ models:
     data_tests:
       - unique_rows:
           name: dim_days_has_a_key
+          description: No day of a platform has two rows in one currency.
           arguments:
             key: [day, platform, currency]
     columns:
@@ -331,6 +335,7 @@ models:
     data_tests:
       - unique_rows:
           name: dim_nodes_has_a_key
+          description: No node of a project has two rows.
           arguments:
             key: [project, node]
     columns:
@@ -534,6 +539,9 @@ models:
       - name: title
         data_type: string
         description: Its name in reports.
+      - name: provider
+        data_type: string
+        description: The company that sells it.
       - name: time_zone
         data_type: string
         description: The zone in which its billing days begin.
