@@ -54,7 +54,10 @@ class Change(Struct, frozen=True, kw_only=True):
     columns_removed: tuple[str, ...] = ()
     columns_retyped: tuple[str, ...] = ()
     descendants: tuple[str, ...] = ()
-    """The models and snapshots downstream, at any depth."""
+    """The models and snapshots downstream, at any depth. Where a report's lists would hold more
+    than 250,000 names in all, each is cut short."""
+    downstream: int = 0
+    """How many of those there are."""
     exposures: tuple[str, ...] = ()
     """The exposures that read the node or one of those."""
 
@@ -99,6 +102,7 @@ class NotChecked(Struct, frozen=True, kw_only=True):
     acknowledged: bool = False
     severity: Severity = "warning"
     """The policy may set another, by reason."""
+    file: str = ""
     unexamined: bool = False
     """`node` is edited, and the check could not look at it at all."""
 

@@ -8,7 +8,7 @@
 """
 
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -30,9 +30,8 @@ from cost_pipeline.check.rules.consumers import stale_exposures
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.drift import ABOUT_HISTORY
 from cost_pipeline.check.rules.registry import (
-    NODE_RULES,
-    PROJECT_RULES,
     REASONS,
+    apply_rules,
     refuse_unknown_rules,
 )
 from cost_pipeline.check.rules.rule import Entry, listed
@@ -65,11 +64,11 @@ def run_check(
     runs = follow(comparison)
     context = Context(comparison, runs, usage, datetime.now(UTC).date())
 
-    def examine(before: Project, after: Project) -> list[Entry]:
+    def examine(before: Project, after: Project, within: Set[str]) -> list[Entry]:
         other = Comparison(before, after, policy.dialect, comparison.queries)
-        return _apply_rules(Context(other, follow(other), usage, context.today))
+        return apply_rules(Context(other, follow(other, within), usage, context.today))
 
-    entries = confirmed(_apply_rules(context), runs.values(), comparison.base, head, examine)
+    entries = confirmed(apply_rules(context), comparison, runs, examine)
     entries += () if base else no_baseline.unknowns(head, touched, changed_files)
     findings = with_skips(
         comparison, [e for e in entries if isinstance(e, Finding)], selection.weight
@@ -90,7 +89,7 @@ def run_check(
         pricing = price_without_baseline(priced, policy.cost, extras)
     findings += pricing.findings
     unchecked = [*(e for e in entries if isinstance(e, NotChecked)), *pricing.not_checked]
-    unchecked = [replace(entry, unexamined=_is_unexamined(entry)) for entry in unchecked]
+    unchecked = [with_severity(_placed(entry, comparison), policy) for entry in unchecked]
     entries = [*findings, *unchecked]
     causes = {entry.cause for entry in entries if selection.keeps(entry)}
     shown = [uid for uid in comparison.edits if selection.selects(uid) or uid in causes]
@@ -111,12 +110,6 @@ def run_check(
     return _acknowledged(report, set(policy.acknowledge))
 
 
-def _apply_rules(context: Context) -> list[Entry]:
-    runs = context.forecasts.values()
-    entries = [entry for run in runs for rule in NODE_RULES for entry in rule(context, run)]
-    return entries + [entry for rule in PROJECT_RULES for entry in rule(context)]
-
-
 def _forward_only(findings: list[Finding], nodes: set[str]) -> list[Finding]:
     return [
         replace(f, effect="note", severity="info", fix="", remedy=None)
@@ -126,10 +119,12 @@ def _forward_only(findings: list[Finding], nodes: set[str]) -> list[Finding]:
     ]
 
 
-def _is_unexamined(entry: NotChecked) -> bool:
-    """An entry that is its own cause is about an edited node, and not one downstream of it."""
+def _placed(entry: NotChecked, comparison: Comparison) -> NotChecked:
+    node = comparison.node(entry.node)
     is_total = entry.reason in REASONS and REASONS[entry.reason].is_total
-    return is_total and entry.cause in (entry.node, None)
+    # An entry that is its own cause is about an edited node, and not one downstream of it.
+    is_edited = entry.cause in (entry.node, None)
+    return replace(entry, file=node.path if node else "", unexamined=is_total and is_edited)
 
 
 def _refresh_command(nodes: Mapping[str, Node], uids: list[str]) -> str | None:

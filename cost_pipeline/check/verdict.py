@@ -1,18 +1,19 @@
 """From findings to a verdict: which of them count, how much, and the exit code."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
 from cost_pipeline.check.report import Finding, NotChecked, Report, Verdict
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.selectors import path_matches, select
-from cost_pipeline.settings.policy import FailOn, Policy
+from cost_pipeline.settings.policy import NOT_CHECKED, FailOn, Policy
 
 if TYPE_CHECKING:
     from cost_pipeline.check.next_run.comparison import Comparison
 
+_Entry = TypeVar("_Entry", Finding, NotChecked)
 _EXIT_CODES: dict[Verdict, int] = {"safe": 0, "blocked": 1, "review": 2}
 SEVERITY_ORDER = ("blocking", "warning", "info")
 
@@ -43,8 +44,9 @@ class Selection:
     def keeps(self, entry: Finding | NotChecked) -> bool:
         """A failure is also kept if it makes dbt skip a selected node."""
         skipped = entry.skips if isinstance(entry, Finding) else ()
-        stops_selection = entry.node not in self.ignored and any(map(self.selects, skipped))
-        return stops_selection or self.covers(entry.node, entry.cause)
+        if self.covers(entry.node, entry.cause):
+            return True
+        return entry.node not in self.ignored and any(map(self.selects, skipped))
 
     def covers(self, node: str, cause: str | None) -> bool:
         if node in self.ignored:
@@ -73,13 +75,17 @@ class Selection:
         return reachable(uids, lambda uid: users.get(uid, ()))
 
 
-def with_severity(finding: Finding, policy: Policy) -> Finding:
-    severity = finding.severity
-    for rule in policy.severity:
-        is_named = rule.rule in (None, finding.rule, finding.effect)
-        if is_named and (rule.path is None or path_matches(finding.file, rule.path)):
-            severity = rule.severity
-    return replace(finding, severity=severity)
+def with_severity(entry: _Entry, policy: Policy) -> _Entry:
+    """The last line of the policy that matches wins. What was not checked has to be named."""
+    names: tuple[str | None, ...] = (
+        (None, entry.rule, entry.effect)
+        if isinstance(entry, Finding)
+        else (NOT_CHECKED, entry.reason)
+    )
+    for line in reversed(policy.severity):
+        if line.rule in names and (line.path is None or path_matches(entry.file, line.path)):
+            return replace(entry, severity=line.severity)
+    return entry
 
 
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
@@ -98,9 +104,11 @@ def decide(report: Report, acknowledged: Callable[[Finding | NotChecked], bool])
     not_checked = tuple(
         replace(n, acknowledged=n.acknowledged or acknowledged(n)) for n in report.not_checked
     )
-    severities = {finding.severity for finding in findings if not finding.acknowledged}
-    is_unsure = "warning" in severities or not all(entry.acknowledged for entry in not_checked)
-    verdict: Verdict = "blocked" if "blocking" in severities else "review" if is_unsure else "safe"
+    entries: list[Finding | NotChecked] = [*findings, *not_checked]
+    live = {entry.severity for entry in entries if not entry.acknowledged}
+    verdict: Verdict = (
+        "blocked" if "blocking" in live else "review" if "warning" in live else "safe"
+    )
     return replace(report, verdict=verdict, findings=findings, not_checked=not_checked)
 
 

@@ -4,6 +4,7 @@
 one has a default, and what goes into a hash stays the same.
 """
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from msgspec import Struct, field
@@ -237,3 +238,21 @@ class Project(Record, frozen=True):
     """Files of the project that no longer match the manifest."""
     metadata: dict[str, Any] = {}
     """What a manifest does not record, such as `commit` and `target`."""
+
+    def catalog_age(self, head: "Project") -> timedelta:
+        """How old its catalog was when `head` was compiled; very old if either has no date."""
+        try:
+            made, compiled = (
+                datetime.fromisoformat(text or "")
+                for text in (self.catalog_generated_at, head.generated_at)
+            )
+        except ValueError:
+            return timedelta.max
+        return compiled.replace(tzinfo=compiled.tzinfo or UTC) - made.replace(
+            tzinfo=made.tzinfo or UTC
+        )
+
+    @property
+    def has_current_catalog(self) -> bool:
+        """It was made after the compile, so it shows the sources as they are."""
+        return self.catalog_age(self) < timedelta()

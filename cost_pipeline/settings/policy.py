@@ -8,6 +8,8 @@ from cost_pipeline.settings.cost_policy import CostPolicy
 
 Severity = Literal["blocking", "warning", "info"]
 FailOn = Literal["blocked", "review", "never"]
+NOT_CHECKED = "not_checked"
+"""Stands for every reason, where a policy names a rule."""
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class SeverityRule:
     severity: Severity
     """The severity that matching findings get."""
     rule: str | None = None
-    """A rule's code or an effect; unset matches all."""
+    """A rule, an effect, a not-checked reason or `not_checked`; unset matches all findings."""
     path: str | None = None
     """A folder or glob that the finding's file must match; unset matches all."""
 

@@ -4,16 +4,28 @@ The facts are read from each adapter's macros; a module's docstring names the ve
 module of the check asks which warehouse it is on.
 """
 
+from dataclasses import replace
+
 from cost_pipeline.check.adapters.adapter import MERGE, Adapter
 from cost_pipeline.check.adapters.bigquery import BIGQUERY
-from cost_pipeline.check.adapters.databricks import DATABRICKS
+from cost_pipeline.check.adapters.databricks import DATABRICKS, SPARK
 from cost_pipeline.check.adapters.duckdb import DUCKDB
 from cost_pipeline.check.adapters.postgres import POSTGRES, REDSHIFT
 from cost_pipeline.check.adapters.snowflake import SNOWFLAKE
+from cost_pipeline.sql.dialects import dialect_for
 
-ADAPTERS = {a.name: a for a in (BIGQUERY, DATABRICKS, SNOWFLAKE, DUCKDB, POSTGRES, REDSHIFT)}
+ADAPTERS = {
+    adapter.name: adapter
+    for adapter in (BIGQUERY, DATABRICKS, SPARK, SNOWFLAKE, DUCKDB, POSTGRES, REDSHIFT)
+}
 
 
-def adapter_for(dialect: str) -> Adapter:
-    generic = Adapter(name=dialect, default_strategy="merge", strategies={"merge": MERGE})
-    return ADAPTERS.get(dialect, generic)
+def adapter_for(name: str, dialect: str) -> Adapter:
+    """`name` is the manifest's adapter. If `--dialect` chose another's SQL, that one stands in."""
+    if dialect not in ADAPTERS:
+        return Adapter(
+            name=name, is_exact=False, default_strategy="merge", strategies={"merge": MERGE}
+        )
+    if name and dialect_for(name) != dialect:
+        return replace(ADAPTERS[dialect], is_exact=False)
+    return ADAPTERS.get(name, ADAPTERS[dialect])

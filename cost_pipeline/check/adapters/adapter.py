@@ -1,20 +1,28 @@
-"""The record that describes one dbt adapter."""
+"""The record that describes one dbt adapter. Its defaults are what dbt's own macros do."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cost_pipeline.check.adapters.casts import LENIENT, Casts
+from cost_pipeline.check.adapters.casts import LENIENT, Casts, without_digits
 from cost_pipeline.manifest.project import Config
 
 Fate = Literal["applied", "ignored", "fails"]
 """What a run does about a changed column: alter the table, leave the table as it is, or stop."""
 
+TABLE_KINDS = ("table", "incremental", "snapshot", "seed")
+MANAGED_KINDS = ("materialized_view", "dynamic_table", "streaming_table")
+"""The relations that the warehouse itself keeps up to date."""
+SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+SNAPSHOT_SETTINGS = ("snapshot_meta_column_names", "hard_deletes")
+"""Those that rename dbt's own columns of a snapshot, or add one."""
+PARTITIONS = ("partition_by", "partition_granularity")
+
 
 @dataclass(frozen=True)
 class Strategy:
-    """One `incremental_strategy`. The defaults describe dbt's own macros, which list the stored
-    table's columns in their INSERT: a new column is left out, and a missing one is an error."""
+    """One `incremental_strategy`. By default its INSERT lists the stored table's columns, so a new
+    column is left out and a missing one is an error."""
 
     operation: str
     """The statement that it sends, for the report."""
@@ -25,16 +33,24 @@ class Strategy:
     """These two hold under `on_schema_change: ignore`."""
     removed_when_appending: Fate = "ignored"
     """Under `on_schema_change: append_new_columns`."""
-    by_position: str | None = None
-    """Set if it inserts without naming the columns. Any text says when: " on old clusters"."""
+    by_position: Literal["never", "always", "on_old_runtimes"] = "never"
+    """Whether it inserts without naming the columns."""
+    updates_matches: bool = True
+    deletes_unmatched: bool = False
+    """Whether a stored row with a new row's key is always updated, and any other deleted."""
     dedupes: bool = False
     """Two new rows with one key become one row. Most warehouses refuse or keep both."""
+
+    @property
+    def keeps_only_new_rows(self) -> bool:
+        return self.replaces == "table" or self.deletes_unmatched
 
 
 APPEND = Strategy("INSERT")
 MERGE = Strategy("MERGE", "key")
 DELETE_INSERT = Strategy("DELETE + INSERT", "key")
 MICROBATCH = Strategy("REPLACE BATCHES", "range")
+OVERWRITE = Strategy("INSERT OVERWRITE", "partitions")
 
 
 @dataclass(frozen=True)
@@ -45,21 +61,42 @@ class Refusal:
     problem: str
     """Follows the model's name in a sentence."""
     fix: str
+    kinds: tuple[str, ...] = ("incremental",)
+    strategies: tuple[str, ...] = ()
+    """It only applies to these, if any are given."""
+    language: str | None = None
+    on_create: bool = False
+    """Only creating the table fails, so a table that exists is unaffected until its refresh."""
+
+
+@dataclass(frozen=True)
+class RefusedChange:
+    """A change of settings that an existing incremental table cannot follow."""
+
+    applies: Callable[[Config, Config], object]
+    """Given the old config and the new."""
+    problem: str
 
 
 @dataclass(frozen=True)
 class ManagedKind:
-    """A relation that the warehouse keeps up to date, such as a materialized view.
-
-    On a normal run dbt only compares some of its settings with the deployed ones, and acts on a
-    difference as `on_configuration_change` says.
-    """
+    """On a normal run dbt only compares some settings of such a relation with the deployed ones,
+    and acts on a difference as `on_configuration_change` says."""
 
     altered: tuple[str, ...] = ()
-    """Settings that are changed in place, so the relation keeps its old query."""
+    """Settings that are changed in place."""
     replacing: tuple[str, ...] = ()
     """Settings that make dbt create the relation anew, from the new query."""
+    leaves_alone: Callable[[str, Config], bool] = lambda *_: False
+    """Given a setting: its new value means "whatever is deployed"."""
     new_query: Literal["ignored", "replaces", "applies_to_new_rows"] = "ignored"
+
+
+DEFAULT_CANNOT_REPLACE = {
+    "seed": ("view", *MANAGED_KINDS),
+    "snapshot": ("view", *MANAGED_KINDS),
+    "incremental": MANAGED_KINDS,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,54 +104,74 @@ class Adapter:
     name: str
     runs_on_shared_compute: bool = False
     """With no history to say otherwise, a build costs a share of a warehouse's uptime."""
+    is_exact: bool = True
+    """False if it stands in for the project's real adapter, which may accept other settings."""
 
-    # Incremental models.
+    # Settings.
     default_strategy: str
     strategies: Mapping[str, Strategy]
-    refused_strategies: tuple[str, ...] = ()
-    refusals: tuple[Refusal, ...] = ()
+    has_custom_strategies: bool = True
+    """A project may add one, as a macro named `get_incremental_<name>_sql`."""
     vary: Callable[[Strategy, Config], Strategy] = lambda strategy, _: strategy
     """For settings that change what a strategy does."""
+    refusals: tuple[Refusal, ...] = ()
+    refused_changes: tuple[RefusedChange, ...] = ()
+    column_settings: tuple[str, ...] = ()
+    """The settings of a table whose values name its columns."""
+    refuses_type: Callable[[str, str, Config], bool] = lambda *_: False
+    """Given a setting that names a column, and the column's type."""
+    description_limits: tuple[int, int] | None = None
+    """The most characters that `persist_docs` can write for a relation and for a column."""
 
     # Changes of columns in an existing table.
     inserts: Casts = LENIENT
     """From a new value's type to that of the stored column."""
     alters: Casts = LENIENT
     """From a stored column's type to a new one, under `sync_all_columns`."""
-    snapshot_inserts: Casts = LENIENT
     alter_type_operation: str = "ALTER COLUMN TYPE"
-    can_drop_columns: Callable[[Config], bool] = lambda _: True
+    compares_across_kinds: bool = True
+    """A stored text can be compared with a new number, and so on."""
+    drop_refusal: Callable[[Config], tuple[str, str] | None] = lambda _: None
+    """Why a table built with this config cannot drop a column, and another fix."""
     adds_struct_fields: bool = False
     """dbt adds a struct's new fields wherever it would add a new column."""
-    recased_column: Fate = "fails"
-    """dbt compares names with case, so it tries to add `Total` beside `total`."""
+    recased_column: Literal["collides", "dropped_first", "distinct"] = "collides"
+    """dbt takes `total` to `Total` for a removal and an addition. To the warehouse the two names
+    collide, unless dbt drops the old one first, or quoted names keep their case."""
     missing_key_matches_all: bool = False
     """`delete+insert` reads a lone key that the new rows lack from the stored table instead, so
     every stored row matches and is deleted."""
 
     # Kinds of relation.
     managed: Mapping[str, ManagedKind] = field(default_factory=dict)
-    view_replaces_table: bool = True
-    """If not, that takes a full refresh."""
+    cannot_replace: Mapping[str, tuple[str, ...]] = field(
+        default_factory=lambda: DEFAULT_CANNOT_REPLACE
+    )
+    """For a materialization, those whose relation a normal run will not replace with it."""
+    binds_views: bool = False
+    """A view holds on to what it reads. Rebuilding a table drops its views, and a column that a
+    view reads cannot be dropped."""
     seed_load: Literal["recreated", "by_name", "by_position"] = "by_name"
     """How a seed's file gets into a table that exists already."""
 
     # Layout.
-    layout: tuple[str, ...] = ()
+    layout: Callable[[Config], tuple[str, ...]] = lambda _: ()
     """The settings that are only applied when a table is created."""
-    applied_layout: Callable[[Config], tuple[str, ...]] = lambda _: ()
-    """Those of `layout` that an incremental run does apply under this config."""
     new_layout_drops_table: bool = False
-    column_settings: tuple[str, ...] = ()
-    """The settings of a table whose values name its columns."""
+    filter_setting: str | None = None
+    """Makes the warehouse refuse a query that does not filter the table's partition column."""
+    expiry_setting: str | None = None
+    """The age in days at which the warehouse deletes a partition."""
 
-    # Names and contracts.
+    # Names, types and contracts.
     refused_characters: Callable[[Config], str] = lambda _: ""
     """Those that a table's column names may not hold."""
-    quoted_names_keep_case: bool = False
+    character_fix: str = "Rename the column."
+    catalog_omits_digits: bool = False
+    """Its catalog calls every decimal `NUMBER`, whatever its precision and scale."""
     contract_compares_case: bool = False
-    contract_compares_digits: bool = False
-    """A contract's DECIMAL(10,2) does not match a DECIMAL(12,2)."""
+    contract_type: Callable[[str], str] = without_digits
+    """As much of a type as the check of a contract compares."""
     groups_by_primary_key: bool = False
     """A query that groups by a table's primary key may select its other columns."""
 
@@ -124,9 +181,16 @@ class Adapter:
 
     def strategy(self, config: Config) -> Strategy:
         name = self.strategy_name(config)
-        found = self.strategies.get(name) or Strategy(name.upper().replace("_", " "))
+        found = self.strategies.get(name) or Strategy(name.upper().replace("_", " "), "range")
         if found.replaces == "key" and not config.unique_key:
             # With no key, a MERGE matches nothing and `delete+insert` sends no DELETE.
             operation = "INSERT" if name == "delete+insert" else found.operation
             found = replace(found, operation=operation, replaces="nothing")
         return self.vary(found, config)
+
+
+def is_on(config: Config, option: str) -> bool:
+    if config.options is None:
+        # An older baseline kept only a hash, and none for a setting that is false.
+        return option in config.other
+    return config.option(option) == "true"

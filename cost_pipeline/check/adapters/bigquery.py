@@ -1,15 +1,24 @@
 """dbt-bigquery 1.12."""
 
+from dataclasses import replace
+
 from cost_pipeline.check.adapters.adapter import (
+    DEFAULT_CANNOT_REPLACE,
     MERGE,
     MICROBATCH,
+    OVERWRITE,
+    PARTITIONS,
+    TABLE_KINDS,
     Adapter,
     ManagedKind,
     Refusal,
+    RefusedChange,
     Strategy,
+    is_on,
 )
-from cost_pipeline.check.adapters.casts import Casts
+from cost_pipeline.check.adapters.casts import Casts, kind_of, kinds_of
 from cost_pipeline.manifest.project import Config
+from cost_pipeline.sql import types
 
 # What BigQuery converts by itself when it writes a value. Its DATETIME is our TIMESTAMP.
 _COERCIONS = {
@@ -18,51 +27,182 @@ _COERCIONS = {
     "BIGDECIMAL": ("DOUBLE",),
     "DATE": ("TIMESTAMP",),
 }
-_PARTITIONS = ("partition_by", "partition_granularity")
+_NOT_COMPARABLE = ("ARRAY", "JSON", "GEOGRAPHY")
+_NOT_CLUSTERABLE = ("DOUBLE", "ARRAY", "STRUCT", "JSON", "TIME", "BINARY", "VARBINARY")
+_MOST_CLUSTER_COLUMNS = 4
+_COPIES, _BY_INGESTION = "partition_by.copy_partitions", "partition_by.time_ingestion_partitioning"
+_PARTITIONING = (*PARTITIONS, "partition_by.data_type", "partition_by.range", _BY_INGESTION)
+_PARTITIONED_KINDS = ("table", "incremental", "snapshot", "materialized_view")
 
 
-def _coerces(source: str, target: str, _: Config) -> bool:
-    return target in _COERCIONS.get(source, ())
+def _coerces(source: str, target: str) -> bool:
+    """A struct goes field by field, in order and whatever their names."""
+    fields, stored = types.members(source), types.members(target)
+    if not (types.is_known(types.family(source)) and types.is_known(types.family(target))):
+        return True
+    if fields and stored and types.family(source) == types.family(target):
+        pairs = zip(fields, stored, strict=False)
+        return len(fields) == len(stored) and all(_coerces(a, b) for (_, a), (_, b) in pairs)
+    if types.family(source) == types.family(target):
+        return kind_of(source) != "array" or types.same_type(source, target) is not False
+    return types.family(target) in _COERCIONS.get(types.family(source), ())
+
+
+def _can_insert(source: str, target: str, config: Config) -> bool:
+    # A partition is copied as it is. And outside `ignore`, dbt sends a changed struct's new
+    # definition, which BigQuery takes only if it adds fields.
+    is_resent = config.on_schema_change != "ignore" and types.members(target) is not None
+    return not (is_on(config, _COPIES) or is_resent) and _coerces(source, target)
+
+
+def _can_alter(source: str, target: str, _: Config) -> bool:
+    """dbt rewrites the table with a CAST, except for a struct, whose definition it sends."""
+    kinds = kinds_of(source, target)
+    if kinds & {"struct", "array"}:
+        return types.extends(source, target)
+    if kinds == {"number", "boolean"}:
+        return "BIGINT" in (source, target)
+    return kinds not in ({"number", "time"}, {"boolean", "time"})
+
+
+def _vary(strategy: Strategy, config: Config) -> Strategy:
+    if strategy.replaces == "partitions" and "partitions" in config.other:
+        strategy = replace(strategy, replaces="range")
+    return replace(strategy, added="fails") if is_on(config, _COPIES) else strategy
+
+
+def _refuses_type(setting: str, data_type: str, config: Config) -> bool:
+    family = types.family(data_type)
+    if setting == "cluster_by":
+        return family in _NOT_CLUSTERABLE
+    if setting in ("check_cols", "unique_key"):
+        fields = (kind for _, kind in types.members(data_type) or ())
+        return family in _NOT_COMPARABLE or any(_refuses_type(setting, f, config) for f in fields)
+    if setting != "partition_by" or is_on(config, _BY_INGESTION) or kind_of(data_type) is None:
+        return False
+    declared = config.option("partition_by.data_type") or "date"
+    if (declared, config.partition_granularity) == ("date", "day"):
+        # dbt then partitions by the bare column.
+        return family != "DATE"
+    return family != "BIGINT" if declared == "int64" else kind_of(data_type) != "time"
+
+
+def _written_granularity(config: Config) -> str | None:
+    is_kept = config.options is not None
+    return config.option("partition_by.granularity") if is_kept else config.partition_granularity
 
 
 BIGQUERY = Adapter(
     name="bigquery",
     default_strategy="merge",
-    strategies={
-        "merge": MERGE,
-        "insert_overwrite": Strategy("INSERT OVERWRITE", "partitions"),
-        "microbatch": MICROBATCH,
-    },
-    refused_strategies=("append", "delete+insert", "replace_where"),
+    strategies={"merge": MERGE, "insert_overwrite": OVERWRITE, "microbatch": MICROBATCH},
+    has_custom_strategies=False,
+    vary=_vary,
     refusals=(
         Refusal(
-            lambda c: c.incremental_strategy == "insert_overwrite" and not c.partition_by,
-            "uses `insert_overwrite` with no `partition_by`",
+            lambda c: not c.partition_by,
+            "replaces partitions, but has no `partition_by`",
             "Set `partition_by`.",
+            strategies=("insert_overwrite", "microbatch"),
         ),
         Refusal(
-            lambda c: c.incremental_strategy == "microbatch" and not c.partition_by,
-            "uses `microbatch` with no `partition_by`",
-            "Set `partition_by`.",
+            lambda c: c.partition_by and c.batch_size not in (None, _written_granularity(c)),
+            "has a `batch_size` other than the `granularity` written in its `partition_by`",
+            "Write the same in both; the default of `day` does not count here.",
+            strategies=("microbatch",),
+        ),
+        Refusal(
+            lambda c: is_on(c, _COPIES),
+            "sets `copy_partitions` on a `merge`",
+            "Use `insert_overwrite` or `microbatch`, or take it out.",
+            strategies=("merge",),
+        ),
+        Refusal(
+            lambda _: True,
+            "is a Python model that uses `insert_overwrite`",
+            "Use `merge`.",
+            strategies=("insert_overwrite",),
+            language="python",
+        ),
+        Refusal(
+            lambda c: is_on(c, _BY_INGESTION),
+            "is a Python model that is partitioned by ingestion time",
+            "Take out `time_ingestion_partitioning`.",
+            language="python",
+        ),
+        Refusal(
+            lambda c: c.partition_by and c.partition_granularity is None,
+            "has a `partition_by` that is not a mapping",
+            "Write it as `{field: ..., data_type: ...}`.",
+            _PARTITIONED_KINDS,
         ),
         Refusal(
             lambda c: (
-                c.incremental_strategy == "microbatch"
-                and c.partition_by
-                and c.batch_size not in (None, c.partition_granularity)
+                c.option("partition_by.data_type") == "int64" and not c.option("partition_by.range")
             ),
-            "has a `batch_size` other than its partitions' granularity",
-            "Make them the same.",
+            "is partitioned by an integer with no `range`",
+            "Give `partition_by` a `range` with `start`, `end` and `interval`.",
+            _PARTITIONED_KINDS,
+            on_create=True,
+        ),
+        Refusal(
+            lambda c: len(c.cluster_by) > _MOST_CLUSTER_COLUMNS,
+            "is clustered by more than four columns",
+            "Keep four at most.",
+            _PARTITIONED_KINDS,
+            on_create=True,
         ),
     ),
-    inserts=Casts(_coerces, is_strict=True),
-    alter_type_operation="REWRITE TABLE TO CAST",
-    adds_struct_fields=True,
-    managed={"materialized_view": ManagedKind(replacing=(*_PARTITIONS, "cluster_by"))},
-    view_replaces_table=False,
-    seed_load="recreated",
-    layout=(*_PARTITIONS, "cluster_by"),
-    new_layout_drops_table=True,
+    refused_changes=(
+        RefusedChange(
+            lambda old, new: (
+                is_on(new, _COPIES)
+                and (old.partition_by, old.partition_granularity, old.cluster_by)
+                != (new.partition_by, new.partition_granularity, new.cluster_by)
+            ),
+            "copies partitions into a table that is partitioned or clustered in another way",
+        ),
+        RefusedChange(
+            lambda old, new: (
+                old.options is not None and is_on(new, _BY_INGESTION) > is_on(old, _BY_INGESTION)
+            ),
+            "now writes `_PARTITIONTIME`, which its table lacks",
+        ),
+    ),
     column_settings=("cluster_by", "partition_by"),
+    refuses_type=_refuses_type,
+    description_limits=(16_384, 1_024),
+    inserts=Casts(_can_insert, is_strict=True),
+    alters=Casts(_can_alter),
+    alter_type_operation="REWRITE TABLE TO CAST",
+    compares_across_kinds=False,
+    adds_struct_fields=True,
+    managed={
+        "materialized_view": ManagedKind(
+            altered=(
+                "enable_refresh",
+                "refresh_interval_minutes",
+                "hours_to_expiration",
+                "max_staleness",
+                "kms_key_name",
+                "labels",
+                "resource_tags",
+            ),
+            replacing=(*_PARTITIONING, "cluster_by"),
+        )
+    },
+    cannot_replace=DEFAULT_CANNOT_REPLACE | {"view": (*TABLE_KINDS, "materialized_view")},
+    seed_load="recreated",
+    layout=lambda _: (
+        *_PARTITIONING,
+        "cluster_by",
+        "require_partition_filter",
+        "partition_expiration_days",
+        "hours_to_expiration",
+    ),
+    new_layout_drops_table=True,
+    filter_setting="require_partition_filter",
+    expiry_setting="partition_expiration_days",
+    refused_characters=lambda _: '!"$()*,./;?@[\\]^`{}~',
     contract_compares_case=True,
 )

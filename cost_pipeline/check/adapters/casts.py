@@ -1,5 +1,6 @@
 """Which changes of a column's type a warehouse accepts without an explicit cast."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -30,12 +31,26 @@ def kind_of(data_type: str) -> str | None:
     return _KINDS.get(types.family(data_type))
 
 
-def has_any_cast(source: str, target: str, _: Config) -> bool:
-    """No cast leads between a number and a date, or between structs that share no field."""
-    fields = [{name for name, _ in types.members(each) or ()} for each in (source, target)]
-    if all(fields):
-        return not fields[0].isdisjoint(fields[1])
-    return {kind_of(source), kind_of(target)} != {"number", "time"}
+def kinds_of(*data_types: str) -> set[str | None]:
+    return set(map(kind_of, data_types))
+
+
+def is_reshaped(source: str, target: str) -> bool:
+    """One is a struct, an array or a map, and the other is something else but text."""
+    kinds = kinds_of(source, target)
+    return (
+        len(kinds) > 1 and bool(kinds & {"struct", "array", "map"}) and not kinds & {None, "text"}
+    )
+
+
+def without_digits(data_type: str) -> str:
+    return "DECIMAL" if types.family(data_type) == "DECIMAL" else data_type
+
+
+def digits_of(data_type: str) -> tuple[int, int] | None:
+    """The precision and scale of a decimal, if they are known."""
+    found = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", data_type)
+    return (int(found[1]), int(found[2])) if found else None
 
 
 LENIENT = Casts(lambda *_: True)

@@ -8,10 +8,20 @@ from cost_pipeline.check.adapters.adapter import (
     MERGE,
     MICROBATCH,
     Adapter,
+    Refusal,
     Strategy,
 )
-from cost_pipeline.check.adapters.casts import Casts, has_any_cast
+from cost_pipeline.check.adapters.casts import Casts, kinds_of
 from cost_pipeline.manifest.project import Config
+from cost_pipeline.sql import types
+
+
+def _has_cast(source: str, target: str, _: Config) -> bool:
+    """No cast leads between a number and a date, or between structs that share no field."""
+    fields = [{name for name, _ in types.members(each) or ()} for each in (source, target)]
+    if all(fields):
+        return not fields[0].isdisjoint(fields[1])
+    return kinds_of(source, target) != {"number", "time"}
 
 
 def _vary(strategy: Strategy, config: Config) -> Strategy:
@@ -28,13 +38,19 @@ DUCKDB = Adapter(
         "delete+insert": DELETE_INSERT,
         "microbatch": MICROBATCH,
     },
-    refused_strategies=("insert_overwrite", "replace_where"),
     vary=_vary,
-    inserts=Casts(has_any_cast),
-    alters=Casts(has_any_cast),
-    snapshot_inserts=Casts(has_any_cast),
+    refusals=(
+        Refusal(
+            lambda c: c.unique_key,
+            "uses `microbatch` with a `unique_key`",
+            "Take out `unique_key`, or use `merge`.",
+            strategies=("microbatch",),
+        ),
+    ),
+    inserts=Casts(_has_cast),
+    alters=Casts(_has_cast),
     missing_key_matches_all=True,
     seed_load="by_position",
     contract_compares_case=True,
-    contract_compares_digits=True,
+    contract_type=lambda kind: kind,
 )

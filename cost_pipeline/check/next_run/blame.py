@@ -5,7 +5,7 @@ already been traced, so a column's causes are those of its origins, plus the nod
 that alone would have changed the column.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 
 from cost_pipeline.check.next_run.column_diff import UNKNOWN_COLUMNS, ColumnDiff, compare_shapes
@@ -31,28 +31,49 @@ def blame_of(
     own_edit_alone: Callable[[], Shape | None],
 ) -> Blame:
     """`changed` are the nodes so far whose output changes."""
-    sides = [shape for shape in (sql.before, sql.after) if shape]
-    of_rows = _causes(row_origins(node, sql), changed)
-    upstream = {ROWS: of_rows} if diff.rows_changed else {}
+    of_rows = _of_values(row_origins(node, sql), changed)
+    values = {ROWS: of_rows} if diff.rows_changed else {}
+    structure = {}
     for key in diff.keys:
-        columns = (shape.by_key.get(key) or shape.find(key) for shape in sides)
-        origins = [origin for column in columns if column for origin in column.origins]
-        # Other rows can change a column's values, as in a sum, but they add no column.
-        upstream[key] = _causes(origins, changed) or (NO_CAUSES if key in diff.added else of_rows)
+        found = (s.by_key.get(key) or s.find(key) for s in (sql.before, sql.after) if s)
+        origins = [origin for column in found if column for origin in column.origins]
+        if key in diff.added or key in diff.removed:
+            # The column comes or goes here because it does so in a parent, or by an edit here.
+            origins = [o for o in origins if o[0] in changed and _comes_or_goes(o, changed)]
+            structure[key] = values[key] = _of_structure(origins, changed)
+            continue
+        # Other rows can change a column's values, as in a sum.
+        values[key] = _of_values(origins, changed) or of_rows
+        if key in diff.retyped or key in diff.maybe_retyped or key in diff.recased:
+            structure[key] = _of_structure(origins, changed)
+    if node.old is None and sql.after:
+        # A new model's `*` passes on a parent's loss of a column.
+        lost = ((key, _of_structure(c.origins, changed)) for key, c in sql.after.ghosts.items())
+        structure = {key: causes for key, causes in lost if causes}
 
-    own: set[str] = set()
-    if node.is_edited and sql.before and any(upstream.values()) and (alone := own_edit_alone()):
-        own_diff = compare_shapes(sql.before, alone)
-        own = own_diff.keys | ({ROWS} if own_diff.rows_changed else set())
-        # A column that its own edit adds would be new whatever the parents' data did.
-        upstream |= dict.fromkeys(own_diff.added.keys() & diff.added.keys(), NO_CAUSES)
+    own = None
+    if node.is_edited and sql.before and any(values.values()) and (alone := own_edit_alone()):
+        own = compare_shapes(sql.before, alone)
+        for key in own.added.keys() & diff.added.keys() | own.removed.keys() & diff.removed.keys():
+            structure[key] = values[key] = NO_CAUSES
+
+    def with_own(upstream: dict[str, Causes], keys: Container[str]) -> dict[str, Causes]:
+        return {k: c | node.own_cause if k in keys or not c else c for k, c in upstream.items()}
+
     return Blame(
-        columns={
-            key: causes | node.own_cause if key in own or not causes else causes
-            for key, causes in upstream.items()
-        },
+        columns=with_own(values, {*own.keys, *[ROWS] * own.rows_changed} if own else ()),
+        structure=with_own(
+            structure, {*own.retyped, *own.maybe_retyped, *own.recased} if own else ()
+        ),
         faults=tuple(_traced(fault, node, changed) for fault in sql.faults),
+        is_bystander=own is not None and not (own or sql.faults) and all(values.values()),
     )
+
+
+def _comes_or_goes(origin: Origin, changed: _Changed) -> bool:
+    uid, key = origin
+    parent = changed[uid]
+    return parent.old is None or key in parent.table.added or key in parent.table.removed
 
 
 def row_origins(node: ReachedNode, sql: NodeSql) -> list[Origin]:
@@ -64,13 +85,14 @@ def row_origins(node: ReachedNode, sql: NodeSql) -> list[Origin]:
 
 def _traced(fault: Fault, node: ReachedNode, changed: _Changed) -> tuple[Fault, Causes]:
     if fault.kind != "wrong_type":
-        return fault, _causes(fault.origins, changed) or node.own_cause
+        return fault, _of_structure(fault.origins, changed) or node.own_cause
     retyped = [
         (uid, key) for uid, key in fault.origins if uid in changed and changed[uid].retypes(key)
     ]
     if retyped:
         name = ", ".join(sorted({key for _, key in retyped}))
-        return replace(fault, name=name, certain=True), _causes(retyped, changed) or node.causes
+        causes = _of_structure(retyped, changed) or node.causes
+        return replace(fault, name=name, certain=True), causes
     # With no column retyped, a parent's new order has shifted the sides of a union.
     parents = {uid for uid, _ in fault.origins}
     shifted = [changed[uid] for uid in parents if uid in changed and changed[uid].table.shifted]
@@ -79,15 +101,20 @@ def _traced(fault: Fault, node: ReachedNode, changed: _Changed) -> tuple[Fault, 
     return replace(fault, certain=fault.certain or not node.is_edited), node.own_cause
 
 
-def _causes(origins: Iterable[Origin], changed: _Changed) -> Causes:
-    found: set[str] = set()
-    for uid, key in origins:
-        parent = changed.get(uid)
-        if parent is None:
-            continue
-        blamed = parent.blame.columns
+def _of_values(origins: Iterable[Origin], changed: _Changed) -> Causes:
+    return _looked_up((changed[u].blame.columns, key) for u, key in origins if u in changed)
+
+
+def _of_structure(origins: Iterable[Origin], changed: _Changed) -> Causes:
+    return _looked_up((changed[u].blame.structure, key) for u, key in origins if u in changed)
+
+
+def _looked_up(places: Iterable[tuple[Mapping[str, Causes], str]]) -> Causes:
+    found: set[Causes] = set()
+    for blamed, key in places:
         if key == UNKNOWN_COLUMNS:
-            found.update(*(causes for column, causes in blamed.items() if column != ROWS))
-        elif parent.old is not None:
-            found.update(blamed.get(key) or blamed.get(UNKNOWN_COLUMNS, NO_CAUSES))
-    return frozenset(found)
+            found.update(causes for column, causes in blamed.items() if column != ROWS)
+        elif causes := blamed.get(key) or blamed.get(UNKNOWN_COLUMNS):
+            found.add(causes)
+    # Most columns have one origin, and can share its set.
+    return found.pop() if len(found) == 1 else NO_CAUSES.union(*found)

@@ -1,14 +1,17 @@
 """How far a catalog is believed, by when it was made.
 
 A source can change at any time, so a finding that rests on an old catalog may be false, and a
-column that the catalog lacks may hide a true one. Both are settled by looking without it.
+column that the catalog lacks may hide a true one. Most failures do not rest on it: a model drops
+a column from its own select list, and another names that column. For the few nodes where the
+catalog could matter, and only for those, the change is followed again without it.
 """
 
-from collections.abc import Callable, Collection
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Mapping, Set
+from datetime import timedelta
 
 from msgspec.structs import replace
 
+from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG
@@ -16,53 +19,67 @@ from cost_pipeline.manifest.project import Project
 
 # No longer than a CI job takes. This morning's catalog predates this morning's change to a source.
 _STALE_AFTER = timedelta(minutes=30)
+_ABOUT_NAMES = (
+    "broken_ref",
+    "dropped_column",
+    "schema_change_refused",
+    "config_column",
+    "null_gap",
+)
 
 _Entries = list[Finding | NotChecked]
 
 
-def is_current(head: Project) -> bool:
-    """Head's catalog was made after its compile, so it shows the sources as they are."""
-    return _age(head, head) < timedelta()
-
-
 def how_to_settle(head: Project) -> str:
-    return "" if is_current(head) else " Run `dbt docs generate` on head for a current catalog."
+    return (
+        ""
+        if head.has_current_catalog
+        else " Run `dbt docs generate` on head for a current catalog."
+    )
 
 
 def confirmed(
     entries: _Entries,
-    runs: Collection[Forecast],
-    base: Project,
-    head: Project,
-    examine: Callable[[Project, Project], _Entries],
+    comparison: Comparison,
+    forecasts: Mapping[str, Forecast],
+    examine: Callable[[Project, Project, Set[str]], _Entries],
 ) -> _Entries:
-    """A failure that a stale catalog could explain has to show without that catalog too.
-
-    A catalog that the SQL contradicts can also hide harm, so what shows without it is added.
-    """
+    """`examine` checks some nodes of two other projects."""
+    base, head, graph = comparison.base, comparison.head, comparison.graph
     listed = [p for p in (base, head) if any(node.catalog for node in p.nodes.values())]
-    is_stale = any(_age(project, head) > _STALE_AFTER for project in listed)
+    is_stale = any(project.catalog_age(head) > _STALE_AFTER for project in listed)
 
     def is_suspect(finding: Finding) -> bool:
-        # Even a recent catalog may list a column that has since been dropped.
-        return (
-            finding.effect in ("fails", "drops") if is_stale else finding.rule == "ambiguous_column"
-        )
+        if not is_stale:
+            # Even a recent catalog may list a column that has since been dropped.
+            return finding.rule == "ambiguous_column"
+        return finding.effect in ("fails", "drops") and not _follows_from_sql(finding, forecasts)
 
-    suspects = {id(entry) for entry in entries if isinstance(entry, Finding) and is_suspect(entry)}
+    suspects = {id(e): e.node for e in entries if isinstance(e, Finding) and is_suspect(e)}
     # SQL that runs today proves a catalog wrong. New SQL only casts doubt on an old one.
-    is_contradicted = any(run.sql.contradicts_catalog for run in runs) or (
-        is_stale and _is_doubted(entries, runs)
-    )
-    if not (listed and (suspects or is_contradicted)):
+    doubting = {uid for uid, run in forecasts.items() if run.sql.contradicts_catalog}
+    doubting |= _doubting_nodes(entries, forecasts) if is_stale else set()
+    if not (listed and (suspects or doubting)):
         return entries
-    blind = examine(_without_catalog(base), head if is_current(head) else _without_catalog(head))
+    exposed = doubting | graph.descendants(doubting)
+    above = graph.ancestors(doubting)
+    # The missing column may have been lost on the way down, to the harm of other readers too.
+    exposed |= above | graph.descendants(above & comparison.edits.keys())
+    wanted = exposed | set(suspects.values())
+    blind = examine(
+        _without_catalog(base),
+        head if head.has_current_catalog else _without_catalog(head),
+        wanted | graph.ancestors(wanted),
+    )
     shown = {(entry.rule, entry.node) for entry in blind if isinstance(entry, Finding)}
     named = {e.node for e in entries if isinstance(e, NotChecked) or e.effect != "note"}
     hidden: _Entries = [
         entry
-        for entry in (blind if is_contradicted else ())
-        if isinstance(entry, Finding) and entry.effect != "note" and entry.node not in named
+        for entry in blind
+        if isinstance(entry, Finding)
+        and entry.cause in exposed
+        and entry.effect != "note"
+        and entry.node not in named
     ]
     return hidden + [
         _in_doubt(entry, head)
@@ -74,11 +91,26 @@ def confirmed(
     ]
 
 
-def _is_doubted(entries: _Entries, runs: Collection[Forecast]) -> bool:
-    queries = (query for run in runs for query in (run.sql.old_query, run.sql.new_query) if query)
-    return any(query.doubts_catalog for query in queries) or any(
-        isinstance(entry, NotChecked) and entry.reason == NOT_IN_CATALOG.code for entry in entries
+def _follows_from_sql(finding: Finding, forecasts: Mapping[str, Forecast]) -> bool:
+    """It is about columns that the causing edit adds to or deletes from a select list which owes
+    nothing to a catalog, and about a node that is otherwise as it was."""
+    cause, run = forecasts.get(finding.cause), forecasts.get(finding.node)
+    if not (cause and run and finding.columns and cause.sql.before and cause.sql.after):
+        return False
+    is_written = cause.sql.before.trusted and cause.sql.after.trusted
+    is_named = finding.rule in _ABOUT_NAMES and all(
+        key in cause.diff.removed or key in cause.diff.added for key in finding.columns
     )
+    return is_written and is_named and (run is cause or not run.is_edited)
+
+
+def _doubting_nodes(entries: _Entries, forecasts: Mapping[str, Forecast]) -> set[str]:
+    unlisted = (e for e in entries if isinstance(e, NotChecked) and e.reason == NOT_IN_CATALOG.code)
+    return {entry.node for entry in unlisted} | {
+        uid
+        for uid, run in forecasts.items()
+        if any(query and query.doubts_catalog for query in (run.sql.old_query, run.sql.new_query))
+    }
 
 
 def _in_doubt(finding: Finding, head: Project) -> NotChecked:
@@ -90,15 +122,3 @@ def _in_doubt(finding: Finding, head: Project) -> NotChecked:
 def _without_catalog(project: Project) -> Project:
     nodes = {uid: replace(node, catalog=None) for uid, node in project.nodes.items()}
     return replace(project, nodes=nodes, catalog_generated_at=None)
-
-
-def _age(project: Project, head: Project) -> timedelta:
-    """That of the project's catalog when head was compiled; very old if either has no date."""
-    try:
-        made, compiled = (
-            datetime.fromisoformat(text or "")
-            for text in (project.catalog_generated_at, head.generated_at)
-        )
-    except ValueError:
-        return timedelta.max
-    return compiled.replace(tzinfo=compiled.tzinfo or UTC) - made.replace(tzinfo=made.tzinfo or UTC)

@@ -11,6 +11,7 @@ from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.check.edits.statements import Forms, Side, Statements
 from cost_pipeline.check.edits.target_settings import as_production_has_it
 from cost_pipeline.manifest.graph import Graph
+from cost_pipeline.manifest.macros import is_built_in, macro_name
 from cost_pipeline.manifest.project import Node, Project, Relation
 from cost_pipeline.sql.dialects import DIALECTS, dialect_for
 from cost_pipeline.sql.queries import Queries
@@ -31,7 +32,7 @@ class Comparison:
         head = as_production_has_it(base, head)
         self.base, self.head = base, head
         self.dialect = dialect_for(dialect or head.adapter or base.adapter)
-        self.adapter = adapter_for(self.dialect)
+        self.adapter = adapter_for(head.adapter or base.adapter, self.dialect)
         self.graph = Graph(head.nodes)
         self.naming = Naming(base, head)
         self.sources = SourceDiff(base, head)
@@ -57,6 +58,7 @@ class Comparison:
     @functools.cached_property
     def shapes(self) -> "RelationShapes":
         # Loads sqlglot, which a check that finds no edit never needs.
+        from cost_pipeline.check.next_run.listed_columns import ListedColumns
         from cost_pipeline.check.next_run.relation_shapes import RelationShapes
 
         # A model that reads `b` in place of `a` may get the same data. Only the SQL of `a`, `b`
@@ -69,9 +71,8 @@ class Comparison:
         swapped |= self.base_graph.ancestors(swapped) | self.graph.ancestors(swapped)
         projects: dict[Side, Project] = {"base": self.base, "head": self.head}
         graphs: dict[Side, Graph] = {"base": self.base_graph, "head": self.graph}
-        return RelationShapes(
-            projects, graphs, self.statements, self.queries, self.dialect, swapped
-        )
+        listed = ListedColumns(self.base, self.head, self.dialect, self.adapter)
+        return RelationShapes(projects, graphs, self.statements, self.queries, listed, swapped)
 
     def node(self, uid: str) -> Node | None:
         return self.head.nodes.get(uid) or self.base.nodes.get(uid)
@@ -81,7 +82,23 @@ class Comparison:
         return node.label if node else uid
 
     def unit_tests(self, uid: str) -> list[str]:
-        return [child for child in self.graph.children(uid) if self.head.nodes[child].fixtures]
+        return self._unit_tests.get(uid, [])
+
+    @functools.cached_property
+    def _unit_tests(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for uid, node in self.head.nodes.items():
+            for parent in node.parents if node.fixtures else ():
+                found.setdefault(parent, []).append(uid)
+        return found
+
+    def has_macro(self, prefix: str) -> bool:
+        """The project or one of its packages defines a macro whose name starts so."""
+        return any(name.startswith(prefix) for name in self._own_macros)
+
+    @functools.cached_property
+    def _own_macros(self) -> list[str]:
+        return [macro_name(uid) for uid in self.head.macros if not is_built_in(uid)]
 
     def production_name(self, uid: str) -> str | None:
         return self.naming.production_name(uid)

@@ -1,5 +1,6 @@
 """What the next run does to one node: the result of each stage of the walk."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -29,8 +30,21 @@ class ReachedNode:
     plan: Plan
     inputs: "tuple[Forecast, ...]" = field(repr=False, compare=False)
     """Its parents whose output changes."""
-    causes: Causes
-    """Every edit that reaches the node."""
+
+    @functools.cached_property
+    def causes(self) -> Causes:
+        """Every edit that reaches the node and may matter. Worked out on demand, because for all
+        nodes together that is quadratic."""
+        found = {self.uid} if self.is_edited else set()
+        waiting, seen = list(self.inputs), set()
+        while waiting:
+            above = waiting.pop()
+            if above.uid not in seen:
+                seen.add(above.uid)
+                waiting += above.inputs
+                if above.is_edited and not above.blame.is_bystander:
+                    found.add(above.uid)
+        return frozenset(found)
 
     @property
     def uid(self) -> str:
@@ -65,8 +79,10 @@ class NodeSql:
     new_query: Bound | None = None
     """What a normal run executes, so with any `is_incremental()` filter."""
     faults: tuple[Fault, ...] = ()
-    """Those that the change brings."""
+    """Those that the change brings. Under a `doubt`, only those that the SQL shows by name."""
     doubt: Doubt | None = None
+    lost_by_name: tuple[str, ...] = ()
+    """Under a `doubt`: the columns that the edit deletes from the model's own text."""
     contradicts_catalog: bool = False
     """The SQL that runs in production reads a column that the catalog lacks."""
     spans_rows: bool = False
@@ -88,8 +104,13 @@ class Increment:
 @dataclass(frozen=True)
 class Blame:
     columns: Mapping[str, Causes] = field(default_factory=dict)
-    """For each changed column, and for `ROWS`."""
+    """For each column that changes in any way, and for `ROWS`."""
+    structure: Mapping[str, Causes] = field(default_factory=dict)
+    """For each column that comes, goes or is retyped: the edits that do just that. One that only
+    changes the values of a column which is then removed is not among them."""
     faults: tuple[tuple[Fault, Causes], ...] = ()
+    is_bystander: bool = False
+    """The node is edited, but only passes on the changes of its parents."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +137,7 @@ class Outcome:
     loses_key: bool = False
     """See `Adapter.missing_key_matches_all`."""
     is_loaded_by_position: bool = False
-    """A seed's file has as many columns as its table, and fills them in order."""
+    """The new rows have as many columns as the table, and fill them in order."""
 
     @property
     def is_refused(self) -> bool:
@@ -168,6 +189,7 @@ class Forecast(ReachedNode):
         return key in self.table.retyped or key in self.table.maybe_retyped
 
     def blamed(self, *keys: str) -> Causes:
-        """The edits behind the change of these columns."""
-        found = NO_CAUSES.union(*(self.blame.columns.get(key, ()) for key in keys))
-        return found or self.own_cause
+        """The edits that add, remove or retype these columns, or else that change their values."""
+        structure, columns = self.blame.structure, self.blame.columns
+        found = (structure.get(key) or columns.get(key, NO_CAUSES) for key in keys)
+        return NO_CAUSES.union(*found) or self.own_cause

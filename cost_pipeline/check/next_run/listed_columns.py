@@ -4,20 +4,19 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.next_run.catalog_trust import is_current
-from cost_pipeline.check.next_run.plans import SNAPSHOT_SETTINGS
+from cost_pipeline.check.adapters.adapter import SNAPSHOT_COLUMNS, SNAPSHOT_SETTINGS, Adapter
 from cost_pipeline.manifest.project import Column, Node, Project
 from cost_pipeline.sql import types
 from cost_pipeline.sql.shapes import Rows, Shape, cast_value, opaque_shape, unknown_shape
 from cost_pipeline.sql.type_names import read_type
 
-_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+_SOME_DECIMAL = "DECIMAL(?)"
 
 
 class ListedColumns:
-    def __init__(self, base: Project, head: Project, dialect: str) -> None:
-        self._base, self._head, self._dialect = base, head, dialect
-        self._is_current = is_current(head)
+    def __init__(self, base: Project, head: Project, dialect: str, adapter: Adapter) -> None:
+        self._base, self._head, self.dialect, self._adapter = base, head, dialect, adapter
+        self._is_current = head.has_current_catalog
 
     def as_stored(self, node: Node, shape: Shape) -> Shape:
         """The table of a node whose SQL gives `shape`. A snapshot also has dbt's own columns, and
@@ -27,9 +26,9 @@ class ListedColumns:
             and node.config.on_schema_change != "append_new_columns"
         ):
             return shape
-        known = list(node.catalog.columns) if node.catalog else []
+        known = self._in_catalog(node)
         if node.resource_type == "snapshot" and not known:
-            known = [Column(name) for name in _SNAPSHOT_COLUMNS]
+            known = [Column(name) for name in SNAPSHOT_COLUMNS]
         for setting in SNAPSHOT_SETTINGS if node.resource_type == "snapshot" else ():
             listed = {column.name.lower() for column in known}
             names = node.config.named_columns.get(setting, ())
@@ -50,10 +49,10 @@ class ListedColumns:
             return self._listed(uid, [c for c in node.declared_columns if "." not in c.name])
         is_same_source = head and node.resource_type == "source" and head.relation == node.relation
         if head and head.catalog and is_same_source:
-            return self._listed(uid, head.catalog.columns, trusted=self._is_current)
+            return self._listed(uid, self._in_catalog(head), trusted=self._is_current)
         if node.catalog is None:
             return unknown_shape(uid)
-        return self._listed(uid, node.catalog.columns, trusted=False)
+        return self._listed(uid, self._in_catalog(node), trusted=False)
 
     def seed(self, node: Node) -> Shape:
         """A column's fingerprint follows its values, so that an edit shows in what it feeds."""
@@ -68,7 +67,7 @@ class ListedColumns:
     def _seed_header(self, node: Node) -> Shape:
         assert node.seed
         uid, old = node.unique_id, self._base.nodes.get(node.unique_id)
-        columns = old.catalog.columns if old and old.catalog else ()
+        columns = self._in_catalog(old) if old else ()
         stored = {column.name.lower(): column.data_type for column in columns}
         stored |= {name.lower(): kind for name, kind in node.config.column_types.items()}
         return self._listed(uid, [Column(n, stored.get(n.lower())) for n in node.seed.columns])
@@ -78,16 +77,22 @@ class ListedColumns:
         columns = {c.key: c for c in shape.columns}
         for name, text in sorted(given.items()):
             if column := shape.find(name.lower()):
-                kind = read_type(text, self._dialect)
+                kind = read_type(text, self.dialect)
                 columns[column.key] = replace(column, type=kind, value=cast_value(column, kind))
         return shape.changed(columns=tuple(columns.values()))
 
+    def _in_catalog(self, node: Node) -> list[Column]:
+        columns = node.catalog.columns if node.catalog else ()
+        if not self._adapter.catalog_omits_digits:
+            return list(columns)
+        return [Column(c.name, _SOME_DECIMAL) if c.data_type == "NUMBER" else c for c in columns]
+
     def _listed(self, uid: str, columns: Iterable[Column], *, trusted: bool = True) -> Shape:
-        dialect = self._dialect
-        typed = [
-            (c.name, read_type(c.data_type, dialect))
-            if c.data_type
-            else (c.name, types.unknown(uid, c.name.lower()))
-            for c in columns
-        ]
+        def type_of(column: Column) -> str:
+            if column.data_type and column.data_type != _SOME_DECIMAL:
+                return read_type(column.data_type, self.dialect)
+            unknown = types.unknown(uid, column.name.lower())
+            return f"DECIMAL({unknown})" if column.data_type else unknown
+
+        typed = [(column.name, type_of(column)) for column in columns]
         return opaque_shape(uid, typed, trusted=trusted)

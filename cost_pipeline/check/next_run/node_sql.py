@@ -1,5 +1,6 @@
 """Work out one node's output on both sides of the change, or say why that cannot be done."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,16 +9,21 @@ from cost_pipeline.check.edits.statements import UNKNOWN, Forms, Side
 from cost_pipeline.check.next_run.column_macros import EXPANDED_MACROS, with_predicted_columns
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import ROWS, Doubt, Forecast, NodeSql, ReachedNode
-from cost_pipeline.check.next_run.plans import KNOWN_MATERIALIZATIONS
+from cost_pipeline.check.next_run.plans import KNOWN_MATERIALIZATIONS, has_custom_strategy
 from cost_pipeline.check.next_run.sql_faults import faults_of_change
 from cost_pipeline.check.rules import reasons
+from cost_pipeline.manifest.jinja import read
 from cost_pipeline.manifest.project import Node
-from cost_pipeline.sql.shapes import Bound, Shape, unknown_shape
+from cost_pipeline.sql.shapes import Bound, Fault, Shape, unknown_shape
+
+_COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.DOTALL)
 
 _SOURCE_MOVED = Doubt(reasons.SOURCE_MOVED, "It now names another table, with unknown content.")
 _FUNCTION = Doubt(reasons.FUNCTION, "A function's body is not analysed.")
 _PYTHON = Doubt(reasons.PYTHON_MODEL, "A Python model is not analysed.")
-_CUSTOM = Doubt(reasons.CUSTOM_MATERIALIZATION, "What its materialization does is unknown.")
+_CUSTOM = Doubt(
+    reasons.CUSTOM_MATERIALIZATION, "What its own materialization or strategy does is unknown."
+)
 _NOT_COMPILED = Doubt(
     reasons.NOT_COMPILED, "It was not compiled. Add it to the `--select` of the compile."
 )
@@ -85,16 +91,45 @@ class SqlReader:
             return NodeSql(doubt=_FUNCTION)
         if node.new.language != "sql":
             return NodeSql(doubt=_PYTHON)
-        if node.new.config.materialized not in KNOWN_MATERIALIZATIONS:
-            return NodeSql(doubt=_CUSTOM)
         sql = self._bind(node)
         if node.is_edited and _rests_on_the_catalog(node, sql):
             parents = {*node.new.parents, *(node.old.parents if node.old else ())}
             if self._shapes.prefer_sql(parents - self._changed.keys()):
                 sql = self._bind(node)
         if self._lost_generated_columns(node, sql):
-            return replace(sql, after=None, faults=(), doubt=_GENERATED_COLUMNS)
+            return self._in_doubt(node, sql, _GENERATED_COLUMNS)
+        if not sql.doubt and self._is_custom(node.new):
+            return self._in_doubt(node, sql, _CUSTOM)
         return sql
+
+    def _is_custom(self, node: Node) -> bool:
+        adapter, config = self._comparison.adapter, node.config
+        if node.is_incremental and adapter.strategy_name(config) not in adapter.strategies:
+            return not adapter.is_exact or has_custom_strategy(self._comparison, config)
+        return config.materialized not in KNOWN_MATERIALIZATIONS
+
+    def _in_doubt(self, node: ReachedNode, sql: NodeSql, doubt: Doubt) -> NodeSql:
+        """The node's output is unknown, but a name written in its own SQL is still a fact."""
+        if sql.after is None:
+            return NodeSql(sql.before, doubt=doubt)
+        written = _written_names(node.new)
+        lost: tuple[str, ...] = ()
+        if node.old and sql.before and node.is_edited and node.old.macros == node.new.macros:
+            # A macro could take over a deleted column if its arguments, or a parent, changed too.
+            is_alone = read(node.old.raw_code).pieces == read(node.new.raw_code).pieces
+            deleted = _written_names(node.old) - written if is_alone and not node.inputs else ()
+            lost = tuple(k for k in sql.before.by_key if k in deleted and not sql.after.find(k))
+        faults = tuple(
+            fault
+            for fault in sql.faults
+            if fault.certain and (doubt is _CUSTOM or self._is_lost_above(fault, written))
+        )
+        return NodeSql(sql.before, faults=faults, doubt=doubt, lost_by_name=lost)
+
+    def _is_lost_above(self, fault: Fault, written: set[str]) -> bool:
+        parents = (self._changed[uid] for uid, _ in fault.origins if uid in self._changed)
+        is_lost = any(fault.name in parent.table.removed for parent in parents)
+        return fault.kind == "missing_column" and fault.name in written and is_lost
 
     def _bind(self, node: ReachedNode) -> NodeSql:
         own, old, new = self._comparison.statements.own, node.old, node.new
@@ -103,13 +138,17 @@ class SqlReader:
         if new_forms == UNKNOWN:
             return NodeSql(doubt=_NOT_COMPILED)
         if self._has_old_column_list(node):
-            new_forms = self._predicted("head", new, new_forms)
+            compiled, new_forms = new_forms, self._predicted("head", new, new_forms)
             if new_forms == UNKNOWN:
-                return NodeSql(doubt=_OLD_COLUMN_LIST)
+                sql = self._bind_forms(node, old_forms, compiled)
+                return self._in_doubt(node, sql, _OLD_COLUMN_LIST)
             # With both sides expanded by us, they differ only by the change.
             if old and (predicted := self._predicted("base", old, old_forms)) != UNKNOWN:
                 old_forms = predicted
+        return self._bind_forms(node, old_forms, new_forms)
 
+    def _bind_forms(self, node: ReachedNode, old_forms: Forms, new_forms: Forms) -> NodeSql:
+        old, new = node.old, node.new
         old_sql, new_sql, are_alike = _like_forms(old_forms, new_forms)
         before = self._bind_old(node, old_sql, new_sql)
         after = self._shapes.bind("head", new, new_sql)
@@ -117,10 +156,11 @@ class SqlReader:
         if isinstance(after, str):
             doubt = Doubt(reasons.UNPARSEABLE, f"Its SQL cannot be analysed: {after}.")
             return NodeSql(old_shape, doubt=doubt)
+        as_compiled = NodeSql(old_shape, after.shape, faults=after.faults)
         if old and before is None:
-            return NodeSql(doubt=_BASE_UNKNOWN)
+            return self._in_doubt(node, as_compiled, _BASE_UNKNOWN)
         if before and not are_alike and before.shape.rows.value != after.shape.rows.value:
-            return NodeSql(old_shape, doubt=_UNLIKE_FORMS)
+            return self._in_doubt(node, as_compiled, _UNLIKE_FORMS)
 
         befores, afters = [before] if before else [], [after]
         may_fail = node.is_edited or any(parent.can_break_readers for parent in node.inputs)
@@ -138,7 +178,7 @@ class SqlReader:
             old_query=befores[-1] if befores else None,
             new_query=afters[-1] if node.plan.keeps_history else after,
             contradicts_catalog=any(
-                not fault.certain and fault.kind != "missing_table"
+                not fault.certain and fault.kind not in ("missing_table", "wrong_type")
                 for bound in befores
                 for fault in bound.faults
             ),
@@ -191,6 +231,12 @@ class SqlReader:
         querying = sources.macros_with("query", node.new)
         is_predicted = bool(querying) and EXPANDED_MACROS.issuperset(querying)
         return "query" in sources.inputs("head", node.uid).traits and not is_predicted
+
+
+def _written_names(node: Node) -> set[str]:
+    """The words of its SQL that no Jinja writes, guards or passes to a macro."""
+    text = " ".join(part for part in read(node.raw_code).parts if isinstance(part, str))
+    return set(re.findall(r"\w+", _COMMENT_OR_STRING.sub(" ", text).lower()))
 
 
 def _like_forms(old: Forms, new: Forms) -> tuple[str | None, str, bool]:

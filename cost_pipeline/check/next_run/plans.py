@@ -3,22 +3,36 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cost_pipeline.check.adapters.adapter import APPEND, Adapter, Fate, ManagedKind, Strategy
+from cost_pipeline.check.adapters.adapter import (
+    APPEND,
+    MANAGED_KINDS,
+    TABLE_KINDS,
+    Adapter,
+    Fate,
+    Strategy,
+)
 from cost_pipeline.check.adapters.casts import LENIENT, Casts
 from cost_pipeline.check.edits.edited_nodes import changed_settings
+from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.project import Config, Node
 
-Mode = Literal["created", "rebuilt", "incremental", "snapshot", "frozen", "reloaded", "inlined"]
-"""`frozen` is a materialized view or the like that keeps its deployed query. `reloaded` is a seed
-whose table is emptied and filled again. `inlined` has no relation: an ephemeral model or a test."""
+Mode = Literal[
+    "created",
+    "rebuilt",
+    "incremental",  # New rows are written to the existing table.
+    "snapshot",
+    "frozen",  # A materialized view or the like keeps its deployed query.
+    "reloaded",  # A seed's table is emptied and filled again.
+    "inlined",  # There is no relation: an ephemeral model or a test.
+    "refused",  # dbt will not replace or alter what is there.
+]
 
 KNOWN_MATERIALIZATIONS = frozenset(
-    {"view", "table", "incremental", "ephemeral", "snapshot", "seed", "test", "external", ""}
-    | {"materialized_view", "dynamic_table", "streaming_table"}
+    {"view", "ephemeral", "test", "external", "", *TABLE_KINDS, *MANAGED_KINDS}
 )
-SNAPSHOT_SETTINGS = ("snapshot_meta_column_names", "hard_deletes")
-"""Those that decide which columns dbt adds to a snapshot."""
-_TABLES = ("table", "incremental")
+QUERY = "query"
+"""Stands for the SQL among the settings of a materialized view or the like."""
 
 
 @dataclass(frozen=True)
@@ -31,47 +45,91 @@ class Plan:
     """From the stored type to the new one if that is `applied`; the other way if `ignored`."""
     strategy: Strategy = APPEND
     """Only for the mode `incremental`."""
+    compared: tuple[str, ...] = ()
+    """The changes that `on_configuration_change` acts on."""
 
     @property
     def keeps_history(self) -> bool:
         return self.mode in ("incremental", "snapshot", "frozen")
 
 
-def plan_for(old: Node | None, new: Node, adapter: Adapter) -> Plan:
-    """`old` is the node that built the relation, or None if the relation does not exist yet."""
-    kind = new.config.materialized
+def plan_for(comparison: Comparison, new: Node) -> Plan:
+    adapter, kind = comparison.adapter, new.config.materialized
+    old = comparison.naming.predecessor(new.unique_id)
     if new.relation is None:
         return Plan("inlined")
-    if old is None or old.relation is None:
+    if old is None or old.relation is None or comparison.naming.moved(old, new):
         return Plan("created")
     was = old.config.materialized
-    if new.is_incremental and was in _TABLES:
-        return _incremental(new.config, adapter)
-    if kind != was or (new.config.full_refresh and kind != "snapshot"):
+    if new.config.full_refresh and kind not in ("snapshot", "seed"):
         return Plan("rebuilt")
-    if kind == "snapshot":
-        return Plan("snapshot", "applied", "ignored", "ignored", adapter.snapshot_inserts)
-    if kind == "seed" and adapter.seed_load != "recreated":
+    if was in adapter.cannot_replace.get(kind, ()) and not _is_dropped_first(comparison, old):
+        return Plan("refused")
+    if was in TABLE_KINDS and kind == "incremental":
+        return _incremental(old.config, new.config, adapter)
+    if was in TABLE_KINDS and kind == "snapshot":
+        return Plan("snapshot", "applied", "ignored", "ignored", adapter.inserts)
+    is_reloaded = adapter.seed_load != "recreated" and not new.config.full_refresh
+    if was in TABLE_KINDS and kind == "seed" and is_reloaded:
         removed: Fate = "fails" if adapter.seed_load == "by_position" else "ignored"
         return Plan("reloaded", "fails", removed, "ignored")
-    if kind in adapter.managed and not _is_replaced(old.config, new.config, adapter.managed[kind]):
-        return Plan("frozen", "ignored", "ignored", "ignored")
+    if kind == was and kind in adapter.managed and not _is_dropped_first(comparison, old):
+        return _managed(comparison, old.config, new)
     return Plan("rebuilt")
 
 
-def _is_replaced(old: Config, new: Config, kind: ManagedKind) -> bool:
-    has_reason = not set(changed_settings(old, new)).isdisjoint(kind.replacing)
-    return new.on_configuration_change == "apply" and (has_reason or kind.new_query == "replaces")
+def has_custom_strategy(comparison: Comparison, config: Config) -> bool:
+    name = comparison.adapter.strategy_name(config).replace("+", "_")
+    is_defined = comparison.has_macro(f"get_incremental_{name}_sql")
+    return is_defined and comparison.adapter.has_custom_strategies
 
 
-def _incremental(config: Config, adapter: Adapter) -> Plan:
-    strategy = adapter.strategy(config)
+def _is_dropped_first(comparison: Comparison, old: Node) -> bool:
+    """Rebuilding a table or view drops, by CASCADE, the views on it and the views on those."""
+    nodes = comparison.base.nodes
+
+    def bound_to(uid: str) -> tuple[str, ...]:
+        is_view = nodes[uid].config.materialized in ("view", "materialized_view", "ephemeral")
+        return tuple(parent for parent in nodes[uid].parents if parent in nodes) if is_view else ()
+
+    held = reachable([old.unique_id], bound_to) if comparison.adapter.binds_views else ()
+    configs = (comparison.head.nodes[uid].config for uid in held if uid in comparison.head.nodes)
+    return any(
+        config.materialized in ("table", "view")
+        or (config.full_refresh and config.materialized in ("incremental", "seed"))
+        for config in configs
+    )
+
+
+def _managed(comparison: Comparison, old: Config, node: Node) -> Plan:
+    new, edit = node.config, comparison.edits.get(node.unique_id)
+    kind = comparison.adapter.managed[new.materialized]
+    compared = tuple(
+        setting
+        for setting in changed_settings(old, new)
+        if setting in (*kind.altered, *kind.replacing) and not kind.leaves_alone(setting, new)
+    )
+    if kind.new_query != "ignored" and edit and edit.sql_changed:
+        compared += (QUERY,)
+    if compared and new.on_configuration_change == "fail":
+        return Plan("refused", compared=compared)
+    is_applied = new.on_configuration_change == "apply" or not compared
+    if is_applied and (kind.new_query == "replaces" or {*compared} & {*kind.replacing}):
+        return Plan("rebuilt", compared=compared)
+    if is_applied and kind.new_query == "applies_to_new_rows":
+        strategy = Strategy("CREATE OR REFRESH STREAMING TABLE", "range")
+        return Plan("incremental", "applied", "ignored", "ignored", strategy=strategy)
+    return Plan("frozen", "ignored", "ignored", "ignored", compared=compared)
+
+
+def _incremental(old: Config, new: Config, adapter: Adapter) -> Plan:
+    strategy = adapter.strategy(new)
     fates: tuple[Fate, Fate, Fate]
-    match config.on_schema_change:
+    match new.on_schema_change:
         case "fail":
             fates = "fails", "fails", "fails"
         case "sync_all_columns":
-            fates = "applied", "applied" if adapter.can_drop_columns(config) else "fails", "applied"
+            fates = "applied", "fails" if adapter.drop_refusal(old) else "applied", "applied"
         case "append_new_columns":
             fates = "applied", strategy.removed_when_appending, "ignored"
         case _:

@@ -37,20 +37,20 @@ class RelationShapes:
         graphs: dict[Side, Graph],
         statements: Statements,
         queries: Queries,
-        dialect: str,
+        listed: ListedColumns,
         traced: set[str],
     ) -> None:
         """The values of `traced` nodes are traced to their parents, not taken as given."""
         self._projects, self._graphs = projects, graphs
-        self._statements, self._queries, self._dialect = statements, queries, dialect
-        self.listed = ListedColumns(projects["base"], projects["head"], dialect)
+        self._statements, self._queries, self._dialect = statements, queries, listed.dialect
+        self.listed = listed
         self._traced = traced
         self._from_sql = set(traced)
         self._changed: dict[tuple[Side, str], Shape] = {}
         self._unchanged: dict[str, Shape] = {}
         self._proven: set[int] = set()
         """Unknown columns that must exist, because SQL that runs in production reads them."""
-        self._types = LearntTypes(dialect)
+        self._types = LearntTypes(listed.dialect)
 
     def of(self, side: Side, uid: str) -> Shape:
         """As the node's children see it."""

@@ -1,6 +1,12 @@
-"""Tell the failures that dbt will show from those that it will skip past."""
+"""Tell the failures that dbt will show from those that it will skip past.
 
-from collections.abc import Callable
+If `a` fails, `dbt build` skips `b` below it, so a fault in `b` shows only once `a` is fixed. Where
+one edit causes both, `b`'s becomes a note. Where another edit does, it stays a failure, so that
+acknowledging the first edit does not hide it.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -15,56 +21,84 @@ def with_skips(
     """`weight` says how much a finding counts, so that a lesser one never stands in for it."""
     findings = [*findings, *(f for model in findings for f in _in_unit_tests(comparison, model))]
     failures = [finding for finding in findings if finding.effect == "fails"]
-    skips = {uid: _skipped_by(comparison, uid) for uid in {f.node for f in failures}}
-    failing: dict[str, dict[str, int]] = {uid: {} for uid in skips}
+    skips = _first_failures(comparison, [failure.node for failure in failures])
+    weights: dict[tuple[str, str], int] = {}
     for failure in failures:
-        counts = weight(replace(failure, skips=tuple(skips[failure.node])))
-        causes = failing[failure.node]
-        causes[failure.cause] = max(counts, causes.get(failure.cause, 0))
-    stoppers: dict[str, list[str]] = {uid: [] for uid in failing}
-    for uid, skipped in skips.items():
-        for later in skipped & failing.keys():
-            stoppers[later].append(uid)
+        key, counts = (
+            (failure.node, failure.cause),
+            weight(replace(failure, skips=skips.get(failure.node, ()))),
+        )
+        weights[key] = max(counts, weights.get(key, 0))
+
+    # The tests of one model all skip the same nodes, so each such group is looked at once.
+    groups: dict[int, list[str]] = {}
+    for uid in sorted(skips):
+        groups.setdefault(id(skips[uid]), []).append(uid)
+    later = {failure.node for failure in failures} - skips.keys()
+    stoppers: dict[str, list[int]] = {}
+    for group, members in groups.items():
+        for uid in later.intersection(skips[members[0]]):
+            stoppers.setdefault(uid, []).append(group)
+
+    @functools.cache
+    def first_with(group: int, cause: str, least: int) -> str | None:
+        if comparison.head.nodes[groups[group][0]].resource_type == "test":
+            # `dbt run` runs no tests, so there the later failure shows at once.
+            return None
+        return next((u for u in groups[group] if weights.get((u, cause), -1) >= least), None)
 
     def placed(finding: Finding) -> Finding:
         if finding.effect != "fails":
             return finding
-        if not stoppers[finding.node]:
-            return replace(finding, skips=tuple(sorted(skips[finding.node])))
-        first = [uid for uid in stoppers[finding.node] if not stoppers[uid]]
-        shared = [uid for uid in first if failing[uid].get(finding.cause, -1) >= weight(finding)]
-        # It is skipped, not failed. It still has to block if no first failure has its cause.
-        after = min(shared or first or stoppers[finding.node])
-        return (
-            replace(finding, after=after, effect="note", severity="info")
-            if shared
-            else replace(finding, after=after)
-        )
+        if finding.node not in stoppers:
+            return replace(finding, skips=skips.get(finding.node, ()))
+        above, counts = stoppers[finding.node], weight(finding)
+        if shared := [uid for group in above if (uid := first_with(group, finding.cause, counts))]:
+            return replace(finding, after=min(shared), effect="note", severity="info")
+        return replace(finding, after=min(groups[group][0] for group in above))
 
     def is_moot(finding: Finding) -> bool:
         """A node that fails leaves its table as it was."""
-        return finding.effect in ("diverges", "drops", "note") and failing.get(
-            finding.node, {}
-        ).get(finding.cause, -1) >= weight(finding)
+        failure = weights.get((finding.node, finding.cause), -1)
+        return finding.effect in ("diverges", "drops", "note") and failure >= weight(finding)
 
     return [placed(finding) for finding in findings if not is_moot(finding)]
 
 
-def _in_unit_tests(comparison: Comparison, finding: Finding) -> list[Finding]:
+def _in_unit_tests(comparison: Comparison, finding: Finding) -> Iterator[Finding]:
     """A model's unit tests run before it, so a fault in its SQL shows there."""
-    if finding.rule not in SQL_ERROR_CODES:
-        return []
-    nodes = comparison.head.nodes
-    tests = comparison.unit_tests(finding.node)
-    full = (comparison.statements.own("head", finding.node).full or "").lower() if tests else ""
-    is_in_filter_only = nodes[finding.node].is_incremental and not all(
+    tests = comparison.unit_tests(finding.node) if finding.rule in SQL_ERROR_CODES else []
+    if not tests:
+        return
+    full = (comparison.statements.own("head", finding.node).full or "").lower()
+    is_in_filter_only = comparison.head.nodes[finding.node].is_incremental and not all(
         name.rpartition(".")[2] in full for name in finding.columns
     )
-    return [
-        replace(finding, node=uid, message=f"{finding.message} Its unit test fails first.")
-        for uid in tests
-        if not is_in_filter_only
-    ]
+    for uid in () if is_in_filter_only else tests:
+        message = f"{finding.message} Its unit test fails first."
+        remedy = "refresh_parent" if finding.remedy == "full_refresh" else finding.remedy
+        yield replace(finding, node=uid, message=message, remedy=remedy)
+
+
+def _first_failures(comparison: Comparison, failing: list[str]) -> dict[str, tuple[str, ...]]:
+    """The failing nodes that no other failure stops dbt from reaching, and what each skips.
+
+    `failing` is mostly in build order, so few of the others are ever worked out.
+    """
+    nodes, skipped = comparison.head.nodes, set[str]()
+    by_place: dict[object, tuple[str, ...]] = {}
+    found = {}
+    for uid in failing:
+        if uid in skipped:
+            continue
+        node = nodes[uid]
+        is_test = node.resource_type in ("test", "unit_test")
+        place = (node.resource_type, frozenset(node.parents)) if is_test else uid
+        if place not in by_place:
+            by_place[place] = tuple(sorted(_skipped_by(comparison, uid)))
+            skipped.update(by_place[place])
+        found[uid] = by_place[place]
+    return {uid: skips for uid, skips in found.items() if uid not in skipped}
 
 
 def _skipped_by(comparison: Comparison, uid: str) -> set[str]:

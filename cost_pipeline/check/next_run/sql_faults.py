@@ -118,6 +118,10 @@ def _is_confirmed(
         return is_deleted(r"""\b{}["`]?\s+as\s*\(""")
     if fault.kind != "missing_column":
         return False
+    # The filter reads, from the model's own table, a column that the edit is only now adding.
+    if reads_own_table(fault) and sql.before and sql.after:
+        if fault.name in sql.after.by_key.keys() - sql.before.by_key.keys():
+            return True
     # The edit deletes `... as x` and still reads `x`. If `x` is still in the output, the author
     # may know that a parent provides it now.
     if is_deleted(r"""\bas\s+["`]?{}\b""") and not (sql.after and fault.name in sql.after.by_key):
@@ -133,6 +137,10 @@ def _is_confirmed(
     names = {key for uid in former for key in comparison.shapes.of("base", uid).by_key}
     names.update(map(str.lower, filter(None, coined)))
     return fault.name in names or was_read_elsewhere(fault.name, node, sql.old_query)
+
+
+def reads_own_table(fault: Fault) -> bool:
+    return {uid for uid, _ in fault.origins} == {"this"}
 
 
 def was_read_elsewhere(key: str, node: ReachedNode, old_query: Bound) -> bool:

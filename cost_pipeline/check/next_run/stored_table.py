@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from cost_pipeline.check.adapters.adapter import Adapter
+from cost_pipeline.check.adapters.casts import kinds_of
 from cost_pipeline.check.next_run.column_diff import ColumnDiff
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import Increment, NodeSql, Outcome, ReachedNode
@@ -46,7 +47,8 @@ def increment_of(
             and bool(comparison.sources.reasons(old, new))
         )
         reads_only_later_rows = any(sql.new_query.own_filters.values())
-    replaces = comparison.adapter.strategy(new.config).replaces
+    strategy = comparison.adapter.strategy(new.config)
+    replaces = strategy.replaces
     # A row whose key changes its value matches no stored row, so the old one stays.
     finds_old_rows = replaces == "key" and keys_of(new.config.unique_key).isdisjoint(diff.revalued)
     reads_all = not (is_filtered or new.config.incremental_predicates)
@@ -57,7 +59,9 @@ def increment_of(
         is_filtered=is_filtered,
         filter_changed=filter_changed,
         reads_only_later_rows=reads_only_later_rows,
-        rewrites_all_rows=reads_all and (finds_old_rows or replaces in ("partitions", "table")),
+        rewrites_all_rows=reads_all
+        and strategy.updates_matches
+        and (finds_old_rows or replaces in ("partitions", "table")),
     )
 
 
@@ -68,24 +72,34 @@ def outcome_of(
     if not (plan.keeps_history or plan.mode == "reloaded"):
         return Outcome()
     old_types = _old_types(plan, diff, adapter)
-    is_positional = plan.mode == "reloaded" and adapter.seed_load == "by_position"
-    if is_positional and len(diff.added) == len(diff.removed):
-        return Outcome(old_types=old_types, is_loaded_by_position=True)
+    if _is_positional(node, adapter) and len(diff.added) == len(diff.removed):
+        if plan.mode == "reloaded" or diff.added:
+            return Outcome(old_types=old_types, is_loaded_by_position=True)
+    # A materialized view whose own query stays is refreshed from its parents' new data.
+    is_current = plan.mode == "frozen" and not (node.edit and node.edit.sql_changed)
+    drops_old_rows = diff.rows_only_grow or plan.strategy.keeps_only_new_rows
     gets_columns = plan.keeps_history and plan.added == "applied"
     return Outcome(
         refused_added=tuple(diff.added) if plan.added == "fails" else (),
         refused_removed=tuple(diff.removed) if plan.removed == "fails" else (),
-        refused_retyped=_refused_retypes(plan, diff, old_types, config),
+        refused_retyped=_refused_retypes(node, diff, old_types, adapter),
         never_land=tuple(diff.added) if plan.added == "ignored" else (),
         without_history=_without_history(diff, increment, config) if gets_columns else (),
         left_behind=tuple(diff.removed) if plan.removed == "ignored" else (),
         old_types=old_types,
-        old_logic=_old_logic(plan, diff, increment, config),
+        old_logic=() if is_current else _old_logic(plan, diff, increment, config),
         keeps_old_rows=diff.rows_changed
-        and not (increment.rewrites_all_rows and diff.rows_only_grow),
+        and not (is_current or (increment.rewrites_all_rows and drops_old_rows)),
         repeats_rows=_starts_to_repeat_rows(node, increment, adapter),
         loses_key=_loses_key(node, diff, adapter),
     )
+
+
+def _is_positional(node: ReachedNode, adapter: Adapter) -> bool:
+    if node.plan.mode == "reloaded":
+        return adapter.seed_load == "by_position"
+    is_unchecked = node.new.config.on_schema_change == "ignore"
+    return is_unchecked and node.plan.strategy.by_position == "always"
 
 
 def _old_types(plan: Plan, diff: ColumnDiff, adapter: Adapter) -> tuple[str, ...]:
@@ -103,22 +117,33 @@ def _old_types(plan: Plan, diff: ColumnDiff, adapter: Adapter) -> tuple[str, ...
 
 
 def _refused_retypes(
-    plan: Plan, diff: ColumnDiff, old_types: tuple[str, ...], config: Config
+    node: ReachedNode, diff: ColumnDiff, old_types: tuple[str, ...], adapter: Adapter
 ) -> tuple[str, ...]:
+    assert node.old
+    plan, config, stored_config = node.plan, node.new.config, node.old.config
+    compared: set[str] = set()
+    if plan.mode == "snapshot":
+        checked = config.check_cols if config.snapshot_strategy == "check" else ()
+        compared = keys_of((*config.unique_key, *checked, config.updated_at or ""))
+        compared |= diff.retyped.keys() if checked == ("all",) else set()
+    elif plan.strategy.replaces == "key":
+        compared = keys_of(config.unique_key)
+
     def is_refused(key: str, stored: str, new: str) -> bool:
-        if plan.retyped == "applied":
-            return not plan.casts.allows(stored, new, config)
-        return plan.retyped == "fails" or (
-            key in old_types and not plan.casts.allows(new, stored, config)
-        )
+        if plan.retyped != "ignored":
+            return plan.retyped == "fails" or not plan.casts.allows(stored, new, stored_config)
+        if key in compared and not adapter.compares_across_kinds:
+            if len(kinds_of(stored, new) - {None}) > 1:
+                return True
+        return key in old_types and not plan.casts.allows(new, stored, config)
 
     return tuple(k for k, (old, new) in diff.retyped.items() if is_refused(k, old.type, new.type))
 
 
 def _is_rewritten(key: str, increment: Increment, config: Config) -> bool:
     """Each run writes this column anew in every stored row."""
-    is_updated = not config.merge_update_columns or key in keys_of(config.merge_update_columns)
-    return increment.rewrites_all_rows and is_updated
+    listed = config.merge_update_columns or config.named_columns.get("overwrite_columns")
+    return increment.rewrites_all_rows and (not listed or key in keys_of(listed))
 
 
 def _without_history(diff: ColumnDiff, increment: Increment, config: Config) -> tuple[str, ...]:
@@ -145,7 +170,8 @@ def _old_logic(
 
 def _starts_to_repeat_rows(node: ReachedNode, increment: Increment, adapter: Adapter) -> bool:
     def appends_all(side: Node, is_filtered: bool) -> bool:
-        only_appends = adapter.strategy(side.config).replaces == "nothing"
+        strategy = adapter.strategy(side.config)
+        only_appends = strategy.replaces == "nothing" and not strategy.deletes_unmatched
         return side.is_incremental and only_appends and not is_filtered
 
     return (
@@ -168,16 +194,16 @@ def _loses_key(node: ReachedNode, diff: ColumnDiff, adapter: Adapter) -> bool:
 
 
 def table_after(
-    node: ReachedNode, after: Shape | None, diff: ColumnDiff, outcome: Outcome, today: Shape | None
+    node: ReachedNode, sql: NodeSql, diff: ColumnDiff, outcome: Outcome, today: Shape | None
 ) -> Shape:
-    """The relation after the run. `after` is what the new SQL gives; `today` is the relation now.
+    """The relation after the run. `today` is the relation now.
 
     A refused change is followed as if it had been forced, to show what would break next. A column
     that readers might expect but will not find is recorded among the shape's `ghosts`.
     """
-    plan = node.plan
+    plan, after = node.plan, sql.after
     if after is None:
-        return _in_doubt(node.uid, today)
+        return _in_doubt(node.uid, today, diff.removed if not plan.keeps_history else {})
     if today is None:
         return after
     if outcome.is_refused or not (plan.keeps_history or plan.mode == "reloaded"):
@@ -219,8 +245,13 @@ def table_after(
     return kept.changed(columns=tuple(columns), ghosts=ghosts, trusted=today.trusted)
 
 
-def _in_doubt(uid: str, today: Shape | None) -> Shape:
+def _in_doubt(uid: str, today: Shape | None, lost: dict[str, Field]) -> Shape:
     """Readers are given the old columns and allowed any other, so that no failure is invented."""
     if today is None:
         return unknown_shape(uid)
-    return today.changed(rests=today.rests or (Rest(hash(uid)),), trusted=False)
+    return today.changed(
+        columns=tuple(c for c in today.columns if c.key not in lost),
+        ghosts={**today.ghosts, **lost},
+        rests=today.rests or (Rest(hash(uid)),),
+        trusted=False,
+    )

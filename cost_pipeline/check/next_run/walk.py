@@ -1,25 +1,31 @@
 """Follow a change down the graph, stopping wherever a node's output turns out to be the same."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import replace
 
 from cost_pipeline.check.next_run.blame import blame_of
 from cost_pipeline.check.next_run.column_diff import ColumnDiff, compare_shapes
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.drift import drift_of
-from cost_pipeline.check.next_run.forecast import NO_CAUSES, Forecast, ReachedNode
+from cost_pipeline.check.next_run.forecast import Doubt, Forecast, NodeSql, ReachedNode
 from cost_pipeline.check.next_run.node_sql import SqlReader
 from cost_pipeline.check.next_run.plans import plan_for
 from cost_pipeline.check.next_run.stored_table import increment_of, outcome_of, table_after
+from cost_pipeline.check.rules.reasons import ANALYSIS_FAILED
 from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.shapes import unknown_shape
 
 _NOT_FOLLOWED = frozenset({"analysis", "unit_test", "operation"})
 _REBUILT_EACH_RUN = frozenset({"view", "table", "ephemeral", "test", "seed", ""})
 _SET_OPERATIONS = ("union", "except", "intersect", "natural")
 
 
-def follow(comparison: Comparison) -> Mapping[str, Forecast]:
-    """A forecast for each node that is edited or reads something that changes, parents first."""
-    forecasts = _Walk(comparison).forecasts() if comparison.edits else {}
+def follow(comparison: Comparison, within: Set[str] | None = None) -> Mapping[str, Forecast]:
+    """A forecast for each node that is edited or reads something that changes, parents first.
+
+    `within` limits the walk to some nodes, and has to hold their ancestors too.
+    """
+    forecasts = _Walk(comparison).forecasts(within) if comparison.edits else {}
     if named := _read_by_new_definitions(comparison, forecasts) - forecasts.keys():
         comparison.shapes.prefer_sql(named)
     return forecasts
@@ -49,10 +55,11 @@ class _Walk:
         ends += [use.node for c in comparison.head.consumers.values() for use in c.uses]
         self._values_matter = {*ends, *comparison.graph.ancestors(ends)}
 
-    def forecasts(self) -> dict[str, Forecast]:
+    def forecasts(self, within: Set[str] | None) -> dict[str, Forecast]:
         comparison, graph = self._comparison, self._comparison.graph
         edited = {u for u, e in comparison.edits.items() if u in self._nodes and not e.inherited}
-        reached = graph.in_build_order(edited | graph.descendants(edited))
+        below = edited | graph.descendants(edited)
+        reached = graph.in_build_order(below if within is None else below & within)
         found, has_spread = {}, False
         for position, uid in enumerate(reached):
             node = self._nodes[uid]
@@ -63,7 +70,7 @@ class _Walk:
                 if uid not in edited and not has_spread:
                     has_spread = True
                     self._parse_ahead(reached[position:], inputs)
-                found[uid] = self._forecast(self._reach(node, inputs))
+                found[uid] = self._visit(node, inputs)
         return found
 
     def _parse_ahead(self, uids: list[str], inputs: tuple[Forecast, ...]) -> None:
@@ -90,42 +97,59 @@ class _Walk:
         is_open = any(parent.table.unknown or parent.inlines_fault for parent in breaking)
         return is_open or not sql or any(word in sql for word in (*names, *_SET_OPERATIONS))
 
-    def _reach(self, node: Node, inputs: tuple[Forecast, ...]) -> ReachedNode:
-        comparison, uid = self._comparison, node.unique_id
+    def _visit(self, new: Node, inputs: tuple[Forecast, ...]) -> Forecast:
+        comparison, uid = self._comparison, new.unique_id
         old, edit = comparison.naming.predecessor(uid), comparison.edits.get(uid)
-        is_moved = old is not None and comparison.naming.moved(old, node)
-        plan = plan_for(None if is_moved else old, node, comparison.adapter)
-        own = [uid] if edit and not edit.inherited else []
-        causes = NO_CAUSES.union(own, *(parent.causes for parent in inputs))
-        return ReachedNode(node, old, edit, plan, inputs, causes)
+        node = ReachedNode(new, old, edit, plan_for(comparison, new), inputs)
+        try:
+            return self._forecast(node, self._reader.read(node))
+        except Exception as error:
+            # One node's SQL, however odd, must not cost the verdict on all the others.
+            message = f"Its analysis stopped with {type(error).__name__}. Please report that."
+            before = unknown_shape(uid) if old else None
+            return self._forecast(node, NodeSql(before, doubt=Doubt(ANALYSIS_FAILED, message)))
 
-    def _forecast(self, node: ReachedNode) -> Forecast:
+    def _forecast(self, node: ReachedNode, sql: NodeSql) -> Forecast:
         comparison, shapes = self._comparison, self._comparison.shapes
-        sql = self._reader.read(node)
-        diff = compare_shapes(sql.before, sql.after) if sql.before and sql.after else ColumnDiff()
+        today = shapes.listed.as_stored(node.old, sql.before) if node.old and sql.before else None
+        if node.old and node.old.resource_type == "snapshot" != node.new.resource_type:
+            # What takes over a snapshot's table does not write dbt's own columns.
+            sql = replace(sql, before=today)
+        if sql.before and sql.after:
+            diff = compare_shapes(sql.before, sql.after)
+        else:
+            known = sql.before.by_key if sql.before else {}
+            diff = ColumnDiff(removed={key: known[key] for key in sql.lost_by_name})
         increment = increment_of(comparison, node, sql, diff)
         blame = blame_of(node, sql, diff, self._changed, lambda: self._reader.own_edit_alone(node))
         outcome = outcome_of(node, diff, increment, comparison.adapter)
 
-        today = shapes.listed.as_stored(node.old, sql.before) if node.old and sql.before else None
-        table = table_after(node, sql.after, diff, outcome, today)
+        table = table_after(node, sql, diff, outcome, today)
         if node.new.resource_type == "snapshot" and not node.plan.keeps_history:
             table = shapes.listed.as_stored(node.new, table)
         keeps_order = node.plan.mode == "incremental" and diff.reshaped
         is_reordered = bool(
             keeps_order and sql.after and compare_shapes(table, sql.after).reordered
         )
+        if today and not sql.doubt:
+            seen = compare_shapes(today, table)
+        else:
+            seen = ColumnDiff() if node.plan.keeps_history else diff
         has_fault = bool(sql.faults) or any(parent.inlines_fault for parent in node.inputs)
 
         forecast = Forecast(
-            **vars(node),
+            node.new,
+            node.old,
+            node.edit,
+            node.plan,
+            node.inputs,
             sql=sql,
             diff=diff,
             increment=increment,
             blame=blame,
             outcome=outcome,
             drift=drift_of(node, sql, blame, outcome, is_reordered=is_reordered),
-            table=compare_shapes(today, table) if today and not sql.doubt else ColumnDiff(),
+            table=seen,
             inlines_fault=node.new.is_ephemeral and has_fault,
         )
         is_new = node.uid not in comparison.base.nodes

@@ -110,7 +110,9 @@ def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Fin
         fix = "Check its expression, and anything that it is joined or compared with."
         yield from rule.findings(consumer, [cause], message, fix, keys)
     if consumer.kind in ("measure", "metric"):
-        for cause, keys in by_cause(run, sorted(run.table.revalued.keys() & {*named})):
+        for cause, keys in by_cause(
+            run, sorted(run.table.revalued.keys() & {*named}), of_values=True
+        ):
             message = f"{title} reads {listed(keys)} of {model}, whose logic changes."
             yield from DEFINITION_CHANGES.findings(consumer, [cause], message, "", keys)
 

@@ -46,11 +46,16 @@ class Context:
         return (test for test in children if test.test_name == name and is_strict(test))
 
 
-def by_cause(run: Forecast, keys: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each edit that is behind some of these columns, with those columns."""
+def by_cause(
+    run: Forecast, keys: Iterable[str], *, of_values: bool = False
+) -> Iterator[tuple[str, list[str]]]:
+    """Each edit that is behind some of these columns, with those columns.
+
+    With `of_values`, that includes an edit which only changes how a retyped column is computed.
+    """
     grouped: dict[str, list[str]] = {}
     for key in keys:
-        for cause in run.blamed(key):
+        for cause in (of_values and run.blame.columns.get(key)) or run.blamed(key):
             grouped.setdefault(cause, []).append(key)
     return iter(sorted(grouped.items()))
 

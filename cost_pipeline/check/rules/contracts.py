@@ -108,10 +108,7 @@ def _breaches(context: Context, node: Node, shape: Shape) -> set[_Breach]:
             found.add(_Breach("missing", key))
         elif key not in nested:
             wanted = context.read_type(declared[key])
-            pair = [column.type, wanted]
-            if not context.adapter.contract_compares_digits:
-                pair = [types.family(k) if types.family(k) == "DECIMAL" else k for k in pair]
-            is_same = types.same_type(*pair)
+            is_same = types.same_type(*map(context.adapter.contract_type, (column.type, wanted)))
             if not is_same:
                 shown = column.type if types.is_known(column.type) else types.family(column.type)
                 found.add(_Breach("unknown" if is_same is None else "type", key, shown, wanted))

@@ -69,23 +69,61 @@ def old_logic(context: Context, run: Forecast) -> Iterator[Entry]:
         return
     reported: set[str] = set()
     if run.plan.mode in ("incremental", "frozen"):
-        for cause, keys in by_cause(run, [*outcome.old_logic, *[ROWS] * outcome.keeps_old_rows]):
+        changed = [*outcome.old_logic, *[ROWS] * outcome.keeps_old_rows]
+        for cause, keys in by_cause(run, changed, of_values=True):
             reported.add(cause)
-            columns = [key for key in keys if key not in (ROWS, UNKNOWN_COLUMNS)]
-            if run.plan.mode == "frozen":
-                rule, message = QUERY_NOT_DEPLOYED, f"{name} keeps the query that it has now."
+            rule = QUERY_NOT_DEPLOYED if run.plan.mode == "frozen" else LOGIC_DRIFT
+            columns = [] if ROWS in keys else [key for key in keys if key != UNKNOWN_COLUMNS]
+            if rule is QUERY_NOT_DEPLOYED:
+                message = f"{name} keeps the query that it has now: dbt does not deploy a new one."
             elif ROWS in keys:
-                rule, columns = LOGIC_DRIFT, []
-                message = f"{name} would now hold other rows, but its history stays as it is."
+                why = _why_other_rows(context, run, cause)
+                message = (
+                    f"{name} would now hold other rows, as {why}, but its history stays as it is."
+                )
             else:
-                rule, what = LOGIC_DRIFT, listed(columns) or "its columns"
-                message = f"{name} keeps the old logic of {what} in its existing rows."
+                by = f", which {context.name(cause)} changes," * (cause != run.uid)
+                what = listed(columns) or "its columns"
+                message = f"{name} keeps the old logic of {what}{by} in its existing rows."
             yield from rule.findings(node, [cause], message, columns=columns)
     if node.config.materialized == "incremental":
-        is_shielded = _keeps_out_doubled_rows(run)
-        inherited = (c for key, c in run.drift.inherited.items() if key != ROWS or not is_shielded)
-        message = f"{name} is built from a table that needs a full refresh."
-        yield from INHERITED_DRIFT.findings(node, set().union(*inherited) - reported, message)
+        yield from _inherited(context, run, reported)
+
+
+def _why_other_rows(context: Context, run: Forecast, cause: str) -> str:
+    if cause == run.uid:
+        return "its own filters, joins or grouping change"
+    edited, origins = (
+        context.forecasts.get(cause),
+        run.sql.after.rows.origins if run.sql.after else (),
+    )
+    deciding = sorted(
+        key
+        for parent in run.inputs
+        for uid, key in origins
+        if uid == parent.uid and cause in parent.blame.columns.get(key, ())
+    )
+    if deciding and not (edited and edited.diff.rows_changed):
+        return f"{context.name(cause)} changes {listed(deciding)}, which decides them"
+    return f"{context.name(cause)} changes which rows reach it"
+
+
+def _inherited(context: Context, run: Forecast, reported: set[str]) -> Iterator[Entry]:
+    by_edit: dict[str, list[str]] = {}
+    for key, causes in run.drift.inherited.items():
+        for cause in causes - reported if key != ROWS or not _keeps_out_doubled_rows(run) else ():
+            by_edit.setdefault(cause, []).append(key)
+    for cause, keys in sorted(by_edit.items()):
+        columns = [] if ROWS in keys else sorted(keys)
+        parents = [
+            p.new.label for p in run.inputs if any(cause in c for c in p.drift.columns.values())
+        ]
+        message = (
+            f"{context.name(run.uid)} takes {listed(columns) or 'its rows'} from "
+            f"{listed(parents) or 'a table'}, where the edit to {context.name(cause)} needs a "
+            "full refresh."
+        )
+        yield from INHERITED_DRIFT.findings(run.new, [cause], message, columns=columns)
 
 
 def _keeps_out_doubled_rows(run: Forecast) -> bool:
@@ -108,7 +146,8 @@ def stranded_columns(context: Context, run: Forecast) -> Iterator[Entry]:
         can_append = rule is COLUMN_NEVER_LANDS and run.plan.mode == "incremental"
         fix = "`on_schema_change: append_new_columns` would add it for new rows only." * can_append
         for cause, keys in by_cause(run, columns):
-            message = f"{context.name(run.uid)} {phrase.format(listed(keys))}."
+            after = f", after the edit to {context.name(cause)}" * (cause != run.uid)
+            message = f"{context.name(run.uid)} {phrase.format(listed(keys))}{after}."
             yield from rule.findings(run.new, [cause], message, fix, keys)
 
 

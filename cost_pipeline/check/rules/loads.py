@@ -48,7 +48,11 @@ _REFUSED = {
 
 def misloaded_seed(context: Context, run: Forecast) -> Iterator[Entry]:
     diff = run.diff
-    if run.outcome.is_loaded_by_position and (diff.added or diff.reordered):
+    if (
+        run.plan.mode == "reloaded"
+        and run.outcome.is_loaded_by_position
+        and (diff.added or diff.reordered)
+    ):
         assert run.sql.before and run.sql.after
         name = context.name(run.uid)
         pairs = zip(run.sql.before.columns, run.sql.after.columns, strict=False)
@@ -67,13 +71,14 @@ def misloaded_seed(context: Context, run: Forecast) -> Iterator[Entry]:
 def misplaced_columns(context: Context, run: Forecast) -> Iterator[Entry]:
     """A table keeps its columns' order and takes new ones at its end, whatever the SQL says."""
     config = run.new.config
-    when = run.plan.strategy.by_position
-    if when is None or run.sql.after is None or run.outcome.is_refused:
+    by_position = run.plan.strategy.by_position
+    when = " on clusters below DBR 18" * (by_position == "on_old_runtimes")
+    if by_position == "never" or run.sql.after is None or run.outcome.is_refused:
         return
     diff, keys = run.diff, [column.key for column in run.sql.after.columns]
     is_inside = not diff.added.keys().isdisjoint(keys[: len(keys) - len(diff.added)])
     is_short = bool(diff.removed) and run.plan.removed == "ignored"
-    if diff.reordered or is_inside or is_short:
+    if diff.reordered or is_inside or is_short or run.outcome.is_loaded_by_position:
         message = (
             f"The columns of {context.name(run.uid)} no longer line up with its table's, and "
             f"`{config.incremental_strategy}` inserts by position{when}."

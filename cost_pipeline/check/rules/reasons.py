@@ -8,11 +8,16 @@ BASE_UNKNOWN = Unchecked(
     "base_unknown", "Its SQL in the baseline is missing or does not parse.", is_total=True
 )
 UNPARSEABLE = Unchecked("unparseable", "Its SQL cannot be analysed.", is_total=True)
+ANALYSIS_FAILED = Unchecked(
+    "analysis_failed",
+    "The check itself failed on this node, and went on with the others.",
+    is_total=True,
+)
 STALE = Unchecked("stale", "A file was edited, added or deleted after the compile.", is_total=True)
 PYTHON_MODEL = Unchecked("python_model", "Python is not analysed.", is_total=True)
 FUNCTION = Unchecked("function", "A function's body is not analysed.")
 CUSTOM_MATERIALIZATION = Unchecked(
-    "custom_materialization", "What the project's own materialization does is unknown."
+    "custom_materialization", "What the project's own materialization or strategy does is unknown."
 )
 HOOK = Unchecked("hook", "A hook or a macro that it calls changed, or it names a lost column.")
 BUILD_MACRO = Unchecked("build_macro", "A materialization or a `generate_*_name` macro changed.")

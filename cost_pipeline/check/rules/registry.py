@@ -11,8 +11,10 @@ from cost_pipeline.check.rules import (
     contracts,
     drift,
     loads,
+    partition_filters,
     reasons,
     relations,
+    removals,
     schema_changes,
     settings,
     snapshots,
@@ -25,7 +27,7 @@ from cost_pipeline.check.rules import (
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, Unchecked
 from cost_pipeline.errors import InputError
-from cost_pipeline.settings.policy import Policy
+from cost_pipeline.settings.policy import NOT_CHECKED, Policy
 from cost_pipeline.words import did_you_mean
 
 NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
@@ -37,15 +39,16 @@ NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
     settings.columns_named_in_config,
     settings.lost_event_time,
     settings.refused_settings,
-    settings.missing_snapshot_columns,
+    settings.unfit_column_types,
+    settings.refused_column_names,
     contracts.contract_violations,
     contracts.contract_narrowed,
     relations.materialization_changes,
-    relations.refused_column_names,
-    relations.moved_relation,
-    relations.layout_changes,
+    relations.configuration_changes,
+    relations.expiring_history,
     schema_changes.refused_columns,
     schema_changes.dropped_columns,
+    schema_changes.recased_columns,
     schema_changes.unknown_schema_changes,
     drift.old_logic,
     drift.stranded_columns,
@@ -53,7 +56,9 @@ NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
     drift.reads_abandoned_column,
     drift.union_of_old_order,
     stored_rows.deleted_rows,
+    stored_rows.half_written_partitions,
     stored_rows.doubled_rows,
+    snapshots.missing_snapshot_columns,
     snapshots.snapshot_changes,
     loads.misloaded_seed,
     loads.unfit_seed_values,
@@ -62,7 +67,9 @@ NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
 """Asked about each node that the change reaches."""
 
 PROJECT_RULES: tuple[Callable[[Context], Iterator[Entry]], ...] = (
-    relations.removed_relations,
+    removals.abandoned_relations,
+    partition_filters.missing_partition_filters,
+    settings.long_descriptions,
     unit_tests.broken_fixtures,
     consumers.consumers_at_risk,
     consumers.outside_readers,
@@ -80,6 +87,8 @@ _DECLARING_MODULES = (
     contracts,
     schema_changes,
     relations,
+    removals,
+    partition_filters,
     drift,
     stored_rows,
     snapshots,
@@ -96,13 +105,28 @@ _DECLARED = [
 ]
 RULES = {each.code: each for each in _DECLARED if isinstance(each, Rule)}
 REASONS = {each.code: each for each in _DECLARED if isinstance(each, Unchecked)}
+_RETIRED = ("new_join", "relation_taken_over")
+"""Notes that are no longer reported. A policy that still names one keeps working."""
+
+
+def apply_rules(context: Context) -> list[Entry]:
+    entries: list[Entry] = []
+    for run in context.forecasts.values():
+        for rule in NODE_RULES:
+            try:
+                entries += rule(context, run)
+            except Exception as error:
+                # One node, however odd, must not cost the verdict on all the others.
+                message = f"A rule stopped with {type(error).__name__}. Please report that."
+                entries += reasons.ANALYSIS_FAILED.entries(run.uid, run.own_cause, message)
+    return entries + [entry for rule in PROJECT_RULES for entry in rule(context)]
 
 
 def refuse_unknown_rules(policy: Policy) -> None:
-    known = {*RULES, *get_args(Effect)}
+    known = {*RULES, *get_args(Effect), *REASONS, NOT_CHECKED}
     for entry in policy.severity:
-        if entry.rule is not None and entry.rule not in known:
+        if entry.rule is not None and entry.rule not in {*known, *_RETIRED}:
             raise InputError(
-                f"`check.severity` names `{entry.rule}`, which is no rule or effect.",
-                did_you_mean(entry.rule, known) or "Take its name from a report's JSON.",
+                f"`check.severity` names `{entry.rule}`, which is no rule, effect or reason.",
+                did_you_mean(entry.rule, known) or "docs/reference/rules.md lists them.",
             )

@@ -1,149 +1,142 @@
-"""Relations that are left behind, or that change their kind or layout."""
+"""A relation that changes its kind, its layout, or a setting that dbt compares."""
 
 from collections.abc import Iterator
 
+from cost_pipeline.check.adapters.adapter import TABLE_KINDS
 from cost_pipeline.check.edits.edited_nodes import changed_settings
 from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.next_run.plans import QUERY
 from cost_pipeline.check.rules.context import Context
-from cost_pipeline.check.rules.rule import Entry, Rule, quoted
-from cost_pipeline.manifest.project import Node
+from cost_pipeline.check.rules.rule import Entry, Rule, has_history, listed
+from cost_pipeline.check.rules.stored_rows import HISTORY_REBUILT, ROWS_DELETED
 
-REMOVED_RELATION = Rule(
-    "removed_relation",
-    "removed",
-    "drop_relation",
-    "A model is deleted, disabled or made ephemeral. dbt leaves its relation, which goes stale.",
-)
-MOVED_RELATION = Rule(
-    "moved_relation", "removed", "drop_relation", "The same for a new alias, schema or database."
-)
-DEPRECATED_REMOVED = Rule(
-    "deprecated_removed", "note", "drop_relation", "A model past its `deprecation_date` is removed."
-)
-RELATION_TAKEN_OVER = Rule(
-    "relation_taken_over", "note", None, "Another node builds a removed one's relation."
-)
-READS_REMOVED = Rule(
-    "reads_removed", "at_risk", "edit_sql", "A model spells out a relation that is no longer built."
-)
 TABLE_TO_VIEW = Rule(
     "table_to_view", "fails", "full_refresh", "dbt will not replace a BigQuery table with a view."
 )
-HISTORY_REBUILT = Rule(
-    "history_rebuilt",
-    "note",
-    "keep_or_acknowledge",
-    "An incremental table is rebuilt from now on, without rows that its sources no longer hold.",
-)
-DELTA_COLUMN_NAME = Rule(
-    "delta_column_name", "fails", "edit_config", "A column's name needs Delta's column mapping."
+MATERIALIZATION_REFUSED = Rule(
+    "materialization_refused",
+    "fails",
+    "full_refresh",
+    "dbt will not turn what is there into the new kind, such as a view into a seed.",
 )
 CONFIGURATION_REFUSED = Rule(
     "configuration_refused",
     "fails",
     "full_refresh",
-    "`on_configuration_change: fail` meets a change that dbt compares.",
+    "The existing relation cannot take a new setting, or `on_configuration_change` is `fail`.",
 )
 LAYOUT_NOT_APPLIED = Rule(
-    "layout_not_applied", "diverges", "full_refresh", "A new layout waits for a full refresh."
+    "layout_not_applied",
+    "diverges",
+    "full_refresh",
+    "A new partitioning, clustering or table option waits for a full refresh.",
 )
-
-_BUILT = ("model", "snapshot", "seed")
-
-
-def removed_relations(context: Context) -> Iterator[Entry]:
-    comparison = context.comparison
-    added = [uid for uid, edit in comparison.edits.items() if edit.kind == "added"]
-    heirs = {old.unique_id: u for u in added if (old := comparison.naming.predecessor(u))}
-    for uid in comparison.edits:
-        old, new = comparison.base.nodes.get(uid), comparison.head.nodes.get(uid)
-        if not (old and old.relation and old.resource_type in _BUILT) or (new and new.relation):
-            continue
-        name, relation = context.name(uid), quoted(str(old.relation))
-        if uid in heirs:
-            message = f"{name} is gone, and {context.name(heirs[uid])} now builds {relation}."
-            yield from RELATION_TAKEN_OVER.findings(old, [uid], message)
-            continue
-        how = "becomes ephemeral" if new else _how_it_went(context, old, added)
-        message = f"{name} {how}. dbt leaves {relation} in place, and it goes stale."
-        fix = f"Move its readers, drop the relation, and acknowledge {name}."
-        if (old.deprecation_date or "9999")[:10] <= context.today.isoformat():
-            message = f"{name} is past its `deprecation_date` and {how}."
-            yield from DEPRECATED_REMOVED.findings(old, [uid], message, f"Drop {relation}.")
-        else:
-            yield from REMOVED_RELATION.findings(old, [uid], message, fix)
-        for reader in comparison.hard_coded.get(uid, ()):
-            message = f"{context.name(reader)} names {relation} directly, and will get stale data."
-            node, fix = comparison.head.nodes[reader], "Read a model through `ref`."
-            yield from READS_REMOVED.findings(node, [uid], message, fix)
-
-
-def _how_it_went(context: Context, old: Node, added: list[str]) -> str:
-    nodes = context.comparison.head.nodes
-    code = old.raw_code.split()
-    twin = next((u for u in added if code and nodes[u].raw_code.split() == code), None)
-    if twin is None:
-        return "is no longer built"
-    has_history = old.is_incremental or old.resource_type == "snapshot"
-    return f"is likely renamed to {context.name(twin)}" + ", which starts afresh" * has_history
-
-
-def moved_relation(context: Context, run: Forecast) -> Iterator[Entry]:
-    old = run.old
-    if old and old.relation and old.resource_type in _BUILT and run.plan.mode == "created":
-        name = context.name(run.uid)
-        history = (
-            ", with its history," if old.is_incremental or old.resource_type == "snapshot" else ""
-        )
-        message = (
-            f"{name} moves to a new relation. {quoted(str(old.relation))}{history} goes stale."
-        )
-        fix = f"Move its readers, drop the old relation, and acknowledge {name}."
-        yield from MOVED_RELATION.findings(run.new, [run.uid], message, fix)
+HISTORY_EXPIRES = Rule(
+    "history_expires",
+    "at_risk",
+    "keep_or_acknowledge",
+    "A new or shorter expiry will delete a table's old partitions.",
+)
 
 
 def materialization_changes(context: Context, run: Forecast) -> Iterator[Entry]:
-    if run.old is None or run.plan.mode != "rebuilt":
-        return
-    old, new, name = run.old.config, run.new.config, context.name(run.uid)
-    is_stuck = old.materialized in ("table", "incremental") and new.materialized == "view"
-    if is_stuck and not context.adapter.view_replaces_table:
-        if not new.full_refresh:
-            message = f"{name} becomes a view, and dbt will not replace a BigQuery table with one."
-            yield from TABLE_TO_VIEW.findings(run.new, [run.uid], message)
-    elif run.old.is_incremental and not run.new.is_incremental:
-        message = (
-            f"{name} is rebuilt from now on, so rows that its sources no longer hold are lost."
-        )
-        fix = "Keep a copy of the table if its sources do not hold all history."
-        yield from HISTORY_REBUILT.findings(run.new, [run.uid], message, fix)
-
-
-def refused_column_names(context: Context, run: Forecast) -> Iterator[Entry]:
-    was, config = run.old and run.old.config.materialized, run.new.config
-    if not (was == "view" and config.materialized in ("table", "incremental") and run.sql.after):
-        return
-    refused = set(context.adapter.refused_characters(config))
-    if odd := [c.name for c in run.sql.after.columns if not refused.isdisjoint(c.name)]:
-        name = context.name(run.uid)
-        message = f"{name} becomes a Delta table, which refuses the name {quoted(odd[0])}."
-        fix = "Set `tblproperties: {delta.columnMapping.mode: name}`."
-        yield from DELTA_COLUMN_NAME.findings(run.new, [run.uid], message, fix, odd)
-
-
-def layout_changes(context: Context, run: Forecast) -> Iterator[Entry]:
     if run.old is None:
         return
-    old, new, adapter = run.old.config, run.new.config, context.adapter
-    changed = {*changed_settings(old, new)} & {*adapter.layout} - {*adapter.applied_layout(new)}
-    if not changed:
+    name, mode = context.name(run.uid), run.plan.mode
+    was, kind = run.old.config.materialized, run.new.config.materialized
+    becomes = f"{name} becomes {_spoken(kind)}"
+    if mode == "refused" and was in TABLE_KINDS and kind == "view":
+        message = f"{becomes}, and dbt will not replace a table with one on {context.adapter.name}."
+        yield from TABLE_TO_VIEW.findings(run.new, [run.uid], message)
+    elif mode == "refused" and was != kind:
+        message = f"{becomes}, and dbt will not replace {_spoken(was)} with one."
+        by_hand = kind in ("seed", "snapshot")
+        fix = "Drop the old relation by hand when this is deployed." * by_hand
+        remedy = "migrate_by_hand" if by_hand else None
+        yield from MATERIALIZATION_REFUSED.findings(run.new, [run.uid], message, fix, remedy=remedy)
+    elif mode in ("rebuilt", "reloaded") and was == "snapshot":
+        message = f"{becomes}, which replaces the snapshot and all its past versions."
+        fix = f"Give it another name, or acknowledge {name} if the history may go."
+        yield from ROWS_DELETED.findings(
+            run.new, [run.uid], message, fix, remedy="keep_or_acknowledge"
+        )
+    elif mode in ("rebuilt", "reloaded") and has_history(run.old):
+        if not context.adapter.strategy(run.old.config).keeps_only_new_rows:
+            how = becomes if was != kind else f"{name} is rebuilt"
+            message = f"{how}, so any rows that its sources no longer hold are lost."
+            fix = "Keep a copy of the table if its sources do not hold all history."
+            yield from HISTORY_REBUILT.findings(run.new, [run.uid], message, fix)
+
+
+def _spoken(materialized: str) -> str:
+    return (
+        "an incremental table"
+        if materialized == "incremental"
+        else f"a {materialized.replace('_', ' ')}"
+    )
+
+
+def configuration_changes(context: Context, run: Forecast) -> Iterator[Entry]:
+    """Settings that an existing relation refuses, or does not take on."""
+    if run.old is None:
         return
-    name = context.name(run.uid)
-    setting = "`cluster_by`" if changed == {"cluster_by"} else "`partition_by`"
-    if new.materialized in adapter.managed and old.materialized == new.materialized:
-        if new.on_configuration_change == "fail":
-            message = f"{setting} of {name} changes under `on_configuration_change: fail`."
-            yield from CONFIGURATION_REFUSED.findings(run.new, [run.uid], message)
-    elif run.plan.mode in ("incremental", "snapshot"):
-        message = f"{name} keeps its old layout: a normal run does not apply a new {setting}."
-        yield from LAYOUT_NOT_APPLIED.findings(run.new, [run.uid], message)
+    old, new, plan, name = run.old.config, run.new.config, run.plan, context.name(run.uid)
+    adapter = context.adapter
+    if plan.compared and new.on_configuration_change != "apply":
+        what = "its query" if plan.compared == (QUERY,) else _settings(plan.compared)
+        message = (
+            f"{name} changes {what} under `on_configuration_change: {new.on_configuration_change}`"
+        )
+        if plan.mode == "refused":
+            yield from CONFIGURATION_REFUSED.findings(run.new, [run.uid], f"{message}.")
+        elif plan.compared != (QUERY,):
+            yield from LAYOUT_NOT_APPLIED.findings(
+                run.new, [run.uid], f"{message}, so dbt skips it."
+            )
+    elif plan.mode == "snapshot" or (plan.mode == "incremental" and run.new.is_incremental):
+        refusals = (
+            adapter.refused_changes if plan.mode == "incremental" and adapter.is_exact else ()
+        )
+        for refusal in refusals:
+            if refusal.applies(old, new):
+                message = f"{name} {refusal.problem}."
+                yield from CONFIGURATION_REFUSED.findings(run.new, [run.uid], message)
+        waiting = {*changed_settings(old, new)} & {*adapter.layout(new)}
+        if _expires_sooner(context, run):
+            waiting.discard(adapter.expiry_setting)
+        if waiting:
+            settings = _settings(tuple(sorted(waiting)))
+            message = f"{name} keeps its old layout: a normal run does not apply a new {settings}."
+            yield from LAYOUT_NOT_APPLIED.findings(run.new, [run.uid], message)
+
+
+def _settings(names: tuple[str, ...]) -> str:
+    """As the user wrote them: the parts of `partition_by` are one setting."""
+    written = (
+        "partition_by" if n == "partition_granularity" else n.partition(".")[0] for n in names
+    )
+    return listed(dict.fromkeys(name for name in written if name != QUERY))
+
+
+def _expires_sooner(context: Context, run: Forecast) -> bool:
+    setting = context.adapter.expiry_setting
+    if not (setting and run.old and run.new.config.partition_by):
+        return False
+    old, new = run.old.config, run.new.config
+    if setting not in new.other or old.other.get(setting) == new.other[setting]:
+        return False
+    before, after = old.option(setting) or "", new.option(setting) or ""
+    return not (before.isdigit() and after.isdigit()) or int(after) < int(before)
+
+
+def expiring_history(context: Context, run: Forecast) -> Iterator[Entry]:
+    if run.new.config.materialized in TABLE_KINDS and _expires_sooner(context, run):
+        name, setting = context.name(run.uid), context.adapter.expiry_setting
+        when = (
+            "A normal run does not apply it, but a full refresh does, and then"
+            if run.plan.keeps_history
+            else "From the next run on,"
+        )
+        message = f"{name} gets a new `{setting}`. {when} its older partitions are deleted."
+        fix = f"Check that nothing needs those rows, and acknowledge {name}."
+        yield from HISTORY_EXPIRES.findings(run.new, [run.uid], message, fix)

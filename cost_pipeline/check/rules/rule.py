@@ -16,7 +16,7 @@ Entry = Finding | NotChecked
 _SEVERITY_OF_EFFECT: dict[Effect, Severity] = {
     "fails": "blocking",
     "drops": "blocking",
-    "removed": "blocking",
+    "removed": "warning",
     "diverges": "warning",
     "at_risk": "warning",
     "costs": "info",
@@ -130,7 +130,13 @@ def refresh_advice(node: Node) -> str:
         return "Alter the table by hand; dbt never rebuilds a snapshot."
     if not can_refresh(node):
         return "Migrate the table by hand; `full_refresh: false` stops dbt from rebuilding it."
-    return f"Run a full refresh of {quoted(node.label)} when this is deployed."
+    loss = " That loses any rows which its sources no longer hold." * has_history(node)
+    return f"Run a full refresh of {quoted(node.label)} when this is deployed.{loss}"
+
+
+def has_history(node: Node) -> bool:
+    """Its table can hold rows that its query would no longer give."""
+    return node.is_incremental or node.config.materialized in ("snapshot", "streaming_table")
 
 
 def quoted(name: str) -> str:

@@ -4,9 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.rules.context import Context, by_cause
+from cost_pipeline.check.rules.drift import COLUMN_WITHOUT_HISTORY
 from cost_pipeline.check.rules.loads import SEED_SCHEMA_CHANGE
-from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG, UNKNOWN_COLUMNS, UNKNOWN_TYPE
+from cost_pipeline.check.rules.reasons import (
+    CUSTOM_MATERIALIZATION,
+    NOT_IN_CATALOG,
+    UNKNOWN_COLUMNS,
+    UNKNOWN_TYPE,
+)
 from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
+from cost_pipeline.check.rules.sql_errors import is_quoted_in
 from cost_pipeline.sql import types
 
 SCHEMA_CHANGE_REFUSED = Rule(
@@ -43,14 +50,9 @@ def refused_columns(context: Context, run: Forecast) -> Iterator[Entry]:
             else:
                 yield from rule.findings(run.new, [cause], f"{what}, {why}.", fix, keys)
 
-    if mode == "sync_all_columns":
-        why = "and Delta cannot drop a column without column mapping"
-        fix = "Or set `tblproperties: {delta.columnMapping.mode: name}` first."
-    else:
-        why, fix = (
-            "which dbt still writes to its table",
-            "Or set `on_schema_change: sync_all_columns`.",
-        )
+    why, fix = "which dbt still writes to its table", "Or set `on_schema_change: sync_all_columns`."
+    if mode == "sync_all_columns" and run.old:
+        why, fix = context.adapter.drop_refusal(run.old.config) or (why, fix)
     yield from refused("gains", outcome.refused_added)
     yield from refused("loses", outcome.refused_removed, why, fix, lambda k: _never_landed(run, k))
     yield from refused(
@@ -58,14 +60,63 @@ def refused_columns(context: Context, run: Forecast) -> Iterator[Entry]:
         outcome.refused_retyped,
         is_unsure=lambda keys: _has_other_types(context, run, keys),
     )
-    if plan.keeps_history and plan.added != "ignored" and context.adapter.recased_column == "fails":
-        yield from refused("changes the letter case of", run.diff.recased)
+    if run.diff.recased and _recased_fate(context, run) == "fails":
+        yield from refused("changes the letter case of", _recased(context, run))
+    if plan.mode == "incremental" and plan.removed == "applied" and context.adapter.binds_views:
+        for key, view in _held_by_views(context, run).items():
+            why = f"which the view {context.name(view)} holds on to"
+            yield from refused("drops", [key], why, "Or drop that view first.")
+
+
+def _held_by_views(context: Context, run: Forecast) -> dict[str, str]:
+    """The removed columns that a deployed view reads, each with one such view."""
+    comparison, held = context.comparison, {}
+    nodes, children = comparison.base.nodes, comparison.base_graph.children
+    for uid in children(run.uid) if run.diff.removed else ():
+        is_view = nodes[uid].config.materialized in ("view", "materialized_view")
+        if is_view and (query := comparison.bound("base", uid)):
+            read = query.uses | query.reads
+            held |= {key: uid for key in run.diff.removed if (run.uid, key) in read}
+    return held
+
+
+def _recased_fate(context: Context, run: Forecast) -> str | None:
+    """What comes of dbt's taking a new letter case for one column removed and another added."""
+    plan, how = run.plan, context.adapter.recased_column
+    if plan.mode not in ("incremental", "snapshot"):
+        return None
+    mode = run.new.config.on_schema_change if plan.mode == "incremental" else "append_new_columns"
+    if mode == "ignore":
+        return "fails" if how == "distinct" else None
+    if mode == "sync_all_columns" and how != "collides" and plan.removed == "applied":
+        return "drops"
+    return "splits" if mode == "append_new_columns" and how == "distinct" else "fails"
+
+
+def _recased(context: Context, run: Forecast) -> list[str]:
+    if context.adapter.recased_column != "distinct":
+        return list(run.diff.recased)
+    pairs = run.diff.recased.items()
+    return [k for k, pair in pairs if any(is_quoted_in(context, c, pair) for c in run.blamed(k))]
+
+
+def recased_columns(context: Context, run: Forecast) -> Iterator[Entry]:
+    fate = _recased_fate(context, run) if run.diff.recased and not run.outcome.is_refused else None
+    for cause, keys in by_cause(run, _recased(context, run) if fate in ("drops", "splits") else ()):
+        what = f"{context.name(run.uid)} changes the letter case of {listed(keys)}"
+        if fate == "drops":
+            message = f"{what}, so dbt drops the column with its history and adds it again."
+            yield from DROPPED_COLUMN.findings(
+                run.new, [cause], message, "Keep the spelling.", keys
+            )
+        else:
+            message = f"{what}, so dbt adds a second column, which is NULL in the old rows."
+            yield from COLUMN_WITHOUT_HISTORY.findings(run.new, [cause], message, columns=keys)
 
 
 def _rests_on_wrong_catalog(run: Forecast) -> bool:
-    before, after = run.sql.before, run.sql.after
-    assert before and after
-    return run.sql.contradicts_catalog and not (before.trusted and after.trusted)
+    shapes = (run.sql.before, run.sql.after)
+    return run.sql.contradicts_catalog and not all(shape and shape.trusted for shape in shapes)
 
 
 def _never_landed(run: Forecast, keys: list[str]) -> bool:
@@ -82,7 +133,9 @@ def _has_other_types(context: Context, run: Forecast, keys: list[str]) -> bool:
 
 def dropped_columns(context: Context, run: Forecast) -> Iterator[Entry]:
     had_history = run.old and run.old.is_incremental and run.plan.mode in ("incremental", "rebuilt")
-    if not had_history or run.plan.removed != "applied" or run.outcome.is_refused:
+    if not had_history or (run.sql.doubt and run.sql.doubt.reason is CUSTOM_MATERIALIZATION):
+        return
+    if run.plan.removed != "applied" or run.outcome.is_refused:
         return
     for cause, keys in by_cause(run, run.diff.removed):
         drops = f"{context.name(run.uid)} drops {listed(keys)}"

@@ -1,21 +1,42 @@
-"""Configs that name a missing column, or that dbt refuses."""
+"""Settings that dbt or the warehouse refuses, or that name a missing or unfit column."""
 
 from collections.abc import Collection, Iterator
 
-from cost_pipeline.check.adapters.adapter import Adapter
+from cost_pipeline.check.adapters.adapter import MANAGED_KINDS, TABLE_KINDS, Adapter
 from cost_pipeline.check.next_run.forecast import Forecast
-from cost_pipeline.check.next_run.plans import SNAPSHOT_SETTINGS
-from cost_pipeline.check.rules.context import Context
+from cost_pipeline.check.next_run.plans import has_custom_strategy
+from cost_pipeline.check.next_run.stored_table import keys_of
+from cost_pipeline.check.rules.context import Context, by_cause
 from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG
 from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
 from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql import types
 from cost_pipeline.sql.shapes import Shape
+from cost_pipeline.words import did_you_mean
 
 CONFIG_COLUMN = Rule(
     "config_column",
     "fails",
     "edit_config",
     "A key, constraint, layout, merge, snapshot or `event_time` setting names a missing column.",
+)
+CONFIG_COLUMN_TYPE = Rule(
+    "config_column_type",
+    "fails",
+    "edit_config",
+    "A column has a type that cannot be partitioned on, clustered on or compared.",
+)
+COLUMN_NAME_REFUSED = Rule(
+    "delta_column_name",
+    "fails",
+    "edit_sql",
+    "A table's new column has a character that the warehouse refuses, such as a space in Delta.",
+)
+DESCRIPTION_TOO_LONG = Rule(
+    "description_too_long",
+    "fails",
+    "edit_config",
+    "`persist_docs` writes more than BigQuery takes.",
 )
 INVALID_CONFIG = Rule(
     "invalid_config", "fails", "edit_config", "The adapter refuses these settings when it builds."
@@ -58,10 +79,16 @@ def _column_settings(node: Node, adapter: Adapter) -> dict[str, tuple[str, ...]]
     config, found = node.config, {}
     if config.materialized not in ("view", "ephemeral"):
         given = config.named_columns | {
-            "cluster_by": tuple(name for name in config.cluster_by if name.lower() != "auto"),
+            "cluster_by": config.cluster_by,
+            "liquid_clustered_by": config.cluster_by
+            if "liquid_clustered_by" in config.other
+            else (),
             "partition_by": config.partition_by,
         }
-        found = {setting: given.get(setting, ()) for setting in adapter.column_settings}
+        found = {
+            setting: tuple(text for text in given.get(setting, ()) if text.lower() != "auto")
+            for setting in adapter.column_settings
+        }
         found["constraints"] = node.constrained if config.contract_enforced else ()
     if node.resource_type == "snapshot":
         found["unique_key"] = config.unique_key
@@ -88,6 +115,76 @@ def _names_in(
     return {key for text in expressions for key in names_in(text, known)}
 
 
+def unfit_column_types(context: Context, run: Forecast) -> Iterator[Entry]:
+    def unfit(node: Node | None, shape: Shape | None) -> set[tuple[str, str]]:
+        if not (node and shape and node.relation):
+            return set()
+        settings = _column_settings(node, context.adapter)
+        if node.config.snapshot_strategy == "check" and node.config.check_cols == ("all",):
+            settings["check_cols"] = tuple(shape.by_key)
+        if run.plan.keeps_history:
+            # These only count when the table is created.
+            settings = {
+                s: v for s, v in settings.items() if s not in context.adapter.layout(node.config)
+            }
+        return {
+            (setting, key)
+            for setting, expressions in settings.items()
+            for key in keys_of(expressions) & shape.by_key.keys()
+            if types.is_known(types.family(kind := shape.by_key[key].type))
+            and context.adapter.refuses_type(setting, kind, node.config)
+        }
+
+    if found := unfit(run.new, run.sql.after):
+        for setting, key in sorted(found - unfit(run.old, run.sql.before)):
+            message = (
+                f"`{setting}` of {context.name(run.uid)} cannot take the type of {quoted(key)}."
+            )
+            fix = f"Cast {quoted(key)}, or change `{setting}`."
+            causes = run.blame.structure.get(key) or run.own_cause
+            yield from CONFIG_COLUMN_TYPE.findings(run.new, causes, message, fix, [key])
+
+
+def refused_column_names(context: Context, run: Forecast) -> Iterator[Entry]:
+    old, new, before, after = run.old, run.new, run.sql.before, run.sql.after
+    if not (after and new.config.materialized in TABLE_KINDS) or run.plan.added != "applied":
+        return
+    # dbt adds a column to an existing table before it applies new table properties.
+    characters = set(
+        context.adapter.refused_characters((old if old and run.plan.keeps_history else new).config)
+    )
+    odd = {c.key: c.name for c in after.columns if characters and not characters.isdisjoint(c.name)}
+    if odd and old and before and old.config.materialized in TABLE_KINDS:
+        # A table that has such a name today, under the same settings, can have another.
+        is_same = context.adapter.refused_characters(old.config)
+        if is_same and any(not characters.isdisjoint(column.name) for column in before.columns):
+            return
+    for cause, keys in by_cause(run, odd):
+        names = [odd[key] for key in keys]
+        message = (
+            f"The table of {context.name(run.uid)} cannot have a column named {listed(names)}."
+        )
+        fix = context.adapter.character_fix
+        yield from COLUMN_NAME_REFUSED.findings(new, [cause], message, fix, names)
+
+
+def long_descriptions(context: Context) -> Iterator[Entry]:
+    """A description is no edit to the SQL, so this looks at every node."""
+    limits, comparison = context.adapter.description_limits, context.comparison
+    for uid, node in comparison.head.nodes.items() if limits else ():
+        old = comparison.base.nodes.get(uid)
+        for column, length in node.long_descriptions.items() if node.relation else ():
+            assert limits
+            most = limits[1] if column else limits[0]
+            if length > most >= (old.long_descriptions.get(column, 0) if old else 0):
+                what = f"{quoted(column)} in " * bool(column) + context.name(uid)
+                message = f"The description of {what} has {length:,} characters; {most:,} fit."
+                fix = "Shorten it, or turn `persist_docs` off for the model."
+                yield from DESCRIPTION_TOO_LONG.findings(
+                    node, [uid], message, fix, [column] * bool(column)
+                )
+
+
 def lost_event_time(context: Context, run: Forecast) -> Iterator[Entry]:
     """dbt filters each parent of a microbatch model on the parent's own `event_time`."""
     if run.new.config.incremental_strategy != "microbatch" or run.sql.after is None:
@@ -102,36 +199,50 @@ def lost_event_time(context: Context, run: Forecast) -> Iterator[Entry]:
 
 
 def refused_settings(context: Context, run: Forecast) -> Iterator[Entry]:
-    known = set(_refusals(run.old, context.adapter)) if run.old else set()
-    for problem, fix in _refusals(run.new, context.adapter):
+    kind, head = run.new.config.materialized, context.comparison.head
+    if not (run.is_edited and context.adapter.is_exact):
+        return
+    found = list(_refusals(context, run.new, creates=not run.plan.keeps_history))
+    if not found or any(
+        m.startswith(f"macro.{head.name}.materialization_{kind}_") for m in head.macros
+    ):
+        return
+    # If production runs with the same settings, then its adapter is not the one that we know.
+    known = set(_refusals(context, run.old, creates=True)) if run.old else set()
+    for problem, fix in found:
         if (problem, fix) not in known:
             message = f"{context.name(run.uid)} {problem}."
             yield from INVALID_CONFIG.findings(run.new, [run.uid], message, fix)
 
 
-def _refusals(node: Node, adapter: Adapter) -> Iterator[tuple[str, str]]:
-    config, strategy = node.config, adapter.strategy_name(node.config)
-    if not node.is_incremental:
-        return
-    if strategy in adapter.refused_strategies:
-        problem = f"uses `{strategy}`, which dbt lacks for {adapter.name}"
-        yield problem, "Choose another `incremental_strategy`."
-    yield from ((r.problem, r.fix) for r in adapter.refusals if r.applies(config))
-    if strategy == "merge" and config.merge_update_columns and config.merge_exclude_columns:
-        yield "sets both `merge_update_columns` and `merge_exclude_columns`", "Keep one of them."
-
-
-def missing_snapshot_columns(context: Context, run: Forecast) -> Iterator[Entry]:
-    """dbt adds its own columns only when it creates a snapshot."""
-    if not (run.old and run.plan.mode == "snapshot"):
-        return
-    stored = [column.name for column in run.old.catalog.columns] if run.old.catalog else []
-    for setting in SNAPSHOT_SETTINGS:
-        has = {name.lower() for name in (*stored, *run.old.config.named_columns.get(setting, ()))}
-        needs = run.new.config.named_columns.get(setting, ())
-        if missing := [name for name in needs if name.lower() not in has]:
-            name = context.name(run.uid)
-            message = f"`{setting}` of {name} needs {listed(missing)}, which its table lacks."
-            yield from CONFIG_COLUMN.findings(
-                run.new, [run.uid], message, columns=missing, remedy="full_refresh"
+def _refusals(context: Context, node: Node, *, creates: bool) -> Iterator[tuple[str, str]]:
+    comparison, adapter, config = context.comparison, context.adapter, node.config
+    kind, strategy = config.materialized, adapter.strategy_name(config)
+    if kind in MANAGED_KINDS and kind not in adapter.managed:
+        if not comparison.has_macro(f"materialization_{kind}_"):
+            yield (
+                f"is a `{kind}`, which dbt lacks for {adapter.name}",
+                "Choose another materialization.",
             )
+    if kind == "incremental" and strategy not in adapter.strategies:
+        if not has_custom_strategy(comparison, config):
+            fix = (
+                did_you_mean(strategy, adapter.strategies)
+                or f"It has {listed(adapter.strategies)}."
+            )
+            yield f"uses {quoted(strategy)}, which dbt lacks for {adapter.name}", fix
+    if node.is_incremental and strategy == "merge":
+        if config.merge_update_columns and config.merge_exclude_columns:
+            yield (
+                "sets both `merge_update_columns` and `merge_exclude_columns`",
+                "Keep one of them.",
+            )
+    for refusal in adapter.refusals:
+        is_meant = (
+            kind in refusal.kinds
+            and (not refusal.strategies or (node.is_incremental and strategy in refusal.strategies))
+            and refusal.language in (None, node.language)
+            and (creates or not refusal.on_create)
+        )
+        if is_meant and refusal.applies(config):
+            yield refusal.problem, refusal.fix

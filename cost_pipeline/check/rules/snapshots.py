@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 
+from cost_pipeline.check.adapters.adapter import SNAPSHOT_COLUMNS, SNAPSHOT_SETTINGS
 from cost_pipeline.check.next_run.column_diff import UNKNOWN_COLUMNS
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.next_run.stored_table import keys_of
 from cost_pipeline.check.rules.context import Context, by_cause
+from cost_pipeline.check.rules.relations import MATERIALIZATION_REFUSED
 from cost_pipeline.check.rules.rule import Entry, Rule, listed
+from cost_pipeline.check.rules.settings import CONFIG_COLUMN
 from cost_pipeline.check.rules.stored_rows import KEY_CHANGED
 
+SNAPSHOT_MARKER_CHANGED = Rule(
+    "snapshot_marker_changed",
+    "diverges",
+    "migrate_by_hand",
+    "`dbt_valid_to_current` changes, and the stored current rows keep the old value.",
+)
 SNAPSHOT_VERSIONS = Rule(
     "snapshot_versions",
     "note",
@@ -25,7 +34,12 @@ def snapshot_changes(context: Context, run: Forecast) -> Iterator[Entry]:
     if run.plan.mode != "snapshot" or run.old is None:
         return
     node, name, diff = run.new, context.name(run.uid), run.diff
-    if keys_of(run.old.config.unique_key) != keys_of(node.config.unique_key):
+    was_snapshot, marker = run.old.resource_type == "snapshot", "dbt_valid_to_current"
+    if was_snapshot and run.old.config.other.get(marker) != node.config.other.get(marker):
+        message = f"{name} has a new `{marker}`, but its stored current rows keep the old value."
+        fix = "Update `dbt_valid_to` in those rows by hand when this is deployed."
+        yield from SNAPSHOT_MARKER_CHANGED.findings(node, [run.uid], message, fix, ["dbt_valid_to"])
+    if was_snapshot and keys_of(run.old.config.unique_key) != keys_of(node.config.unique_key):
         message = f"{name} has a new `unique_key`, so new rows no longer match its history."
         yield from KEY_CHANGED.findings(node, run.own_cause, message)
     for cause, keys in by_cause(run, diff.added if node.config.check_cols == ("all",) else ()):
@@ -35,6 +49,43 @@ def snapshot_changes(context: Context, run: Forecast) -> Iterator[Entry]:
     for cause, keys in by_cause(run, diff.removed):
         message = f"{name} keeps {listed(keys)}, with NULL in new versions."
         yield from SNAPSHOT_COLUMN_KEPT.findings(node, [cause], message, columns=keys)
-    for cause, keys in by_cause(run, sorted(diff.revalued.keys() - {UNKNOWN_COLUMNS})):
+    for cause, keys in by_cause(
+        run, sorted(diff.revalued.keys() - {UNKNOWN_COLUMNS}), of_values=True
+    ):
         message = f"{name} records {listed(keys)} by new logic from now on."
         yield from SNAPSHOT_LOGIC.findings(node, [cause], message, columns=keys)
+
+
+def missing_snapshot_columns(context: Context, run: Forecast) -> Iterator[Entry]:
+    """dbt adds its own columns only when it creates a snapshot."""
+    if not (run.old and run.plan.mode == "snapshot"):
+        return
+    name, old, new = (
+        context.name(run.uid),
+        run.old.config.named_columns,
+        run.new.config.named_columns,
+    )
+    stored = (
+        keys_of(column.name for column in run.old.catalog.columns) if run.old.catalog else set()
+    )
+    if run.old.resource_type != "snapshot":
+        stored |= run.sql.before.by_key.keys() if run.sql.before else set()
+        renamed = new.get(SNAPSHOT_SETTINGS[0], ())
+        if len(stored & keys_of((*SNAPSHOT_COLUMNS, *renamed))) < len(SNAPSHOT_COLUMNS) - 1:
+            message = f"{name} becomes a snapshot, and its table lacks dbt's own columns."
+            fix = "Drop the table by hand when this is deployed, or add those columns."
+            yield from MATERIALIZATION_REFUSED.findings(
+                run.new, [run.uid], message, fix, remedy="migrate_by_hand"
+            )
+        return
+    for setting in SNAPSHOT_SETTINGS:
+        had, needs = keys_of(old.get(setting, ())), keys_of(new.get(setting, ()))
+        missing = sorted(needs - had - stored)
+        # A column that is no longer renamed goes back to dbt's own name.
+        is_reverted = setting == SNAPSHOT_SETTINGS[0] and len(needs) < len(had)
+        if missing or (is_reverted and not stored.issuperset(SNAPSHOT_COLUMNS)):
+            what = listed(missing) or "dbt's own names"
+            message = f"`{setting}` of {name} needs {what}, which its table lacks."
+            yield from CONFIG_COLUMN.findings(
+                run.new, [run.uid], message, columns=missing, remedy="full_refresh"
+            )

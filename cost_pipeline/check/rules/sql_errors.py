@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.catalog_trust import how_to_settle
 from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.next_run.sql_faults import reads_own_table
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG, UNKNOWN_TABLE
 from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted, refresh_advice
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.sql.shapes import Fault
+from cost_pipeline.sql.shapes import Fault, Field
 
 BROKEN_REF = Rule(
     "broken_ref",
@@ -148,6 +149,13 @@ def _failure(
         yield from rule.findings(run.new, [cause], message, fix.format_map(words), columns)
         return
     reads = f"{subject} reads {listed(names)}"
+    if holder == run.uid and run.plan.keeps_history and all(map(reads_own_table, faults)):
+        if run.diff.added.keys() >= set(names):
+            message = f"{reads} from its own table, before dbt has added it there."
+            yield from BROKEN_REF.findings(
+                run.new, [cause], message, columns=columns, remedy="full_refresh"
+            )
+            return
     parents = sorted({uid for fault in faults for uid, _ in fault.origins} - {"this"})
     for parent in filter(None, map(context.forecasts.get, (*parents, cause))):
         if names[0] in parent.outcome.never_land:
@@ -184,18 +192,22 @@ def _why_missing(
     return f"{origin} no longer provides", fix
 
 
+def is_quoted_in(context: Context, uid: str, spellings: tuple[Field, Field]) -> bool:
+    """The node's SQL spells the name out. One from a seed or a contract may be stored otherwise."""
+    statements = (sql for side in SIDES for sql in context.comparison.sql(side, uid) if sql)
+    return any(f'"{column.name}"' in sql for sql in statements for column in spellings)
+
+
 def reads_recased_column(context: Context, run: Forecast) -> Iterator[Entry]:
     """Where a quoted name keeps its case, the SQL that read the old spelling misses the new."""
     query = run.sql.new_query
-    if not query or run.is_edited or not context.adapter.quoted_names_keep_case:
+    if not query or run.is_edited or context.adapter.recased_column != "distinct":
         return
     for parent in run.inputs:
         for key in sorted(key for key in parent.table.recased if (parent.uid, key) in query.uses):
             old, new = (f'"{column.name}"' for column in parent.table.recased[key])
             for cause in sorted(parent.blamed(key)):
-                # Names from a seed or a contract may be spelled otherwise in the warehouse.
-                sides = (context.comparison.sql(side, cause) for side in SIDES)
-                if any(old in sql or new in sql for forms in sides for sql in filter(None, forms)):
+                if is_quoted_in(context, cause, parent.table.recased[key]):
                     origin, name = context.name(cause), context.name(run.uid)
                     message = (
                         f"{name} reads {quoted(old)}, which {origin} now spells {quoted(new)}."

@@ -5,13 +5,28 @@ from collections.abc import Iterator
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.next_run.stored_table import keys_of
 from cost_pipeline.check.rules.context import Context
-from cost_pipeline.check.rules.rule import Entry, Rule, listed
+from cost_pipeline.check.rules.rule import Entry, Rule, has_history, listed
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.shapes import Bound
 
 ROWS_DELETED = Rule(
     "rows_deleted",
-    "diverges",
+    "drops",
     "edit_config",
     "A run deletes stored rows that it does not write again.",
+)
+HISTORY_REBUILT = Rule(
+    "history_rebuilt",
+    "at_risk",
+    "keep_or_acknowledge",
+    "An incremental table becomes a view or is rebuilt whole, without any rows that its sources "
+    "no longer hold.",
+)
+PARTITION_OVERWRITTEN = Rule(
+    "partition_overwritten",
+    "at_risk",
+    "edit_sql",
+    "`insert_overwrite` replaces the latest partition with only a part of its rows.",
 )
 DUPLICATE_ROWS = Rule(
     "duplicate_rows", "diverges", "edit_config", "A lost or changed filter or key doubles rows."
@@ -28,17 +43,51 @@ def deleted_rows(context: Context, run: Forecast) -> Iterator[Entry]:
     if not (run.old and run.plan.mode == "incremental"):
         return
     name, increment = context.name(run.uid), run.increment
-    did_overwrite = context.adapter.strategy(run.old.config).replaces == "table"
+    did_overwrite = context.adapter.strategy(run.old.config).keeps_only_new_rows
     if run.outcome.loses_key and not run.outcome.is_refused:
         keys = [run.new.config.unique_key[0].lower()]
-        message = f"{name} loses its key {listed(keys)}, so DuckDB deletes all its existing rows."
+        message = (
+            f"{name} loses its key {listed(keys)}, so its DELETE matches all its existing rows."
+        )
         fix = "Update `unique_key` in its config, or keep the column."
-        yield from ROWS_DELETED.findings(run.new, run.blamed(*keys), message, fix, keys)
-    elif run.plan.strategy.replaces == "table" and increment.is_filtered:
+        yield from ROWS_DELETED.findings(run.new, run.blamed(*keys), message, fix)
+    elif run.plan.strategy.keeps_only_new_rows and increment.is_filtered:
         if not (did_overwrite and increment.was_filtered):
-            message = f"{name} overwrites its whole table with only the new rows."
-            fix = "Use `merge`, or take out the `is_incremental()` filter."
+            message = f"{name} replaces its whole table with only the new rows."
+            fix = "Use a plain `merge`, or take out the `is_incremental()` filter."
             yield from ROWS_DELETED.findings(run.new, run.own_cause, message, fix)
+    elif run.plan.strategy.keeps_only_new_rows and has_history(run.old) and not did_overwrite:
+        message = (
+            f"{name} now replaces its whole table, so rows that its query no longer gives are lost."
+        )
+        fix = "Keep a copy of the table if its query does not give all history."
+        yield from HISTORY_REBUILT.findings(run.new, run.own_cause, message, fix)
+
+
+def half_written_partitions(context: Context, run: Forecast) -> Iterator[Entry]:
+    """`where ts > (select max(ts) from this)` gives the afternoon's rows, which then replace the
+    whole day. `where day > ...` on daily partitions of `day` gives only whole partitions."""
+
+    def splits(node: Node | None, query: Bound | None) -> bool:
+        if not (node and query and node.is_incremental and any(query.own_filters.values())):
+            return False
+        config = node.config
+        is_by_value = config.partition_granularity is None or (
+            config.partition_granularity == "day" and not config.option("partition_by.data_type")
+        )
+        compared = {key for uid, key in query.uses if uid == "this"}
+        keys = keys_of(config.partition_by or config.cluster_by)
+        is_whole = is_by_value and not compared.isdisjoint(keys)
+        return context.adapter.strategy(config).replaces == "partitions" and not is_whole
+
+    if run.is_edited and run.plan.mode == "incremental" and splits(run.new, run.sql.new_query):
+        if not splits(run.old, run.sql.old_query):
+            message = (
+                f"{context.name(run.uid)} reads only rows later than its last, and replaces whole "
+                "partitions with them, so the earlier rows of such a partition are lost."
+            )
+            fix = "Filter on the partition column, from the start of the last partition."
+            yield from PARTITION_OVERWRITTEN.findings(run.new, [run.uid], message, fix)
 
 
 def doubled_rows(context: Context, run: Forecast) -> Iterator[Entry]:
@@ -56,7 +105,7 @@ def doubled_rows(context: Context, run: Forecast) -> Iterator[Entry]:
             message = f"{context.name(test.unique_id)} finds the rows that {name} inserts again."
             yield from DUPLICATE_KEY.findings(test, causes, message, fix)
     elif had_key and replaces != "key":
-        if not (increment.rewrites_all_rows or increment.reads_only_later_rows):
+        if replaces == "nothing" and not increment.reads_only_later_rows:
             message = f"{name} no longer matches on a key, so rows that it reads again are doubled."
             yield from DUPLICATE_ROWS.findings(node, causes, message, "Keep its `unique_key`.")
     elif had_key:

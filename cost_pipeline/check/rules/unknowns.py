@@ -15,21 +15,27 @@ from cost_pipeline.check.rules.reasons import (
     VARS_UNKNOWN,
 )
 from cost_pipeline.check.rules.rule import Entry, listed
+from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.jinja import traits_in
 
 
 def unanalysed_nodes(context: Context) -> Iterator[Entry]:
     nodes, graph = context.comparison.head.nodes, context.comparison.graph
-    in_doubt = [run for run in context.forecasts.values() if run.sql.doubt]
-    said = {(run.uid, cause) for run in in_doubt for cause in run.own_cause}
-    for run in in_doubt:
+    in_doubt = {uid: run for uid, run in context.forecasts.items() if run.sql.doubt}
+    said: set[tuple[str, str]] = set()
+
+    def checked_children(uid: str) -> Iterator[str]:
+        """A node that is itself in doubt speaks for those below it."""
+        return (child for child in graph.children(uid) if child not in in_doubt)
+
+    for run in in_doubt.values():
         assert run.sql.doubt
         yield from run.sql.doubt.reason.entries(run.uid, run.own_cause, run.sql.doubt.message)
-        for uid in sorted(graph.descendants([run.uid])) if run.old else ():
+        message = f"It depends on {context.name(run.uid)}, which was not checked."
+        for uid in sorted(reachable([run.uid], checked_children)) if run.old else ():
             causes = {cause for cause in run.own_cause if (uid, cause) not in said}
             if nodes[uid].resource_type in ("model", "snapshot"):
                 said.update((uid, cause) for cause in causes)
-                message = f"It depends on {context.name(run.uid)}, which was not checked."
                 yield from UPSTREAM_NOT_CHECKED.entries(uid, causes, message)
 
 
