@@ -81,7 +81,7 @@ def run_check(folder, inputs):
 
 def grade_set(folder, inputs):
     report = run_check(folder, inputs)
-    alarms = [f for f in report["findings"] if f["severity"] != "info" and f["effect"] != "costs"]
+    alarms = [_as_judged(f) for f in report["findings"] if _is_judged(f)]
     if stray := [entry for entry in alarms + report["not_checked"] if not _case(entry)]:
         raise RuntimeError(f"An alarm belongs to no case: {stray[0]}")
     graded = []
@@ -92,6 +92,17 @@ def grade_set(folder, inputs):
         said += [f"not checked {e['node']} [{e['reason']}] {e['message']}" for e in unchecked]
         graded.append(Graded(folder, case, grade(answer, found, unchecked), answer, said))
     return graded
+
+
+def _is_judged(finding):
+    """The sources here only grow, so they cannot show the loss that `history_rebuilt` warns of."""
+    is_alarm = finding["severity"] != "info" and finding["effect"] != "costs"
+    return is_alarm and finding["rule"] != "history_rebuilt"
+
+
+def _as_judged(finding):
+    """To the judge, a table that loses rows is one that differs from its full refresh."""
+    return finding | {"effect": "diverges"} if finding["rule"] == "rows_deleted" else finding
 
 
 def _case(entry):

@@ -13,7 +13,9 @@ import jinja2
 import yaml
 
 from cost_pipeline.check.run import run_check
+from cost_pipeline.manifest.context_file import with_context
 from cost_pipeline.manifest.load import load_project
+from cost_pipeline.settings.policy import Policy
 
 SOURCES = {
     "orders": "id bigint, customer_id bigint, status text, amount bigint, day date",
@@ -101,13 +103,15 @@ def write_project(folder, files, *, adapter="duckdb", schema="prod", only=None, 
 def check(tmp_path, base, edits, *, policy=None, head_options=None, select=(), **options):
     """Check `base` against itself with `edits` laid over it; None deletes."""
     head = {key: value for key, value in (base | edits).items() if value is not None}
-    usage = options.pop("usage", None)
+    usage, estimator, context = (options.pop(k, None) for k in ("usage", "estimator", "context"))
     folders = (
         write_project(tmp_path / "base", base, **options),
         write_project(tmp_path / "head", head, **options | {"catalog": {}} | (head_options or {})),
     )
     projects = [load_project(folder, folder) for folder in folders]
-    return run_check(*projects, *([policy] if policy else []), usage=usage, select=select)
+    if context:
+        projects = with_context(projects, context.encode(), "context.yml")
+    return run_check(*projects, policy or Policy(), estimator, usage, select=select)
 
 
 def alarms(report):

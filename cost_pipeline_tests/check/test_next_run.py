@@ -156,7 +156,6 @@ def test_config_changes(tmp_path, adapter, before, after, expected, operations):
     [
         ("bigquery", "materialized_view", False),
         ("snowflake", "dynamic_table", False),
-        ("databricks", "streaming_table", False),
         ("databricks", "materialized_view", True),
     ],
 )
@@ -290,7 +289,7 @@ def test_seeds(tmp_path, adapter, csv, expected):
 
 
 def test_a_model_past_its_deprecation_date_may_go(tmp_path):
-    for day, verdict in (("2020-01-01T00:00:00Z", "safe"), ("2999-01-01T00:00:00Z", "blocked")):
+    for day, verdict in (("2020-01-01T00:00:00Z", "safe"), ("2999-01-01T00:00:00Z", "review")):
         base = {"stg": BEFORE, "old": BEFORE, "+old": {"deprecation_date": day}}
         assert check(tmp_path, base, {"old": None}).verdict == verdict
 

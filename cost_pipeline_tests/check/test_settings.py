@@ -47,8 +47,8 @@ def test_a_layout_may_name_a_pseudo_column_or_a_field(tmp_path, adapter, setting
             {"merge_update_columns": ["amount"], "merge_exclude_columns": ["day"]},
             "fails m invalid_config",
         ),
-        ("snowflake", {"incremental_strategy": "insert_overwrite"}, "diverges m rows_deleted"),
-        ("databricks", {"incremental_strategy": "insert_overwrite"}, "diverges m rows_deleted"),
+        ("snowflake", {"incremental_strategy": "insert_overwrite"}, "drops m rows_deleted"),
+        ("databricks", {"incremental_strategy": "insert_overwrite"}, "drops m rows_deleted"),
     ],
 )
 def test_a_harmful_strategy(tmp_path, adapter, settings, expected):

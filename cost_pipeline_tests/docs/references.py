@@ -14,6 +14,7 @@ from cost_pipeline.cli.main import app
 from cost_pipeline.render.check.json import json_schema
 from cost_pipeline.settings import Settings
 from cost_pipeline_tests.docs.ledger_references import DOCS, PAGES, current
+from cost_pipeline_tests.docs.rules_reference import rules_page
 
 COMMANDS = """# Commands
 
@@ -40,6 +41,7 @@ def pages():
     return {
         "commands.md": "\n".join([COMMANDS, *itertools.starmap(_command, commands().items())]),
         "settings.md": "\n".join([SETTINGS, *_sections(Settings, "")]),
+        "reference/rules.md": rules_page(),
         "check.schema.json": json.dumps(json_schema(), indent=2) + "\n",
         **{page: current(page) for page in PAGES},
     }

@@ -101,7 +101,8 @@ def _follows_from_sql(finding: Finding, forecasts: Mapping[str, Forecast]) -> bo
     is_named = finding.rule in _ABOUT_NAMES and all(
         key in cause.diff.removed or key in cause.diff.added for key in finding.columns
     )
-    return is_written and is_named and (run is cause or not run.is_edited)
+    is_own_table = run is cause and finding.rule != "broken_ref"
+    return is_written and is_named and (is_own_table or not run.is_edited)
 
 
 def _doubting_nodes(entries: _Entries, forecasts: Mapping[str, Forecast]) -> set[str]:

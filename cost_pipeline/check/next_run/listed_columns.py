@@ -81,6 +81,11 @@ class ListedColumns:
                 columns[column.key] = replace(column, type=kind, value=cast_value(column, kind))
         return shape.changed(columns=tuple(columns.values()))
 
+    def types_of(self, node: Node) -> dict[str, str]:
+        """Those that its contract, or else the catalog, gives its columns."""
+        columns = node.declared_columns if node.config.contract_enforced else self._in_catalog(node)
+        return {column.key: column.type for column in self._listed(node.unique_id, columns).columns}
+
     def _in_catalog(self, node: Node) -> list[Column]:
         columns = node.catalog.columns if node.catalog else ()
         if not self._adapter.catalog_omits_digits:

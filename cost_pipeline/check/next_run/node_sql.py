@@ -74,7 +74,7 @@ class SqlReader:
 
     def _of_seed(self, old: Node | None, new: Node) -> NodeSql:
         listed = self._shapes.listed
-        if old is None:
+        if old is None or old.resource_type != "seed":
             return NodeSql(after=listed.seed(new) if new.seed else unknown_shape(new.unique_id))
         if not seed_changed(old, new):
             before = self._shapes.of("base", old.unique_id)

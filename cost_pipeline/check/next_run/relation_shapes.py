@@ -27,7 +27,6 @@ from cost_pipeline.sql.shapes import (
     seen_from_outside,
     unknown_shape,
 )
-from cost_pipeline.sql.type_names import read_type
 
 
 class RelationShapes:
@@ -176,11 +175,9 @@ class RelationShapes:
         unnamed = {c.key: c.type for c in shape.columns if not types.is_known(c.type)}
         if not unnamed:
             return shape
-        listed = node.catalog.columns if node.catalog else ()
-        listed = node.declared_columns if node.config.contract_enforced else listed
-        for column in listed if side == "base" else ():
-            if column.data_type and (token := unnamed.get(column.name.lower())):
-                self._types.named.setdefault(token, read_type(column.data_type, self._dialect))
+        for key, kind in self.listed.types_of(node).items() if side == "base" else ():
+            if key in unnamed and types.is_known(kind):
+                self._types.named.setdefault(unnamed[key], kind)
         if not self._types.named:
             return shape
         type_of = self._types.type_of

@@ -88,7 +88,10 @@ class _Walk:
     def _may_be_affected(self, node: Node, inputs: tuple[Forecast, ...]) -> bool:
         breaking = [parent for parent in inputs if parent.can_break_readers]
         if node.resource_type != "test":
-            return bool(breaking) or (bool(inputs) and node.unique_id in self._values_matter)
+            is_reordered = any(parent.drift.old_order for parent in inputs)
+            return bool(
+                breaking or is_reordered or (inputs and node.unique_id in self._values_matter)
+            )
         if not breaking:
             return False
         # There are many tests, so one is only parsed if its text mentions a changed column.

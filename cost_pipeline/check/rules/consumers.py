@@ -11,8 +11,16 @@ from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.project import Consumer, Use
 
-_KINDS = """measure dimension entity semantic_model metric saved_query exposure time_spine join
-virtual_table"""
+_KINDS = (
+    "measure",
+    "dimension",
+    "entity",
+    "metric",
+    "exposure",
+    "time_spine",
+    "join",
+    "virtual_table",
+)
 AT_RISK = {
     kind: Rule(
         f"{kind}_at_risk",
@@ -20,7 +28,7 @@ AT_RISK = {
         "edit_consumer",
         f"The {kind.replace('_', ' ')} loses a column or a model that it reads.",
     )
-    for kind in _KINDS.split()
+    for kind in _KINDS
 }
 BUILT_ON_BROKEN = Rule(
     "built_on_broken",

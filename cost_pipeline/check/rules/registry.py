@@ -105,8 +105,8 @@ _DECLARED = [
 ]
 RULES = {each.code: each for each in _DECLARED if isinstance(each, Rule)}
 REASONS = {each.code: each for each in _DECLARED if isinstance(each, Unchecked)}
-_RETIRED = ("new_join", "relation_taken_over")
-"""Notes that are no longer reported. A policy that still names one keeps working."""
+_RETIRED = ("new_join", "relation_taken_over", "semantic_model_at_risk", "saved_query_at_risk")
+"""Rules that are no longer reported. A policy that still names one keeps working."""
 
 
 def apply_rules(context: Context) -> list[Entry]:

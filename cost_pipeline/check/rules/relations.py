@@ -6,6 +6,7 @@ from cost_pipeline.check.adapters.adapter import TABLE_KINDS
 from cost_pipeline.check.edits.edited_nodes import changed_settings
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.next_run.plans import QUERY
+from cost_pipeline.check.report import Remedy
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, has_history, listed
 from cost_pipeline.check.rules.stored_rows import HISTORY_REBUILT, ROWS_DELETED
@@ -52,7 +53,7 @@ def materialization_changes(context: Context, run: Forecast) -> Iterator[Entry]:
         message = f"{becomes}, and dbt will not replace {_spoken(was)} with one."
         by_hand = kind in ("seed", "snapshot")
         fix = "Drop the old relation by hand when this is deployed." * by_hand
-        remedy = "migrate_by_hand" if by_hand else None
+        remedy: Remedy | None = "migrate_by_hand" if by_hand else None
         yield from MATERIALIZATION_REFUSED.findings(run.new, [run.uid], message, fix, remedy=remedy)
     elif mode in ("rebuilt", "reloaded") and was == "snapshot":
         message = f"{becomes}, which replaces the snapshot and all its past versions."
@@ -103,7 +104,7 @@ def configuration_changes(context: Context, run: Forecast) -> Iterator[Entry]:
                 yield from CONFIGURATION_REFUSED.findings(run.new, [run.uid], message)
         waiting = {*changed_settings(old, new)} & {*adapter.layout(new)}
         if _expires_sooner(context, run):
-            waiting.discard(adapter.expiry_setting)
+            waiting -= {adapter.expiry_setting}
         if waiting:
             settings = _settings(tuple(sorted(waiting)))
             message = f"{name} keeps its old layout: a normal run does not apply a new {settings}."

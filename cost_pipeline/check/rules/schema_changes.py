@@ -70,7 +70,7 @@ def refused_columns(context: Context, run: Forecast) -> Iterator[Entry]:
 
 def _held_by_views(context: Context, run: Forecast) -> dict[str, str]:
     """The removed columns that a deployed view reads, each with one such view."""
-    comparison, held = context.comparison, {}
+    comparison, held = context.comparison, dict[str, str]()
     nodes, children = comparison.base.nodes, comparison.base_graph.children
     for uid in children(run.uid) if run.diff.removed else ():
         is_view = nodes[uid].config.materialized in ("view", "materialized_view")

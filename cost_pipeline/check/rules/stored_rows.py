@@ -78,7 +78,11 @@ def half_written_partitions(context: Context, run: Forecast) -> Iterator[Entry]:
         compared = {key for uid, key in query.uses if uid == "this"}
         keys = keys_of(config.partition_by or config.cluster_by)
         is_whole = is_by_value and not compared.isdisjoint(keys)
-        return context.adapter.strategy(config).replaces == "partitions" and not is_whole
+        return (
+            bool(keys)
+            and context.adapter.strategy(config).replaces == "partitions"
+            and not is_whole
+        )
 
     if run.is_edited and run.plan.mode == "incremental" and splits(run.new, run.sql.new_query):
         if not splits(run.old, run.sql.old_query):
