@@ -2,9 +2,6 @@ name: cost_pipeline
 profile: cost_pipeline
 require-dbt-version: ">=1.11.0"
 
-# A platform's seeds are in its folder.
-seed-paths: [models]
-
 flags:
   send_anonymous_usage_stats: false
   use_colors: false

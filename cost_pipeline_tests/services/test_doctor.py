@@ -74,6 +74,24 @@ def test_gaps_that_raise_no_error_are_warnings(settings, monkeypatch):
     assert "4 of 24 recent statements are redacted" in warnings["Query text"].message
 
 
+def test_a_project_on_slots_is_missed_though_it_costs_nothing(settings, platforms, monkeypatch):
+    monkeypatch.setattr(probes, "recent", lambda: Window(date(2026, 3, 9), date(2026, 3, 13)))
+    platforms.bigquery.add_table(
+        "shop.billing.slots",
+        f"""select * replace (
+            {{'id': '', 'description': 'Analysis Slots Attribution'}} as sku, 0e0 as cost,
+            {{'location': 'europe', 'region': ''}} as location
+        ) from "{EXPORT}" """,
+    )
+    bigquery = BigQuerySettings(
+        **vars(settings.bigquery)
+        | {"billing_export": "shop.billing.slots", "projects": ("shop-eu",), "regions": ("US",)}
+        | {"reservation_projects": (), "table_storage": False}
+    )
+    warnings = found(replace(settings, bigquery=bigquery, databricks=None), "warning")
+    assert "billed in shop/EU," in warnings["The bill"].message
+
+
 def test_the_store_a_folder_and_a_repository_are_tried(tmp_path):
     ledger = Ledger(tmp_path / "home", TABLES)
     ledger.home.mkdir()

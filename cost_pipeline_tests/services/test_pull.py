@@ -63,6 +63,22 @@ def test_queries_prune_partitions(settings, platforms, table):
     assert 0 < scanned(days(12)) < scanned(MARCH) / 2
 
 
+def test_a_pull_over_the_byte_cap_is_split_until_it_fits(settings, platforms):
+    jobs = f'from "{EU_JOBS}"'
+    name = "large.region-us.INFORMATION_SCHEMA.JOBS"
+    platforms.bigquery.add_table(name, jobs, scale=10**5, partition_by="creation_time::date")
+
+    def capped(cap):
+        changes = {"projects": ("large",), "regions": ("US",), "max_bytes_billed": cap}
+        return replace(settings, bigquery=replace(settings.bigquery, **changes))
+
+    assert len(read(capped(2**40), "bigquery_jobs", days(8, 12))) == 30
+    whole = platforms.bigquery.jobs[-1].bytes_billed
+    assert len(read(capped(whole // 2), "bigquery_jobs", days(8, 12))) == 30
+    with pytest.raises(CostPipelineError, match="Even one day is over it"):
+        read(capped(whole // 10), "bigquery_jobs", days(8, 9))
+
+
 def test_only_bigquerys_part_of_the_bill_is_read(settings, platforms):
     bill = f'from "{EXPORT}"'
     other = f"select * replace ({{'id': '', 'description': 'Cloud Run'}} as service) {bill}"

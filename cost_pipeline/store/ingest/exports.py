@@ -215,7 +215,10 @@ def _exports_in(folder: Path, tables: Tables, ignore: Path | None) -> Iterator[P
 def _holds_data(path: Path, tables: Tables) -> bool:
     """A folder of exports may also hold notes, queries and other JSON documents."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    head = read_head(path)
+    try:
+        head = read_head(path)
+    except InputError:
+        return True  # Whoever reads it says what is wrong. A pull then fails one table, not all.
     if _ARTIFACT.match(head):
         return is_manifest(path)
     is_document = suffix == ".json" and head.lstrip().startswith("{") and "\n{" not in head
