@@ -23,7 +23,7 @@ _TASKS = {
     "Start": ("demo", "init", "doctor"),
     "Check a change": ("check", "diff", "backtest", "push", "ci", "items"),
     "Understand the bill": ("import", "costs", "why", "report", "export"),
-    "Cut the bill": ("savings", "fix"),
+    "Cut the bill": ("savings", "fix", "dismiss"),
     "Operate": ("run", "alerts", "snooze", "backup", "restore", "prune"),
     "Work with coding agents": ("mcp", "agent-setup"),
 }

@@ -1,22 +1,25 @@
 """Replays a warehouse's timeline without some of its work.
 
-A job's share of the bill is not what dropping it saves. Nothing is saved while other work keeps
-the warehouse up, and the idle wait after the job goes with it. Times are seconds.
+Work's share of the bill is not what dropping it saves. Nothing is saved while other work keeps
+the warehouse up, and the idle wait after the work goes with it. Times are seconds.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any
 
 from msgspec import Struct
 
 from cost_pipeline.insights.periods import Period
 
-Interval = tuple[float, float]
+SECONDS_BETWEEN_RUNS = 60
+_Stretch = tuple[float, float, Counter[Any], Any]
 
 
-class Span(NamedTuple):
+class Span(Struct, frozen=True, gc=False):
     """Billed time at one number of clusters."""
 
     start: float
@@ -25,15 +28,23 @@ class Span(NamedTuple):
     cost: float
 
 
-class Timeline(Struct, frozen=True):
-    name: str
+class Work(Struct, frozen=True, gc=False):
+    start: float
+    end: float
+    cut: int | None
+    """Which of the alternatives leaves it out; None if it always stays."""
+    sender: str
+    """The job or principal, whose later statements wait for its earlier ones."""
+
+
+@dataclass(frozen=True)
+class Timeline:
     auto_stop: float | None
     """None for a warehouse that never stops."""
     spans: Sequence[Span]
-    work: Sequence[Interval]
-    kept_work: Sequence[Interval]
-    spare: Sequence[Interval] = ()
-    """When the highest cluster was there only for the dropped work."""
+    work: Sequence[Work]
+    spare: Sequence[tuple[float, float, int]] = ()
+    """When the highest cluster was there only for a cut's work, and that cut."""
 
 
 class WhatIf(Struct, frozen=True, kw_only=True):
@@ -60,55 +71,88 @@ class WhatIf(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
 
 
-def replay(timeline: Timeline) -> float:
-    """The cost of the billed time that only the dropped work needed."""
-    freed: list[Interval] = []
-    if timeline.auto_stop is not None:
-        # Uptime that no visible statement explains stays: it may be somebody else's.
-        needed, still_needed = (
-            union((start, end + timeline.auto_stop) for start, end in work)
-            for work in (timeline.work, timeline.kept_work)
-        )
-        freed = list(_without(needed, still_needed))
-    spare = list(_without(union(timeline.spare), freed))
-    saved = 0.0
-    for span in timeline.spans:
-        if span.end > span.start and span.clusters:
-            seconds = _overlap(span, freed)
-            if span.clusters > 1:
-                seconds += _overlap(span, spare) / span.clusters
-            saved += span.cost * seconds / (span.end - span.start)
-    return saved
+def replay(timeline: Timeline) -> dict[int, float]:
+    """For each cut alone, the cost of the billed time that only its work needed.
+
+    A moment is freed if only the cut's work has run within the auto-stop time. Besides, a dbt run
+    that loses ten minutes from its middle ends ten minutes sooner, which frees the end of its wait
+    unless other work keeps the warehouse up then. Uptime that no statement explains stays.
+    """
+    billed: Counter[Span] = Counter()
+    holding: Counter[int | None] = Counter()
+    runs: Counter[int] = Counter()
+    sooner: Counter[int] = Counter()
+    spare: Counter[int] = Counter()
+    stretches: list[_Stretch] = [
+        *((span.start, span.end, billed, span) for span in timeline.spans),
+        *((start, end, spare, cut) for start, end, cut in timeline.spare),
+    ]
+    if (wait := timeline.auto_stop) is not None:
+        for number, run in enumerate(_runs(timeline.work)):
+            stretches += [(work.start, work.end + wait, holding, work.cut) for work in run]
+            stretches.append((run[0].start, max(work.end for work in run) + wait, runs, number))
+            stretches += [(a + wait, b + wait, sooner, cut) for a, b, cut in _ends_sooner(run)]
+
+    saved: dict[int, float] = defaultdict(float)
+    for seconds in _sweep(stretches):
+        freed = {*(holding if len(holding) == 1 else ()), *(sooner if len(runs) == 1 else ())}
+        for span in billed:
+            cost = span.cost * seconds / (span.end - span.start)
+            for cut in freed:
+                if cut is not None:
+                    saved[cut] += cost
+            for cut in spare.keys() - freed if span.clusters > 1 else ():
+                saved[cut] += cost / span.clusters
+    return dict(saved)
 
 
-def union(intervals: Iterable[Interval]) -> list[Interval]:
-    merged: list[Interval] = []
-    for start, end in sorted(intervals):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
+def _runs(work: Sequence[Work]) -> Iterator[list[Work]]:
+    """Each sender's work, split wherever it pauses."""
+    run: list[Work] = []
+    end = 0.0
+    for each in sorted(work, key=lambda each: (each.sender, each.start)):
+        if run and (each.sender != run[0].sender or each.start > end + SECONDS_BETWEEN_RUNS):
+            yield run
+            run = []
+        end = max(end, each.end) if run else each.end
+        run.append(each)
+    if run:
+        yield run
 
 
-def _without(intervals: list[Interval], holes: list[Interval]) -> Iterator[Interval]:
-    for start, end in intervals:
-        for hole_start, hole_end in _touching(holes, start, end):
-            if hole_start > start:
-                yield start, hole_start
-            start = max(start, hole_end)
-        if start < end:
-            yield start, end
+def _ends_sooner(run: Sequence[Work]) -> Iterator[tuple[float, float, int]]:
+    """For each cut in a run: when the rest of the run would end without it, and when it did."""
+    ends = {work.cut: work.end for work in sorted(run, key=lambda work: work.end)}
+    if len(ends) < 2:
+        return
+    running: Counter[int | None] = Counter()
+    alone: dict[int | None, float] = defaultdict(float)
+    for seconds in _sweep([(work.start, work.end, running, work.cut) for work in run]):
+        if len(running) == 1:
+            alone[next(iter(running))] += seconds
+    *_, next_to_last, last = sorted(ends, key=ends.__getitem__)
+    for cut, seconds in alone.items():
+        if cut is not None:
+            yield ends[last] - seconds, ends[next_to_last if cut == last else last], cut
 
 
-def _overlap(span: Span, intervals: list[Interval]) -> float:
-    touching = _touching(intervals, span.start, span.end)
-    return sum(min(end, span.end) - max(start, span.start) for start, end in touching)
+def _sweep(stretches: Sequence[_Stretch]) -> Iterator[float]:
+    """Walk through time, keeping each stretch's key in its counter for as long as it lasts.
 
-
-def _touching(intervals: list[Interval], start: float, end: float) -> Iterator[Interval]:
-    """Those of the sorted, disjoint `intervals` that overlap a range."""
-    index = bisect_right(intervals, start, key=lambda interval: interval[1])
-    while index < len(intervals) and intervals[index][0] < end:
-        yield intervals[index]
-        index += 1
+    Gives the seconds for which the counters stand as they are.
+    """
+    events = [
+        (moment, step, counter, key)
+        for start, end, counter, key in stretches
+        if end > start
+        for moment, step in ((start, 1), (end, -1))
+    ]
+    events.sort(key=itemgetter(0))
+    last = events[0][0] if events else 0
+    for moment, step, counter, key in events:
+        if moment > last:
+            yield moment - last
+        last = moment
+        counter[key] += step
+        if not counter[key]:
+            counter.pop(key)

@@ -1,8 +1,11 @@
 """Walks over a project's dependency graph."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
 from cost_pipeline.manifest.project import Node
+
+T = TypeVar("T")
 
 
 class Graph:
@@ -43,10 +46,10 @@ class Graph:
 
 
 def reachable(
-    start: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None
-) -> set[str]:
+    start: Iterable[T], step: Callable[[T], Iterable[T]], depth: int | None = None
+) -> set[T]:
     """All that one to `depth` steps lead to."""
-    reached: set[str] = set()
+    reached: set[T] = set()
     frontier = set(start)
     while frontier and depth != 0:
         frontier = {after for uid in frontier for after in step(uid)} - reached

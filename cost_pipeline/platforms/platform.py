@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cost_pipeline.check.data.options import DataOptions
     from cost_pipeline.check.data.workbench import Workbench
     from cost_pipeline.checkout.profile import Profile
+    from cost_pipeline.insights.savings.offer import PlatformSavings
 
 Section = TypeVar("Section")
 """A platform's own section of the settings."""
@@ -71,6 +72,8 @@ class Platform(Generic[Section]):
     """Its resource from Dagster's own integration, extended with a `history()` method."""
     estimator: Callable[[Section, Settings], "Estimator"] | None = None
     """Prices a query without running it."""
+    savings: Callable[[], "PlatformSavings"] | None = None
+    """Its own kinds of saving, and how it words the edits of the others."""
     connect_as_profile: Callable[[Settings, ProfileLogin], ProfileConnection] | None = None
 
     def section(self, settings: Settings) -> Section | None:

@@ -108,6 +108,7 @@ def _manifest(project, adapter):
             "resource_type": "test",
             "name": f"{name}_{subject}",
             "config": {"materialized": "test"},
+            "test_metadata": {"name": name},
             "attached_node": f"model.shop.{subject}",
             "depends_on": {"nodes": [f"model.shop.{subject}"]},
         }

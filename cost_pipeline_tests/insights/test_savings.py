@@ -1,5 +1,4 @@
 import json
-import re
 from dataclasses import replace
 from decimal import Decimal
 
@@ -9,7 +8,8 @@ from cost_pipeline.demo.bills.databricks import write_databricks
 from cost_pipeline.demo.bills.workload import simulate
 from cost_pipeline.store.queries.dbt_cloud import read_cloud_jobs, read_meter_saving
 from cost_pipeline.workflows.insights.analysis import open_analysis
-from cost_pipeline.workflows.insights.savings import find_savings, what_if
+from cost_pipeline.workflows.insights.savings import find_savings
+from cost_pipeline.workflows.insights.what_if import what_if
 from cost_pipeline_tests.insights.shop import CONTACTS, FIRST, NOW, ORDERS, WAREHOUSES, routines
 
 
@@ -28,18 +28,26 @@ def test_each_kind_of_waste_is_found_and_nothing_else(savings):
         ("test_on_view", CONTACTS),
         ("test_too_often", ORDERS),
         ("unread_model", "model.shop.forgotten"),
-        ("make_incremental", "model.shop.visits"),
         ("abandoned_relation", "model.shop.kept"),
         ("abandoned_relation", "model.shop.retired"),
         ("idle_warehouse", None),
-        ("ci_spend", None),
     }
 
 
-def test_a_view_becomes_a_table_net_of_its_build_and_with_column_mapping(savings):
+def test_a_view_becomes_a_table_net_of_its_build_and_with_column_mapping(savings, tmp_path):
     saving = savings["test_on_view", CONTACTS]
-    # Three tests of 200 s become one build, twice a day, at $16.80 an hour.
-    assert float(saving.monthly) == pytest.approx(2 * 200 * 60 * 16.8 / 3600, rel=0.1)
+
+    def as_table(step):
+        is_test = step.node and step.node.startswith("test.") and "contacts" in step.node
+        return replace(
+            step, seconds=200 if step.node == CONTACTS else 4 if is_test else step.seconds
+        )
+
+    # As the routines stand since the last change to them.
+    today = [replace(each, since=FIRST) for each in routines() if each.until > NOW.date()]
+    fixed = [replace(each, steps=tuple(map(as_table, each.steps))) for each in today]
+    saved = simulated_bill(tmp_path, today) - simulated_bill(tmp_path, fixed)
+    assert float(saving.monthly) == pytest.approx(float(saved) / 49.4 * 30, rel=0.15)
     assert "materialized='table'" in saving.edit
     assert "'delta.columnMapping.mode': 'name'" in saving.edit
 
@@ -52,14 +60,6 @@ def test_unread_states_the_days_and_accounts_covered(savings):
 def test_an_abandoned_table_saves_its_measured_storage(savings):
     saving = savings["abandoned_relation", "model.shop.kept"]
     assert (saving.monthly, saving.edit) == (Decimal("5.12"), "drop table `main`.`marts`.`kept`;")
-
-
-def test_a_growing_table_becomes_incremental_on_its_own_columns(savings):
-    saving = savings["make_incremental", "model.shop.visits"]
-    assert re.search(r"grows only (0\.9|1\.[01])% a day", saving.evidence[0])
-    assert float(saving.monthly) == pytest.approx(0.97 * 30 * 273 / 1024 * 6.25, rel=0.03)
-    assert "unique_key='visit_id'" in saving.edit
-    assert "cast(UPDATED_AT as date)" in saving.edit
 
 
 def test_storage_that_was_not_measured_is_unknown_and_last(shop, cli):

@@ -20,7 +20,8 @@ from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline.workflows.insights.alerts import send_alerts
 from cost_pipeline.workflows.insights.analysis import open_analysis
 from cost_pipeline.workflows.insights.report import write_report
-from cost_pipeline.workflows.insights.savings import find_savings, what_if
+from cost_pipeline.workflows.insights.savings import find_savings
+from cost_pipeline.workflows.insights.what_if import what_if
 from cost_pipeline.workflows.insights.why import explain, explanation_of
 from cost_pipeline_tests.insights.shop import DEPLOYED, MERGED, NOW, ORDERS, PERSON
 

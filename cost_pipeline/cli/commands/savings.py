@@ -21,6 +21,9 @@ def command(
             min=2, max=100_000, metavar="N", help="With --slow, keep one run in N; by default 2."
         ),
     ] = None,
+    kind: Annotated[
+        str | None, typer.Option(help="List every saving of one kind, such as `unread_model`.")
+    ] = None,
     since: Since = None,
     until: Until = None,
     top: Annotated[int, typer.Option(min=1, help="In text, show this many savings.")] = 5,
@@ -29,7 +32,8 @@ def command(
     """Rank what could be saved, from the ledger's last 35 days, or try a what-if on a job."""
     from cost_pipeline.render.insights.savings import savings_text, what_if_text
     from cost_pipeline.settings import load_settings
-    from cost_pipeline.workflows.insights.savings import find_savings, what_if
+    from cost_pipeline.workflows.insights.savings import find_savings
+    from cost_pipeline.workflows.insights.what_if import what_if
     from cost_pipeline.workflows.saved_state import last_saved
 
     if drop is not None and slow is not None:
@@ -39,8 +43,8 @@ def command(
     settings = last_saved(load_settings())
     job = drop if slow is None else slow
     if job is None:
-        report = find_savings(settings, since=since, until=until)
-        show(format, report, savings_text(report, top))
+        report = find_savings(settings, since=since, until=until, kind=kind)
+        show(format, report, savings_text(report, len(report.savings) if kind else top))
     else:
         every = None if slow is None else keep_every or 2
         replayed = what_if(settings, job, keep_every=every, since=since, until=until)

@@ -1,24 +1,15 @@
-"""Savings, ranked by money a month. Each rule is a function of the facts."""
+"""What could be saved, ranked by money a month, and what earlier advice has saved.
+
+Each kind is a function from `facts.Facts` to `offer.Offer`s. `kinds` lists those that serve every
+platform; a platform adds its own through its record.
+"""
 
 from decimal import Decimal
 
 from msgspec import Struct
 
 from cost_pipeline.insights.periods import Period
-from cost_pipeline.insights.savings import compute, data_tests, models
-from cost_pipeline.insights.savings.facts import Facts
-from cost_pipeline.insights.savings.saving import Saving, Unclaimed
-
-RULES = (
-    # Earlier rules claim a node first: there is no point in tuning what should not be built.
-    models.unread_models,
-    data_tests.tests_on_views,
-    data_tests.tests_of_unchanged_data,
-    models.tables_to_make_incremental,
-    models.abandoned_relations,
-    compute.idle_warehouses,
-    compute.side_spend,
-)
+from cost_pipeline.insights.savings.saving import Realized, Saving
 
 
 class SavingsReport(Struct, frozen=True, kw_only=True):
@@ -27,14 +18,15 @@ class SavingsReport(Struct, frozen=True, kw_only=True):
     window: Period
     monthly_spend: Decimal | None
     monthly_total: Decimal | None
-    """The sum of the savings that have a figure; None when there was nothing to go by."""
+    """What all of `savings` would save together; None when there was nothing to go by."""
     savings: tuple[Saving, ...]
+    ceilings: tuple[Saving, ...] = ()
+    """Spend that could be cut by some unknown part. It is in neither the ranking nor the total."""
+    dismissed: tuple[Saving, ...] = ()
+    realized: tuple[Realized, ...] = ()
+    realized_monthly: Decimal | None = None
+    saved_so_far: Decimal | None = None
+    """None until a saving has been made."""
     jobs: tuple[str, ...] = ()
     """The jobs that a what-if can replay, most frequent first."""
     notices: tuple[str, ...] = ()
-
-
-def rank_savings(facts: Facts) -> tuple[Saving, ...]:
-    unclaimed = Unclaimed(facts)
-    found = [saving for rule in RULES for saving in rule(facts, unclaimed)]
-    return tuple(sorted(found, key=lambda s: (s.monthly is None, -(s.monthly or 0), s.title)))

@@ -1,77 +1,242 @@
-"""What the savings rules know. Rates are means per day."""
+"""What a kind of saving can ask of the ledger. Amounts are per day, in the bill's currency."""
 
-from collections.abc import Mapping, Sequence
-from datetime import date
-from typing import Literal
-
-from msgspec import Struct
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, time
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from cost_pipeline.insights.nodes import Lineage, NodeKey
 from cost_pipeline.insights.periods import Period
+from cost_pipeline.manifest.project import Node
 
-AUTO_STOP_CHOICES = (1, 10)
-"""The least minutes that a serverless warehouse accepts, and that the other types do."""
+if TYPE_CHECKING:
+    from cost_pipeline.insights.savings.offer import Offered, PlatformEdits
+
+PATH = "path:"
+"""Begins the name of a file or folder that is read or written like a table."""
 
 
-class NodeRate(Struct, frozen=True, gc=False):
-    """A node in production, since its last step if it had one."""
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """A spender that still runs, at today's rate. For a dbt node, only production counts."""
 
+    subject: str
+    project: str | None
+    """The dbt project, for a node."""
     platform: str
+    name: str
+    team: str | None
+    client: str | None
+    resource: str | None
+    basis: str
+    """That of most of its cost."""
+    since: date
+    """The rates are means from this day on: see `rates.recent_weeks`."""
+    days: int
+    """How many days that is."""
+    active_days: int
+    age: int
+    """The days since it first ran, as far back as the window shows."""
     cost: float
-    """Failed statements left out: they are a saving of their own."""
-    builds: float
-    writes: float
-    """Builds that changed rows, or may have."""
-    shared: bool
-    """Its cost is a share of compute that others use too."""
-    growth: float | None = None
-    """The share by which a build's bytes grow a day; None unless the trend is clear."""
+    cash: float
+    """The part of `cost` that no baseline or commitment bills anyway."""
+    direct: float
+    """The part of `cost` that is billed to it directly, as a job's cluster is, not by statement."""
+    runs: float
+    bytes: float
+    usage_ms: float
+
+    @property
+    def key(self) -> NodeKey:
+        return NodeKey(self.project, self.subject)
 
 
-class ReadCoverage(Struct, frozen=True):
+@dataclass(frozen=True)
+class Repeats:
+    """The runs of a workload that began with no write to any input since the run before.
+
+    A statement outside dbt counts only if it is known to ask the same thing and to read no clock.
+    """
+
+    runs: float
+    repeated: float
+    share: float
+    """Their part of the workload's cost."""
+    inputs: tuple[str, ...]
+    appends: bool
+    """Its statements add rows, so that a second run does not leave what the first did."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Work that a replay leaves out."""
+
+    workloads: tuple[Workload, ...]
+    only_repeats: bool = False
+
+
+@dataclass(frozen=True)
+class Fall:
+    daily: float
+    """How far the bill falls without a cut."""
+    attributed: float
+    """The cut's own share of the bill. On shared compute, `daily` can be far less or far more."""
+    by_workload: Mapping[str, float]
+    """The same by workload, with any idle time that goes too under its warehouse."""
+
+    @property
+    def is_shared(self) -> bool:
+        return abs(self.daily - self.attributed) > self.attributed / 100
+
+    @property
+    def is_real(self) -> bool:
+        """Not so where others keep the compute up anyway: what is left is the replay's error."""
+        return self.daily > self.attributed / 5
+
+
+@dataclass(frozen=True)
+class Storage:
+    daily: float | None
+    workload: str | None
+    """The dataset that the bill charges."""
+
+
+@dataclass(frozen=True)
+class ReadCoverage:
     """Where and when a platform's reads are on record."""
 
+    period: Period
     days: int
     accounts: tuple[str, ...]
     databases: frozenset[str]
 
 
-class StaleRelation(Struct, frozen=True):
+@dataclass(frozen=True)
+class StaleRelation:
+    """A table that a node built in production, and that none does now."""
+
     relation: str
     platform: str
     key: NodeKey
     last_built: date
+    is_still_read: bool
 
 
-class Warehouse(Struct, frozen=True):
-    name: str
-    cost: float
-    idle: float
+@dataclass(frozen=True)
+class IdleCompute:
+    """Compute that is billed until it has been idle for its whole auto-stop time."""
+
+    platform: str
+    resource: str
+    workload: Workload
+    """Its idle time."""
+    bill: float
     auto_stop_minutes: float | None
-    serverless: bool
-    idle_past: Mapping[int, float]
-    """For each of `AUTO_STOP_CHOICES`, the cost of idling for longer than that."""
+    is_serverless: bool
 
 
-class SideSpend(Struct, frozen=True):
-    """Spend on failed statements, CI, development or idle BigQuery slots."""
-
-    kind: Literal["failed", "ci", "dev", "idle_slot"]
+@dataclass(frozen=True)
+class SideSpend:
+    kind: Literal["failed", "ci", "dev"]
     cost: float
     largest: tuple[str, ...]
-    """The costliest nodes, clients or reservations."""
+    """The names of the dearest workloads."""
 
 
-class Facts(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True)
+class Definition:
+    """A node as its project's newest manifest has it."""
+
+    node: Node
+    adapter: str
+    traits: frozenset[str]
+    """What its Jinja depends on, through its macros too: see `manifest.jinja`."""
+
+
+class Facts(Protocol):
     window: Period
     currency: str
-    daily_spend: float
     lineage: Lineage
-    rates: Mapping[NodeKey, NodeRate]
-    coverage: Mapping[str, ReadCoverage] = {}
-    readers: Mapping[str, frozenset[str | None]] = {}
-    """Who read each relation: unique ids, and None for any reader outside dbt."""
-    storage: Mapping[str, float] = {}
-    stale_relations: Sequence[StaleRelation] = ()
-    warehouses: Sequence[Warehouse] = ()
-    side_spend: Sequence[SideSpend] = ()
+
+    @property
+    def workloads(self) -> Sequence[Workload]: ...
+
+    def workload(self, subject: str, project: str | None = None) -> Workload | None:
+        """None if it has ended, costs next to nothing, or ran on only a day or two."""
+        ...
+
+    def days(self, platform: str) -> Sequence[date]:
+        """The platform's latest whole days, in whole weeks where there are that many."""
+        ...
+
+    def during(self, platform: str) -> str:
+        """A SQL condition on `day` that keeps those."""
+        ...
+
+    def query(self, sql: str) -> list[Any]:
+        """Rows of any mart, as tuples."""
+        ...
+
+    def money(self, daily: float) -> str:
+        """Such as "$12.00 a month"."""
+        ...
+
+    def edits(self, platform: str) -> "PlatformEdits | None": ...
+
+    def reads(self, subject: str) -> Collection[str]: ...
+
+    def writes(self, subject: str) -> Collection[str]: ...
+
+    def readers(self, relation: str) -> Collection[str | None]:
+        """None stands for a reader that is no known workload."""
+        ...
+
+    def writers(self, relation: str) -> Collection[str | None]: ...
+
+    def coverage(self, platform: str) -> ReadCoverage | None: ...
+
+    def storage(self, relation: str) -> Storage | None: ...
+
+    def definition(self, key: NodeKey) -> Definition | None: ...
+
+    def is_changed_in_place(self, relation: str) -> bool:
+        """A statement was seen to update, delete or replace its rows."""
+        ...
+
+    def cost_as_table(self, key: NodeKey, least: float) -> float | None:
+        """What one build of a view cost when it was a table, going by builds that cost `least`."""
+        ...
+
+    def builds(self, key: NodeKey) -> float:
+        """How often production builds a node, even one that costs nothing."""
+        ...
+
+    def growth(self, workloads: Sequence[Workload]) -> Mapping[str, float]:
+        """By subject, the share by which a run's bytes grow a day, where the trend is clear."""
+        ...
+
+    def stale_relations(self) -> Sequence[StaleRelation]: ...
+
+    def idle_compute(self) -> Sequence[IdleCompute]: ...
+
+    def idle_past(self, compute: IdleCompute, minutes: int) -> float:
+        """What it costs to idle for longer than this."""
+        ...
+
+    def side_spend(self) -> Sequence[SideSpend]: ...
+
+    def daily_load_time(self, relations: Collection[str]) -> time | None:
+        """For inputs of `repeats` that are loaded once a day: a time, in UTC, soon after that."""
+        ...
+
+    def repeats(self, workload: Workload) -> Repeats | None:
+        """None if it has few such runs, or an input that may change without the ledger seeing."""
+        ...
+
+    def replay(self, cuts: Sequence[Cut]) -> list[Fall]:
+        """What leaving out each cut alone would save. No workload may be in two of them."""
+        ...
+
+    def daily_costs(self, records: Sequence["Offered"]) -> list[dict[date, float]]:
+        """For each record, what its watched workloads cost on each day that can tell."""
+        ...

@@ -1,72 +1,57 @@
-"""A saving, and the account that keeps two savings from claiming the same dollar."""
+"""A saving, as the report has it. Its JSON is published, so fields are only ever added."""
 
+from datetime import date
 from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.check.edits.cause_names import short_name
-from cost_pipeline.insights.nodes import NodeInfo, NodeKey
-from cost_pipeline.insights.periods import per_month
-from cost_pipeline.insights.savings.facts import Facts
-from cost_pipeline.money import format_money
-
 Certainty = Literal["measured", "estimated", "at_most", "unknown"]
-
-LEAST_MONTHLY = Decimal(1)
-_SHARED_COMPUTE = (
-    "These are shares of shared compute: the bill falls only as far as that compute stops sooner."
-)
 
 
 class Saving(Struct, frozen=True, kw_only=True):
+    id: str = ""
+    """The same for as long as the kind and the subject are."""
     kind: str
+    subject: str | None = None
+    """The workload; null for a ceiling, and for an entry that groups small savings."""
     node: str | None
+    team: str | None = None
+    state: Literal["offered", "dismissed", "come_back"] = "offered"
     monthly: Decimal | None
+    low: Decimal | None = None
+    high: Decimal | None = None
     certainty: Certainty
     title: str
     evidence: tuple[str, ...]
     action: str
     edit: str
     """Lines to paste or run."""
+    terraform: str | None = None
+    next_steps: tuple[str, ...] = ()
+    trade_off: str = ""
+    can_fix: bool = False
+    """`cost-pipeline fix` makes the edit in the dbt project."""
     project: str | None = None
     related: tuple[str, ...] = ()
-    """The nodes whose cost this saving claims."""
+    """The workloads whose cost it lowers."""
+    reason: str | None = None
+    """Why it was dismissed."""
+    parts: tuple["Saving", ...] = ()
 
 
-class Unclaimed:
-    """Production cost by node. The first saving to take a node has all of it."""
+class Realized(Struct, frozen=True, kw_only=True):
+    """A saving that was offered, and that the bill has since shown to be made."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
-        self._taken: set[NodeKey] = set()
-
-    def __contains__(self, key: NodeKey) -> bool:
-        return key in self._facts.rates and key not in self._taken
-
-    def take(self, keys: list[NodeKey]) -> tuple[str, ...]:
-        self._taken.update(keys)
-        return tuple(key.node for key in keys)
-
-
-def worthwhile(daily: float) -> bool:
-    return per_month(daily) >= LEAST_MONTHLY
-
-
-def a_month(facts: Facts, daily: float) -> str:
-    return f"{format_money(per_month(daily), facts.currency)} a month"
-
-
-def source_of(info: NodeInfo) -> str:
-    return f"`{info.path}`" if info.path else f"the SQL of `{short_name(info.node)}`"
-
-
-def times_a_day(rate: float) -> str:
-    if rate < 0.75:
-        return f"{rate * 7:.1f} times a week"
-    times = round(rate, 1)
-    return {1.0: "once a day", 2.0: "twice a day"}.get(times) or f"{times:g} times a day"
-
-
-def sharing_caveat(facts: Facts, keys: list[NodeKey]) -> tuple[str, ...]:
-    return (_SHARED_COMPUTE,) if any(facts.rates[key].shared for key in keys) else ()
+    id: str
+    kind: str
+    subject: str
+    team: str | None
+    title: str
+    state: Literal["made", "come_back"]
+    since: date
+    """When it was made, or when it came back."""
+    monthly: Decimal
+    """What it saves now; zero once it has come back."""
+    predicted: Decimal | None
+    saved_so_far: Decimal

@@ -11,6 +11,7 @@ from cost_pipeline.settings.platforms import BigQuerySettings
 
 if TYPE_CHECKING:
     from cost_pipeline.check.cost.estimator import Estimator
+    from cost_pipeline.insights.savings.offer import PlatformSavings
 
 
 def _dagster_resource(section: BigQuerySettings) -> Any:
@@ -23,6 +24,12 @@ def _estimator(section: BigQuerySettings, settings: Settings) -> "Estimator":
     from cost_pipeline.platforms.bigquery.estimator import configured_estimator
 
     return configured_estimator(section, settings)
+
+
+def _savings() -> "PlatformSavings":
+    from cost_pipeline.platforms.bigquery.savings import SAVINGS
+
+    return SAVINGS
 
 
 def _connect_as_profile(settings: Settings, login: ProfileLogin) -> ProfileConnection:
@@ -42,5 +49,6 @@ PLATFORM = Platform[BigQuerySettings](
     pulled_tables=pulled_tables,
     dagster_resource=_dagster_resource,
     estimator=_estimator,
+    savings=_savings,
     connect_as_profile=_connect_as_profile,
 )

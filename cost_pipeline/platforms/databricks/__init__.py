@@ -20,6 +20,7 @@ from cost_pipeline.settings.platforms import DatabricksSettings
 
 if TYPE_CHECKING:
     from cost_pipeline.check.data.workbench import Workbench
+    from cost_pipeline.insights.savings.offer import PlatformSavings
 
 
 def _diagnose(section: DatabricksSettings) -> Iterator[Diagnosis]:
@@ -45,6 +46,12 @@ def _dagster_resource(section: DatabricksSettings) -> Any:
     return databricks_resource(section)
 
 
+def _savings() -> "PlatformSavings":
+    from cost_pipeline.platforms.databricks.savings import SAVINGS
+
+    return SAVINGS
+
+
 def _connect_as_profile(settings: Settings, login: ProfileLogin) -> ProfileConnection:
     @contextmanager
     def workbench() -> Iterator["Workbench"]:
@@ -68,5 +75,6 @@ PLATFORM = Platform[DatabricksSettings](
     pulled_tables=pulled_tables,
     build_in_warehouse=_build_in_warehouse,
     dagster_resource=_dagster_resource,
+    savings=_savings,
     connect_as_profile=_connect_as_profile,
 )

@@ -21,7 +21,7 @@ from cost_pipeline.store.ingest.source_status import Window
 from cost_pipeline.store.ingest.source_table import Tables
 from cost_pipeline.store.ingest.synthetic import refuse_synthetic
 from cost_pipeline.store.layout import DUCKDB_SETTINGS, ledger_file
-from cost_pipeline.store.ledger import nodes, pricing_inputs, warehouse_marts
+from cost_pipeline.store.ledger import node_definitions, nodes, pricing_inputs, warehouse_marts
 
 _BOOKKEEPING = """
 create schema raw;
@@ -33,7 +33,7 @@ _FORMAT_1 = _BOOKKEEPING + nodes.DDL + pricing_inputs.DDL + source_status.DDL
 _FORMAT_2 = """
 update raw.progress set is_stale = true;
 """
-MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+MIGRATIONS = (_FORMAT_1, _FORMAT_2 + node_definitions.DDL)
 """Source tables are not in here: opening the file adds the tables and columns that it lacks. A
 release that declares more of them still adds a migration, so that older releases keep out."""
 _ABANDONED_AFTER = timedelta(days=1)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from cost_pipeline.manifest.namesakes import refuse_unrelated
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.store.database import Connection
+from cost_pipeline.store.ledger import node_definitions
 from cost_pipeline.store.ledger.changed_days import mark_stale
 
 DDL = """
@@ -38,6 +39,7 @@ def register(connection: Connection, project: Project) -> None:
         insert into incoming by name from listed
     """)
     if _is_newest(connection, project):
+        node_definitions.keep(connection, project)
         connection.execute("""
             update raw.dbt_nodes set is_current = false
             where is_current and project in (select project from incoming)

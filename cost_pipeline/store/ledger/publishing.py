@@ -17,6 +17,7 @@ from cost_pipeline.store.ledger import naming_inputs
 from cost_pipeline.store.ledger.dbt_project import Mart, marts
 from cost_pipeline.store.ledger.warehouse_marts import all_rows
 from cost_pipeline.store.queries.marts import (
+    DEFINITIONS,
     FORMAT,
     INDEX,
     DamagedMartsError,
@@ -46,6 +47,8 @@ def publish(connection: Connection, settings: Settings, changed_months: Collecti
                 name = f"{mart.name}-{part}-{uuid.uuid4().hex[:8]}.parquet"
                 to_write[folder / name] = rows
             files[mart.name][part] = name
+    name = f"{DEFINITIONS}-rest-{uuid.uuid4().hex[:8]}.parquet"
+    files[DEFINITIONS], to_write[folder / name] = {"rest": name}, f"from raw.{DEFINITIONS}"
 
     def write(file: Path) -> None:
         with connection.cursor() as cursor:

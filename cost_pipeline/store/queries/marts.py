@@ -18,6 +18,8 @@ from cost_pipeline.store.layout import marts_folder, status_file
 
 FORMAT = 2
 INDEX = "index.json"
+DEFINITIONS = "node_definitions"
+"""Published with the marts, but no mart: it holds SQL, so it is never exported."""
 _ALWAYS_CHECKED_BYTES = 4_000_000
 """Checking the content of larger files would slow every command. Their size is still checked."""
 
@@ -135,8 +137,9 @@ def open_marts(home: Path) -> Iterator[Marts]:
                 )
         except (duckdb.IOException, duckdb.InvalidInputException):
             raise DamagedMartsError(parts[0]) from None
+        names = tuple(name for name in files if name != DEFINITIONS)
         try:
-            yield Marts(connection, tuple(files), index.published_at, is_synthetic(home))
+            yield Marts(connection, names, index.published_at, is_synthetic(home))
         except duckdb.Error:
             _check_seals(folder, index, every_byte=True)
             raise

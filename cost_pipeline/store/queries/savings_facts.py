@@ -1,240 +1,357 @@
-"""The facts that the savings rules need."""
+"""The ledger's answers to what the kinds of saving ask. Each is read when it is first asked for."""
 
-from collections.abc import Mapping
-from datetime import date
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, time
+from functools import cached_property
+from typing import Any
+
+import msgspec
 
 from cost_pipeline.check.cost.usage import DAYS_A_MONTH
 from cost_pipeline.insights.nodes import Lineage, NodeKey
+from cost_pipeline.insights.periods import WEEK, Period, per_month
 from cost_pipeline.insights.savings.facts import (
-    AUTO_STOP_CHOICES,
-    Facts,
-    NodeRate,
+    Cut,
+    Definition,
+    Fall,
+    IdleCompute,
     ReadCoverage,
+    Repeats,
     SideSpend,
     StaleRelation,
-    Warehouse,
+    Storage,
+    Workload,
 )
+from cost_pipeline.insights.savings.offer import Offered, PlatformEdits, PlatformSavings
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.money import format_money
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.queries.ledger_scope import LedgerScope, during
-from cost_pipeline.store.queries.timeline import read_auto_stops
+from cost_pipeline.store.queries import table_use, timeline
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list
+from cost_pipeline.store.queries.workload_rates import (
+    IN_PRODUCTION,
+    define_rated_days,
+    define_unqueried_runs,
+    read_workloads,
+)
 
 _LARGEST = 3
-_SILENT_DAYS = 31
 _LEAST_DAYS_OF_GROWTH = 14
+_LEAST_BUILDS_AS_TABLE = 3
 
 
-def read_facts(
-    scope: LedgerScope, lineage: Lineage, daily_spend: float, last_steps: Mapping[NodeKey, date]
-) -> Facts:
-    _define_observed_days(scope, last_steps)
-    return Facts(
-        window=scope.window,
-        currency=scope.currency,
-        daily_spend=daily_spend,
-        lineage=lineage,
-        rates=_rates(scope),
-        coverage=_coverage(scope),
-        readers=_readers(scope),
-        storage=_storage(scope),
-        stale_relations=_stale_relations(scope),
-        warehouses=_warehouses(scope),
-        side_spend=_side_spend(scope),
-    )
+class LedgerFacts:
+    """See `insights.savings.facts.Facts` for what each method means."""
 
+    def __init__(
+        self, scope: LedgerScope, lineage: Lineage, platforms: Mapping[str, PlatformSavings]
+    ) -> None:
+        self.scope = scope
+        self.lineage = lineage
+        self.currency = scope.currency
+        self._platforms = platforms
+        self._days = define_rated_days(scope)
+        rated = [day for days in self._days.values() for day in days]
+        self.window = Period(min(rated), max(rated)) if rated else scope.window
+        self._ours = f"{during(self.window)} and currency = {sql_string(self.currency)}"
+        self._definitions: dict[NodeKey, Definition | None] = {}
 
-def _define_observed_days(scope: LedgerScope, last_steps: Mapping[NodeKey, date]) -> None:
-    """`observed` has the days that count, and how many of them each platform has."""
-    days = [
-        f"({sql_string(platform)}, date '{day}')"
-        for platform in scope.days_with_queries
-        for day in scope.observed_days(platform)
-    ]
-    steps = [
-        f"({sql_string(key.project or '')}, {sql_string(key.node)}, date '{day}')"
-        for key, day in last_steps.items()
-    ]
-    scope.query(
-        f"""
-        create or replace temp table observed as
-        select platform, day, count(*) over (partition by platform) as days,
-            count(*) over (partition by platform order by day desc) as days_since
-        from (values {", ".join([*days, "(null::varchar, null::date)"])}) as t(platform, day);
-        create or replace temp table last_steps as
-        from (values {", ".join([*steps, "('', '', null::date)"])}) as t(in_project, of_node, since)
-        """
-    )
+    @cached_property
+    def workloads(self) -> Sequence[Workload]:
+        define_unqueried_runs(self.scope)
+        return list(read_workloads(self.scope, self._days))
 
+    def workload(self, subject: str, project: str | None = None) -> Workload | None:
+        return self._by_key.get((subject, project)) or self._by_key.get((subject, None))
 
-def _rates(scope: LedgerScope) -> dict[NodeKey, NodeRate]:
-    rows = scope.query(
-        f"""
-        with costs as (
-            select project, node, platform, day, basis, cost - coalesce(failed_cost, 0) as cost,
-                builds, 0 as unchanged, bytes / nullif(builds, 0) as size
-            from spend where node is not null and stage = 'production'
-            union all
-            -- Only a merge can be known to have changed nothing; a replaced table may differ.
-            select project, node, platform, day, null, 0, 0, count(*), null from fct_builds
-            where {during(scope.window)} and node not like 'test.%' and rows_written = 0
-                and currency = {sql_string(scope.currency)} and stage_of(target, job) = 'production'
-                and node in (
-                    select node from dim_nodes where materialized in ('incremental', 'snapshot')
-                )
-            group by all
-        ), totals as (
-            select project, node, platform, since, max(days) as days,
-                sum(cost::double) as cost, sum(builds) as builds, sum(unchanged) as unchanged,
-                bool_or(basis = 'allocated') as shared,
-                regr_slope(size, epoch(day) / 86400) / nullif(avg(size), 0) as growth,
-                regr_r2(size, epoch(day)) as fit, count(size) as sizes,
-                count(distinct day) as days_run
-            from costs join observed using (platform, day)
-            left join last_steps on in_project = coalesce(project, '') and of_node = node
-            where day >= coalesce(since, day) group by all
-        )
-        select project, node, totals.platform, cost / span, builds / span,
-            greatest(builds - unchanged, 0) / span, coalesce(shared, false),
-            -- The slope is at least three standard errors from zero.
-            if(days_run >= {_LEAST_DAYS_OF_GROWTH} and fit * (sizes - 2) > 9 * (1 - fit),
-                growth, null)
-        from totals
-        left join observed on observed.platform = totals.platform and observed.day = since,
-        lateral (select coalesce(days_since, totals.days) as span)
-        where cost is not null order by cost
-        """
-    )
-    return {NodeKey(project, node): NodeRate(*rate) for project, node, *rate in rows}
+    def days(self, platform: str) -> Sequence[date]:
+        return self._days.get(platform, ())
 
+    def during(self, platform: str) -> str:
+        days = f"select day from rated_days where platform = {sql_string(platform)}"
+        return f"({during(self.window)} and day in ({days}))"
 
-def _coverage(scope: LedgerScope) -> dict[str, ReadCoverage]:
-    rows = scope.query(
-        f"""
-        select platform, count(distinct day), list(distinct coalesce(account, 'unknown')),
-            list(distinct split_part(relation, '.', 1))
-        from fct_reads where {during(scope.window)} group by all
-        """
-    )
-    return {
-        platform: ReadCoverage(days, tuple(sorted(accounts)), frozenset(databases))
-        for platform, days, accounts, databases in rows
-    }
+    def query(self, sql: str) -> list[Any]:
+        return self.scope.query(sql)
 
+    def money(self, daily: float) -> str:
+        return f"{format_money(per_month(daily), self.currency)} a month"
 
-def _readers(scope: LedgerScope) -> dict[str, frozenset[str | None]]:
-    rows = scope.query(
-        f"""
-        select relation, list(reader_node) from (
-            select distinct relation, reader_node from fct_reads
-            where day >= date '{scope.window.start}' and relation in (select relation from dim_nodes
-                union select relation from fct_writes)
-        ) group by all
-        """
-    )
-    return {relation: frozenset(readers) for relation, readers in rows}
+    def edits(self, platform: str) -> PlatformEdits | None:
+        return self._platforms[platform].edits if platform in self._platforms else None
 
+    def reads(self, subject: str) -> Collection[str]:
+        return self._reads.by_workload.get(subject, ())
 
-def _storage(scope: LedgerScope) -> dict[str, float]:
-    if scope.currency != "USD":
-        return {}
-    return dict(
-        scope.query(
-            f"select relation, sum(monthly_cost::double) / {DAYS_A_MONTH} from fct_table_storage "
-            "where monthly_cost is not null group by all"
-        )
-    )
+    def writes(self, subject: str) -> Collection[str]:
+        return self._writes.by_workload.get(subject, ())
 
+    def readers(self, relation: str) -> Collection[str | None]:
+        return self._reads.by_relation.get(relation, ())
 
-def _stale_relations(scope: LedgerScope) -> list[StaleRelation]:
-    """Tables that a node built in production, in a schema where it had or has its relation."""
-    rows = scope.query(
-        f"""
-        with built as (
-            select relation, platform, project, node, max(day) as day from fct_writes
-            where node is not null and not contains(relation, '__dbt_')
-                and stage_of(target, null) = 'production'
-            group by all
-            union all
-            select relation, platform, project, node, max(day) from dim_nodes
-            join fct_costs using (project, node)
-            where not is_current and materialized in ('table', 'incremental', 'snapshot', 'seed')
-                and stage_of(target, job) = 'production' and relation is not null
-            group by all
-        ), measured as (
-            select platform, split_part(relation, '.', 1) as database from fct_table_storage
-        )
-        select relation, platform, arg_max(project, day), arg_max(node, day), max(day) from built
-        where node not like 'test.%'
-            and split_part(node, '.', 2) in (select package from dim_nodes where is_current)
-            and relation not in (select coalesce(relation, '') from dim_nodes where is_current)
-            and regexp_replace(relation, '[^.]*$', '') in (
-                select regexp_replace(relation, '[^.]*$', '') from dim_nodes
+    def writers(self, relation: str) -> Collection[str | None]:
+        return self._writes.by_relation.get(relation, ())
+
+    def coverage(self, platform: str) -> ReadCoverage | None:
+        return self._coverage.get(platform)
+
+    def storage(self, relation: str) -> Storage | None:
+        return self._storage.get(relation)
+
+    def is_changed_in_place(self, relation: str) -> bool:
+        return relation in self._changed_in_place
+
+    def repeats(self, workload: Workload) -> Repeats | None:
+        return self._repeats.get(workload)
+
+    def daily_load_time(self, relations: Collection[str]) -> time | None:
+        return table_use.read_daily_load_time(self.scope, relations)
+
+    def stale_relations(self) -> Sequence[StaleRelation]:
+        return table_use.read_stale_relations(self.scope)
+
+    def definition(self, key: NodeKey) -> Definition | None:
+        if key not in self._definitions:
+            row = self._encoded_definitions.get(key)
+            self._definitions[key] = row and Definition(
+                msgspec.json.decode(row[0], type=Node), row[1], frozenset(row[2])
             )
-            -- Where storage is measured, a table that is not there has been dropped already.
-            and (relation in (select relation from fct_table_storage)
-                or (platform, split_part(relation, '.', 1)) not in (from measured))
-        group by all
-        -- A node in no manifest may only be newer than the manifests, so it must also be silent.
-        having max(day) < date '{scope.window.end}'
-            - if(bool_or(node in (select node from dim_nodes)), 1, {_SILENT_DAYS})
-        """
-    )
-    return [
-        StaleRelation(relation, platform, NodeKey(project, node), day)
-        for relation, platform, project, node, day in rows
-    ]
+        return self._definitions[key]
 
+    @property
+    def has_definitions(self) -> bool:
+        """Not so in a ledger whose manifests were all loaded by an older release."""
+        return bool(self.query("select 1 from node_definitions limit 1"))
 
-def _warehouses(scope: LedgerScope) -> list[Warehouse]:
-    past = ", ".join(
-        f"sum(cost::double * greatest(0, 1 - {minutes * 60} / epoch(ended_at - started_at)) / days)"
-        for minutes in AUTO_STOP_CHOICES
-    )
-    rows = scope.query(
-        f"""
-        with bills as (
-            select resource, sum(cost::double / days) as cost,
-                sum(cost::double / days) filter (basis = 'idle') as idle
-            from spend join observed using (platform, day)
-            where platform = 'databricks' group by all
-        ), stretches as (
-            select resource, [{past}] as past from fct_idle_periods
-            join (from observed where platform = 'databricks') using (day) group by resource
+    def builds(self, key: NodeKey) -> float:
+        return self._builds_a_day.get(key, 0.0)
+
+    def cost_as_table(self, key: NodeKey, least: float) -> float | None:
+        dear = [cost for cost in self._past_builds_of_views.get(key, ()) if cost >= least]
+        recent = sorted(dear[-WEEK:])
+        return recent[len(recent) // 2] if len(dear) >= _LEAST_BUILDS_AS_TABLE else None
+
+    def growth(self, workloads: Sequence[Workload]) -> Mapping[str, float]:
+        rows = self.query(
+            f"""
+            select workload, regr_slope(size, epoch(day) / 86400) / avg(size) from (
+                select workload, day, sum(bytes) / nullif(sum(builds), 0) as size from fct_costs
+                where {self._ours} and stage = 'production'
+                    and workload in (select unnest({sql_list(w.subject for w in workloads)}))
+                group by all
+            ) where size > 0 group by workload
+            -- The slope is at least three standard errors from zero.
+            having count(*) >= {_LEAST_DAYS_OF_GROWTH}
+                and regr_r2(size, epoch(day)) * (count(*) - 2) > 9 * (1 - regr_r2(size, epoch(day)))
+            """
         )
-        select resource, coalesce(name, resource), cost, idle,
-            coalesce(upper(warehouse_type) = 'SERVERLESS', false), past
-        from bills join stretches using (resource)
-        left join (from dim_resources where platform = 'databricks') using (resource)
-        where idle > 0 and cost > 0 and not coalesce(is_deleted, false)
-        """
-    )
-    auto_stops = read_auto_stops(scope) if rows else {}
-    return [
-        Warehouse(
-            name,
-            cost,
-            idle,
-            auto_stops.get(resource),
-            serverless,
-            {minutes: saved or 0 for minutes, saved in zip(AUTO_STOP_CHOICES, past, strict=True)},
+        return dict(rows)
+
+    def idle_compute(self) -> Sequence[IdleCompute]:
+        rows = self.query(
+            f"""
+            with bills as (
+                select platform, resource, sum(cost::double) / count(distinct day) as bill,
+                    arg_max(workload, cost) filter (basis = 'idle') as idle,
+                    arg_max(contains(upper(sku), 'SERVERLESS'), day) as has_serverless_sku
+                from fct_costs semi join fct_idle_periods using (platform, resource)
+                where {self._ours} group by all
+            )
+            select platform, resource, idle, bill, coalesce(
+                is_serverless, upper(warehouse_type) = 'SERVERLESS', has_serverless_sku, false
+            )
+            from bills left join dim_resources using (platform, resource)
+            where bill > 0 and not coalesce(is_deleted, false)
+            """
         )
-        for resource, name, cost, idle, serverless, past in rows
-    ]
+        auto_stops = timeline.read_auto_stops(self.scope) if rows else {}
+        return [
+            IdleCompute(platform, resource, workload, bill, auto_stops.get(resource), serverless)
+            for platform, resource, idle, bill, serverless in rows
+            if (workload := self.workload(idle))
+        ]
 
+    def idle_past(self, compute: IdleCompute, minutes: int) -> float:
+        # A stretch from before the auto-stop was lowered counts only as far as it would last now.
+        lasts = f"least(seconds, {(compute.auto_stop_minutes or 1e9) * 60})"
+        [(cost,)] = self.query(
+            f"""
+            select sum(cost::double * greatest({lasts} - {minutes * 60}, 0) / seconds)
+            from fct_idle_periods, lateral (select epoch(ended_at - started_at) as seconds)
+            where resource = {sql_string(compute.resource)} and {self.during(compute.platform)}
+                and day >= date '{compute.workload.since}'
+            """
+        )
+        return float(cost or 0) / compute.workload.days
 
-def _side_spend(scope: LedgerScope) -> list[SideSpend]:
-    rows = scope.query(
-        f"""
-        select kind, sum(cost), max_by(name, cost, {_LARGEST}) from (
-            select if(stage = 'production', 'failed', stage) as kind,
-                coalesce(nullif(split_part(node, '.', 3), ''), client, 'unknown') as name,
-                sum(if(stage = 'production', failed_cost, cost)::double / days) as cost
-            from spend join observed using (platform, day)
-            where stage != 'production' or failed_cost > 0 group by all
-            union all
-            select 'idle_slot', coalesce(resource, 'unknown'), sum(cost::double / days)
-            from spend join observed using (platform, day)
-            where platform = 'bigquery' and basis = 'idle' group by all
-        ) where cost > 0 group by all
+    def side_spend(self) -> Sequence[SideSpend]:
+        """Over the last week alone, so that what has ended is not offered."""
+        rows = self.query(
+            f"""
+            with last_week as (
+                select platform, day, count(*) over (partition by platform) as days
+                from rated_days where age < {WEEK}
+            ), spent as (
+                select if(stage in ('ci', 'dev'), stage, 'failed') as kind, platform, workload,
+                    sum(if(stage in ('ci', 'dev'), cost, failed_cost)::double / days) as cost
+                from fct_costs join last_week using (platform, day)
+                where {self._ours} and (stage in ('ci', 'dev') or failed_cost > 0) group by all
+            )
+            select kind, sum(cost), max_by(coalesce(name, workload, 'unknown'), cost, {_LARGEST})
+            from spent left join (
+                select platform, workload, any_value(name) as name from dim_workloads group by all
+            ) using (platform, workload)
+            where cost > 0 group by kind
+            """
+        )
+        return [SideSpend(kind, cost, tuple(largest)) for kind, cost, largest in rows]
+
+    def replay(self, cuts: Sequence[Cut]) -> list[Fall]:
+        """Statements are replayed over all the rated days, and the result scaled to today's rate.
+
+        What is billed to a workload directly goes with it, unless it is prepaid.
         """
-    )
-    return [SideSpend(kind, cost, tuple(largest)) for kind, cost, largest in rows]
+        if not cuts:
+            return []
+        timeline.mark_cuts(self.scope, cuts, self.window)
+        replayed = self.replay_marked()
+        idle_time = {each.resource: each for each in self.workloads if each.basis == "idle"}
+        falls = []
+        for number, cut in enumerate(cuts):
+            by_workload: dict[str, float] = defaultdict(float)
+            direct = by_statement = 0.0
+            for each in cut.workloads:
+                share = self._repeats[each].share if cut.only_repeats else 1
+                by_workload[each.subject] = each.cost * share
+                direct += min(each.direct, each.cash) * share
+                by_statement += (each.cost - each.direct) * share
+            attributed, parts = sum(by_workload.values()), replayed.get(number, {})
+            scale = by_statement / (sum(cost for cost, _ in parts.values()) or 1)
+            for resource, (cost, saved) in parts.items():
+                if saved > cost and resource in idle_time:
+                    by_workload[idle_time[resource].subject] += (saved - cost) * scale
+            saved = direct + scale * sum(saved for _, saved in parts.values())
+            falls.append(Fall(saved, attributed, dict(by_workload)))
+        return falls
+
+    def replay_marked(self) -> dict[int, dict[str, tuple[float, float]]]:
+        """By cut of `cut_statements` and resource: the cut's cost there, and the bill's fall."""
+        costs = timeline.read_cut_costs(self.scope)
+        saved = timeline.replay_uptime(self.scope, costs)
+        for name, platform in self._platforms.items():
+            if platform.replay and any(each.platform == name and each.is_shared for each in costs):
+                saved |= platform.replay(self)
+        falls: dict[int, dict[str, tuple[float, float]]] = defaultdict(dict)
+        for each in costs:
+            fall = saved.get((each.resource, each.cut), each.cash) if each.is_shared else each.cash
+            cost, other = falls[each.cut].get(each.resource, (0, 0))
+            falls[each.cut][each.resource] = cost + each.cost, other + fall
+        return falls
+
+    def daily_costs(self, records: Sequence[Offered]) -> list[dict[date, float]]:
+        if not records:
+            return []
+        period = Period(min(record.rated_since for record in records), self.window.end)
+        ours = f"{during(period)} and currency = {sql_string(self.currency)}"
+        subjects = sql_list({subject for record in records for subject in record.watched})
+        costs = defaultdict(list)
+        for subject, *row in self.query(
+            f"""
+            select workload, if(node is null, null, project), day, sum(cost::double) from fct_costs
+            where {ours} and {IN_PRODUCTION} and workload in (select unnest({subjects}))
+            group by all
+            """
+        ):
+            costs[subject].append(row)
+        days = self.query(f"select platform, day, has_history from dim_days where {ours}")
+        found = []
+        for record in records:
+            rated = self.days(record.platform or "")
+            series = {
+                day: 0.0
+                for platform, day, has_history in days
+                if platform == record.platform and rated and day <= rated[-1]
+                if has_history or not record.needs_history
+            }
+            for project, day, cost in (row for each in record.watched for row in costs[each]):
+                if day in series and project in (None, record.project):
+                    if cost is None:  # Unknown is not zero, so the day says nothing.
+                        del series[day]
+                    else:
+                        series[day] += cost
+            found.append(series)
+        return found
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[str, str | None], Workload]:
+        return {(each.subject, each.project): each for each in self.workloads}
+
+    @cached_property
+    def _reads(self) -> table_use.Accesses:
+        return table_use.read_reads(self.scope)
+
+    @cached_property
+    def _writes(self) -> table_use.Accesses:
+        return table_use.read_writes(self.scope)
+
+    @cached_property
+    def _coverage(self) -> dict[str, ReadCoverage]:
+        return table_use.read_coverage(self.scope)
+
+    @cached_property
+    def _changed_in_place(self) -> set[str]:
+        return table_use.read_changed_in_place(self.scope)
+
+    @cached_property
+    def _repeats(self) -> dict[Workload, Repeats]:
+        return table_use.read_repeats(
+            self.scope, self.workloads, self.lineage, self._reads, self._writes
+        )
+
+    @cached_property
+    def _storage(self) -> dict[str, Storage]:
+        rows = self.query(
+            f"""
+            select relation, if(currency = {sql_string(self.currency)}, monthly_cost::double, null)
+                / {DAYS_A_MONTH}, workload
+            from fct_table_storage
+            """
+        )
+        return {relation: Storage(daily, workload) for relation, daily, workload in rows}
+
+    @cached_property
+    def _encoded_definitions(self) -> dict[NodeKey, Any]:
+        rows = self.query("select project, node, definition, adapter, traits from node_definitions")
+        return {NodeKey(project, node): rest for project, node, *rest in rows}
+
+    @cached_property
+    def _builds_a_day(self) -> dict[NodeKey, float]:
+        rows = self.query(
+            f"""
+            select project, node, sum(builds) / any_value(days) from fct_costs join (
+                select platform, day, count(*) over (partition by platform) as days
+                from rated_days where age < {WEEK}
+            ) using (platform, day)
+            where {self._ours} and stage = 'production' and builds > 0 group by all
+            """
+        )
+        return {NodeKey(project, node): rate for project, node, rate in rows}
+
+    @cached_property
+    def _past_builds_of_views(self) -> dict[NodeKey, list[float]]:
+        """What a build cost on each day, oldest first, for the days on which it cost anything."""
+        rows = self.query(
+            f"""
+            select project, node, list(each_build order by day) from (
+                select project, node, day, sum(cost::double) / sum(builds) as each_build
+                from fct_costs
+                semi join (from dim_nodes where is_current and materialized = 'view')
+                    using (project, node)
+                where day <= date '{self.window.end}' and stage = 'production' and cost > 0
+                    and builds > 0 and currency = {sql_string(self.currency)}
+                group by all
+            ) group by all
+            """
+        )
+        return {NodeKey(project, node): costs for project, node, costs in rows}

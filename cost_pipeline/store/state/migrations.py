@@ -53,4 +53,6 @@ def _objects_to_json(connection: Connection) -> None:
     connection.execute("drop table objects")
 
 
-MIGRATIONS = (_FIRST_TABLES, _objects_to_json)
+_SAVINGS = "create table savings (id varchar primary key, record varchar)"
+
+MIGRATIONS = (_FIRST_TABLES, _objects_to_json, _SAVINGS)

@@ -22,7 +22,8 @@ from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
 from cost_pipeline.workflows.insights.budgets import budgets_of
-from cost_pipeline.workflows.insights.savings import replay_without, savings_of
+from cost_pipeline.workflows.insights.savings import savings_of
+from cost_pipeline.workflows.insights.what_if import replay_without
 from cost_pipeline.workflows.insights.why import explanation_of
 from cost_pipeline.workflows.versioned_json import decode_versioned
 

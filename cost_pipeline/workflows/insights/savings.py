@@ -1,131 +1,187 @@
-"""What to do about the bill, and what dropping or slowing a job would save."""
+"""What to do about the bill, and what the advice that was taken has saved."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 
-from cost_pipeline.errors import InputError
-from cost_pipeline.insights.explanation import shifts_of
-from cost_pipeline.insights.periods import per_month, to_cents
-from cost_pipeline.insights.replay import WhatIf, replay
-from cost_pipeline.insights.savings import SavingsReport, rank_savings
-from cost_pipeline.money import format_money
-from cost_pipeline.settings import Settings
-from cost_pipeline.store.queries.dbt_cloud import read_meter_saving
-from cost_pipeline.store.queries.savings_facts import read_facts
-from cost_pipeline.store.queries.timeline import (
-    Job,
-    drop_runs,
-    read_jobs,
-    read_testing,
-    read_timelines,
+from msgspec.structs import replace
+
+from cost_pipeline.check.edits.cause_names import short_name
+from cost_pipeline.errors import InputError, StoreError
+from cost_pipeline.insights.periods import per_month
+from cost_pipeline.insights.savings import SavingsReport
+from cost_pipeline.insights.savings.kinds import KINDS
+from cost_pipeline.insights.savings.offer import Missing, ModelEdit, Offered, PlatformSavings
+from cost_pipeline.insights.savings.proof import Followed, follow
+from cost_pipeline.insights.savings.ranking import (
+    Found,
+    as_saving,
+    find_all,
+    ranked,
+    total,
+    without_the_stopped,
 )
+from cost_pipeline.insights.savings.saving import Saving
+from cost_pipeline.platforms.registry import PLATFORMS
+from cost_pipeline.settings import Settings
+from cost_pipeline.store.queries.savings_facts import LedgerFacts
+from cost_pipeline.store.queries.timeline import read_jobs
+from cost_pipeline.store.state import saving_log
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
 
 
+@dataclass(frozen=True)
+class Search:
+    """Today's offers, and what has become of all that were ever made."""
+
+    facts: LedgerFacts
+    found: Sequence[Found]
+    missing: Sequence[Missing]
+    stored: Mapping[str, Offered]
+    followed: Followed
+
+
 def find_savings(
-    settings: Settings, *, since: date | None = None, until: date | None = None
-) -> SavingsReport:
-    with open_analysis(settings, since, until) as analysis:
-        return analysis.shareable(savings_of(analysis))
-
-
-def what_if(
     settings: Settings,
-    job: str,
     *,
-    keep_every: int | None = None,
     since: date | None = None,
     until: date | None = None,
-) -> WhatIf:
-    """Replay the window without a job, or with only every Nth run of it."""
+    kind: str | None = None,
+) -> SavingsReport:
+    """With a `kind`, only its savings are listed, each in an entry of its own."""
     with open_analysis(settings, since, until) as analysis:
-        return analysis.shareable(replay_without(analysis, _find_job(analysis, job), keep_every))
+        # A look at the past is no offer: what fell since then did not fall on our advice.
+        report = savings_of(analysis, remember=until is None)
+        return analysis.shareable(_of_kind(report, kind) if kind else report)
 
 
-def savings_of(analysis: Analysis) -> SavingsReport:
-    scope = analysis.scope
-    # What a node cost before its last step says nothing about what it will cost.
-    last_steps = {
-        history.key: shift.day
-        for history, shift in shifts_of(analysis.histories, analysis.step_floor)
-        if shift.day in scope.window
-    }
-    facts = read_facts(scope, analysis.lineage, analysis.daily_spend, last_steps)
-    savings = rank_savings(facts)
-    figures = [saving.monthly for saving in savings if saving.monthly is not None]
-    searched = bool(facts.rates) and not savings
-    notices = list(analysis.notices)
-    if not any(map(scope.observed_days, scope.days_with_queries)):
-        notices.append("Savings need a whole day of query history, and these days have none.")
-    if facts.rates and not analysis.lineage.nodes:
-        notices.append("Savings on models and tests need a manifest: `import` or `push` one.")
-    notices += [
-        f"Unread models were not looked for on {scope.title(platform)}: the ledger has no "
-        "record of its reads."
-        for platform in sorted({rate.platform for rate in facts.rates.values()} - {*facts.coverage})
-    ]
+def savings_of(analysis: Analysis, *, remember: bool = False) -> SavingsReport:
+    """With `remember`, they count as offered, and are looked for on later bills."""
+    search, notices = _search(analysis), list(analysis.notices)
+    facts, records, realized = search.facts, search.followed.records, search.followed.realized
+    if remember and not _remember(analysis.settings, search):
+        notices.append("The store cannot be written, so new savings will not be followed up.")
+
+    def shown(found: Found) -> Saving:
+        saving, record = as_saving(facts, found), records.get(found.id)
+        if record and record.dismissed is not None:
+            return replace(saving, state="dismissed", reason=record.dismissed)
+        return replace(saving, state="come_back") if record and record.came_back_on else saving
+
+    made = {key for key, record in records.items() if record.made_on}
+    dismissed = {key for key, record in records.items() if record.dismissed is not None}
+    not_made = [each for each in search.found if not each.kind.is_ceiling and each.id not in made]
+    offered = [each for each in not_made if each.id not in dismissed]
+    has_figure = any(each.offer.daily is not None for each in offered)
     return SavingsReport(
-        currency=scope.currency,
-        window=scope.window,
+        currency=facts.currency,
+        window=analysis.scope.window,
         monthly_spend=per_month(analysis.daily_spend) if analysis.daily_spend else None,
-        monthly_total=sum(figures, to_cents(0)) if figures or searched else None,
-        savings=savings,
-        jobs=tuple(job.name for job in read_jobs(scope)),
-        notices=tuple(notices),
+        monthly_total=per_month(total(offered))
+        if has_figure or (facts.workloads and not offered)
+        else None,
+        savings=ranked(map(shown, offered), facts.currency),
+        ceilings=ranked((shown(f) for f in search.found if f.kind.is_ceiling), facts.currency),
+        dismissed=tuple(shown(each) for each in not_made if each.id in dismissed),
+        realized=realized,
+        realized_monthly=sum((each.monthly for each in realized), Decimal(0)) if realized else None,
+        saved_so_far=sum((r.saved_so_far for r in realized), Decimal(0)) if realized else None,
+        jobs=tuple(job.name for job in read_jobs(analysis.scope)),
+        notices=(*notices, *_what_was_missing(analysis, search)),
     )
 
 
-def replay_without(analysis: Analysis, job: Job, keep_every: int | None) -> WhatIf:
-    scope = analysis.scope
-    dropped = drop_runs(scope, job.job, keep_every)
-    timelines = read_timelines(scope)
-    saving = dropped.metered + sum(map(replay, timelines))
-    testing, elsewhere = read_testing(scope, job.job)
-
-    # The last day may be partial.
-    days = max(dropped.days, (scope.settled_end - scope.window.start).days + 1, 1)
-    notices = ["Other runs are taken to cost what they did, though they may find more new rows."]
-    notices += [
-        f"The warehouse `{timeline.name}` was never seen to stop, so less work does not shorten it."
-        for timeline in timelines
-        if timeline.auto_stop is None
-    ]
-    if dropped.in_reservations:
-        reserved = format_money(to_cents(dropped.in_reservations), scope.currency)
-        notices.append(f"{reserved} ran in reservations, and is saved only if their slots shrink.")
-    meter = None
-    if on_dbt_cloud := job.job.startswith("dbt_cloud:"):
-        meter = read_meter_saving(scope, job.job, dropped.runs_dropped / max(dropped.runs, 1))
-    return WhatIf(
-        job=job.name,
-        keep_every=keep_every,
-        currency=scope.currency,
-        window=scope.window,
-        runs=dropped.runs,
-        runs_dropped=dropped.runs_dropped,
-        attributed=to_cents(dropped.attributed),
-        saving=to_cents(saving),
-        monthly=per_month(saving / days),
-        testing_monthly=per_month(testing / days),
-        testing_elsewhere_monthly=per_month(elsewhere / days),
-        on_dbt_cloud=on_dbt_cloud,
-        meter_monthly=None if meter is None else per_month(meter / days),
-        notices=(*notices, *analysis.notices),
-    )
+def dismiss(settings: Settings, wanted: str, reason: str | None) -> Offered:
+    """Take a saving out of the ranking and the total. With no reason, put it back."""
+    with open_analysis(settings) as analysis:
+        search = _search(analysis)
+    records = search.followed.records
+    record = replace(records[_pick(search, wanted).id], dismissed=reason)
+    saving_log.save(State(settings.home), search.stored, records | {record.id: record})
+    return record
 
 
-def _find_job(analysis: Analysis, wanted: str) -> Job:
-    jobs = read_jobs(analysis.scope)
-    matches = [job for job in jobs if job.job == wanted] or [
-        job for job in jobs if wanted.lower() in (job.name.lower(), job.job.lower())
+def offer_named(settings: Settings, wanted: str) -> tuple[Saving, tuple[ModelEdit, ...], str]:
+    """One of today's savings, its edits to models, and its currency. It counts as offered."""
+    with open_analysis(settings) as analysis:
+        search = _search(analysis)
+        found = _pick(search, wanted)
+        _remember(settings, search)
+        saving = analysis.shareable(as_saving(search.facts, found))
+        return saving, found.offer.change.models, search.facts.currency
+
+
+def facts_of(analysis: Analysis) -> LedgerFacts:
+    return LedgerFacts(analysis.scope, analysis.lineage, _platforms(analysis))
+
+
+def _platforms(analysis: Analysis) -> dict[str, PlatformSavings]:
+    """Those that the ledger has spend on."""
+    used = {*analysis.scope.settled, *analysis.scope.days_with_queries}
+    return {name: p.savings() for name, p in PLATFORMS.items() if p.savings and name in used}
+
+
+def _search(analysis: Analysis) -> Search:
+    facts = facts_of(analysis)
+    kinds = [*KINDS, *(kind for each in _platforms(analysis).values() for kind in each.kinds)]
+    found, missing = find_all(facts, kinds)
+    stored = saving_log.load(State(analysis.settings.home))
+    # Once someone has declined to stop a workload, the ways to make it cheaper are offered.
+    dismissed = {key for key, record in stored.items() if record.dismissed is not None}
+    shown = without_the_stopped([each for each in found if each.id not in dismissed])
+    shown += [each for each in found if each.id in dismissed]
+    return Search(facts, shown, missing, stored, follow(facts, kinds, shown, stored))
+
+
+def _remember(settings: Settings, search: Search) -> bool:
+    try:
+        saving_log.save(State(settings.home), search.stored, search.followed.records)
+    except (OSError, StoreError):
+        return False
+    return True
+
+
+def _pick(search: Search, wanted: str) -> Found:
+    """By id, or by a subject or model's name that only one saving has."""
+    found = [each for each in search.found if not each.kind.is_ceiling]
+    matches = [each for each in found if each.id == wanted.lower()] or [
+        each for each in found if wanted in (each.offer.subject, short_name(each.offer.subject))
     ]
     if len(matches) == 1:
         return matches[0]
     if matches:
-        ids = ", ".join(job.job for job in matches)
-        raise InputError(f"Several jobs are named `{wanted}`.", f"Give one of {ids}.")
+        ids = ", ".join(f"{each.id} ({each.name})" for each in matches)
+        raise InputError(f"`{wanted}` has several savings.", f"Give one of {ids}.")
     raise InputError(
-        f"No production job `{wanted}` has a known cost in these days.",
-        f"Give one of {', '.join(job.name for job in jobs)}."
-        if jobs
-        else "Name jobs with a `job` query tag or label, or connect dbt Cloud.",
+        f"No saving `{wanted}` is on offer.", "`cost-pipeline savings` lists them, with their ids."
     )
+
+
+def _of_kind(report: SavingsReport, kind: str) -> SavingsReport:
+    every = [part for saving in report.savings for part in saving.parts or (saving,)]
+    if not (kept := [saving for saving in every if saving.kind == kind]):
+        kinds = ", ".join(sorted({saving.kind for saving in every}))
+        raise InputError(
+            f"No saving of the kind `{kind}` is on offer.",
+            f"Give one of {kinds}." if kinds else "There is none of any kind.",
+        )
+    kept.sort(key=lambda saving: -(saving.monthly or 0))
+    return replace(report, savings=tuple(kept), ceilings=(), dismissed=())
+
+
+def _what_was_missing(analysis: Analysis, search: Search) -> list[str]:
+    scope, notices = analysis.scope, []
+    if not any(map(scope.observed_days, scope.days_with_queries)):
+        notices.append("Most savings need a whole day of query history, and these days have none.")
+    has_nodes = any(":" not in each.subject for each in search.facts.workloads)
+    if has_nodes and not analysis.lineage.nodes:
+        notices.append("Savings on models and tests need a manifest: `import` or `push` one.")
+    elif has_nodes and not search.facts.has_definitions:
+        notices.append(
+            "Savings that rest on a model's SQL need its manifest again: `import` or `push` it."
+        )
+    return notices + [
+        f"{each.what} were not looked for: that needs `{each.table}`." for each in search.missing
+    ]

@@ -1,0 +1,154 @@
+"""What a query's text says about running it less often, or on only its newest rows."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from cost_pipeline.sql import tree
+
+_CLOCKS = frozenset(
+    """current_date current_time current_timestamp current_datetime curdate now getdate sysdate
+    systimestamp localtime localtimestamp today get_current_timestamp""".split()
+)
+_RANKS = frozenset(
+    """row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value
+    nth_value""".split()
+)
+_OVER_ARRAYS = frozenset({"unnest", "explode", "explode_outer", "posexplode", "inline"})
+_UNSEEN_SYNTAX = frozenset(
+    {
+        "Anonymous",
+        "Rand",
+        "Uuid",
+        "SessionUser",
+        "CurrentUser",
+        "TableSample",
+        "Parameter",
+        "SessionParameter",
+        "Placeholder",
+    }
+)
+_CLOCK_WORDS = frozenset({"now", "today", "yesterday", "tomorrow"})
+"""Spark and Postgres read `timestamp 'now'` from the clock."""
+
+
+@dataclass(frozen=True)
+class RowCopy:
+    """A query with one row out for each row of one table that it keeps."""
+
+    copied: Mapping[str, str]
+    """The output columns that are an input column unchanged, each with that column."""
+    has_star: bool
+    computed: frozenset[str]
+    """The other output columns, and those that a `*` leaves out."""
+    columns_read: frozenset[str]
+
+    def source_of(self, column: str) -> str | None:
+        passes = self.has_star and column not in self.computed
+        return self.copied.get(column) or (column if passes else None)
+
+
+def calls_the_clock(query: tree.Query) -> bool:
+    return any(map(_is_a_clock, _walk(query)))
+
+
+def gives_the_same_rows(query: tree.Query, dialect: str) -> bool:
+    """On unchanged tables. A function that we do not know, such as a UDF, may read anything."""
+    for part in _walk(query):
+        if _is_a_clock(part) or getattr(part, "extras", None) or getattr(part, "modifiers", None):
+            return False
+        if isinstance(part, tree.Call):
+            is_syntax = part.op[0].isupper() and part.op not in _UNSEEN_SYNTAX
+            is_known = part.aggregates or part.op in _RANKS | _OVER_ARRAYS
+            if not (is_syntax or is_known):
+                return False
+    return True
+
+
+def tables_read(query: tree.Query) -> Iterator[tuple[str, ...]]:
+    """Leaves out CTEs, and `from t, t.items`, which reads an array of a table that is listed."""
+    parts = list(_walk(query))
+    local = {part.name for part in parts if isinstance(part, tree.Cte)}
+    aliases = {part.alias for part in parts if isinstance(part, tree.Source)} | local
+    for part in parts:
+        if isinstance(part, tree.Table):
+            is_array = len(part.path) == 2 and part.path[0] in aliases
+            if not (is_array or (len(part.path) == 1 and part.path[0] in local)):
+                yield part.path
+
+
+def row_copy(query: tree.Query, dialect: str) -> RowCopy | None:
+    """None unless each row follows from one row of one table, and from nothing else."""
+    if not gives_the_same_rows(query, dialect):
+        return None
+    read = frozenset(part.path[-1] for part in _walk(query) if isinstance(part, tree.Ref))
+    ctes: dict[str, tree.Query] = {}
+    copy = RowCopy({}, True, frozenset(), read)
+    while isinstance(query, tree.Select) and _is_row_by_row(query):
+        ctes |= {cte.name: cte.query for cte in query.ctes if not cte.columns}
+        copy = _through(copy, query)
+        origin = query.sources[0].origin
+        if isinstance(origin, tree.Table) and len(origin.path) > 1:
+            return copy
+        inner = ctes.pop(origin.path[0], None) if isinstance(origin, tree.Table) else origin
+        if not isinstance(inner, tree.Select):
+            return None
+        query = inner
+    return None
+
+
+def _is_row_by_row(query: tree.Select) -> bool:
+    if len(query.sources) != 1 or query.sources[0].pivots or query.sources[0].columns:
+        return False
+    if query.group or query.group_all or query.distinct or query.late_filters or query.limit:
+        return False
+    for part in (each for item in (*query.items, query.where) if item for each in _walk(item)):
+        if isinstance(part, tree.Nested) or (isinstance(part, tree.Star) and part.pattern):
+            return False
+        if isinstance(part, tree.Call) and (
+            part.aggregates or part.op in {"Window", "Explode", *_OVER_ARRAYS}
+        ):
+            return False
+    return not query.as_struct
+
+
+def _through(outer: RowCopy, query: tree.Select) -> RowCopy:
+    """`outer`, in terms of the columns of what `query` selects from."""
+    stars = [item for item in query.items if isinstance(item, tree.Star)]
+    items = [item for item in query.items if isinstance(item, tree.Item)]
+    changed = {each.name.lower() for star in stars for each in (*star.replace, *star.rename)}
+    qualifiers = {(), (query.sources[0].alias,), getattr(query.sources[0].origin, "path", ())[-1:]}
+    copied = {
+        item.name.lower(): item.value.path[-1]
+        for item in items
+        if isinstance(item.value, tree.Ref) and item.value.path[:-1] in qualifiers
+    }
+    left_out = {name for star in stars for name in star.exclude}
+    computed = ({item.name.lower() for item in items} | changed | left_out) - copied.keys()
+    inner = RowCopy(copied, bool(stars), frozenset(computed), outer.columns_read)
+    passed = {name: name for name in copied if outer.source_of(name) == name}
+    kept = {
+        name: source
+        for name, column in (passed | dict(outer.copied)).items()
+        if (source := inner.source_of(column))
+    }
+    lost = outer.computed | computed | (outer.copied.keys() - kept.keys())
+    return RowCopy(kept, outer.has_star and inner.has_star, lost, outer.columns_read)
+
+
+def _is_a_clock(part: object) -> bool:
+    if isinstance(part, tree.Call):
+        return part.op.startswith(("Current", "Local")) or (
+            part.op in ("unix_timestamp", "age") and len(part.args) < 2
+        )
+    if isinstance(part, tree.Cast) and isinstance(part.operand, tree.Constant):
+        return part.operand.text.lower() in _CLOCK_WORDS
+    return isinstance(part, tree.Ref) and part.path in {(name,) for name in _CLOCKS}
+
+
+def _walk(part: object) -> Iterator[object]:
+    if isinstance(part, tuple):
+        for each in part:
+            yield from _walk(each)
+    elif fields := getattr(part, "__struct_fields__", ()):
+        yield part
+        yield from _walk(tuple(getattr(part, name) for name in fields))

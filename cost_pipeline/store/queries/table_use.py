@@ -1,0 +1,305 @@
+"""Who reads and writes each table, and which runs found their inputs unchanged."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import time, timedelta
+
+from cost_pipeline.insights.nodes import UNSTORED, Lineage, NodeKey
+from cost_pipeline.insights.periods import WEEK, Period
+from cost_pipeline.insights.savings.facts import (
+    PATH,
+    ReadCoverage,
+    Repeats,
+    StaleRelation,
+    Workload,
+)
+from cost_pipeline.store.database import sql_string
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list
+from cost_pipeline.store.queries.workload_rates import IN_PRODUCTION
+
+_DAYS_OF_READS = 93
+"""A table that is read once a quarter is not unread."""
+_SILENT_DAYS = 31
+_MORE_OFTEN = 1.25
+_MINUTES_OF_ONE_LOAD = 180
+_NEARLY_ALL_DAY = 20
+"""Hours. A stream's lineage shows a write an hour at most, however often it commits."""
+
+
+@dataclass(frozen=True)
+class Accesses:
+    """Reads, or writes, looked up from either end."""
+
+    by_workload: Mapping[str | None, Sequence[str]]
+    by_relation: Mapping[str, Sequence[str | None]]
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[str | None, str]]) -> "Accesses":
+        by_workload, by_relation = defaultdict(list), defaultdict(list)
+        for workload, relation in pairs:
+            by_workload[workload].append(relation)
+            by_relation[relation].append(workload)
+        return cls(dict(by_workload), dict(by_relation))
+
+
+def read_reads(scope: LedgerScope) -> Accesses:
+    """All of the window's readers; and, of a table with hardly any, those of the last quarter."""
+    earlier = Period(scope.window.end - timedelta(_DAYS_OF_READS), scope.window.start)
+    return Accesses.of(
+        scope.query(
+            f"""
+            with recent as (
+                select distinct workload, relation from fct_reads
+                where day >= date '{scope.window.start}'
+            ), older as (
+                select distinct workload, relation from fct_reads where {during(earlier)}
+            )
+            -- A node's old reads are of a query that it no longer has.
+            from recent union
+            from older where workload is null or workload not in (select node from dim_nodes)
+            """
+        )
+    )
+
+
+def read_writes(scope: LedgerScope) -> Accesses:
+    return Accesses.of(
+        scope.query(
+            f"select distinct workload, relation from fct_writes where {during(scope.window)} "
+            f"and {IN_PRODUCTION}"
+        )
+    )
+
+
+def read_coverage(scope: LedgerScope) -> dict[str, ReadCoverage]:
+    """A platform whose record of reads has stopped has none."""
+    rows = scope.query(
+        f"""
+        select platform, min(day), max(day), count(distinct day),
+            list(distinct coalesce(account, 'unknown')), list(distinct split_part(relation, '.', 1))
+        from (select distinct platform, day, account, split_part(relation, '.', 1) as relation
+            from fct_reads where {during(scope.window)})
+        group by all
+        """
+    )
+    return {
+        platform: ReadCoverage(Period(first, last), days, tuple(sorted(seen)), frozenset(databases))
+        for platform, first, last, days, seen, databases in rows
+        if (scope.settled.get(platform, scope.window).end - last).days < WEEK
+    }
+
+
+def read_changed_in_place(scope: LedgerScope) -> set[str]:
+    rows = scope.query(
+        f"""
+        select distinct written_relation from fct_statement_costs
+        where {during(scope.window)} and node is null and written_relation is not null
+            and upper(statement_type) not in ('INSERT', 'LOAD', 'COPY')
+        """
+    )
+    return {relation for (relation,) in rows}
+
+
+def read_repeats(
+    scope: LedgerScope,
+    workloads: Sequence[Workload],
+    lineage: Lineage,
+    reads: Accesses,
+    writes: Accesses,
+) -> dict[Workload, Repeats]:
+    """Also defines `runs_of_repeaters`, which marks each run of these workloads."""
+    changes_a_day = _define_changes(scope)
+    views = {info.relation for info in lineage.nodes.values() if info.materialized in UNSTORED}
+    candidates = {}
+    for workload in workloads:
+        own = {each for each in writes.by_workload.get(workload.subject, ()) if PATH not in each}
+        inputs = _inputs(workload, lineage, reads) - views - own
+        rates = [changes_a_day.get(relation or PATH) for relation in inputs]
+        known = [rate for rate in rates if rate is not None]
+        if known and len(known) == len(rates) and workload.runs > _MORE_OFTEN * max(known):
+            candidates[workload] = tuple(sorted(filter(None, inputs)))
+    listed = list(candidates)
+    rows = [
+        f"({number}, {sql_string(each.subject)}, {sql_string(each.project or '')}, "
+        f"date '{each.since}', {sql_list(candidates[each])})"
+        for number, each in enumerate(listed)
+    ]
+    scope.query(
+        """create or replace temp table repeaters (
+            number integer, workload varchar, in_project varchar, since date, inputs varchar[]
+        );"""
+        + (f"insert into repeaters values {', '.join(rows)}" if rows else "")
+    )
+    scope.query(_runs_of_repeaters(scope.window))
+    found = scope.query(
+        """
+        select number, count(*), count(*) filter (is_repeat),
+            coalesce(sum(cost) filter (is_repeat) / nullif(sum(cost), 0), avg(is_repeat::int)),
+            bool_or(appends)
+        from runs_of_repeaters semi join rated_days using (platform, day)
+        where day >= since group by number
+        """
+    )
+    return {
+        workload: Repeats(
+            runs / workload.days, repeated / workload.days, share, candidates[workload], appends
+        )
+        for number, runs, repeated, share, appends in found
+        for workload in [listed[number]]
+        if runs > _MORE_OFTEN * (runs - repeated)
+    }
+
+
+def read_daily_load_time(scope: LedgerScope, relations: Collection[str]) -> time | None:
+    """The first half hour that is well past the latest load. Call `read_repeats` first."""
+    [(earliest, latest)] = scope.query(
+        f"""
+        select min(minute), max(minute) from (
+            select hour(changed_at) * 60 + minute(changed_at) as minute from changes
+            where relation in (select unnest({sql_list(relations)}))
+        )
+        """
+    )
+    if latest is None or latest - earliest > _MINUTES_OF_ONE_LOAD:
+        return None
+    hour, half = divmod((latest + 45) // 30, 2)
+    return time(hour % 24, half * 30)
+
+
+def _inputs(workload: Workload, lineage: Lineage, reads: Accesses) -> set[str | None]:
+    """The tables that it reads. None is a parent whose table is not known."""
+    if not workload.project:
+        return {*reads.by_workload.get(workload.subject, ())}
+    # Its reads on record include those of CI's copies, so the graph says which are production's.
+    stored = (lineage[key] for key in lineage.ancestors(workload.key, through_tables=False))
+    return {info.relation for info in stored if info.materialized not in UNSTORED}
+
+
+def _define_changes(scope: LedgerScope) -> dict[str, float]:
+    """`changes` has each write. The result has how often a day, for the tables whose every change
+    shows there: not those that rows stream into, or that were modified with no write on record."""
+    since = f"day >= date '{scope.window.start}'"
+    scope.query(
+        f"""
+        create or replace temp table changes as
+        select relation, workload, unnest(written_at) as changed_at from fct_writes
+        where {since} and not starts_with(relation, '{PATH}');
+        -- With no lineage, a build still tells that its table may have changed.
+        insert into changes select relation, node, ended_at from fct_builds
+        join (
+            select project, node, relation, materialized from dim_nodes
+            where is_current and materialized in ('table', 'incremental', 'snapshot', 'seed')
+                and relation not in (select distinct relation from changes)
+        ) using (project, node)
+        where {since} and stage = 'production'
+            and not coalesce(rows_written = 0 and materialized != 'table', false)
+        """
+    )
+    days = scope.window.days
+    rows = scope.query(
+        f"""
+        with continuous as (
+            select workload from fct_runs where {since} group by workload
+            having sum(epoch(ended_at - started_at)) > {_NEARLY_ALL_DAY * 3600 * days}
+        ), written as (
+            select relation, count(distinct date_trunc('minute', changed_at)) / {days} as rate,
+                max(changed_at) as last_change,
+                bool_or(workload in (from continuous)) as is_continuous
+            from changes group by relation
+        )
+        select relation, coalesce(rate, 0) from written
+        full join fct_table_storage using (relation)
+        where not coalesce(is_streamed or is_continuous or rate >= {_NEARLY_ALL_DAY}, false)
+            and coalesce(
+                last_modified_at <= last_change + interval 1 hour
+                    or last_modified_at > (select max(changed_at) from changes) and rate > 0,
+                last_modified_at < date '{scope.window.start}',
+                rate > 0
+            )
+        """
+    )
+    return dict(rows)
+
+
+def _runs_of_repeaters(window: Period) -> str:
+    """A run repeats the one before if the last change to its inputs is still the same one."""
+    mine = f"{during(window)} and not coalesce(is_failed, false)"
+    return f"""
+        create or replace temp table runs_of_repeaters as
+        with builds as (
+            select number, platform, day, started_at, cost, '' as question, false as appends
+            from fct_builds join repeaters using (workload)
+            where {mine} and stage = 'production' and project = in_project
+        ), others as (
+            select number, platform, day, started_at, cost, '', false
+            from unqueried_runs join repeaters using (workload) where {mine} and in_project = ''
+        ), statements as (
+            select number, platform, min(day), min(started_at), sum(cost), any_value(query_digest),
+                bool_or(upper(statement_type) = 'INSERT')
+            from fct_statement_costs join repeaters using (workload)
+            where {mine} and in_project = '' and number not in (select number from others)
+            group by number, platform, statement_id
+        ), new_input as (
+            select number, changed_at
+            from (select number, workload as reader, unnest(inputs) as relation from repeaters)
+            join changes using (relation) where workload is distinct from reader
+        ), runs as (
+            select runs.*, changed_at
+            from (from builds union all from others union all from statements) as runs
+            asof left join new_input on runs.number = new_input.number and started_at >= changed_at
+        )
+        select number, workload, in_project, since, platform, day, started_at,
+            cost::double as cost, coalesce(appends, false) as appends,
+            question is not null and row_number() over (
+                partition by number, question, changed_at order by started_at
+            ) > 1 as is_repeat
+        from runs join repeaters using (number)
+    """
+
+
+def read_stale_relations(scope: LedgerScope) -> list[StaleRelation]:
+    """Tables that a node built in production, in a schema where it had or has its relation."""
+    rows = scope.query(
+        f"""
+        with current as (select coalesce(relation, '') as relation from dim_nodes where is_current),
+        built as (
+            select relation, platform, project, node, max(day) as day from fct_writes
+            where node is not null and not contains(relation, '__dbt_')
+                and stage = 'production' and relation not in (from current)
+            group by all
+            union all
+            select relation, platform, project, node, max(day) from dim_nodes
+            join fct_costs using (project, node)
+            where not is_current and materialized in ('table', 'incremental', 'snapshot', 'seed')
+                and stage = 'production' and relation not in (from current)
+            group by all
+        ), measured as (
+            select platform, split_part(relation, '.', 1) as database from fct_table_storage
+        ), stale as (
+            select relation, platform, arg_max(project, day) as project,
+                arg_max(node, day) as node, max(day) as last_built
+            from built
+            where node not like 'test.%'
+                and split_part(node, '.', 2) in (select package from dim_nodes where is_current)
+                and regexp_replace(relation, '[^.]*$', '') in (
+                    select regexp_replace(relation, '[^.]*$', '') from dim_nodes
+                )
+                -- Where storage is measured, a table that is not there has been dropped already.
+                and (relation in (select relation from fct_table_storage)
+                    or (platform, split_part(relation, '.', 1)) not in (from measured))
+            group by all
+            -- A node in no manifest may only be newer than the manifests, so it must be silent.
+            having max(day) < date '{scope.window.end}'
+                - if(bool_or(built.node in (select node from dim_nodes)), 1, {_SILENT_DAYS})
+        )
+        select *, exists (
+            from fct_reads where fct_reads.relation = stale.relation
+                and day > last_built and day >= date '{scope.window.start}'
+        ) from stale
+        """
+    )
+    return [
+        StaleRelation(relation, platform, NodeKey(project, node), day, is_read)
+        for relation, platform, project, node, day, is_read in rows
+    ]

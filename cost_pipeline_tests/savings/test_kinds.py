@@ -1,0 +1,99 @@
+"""Each kind of saving that serves every platform, on a ledger built from exported jobs."""
+
+import pytest
+import yaml
+
+from cost_pipeline.workflows.insights.savings import find_savings
+from cost_pipeline_tests.savings.company import A_MONTH, OFFERED, day, hash_of
+
+
+@pytest.fixture(scope="module")
+def report(imported):
+    return find_savings(imported, until=day(OFFERED))
+
+
+@pytest.fixture(scope="module")
+def savings(report):
+    every = (part for saving in report.savings for part in saving.parts or [saving])
+    return {(each.kind, each.subject.rpartition(".")[2]): each for each in every}
+
+
+def query(name):
+    return f"query:{hash_of(f'select {name!r}')}"
+
+
+def tib(saving):
+    return float(saving.monthly) / A_MONTH
+
+
+def test_each_waste_is_found_and_none_of_its_twins(savings):
+    assert savings.keys() == {
+        *(("unread_model", name) for name in ("leaf", "packaged")),
+        *(("unread_model", f"small_{number}") for number in range(6)),
+        *(("unread_table", query(name)) for name in ("forgotten", "reworded")),
+        *(("no_new_input", name) for name in ("hourly", "relapse", "shrinks", "deleted")),
+        ("no_new_input", query("steady")),
+        ("test_too_often", "tested"),
+        *(("test_on_view", name) for name in ("joined", "was_a_table")),
+        ("make_incremental", "copied"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "daily"),
+    [
+        ("unread_model", "leaf", 2 + 0.5 + 0.1),
+        ("unread_table", query("forgotten"), 3),
+        ("no_new_input", "hourly", 5),
+        ("no_new_input", query("steady"), 5),
+        ("test_too_often", "tested", 5 * 0.04),
+    ],
+)
+def test_a_figure_is_the_bytes_that_would_not_be_scanned(savings, kind, name, daily):
+    assert tib(savings[kind, name]) == pytest.approx(daily, rel=0.001)
+
+
+def test_a_table_pays_for_its_build_at_what_that_once_cost(savings):
+    joined, measured = (tib(savings["test_on_view", name]) for name in ("joined", "was_a_table"))
+    assert joined == pytest.approx(3 - 1, abs=0.25)
+    assert joined - measured == pytest.approx(0.5, abs=0.001)
+
+
+def test_a_dead_end_is_stopped_whole_and_its_tables_dropped(savings):
+    saving = savings["unread_model", "leaf"]
+    assert saving.edit.count("{{ config(enabled=false) }}") == 2
+    assert "drop table `p`.`marts`.`big`; drop table `p`.`marts`.`leaf`;" in saving.next_steps[0]
+    assert (saving.team, saving.can_fix) == ("finance", True)
+
+
+def test_a_packages_model_is_stopped_in_the_project_file(savings):
+    saving = savings["unread_model", "packaged"]
+    assert "dbt_project.yml" in saving.action
+    assert yaml.safe_load(saving.edit) == {
+        "models": {"vendor": {"marts": {"packaged": {"+enabled": False}}}}
+    }
+
+
+def test_a_scheduled_query_is_moved_to_just_after_its_inputs_load(savings):
+    assert savings["no_new_input", query("steady")].edit == "every day 11:30"
+
+
+def test_small_savings_of_a_kind_are_one_entry(report, imported):
+    [group] = (saving for saving in report.savings if saving.parts)
+    assert len(group.parts) == 5
+    assert group.monthly == sum(part.monthly for part in group.parts)
+    listed = find_savings(imported, until=day(OFFERED), kind="unread_model").savings
+    assert [bool(saving.parts) for saving in listed] == [False] * 8
+
+
+def test_ci_spend_stands_apart_and_only_while_it_lasts(report, imported):
+    assert [(each.kind, tib(each)) for each in report.ceilings] == [("ci_spend", 4)]
+    assert find_savings(imported, until=day(OFFERED + 15)).ceilings == ()
+
+
+def test_every_saving_says_what_it_trades_away_and_none_overlaps(report, savings):
+    assert all(saving.trade_off for saving in savings.values())
+    assert len({saving.id for saving in savings.values()}) == len(savings)
+    amounts = [saving.monthly or 0 for saving in report.savings]
+    assert amounts == sorted(amounts, reverse=True)
+    assert report.monthly_total == pytest.approx(sum(amounts), abs=1)
