@@ -91,7 +91,10 @@ def replay(timeline: Timeline) -> dict[int, float]:
         for number, run in enumerate(_runs(timeline.work)):
             stretches += [(work.start, work.end + wait, holding, work.cut) for work in run]
             stretches.append((run[0].start, max(work.end for work in run) + wait, runs, number))
-            stretches += [(a + wait, b + wait, sooner, cut) for a, b, cut in _ends_sooner(run)]
+            if moved := list(_ends_sooner(run)):
+                stretches += [(a + wait, b + wait, sooner, cut) for a, b, cut in moved]
+                # The rest of the run moves up, so no gap opens within it.
+                stretches.append((run[0].start, min(b for _, b, _ in moved), holding, None))
 
     saved: dict[int, float] = defaultdict(float)
     for seconds in _sweep(stretches):

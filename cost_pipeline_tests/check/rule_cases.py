@@ -384,7 +384,6 @@ CASES = {
         table(rest=RECENT), table(rest=f"{RECENT} or id = 1"), table(rest=f"{RECENT} and id = 1")
     ),
     "select_star": Case(table(), table("*"), table(MORE)),
-    "new_join": Case(table("id"), table("o.id", JOINED), table("id, day")),
     "cross_join": Case(
         table("id"), table("o.id", f"o cross join {CUSTOMERS}"), table("o.id", JOINED)
     ),

@@ -5,7 +5,8 @@ import pytest
 
 from cost_pipeline.sql.inlining import StandIn, inline, single_query
 from cost_pipeline.sql.parse import SqlError
-from cost_pipeline.sql.volume import summarises, windows
+from cost_pipeline.sql.queries import Queries
+from cost_pipeline.sql.row_origins import summarises
 
 ORDERS = '"memory"."main"."orders"'
 
@@ -56,22 +57,10 @@ def test_keywords_as_names_are_no_writes():
     assert single_query(f"{sql};", "duckdb") == sql
 
 
-@pytest.mark.parametrize(
-    ("condition", "days"),
-    [
-        ("day >= date_sub(current_date(), interval 2 week)", [15]),
-        ("current_date() - 3 <= day", [4]),
-        ("day >= '2025-01-01'", [None]),
-        ("day > (select max(day) from u) and kind = 'x'", []),
-    ],
-)
-def test_windows(condition, days):
-    assert [w.days for w in windows(f"select 1 from t where {condition}", "bigquery")] == days
-
-
 def test_only_the_main_input_decides_whether_a_query_summarises():
+    read = Queries("bigquery").get
     totals = "with totals as (select k, sum(v) as v from t group by k)"
-    assert summarises(f"{totals} select * from totals", "bigquery")
+    assert summarises(read(f"{totals} select * from totals"), "bigquery")
     assert not summarises(
-        f"{totals} select max(v) over () from t join totals using (k)", "bigquery"
+        read(f"{totals} select max(v) over () from t join totals using (k)"), "bigquery"
     )

@@ -5,6 +5,7 @@ import yaml
 
 from cost_pipeline.workflows.insights.savings import find_savings
 from cost_pipeline_tests.savings.company import A_MONTH, OFFERED, day, hash_of
+from cost_pipeline_tests.savings.metered import WIDE, clicks_tib, recent_tib
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,9 @@ def test_each_waste_is_found_and_none_of_its_twins(savings):
         ("test_too_often", "tested"),
         *(("test_on_view", name) for name in ("joined", "was_a_table")),
         ("make_incremental", "copied"),
+        ("partition_key", "visits"),
+        ("cluster_key", "hits"),
+        ("unused_columns", "wide"),
     }
 
 
@@ -97,3 +101,23 @@ def test_every_saving_says_what_it_trades_away_and_none_overlaps(report, savings
     amounts = [saving.monthly or 0 for saving in report.savings]
     assert amounts == sorted(amounts, reverse=True)
     assert report.monthly_total == pytest.approx(sum(amounts), abs=1)
+
+
+def test_a_partition_key_saves_what_the_stand_in_does(savings):
+    saving = savings["partition_key", "visits"]
+    whole, pruned = (recent_tib(OFFERED, partitioned=each) for each in (False, True))
+    assert tib(saving) == pytest.approx(whole - pruned, rel=0.15)
+    assert saving.low < saving.monthly < saving.high
+    assert "partition_by={'field': 'visit_date', 'data_type': 'date'}" in saving.edit
+
+
+def test_a_cluster_key_has_only_a_range(savings):
+    saving = savings["cluster_key", "hits"]
+    assert (saving.monthly, saving.low, saving.high) == (None, 0, A_MONTH)
+
+
+def test_leaving_out_unused_columns_saves_what_the_stand_in_does(savings):
+    saving = savings["unused_columns", "wide"]
+    saved = clicks_tib(WIDE) - clicks_tib(f"select id, kind from ({WIDE})")
+    assert tib(saving) == pytest.approx(saved, rel=0.01)
+    assert saving.edit.startswith("select id, kind from (")

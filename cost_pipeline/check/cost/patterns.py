@@ -61,7 +61,7 @@ def find_file_patterns(comparison: Comparison, file: SqlFile) -> Iterator[Findin
 
 
 def _in_sql(rewrite: _Rewrite) -> Iterator[Finding]:
-    for find in (_lost_filters, _new_stars, _new_joins):
+    for find in (_lost_filters, _new_stars, _cross_joins):
         yield from find(rewrite)
 
 
@@ -126,19 +126,13 @@ def _new_stars(rewrite: _Rewrite) -> Iterator[Finding]:
             )
 
 
-def _new_joins(rewrite: _Rewrite) -> Iterator[Finding]:
+def _cross_joins(rewrite: _Rewrite) -> Iterator[Finding]:
     # A join to no relation only unnests an array.
     before, after = ([j for j in b.joins if j.nodes] for b in (rewrite.before, rewrite.after))
     if sum(not j.conditional for j in after) > sum(not j.conditional for j in before):
         message = "has a new join with no condition, which pairs every row with every row."
         fix = "Give the join a condition, unless one side is a single row."
         yield _finding(rules.CROSS_JOIN, rewrite.node, message, fix)
-    elif len(after) > len(before):
-        joined = {node for j in after for node in j.nodes} - {n for j in before for n in j.nodes}
-        names = ", ".join(f"`{uid.rpartition('.')[2]}`" for uid in sorted(joined))
-        message = f"has a new join{names and f' to {names}'}, which each run pays for."
-        fix = "Join only the columns and days that it needs."
-        yield _finding(rules.NEW_JOIN, rewrite.node, message, fix)
 
 
 def _test_on_view(comparison: Comparison, test: Node) -> Iterator[Finding]:

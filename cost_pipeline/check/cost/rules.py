@@ -40,7 +40,6 @@ DEFEATED_PARTITION_FILTER = Rule(
     "defeated_partition_filter", "costs", "edit_sql", "Its filter can no longer prune partitions."
 )
 SELECT_STAR = Rule("select_star", "costs", "edit_sql", "A model now selects `*` from a parent.")
-NEW_JOIN = Rule("new_join", "costs", "edit_sql", "A model has a new join.")
 CROSS_JOIN = Rule("cross_join", "costs", "edit_sql", "A model has a new join with no condition.")
 LOST_INCREMENTAL_FILTER = Rule(
     "lost_incremental_filter", "costs", "edit_sql", "A model loses its `is_incremental()` filter."

@@ -10,8 +10,8 @@ from cost_pipeline.check.cost.reads import is_fixed, time_filters, width
 from cost_pipeline.check.cost.walks import inputs, is_virtual, node_on
 from cost_pipeline.check.edits.statements import SIDES, Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.sql.time_windows import windows
 from cost_pipeline.sql.types import is_known
-from cost_pipeline.sql.volume import windows
 
 
 def reads_as_before(comparison: Comparison, uid: str) -> bool:
@@ -77,7 +77,7 @@ def keeps_its_period(comparison: Comparison, uid: str) -> bool:
             for parent in parents
             if bound and parent and time_filters(bound, parent)
         }
-        return filtered, windows(comparison.sql(side, uid).full or "", comparison.dialect)
+        return filtered, windows(comparison.queries.get(comparison.sql(side, uid).full or ""))
 
     return period("base") == period("head")
 
@@ -115,7 +115,7 @@ def period_change(comparison: Comparison, uid: str) -> PeriodChange:
     ratio, loses, gains = Decimal(1), False, False
     for other in rewritten_inputs(comparison, uid):
         old, new = (
-            windows(comparison.sql(side, other).incremental or "", comparison.dialect)
+            windows(comparison.queries.get(comparison.sql(side, other).incremental or ""))
             for side in SIDES
         )
         lost, won = old - new, new - old

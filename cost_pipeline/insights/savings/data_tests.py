@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from statistics import median
 
-from cost_pipeline.check.adapters import adapter_for
 from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.nodes import UNSTORED, NodeKey, is_test
 from cost_pipeline.insights.periods import WEEK
@@ -16,7 +15,6 @@ from cost_pipeline.insights.savings.offer import Change, Offer
 from cost_pipeline.insights.savings.ranking import worthwhile
 from cost_pipeline.insights.savings.safety import is_repeatable, reads_the_clock
 from cost_pipeline.insights.savings.wording import on_shared_compute, times_a_day
-from cost_pipeline.sql.dialects import dialect_for
 
 _DEARER_THAN_USUAL = 3
 
@@ -166,8 +164,7 @@ def _per_run(test: Workload) -> float:
 
 def _as_table(facts: Facts, view: NodeKey) -> Change:
     definition = facts.definition(view)
-    adapter = adapter_for(dialect_for(definition.adapter)) if definition else None
-    is_strict = definition and adapter and adapter.refused_characters(definition.node.config)
+    is_strict = definition and definition.behaviour.refused_characters(definition.node.config)
     if not (is_strict and facts.lineage[view].has_unusual_columns):
         return change_models([model_edit(facts, view, {"materialized": "table"})])
     config = {"materialized": "table", "tblproperties": {"delta.columnMapping.mode": "name"}}

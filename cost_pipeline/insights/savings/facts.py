@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from datetime import date, time
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from cost_pipeline.check.adapters import adapter_for
+from cost_pipeline.check.adapters.adapter import Adapter
 from cost_pipeline.insights.nodes import Lineage, NodeKey
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql.dialects import dialect_for
 
 if TYPE_CHECKING:
     from cost_pipeline.insights.savings.offer import Offered, PlatformEdits
@@ -151,6 +154,14 @@ class Definition:
     adapter: str
     traits: frozenset[str]
     """What its Jinja depends on, through its macros too: see `manifest.jinja`."""
+
+    @property
+    def dialect(self) -> str:
+        return dialect_for(self.adapter)
+
+    @property
+    def behaviour(self) -> Adapter:
+        return adapter_for(self.adapter, self.dialect)
 
 
 class Facts(Protocol):

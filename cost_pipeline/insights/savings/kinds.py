@@ -1,6 +1,6 @@
 """The kinds of saving that serve every platform."""
 
-from cost_pipeline.insights.savings import compute, data_tests, rebuilds, unread
+from cost_pipeline.insights.savings import compute, data_tests, readers, rebuilds, unread
 from cost_pipeline.insights.savings.offer import Kind
 
 KINDS = (
@@ -11,6 +11,8 @@ KINDS = (
     Kind("make_incremental", rebuilds.tables_to_make_incremental),
     Kind("test_on_view", data_tests.tests_on_views),
     Kind("test_too_often", data_tests.tests_of_unchanged_data),
+    Kind("partition_key", readers.keys_for_filters),
+    Kind("unused_columns", readers.unused_columns),
     Kind("idle_warehouse", compute.idle_warehouses),
     Kind("side_spend", compute.side_spend, is_ceiling=True),
 )

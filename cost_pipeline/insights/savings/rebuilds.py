@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 
-from cost_pipeline.check.adapters import adapter_for
 from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.nodes import NodeKey, node_type
 from cost_pipeline.insights.periods import per_month
@@ -18,7 +17,6 @@ from cost_pipeline.insights.savings.wording import (
     on_shared_compute,
     times_a_day,
 )
-from cost_pipeline.sql.dialects import dialect_for
 from cost_pipeline.words import some
 
 _LEAST_TO_GO_INCREMENTAL = 25
@@ -144,7 +142,7 @@ def _incremental(facts: Facts, key: NodeKey) -> Change | None:
     if own.contract_enforced or own.unique_key or own.full_refresh is not None:
         return None
     config: dict[str, object] = {"materialized": "incremental"}
-    if "delete+insert" in adapter_for(dialect_for(definition.adapter)).strategies:
+    if "delete+insert" in definition.behaviour.strategies:
         config |= {"incremental_strategy": "delete+insert", "unique_key": column}
         start = f"{{{{ dbt.dateadd('day', -{_LOOKBACK_DAYS}, 'max({column})') }}}}"
         condition = (

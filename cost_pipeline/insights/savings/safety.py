@@ -11,9 +11,9 @@ from cost_pipeline.check.edits import hooks
 from cost_pipeline.insights.nodes import UNSTORED, NodeKey
 from cost_pipeline.insights.savings.facts import Definition, Facts
 from cost_pipeline.sql import tree
-from cost_pipeline.sql.dialects import DIALECTS, dialect_for
+from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.queries import Queries
-from cost_pipeline.sql.rebuilds import (
+from cost_pipeline.sql.row_origins import (
     RowCopy,
     calls_the_clock,
     gives_the_same_rows,
@@ -60,7 +60,7 @@ def is_repeatable(facts: Facts, key: NodeKey) -> bool:
         if node.test_name in _TESTS_WITHOUT_A_CLOCK and "where" not in node.config.other:
             continue
         query = settled_query(definition)
-        if query is None or not gives_the_same_rows(query, dialect_for(definition.adapter)):
+        if query is None or not gives_the_same_rows(query, definition.dialect):
             return False
         if any(path[-2:] not in known for path in tables_read(query)):
             return False
@@ -107,7 +107,7 @@ def _copies(facts: Facts, key: NodeKey) -> Iterator[tuple[NodeKey, RowCopy]]:
         node = definition.node
         is_plain = node.config.materialized in ("table", "view") and not has_hooks(facts, key)
         query = settled_query(definition) if is_plain else None
-        copy = query and row_copy(query, dialect_for(definition.adapter))
+        copy = query and row_copy(query, definition.dialect)
         if not copy:
             return
         yield key, copy
@@ -129,7 +129,7 @@ def settled_query(definition: Definition) -> tree.Query | None:
 
 
 def _parsed(definition: Definition) -> tree.Query | None:
-    node, dialect = definition.node, dialect_for(definition.adapter)
+    node, dialect = definition.node, definition.dialect
     if not node.compiled_code or node.language != "sql" or dialect not in DIALECTS:
         return None
     query = Queries(dialect).get(node.compiled_code)

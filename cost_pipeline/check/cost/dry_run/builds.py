@@ -4,8 +4,9 @@ A dry run of the compiled SQL covers only the SELECT. An incremental model also 
 which reads the target and any temporary table, and those are measured by dry runs of their own.
 """
 
+import math
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -19,7 +20,7 @@ from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Config, Node
 from cost_pipeline.sql.inlining import StandIn, quoted
-from cost_pipeline.sql.volume import windows
+from cost_pipeline.sql.time_windows import Window, windows
 
 QUERY = "query"
 _BATCH_DAYS = {"day": 1, "month": 30, "year": 365}
@@ -71,7 +72,7 @@ class Builds:
             # BigQuery refreshes it when its tables change, and then reads only what it must.
             parts = {(QUERY,): Range(Decimal(0), scanned.bytes.expected, scanned.bytes.high)}
         if adds_to_a_table and target:
-            start = min((window.start for window in windows(sql, self._dialect)), default=None)
+            start = _first_day(windows(self._comparison.queries.get(sql)))
             parts |= self._writing(side, node, target, scanned, start)
         return Build(parts, scanned.inlined, scanned.rate)
 
@@ -218,6 +219,18 @@ class Builds:
         if not data_type.startswith(("DATE", "TIME")):
             return f"(SELECT MAX({quoted(column, self._dialect)}) FROM {target})"
         return f"{data_type}(DATE_SUB(CURRENT_DATE(), INTERVAL 1 DAY))"
+
+
+def _first_day(found: Collection[Window]) -> str | None:
+    """SQL for the earliest day that a query's time filters keep, where that is known."""
+    starts = [
+        f"DATE '{window.first_day}'"
+        if window.first_day
+        else f"DATE_SUB(CURRENT_DATE(), INTERVAL {math.ceil(window.days_back or 0)} DAY)"
+        for window in found
+        if window.first_day or window.days_back is not None
+    ]
+    return f"LEAST({', '.join(sorted(starts))})" if len(starts) > 1 else next(iter(starts), None)
 
 
 def _compiled(node: Node, sql: str | None) -> str:

@@ -34,7 +34,7 @@ from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, inline, quoted
 from cost_pipeline.sql.parse import SqlError
-from cost_pipeline.sql.volume import summarises
+from cost_pipeline.sql.row_origins import summarises
 
 _STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 # A filter cannot pass a LIMIT, so this keeps a reader from pruning partitions but not columns.
@@ -169,7 +169,7 @@ class Scanner:
         for guess, stand_ins in self._substitutes("head", uid).stand_ins.items():
             taken = {stand_in.relation_name for stand_in in found.stand_ins[guess]}
             found.stand_ins[guess] += [s for s in stand_ins if s.relation_name not in taken]
-        is_small = sql is None or summarises(sql, self._dialect)
+        is_small = sql is None or self._summarises(sql)
         found.add(name, sql or stub, low=stub, **({"expected": stub} if is_small else {}))
         found.unseen_bytes += Range.around(MINIMUM_BYTES * is_small, 0, MINIMUM_BYTES)
 
@@ -236,7 +236,7 @@ class Scanner:
         before, after = (self.scan(side, uid, sql).bytes.expected for side, sql in sqls.items())
         growth = (after or 0) / before - 1 if before else ZERO
         extra = self.sizes.size(stored, columns) * growth
-        is_unlikely = windowed or summarises(sqls["head"], self._dialect)
+        is_unlikely = windowed or self._summarises(sqls["head"])
         return Range.around(ZERO if is_unlikely else extra, ZERO, extra)
 
     def _explained(
@@ -263,6 +263,9 @@ class Scanner:
         if reason == DRY_RUN_INVALID.code:
             return NoScanError(replace(error.gap, is_rejection=True), error.name)
         return error
+
+    def _summarises(self, sql: str) -> bool:
+        return summarises(self._comparison.queries.get(sql), self._dialect)
 
     def _head_name(self, uid: str) -> str:
         return self._comparison.production_name(uid) or ""

@@ -14,7 +14,7 @@ from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
-from cost_pipeline.sql.volume import summarises
+from cost_pipeline.sql.row_origins import summarises
 
 SLACK = 3
 """An estimate by proportion is taken to be right within this factor."""
@@ -94,7 +94,7 @@ class Observations:
         sql = self._comparison.sql(side, table).full or ""
         if built.expected is None:
             return Range(ZERO, None, built.high)
-        is_small = summarises(sql, self._comparison.dialect)
+        is_small = summarises(self._comparison.queries.get(sql), self._comparison.dialect)
         return Range(ZERO, ZERO if is_small else built.expected * part, built.high)
 
     def _reads_increments(self, uid: str) -> bool:

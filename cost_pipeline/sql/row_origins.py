@@ -1,9 +1,11 @@
-"""What a query's text says about running it less often, or on only its newest rows."""
+"""What a query's text says about its rows: how many, how lasting, and what each comes from."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from cost_pipeline.sql import tree
+from cost_pipeline.sql.grouping import has_aggregate
+from cost_pipeline.sql.signatures import is_row_function
 
 _CLOCKS = frozenset(
     """current_date current_time current_timestamp current_datetime curdate now getdate sysdate
@@ -14,19 +16,7 @@ _RANKS = frozenset(
     nth_value""".split()
 )
 _OVER_ARRAYS = frozenset({"unnest", "explode", "explode_outer", "posexplode", "inline"})
-_UNSEEN_SYNTAX = frozenset(
-    {
-        "Anonymous",
-        "Rand",
-        "Uuid",
-        "SessionUser",
-        "CurrentUser",
-        "TableSample",
-        "Parameter",
-        "SessionParameter",
-        "Placeholder",
-    }
-)
+_UNSEEN_SYNTAX = frozenset({"TableSample", "Parameter", "SessionParameter", "Placeholder"})
 _CLOCK_WORDS = frozenset({"now", "today", "yesterday", "tomorrow"})
 """Spark and Postgres read `timestamp 'now'` from the clock."""
 
@@ -48,25 +38,25 @@ class RowCopy:
 
 
 def calls_the_clock(query: tree.Query) -> bool:
-    return any(map(_is_a_clock, _walk(query)))
+    return any(map(_is_a_clock, tree.walk(query)))
 
 
 def gives_the_same_rows(query: tree.Query, dialect: str) -> bool:
     """On unchanged tables. A function that we do not know, such as a UDF, may read anything."""
-    for part in _walk(query):
+    for part in tree.walk(query):
         if _is_a_clock(part) or getattr(part, "extras", None) or getattr(part, "modifiers", None):
             return False
         if isinstance(part, tree.Call):
             is_syntax = part.op[0].isupper() and part.op not in _UNSEEN_SYNTAX
             is_known = part.aggregates or part.op in _RANKS | _OVER_ARRAYS
-            if not (is_syntax or is_known):
+            if not (is_syntax or is_known or is_row_function(part.op, dialect)):
                 return False
     return True
 
 
 def tables_read(query: tree.Query) -> Iterator[tuple[str, ...]]:
     """Leaves out CTEs, and `from t, t.items`, which reads an array of a table that is listed."""
-    parts = list(_walk(query))
+    parts = list(tree.walk(query))
     local = {part.name for part in parts if isinstance(part, tree.Cte)}
     aliases = {part.alias for part in parts if isinstance(part, tree.Source)} | local
     for part in parts:
@@ -76,11 +66,26 @@ def tables_read(query: tree.Query) -> Iterator[tuple[str, ...]]:
                 yield part.path
 
 
+def summarises(query: object, dialect: str) -> bool:
+    """The result has a row per group, so is taken to be small beside what it reads."""
+    ctes: dict[str, tree.Query] = {}
+    while isinstance(query, tree.Select):
+        values = (item.value for item in query.items if isinstance(item, tree.Item))
+        is_grouped = query.group or query.group_all or query.distinct
+        if is_grouped or any(has_aggregate(value, dialect) for value in values):
+            return True
+        ctes |= {cte.name: cte.query for cte in query.ctes}
+        query = query.sources[0].origin if query.sources else None
+        if isinstance(query, tree.Table):
+            query = ctes.pop(".".join(query.path), None)
+    return False
+
+
 def row_copy(query: tree.Query, dialect: str) -> RowCopy | None:
     """None unless each row follows from one row of one table, and from nothing else."""
     if not gives_the_same_rows(query, dialect):
         return None
-    read = frozenset(part.path[-1] for part in _walk(query) if isinstance(part, tree.Ref))
+    read = frozenset(part.path[-1] for part in tree.walk(query) if isinstance(part, tree.Ref))
     ctes: dict[str, tree.Query] = {}
     copy = RowCopy({}, True, frozenset(), read)
     while isinstance(query, tree.Select) and _is_row_by_row(query):
@@ -101,14 +106,19 @@ def _is_row_by_row(query: tree.Select) -> bool:
         return False
     if query.group or query.group_all or query.distinct or query.late_filters or query.limit:
         return False
-    for part in (each for item in (*query.items, query.where) if item for each in _walk(item)):
-        if isinstance(part, tree.Nested) or (isinstance(part, tree.Star) and part.pattern):
+    for part in (each for item in (*query.items, query.where) if item for each in tree.walk(item)):
+        if isinstance(part, tree.Nested) or _makes_columns(part):
             return False
         if isinstance(part, tree.Call) and (
-            part.aggregates or part.op in {"Window", "Explode", *_OVER_ARRAYS}
+            part.aggregates or part.op in {"Window", *_OVER_ARRAYS}
         ):
             return False
     return not query.as_struct
+
+
+def _makes_columns(part: object) -> bool:
+    """A `*` that does more than pass on its own table's columns."""
+    return isinstance(part, tree.Star) and bool(part.picked_by or part.generator)
 
 
 def _through(outer: RowCopy, query: tree.Select) -> RowCopy:
@@ -137,18 +147,7 @@ def _through(outer: RowCopy, query: tree.Select) -> RowCopy:
 
 def _is_a_clock(part: object) -> bool:
     if isinstance(part, tree.Call):
-        return part.op.startswith(("Current", "Local")) or (
-            part.op in ("unix_timestamp", "age") and len(part.args) < 2
-        )
+        return part.op in _CLOCKS or (part.op in ("unix_timestamp", "age") and len(part.args) < 2)
     if isinstance(part, tree.Cast) and isinstance(part.operand, tree.Constant):
         return part.operand.text.lower() in _CLOCK_WORDS
     return isinstance(part, tree.Ref) and part.path in {(name,) for name in _CLOCKS}
-
-
-def _walk(part: object) -> Iterator[object]:
-    if isinstance(part, tuple):
-        for each in part:
-            yield from _walk(each)
-    elif fields := getattr(part, "__struct_fields__", ()):
-        yield part
-        yield from _walk(tuple(getattr(part, name) for name in fields))
