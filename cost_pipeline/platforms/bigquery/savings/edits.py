@@ -19,10 +19,10 @@ class BigQueryEdits:
     def stop(self, facts: Facts, workload: Workload) -> Change | None:
         if not workload.subject.startswith(_QUERY):
             return None
-        sender, is_scheduled = _sender(facts, workload)
+        who, is_scheduled = sender(facts, workload)
         return Change(
             action="Switch its schedule off:",
-            edit=f"Pause {sender}.",
+            edit=f"Pause {who}.",
             terraform="disabled = true  # google_bigquery_data_transfer_config"
             if is_scheduled
             else None,
@@ -33,14 +33,14 @@ class BigQueryEdits:
     ) -> Change | None:
         if not workload.subject.startswith(_QUERY):
             return None
-        sender, is_scheduled = _sender(facts, workload)
+        who, is_scheduled = sender(facts, workload)
         time = facts.daily_load_time(inputs)
         if not (time and is_scheduled):
             when = f"once a day at {time:%H:%M} UTC" if time else "after each load of its input"
-            return Change(action="In its scheduler:", edit=f"Run {sender} {when}.")
+            return Change(action="In its scheduler:", edit=f"Run {who} {when}.")
         schedule = f"every day {time:%H:%M}"
         return Change(
-            action=f"Give {sender} this schedule, in UTC:",
+            action=f"Give {who} this schedule, in UTC:",
             edit=schedule,
             terraform=f'schedule = "{schedule}"  # google_bigquery_data_transfer_config',
         )
@@ -49,7 +49,7 @@ class BigQueryEdits:
         """Nothing on BigQuery waits to stop."""
 
 
-def _sender(facts: Facts, workload: Workload) -> tuple[str, bool]:
+def sender(facts: Facts, workload: Workload) -> tuple[str, bool]:
     """What sends a query, and whether that is BigQuery's own scheduler.
 
     The job history does not name a schedule, so its latest job is given, whose page links to it.
