@@ -171,7 +171,7 @@ def _provenance(
         )
     if base and (seeds := _unhashed_seeds(base, head)):
         notices.append(
-            f"An edit to {listed(seeds)} would not show: dbt does not hash a large seed. Pass "
+            f"New values in {listed(seeds)} would not show: dbt does not hash a large seed. Pass "
             "`--project-dir` and `--base-project-dir`."
         )
     if base and base.name != head.name:

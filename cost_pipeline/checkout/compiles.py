@@ -29,6 +29,7 @@ from cost_pipeline.manifest.digest import digest
 
 _CACHED_COMPILES = 8
 _FINISHED = "finished"
+_PARSED_FILES = "partial_parse.msgpack"
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,13 @@ def compile_commit(
     cache_dir: Path,
     *,
     state: str = "",
+    like: Compiled | None = None,
     stop: threading.Event | None = None,
 ) -> Compiled:
     """Compile `ref` in an isolated checkout, or reuse today's compile with the same inputs.
 
     `state` is anything else that the compile depends on. Only the last few compiles are kept.
+    `like` is the compile of a nearby commit, from which dbt need only parse the files that differ.
     """
     commit = git.resolve(ref)
     cache_dir.mkdir(parents=True, exist_ok=True)
@@ -81,6 +84,10 @@ def compile_commit(
             options.working_dir and packages.borrow(compiled.project_dir, git.root / subdirectory)
         ):
             install_packages(compiled.project_dir, compiled.target_dir, options, stop)
+        if like:
+            compiled.target_dir.mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copy(like.target_dir / _PARSED_FILES, compiled.target_dir)
         compile_project(compiled.project_dir, compiled.target_dir, options, stop)
         (entry / _FINISHED).touch()
     _evict(cache_dir)

@@ -1,5 +1,6 @@
 """Run the user's own dbt as a subprocess, writing only where we tell it to."""
 
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +25,13 @@ _QUIET_AND_REPEATABLE = {
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
     "DBT_USE_COLORS": "false",
     "DBT_WRITE_JSON": "true",
+    "DBT_LOG_FORMAT_FILE": "json",
+    "DBT_LOG_LEVEL_FILE": "debug",
     # Jinja's set() would otherwise order its strings differently on each side.
     "PYTHONHASHSEED": "0",
 }
+_LOG = "dbt.log"
+_MOST_LEFT_OUT = 10
 _ERROR_LINES = 25
 _DEBUG_LINES = 8
 _DEBUG_SECONDS = 120
@@ -90,14 +96,62 @@ def install_packages(
 def compile_project(
     project_dir: Path, target_dir: Path, options: DbtOptions, stop: threading.Event | None = None
 ) -> None:
-    """Leave a compiled manifest in `target_dir`. Setting `stop` ends dbt early."""
+    """Leave a compiled manifest in `target_dir`. Setting `stop` ends dbt early.
+
+    A model that queries another as it compiles fails until that one is built, as when both are new.
+    It is then left out, so that the check can judge the rest and say that it did not see this one.
+    """
     target = ["--target-path", str(target_dir.resolve())]
-    if options.full_refresh or not options.catalog:
-        refresh = ["--full-refresh"] if options.full_refresh else []
-        run_dbt(["compile", *target, *refresh], project_dir, target_dir, options, stop)
+    command = ["compile", *target, *["--full-refresh"] * options.full_refresh]
+    left_out: set[str] = set()
+    while True:
+        try:
+            excluded = ["--exclude", *sorted(left_out)] if left_out else []
+            run_dbt([*command, *excluded], project_dir, target_dir, options, stop)
+            break
+        except CompileError:
+            more = _failed_on_a_query(target_dir) - left_out
+            if not more or len(left_out) >= _MOST_LEFT_OUT:
+                raise
+            left_out |= more
     if options.catalog:
-        compiled = ["--no-compile"] if options.full_refresh else []
-        run_dbt(["docs", "generate", *target, *compiled], project_dir, target_dir, options, stop)
+        try:
+            run_dbt(
+                ["docs", "generate", *target, "--no-compile"],
+                project_dir,
+                target_dir,
+                options,
+                stop,
+            )
+        except CompileError:
+            # dbt fails over one unreadable source, yet writes the catalog of all the others.
+            if stop and stop.is_set():
+                raise
+
+
+def _failed_on_a_query(target_dir: Path) -> set[str]:
+    """A selector for each node that dbt's log shows to have failed, if all of them run queries."""
+    log, failed = target_dir / _LOG, set()
+    for line in log.read_bytes().splitlines() if log.exists() else ():
+        with suppress(ValueError, LookupError, TypeError):
+            event = json.loads(line)["data"]
+            if event["run_result"]["status"] == "error":
+                failed.add(event["node_info"]["unique_id"])
+    if not failed:
+        return set()
+    from cost_pipeline.manifest.load import load_project
+    from cost_pipeline.manifest.macros import InputFinder
+
+    project = load_project(target_dir)
+    finder, nodes = InputFinder(project.macros), project.nodes
+
+    def runs_queries(uid: str) -> bool:
+        inlined = (p for p in nodes[uid].parents if p in nodes and nodes[p].is_ephemeral)
+        return finder.of(nodes[uid]).asks_the_warehouse or any(map(runs_queries, inlined))
+
+    if not all(uid in nodes and runs_queries(uid) for uid in failed):
+        return set()
+    return {f"fqn:{'.'.join(nodes[u].fqn)},file:{Path(nodes[u].path).name}" for u in failed}
 
 
 def debug_project(project_dir: Path, options: DbtOptions) -> str:
@@ -142,6 +196,7 @@ def _failure(
 ) -> str | None:
     """What dbt printed, if it failed or was stopped."""
     scratch.mkdir(parents=True, exist_ok=True)
+    (scratch / _LOG).unlink(missing_ok=True)
     flags = {
         "--project-dir": project_dir.resolve(),
         "--log-path": scratch.resolve(),

@@ -119,14 +119,19 @@ class Git:
         after: str | None = None,
         since: datetime | None = None,
         limit: int | None = None,
+        path: str = ".",
     ) -> list[Commit]:
-        """The commits that landed on `ref`, oldest first. A limit keeps the newest."""
+        """The commits that landed on `ref`, oldest first. A limit keeps the newest.
+
+        With `path`, only those that change something under it.
+        """
         arguments = ["log", "--first-parent", "--reverse", "--no-show-signature", "-z"]
         arguments += ["--format=%H%x00%P%x00%cI%x00%s%x00%b", self.resolve(ref)]
         arguments += [f"^{self.resolve(after)}"] if after else []
         arguments += [f"--since={since.isoformat()}"] if since else []
         arguments += [f"--max-count={limit}"] if limit else []
-        fields = iter(self.run(*arguments, "--").split("\0")[:-1])
+        paths = [] if path == "." else [f":(literal){path}"]
+        fields = iter(self.run(*arguments, "--", *paths).split("\0")[:-1])
         return [
             Commit(sha, tuple(parents.split()), datetime.fromisoformat(at), title, body.strip())
             for sha, parents, at, title, body in zip(*[fields] * 5, strict=True)

@@ -1,4 +1,4 @@
-"""The options and the ending that `check` and `diff` share."""
+"""The options and the ending that `check`, `diff` and `backtest` share."""
 
 import dataclasses
 import os
@@ -50,6 +50,16 @@ UsageFile = Annotated[
     Path | None, typer.Option("--usage", help="A usage file, for run frequency and observed cost.")
 ]
 DryRun = Annotated[bool, typer.Option(help="Dry-run on BigQuery, if the settings connect to it.")]
+ProjectFolder = Annotated[
+    Path, typer.Option(exists=True, file_okay=False, help="The dbt project, or a folder around it.")
+]
+Dbt = Annotated[
+    str | None,
+    typer.Option(envvar="COST_PIPELINE_DBT", help="Your dbt. [default: the first one on PATH]"),
+]
+ProfilesDir = Annotated[Path | None, typer.Option(help="The folder of profiles.yml.")]
+Target = Annotated[str | None, typer.Option(help="The profile's target, for every compile.")]
+Vars = Annotated[str | None, typer.Option("--vars", help="dbt vars, as YAML or JSON.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Shorten no list.")]
 NoColor = Annotated[bool, typer.Option("--no-color", help="Print no colours.")]
 

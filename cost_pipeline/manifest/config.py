@@ -74,6 +74,7 @@ class Rendered:
     enabled: bool
     placement: str
     owner: str | None
+    hook_vars: tuple[str, ...]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -85,7 +86,11 @@ def reduce_config(encoded: bytes) -> Rendered:
     placement = ".".join(
         str(raw.pop(key, None) or raw.pop(f"target_{key}", None) or "") for key in PLACEMENT
     )
-    return Rendered(_config(raw), enabled, placement, owner if isinstance(owner, str) else None)
+    hooks = (hook for key in ("pre_hook", "post_hook") for hook in _items(raw.get(key)))
+    texts = (str(_mapping(hook).get("sql", hook)) for hook in hooks)
+    hook_vars = tuple(sorted({name for text in texts for name in vars_in(text)}))
+    owner = owner if isinstance(owner, str) else None
+    return Rendered(_config(raw), enabled, placement, owner, hook_vars)
 
 
 @dataclass(frozen=True)
@@ -236,7 +241,9 @@ def _text(value: Any) -> str | None:
     return None if value is None else str(value)
 
 
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
 def _names(value: Any) -> tuple[str, ...]:
-    if not value:
-        return ()
-    return tuple(map(str, value)) if isinstance(value, list) else (str(value),)
+    return tuple(map(str, _items(value)))

@@ -14,7 +14,7 @@ from cost_pipeline.manifest.fixtures import csv_header
 from cost_pipeline.manifest.jinja import read
 from cost_pipeline.manifest.project import NO_CODE, Fixture, Node, Project
 from cost_pipeline.manifest.seeds import matches_checksum, read_seed
-from cost_pipeline.manifest.variables import read_vars
+from cost_pipeline.manifest.variables import with_project_vars
 from cost_pipeline.settings.yaml_files import load_yaml
 
 _ENDINGS = {
@@ -47,13 +47,13 @@ def with_files(
     if find_stale:
         stale.update(_edited_code(project, folder, name, manifest))
         stale.update(_unknown_or_later(folder, name, document, manifest, file))
-    variables = read_vars(document, project)
-    return replace(project, nodes=nodes, vars=variables, stale_files=tuple(sorted(stale)))
+    project = replace(project, nodes=nodes, stale_files=tuple(sorted(stale)))
+    return with_project_vars(project, document)
 
 
 def with_vars(project: Project, project_file: bytes) -> Project:
     """Add the vars of a `dbt_project.yml` that is not on disk, such as one from git."""
-    return replace(project, vars=read_vars(_project_document(project_file), project))
+    return with_project_vars(project, _project_document(project_file))
 
 
 def _project_document(content: bytes) -> dict[str, Any]:

@@ -9,6 +9,7 @@ Nothing here runs a template. `read(text)` gives a `Code`, and so does each part
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -75,6 +76,21 @@ class Call:
     keywords: "dict[str, Code]"
     is_whole: bool
     """No `*args` or `**kwargs` adds to these."""
+
+    @property
+    def settings(self) -> "dict[str, Code]":
+        """What a call of `config` sets, by keyword or in a dict. Empty for any other call."""
+        if self.name != "config":
+            return {}
+        given = (code.node for code in self.arguments)
+        pairs = (pair for node in given if isinstance(node, nodes.Dict) for pair in node.items)
+        named = {p.key.value: Code(p.value) for p in pairs if isinstance(p.key, nodes.Const)}
+        return {str(key).replace("-", "_"): code for key, code in named.items()} | self.keywords
+
+    @property
+    def is_computed(self) -> bool:
+        """It passes `**kwargs`, or a variable where a dict could be spelled out."""
+        return not (self.is_whole and all(isinstance(c.node, nodes.Dict) for c in self.arguments))
 
 
 class Code:
@@ -192,17 +208,28 @@ class Code:
         """The string constants inside its tags."""
         return [node.value for node in self._all(nodes.Const) if isinstance(node.value, str)]
 
+    @property
+    def literals(self) -> list[Any]:
+        """Its literal text and its constants."""
+        return [*self.texts, *(node.value for node in self._all(nodes.Const))]
+
     @functools.cached_property
     def config(self) -> "dict[str, Code]":
-        """The keyword arguments of its `config(...)` calls."""
-        calls = (call for call in self.calls if call.name == "config")
-        return {key: code for call in calls for key, code in call.keywords.items()}
+        """What its `config(...)` calls set."""
+        return {key: code for call in self.calls for key, code in call.settings.items()}
 
     @property
-    def conditions(self) -> "list[Code]":
-        """What its `if`s test and its `for`s loop over."""
-        tests = [node.test for node in self._all(nodes.If)]
-        return [Code(node) for node in (*tests, *(loop.iter for loop in self._all(nodes.For)))]
+    def target_branches(self) -> "list[Code]":
+        """Each `if` and `for` that `target` decides, and what sets the variables that they test."""
+        setting = [Code(node) for node in self._all(nodes.Assign)]
+        variables = {name for code in setting if "target" in code.traits for name in code.assigned}
+        branches = self._all(nodes.If, nodes.CondExpr, nodes.For)
+        tests = ((n, Code(n.iter if isinstance(n, nodes.For) else n.test)) for n in branches)
+        found = [
+            (n, test) for n, test in tests if "target" in test.traits or test.names & variables
+        ]
+        tested = variables & {name for _, test in found for name in test.names}
+        return [Code(n) for n, _ in found] + [c for c in setting if tested.intersection(c.assigned)]
 
     @functools.cached_property
     def assigned(self) -> tuple[str, ...]:
@@ -230,23 +257,29 @@ class Code:
         found = self._all(nodes.Macro, nodes.Block)
         return [("macro" if isinstance(n, nodes.Macro) else "snapshot", n.name) for n in found]
 
+    def with_definitions(self, parts: "Sequence[Code]") -> "list[Code]":
+        """`parts`, and each piece of this template that sets a variable that they depend on."""
+        found = list(parts)
+        for part in found:
+            found += [p for p in self.pieces if part.names & {*p.assigned} and p not in found]
+        return found
+
     @property
-    def is_straight(self) -> bool:
-        """It has no branch or loop, and no string besides the names of vars."""
-        statements = self._all(nodes.Stmt)
-        is_plain = all(isinstance(s, nodes.Macro | nodes.Assign | nodes.Output) for s in statements)
-        return is_plain and self.vars.issuperset(self.strings)
+    def cases(self) -> "list[tuple[Code | None, tuple[str | Code, ...]]]":
+        """Each condition of an `{% if %}` with its parts, and last the `else`, empty or not."""
+        node = self.node
+        if not isinstance(node, nodes.If):
+            return []
+        tested = [(Code(case.test), _parts(case.body)) for case in (node, *node.elif_)]
+        return [*tested, (None, _parts(node.else_))]
 
     def branch(self, is_incremental: bool) -> "tuple[str | Code, ...] | None":
         """The parts of an `{% if %}` that apply, if `is_incremental()` alone decides that."""
-        node = self.node
-        if not isinstance(node, nodes.If):
-            return None
-        for case in (node, *node.elif_):
-            holds = _holds(case.test, is_incremental)
+        for test, parts in self.cases:
+            holds = test is None or _holds(test.node, is_incremental)
             if holds is not False:
-                return _parts(case.body) if holds else None
-        return _parts(node.else_)
+                return parts if holds else None
+        return None
 
     def _all(self, *kinds: Any) -> list[Any]:
         return [node for node in self._nodes if isinstance(node, kinds)]
@@ -291,8 +324,24 @@ def vars_in(text: str) -> frozenset[str]:
     return read(text).vars if "var(" in text or "var (" in text else frozenset()
 
 
-def without_comments(text: str) -> str:
-    return "".join(value for _, kind, value in _JINJA.lex(text) if not kind.startswith("comment"))
+def literals_in(text: str) -> Iterator[tuple[slice, Any]]:
+    """Each of `read(text).literals`, and where it stands. The parser keeps no positions."""
+    try:
+        tokens = [(kind, value) for _, kind, value in _JINJA.lex(text) if kind != "whitespace"]
+    except TemplateSyntaxError:
+        return
+    end = 0
+    # Jinja joins strings that follow one another.
+    for kind, run in itertools.groupby(tokens, key=lambda token: token[0]):
+        places = []
+        for _, value in run:
+            start = text.find(value, end)
+            places.append(slice(start, end := start + len(value)))
+        place = slice(places[0].start, end)
+        if kind == "data":
+            yield place, text[place]
+        elif kind in ("string", "integer"):
+            yield place, read_expression(text[place]).literals[0]
 
 
 def _parts(body: Sequence[nodes.Node]) -> tuple[str | Code, ...]:

@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from cost_pipeline.manifest import raw
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.manifest.jinja import read, traits_in, vars_in, without_comments
+from cost_pipeline.manifest.jinja import read, traits_in, vars_in
 from cost_pipeline.manifest.project import Macro, Node
 
 _ADAPTERS = ("bigquery", "databricks", "spark", "snowflake", "duckdb", "postgres", "redshift")
@@ -25,6 +23,11 @@ class Inputs:
     macros: frozenset[str]
     vars: frozenset[str]
     traits: frozenset[str]
+
+    @property
+    def asks_the_warehouse(self) -> bool:
+        """The SQL is written from a query's result, so another compile may give other columns."""
+        return not self.traits.isdisjoint(("columns", "query"))
 
 
 class InputFinder:
@@ -80,42 +83,20 @@ def read_macros(macros: Mapping[str, raw.Macro], nodes: Mapping[str, Node]) -> d
     overrides = (uid for uid in macros if any(map(uid.__contains__, _BUILD_MACROS)))
     used.update(uid for uid in overrides if not is_built_in(uid))
     used = (used | reachable(used, called_by)) & macros.keys()
-    texts = {uid: (macros[uid].macro_sql or "").replace("\r\n", "\n") for uid in sorted(used)}
-    reduced = {
-        uid: Macro(
-            digest(text),
-            called_by(uid),
-            tuple(sorted(vars_in(text))),
-            tuple(sorted(traits_in(text))),
-        )
-        for uid, text in texts.items()
-    }
-    templates = _var_carriers(reduced, texts, nodes)
-    return reduced | {uid: replace(reduced[uid], template=text) for uid, text in templates.items()}
+    return {uid: _reduced(uid, macros[uid].macro_sql or "", called_by(uid)) for uid in sorted(used)}
 
 
-def _var_carriers(
-    macros: Mapping[str, Macro], texts: Mapping[str, str], nodes: Mapping[str, Node]
-) -> dict[str, str]:
-    """The text of the macros that are needed to render a model under other vars.
-
-    Only a macro with no branch and no string of its own is kept: all of its text is in the
-    model's compiled SQL anyway, so it holds no secret that the SQL does not.
-    """
-    finder = InputFinder(macros)
-    callers = [
-        (node.raw_code, node.macros)
-        for node in nodes.values()
-        if node.macros and node.resource_type in ("model", "snapshot")
-        if "var(" in node.raw_code or finder.through_macros(node.macros).vars
-    ]
-    unseen = {uid for uid in macros if uid not in _FORM_MACROS}
-    found = {}
-    while callers:
-        jinja, called = callers.pop()
-        for uid in () if unseen.isdisjoint(called) else called_in_query(jinja, called):
-            if uid in unseen and read(texts[uid]).is_straight:
-                found[uid] = without_comments(texts[uid])
-                callers.append((found[uid], macros[uid].macros))
-            unseen.discard(uid)
-    return found
+def _reduced(uid: str, text: str, called: tuple[str, ...]) -> Macro:
+    text = text.replace("\r\n", "\n")
+    if uid in _FORM_MACROS:
+        return Macro(digest(text), called)
+    traits = traits_in(text)
+    branches = read(text).target_branches if "target" in traits else None
+    return Macro(
+        digest=digest(text),
+        macros=called,
+        vars=tuple(sorted(vars_in(text))),
+        traits=tuple(sorted(traits)),
+        template=None if is_built_in(uid) else text,
+        target_branches=None if branches is None else digest(repr([b.outline for b in branches])),
+    )

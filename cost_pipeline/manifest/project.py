@@ -143,6 +143,8 @@ class Node(Record, frozen=True):
     """The same before Jinja, which does not vary with the target."""
     target_settings: dict[str, str] = field(default_factory=dict, name="ambient_settings")
     """For each setting in YAML that follows the target or the environment, a hash of its Jinja."""
+    hook_vars: tuple[str, ...] = ()
+    """The vars that its hooks read when they run."""
     checksum: str | None = None
     """A seed's content hash; None for a seed too large for dbt to hash."""
     declared_columns: tuple[Column, ...] = ()
@@ -183,7 +185,7 @@ class Node(Record, frozen=True):
 
 
 class Macro(Record, frozen=True):
-    """A macro without its text, which has been known to hold keys."""
+    """A macro, as far as it decides what a node compiles to."""
 
     digest: str
     macros: tuple[str, ...] = ()
@@ -191,7 +193,9 @@ class Macro(Record, frozen=True):
     traits: tuple[str, ...] = ()
     """What its output depends on besides its arguments: keys of `manifest.jinja.TRAITS`."""
     template: str | None = None
-    """Its text, where `manifest.macros` finds that it can hold no secret."""
+    """Its text. No baseline keeps it, as macros have been known to hold keys."""
+    target_branches: str | None = None
+    """A hash of the parts that `target` decides, if it reads `target`."""
 
 
 class Use(Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -232,6 +236,8 @@ class Project(Record, frozen=True):
 
     A value is a hash, followed by `=` and its JSON where it shapes a model's SQL anyway.
     """
+    target_vars: tuple[str, ...] = ()
+    """The vars whose value is Jinja that follows the target, the time or the environment."""
     switched_off: dict[str, Node] = {}
     """Disabled nodes whose `enabled` may be true on another target."""
     stale_files: tuple[str, ...] = ()

@@ -1,53 +1,104 @@
-"""Render models' Jinja without dbt, in a process of its own.
+"""Render pieces of a model's Jinja without dbt, in a process of its own.
 
-Where only dbt could write the text, as for a package's macro, the result holds a `MARK` instead:
-a hash of the call and its arguments. Jinja's sandbox limits what a template can reach, but not its
-time or memory, and a pull request chooses the vars. The process limits both.
+Where only dbt could write the text, as for `{{ run_query(...) }}`, the result holds a `MARK`: a
+hash of the call and its arguments. Jinja's sandbox limits what a template can reach, but not its
+time or memory, and a pull request chooses the template. The process limits both.
 """
 
+import atexit
+import contextlib
 import copy
-import re
+import functools
+import os
 import subprocess
 import sys
-from typing import Any
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import msgspec
-from jinja2 import StrictUndefined, Template
-from jinja2.runtime import Context
+from jinja2 import StrictUndefined, Template, nodes
+from jinja2.runtime import Context, Macro
 from jinja2.sandbox import SandboxedEnvironment
 
 from cost_pipeline.manifest.digest import digest
-from cost_pipeline.manifest.jinja import EXTENSIONS
+from cost_pipeline.manifest.jinja import EXTENSIONS, read
+from cost_pipeline.manifest.template import MARK
 
-MARK = re.compile("\0(\\w+)\0")
-_CPU_SECONDS, _MODELS_PER_EXTRA_SECOND = 2, 20
+_CPU_SECONDS = 2
 _MAX_BYTES = 1 << 30
 _MAX_CHARACTERS = 1 << 20
+_SEPARATOR = "\1"
 
 
-class Vars(msgspec.Struct, frozen=True):
-    values: dict[str, Any]
-    names: frozenset[str]
-    """All that are set, whether or not their value is known."""
-
-
-class Model(msgspec.Struct, frozen=True):
+class Request(msgspec.Struct, frozen=True, kw_only=True):
     jinja: str
+    wanted: tuple[int, ...]
+    """Which of its `pieces` to render."""
+    macros: str
+    """The definitions of the macros that they call."""
+    essential: frozenset[str]
+    """The macros that must render. Any other that fails leaves a mark."""
     relations: dict[str, str]
     """What `this` and each call of `ref` or `source` write."""
+    adapter: str
+    values: dict[str, Any]
+    set_vars: frozenset[str] | None
+    """All vars that are set, whether or not their value is known. None if any may be."""
+    is_incremental: bool = False
+    columns: dict[str, list[str]] = {}
+    """What the warehouse says that each relation has."""
+    quote: str = '"'
+    writes_keys: bool = False
+    """`generate_surrogate_key` gives SQL that reads the same columns as dbt's, and not a mark."""
 
 
-Rendered = list[list[str | None]]
-"""For the full form and the incremental one, the text under each set of vars."""
+class OverLimitError(Exception):
+    """The template took too much time or memory."""
 
 
-def render(models: dict[str, Model], sides: list[Vars]) -> dict[str, Rendered]:
-    """Leaves out a model that does not compile, and all of them if the time runs out."""
-    # `-P` keeps the working directory, which may be the pull request's, off the import path.
-    command = [sys.executable, "-P", "-m", __name__]
-    request = msgspec.json.encode((models, sides))
-    done = subprocess.run(command, input=request, capture_output=True, check=False)
-    return {} if done.returncode else msgspec.json.decode(done.stdout, type=dict[str, Rendered])
+def render(request: Request) -> list[str] | None:
+    """The text of each wanted piece. None if one tests or loops over what only dbt knows."""
+    return _worker(os.getpid()).render(request)
+
+
+class _Worker:
+    """Starting a process takes as long as fifty renderings, so one serves them all."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        atexit.register(self._stop)
+
+    def render(self, request: Request) -> list[str] | None:
+        with self._lock:
+            # `-P` keeps the working directory, which may be the pull request's, off the path.
+            command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+            process = self._process = self._process or subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+            )
+            assert process.stdin
+            assert process.stdout
+            try:
+                process.stdin.write(msgspec.json.encode(request) + b"\n")
+                process.stdin.flush()
+                return msgspec.json.decode(process.stdout.readline(), type=list[str] | None)
+            except (OSError, msgspec.DecodeError):
+                self._stop()
+                raise OverLimitError from None
+
+    def _stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            with contextlib.suppress(OSError), process:
+                process.kill()
+
+
+@functools.cache
+def _worker(pid: int) -> _Worker:
+    """By process id, so that a forked process does not share its parent's pipes."""
+    return _Worker()
 
 
 class _Unknown(StrictUndefined):
@@ -65,59 +116,112 @@ class _Unknown(StrictUndefined):
         return f"\0h{digest(repr(self))}\0"
 
 
+class _ReturnError(Exception):
+    """How dbt's `return(value)` leaves a macro."""
+
+
 class _Sandbox(SandboxedEnvironment):
     def call(self, context: Context, called: Any, /, *args: Any, **named: Any) -> Any:
         if isinstance(called, _Unknown):
             return _Unknown(name=f"{called!r}{args!r}{named!r}")
-        return super().call(context, called, *args, **named)
+        try:
+            return super().call(context, called, *args, **named)
+        except _ReturnError as returned:
+            if isinstance(called, Macro):
+                return returned.args[0]
+            raise
+        except Exception:
+            if not isinstance(called, Macro) or called.name in context["_essential"]:
+                raise
+            return _Unknown(name=f"{called.name}{args!r}{named!r}")
 
 
-def _text(template: Template, model: Model, given: Vars, is_incremental: bool) -> str | None:
-    copies: dict[str, Any] = {}
+@functools.lru_cache(maxsize=8)
+def _template(macros: str, jinja: str, wanted: tuple[int, ...]) -> Template:
+    """The wanted pieces between separators, and the statements that set their variables."""
+    code, separator = read(jinja), nodes.Output([nodes.TemplateData(_SEPARATOR)])
+    needed = code.with_definitions([code.pieces[number] for number in wanted])
+    body: list[nodes.Node] = [piece.node for piece in read(macros).pieces]
+    for number, piece in enumerate(code.pieces):
+        node = nodes.Output([piece.node]) if isinstance(piece.node, nodes.Expr) else piece.node
+        body += [separator, node, separator] if number in wanted else [node] * (piece in needed)
+    sandbox = _Sandbox(undefined=_Unknown, extensions=EXTENSIONS, optimized=False)
+    tree = nodes.Template(body)
+    tree.set_lineno(1).set_environment(sandbox)
+    return sandbox.from_string(tree)
+
+
+def _dbt_context(request: Request) -> dict[str, Any]:
+    values = copy.deepcopy(request.values)
 
     def var(name: str, default: Any = None) -> Any:
-        if name in given.values:
-            return copies.setdefault(name, copy.deepcopy(given.values[name]))
-        return _Unknown(name=f"var({name})") if name in given.names or default is None else default
+        is_unset = request.set_vars is not None and name not in request.set_vars
+        unknown = _Unknown(name=f"var({name})")
+        return values.get(name, default if is_unset and default is not None else unknown)
 
     def relation(function: str, *args: Any, **named: Any) -> Any:
         code = f"{function}({', '.join(map(repr, args))})"
-        return (None if named else model.relations.get(code)) or _Unknown(name=f"{code}{named!r}")
+        return (None if named else request.relations.get(code)) or _Unknown(name=f"{code}{named!r}")
 
+    def quote(name: str) -> str:
+        return f"{request.quote}{name}{request.quote}"
+
+    def get_columns(relation: str) -> list[dict[str, str]]:
+        return [{"name": n, "column": n, "quoted": quote(n)} for n in request.columns[relation]]
+
+    def get_filtered_columns(*args: Any, **named: Any) -> list[str]:
+        given = dict(zip(("from", "except"), args, strict=False)) | named
+        left_out: Sequence[str] = [name.lower() for name in given.get("except", ())]
+        return [name for name in request.columns[given["from"]] if name.lower() not in left_out]
+
+    def surrogate_key(field_list: list[str]) -> str:
+        values = ", '-', ".join(f"cast({field} as text)" for field in field_list)
+        return f"cast(md5(concat({values})) as text)"
+
+    def leave(value: Any) -> NoReturn:
+        raise _ReturnError(value)
+
+    return {
+        "var": var,
+        "ref": lambda *args, **named: relation("ref", *args, **named),
+        "source": lambda *args, **named: relation("source", *args, **named),
+        "this": request.relations.get("this") or _Unknown(name="this"),
+        "target": {"type": request.adapter},
+        "adapter": {"get_columns_in_relation": get_columns, "quote": quote},
+        "dbt_utils": {"get_filtered_columns_in_relation": get_filtered_columns}
+        | ({"generate_surrogate_key": surrogate_key} if request.writes_keys else {}),
+        "is_incremental": lambda: request.is_incremental,
+        "dbt": {"is_incremental": lambda: request.is_incremental},
+        "execute": True,
+        "return": leave,
+        "log": lambda *_, **__: "",
+        "_essential": request.essential,
+    }
+
+
+def _rendered(request: Request) -> list[str] | None:
     try:
-        text = template.render(
-            var=var,
-            ref=lambda *args, **named: relation("ref", *args, **named),
-            source=lambda *args, **named: relation("source", *args, **named),
-            this=model.relations.get("this") or _Unknown(name="this"),
-            config=lambda *_, **__: "",
-            is_incremental=lambda: is_incremental,
-            execute=True,
-        )
+        template = _template(request.macros, request.jinja, request.wanted)
+        text = template.render(_dbt_context(request))
     except Exception:
         return None
-    return None if len(text) > _MAX_CHARACTERS or "\0" in MARK.sub("", text) else text
+    texts = text.split(_SEPARATOR)[1::2]
+    is_garbled = len(texts) != len(request.wanted) or "\0" in MARK.sub("", text)
+    return None if len(text) > _MAX_CHARACTERS or is_garbled else texts
 
 
 def _serve() -> None:
     import resource
 
-    request = sys.stdin.buffer.read()
-    models, sides = msgspec.json.decode(request, type=tuple[dict[str, Model], list[Vars]])
-    seconds = _CPU_SECONDS + len(models) // _MODELS_PER_EXTRA_SECOND
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_AS, (_MAX_BYTES, _MAX_BYTES))
-    sandbox = _Sandbox(undefined=_Unknown, extensions=EXTENSIONS)
-    found: dict[str, Rendered] = {}
-    for uid, model in models.items():
-        try:
-            template = sandbox.from_string(model.jinja)
-        except Exception:
-            continue
-        found[uid] = [[_text(template, model, s, form) for s in sides] for form in (False, True)]
-    sys.stdout.buffer.write(msgspec.json.encode(found))
+    _, most = resource.getrlimit(resource.RLIMIT_CPU)
+    for line in sys.stdin.buffer:
+        resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + _CPU_SECONDS, most))
+        texts = _rendered(msgspec.json.decode(line, type=Request))
+        sys.stdout.buffer.write(msgspec.json.encode(texts) + b"\n")
+        sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

@@ -1,45 +1,109 @@
-"""What a baseline may keep of macros and vars: only what its compiled SQL shows anyway.
+"""Keep secrets out of a baseline. It holds compiled SQL, and hashes of what never reaches that.
 
-A model's Jinja can name a secret that never reaches its SQL, in a hook or a branch not taken.
+A macro's text is dropped, and so is a var's value unless the compiled SQL shows it. Their hashes
+still show a change. A hook's text is replaced by a placeholder with its hash:
+
+    {{ config(post_hook="copy ... secret 'abc'") }}  ->  {{ config(post_hook=hidden_5e1f…) }}
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
-from cost_pipeline.manifest.jinja import read
-from cost_pipeline.manifest.project import Project
+from cost_pipeline.manifest.digest import digest
+from cost_pipeline.manifest.hooks import has_hooks, hook_code
+from cost_pipeline.manifest.jinja import literals_in
+from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.manifest.variables import known_values
 
 # The hash that is kept in any case would give a smaller number away.
 _GUESSABLE_BELOW = 10_000
+_NAMING_CALLS = ("ref", "source", "var")
+_HIDDEN = "hidden_"
+_PLACEHOLDER = re.compile(rf"{_HIDDEN}[0-9a-f]{{16}}")
 
 
 def without_secrets(project: Project) -> Project:
-    templates = {uid: macro.template for uid, macro in project.macros.items() if macro.template}
+    nodes, switched_off = (
+        {uid: _without_hooks(node) if has_hooks(node) else node for uid, node in each.items()}
+        for each in (project.nodes, project.switched_off)
+    )
+    return _without_values(replace(project, nodes=nodes, switched_off=switched_off))
+
+
+def with_hooks_of(project: Project, other: Project) -> Project:
+    """Put back the hidden hook text that `other` has too, so that an unedited file is equal."""
+    restored = {}
+    for uid, node in project.nodes.items():
+        twin = other.nodes.get(uid) or other.switched_off.get(uid)
+        if twin and node.raw_code != twin.raw_code and _HIDDEN in node.raw_code:
+            code = twin.raw_code.replace("\r\n", "\n")
+            texts = {_placeholder(code[place]): code[place] for place in _hook_places(twin, code)}
+            restored[uid] = replace(node, raw_code=_filled(node.raw_code, texts))
+    return replace(project, nodes=project.nodes | restored) if restored else project
+
+
+def _filled(code: str, texts: dict[str, str]) -> str:
+    return _PLACEHOLDER.sub(lambda found: texts.get(found[0], found[0]), code)
+
+
+def _without_hooks(node: Node) -> Node:
+    code = node.raw_code.replace("\r\n", "\n")
+    places = _hook_places(node, code)
+    for place in reversed(places):
+        code = code[: place.start] + _placeholder(code[place]) + code[place.stop :]
+    compiled = None if places and _is_hidden_whole(node) else node.compiled_code
+    return replace(node, raw_code=code, compiled_code=compiled) if places else node
+
+
+def _is_hidden_whole(node: Node) -> bool:
+    """An `on-run-start` hook is all hook, and a Python model's cannot be told from its code."""
+    return node.resource_type == "operation" or node.language != "sql"
+
+
+def _hook_places(node: Node, code: str) -> list[slice]:
+    if _PLACEHOLDER.fullmatch(code):
+        return []
+    if _is_hidden_whole(node):
+        is_own = node.resource_type == "operation" or "hook" in code or "sql_header" in code
+        return [slice(0, len(code))] if is_own else []
+    parts = hook_code(code)
+    values = {value for part in parts for value in part.literals if any(_texts(value))}
+    # The names of models and vars are no secrets, and the model's query may need them too.
+    calls = (call for part in parts for call in part.calls)
+    names = (c.arguments[: 1 if c.name == "var" else 2] for c in calls if c.name in _NAMING_CALLS)
+    values -= {name for arguments in names for each in arguments for name in each.strings}
+    literals = literals_in(code) if values else ()
+    return [
+        place
+        for place, value in literals
+        if value in values and code[place].strip() and not _PLACEHOLDER.fullmatch(code[place])
+    ]
+
+
+def _placeholder(text: str) -> str:
+    return f"{_HIDDEN}{digest(text)}"
+
+
+def _without_values(project: Project) -> Project:
+    macros = {uid: replace(macro, template=None) for uid, macro in project.macros.items()}
     values = known_values(project)
-    if not (templates or values):
-        return project
-    readers = (node for node in project.nodes.values() if node.macros or "var" in node.raw_code)
+    nodes = project.nodes.values() if values else ()
+    readers = (node for node in nodes if node.macros or "var(" in node.raw_code)
     shown = _folded(" ".join(node.compiled_code or "" for node in readers))
-
-    def is_secret(value: Any) -> bool:
-        return any(_folded(text) not in shown for text in _texts(value))
-
-    macros = {
-        uid: replace(project.macros[uid], template=None)
-        for uid, template in templates.items()
-        if is_secret(read(template).texts)
-    }
     variables = project.vars and {
-        name: kept.partition("=")[0] if is_secret(values.get(name)) else kept
+        name: kept
+        if all(_folded(text) in shown for text in _texts(values.get(name)))
+        else kept.partition("=")[0]
         for name, kept in project.vars.items()
     }
-    return replace(project, macros=project.macros | macros, vars=variables)
+    return replace(project, macros=macros, vars=variables)
 
 
 def _texts(value: Any) -> Iterator[str]:
+    """The parts of a value that could be a secret."""
     if isinstance(value, list | dict):
         for part in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from _texts(part)

@@ -19,6 +19,9 @@ from cost_pipeline.manifest.jinja import Code, Reference, read
 Names = Callable[[Reference], str | None]
 """Gives the name that a `ref`, a `source` or `this` compiles to."""
 
+MARK = re.compile("\0(\\w+)\0")
+"""In a rendering by `manifest.sandbox`, it stands for text that only dbt could write."""
+
 _Part = str | Code
 _Range = tuple[int, int]
 """From one part up to, but not including, another."""
@@ -55,6 +58,40 @@ class Template:
         places = locate(self.parts, [(n, n + 1) for n in wanted], compiled)
         texts = [outputs[code] for code in wanted.values()]
         return None if places is None else _replaced(compiled, places, texts)
+
+    def rewritten(
+        self, compiled: str, is_wanted: Callable[[Code], bool], before: list[str], after: list[str]
+    ) -> str | None:
+        """`compiled`, had the wanted tags written `after`. None unless they did write `before`.
+
+        If a tag wrote `<a> * 2` and `compiled` has `price * 2` there, then the mark `<a>` is
+        `price`, and `<a> * 3` becomes `price * 3`.
+        """
+        wanted = dict(zip(self._numbered(is_wanted), before, strict=True))
+        parts: list[object] = []
+        tags, marks = [], []
+        for number, part in enumerate(self.parts):
+            if number not in wanted:
+                parts.append(part)
+                continue
+            start = len(parts)
+            for position, text in enumerate(MARK.split(wanted[number])):
+                if position % 2:
+                    marks.append((text, (len(parts), len(parts) + 1)))
+                parts.append(None if position % 2 else text)
+            tags.append((start, len(parts)))
+        needed = set(MARK.findall("".join(after)))
+        marks = [(mark, ends) for mark, ends in marks if mark in needed]
+        places = locate(parts, [*tags, *(ends for _, ends in marks)], compiled)
+        if places is None:
+            return None
+        wrote = {(m, compiled[at]) for (m, _), at in zip(marks, places[len(tags) :], strict=True)}
+        outputs = dict(wrote)
+        # A mark that is new, or that stood for two different texts, cannot be filled in.
+        if len(outputs) < len(needed) or len(outputs) < len(wrote):
+            return None
+        texts = [MARK.sub(lambda mark: outputs[mark[1]], text) for text in after]
+        return _replaced(compiled, places[: len(tags)], texts)
 
     def in_form(self, is_incremental: bool) -> "Template":
         """With each `{% if is_incremental() %}` replaced by the branch that applies."""
@@ -144,7 +181,7 @@ def _offsets(parts: Sequence[object], text: str) -> dict[int, int] | None:
 def _replaced(compiled: str, places: Sequence[slice], texts: Sequence[str]) -> str:
     for place, text in reversed(list(zip(places, texts, strict=True))):
         # Where there was no text, the new one must not run into its neighbours.
-        gap = "\n" if place.start == place.stop else ""
+        gap = "\n" if place.start == place.stop and text else ""
         compiled = f"{compiled[: place.start]}{gap}{text}{gap}{compiled[place.stop :]}"
     return compiled
 

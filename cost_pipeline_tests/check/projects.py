@@ -22,7 +22,9 @@ SOURCES = {
     "customers": "id bigint, name text, tier text",
 }
 FILTER = "{% if is_incremental() %} where day > (select max(day) from {{ this }}) {% endif %}"
-_DBT_UTILS = ("dbt_utils.star", "dbt_utils.union_relations")
+_DBT_UTILS = [
+    f"dbt_utils.{n}" for n in ("star", "union_relations", "get_filtered_columns_in_relation")
+]
 _LISTS_COLUMNS = "{{ adapter.get_columns_in_relation(relation) }}"
 _FOLDERS = {"model": "models", "test": "tests", "snapshot": "snapshots", "seed": "seeds"}
 
@@ -167,15 +169,16 @@ def _render(compiler, name, settings, schema):
         parents[f"source.shop.raw.{table}"] = None
         return compiler.relation("raw", table)
 
-    sql = jinja2.Template("".join(compiler.macros.values()) + compiler.nodes[name][1]).render(
+    text = "".join(compiler.macros.values()) + compiler.nodes[name][1]
+    sql = jinja2.Template(text).render(
         config=lambda **given: settings.update(given) or "",
         ref=ref,
         source=source,
         this=compiler.relation(schema, name),
         var=compiler.vars.get,
         target={"schema": schema, "name": schema},
-        is_incremental=lambda: compiler.exists and settings["materialized"] == "incremental",
-        **compiler.globals,
+        **{"is_incremental": lambda: compiler.exists and settings["materialized"] == "incremental"}
+        | compiler.globals,
     )
     return sql, parents
 

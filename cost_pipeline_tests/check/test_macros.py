@@ -43,6 +43,8 @@ def var_changes(tmp_path, macros, call, read):
         (TAXED | macro("net", "{{ taxed(x) }} - 2"), "net('amount')"),
         (macro("taxed", "{% set r = var('rate') + 1 %}{{ x }} * {{ r }}"), "taxed('amount')"),
         (macro("times", "amount * {{ x }}"), "times(var('rate'))"),
+        (macro("taxed", "{% if var('rate') > 2 %}-{% endif %}{{ x }}"), "taxed('id')"),
+        (TAXED | macro("net", "{{ taxed('amount') }}"), "net(1)"),
     ],
 )
 def test_a_var_inside_a_macro_reaches_only_what_reads_it(tmp_path, macros, call):
@@ -50,14 +52,9 @@ def test_a_var_inside_a_macro_reaches_only_what_reads_it(tmp_path, macros, call)
     assert var_changes(tmp_path / "b", macros, call, "twice") == set()
 
 
-@pytest.mark.parametrize(
-    ("macros", "call"),
-    [
-        (macro("taxed", "{% if var('rate') > 2 %}0{% else %}{{ x }}{% endif %}"), "taxed('id')"),
-        (TAXED | macro("net", "{{ taxed('amount') }}"), "net(1)"),
-    ],
-)
-def test_a_var_in_a_macro_that_may_hold_a_secret_needs_a_compile(tmp_path, macros, call):
+def test_a_var_in_a_macro_that_only_dbt_can_run_needs_a_compile(tmp_path):
+    body = "{% if target.name == 'prod' %}{{ x }} * {{ var('rate') }}{% endif %}"
+    macros, call = macro("taxed", body), "taxed('id')"
     assert "unchecked stg not_compiled" in var_changes(tmp_path, macros, call, "twice")
 
 
@@ -81,8 +78,8 @@ FLAGS = "{% for s in var('states') %}, status = '{{ s }}' as is_{{ s }}{% endfor
             {"diverges fct logic_drift"},
         ),
         (", {{ var('extra', 1) }} as n", {"extra": 2}, {"diverges fct logic_drift"}),
-        (", {{ same(var('rate')) }} as n", {"rate": 3}, None),
-        ("{% if same(1) == '1' and var('rate') < 3 %}, status{% endif %}", {"rate": 3}, None),
+        (", {{ same(var('rate')) }} as n", {"rate": 3}, {"diverges fct logic_drift"}),
+        ("{% if target.name and var('rate') < 3 %}, status{% endif %}", {"rate": 3}, None),
         (
             "{% for _ in range(var('rate')) %}" * 2 + "{% endfor %}" * 2,
             {"rate": 99_999},
@@ -109,14 +106,6 @@ def test_a_model_that_slim_ci_leaves_out_is_rendered_with_the_new_vars(
     assert found == (not_compiled if expected is None else expected)
 
 
-def test_the_text_of_a_hooks_macro_is_not_kept(tmp_path):
-    files = macro("export", "copy '{{ var('rate') }}' key 'hush'") | {"@vars": {"rate": 2}}
-    files["stg"] = config(post_hook="{{ export(1) }}") + "select 1 as n"
-    project = load_project(write_project(tmp_path, files), tmp_path)
-    assert "hush" not in repr(project.macros)
-    assert "=" not in project.vars["rate"]
-
-
 def test_rendering_imports_nothing_from_the_working_directory(tmp_path, monkeypatch):
     (tmp_path / "jinja2.py").write_text("raise SystemExit(1)")
     monkeypatch.chdir(tmp_path)
@@ -134,6 +123,13 @@ def test_rendering_imports_nothing_from_the_working_directory(tmp_path, monkeypa
         ("/* {{ var('key').host }} */", {"host": "a", "password": "hush"}),
         ("{% if target.name == 'dev' %}{{ login(1) }}{% endif %}", 1),
         ("{% set statement = login(1) %}", 1),
+        (config(post_hook="set key = 'hush'"), 1),
+        (config(pre_hook=[{"sql": "set key = 'hush'", "transaction": False}]), 1),
+        (config(sql_header="declare key default 'hush';"), 1),
+        ("""{{ config(post_hook="set key = " "'hush'" ~ 73915264) }}""", 1),
+        ("{% set k = 'hush' %}{% set h %}set k = {{ k }}{% endset %}{{ config(pre_hook=h) }}", 1),
+        ("{% set h %}\r\n  set k = 'hush'\r\n{%- endset %}{{ config(pre_hook=h) }}", 1),
+        ("{% set all = {'post_hook': 'hush'} %}{{ config(**all) }}", 1),
     ],
 )
 @pytest.mark.parametrize("kept_in", ["store", "file"])
@@ -153,7 +149,6 @@ def test_a_baseline_keeps_only_what_compiled_sql_shows(tmp_path, jinja, value, k
     assert "hush" not in repr(project)
     assert "73915264" not in repr(project)
     assert known_values(project).items() >= {"rate": 2, "states": ["paid"]}.items()
-    assert project.macros["macro.shop.taxed"].template
 
 
 def stale_union(*_, **__):

@@ -128,11 +128,18 @@ def test_an_unedited_filter_that_ci_did_not_compile_is_still_checked(tmp_path, g
 
 
 @pytest.mark.parametrize("guard", FILTERS)
-def test_an_edited_filter_that_ci_did_not_compile_is_not_safe(tmp_path, guard):
+def test_an_edited_filter_that_ci_did_not_compile_is_rendered(tmp_path, guard):
     base = {"stg": STG, "fct": KEYED + guard} | MACRO_FILTER
     typo = {key: text.replace("where day", "where dya") for key, text in base.items()}
     edit = typo if "recent" in guard else {"fct": typo["fct"]}
-    assert alarms(check(tmp_path, base, edit, head_options=CI)) == {"unchecked fct unlike_forms"}
+    assert alarms(check(tmp_path, base, edit, head_options=CI)) == {"fails fct broken_ref"}
+
+
+def test_an_edited_filter_that_only_dbt_can_render_is_not_checked(tmp_path):
+    guard = " {% if is_incremental() and not unknown %} where day > current_date {% endif %}"
+    edit = {"fct": KEYED + guard.replace("day", "dya")}
+    report = check(tmp_path, {"stg": STG, "fct": KEYED + guard}, edit, head_options=CI)
+    assert alarms(report) == {"unchecked fct unlike_forms"}
 
 
 def test_a_filter_with_a_known_var_and_a_hook_is_worked_out(tmp_path):
@@ -149,7 +156,7 @@ def test_a_new_models_filter_is_checked(tmp_path):
         {"fct": KEYED + FILTER.replace("where day", "where dya")},
         head_options=CI,
     )
-    assert alarms(report) == {"fails fct broken_ref"}
+    assert alarms(report) == {"fails fct broken_ref", "unchecked fct hook"}
 
 
 def test_a_longer_look_back_under_a_compound_condition_is_no_drift(tmp_path):

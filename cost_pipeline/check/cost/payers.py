@@ -9,9 +9,9 @@ from cost_pipeline.check.cost.report import RunsSource
 from cost_pipeline.check.cost.table_changes import reads_as_before
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
-from cost_pipeline.check.edits.hooks import has_new_hook
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.manifest.hooks import has_new_hook
 
 
 def find_payers(comparison: Comparison, edited: Iterable[str]) -> list[Payer]:
@@ -39,7 +39,11 @@ def find_payers(comparison: Comparison, edited: Iterable[str]) -> list[Payer]:
 def has_new_hooks(comparison: Comparison, uid: str) -> bool:
     """It runs new SQL that is not in its compiled code."""
     base, head = (node_on(comparison, side, uid) for side in SIDES)
-    return head is not None and uid in comparison.edits and has_new_hook(base, head)
+    return (
+        head is not None
+        and uid in comparison.edits
+        and has_new_hook(base, head, comparison.running_hooks)
+    )
 
 
 def _changes_its_readers(comparison: Comparison, uid: str) -> bool:

@@ -161,8 +161,18 @@ def changed_settings(old: Config, new: Config) -> list[str]:
 
 def seed_changed(old: Node, new: Node) -> bool:
     if not (old.seed and new.seed):
-        return old.checksum != new.checksum
+        return old.checksum != new.checksum or (not new.checksum and _header_changed(old, new))
     return (old.seed.columns, old.seed.content) != (new.seed.columns, new.seed.content)
+
+
+def _header_changed(old: Node, new: Node) -> bool:
+    """dbt does not hash a large seed, but its file or its table may show other columns."""
+
+    def header(node: Node) -> set[str]:
+        in_table = [column.name for column in node.catalog.columns] if node.catalog else []
+        return {name.lower() for name in (node.seed.columns if node.seed else in_table)}
+
+    return bool(header(old) and header(new)) and header(old) != header(new)
 
 
 def _is_plainly_same(old: Node, new: Node) -> bool:

@@ -20,6 +20,7 @@ class JinjaDiff:
         self._before, self._after = read(old.raw_code).pieces, read(new.raw_code).pieces
         self._vars_unknown = sources.changed_vars is None
         self._changed_vars = sources.vars_changed_for(new)
+        self._target_vars = sources.target_vars
         self._by_name: dict[str, frozenset[str]] = {}
         """What each macro and each Jinja variable depends on."""
         for uid in new.macros:
@@ -34,9 +35,13 @@ class JinjaDiff:
                 self._by_name[name] = self._by_name.get(name, frozenset()) | self._of(code) | edited
 
     def follows_compile(self, code: Code, also: frozenset[str] = frozenset()) -> bool:
-        """It depends on when or where dbt ran, or on a name in `also`, and on nothing edited."""
+        """It depends on when or where dbt ran, or on a name in `also`, and on nothing edited.
+
+        What a query finds in CI's data counts too. A list of columns does not: the change may
+        alter that.
+        """
         inputs = self._of(code)
-        is_varying = bool(inputs & COMPILE_TRAITS or also & code.names)
+        is_varying = bool(inputs & COMPILE_TRAITS or "query" in inputs or also & code.names)
         return is_varying and inputs.isdisjoint((_EDITED, "columns"))
 
     def may_read_changed_var(self, code: Code) -> bool:
@@ -46,6 +51,12 @@ class JinjaDiff:
         """It depends on `is_incremental()`, directly or through a macro or a variable."""
         return "incremental" in self._of(code)
 
+    def lists_columns(self, code: Code) -> bool:
+        return "columns" in self._of(code)
+
+    def runs_query(self, code: Code) -> bool:
+        return "query" in self._of(code) and not self.lists_columns(code)
+
     @property
     def has_same_filter(self) -> bool:
         before, after = (
@@ -54,20 +65,14 @@ class JinjaDiff:
         )
         return before == after and not any(self._of(c) & {_EDITED, _CHANGED_VAR} for c in after)
 
-    @property
-    def has_same_target_branches(self) -> bool:
-        """The blocks that branch on `target` are the same, so the branch not compiled is too."""
-        before, after = (
-            [code for code in side if any("target" in test.traits for test in code.conditions)]
-            for side in (self._before, self._after)
-        )
-        return before == after
-
     def _of(self, code: Code) -> frozenset[str]:
         named = (self._by_name.get(name, ()) for name in code.names)
         return self._of_vars(code.vars).union(code.traits, *named)
 
     def _of_vars(self, names: Collection[str]) -> frozenset[str]:
+        found = {"target"} if self._target_vars.intersection(names) else set()
         if self._changed_vars and (ANY_VAR in names or self._changed_vars.intersection(names)):
-            return frozenset([_CHANGED_VAR])
-        return frozenset([_UNKNOWN_VAR] if names and self._vars_unknown else [])
+            found.add(_CHANGED_VAR)
+        if names and self._vars_unknown:
+            found.add(_UNKNOWN_VAR)
+        return frozenset(found)

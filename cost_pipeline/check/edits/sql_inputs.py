@@ -1,6 +1,7 @@
 """Compare what goes into a node's SQL: its file, macros, vars and parents."""
 
 import functools
+from dataclasses import replace
 
 from cost_pipeline.check.report import Reason
 from cost_pipeline.manifest.jinja import ANY_VAR
@@ -12,6 +13,7 @@ from cost_pipeline.manifest.macros import (
     macro_name,
 )
 from cost_pipeline.manifest.project import NO_CODE, Node, Project
+from cost_pipeline.manifest.variables import var_hash
 
 
 class SourceDiff:
@@ -28,7 +30,8 @@ class SourceDiff:
         if base.vars is not None and head.vars is not None:
             names = base.vars.keys() | head.vars.keys()
             old, new = base.vars.get, head.vars.get
-            self.changed_vars = frozenset(n for n in names if _hash(old(n)) != _hash(new(n)))
+            self.changed_vars = frozenset(n for n in names if var_hash(old(n)) != var_hash(new(n)))
+        self.target_vars = frozenset((*base.target_vars, *head.target_vars))
         self.inputs = functools.cache(self._inputs)
         """The macros, vars and traits of one node on one side."""
 
@@ -69,22 +72,22 @@ class SourceDiff:
         """No input is seen to differ. Vars can be seen only if the project's files were given."""
         return new.raw_code not in NO_CODE and not self.reasons(old, new)
 
-    def macros_with(self, trait: str, node: Node) -> list[str]:
-        """Those that the node calls itself, and that have the trait or reach a macro with it."""
-        return [uid for uid in node.macros if trait in self.of_macro(uid).traits]
-
-    def changed_outside_the_query(self, node: Node) -> frozenset[str]:
-        """The changed macros that the node reaches only through its config, such as a hook."""
-        in_query = called_in_query(node.raw_code, node.macros)
+    def of_hooks(self, node: Node) -> Inputs:
+        """The macros and vars that the node reaches only through its config, as a hook does."""
         through = self._finders["head"].through_macros
-        return (through(node.macros).macros - through(in_query).macros) & self.changed_macros
+        in_query = called_in_query(node.raw_code, node.macros)
+        others = through(tuple(uid for uid in node.macros if uid not in in_query))
+        macros = others.macros - through(in_query).macros
+        return Inputs(macros, others.vars.union(node.hook_vars), others.traits)
 
     def of_macro(self, uid: str) -> Inputs:
         return self._finders["head"].through_macros((uid,))
 
     def _inputs(self, side: str, uid: str) -> Inputs:
         project = self._base if side == "base" else self._head
-        return self._finders[side].of(project.nodes[uid])
+        found = self._finders[side].of(project.nodes[uid])
+        is_following = found.vars & self.target_vars
+        return replace(found, traits=found.traits | {"target"}) if is_following else found
 
     def new_versions(self, old: Node, new: Node) -> list[Reason]:
         """The models that a unit test's unpinned inputs now stand for."""
@@ -112,10 +115,6 @@ class SourceDiff:
 
 def _digest(project: Project, uid: str) -> str | None:
     return project.macros[uid].digest if uid in project.macros else None
-
-
-def _hash(var: str | None) -> str | None:
-    return var and var.partition("=")[0]
 
 
 def _lines(code: str) -> str:

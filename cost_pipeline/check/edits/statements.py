@@ -18,18 +18,17 @@ from cost_pipeline.check.edits.production_names import Naming
 from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.manifest.compiled_sql import INLINED, split_inlined, with_inlined
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.manifest.jinja import COMPILE_TRAITS, Code, Reference
+from cost_pipeline.manifest.jinja import COMPILE_TRAITS, Code, Reference, read
 from cost_pipeline.manifest.project import Node, Project
-from cost_pipeline.manifest.template import Names, Template
+from cost_pipeline.manifest.template import Names, Template, locate
 from cost_pipeline.manifest.variables import known_values
 
 if TYPE_CHECKING:
-    from cost_pipeline.check.edits.new_vars import NewVars
+    from cost_pipeline.check.edits.recompile import Recompiler
 
 Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
 
-_WAREHOUSE_TRAITS = frozenset({"columns", "query"})
 # An invocation's id, and the number of days that `dbt_utils.date_spine` counts up to today.
 _UUID_OR_SERIES = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|generated_number <= \d+")
 _TIME = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)([T _]\d\d:?\d\d(:?\d\d)?(\.\d+)?(Z|\+00:00)?)?")
@@ -92,10 +91,19 @@ class Statements:
         """Of a node that both sides have."""
         return JinjaDiff(self._base.nodes[uid], self._head.nodes[uid], self._sources)
 
+    def has_unseen_target_edit(self, uid: str) -> bool:
+        """Jinja that `target` decides was edited, in a branch that production may take."""
+        old, new = self._base.nodes[uid], self._head.nodes[uid]
+        if old.raw_code == new.raw_code or "target" not in old.raw_code + new.raw_code:
+            return False
+        before, after = (read(node.raw_code).target_branches for node in (old, new))
+        untaken = self._edited_where_not_taken(old, new)
+        return [untaken.get(code, code) for code in before] != after
+
     def asks_the_warehouse(self, node: Node) -> bool:
         """Its SQL is written from a query's result, so another compile may give other columns."""
         side = "head" if node is self._head.nodes.get(node.unique_id) else "base"
-        return bool(self._sources.inputs(side, node.unique_id).traits & _WAREHOUSE_TRAITS)
+        return self._sources.inputs(side, node.unique_id).asks_the_warehouse
 
     def template(self, node: Node) -> Template:
         return Template.of(node.raw_code, self.names(node))
@@ -151,9 +159,13 @@ class Statements:
         if self._sources.is_untouched(old, new):
             return before if new.compiled_code is None else self._untouched(old, new, forms)
         if new.compiled_code is None:
+            if {reason.kind for reason in self._sources.reasons(old, new)} != {"var"}:
+                return UNKNOWN
+            render = functools.partial(self.recompiler.with_new_vars, old, new)
             return Forms(
-                self._new_vars.applied_to(uid, before.full, is_incremental=False),
-                self._new_vars.applied_to(uid, before.incremental, is_incremental=True),
+                before.full and render(before.full, is_incremental=False),
+                before.incremental
+                and render(before.incremental, is_incremental=new.is_incremental),
             )
         return self._with_base_outputs(old, new, forms)
 
@@ -163,8 +175,10 @@ class Statements:
             self.own("base", old.unique_id),
             self._sources.inputs("head", new.unique_id),
         )
-        is_unstable = inputs.traits & (COMPILE_TRAITS | _WAREHOUSE_TRAITS)
-        is_explained = is_unstable or self._sources.dbt_upgraded or not before.shared_with(forms)
+        is_unstable = inputs.traits & COMPILE_TRAITS or inputs.asks_the_warehouse
+        # With a form missing, the two sides may have been compiled in different ones.
+        is_unstable = is_unstable or None in (*before, *forms)
+        is_explained = is_unstable or self._sources.dbt_upgraded
         if is_explained and not (inputs.vars and self._sources.changed_vars is None):
             return before
         # A var may have changed unseen, so only differences that are shown to be noise are dropped.
@@ -176,10 +190,11 @@ class Statements:
 
     def _with_base_outputs(self, old: Node, new: Node, forms: Forms) -> Forms:
         """Head's SQL, with base's text for `run_started_at`, `target` and an unedited filter."""
-        is_varying = self._sources.inputs("head", new.unique_id).traits & COMPILE_TRAITS
-        if forms.incremental and not is_varying:
+        traits = self._sources.inputs("head", new.unique_id).traits
+        if forms.incremental and forms.full and not traits & (COMPILE_TRAITS | {"query"}):
             return forms
         jinja, before = self.jinja_diff(new.unique_id), self.own("base", old.unique_id)
+        untaken = self._edited_where_not_taken(old, new)
 
         def base_outputs(sql: str | None, is_wanted: Callable[[Code], bool]) -> dict[Code, str]:
             return self.template(old).outputs(sql, is_wanted) if sql else {}
@@ -187,7 +202,8 @@ class Statements:
         def noise(sql: str | None, is_wanted: Callable[[Code], bool]) -> dict[Code, str]:
             # A tag that reads a changed var keeps head's text, unless it writes none in production.
             found = base_outputs(sql, is_wanted).items()
-            return {c: text for c, text in found if not (text and jinja.may_read_changed_var(c))}
+            kept = ((c, text) for c, text in found if not (text and jinja.may_read_changed_var(c)))
+            return {untaken.get(code, code): text for code, text in kept}
 
         def put(outputs: dict[Code, str], sql: str | None) -> str | None:
             return self.template(new).with_outputs(sql, outputs) if sql and outputs else None
@@ -195,21 +211,48 @@ class Statements:
         def is_in_both_forms(code: Code) -> bool:
             return jinja.follows_compile(code) and not jinja.is_filter(code)
 
+        def is_in_normal_run(code: Code) -> bool:
+            return jinja.follows_compile(code) or (jinja.is_filter(code) and jinja.has_same_filter)
+
         full = put(noise(before.full or before.incremental, is_in_both_forms), forms.full)
         full = full or forms.full
         if forms.incremental:
-            incremental = put(noise(before.incremental, jinja.follows_compile), forms.incremental)
+            incremental = put(noise(before.incremental, is_in_normal_run), forms.incremental)
             return Forms(full, incremental or forms.incremental)
         # CI's schema had no table, so the filter was not compiled. Production's manifest has it.
         filters = base_outputs(before.incremental, jinja.is_filter) if jinja.has_same_filter else {}
         return Forms(full, put(filters, full))
 
-    @functools.cached_property
-    def _new_vars(self) -> "NewVars":
-        # Loads Jinja's sandbox, which few checks need.
-        from cost_pipeline.check.edits.new_vars import NewVars
+    def _edited_where_not_taken(self, old: Node, new: Node) -> dict[Code, Code]:
+        """The old and new text of each `{% if target... %}` whose edit production will not see.
 
-        return NewVars(self._base, self._head, self._sources, self.names)
+        Base's SQL shows which branch production takes. `{% if target.name == 'ci' %} limit 5`
+        wrote nothing there, so it will write nothing with `limit 9` either.
+        """
+        before, after = (read(node.raw_code).target_branches for node in (old, new))
+        pairs = {a: b for a, b in zip(before, after, strict=False) if a != b}
+        forms = self.own("base", old.unique_id) if pairs else UNKNOWN
+        sql = forms.incremental or forms.full
+        outputs = self.template(old).outputs(sql, pairs.__contains__) if sql else {}
+
+        def is_unseen(was: Code, now: Code, output: str) -> bool:
+            tests = [[test for test, _ in code.cases] for code in (was, now)]
+            if not was.cases or tests[0] != tests[1] or was.assigned or now.assigned:
+                return False
+            branches = ((a, b) for (_, a), (_, b) in zip(was.cases, now.cases, strict=True))
+            edited = (a for a, b in branches if a != b)
+            return all(locate(parts, (), output) is None for parts in edited)
+
+        return {
+            was: pairs[was] for was, text in outputs.items() if is_unseen(was, pairs[was], text)
+        }
+
+    @functools.cached_property
+    def recompiler(self) -> "Recompiler":
+        # Loads Jinja's sandbox, which few checks need.
+        from cost_pipeline.check.edits.recompile import Recompiler
+
+        return Recompiler(self._base, self._head, self._sources, self.names)
 
     def _as_compiled(self, side: Side, node: Node) -> Forms:
         if node.compiled_code is None:
@@ -228,13 +271,16 @@ class Statements:
         if node.config.incremental_strategy == "microbatch" and not reads_itself:
             return Forms(sql, sql)
         values = {name: str(value) for name, value in self._values[side].items()}
-        if other := template.other_form(sql, values):
+        other = template.other_form(sql, values)
+        if not (other and other.sql):
+            other = self.recompiler.other_form(node, sql) or other
+        if other:
             found = Forms(sql, other.sql) if other.is_incremental else Forms(other.sql, sql)
             # A full refresh cannot read the model's own table.
             if not (found.full and reads_itself and this in found.full):
                 return found
-        # The filter is in a macro or under a compound condition. In production's schema the table
-        # exists, so if the filter wrote anything, this is the incremental form.
+        # The filter cannot be rendered. In production's schema the table exists, so if the filter
+        # wrote anything there, this is taken for the incremental form.
         filters = template.outputs(sql, JinjaDiff(node, node, self._sources).is_filter)
         exists = side == "base" or (self._naming.same_target and node.unique_id in self._base.nodes)
         if not (reads_itself or (exists and any(filters.values()))):

@@ -1,19 +1,25 @@
-"""Expand `dbt_utils.star` and `union_relations` again from predicted columns.
+"""Models whose SQL a macro writes from the warehouse's columns, or from a query's result.
 
-dbt fills them from the warehouse, which lacks the change.
+dbt fills `dbt_utils.star(ref('orders'))` from the table as it is, which lacks the change. So the
+list is written again here from the columns that `orders` is predicted to have.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cost_pipeline.check.edits.jinja_diff import JinjaDiff
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.forecast import Forecast, ReachedNode
 from cost_pipeline.manifest.jinja import Call, Code, read
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.dialects import DIALECTS, Dialect
 from cost_pipeline.sql.shapes import Field
 
+_COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.DOTALL)
 # Jinja allows these as the names of arguments, and Python does not.
 _KEYWORDS = {"from": "from_", "except": "except_"}
 
@@ -79,14 +85,86 @@ _EXPANDERS: dict[str, Callable[..., str]] = {
     "dbt_utils.star": _star,
     "dbt_utils.union_relations": _union_relations,
 }
-EXPANDED_MACROS = frozenset(f"macro.{name}" for name in _EXPANDERS)
+
+
+def has_old_column_list(comparison: Comparison, node: ReachedNode) -> bool:
+    """A macro wrote out columns that the change has since altered."""
+    if "columns" not in comparison.sources.inputs("head", node.uid).traits:
+        return False
+    altered = [p for p in node.inputs if p.table.added or p.table.removed or p.old is None]
+    if node.new.test_name:
+        return any(_test_lists_columns(comparison, node.new, parent) for parent in altered)
+    sql_changed = node.is_edited and node.edit and node.edit.sql_changed
+    return bool(altered or (sql_changed and comparison.read_unbuilt_parent(node.new)))
+
+
+def _test_lists_columns(comparison: Comparison, test: Node, parent: Forecast) -> bool:
+    """Many tests' macros list columns only in a branch that few take. Their SQL shows if they did:
+    it names a lost column that the test's arguments do not, or else every column."""
+    words = _words(comparison.statements.own("head", test.unique_id).full or "")
+    named = written_names(comparison, test)
+    had = parent.sql.before.by_key.keys() if parent.sql.before else set[str]()
+    return bool((words - named) & parent.table.removed.keys() or (had - named and had <= words))
+
+
+def written_names(comparison: Comparison, node: Node) -> set[str]:
+    """The words of the node's own SQL, outside any Jinja that the warehouse's answer decides."""
+    if node.test_name:
+        # dbt names a generic test after its arguments: `unique_orders_order_id`.
+        words = node.name.lower().split("_")
+        spans = itertools.combinations(range(len(words) + 1), 2)
+        return {"_".join(words[a:b]) for a, b in spans} | _words(node.tested_column or "")
+    jinja = JinjaDiff(node, node, comparison.sources)
+    texts = [
+        part if isinstance(part, str) else " ".join(part.texts)
+        for part in read(node.raw_code).parts
+        if isinstance(part, str)
+        or not (part.is_silent or jinja.lists_columns(part) or jinja.runs_query(part))
+    ]
+    return _words(_COMMENT_OR_STRING.sub(" ", " ".join(texts)))
+
+
+def has_queried_column(
+    comparison: Comparison, old: Node, keys: Collection[str], *, listed: bool
+) -> bool:
+    """One of these columns of production came from a query, or with `listed` from a column list.
+
+    A pivot makes a column of each value that it finds, so in CI's data one may be missing.
+    """
+    if not (keys and comparison.statements.asks_the_warehouse(old)):
+        return False
+    jinja, template = JinjaDiff(old, old, comparison.sources), comparison.statements.template(old)
+
+    def is_asking(code: Code) -> bool:
+        return jinja.runs_query(code) or (listed and jinja.lists_columns(code))
+
+    full = template.in_form(is_incremental=False)
+    if not any(isinstance(part, Code) and is_asking(part) for part in full.parts):
+        return False
+    forms = comparison.statements.own("base", old.unique_id)
+    outputs = template.outputs(forms.full or forms.incremental or "", is_asking)
+    # An output with a `*` may have brought any column.
+    written = " ".join(outputs.values()).lower() if outputs else "*"
+    return any(key in written or "*" in written for key in {*keys} - written_names(comparison, old))
 
 
 def with_predicted_columns(comparison: Comparison, side: Side, node: Node, sql: str) -> str | None:
-    """None if the node lists live columns in any other way, or if a call cannot be read."""
-    listers, code = comparison.sources.macros_with("columns", node), read(node.raw_code)
-    if not (listers and EXPANDED_MACROS.issuperset(listers)) or "columns" in code.traits:
+    """`sql` as it will compile once the parents are built. None if that cannot be told."""
+    if node.test_name:
         return None
+    jinja, code = JinjaDiff(node, node, comparison.sources), read(node.raw_code)
+
+    def is_own_list(piece: Code) -> bool:
+        """A loop over `get_filtered_columns_in_relation`, say, or a macro of the project."""
+        return jinja.lists_columns(piece) and _EXPANDERS.keys().isdisjoint(
+            call.name for call in piece.calls
+        )
+
+    if any(is_own_list(piece) and not piece.is_silent for piece in code.pieces):
+        rendered = _with_own_lists(comparison, side, node, sql, is_own_list)
+        if rendered is None:
+            return None
+        sql = rendered
     calls = sum(call.name in _EXPANDERS for call in code.calls)
     for is_incremental in (True, False):
         template = comparison.statements.template(node).in_form(is_incremental)
@@ -96,9 +174,34 @@ def with_predicted_columns(comparison: Comparison, side: Side, node: Node, sql: 
             outputs = {tag: _expanded(comparison, side, node, call) for tag, call in found}
         except (ValueError, TypeError, AttributeError, RecursionError):
             return None
-        if len(found) == calls and (predicted := template.with_outputs(sql, outputs)):
+        others = (part for part in template.parts if isinstance(part, Code) and part not in outputs)
+        if len(found) < calls or any(jinja.lists_columns(p) and not is_own_list(p) for p in others):
+            continue
+        if predicted := template.with_outputs(sql, outputs):
             return predicted
     return None
+
+
+def _with_own_lists(
+    comparison: Comparison, side: Side, node: Node, sql: str, is_wanted: Callable[[Code], bool]
+) -> str | None:
+    names = {name: uid for uid in node.parents if (name := comparison.production_name(uid))}
+
+    def predicted(side: Side) -> dict[str, list[str]]:
+        known = comparison.base.nodes if side == "base" else comparison.head.nodes
+        shapes = {n: comparison.shapes.of(side, uid) for n, uid in names.items() if uid in known}
+        return {n: [c.name for c in s.columns] for n, s in shapes.items() if not s.is_open}
+
+    # dbt saw production's tables, or nothing where a parent was not built, or CI's own build.
+    nothing: dict[str, list[str]] = {name: [] for name in names}
+    seen = [nothing | predicted("base"), nothing, nothing | predicted(side)]
+    quote = DIALECTS[comparison.dialect].quoted("")[0]
+    recompiler = comparison.statements.recompiler
+    return recompiler.with_columns(node, sql, is_wanted, seen, predicted(side), quote)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
 
 
 def _expanded(comparison: Comparison, side: Side, node: Node, call: Call) -> str:

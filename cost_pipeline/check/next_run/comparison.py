@@ -12,7 +12,9 @@ from cost_pipeline.check.edits.statements import Forms, Side, Statements
 from cost_pipeline.check.edits.target_settings import as_production_has_it
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.macros import is_built_in, macro_name
+from cost_pipeline.manifest.hooks import HOOKS
 from cost_pipeline.manifest.project import Node, Project, Relation
+from cost_pipeline.manifest.secrets import with_hooks_of
 from cost_pipeline.sql.dialects import DIALECTS, dialect_for
 from cost_pipeline.sql.queries import Queries
 from cost_pipeline.sql.shapes import Bound
@@ -29,6 +31,7 @@ class Comparison:
         dialect: str | None = None,
         queries: Queries | None = None,
     ) -> None:
+        base, head = with_hooks_of(base, head), with_hooks_of(head, base)
         head = as_production_has_it(base, head)
         self.base, self.head = base, head
         self.dialect = dialect_for(dialect or head.adapter or base.adapter)
@@ -73,6 +76,12 @@ class Comparison:
         graphs: dict[Side, Graph] = {"base": self.base_graph, "head": self.graph}
         listed = ListedColumns(self.base, self.head, self.dialect, self.adapter)
         return RelationShapes(projects, graphs, self.statements, self.queries, listed, swapped)
+
+    @functools.cached_property
+    def running_hooks(self) -> frozenset[str]:
+        """The hashes of the hooks that production's nodes have."""
+        settings = (node.config.other for node in self.base.nodes.values())
+        return frozenset(other[hook] for other in settings for hook in HOOKS if hook in other)
 
     def node(self, uid: str) -> Node | None:
         return self.head.nodes.get(uid) or self.base.nodes.get(uid)

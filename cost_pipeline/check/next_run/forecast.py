@@ -83,6 +83,8 @@ class NodeSql:
     doubt: Doubt | None = None
     lost_by_name: tuple[str, ...] = ()
     """Under a `doubt`: the columns that the edit deletes from the model's own text."""
+    caveat: Doubt | None = None
+    """Why `after` holds only for the columns that the node's own text names."""
     contradicts_catalog: bool = False
     """The SQL that runs in production reads a column that the catalog lacks."""
     spans_rows: bool = False

@@ -1,12 +1,16 @@
 """Work out one node's output on both sides of the change, or say why that cannot be done."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from cost_pipeline.check.edits.edited_nodes import seed_changed
 from cost_pipeline.check.edits.statements import UNKNOWN, Forms, Side
-from cost_pipeline.check.next_run.column_macros import EXPANDED_MACROS, with_predicted_columns
+from cost_pipeline.check.next_run.column_macros import (
+    has_old_column_list,
+    has_queried_column,
+    written_names,
+    with_predicted_columns,
+)
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import ROWS, Doubt, Forecast, NodeSql, ReachedNode
 from cost_pipeline.check.next_run.plans import KNOWN_MATERIALIZATIONS, has_custom_strategy
@@ -16,8 +20,6 @@ from cost_pipeline.manifest.jinja import read
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import Bound, Fault, Shape, unknown_shape
 
-_COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.DOTALL)
-
 _SOURCE_MOVED = Doubt(reasons.SOURCE_MOVED, "It now names another table, with unknown content.")
 _FUNCTION = Doubt(reasons.FUNCTION, "A function's body is not analysed.")
 _PYTHON = Doubt(reasons.PYTHON_MODEL, "A Python model is not analysed.")
@@ -26,6 +28,9 @@ _CUSTOM = Doubt(
 )
 _NOT_COMPILED = Doubt(
     reasons.NOT_COMPILED, "It was not compiled. Add it to the `--select` of the compile."
+)
+_QUERIES_NEW_MODEL = Doubt(
+    reasons.NOT_COMPILED, "It runs a query as it compiles, and reads a model that is not built yet."
 )
 _BASE_UNKNOWN = Doubt(
     reasons.BASE_UNKNOWN, "Its SQL in the baseline is missing or cannot be analysed."
@@ -96,11 +101,18 @@ class SqlReader:
             parents = {*node.new.parents, *(node.old.parents if node.old else ())}
             if self._shapes.prefer_sql(parents - self._changed.keys()):
                 sql = self._bind(node)
-        if self._lost_generated_columns(node, sql):
-            return self._in_doubt(node, sql, _GENERATED_COLUMNS)
+        before, after = (
+            shape.by_key.keys() if shape else None for shape in (sql.before, sql.after)
+        )
+        lost = before - after if before and after is not None else ()
+        is_generated = node.old and has_queried_column(
+            self._comparison, node.old, lost, listed=bool(sql.caveat)
+        )
+        if is_generated or (sql.caveat and sql.doubt):
+            return self._in_doubt(node, sql, sql.caveat or _GENERATED_COLUMNS)
         if not sql.doubt and self._is_custom(node.new):
-            return self._in_doubt(node, sql, _CUSTOM)
-        return sql
+            return self._in_doubt(node, sql, sql.caveat or _CUSTOM)
+        return replace(sql, faults=self._faults_by_name(node, sql)) if sql.caveat else sql
 
     def _is_custom(self, node: Node) -> bool:
         adapter, config = self._comparison.adapter, node.config
@@ -112,40 +124,51 @@ class SqlReader:
         """The node's output is unknown, but a name written in its own SQL is still a fact."""
         if sql.after is None:
             return NodeSql(sql.before, doubt=doubt)
-        written = _written_names(node.new)
         lost: tuple[str, ...] = ()
         if node.old and sql.before and node.is_edited and node.old.macros == node.new.macros:
             # A macro could take over a deleted column if its arguments, or a parent, changed too.
             is_alone = read(node.old.raw_code).pieces == read(node.new.raw_code).pieces
-            deleted = _written_names(node.old) - written if is_alone and not node.inputs else ()
+            old, new = (written_names(self._comparison, side) for side in (node.old, node.new))
+            deleted = old - new if is_alone and not node.inputs else ()
             lost = tuple(k for k in sql.before.by_key if k in deleted and not sql.after.find(k))
-        faults = tuple(
-            fault
-            for fault in sql.faults
-            if fault.certain and (doubt is _CUSTOM or self._is_lost_above(fault, written))
-        )
+        certain = tuple(fault for fault in sql.faults if fault.certain)
+        faults = certain if doubt is _CUSTOM else self._faults_by_name(node, sql)
         return NodeSql(sql.before, faults=faults, doubt=doubt, lost_by_name=lost)
 
-    def _is_lost_above(self, fault: Fault, written: set[str]) -> bool:
-        parents = (self._changed[uid] for uid, _ in fault.origins if uid in self._changed)
-        is_lost = any(fault.name in parent.table.removed for parent in parents)
-        return fault.kind == "missing_column" and fault.name in written and is_lost
+    def _faults_by_name(self, node: ReachedNode, sql: NodeSql) -> tuple[Fault, ...]:
+        """A parent loses a column that the node's own text names. One that a macro wrote does not
+        count, as it will be gone once the node is compiled against the change."""
+        written = written_names(self._comparison, node.new)
+
+        def is_lost_above(fault: Fault) -> bool:
+            parents = (self._changed[uid] for uid, _ in fault.origins if uid in self._changed)
+            return any(fault.name in parent.table.removed for parent in parents)
+
+        missing = (f for f in sql.faults if f.certain and f.kind == "missing_column")
+        return tuple(fault for fault in missing if fault.name in written and is_lost_above(fault))
 
     def _bind(self, node: ReachedNode) -> NodeSql:
         own, old, new = self._comparison.statements.own, node.old, node.new
         new_forms = own("head", node.uid)
         old_forms = own("base", old.unique_id) if old else UNKNOWN
         if new_forms == UNKNOWN:
-            return NodeSql(doubt=_NOT_COMPILED)
-        if self._has_old_column_list(node):
-            compiled, new_forms = new_forms, self._predicted("head", new, new_forms)
-            if new_forms == UNKNOWN:
-                sql = self._bind_forms(node, old_forms, compiled)
-                return self._in_doubt(node, sql, _OLD_COLUMN_LIST)
-            # With both sides expanded by us, they differ only by the change.
-            if old and (predicted := self._predicted("base", old, old_forms)) != UNKNOWN:
-                old_forms = predicted
-        return self._bind_forms(node, old_forms, new_forms)
+            parents_are_built = all(uid in self._comparison.base.nodes for uid in new.parents)
+            is_early = not parents_are_built and self._comparison.statements.asks_the_warehouse(new)
+            return NodeSql(doubt=_QUERIES_NEW_MODEL if is_early else _NOT_COMPILED)
+        is_old = has_old_column_list(self._comparison, node)
+        if not is_old:
+            sql = self._bind_forms(node, old_forms, new_forms)
+            # Where a parent was not built yet, a macro had no columns to write and left a gap.
+            traits = self._comparison.sources.inputs("head", node.uid).traits if sql.doubt else ()
+            if "columns" not in traits:
+                return sql
+        predicted = self._predicted("head", new, new_forms)
+        if predicted == UNKNOWN:
+            sql = self._bind_forms(node, old_forms, new_forms)
+            return replace(sql, caveat=_OLD_COLUMN_LIST) if is_old else sql
+        # With both sides expanded by us, they differ only by the change.
+        before = self._predicted("base", old, old_forms) if old else UNKNOWN
+        return self._bind_forms(node, old_forms if before == UNKNOWN else before, predicted)
 
     def _bind_forms(self, node: ReachedNode, old_forms: Forms, new_forms: Forms) -> NodeSql:
         old, new = node.old, node.new
@@ -205,38 +228,11 @@ class SqlReader:
         bound = self._shapes.bind(side, node, forms.incremental, this)
         return [bound] if isinstance(bound, Bound) else []
 
-    def _has_old_column_list(self, node: ReachedNode) -> bool:
-        """A macro such as `dbt_utils.star` wrote out columns that the change has since altered."""
-        if "columns" not in self._comparison.sources.inputs("head", node.uid).traits:
-            return False
-        if any(p.table.added or p.table.removed or p.old is None for p in node.inputs):
-            return True
-        sql_changed = node.is_edited and node.edit and node.edit.sql_changed
-        return bool(sql_changed and self._comparison.read_unbuilt_parent(node.new))
-
     def _predicted(self, side: Side, node: Node, forms: Forms) -> Forms:
         comparison = self._comparison
         return Forms(
             *(sql and with_predicted_columns(comparison, side, node, sql) for sql in forms)
         )
-
-    def _lost_generated_columns(self, node: ReachedNode, sql: NodeSql) -> bool:
-        """A pivot, say, makes a column of each value that a query finds, and CI has other data."""
-        if not (node.is_edited and node.old and sql.before and sql.after):
-            return False
-        lost = sql.before.by_key.keys() - sql.after.by_key.keys()
-        if all(key in node.old.raw_code.lower() for key in lost):
-            return False
-        sources = self._comparison.sources
-        querying = sources.macros_with("query", node.new)
-        is_predicted = bool(querying) and EXPANDED_MACROS.issuperset(querying)
-        return "query" in sources.inputs("head", node.uid).traits and not is_predicted
-
-
-def _written_names(node: Node) -> set[str]:
-    """The words of its SQL that no Jinja writes, guards or passes to a macro."""
-    text = " ".join(part for part in read(node.raw_code).parts if isinstance(part, str))
-    return set(re.findall(r"\w+", _COMMENT_OR_STRING.sub(" ", text).lower()))
 
 
 def _like_forms(old: Forms, new: Forms) -> tuple[str | None, str, bool]:

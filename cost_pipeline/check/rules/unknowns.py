@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from cost_pipeline.check.edits.hooks import has_hooks, has_new_hook, hook_text
 from cost_pipeline.check.rules.context import Context, by_cause
 from cost_pipeline.check.rules.reasons import (
     BUILD_MACRO,
     HOOK,
     OTHER_TARGET,
+    SEED_NOT_READ,
     STALE,
     UNLIKE_FORMS,
     UPSTREAM_NOT_CHECKED,
@@ -16,12 +16,14 @@ from cost_pipeline.check.rules.reasons import (
 )
 from cost_pipeline.check.rules.rule import Entry, listed
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.manifest.jinja import traits_in
+from cost_pipeline.manifest.hooks import has_hooks, has_new_hook, hook_code
 
 
 def unanalysed_nodes(context: Context) -> Iterator[Entry]:
     nodes, graph = context.comparison.head.nodes, context.comparison.graph
-    in_doubt = {uid: run for uid, run in context.forecasts.items() if run.sql.doubt}
+    in_doubt = {
+        uid: run for uid, run in context.forecasts.items() if run.sql.doubt or run.sql.caveat
+    }
     said: set[tuple[str, str]] = set()
 
     def checked_children(uid: str) -> Iterator[str]:
@@ -29,8 +31,9 @@ def unanalysed_nodes(context: Context) -> Iterator[Entry]:
         return (child for child in graph.children(uid) if child not in in_doubt)
 
     for run in in_doubt.values():
-        assert run.sql.doubt
-        yield from run.sql.doubt.reason.entries(run.uid, run.own_cause, run.sql.doubt.message)
+        doubt = run.sql.doubt or run.sql.caveat
+        assert doubt
+        yield from doubt.reason.entries(run.uid, run.own_cause, doubt.message)
         message = f"It depends on {context.name(run.uid)}, which was not checked."
         for uid in sorted(reachable([run.uid], checked_children)) if run.old else ():
             causes = {cause for cause in run.own_cause if (uid, cause) not in said}
@@ -42,22 +45,20 @@ def unanalysed_nodes(context: Context) -> Iterator[Entry]:
 def branches_for_other_targets(context: Context) -> Iterator[Entry]:
     """CI's compile does not show what `{% if target.name == 'prod' %}` holds."""
     comparison, sources = context.comparison, context.comparison.sources
-    head = comparison.head
+    base, head = comparison.base, comparison.head
     macros = {
         uid
-        for uid in sources.changed_macros & head.macros.keys() & comparison.base.macros.keys()
-        if uid.startswith(f"macro.{head.name}.") and "target" in head.macros[uid].traits
+        for uid in sources.changed_macros & head.macros.keys() & base.macros.keys()
+        if uid.startswith(f"macro.{head.name}.")
+        and base.macros[uid].target_branches != head.macros[uid].target_branches
     }
+    variables = sources.target_vars & (sources.changed_vars or frozenset())
     for uid, new in head.nodes.items():
-        old = comparison.base.nodes.get(uid)
-        if not (old and new.resource_type in ("model", "snapshot")):
+        if uid not in base.nodes or new.resource_type not in ("model", "snapshot"):
             continue
-        is_edited = (
-            old.raw_code != new.raw_code
-            and "target" in traits_in(old.raw_code) | traits_in(new.raw_code)
-            and not comparison.statements.jinja_diff(uid).has_same_target_branches
-        )
-        if is_edited or (macros and macros & sources.inputs("head", uid).macros):
+        inputs = sources.inputs("head", uid) if macros or variables else None
+        is_reached = inputs and (inputs.macros & macros or inputs.vars & variables)
+        if is_reached or comparison.statements.has_unseen_target_edit(uid):
             if not comparison.naming.same_target:
                 message = "Code that depends on `target` changed. Compile with production's target."
                 yield from OTHER_TARGET.entries(uid, [uid], message)
@@ -84,15 +85,22 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
     comparison = context.comparison
     for uid in comparison.edits:
         old, new = comparison.base.nodes.get(uid), comparison.head.nodes.get(uid)
-        if new and (old or new.resource_type == "operation") and has_new_hook(old, new):
-            yield from HOOK.entries(uid, [uid], "A hook changed, and hooks are not analysed.")
-    for uid, node in comparison.head.nodes.items() if comparison.sources.changed_macros else ():
-        if uid in comparison.base.nodes and has_hooks(node):
-            macros = comparison.sources.changed_outside_the_query(node)
+        if new and has_new_hook(old, new, comparison.running_hooks):
+            message = f"{'A hook changed' if old else 'It has a hook'}, and hooks are not analysed."
+            yield from HOOK.entries(uid, [uid], message)
+    sources = comparison.sources
+    macros = sources.changed_macros & comparison.base.macros.keys()
+    for uid, node in comparison.head.nodes.items() if macros or sources.changed_vars else ():
+        if uid in comparison.base.nodes and has_hooks(node) and (node.macros or node.hook_vars):
+            inputs = sources.of_hooks(node)
             message = "A macro that its hook calls changed, and hooks are not analysed."
-            yield from HOOK.entries(uid, macros & comparison.base.macros.keys(), message)
+            yield from HOOK.entries(uid, inputs.macros & macros, message)
+            if names := sorted(inputs.vars & (sources.changed_vars or frozenset())):
+                message = f"Its hook reads {listed(names)}, which changed. Hooks are not analysed."
+                yield from HOOK.entries(uid, [uid], message)
     for run in context.forecasts.values():
-        words = re.findall(r"\w+", hook_text(run.new).lower()) if run.table.removed else []
+        hooks = hook_code(run.new.raw_code) if run.table.removed else []
+        words = re.findall(r"\w+", " ".join(str(t) for c in hooks for t in c.literals).lower())
         for cause, keys in by_cause(run, sorted(run.table.removed.keys() & {*words})):
             message = f"Its hook names {listed(keys)}, which it loses, and hooks are not analysed."
             yield from HOOK.entries(run.uid, [cause], message)
@@ -118,6 +126,7 @@ def unseen_inputs(context: Context) -> Iterator[Entry]:
         for path in head.stale_files:
             message = "Its file changed after the compile. Run `dbt compile` again."
             yield STALE.entry(by_path.get(path, path), message)
+    yield from _renamed_in_large_seeds(context)
     if sources.changed_vars is not None:
         return
     for uid, node in head.nodes.items():
@@ -129,3 +138,27 @@ def unseen_inputs(context: Context) -> Iterator[Entry]:
                 "and `--base-project-dir`."
             )
             yield VARS_UNKNOWN.entry(uid, message)
+
+
+def _renamed_in_large_seeds(context: Context) -> Iterator[Entry]:
+    """dbt has no hash of a large seed, so `state:modified` would never reload it."""
+    comparison = context.comparison
+    for uid, new in comparison.head.nodes.items():
+        old = comparison.base.nodes.get(uid) if new.seed else None
+        if not (old and new.seed) or old.checksum or new.checksum:
+            continue
+        run = context.forecasts.get(uid)
+        if run and (kept := run.diff.removed.keys() - run.table.removed.keys()):
+            message = f"Its file no longer has {listed(sorted(kept))}, which its table still has."
+            yield SEED_NOT_READ.entry(uid, message, uid)
+        if old.seed or old.catalog:
+            continue
+        # With no old file and no catalog, only its readers show which columns it had.
+        lost = set()
+        for reader in comparison.base_graph.children(uid):
+            uses = bound.uses if (bound := comparison.bound("base", reader)) else frozenset()
+            # A bare name in a join may be the other table's.
+            lost |= {k for u, k in uses if u == uid} - {k for u, k in uses if u != uid}
+        if lost := lost - {name.lower() for name in new.seed.columns}:
+            message = f"Production reads {listed(sorted(lost))} from it, which its file lacks."
+            yield SEED_NOT_READ.entry(uid, message, uid)

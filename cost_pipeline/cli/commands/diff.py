@@ -19,16 +19,11 @@ def command(
         ),
     ] = None,
     select: options.Select = None,
-    project_dir: Annotated[
-        Path, Option(exists=True, file_okay=False, help="The dbt project, or a folder around it.")
-    ] = Path(),
-    dbt: Annotated[
-        str | None,
-        Option(envvar="COST_PIPELINE_DBT", help="Your dbt. [default: the first one on PATH]"),
-    ] = None,
-    profiles_dir: Annotated[Path | None, Option(help="The folder of profiles.yml.")] = None,
-    target: Annotated[str | None, Option(help="The profile's target, for both sides.")] = None,
-    variables: Annotated[str | None, Option("--vars", help="dbt vars, as YAML or JSON.")] = None,
+    project_dir: options.ProjectFolder = Path(),
+    dbt: options.Dbt = None,
+    profiles_dir: options.ProfilesDir = None,
+    target: options.Target = None,
+    variables: options.Vars = None,
     warn_error_options: Annotated[str | None, Option(help="Passed on to dbt.")] = None,
     full_refresh: Annotated[
         bool, Option("--full-refresh", help="Also compile and price the full-refresh SQL.")

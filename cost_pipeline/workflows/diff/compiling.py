@@ -48,6 +48,11 @@ class Workspace:
     def subdirectory(self) -> Path:
         return self.project_dir.relative_to(self.git.root)
 
+    def for_both_sides(self, dbt: DbtOptions) -> DbtOptions:
+        """Every compile uses the user's profile and database, not ones that a commit may hold."""
+        profiles_dir = self.profile.file.parent
+        return dataclasses.replace(dbt, profiles_dir=profiles_dir, working_dir=self.working_dir)
+
 
 class Compiler:
     """Start compiles with `start`, then collect them with `finish`."""
@@ -79,10 +84,7 @@ class Compiler:
             return
         request = self._request
         options = dataclasses.replace(
-            request.dbt,
-            # Both sides use the user's profile and database, not ones that the base may hold.
-            profiles_dir=self._workspace.profile.file.parent,
-            working_dir=self._workspace.working_dir,
+            self._workspace.for_both_sides(request.dbt),
             full_refresh=full_refresh,
             vars=request.vars_for_full_refresh if full_refresh else request.dbt.vars,
         )
@@ -127,15 +129,20 @@ def compiler_for(
     workspace: Workspace, request: DiffRequest, home: Path, stage: Stage
 ) -> Iterator[Compiler]:
     """On any exit, Ctrl-C included, dbt is stopped and the working tree's artifacts are deleted."""
-    if Path.cwd().is_relative_to(workspace.project_dir):
-        # A copy of the base under, say, `models/` would become part of the user's project.
-        home = workspace.project_dir / home
     with TemporaryDirectory(prefix="cost-pipeline-") as scratch:
-        compiler = Compiler(workspace, request, home / "compiles", Path(scratch), stage)
+        compiler = Compiler(
+            workspace, request, compile_cache(workspace, home), Path(scratch), stage
+        )
         try:
             yield compiler
         finally:
             compiler.close()
+
+
+def compile_cache(workspace: Workspace, home: Path) -> Path:
+    # A copy of a commit under, say, `models/` would become part of the user's project.
+    is_inside = Path.cwd().is_relative_to(workspace.project_dir)
+    return (workspace.project_dir / home if is_inside else home) / "compiles"
 
 
 def _is_empty(database: Path) -> bool:

@@ -1,0 +1,176 @@
+"""What a model would compile to under other vars, other parent columns, or in its other form.
+
+dbt compiled each model once. To learn what another input would give, the pieces of Jinja that
+depend on it are rendered here twice: with the input that dbt had, and with the other. If the first
+rendering fits dbt's SQL, the second takes its place. If not, the answer is None.
+"""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from cost_pipeline.check.edits.jinja_diff import JinjaDiff
+from cost_pipeline.check.edits.sql_inputs import SourceDiff
+from cost_pipeline.manifest.jinja import ANY_VAR, Code, Reference, read
+from cost_pipeline.manifest.macros import InputFinder, Inputs, macro_name
+from cost_pipeline.manifest.project import Node, Project
+from cost_pipeline.manifest.sandbox import OverLimitError, Request, render
+from cost_pipeline.manifest.template import MARK, Names, OtherForm, Template
+from cost_pipeline.manifest.variables import known_values, var_hash
+
+Columns = dict[str, list[str]]
+"""The names of each relation's columns."""
+
+_KNOWN_TO_THE_SANDBOX = ("macro.dbt_utils.get_filtered_columns_in_relation",)
+_MOST_OVER_LIMIT = 3
+
+
+class Recompiler:
+    def __init__(
+        self, base: Project, head: Project, sources: SourceDiff, names: Callable[[Node], Names]
+    ) -> None:
+        self._base, self._head, self._sources, self._names = base, head, sources, names
+        self._finders = {id(side): InputFinder(side.macros) for side in (base, head)}
+        # A baseline keeps few values and no macro's text. Head's serve where the hashes are equal.
+        in_head, before, after = known_values(head), base.vars or {}, head.vars or {}
+        same = {n: v for n, v in in_head.items() if var_hash(before.get(n)) == var_hash(after[n])}
+        self._values = {id(base): same | known_values(base), id(head): in_head}
+        self._over_limit = 0
+
+    def with_new_vars(self, old: Node, new: Node, sql: str, *, is_incremental: bool) -> str | None:
+        """`state:modified` does not see a var, so Slim CI leaves such a model uncompiled."""
+        changed = self._sources.vars_changed_for(new)
+        for project in (self._base, self._head):
+            if changed.intersection(project.vars or ()) - self._values[id(project)].keys():
+                return None
+        is_wanted = JinjaDiff(old, new, self._sources).may_read_changed_var
+        request = self._request(old, is_wanted, lambda inputs: inputs.vars & {*changed, ANY_VAR})
+        if request is None:
+            return None
+        before = replace(request, is_incremental=is_incremental)
+        values, names = self._values[id(self._head)], frozenset(self._head.vars or ())
+        after = replace(before, values=values, set_vars=names)
+        return self._rewritten(old, sql, is_wanted, self._render(before), self._render(after))
+
+    def other_form(self, node: Node, sql: str) -> OtherForm | None:
+        """For an `is_incremental()` that is in a macro, in a variable or in a longer condition."""
+        is_wanted = JinjaDiff(node, node, self._sources).is_filter
+        request = self._request(node, is_wanted, lambda inputs: "incremental" in inputs.traits)
+        if request is None or not request.wanted:
+            return None
+        texts = {f: self._render(replace(request, is_incremental=f)) for f in (True, False)}
+        known = {form: text for form, text in texts.items() if text is not None}
+        # As in `Template.other_form`, the form with more literal text is tried first.
+        lengths = {
+            form: len("".join(MARK.sub("", "".join(t)).split())) for form, t in known.items()
+        }
+        for form in sorted(known, key=lambda form: -lengths[form]):
+            if self._rewritten(node, sql, is_wanted, known[form], known[form]) is not None:
+                other = self._rewritten(node, sql, is_wanted, known[form], texts[not form])
+                return OtherForm(not form, other)
+        return None
+
+    def with_columns(
+        self,
+        node: Node,
+        sql: str,
+        is_wanted: Callable[[Code], bool],
+        seen: Sequence[Columns],
+        columns: Columns,
+        quote: str,
+    ) -> str | None:
+        """`seen` are the lists of columns that dbt may have got from the warehouse."""
+        request = self._request(node, is_wanted, lambda inputs: "columns" in inputs.traits)
+        if request is None:
+            return None
+        for is_incremental in (True, False) if node.is_incremental else (False,):
+            request = replace(request, is_incremental=is_incremental, quote=quote)
+            after, *others = (
+                self._render(replace(request, columns=listed, writes_keys=True))
+                for listed in (columns, *seen)
+            )
+            # Where the list only goes into a mark, dbt's SQL cannot show which list that was.
+            texts = {"".join(each) for each in (after, *others) if each is not None}
+            if len({MARK.sub("", text) for text in texts}) < len(texts):
+                return None
+            for listed in seen if after is not None else ():
+                before = self._render(replace(request, columns=listed))
+                if found := self._rewritten(node, sql, is_wanted, before, after):
+                    return found
+        return None
+
+    def _rewritten(
+        self,
+        node: Node,
+        sql: str,
+        is_wanted: Callable[[Code], bool],
+        before: list[str] | None,
+        after: list[str] | None,
+    ) -> str | None:
+        if before is None or after is None:
+            return None
+        return Template.of(node.raw_code, self._names(node)).rewritten(
+            sql, is_wanted, before, after
+        )
+
+    def _render(self, request: Request) -> list[str] | None:
+        try:
+            return render(request) if self._over_limit < _MOST_OVER_LIMIT else None
+        except OverLimitError:
+            self._over_limit += 1
+            return None
+
+    def _request(
+        self, node: Node, is_wanted: Callable[[Code], bool], carries: Callable[[Inputs], object]
+    ) -> Request | None:
+        """None unless the text is known of each macro that `carries` the input to the node."""
+        project = self._base if node is self._base.nodes.get(node.unique_id) else self._head
+        code, finder = read(node.raw_code), self._finders[id(project)]
+        wanted = {n: p for n, p in enumerate(code.pieces) if is_wanted(p) and not p.is_silent}
+        texts: dict[str, str] = {}
+        essential = set()
+        callers = [(piece, node.macros) for piece in code.with_definitions([*wanted.values()])]
+        for caller, macros in callers:
+            called = {call.name for call in caller.calls}
+            for uid in macros:
+                name = macro_name(uid)
+                if name not in caller.names or uid in _KNOWN_TO_THE_SANDBOX:
+                    continue
+                # The sandbox finds a macro by its bare name, and not as `package.name`.
+                is_bare = not any(each.endswith(f".{name}") for each in called)
+                text = self._text(project, uid) if is_bare else None
+                if carries(finder.through_macros((uid,))):
+                    if text is None or texts.get(name, text) != text:
+                        return None
+                    essential.add(name)
+                if text and name not in texts:
+                    texts[name] = text
+                    callers.append((read(text), project.macros[uid].macros))
+        return Request(
+            jinja=node.raw_code,
+            wanted=tuple(wanted),
+            macros="".join(texts.values()),
+            essential=frozenset(essential),
+            relations=self._relations(node, project),
+            adapter=project.adapter,
+            values=self._values[id(project)],
+            set_vars=None if project.vars is None else frozenset(project.vars),
+        )
+
+    def _text(self, project: Project, uid: str) -> str | None:
+        own, in_head = project.macros.get(uid), self._head.macros.get(uid)
+        if own and in_head and own.digest == in_head.digest:
+            return in_head.template or own.template
+        return own.template if own else None
+
+    def _relations(self, node: Node, project: Project) -> dict[str, str]:
+        references = {"this": Reference("this")}
+        for parent in filter(None, map(project.nodes.get, node.parents)):
+            function, spellings = "ref", [(parent.name,), (parent.package, parent.name)]
+            if parent.resource_type == "source":
+                function, spellings = "source", [(parent.unique_id.split(".")[2], parent.name)]
+            for names in spellings:
+                call = f"{function}({', '.join(map(repr, names))})"
+                references[call] = Reference(function, names)
+        name_of = self._names(node)
+        return {call: name for call, each in references.items() if (name := name_of(each))}

@@ -1,0 +1,243 @@
+"""Doubt about Jinja hides no fact, and is not raised where the compiled SQL settles the matter."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from cost_pipeline.check.run import run_check
+from cost_pipeline.manifest.load import load_project
+from cost_pipeline.manifest.secrets import without_secrets
+from cost_pipeline_tests.check.projects import alarms, check, config, incremental, write_project
+
+STG = "select id, status, amount, day from {{ source('raw', 'orders') }}"
+COLUMNS = ["id", "status", "amount", "day"]
+CI = {"schema": "ci"}
+DRIFT = {"diverges fct logic_drift"}
+
+
+def macro(name, body, arguments=""):
+    return {f"macro:{name}": f"{{% macro {name}({arguments}) %}}{body}{{% endmacro %}}"}
+
+
+def from_baseline(tmp_path, base, edits, base_options=None, **head_options):
+    before = write_project(tmp_path / "a", base, **base_options or {})
+    after = write_project(tmp_path / "b", base | edits, **head_options)
+    return run_check(without_secrets(load_project(before, before)), load_project(after, after))
+
+
+SINCE = macro(
+    "since",
+    "{% if is_incremental() %}current_date - {{ days }}{% else %}date '{{ first }}'{% endif %}",
+    "days, first",
+)
+
+
+def daily(days=3, first="2020-01-01", amount="amount"):
+    sql = f"select id, {amount}, day from {{{{ ref('stg') }}}} where day >= "
+    return incremental(sql + f"{{{{ since({days}, '{first}') }}}}", False, unique_key="id")
+
+
+@pytest.mark.parametrize("head", [{}, CI])
+@pytest.mark.parametrize("was_built", [True, False])
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (daily(), set()),
+        (daily(days=7), set()),
+        (daily(first="2019-01-01"), DRIFT),
+        (daily(amount="amount * 2 as amount"), DRIFT),
+    ],
+)
+def test_is_incremental_is_followed_into_a_macro(tmp_path, head, was_built, edit, expected):
+    base = {"stg": STG, "fct": daily()} | SINCE
+    options = {"globals": {} if was_built else {"is_incremental": lambda: False}}
+    report = from_baseline(tmp_path, base, {"fct": edit}, options, **head)
+    assert alarms(report) == expected
+    assert bool(report.changes) == (edit != daily())
+
+
+SAMPLE = " {% if target.name == 'prod' %} where amount > A {% else %} limit B {% endif %}"
+
+
+@pytest.mark.parametrize(
+    ("numbers", "is_safe"), [({"A": "0", "B": "9"}, True), ({"A": "1", "B": "5"}, False)]
+)
+def test_an_edit_counts_only_in_the_branch_that_production_takes(tmp_path, numbers, is_safe):
+    def stg(values):
+        return STG + SAMPLE.translate(str.maketrans(values))
+
+    base = {"stg": stg({"A": "0", "B": "5"}), "fct": incremental("select * from {{ ref('stg') }}")}
+    report = check(tmp_path, base, {"stg": stg(numbers)}, head_options=CI)
+    assert (report.verdict == "safe", not report.changes) == (is_safe, is_safe)
+
+
+@pytest.mark.parametrize(("old", "new", "is_safe"), [("1 as a", "1 as b", True), ("0", "5", False)])
+def test_an_edit_to_a_macro_that_reads_the_target(tmp_path, old, new, is_safe):
+    body = "1 as a, {{ 0 if target.name == 'prod' else 9 }} as n"
+    base = macro("extra", body) | {"stg": "select {{ extra() }}"}
+    report = check(tmp_path, base, macro("extra", body.replace(old, new)), head_options=CI)
+    assert alarms(report) == (set() if is_safe else {"unchecked stg other_target"})
+
+
+@pytest.mark.parametrize(("start", "is_safe"), [("2020", True), ("2019", False)])
+def test_a_var_that_follows_the_target(tmp_path, start, is_safe):
+    sql = "select id, day from {{ ref('stg') }} where day >= '{{ var('start') }}-01-01'"
+    files = {"stg": STG, "fct": incremental(sql, False)}
+    projects = []
+    for schema, value, written in (("prod", "2020", "2020"), ("ci", "2026", start)):
+        folder = write_project(
+            tmp_path / schema, files | {"@vars": {"start": value}}, schema=schema
+        )
+        jinja = f"{{{{ {written} if target.name == 'prod' else 2026 }}}}"
+        (folder / "dbt_project.yml").write_text(json.dumps({"vars": {"start": jinja}}))
+        projects.append(load_project(folder, folder))
+    assert (run_check(*projects).verdict == "safe") == is_safe
+
+
+def filtered_columns(_, skipped=()):
+    return [name for name in COLUMNS if name not in skipped]
+
+
+WAREHOUSE = {
+    "dbt_utils": SimpleNamespace(
+        get_filtered_columns_in_relation=filtered_columns,
+        generate_surrogate_key=lambda names: f"md5({' || '.join(names)})",
+    ),
+    "adapter": SimpleNamespace(
+        get_columns_in_relation=lambda _: [{"name": name} for name in COLUMNS],
+        quote=lambda name: f'"{name}"',
+    ),
+    "digest_of": lambda names: f"md5(concat({', '.join(names)}))",
+}
+NAMES = "adapter.get_columns_in_relation(r) | map(attribute='name')"
+LISTS = [
+    "{{ dbt_utils.get_filtered_columns_in_relation(ref('stg'), ['day']) | join(', ') }}",
+    "{% for c in dbt_utils.get_filtered_columns_in_relation(ref('stg'), ['day']) %}"
+    "{{ adapter.quote(c) }}{{ ', ' if not loop.last }}{% endfor %}",
+    "{{ all_but_day(ref('stg')) }}",
+]
+ALL_BUT_DAY = macro("all_but_day", f"{{{{ {NAMES} | reject('eq', 'day') | join(', ') }}}}", "r")
+
+
+@pytest.mark.parametrize("listing", LISTS)
+@pytest.mark.parametrize(
+    ("lost", "expected"), [(" status,", {"fails top broken_ref"}), (" amount,", set())]
+)
+def test_a_list_of_columns_is_written_again(tmp_path, listing, lost, expected):
+    base = ALL_BUT_DAY | {
+        "stg": STG,
+        "mid": f"select {listing} from {{{{ ref('stg') }}}}",
+        "top": "select status from {{ ref('mid') }}",
+    }
+    report = check(tmp_path, base, {"stg": STG.replace(lost, "")}, globals=WAREHOUSE)
+    assert alarms(report) == expected
+
+
+@pytest.mark.parametrize(("skipped", "expected"), [("day", DRIFT), ("amount", set())])
+def test_a_key_made_of_every_column(tmp_path, skipped, expected):
+    listing = f"dbt_utils.get_filtered_columns_in_relation(ref('stg'), ['{skipped}'])"
+    key = f"{{{{ dbt_utils.generate_surrogate_key({listing}) }}}}"
+    base = {
+        "stg": STG,
+        "mid": f"select day, {key} as digest from {{{{ ref('stg') }}}}",
+        "fct": incremental("select day, digest from {{ ref('mid') }}"),
+    }
+    report = check(tmp_path, base, {"stg": STG.replace(" amount,", "")}, globals=WAREHOUSE)
+    assert alarms(report) == expected
+
+
+def test_a_macro_that_lists_columns_in_a_branch_not_taken(tmp_path):
+    body = f"{{% if every %}}{{{{ {NAMES} | join(', ') }}}}{{% else %}}id{{% endif %}}"
+    base = macro("pick", body, "r, every") | {
+        "stg": STG,
+        "mid": "select {{ pick(ref('stg'), false) }} from {{ ref('stg') }}",
+    }
+    report = check(tmp_path, base, {"stg": STG.replace(" status,", "")}, globals=WAREHOUSE)
+    assert report.verdict == "safe"
+
+
+HASHED = (
+    f"{{% set r = ref('stg') %}}select id, status, {{{{ digest_of({NAMES} | list) }}}} as digest "
+    "from {{ ref('stg') }}"
+)
+UNSURE = {"unchecked mid live_columns", "unchecked top upstream_not_checked"}
+
+
+@pytest.mark.parametrize(
+    ("lost", "mid", "failure"),
+    [
+        (" amount,", HASHED, set()),
+        (" status,", HASHED, {"fails mid broken_ref"}),
+        (" amount,", HASHED.replace(" status,", ""), {"fails top broken_ref"}),
+    ],
+)
+def test_a_list_that_cannot_be_written_again_hides_no_named_break(tmp_path, lost, mid, failure):
+    base = {"stg": STG, "mid": HASHED, "top": "select status from {{ ref('mid') }}"}
+    report = check(tmp_path, base, {"stg": STG.replace(lost, ""), "mid": mid}, globals=WAREHOUSE)
+    assert {alarm for alarm in alarms(report) if "drift" not in alarm} == UNSURE | failure
+
+
+PIVOT = (
+    "select id, day {% for s in run_query('states') %}, status = '{{ s }}' as {{ s }}{% endfor %} "
+    "from {{ ref('stg') }}"
+)
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (PIVOT.replace("id,", "id, amount,"), set()),
+        (PIVOT.replace("id,", ""), {"fails top broken_ref"}),
+        (PIVOT.replace("status =", "status !="), UNSURE),
+    ],
+)
+def test_a_pivot_over_cis_data(tmp_path, edit, expected):
+    base = {"stg": STG, "mid": PIVOT, "top": "select id, sent from {{ ref('mid') }}"}
+    production, ci = ({"run_query": lambda _, s=s: s} for s in (["paid", "sent"], ["paid"]))
+    report = check(tmp_path, base, {"mid": edit}, globals=production, head_options={"globals": ci})
+    assert alarms(report) == expected
+
+
+def test_a_query_in_the_filter_hides_no_lost_column(tmp_path):
+    def fct(suffix):
+        columns = f"{{% for c in ['amount'] %}}, {{{{ c }}}} as {{{{ c }}}}_{suffix}{{% endfor %}}"
+        since = "{% if is_incremental() %} where day > {{ run_query('last') }}{% endif %}"
+        return incremental(f"select id {columns} from {{{{ ref('stg') }}}} {since}", False)
+
+    query = {"run_query": lambda _: "current_date"}
+    report = check(tmp_path, {"stg": STG, "fct": fct("a")}, {"fct": fct("b")}, globals=query)
+    assert any(f.effect == "fails" and "amount_a" in f.columns for f in report.findings)
+
+
+HOOKED = config(post_hook="grant select to {{ var('role') }} -- hush") + STG
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        ({}, set()),
+        ({"stg": HOOKED.replace("id,", "id, customer_id,")}, set()),
+        ({"stg": HOOKED.replace("hush", "other")}, {"unchecked stg hook"}),
+        ({"@vars": {"role": "all"}}, {"unchecked stg hook"}),
+        ({"new": HOOKED}, {"unchecked new hook"}),
+        ({"new": STG, "+new": {"config": {"post-hook": ["drop x"]}}}, {"unchecked new hook"}),
+        ({"new": STG, "+new": {"config": {"post-hook": ["analyze"]}}}, set()),
+    ],
+)
+@pytest.mark.parametrize("only", [None, {"old"}])
+def test_hooks_are_compared_through_a_baseline_that_hides_them(tmp_path, edits, expected, only):
+    base = {"stg": HOOKED, "old": STG, "+old": {"config": {"post-hook": ["analyze"]}}}
+    only = only and only | edits.keys()
+    report = from_baseline(tmp_path, base | {"@vars": {"role": "bi"}}, edits, only=only)
+    assert alarms(report) == expected
+    assert edits or not report.changes
+
+
+@pytest.mark.parametrize("catalog", [{"big": "id bigint, name text"}, {}])
+@pytest.mark.parametrize(("header", "is_safe"), [("id,name", True), ("id,label", False)])
+def test_a_seed_too_large_for_dbt_to_hash(tmp_path, catalog, header, is_safe):
+    files = {"+big": {"checksum": {"name": "path"}}, "top": "select name from {{ ref('big') }}"}
+    base = write_project(tmp_path / "a", files | {"seed:big": "id,name\n1,a"}, catalog=catalog)
+    head = write_project(tmp_path / "b", files | {"seed:big": f"{header}\n1,a"}, catalog={})
+    assert (run_check(load_project(base), load_project(head, head)).verdict == "safe") == is_safe
