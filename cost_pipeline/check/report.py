@@ -139,4 +139,6 @@ class Report(Struct, frozen=True, kw_only=True):
     full_refresh_command: str | None = None
     ignored: tuple[str, ...] = ()
     """The nodes whose findings policy dropped."""
+    disabled: tuple[str, ...] = ()
+    """The models that are new or edited, but disabled under the target that was compiled."""
     provenance: Provenance

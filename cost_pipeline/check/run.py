@@ -19,6 +19,7 @@ from cost_pipeline.check.cost.price import price_change, price_without_baseline
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.check.edits import no_baseline
 from cost_pipeline.check.edits.cause_names import is_acknowledged
+from cost_pipeline.check.edits.edited_nodes import edited_but_disabled
 from cost_pipeline.check.edits.unusable_input import refuse_unusable
 from cost_pipeline.check.next_run.catalog_trust import confirmed
 from cost_pipeline.check.next_run.change_list import describe_changes
@@ -105,6 +106,7 @@ def run_check(
         full_refresh=tuple(refreshes),
         full_refresh_command=_refresh_command(head.nodes, refreshes),
         ignored=tuple(sorted(selection.ignored & {entry.node for entry in entries})),
+        disabled=tuple(edited_but_disabled(base, head)) if base else (),
         provenance=_provenance(base, head, comparison.dialect, select),
     )
     return _acknowledged(report, set(policy.acknowledge))

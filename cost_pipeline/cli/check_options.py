@@ -97,9 +97,10 @@ def finish(
     verbose: bool = False,
     no_color: bool = False,
     extra_json: Mapping[str, Any] | None = None,
-    extra_text: str = "",
+    lead: str = "",
+    preface: str = "",
 ) -> NoReturn:
-    """Print the report, then exit with its code."""
+    """Print the report, then exit with its code. `lead` and `preface` come before its findings."""
     from cost_pipeline.check.verdict import exit_code
 
     if output_format == "json":
@@ -107,14 +108,14 @@ def finish(
 
         text = render_json(report, extra_json)
     elif output_format == "markdown":
-        from cost_pipeline.render.check.markdown import render_markdown
+        from cost_pipeline.render.check.markdown import LIMIT, render_markdown
 
-        text = render_markdown(report) + extra_text
+        text = render_markdown(report, None if verbose else LIMIT, lead=lead, preface=preface)
     else:
         from cost_pipeline.render.check.text import render_text
 
         color = sys.stdout.isatty() and not no_color and not os.environ.get("NO_COLOR")
-        text = render_text(report, color=color, verbose=verbose) + extra_text
+        text = render_text(report, color=color, verbose=verbose, lead=lead, preface=preface)
     print(text, end="")
     raise typer.Exit(exit_code(report, settings.check.fail_on))
 

@@ -20,6 +20,7 @@ from cost_pipeline.manifest.artifacts import (
 from cost_pipeline.manifest.compiled_sql import find_inlined, with_whole_refs
 from cost_pipeline.manifest.config import reduce_config, reduce_unrendered
 from cost_pipeline.manifest.consumers import owner_name, read_consumers
+from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import read_fixtures
 from cost_pipeline.manifest.jinja import read
 from cost_pipeline.manifest.macros import read_macros
@@ -124,6 +125,11 @@ def _project(
         macros=read_macros(manifest.macros or {}, nodes),
         consumers=read_consumers(manifest),
         switched_off=switched_off,
+        disabled={
+            uid: digest(" ".join(word for entry in entries for word in entry.code.split()))
+            for uid, entries in (manifest.disabled or {}).items()
+            if uid.startswith(("model.", "snapshot.")) and uid not in nodes
+        },
     )
 
 

@@ -240,6 +240,8 @@ class Project(Record, frozen=True):
     """The vars whose value is Jinja that follows the target, the time or the environment."""
     switched_off: dict[str, Node] = {}
     """Disabled nodes whose `enabled` may be true on another target."""
+    disabled: dict[str, str] | None = None
+    """A hash of each disabled model's code. None in a baseline that did not keep them."""
     stale_files: tuple[str, ...] = ()
     """Files of the project that no longer match the manifest."""
     metadata: dict[str, Any] = {}

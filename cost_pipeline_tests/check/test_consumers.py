@@ -5,11 +5,11 @@ from datetime import date
 import pytest
 
 from cost_pipeline.check.cost.usage import Reader, Usage
-from cost_pipeline.check.next_run.column_impact import column_impact
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.context_file import with_context
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.selectors import select
+from cost_pipeline.workflows.column_impact import column_impact
 from cost_pipeline_tests.check.projects import alarms, check, write_project
 
 ORDERS = "select id, status, amount, day from {{ source('raw', 'orders') }}"

@@ -98,3 +98,16 @@ def test_a_failed_compile_names_its_side_and_leaves_nothing(root, result):
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (3, "error")
     assert "Cannot compile the working tree" in done.stderr
     assert "nowhere" in done.stderr
+
+
+@pytest.mark.slow
+def test_sql_that_the_engine_rejects_blocks_and_the_data_comes_first(root, result):
+    files = {"transform/models/odd.sql": "select list_sort(1, 2, 3, 4) as n"}
+    write(root, files)
+    done = diff(root, "--execute", "--select", "odd", "--select", "orders")
+    write(root, dict.fromkeys(files))
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert done.stdout.startswith("Blocked: data differs in 1 of 1 model (`orders` 390 → 370 rows)")
+    assert done.stdout.index("Data of orders") < done.stdout.index(
+        "`odd` will fail. DuckDB rejected"
+    )

@@ -19,7 +19,6 @@ from cost_pipeline.check.data.report import (
 from cost_pipeline.check.data.schemas import field_changes
 from cost_pipeline.check.data.sides import SideQueries
 from cost_pipeline.check.data.workbench import Workbench
-from cost_pipeline.check.report import NotChecked
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.money import decimal_string
 from cost_pipeline.sql.aggregates import BASE, HEAD, Aggregates, Column, Pair
@@ -40,6 +39,8 @@ class ModelComparison:
         self._workbench = workbench
         self._aggregates = Aggregates(workbench.dialect)
         self._problems: list[str] = []
+        self.errors: dict[str, CostPipelineError] = {}
+        """Why a side could not be described."""
         described = {name: self._attempt(self._describe, name) for name in self._sides}
         self._fields = {name: fields for name, fields in described.items() if fields}
 
@@ -50,12 +51,10 @@ class ModelComparison:
         changes = field_changes(self._fields[BASE], self._fields[HEAD])
         return SchemaDiff(node=self._uid, name=self._node.label, changes=changes)
 
-    def refusal(self) -> NotChecked | None:
-        """The warehouse describes the model's SQL on the base, and refuses it as it is now."""
-        if self._fields.keys() != {BASE} or HEAD not in self._sides:
-            return None
-        message = f"The columns of `{self._node.label}` are unknown. {self._problems[0]}"
-        return NotChecked(node=self._uid, reason="schema_not_compared", message=message)
+    @property
+    def new_error(self) -> CostPipelineError | None:
+        """Why the working tree's SQL cannot be described, unless the base's cannot be either."""
+        return None if BASE in self.errors else self.errors.get(HEAD)
 
     def shares_column(self, name: str) -> bool:
         return name.lower() in self._shared_columns()
@@ -102,7 +101,11 @@ class ModelComparison:
 
     def _describe(self, side: str) -> tuple[Field, ...]:
         everything = f"SELECT * FROM {quoted(side, self._workbench.dialect)}"
-        return self._workbench.describe(self._statement(everything, side))
+        try:
+            return self._workbench.describe(self._statement(everything, side))
+        except CostPipelineError as error:
+            self.errors[side] = error
+            raise
 
     def _run(self, sql: str, *sides: str) -> list[dict[str, Any]]:
         return self._workbench.aggregate(self._statement(sql, *sides))

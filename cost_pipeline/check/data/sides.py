@@ -68,6 +68,8 @@ class SideQueries:
             return self._seed_query(node)
         if node.language != "sql":
             raise InputError(f"`{node.label}` is not a SQL model, so only a build gives its rows.")
+        if node.compiled_code is None and not node.is_incremental:
+            raise InputError(f"dbt could not compile `{node.label}`.", "Build its parents first.")
         if node.compiled_code is None:
             raise InputError(
                 f"dbt gives no full-refresh SQL for `{node.label}`.",

@@ -6,7 +6,7 @@ from cost_pipeline.check.cost.estimator import Field
 
 
 class Workbench(Protocol):
-    """Safe to share between threads. A failure raises `ServiceError`."""
+    """Safe to share between threads. A failure raises `WarehouseError`."""
 
     dialect: str
 

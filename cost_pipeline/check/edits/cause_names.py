@@ -30,6 +30,12 @@ def is_acknowledged(cause: str, change: Change | None, names: set[str]) -> bool:
     return bool(reasons) and all(r.kind in _SHARED and names & _spellings(r) for r in reasons)
 
 
+def name_to_acknowledge(cause: str, change: Change | None) -> str:
+    """The one name that accepts `cause`, and as many others like it as any name can."""
+    shared = shared_cause(change)
+    return shared.name if shared else short_name(cause)
+
+
 def names_of_cause(report: Report, cause: str) -> set[str]:
     """Each name that, on its own, acknowledges `cause`."""
     change = next((change for change in report.changes if change.node == cause), None)

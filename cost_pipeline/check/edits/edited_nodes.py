@@ -60,7 +60,9 @@ class EditFinder:
                 edits[new.unique_id] = edit
         for uid, old in base.items():
             if uid not in head and old.resource_type != "analysis":
-                edits[uid] = Edit("removed", (self._sources.own_file(old),), sql_changed=True)
+                is_disabled = uid in (self._head.disabled or ())
+                why = Reason("config", "enabled") if is_disabled else self._sources.own_file(old)
+                edits[uid] = Edit("removed", (why,), sql_changed=True)
         self._add_inliners(edits, graph)
         return dict(sorted(edits.items()))
 
@@ -144,6 +146,18 @@ class EditFinder:
                 reasons = (*(edit.reasons if edit else ()), Reason("ref", ephemeral.label))
                 edits[uid] = Edit("modified", reasons, sql_changed=True, inherited=edit is None)
                 waiting.append(uid)
+
+
+def edited_but_disabled(base: Project, head: Project) -> list[str]:
+    """The project's own models that are new or edited, and that neither side builds."""
+    if base.disabled is None:
+        return []
+    return [
+        uid
+        for uid, code in sorted((head.disabled or {}).items())
+        if base.disabled.get(uid) != code and uid not in base.nodes
+        if uid.split(".")[1] == head.name
+    ]
 
 
 def changed_settings(old: Config, new: Config) -> list[str]:

@@ -52,6 +52,10 @@ def branches_for_other_targets(context: Context) -> Iterator[Entry]:
         if uid.startswith(f"macro.{head.name}.")
         and base.macros[uid].target_branches != head.macros[uid].target_branches
     }
+    for uid in sorted(head.switched_off.keys() - base.switched_off.keys() - base.nodes.keys()):
+        if uid in (head.disabled or ()) and not comparison.naming.same_target:
+            message = "It is disabled under this target, but production's may enable it."
+            yield from OTHER_TARGET.entries(uid, [uid], message)
     variables = sources.target_vars & (sources.changed_vars or frozenset())
     for uid, new in head.nodes.items():
         if uid not in base.nodes or new.resource_type not in ("model", "snapshot"):

@@ -1,5 +1,4 @@
 import signal
-import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -109,11 +108,8 @@ def command(
     with spinners() as stage:
         result = run_diff(settings, request, stage)
 
-    from cost_pipeline.render.check.data_diff import render_diff_text
+    from cost_pipeline.render.check.data_diff import data_headline, render_diff_text
 
-    text = render_diff_text(result.schemas, result.data, verbose=verbose)
-    if output_format == "markdown":
-        text = textwrap.indent(text, "    ")  # A code block that no value can close.
     options.finish(
         result.report,
         settings,
@@ -121,5 +117,6 @@ def command(
         verbose=verbose,
         no_color=no_color,
         extra_json={"schemas": result.schemas} | ({"data": result.data} if execute else {}),
-        extra_text=text and f"\n{text}\n",
+        lead=data_headline(result.data),
+        preface=render_diff_text(result.schemas, result.data, verbose=verbose),
     )

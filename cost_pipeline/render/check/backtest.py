@@ -3,7 +3,8 @@
 from collections import Counter
 
 from cost_pipeline.check.backtest import Backtest, CheckedMerge
-from cost_pipeline.render.check.wording import entries, headline
+from cost_pipeline.render.check.entries import entries
+from cost_pipeline.render.check.wording import headline
 from cost_pipeline.render.formats.json import indented_json
 from cost_pipeline.render.formats.markdown import one_line
 from cost_pipeline.render.formats.terminal import paragraph, sections, text_table

@@ -12,6 +12,7 @@ from cost_pipeline.check.data.report import (
     ValueCounts,
 )
 from cost_pipeline.render.formats.terminal import printable, text_table
+from cost_pipeline.words import count
 
 _LONGEST_VALUE = 60
 _Figure = int | Decimal | None
@@ -21,14 +22,33 @@ def render_diff_text(
     schemas: Sequence[SchemaDiff], data: Sequence[DataDiff] | None, *, verbose: bool = False
 ) -> str:
     """Columns and models whose figures are equal are only counted, unless `verbose`."""
-    blocks = [_schema(schema) for schema in schemas if schema.changes]
     same = [] if verbose else [diff.name for diff in data or () if _is_same(diff)]
-    blocks += ["\n".join(_data(diff, verbose)) for diff in data or () if diff.name not in same]
+    blocks = ["\n".join(_data(diff, verbose)) for diff in data or () if diff.name not in same]
+    blocks += [_schema(schema) for schema in schemas if schema.changes]
     if same:
         blocks.append(printable(f"Same figures on both sides: {', '.join(same)}."))
     if data is not None and not data:
         blocks.append("No model's data can have changed, so no query was run.")
     return "\n\n".join(blocks)
+
+
+def data_headline(data: Sequence[DataDiff] | None) -> str:
+    """What the comparison found, for the report's headline. Empty if data was not compared."""
+    compared = [diff for diff in data or () if not diff.problems]
+    changed = [diff for diff in compared if not _is_same(diff)]
+    if not changed:
+        return f"the same figures in {count(len(compared), 'model')}" if compared else ""
+    first = max(changed, key=_has_other_row_count)
+    what = f"`{first.name}`"
+    if _has_other_row_count(first):
+        what += f" {_moved(first.base.rows, first.head.rows, percent=False)} rows"
+    elif first.row_changes and first.row_changes.changed:
+        what += f" in {count(first.row_changes.changed, 'row')}"
+    return f"data differs in {len(changed):,} of {count(len(compared), 'model')} ({what})"
+
+
+def _has_other_row_count(diff: DataDiff) -> bool:
+    return None not in (diff.base.rows, diff.head.rows) and diff.base.rows != diff.head.rows
 
 
 def _schema(schema: SchemaDiff) -> str:

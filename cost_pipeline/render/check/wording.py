@@ -1,48 +1,32 @@
 """A check's result as words, which the terminal and Markdown each lay out in their own way."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 
-from cost_pipeline.check.edits.cause_names import shared_cause, short_name
-from cost_pipeline.check.report import Change, Finding, Report, Side
+from cost_pipeline.check.edits.cause_names import name_to_acknowledge, short_name
+from cost_pipeline.check.report import Change, Finding, NotChecked, Report, Side
 from cost_pipeline.money import format_money
 from cost_pipeline.words import count, some
 
 _NAMES_SHOWN = 5
 _REASONS = {"file": "", "compiled": "{name}", "ref": "`{name}`", "source": "its table"}
-
-
-@dataclass(frozen=True)
-class Line:
-    """One finding, and the others like it."""
-
-    finding: Finding
-    others: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """All that one cause does."""
-
-    title: str
-    severity: str
-    acknowledged: bool
-    lines: tuple[Line, ...]
-    skipped: int
-    later: tuple[str, ...]
-    """Skipped nodes that have the same fault."""
+_DOWNSTREAM = "upstream_not_checked"
+_UNCHECKED_STATES = {
+    "blocking": " The policy blocks this.",
+    "warning": "",
+    "info": " The policy allows this.",
+}
 
 
 def names(uids: list[str] | tuple[str, ...], most: int | None = _NAMES_SHOWN) -> str:
     return some([f"`{short_name(uid).replace('`', '')}`" for uid in uids], most)
 
 
-def headline(report: Report) -> str:
+def headline(report: Report, lead: str = "") -> str:
+    """The verdict and its grounds. `lead` comes first among those."""
     live = [f for f in report.findings if not f.acknowledged and f.severity != "info"]
     phrases = {
         "fails": ("node fails", "nodes fail"),
-        "drops": ("table drops a column", "tables drop columns"),
+        "drops": ("table loses data", "tables lose data"),
         "removed": ("relation goes stale", "relations go stale"),
         "diverges": ("table drifts", "tables drift"),
         "at_risk": ("thing is at risk", "things are at risk"),
@@ -52,14 +36,24 @@ def headline(report: Report) -> str:
     counted = [
         (len({f.node for f in live if f.effect == e}), forms) for e, forms in phrases.items()
     ]
-    unchecked = {entry.node for entry in report.not_checked if not entry.acknowledged}
-    counted.append((len(unchecked), ("not checked", "not checked")))
+    unsure = [n for n in report.not_checked if not n.acknowledged and n.severity != "info"]
+    unchecked = {entry.node for entry in unsure if entry.reason != _DOWNSTREAM}
+    below = len({entry.node for entry in unsure} - unchecked)
     parts = [f"{number:,} {forms[number > 1]}" for number, forms in counted if number]
-    if not parts:
+    if unchecked:
+        parts.append(
+            f"{len(unchecked):,} not checked" + f" ({below:,} more downstream)" * bool(below)
+        )
+    elif below:
+        parts.append(f"{below:,} not checked")
+    if not parts and (report.changes or not report.disabled):
         parts = [
             f"{count(len(report.changes), 'node')} changed" if report.changes else "no changes"
         ]
-    if waived := sum(entry.acknowledged for entry in entries(report)):
+    if report.disabled:
+        parts.append(f"{len(report.disabled):,} edited but disabled")
+    parts = [lead, *parts] if lead else parts
+    if waived := len(_cause_names(report, [f for f in report.findings if f.acknowledged])):
         parts.append(f"{waived} acknowledged")
     if report.cost.monthly_delta:
         parts.append(f"{format_money(report.cost.monthly_delta, signed=True)} a month")
@@ -68,77 +62,53 @@ def headline(report: Report) -> str:
     return f"{report.verdict.capitalize()}: {', '.join(parts)}"
 
 
-def entries(report: Report) -> list[Entry]:
-    """One for each cause, worst first. A macro is one cause, however many models call it."""
-    changes = {change.node: change for change in report.changes}
-    grouped: dict[tuple[str, str, bool], list[Finding]] = {}
-    causes = {finding.cause for finding in report.findings}
-    settings = {
-        c.node: c.reasons[0] for c in report.changes if _is_only_config(c) and c.node in causes
-    }
-    reach = Counter(settings.values())
-    for finding in report.findings:
-        setting = settings.get(finding.cause)
-        # The same setting on many models is most likely one line of dbt_project.yml.
-        is_common = setting and reach[setting] > _NAMES_SHOWN
-        shared = setting if is_common else shared_cause(changes.get(finding.cause))
-        kind, name = (shared.kind, shared.name) if shared else ("", finding.cause)
-        grouped.setdefault((kind, name, finding.acknowledged), []).append(finding)
-    found = [
-        _entry(f"{kind} `{name}`" if kind else _title(name, changes.get(name)), findings)
-        for (kind, name, _), findings in grouped.items()
+def to_acknowledge(report: Report) -> list[str]:
+    """The names that accept what stops a merge: blocks, and edits that were not looked at."""
+    entries: list[Finding | NotChecked] = [f for f in report.findings if f.severity == "blocking"]
+    entries += [
+        entry
+        for entry in report.not_checked
+        if entry.severity == "blocking" or (entry.unexamined and entry.severity != "info")
     ]
-    return sorted(found, key=lambda entry: entry.acknowledged)
+    return _cause_names(report, [entry for entry in entries if not entry.acknowledged])
 
 
-def _is_only_config(change: Change) -> bool:
-    return [reason.kind for reason in change.reasons] == ["config"]
+def to_silence(report: Report) -> list[str]:
+    """The names that accept everything above a note."""
+    entries: list[Finding | NotChecked] = [*report.findings, *report.not_checked]
+    return _cause_names(report, [e for e in entries if e.severity != "info" and not e.acknowledged])
 
 
-def _entry(title: str, findings: list[Finding]) -> Entry:
-    alike: dict[tuple[str, str, tuple[str, ...]], list[Finding]] = {}
-    later = [f for f in findings if f.after and f.effect == "note"]
-    for finding in findings:
-        if not (finding.after and finding.effect == "note"):
-            columns = finding.columns if finding.effect in ("fails", "drops") else ()
-            alike.setdefault((finding.rule, finding.severity, columns), []).append(finding)
-    lines = []
-    for first, *rest in alike.values():
-        others = dict.fromkeys(f.node for f in rest if f.node != first.node)
-        lines.append(Line(first, tuple(others)))
-    return Entry(
-        title=title,
-        severity=findings[0].severity,
-        acknowledged=findings[0].acknowledged,
-        lines=tuple(lines),
-        skipped=len({uid for finding in findings for uid in finding.skips}),
-        later=tuple(dict.fromkeys(finding.node for finding in later)),
-    )
+def _cause_names(report: Report, entries: Collection[Finding | NotChecked]) -> list[str]:
+    changes = {change.node: change for change in report.changes}
+    causes = dict.fromkeys(entry.cause for entry in entries if entry.cause)
+    return list(dict.fromkeys(name_to_acknowledge(uid, changes.get(uid)) for uid in causes))
 
 
-def _title(uid: str, change: Change | None) -> str:
-    name = names([uid])
-    if change is None:
-        return name
-    if change.kind != "modified":
-        return f"{name} is {'new' if change.kind == 'added' else 'removed'}"
-    return f"{name} {column_summary(change) or 'changes'}"
+def column_summary(change: Change, only: Collection[str] | None = None) -> str:
+    """As in "loses `a`; gains `b`", of all its changed columns or `only` of these."""
+    wanted = None if only is None else {name.lower() for name in only}
+    groups = {
+        "loses": change.columns_removed,
+        "gains": change.columns_added,
+        "retypes": change.columns_retyped,
+    }
+    kept = {
+        verb: [name for name in columns if wanted is None or name.lower() in wanted]
+        for verb, columns in groups.items()
+    }
+    return "; ".join(f"{verb} {names(columns, 3)}" for verb, columns in kept.items() if columns)
 
 
-def column_summary(change: Change) -> str:
-    groups = (
-        ("loses", change.columns_removed),
-        ("gains", change.columns_added),
-        ("retypes", change.columns_retyped),
-    )
-    return "; ".join(f"{verb} {names(columns, 3)}" for verb, columns in groups if columns)
+def skip_sentence(skipped: int, later: tuple[str, ...], most: int | None = _NAMES_SHOWN) -> str:
+    next_to_fail = f" Of those, {names(later, most)} would fail next." if later else ""
+    return f"dbt then skips {count(skipped, 'node')}.{next_to_fail}" if skipped else ""
 
 
-def skip_sentence(entry: Entry, most: int | None = _NAMES_SHOWN) -> str:
-    if not entry.skipped:
+def disabled_sentence(report: Report, most: int | None = _NAMES_SHOWN) -> str:
+    if not report.disabled:
         return ""
-    later = f" Of those, {names(entry.later, most)} would fail next." if entry.later else ""
-    return f"dbt then skips {count(entry.skipped, 'node')}.{later}"
+    return f"Edited, but disabled under this target and so not run: {names(report.disabled, most)}."
 
 
 def place(finding: Finding) -> str:
@@ -149,17 +119,21 @@ def place(finding: Finding) -> str:
     return ", ".join(filter(None, parts))
 
 
+def own_fix(finding: Finding) -> str:
+    """For a finding that is listed under another of its rule."""
+    where = place(finding)
+    return f"{names([finding.node])}{f' ({where})' if where else ''}: {finding.fix}"
+
+
 def unchecked_lines(report: Report, most: int | None = _NAMES_SHOWN) -> list[str]:
-    grouped: dict[tuple[str, bool], dict[str, None]] = {}
+    grouped: dict[tuple[bool, str, str], dict[str, None]] = {}
     for entry in report.not_checked:
-        is_downstream = entry.reason == "upstream_not_checked"
+        is_downstream = entry.reason == _DOWNSTREAM
         message = "Downstream of the above." if is_downstream else entry.message
-        grouped.setdefault((message, entry.acknowledged), {})[entry.node] = None
-    ordered = sorted(grouped.items(), key=lambda item: item[0][0].startswith("Downstream"))
-    return [
-        f"{names(list(nodes), most)}: {message}{' Acknowledged.' * acknowledged}"
-        for (message, acknowledged), nodes in ordered
-    ]
+        state = " Acknowledged." if entry.acknowledged else _UNCHECKED_STATES[entry.severity]
+        grouped.setdefault((is_downstream, message, state), {})[entry.node] = None
+    ordered = sorted(grouped.items(), key=lambda item: item[0][0])
+    return [f"{names(list(nodes), most)}: {text}{state}" for (_, text, state), nodes in ordered]
 
 
 def change_rows(report: Report) -> list[tuple[str, str, str]]:
@@ -173,7 +147,7 @@ def _what(change: Change) -> str:
         _REASONS.get(r.kind, "{kind} `{name}`").format(kind=r.kind, name=r.name)
         for r in change.reasons
     ]
-    because = f"by {', '.join(filter(None, why))}" if any(why) else ""
+    because = f"by {some(list(filter(None, why)), _NAMES_SHOWN)}" if any(why) else ""
     below = f"{len(change.descendants):,} downstream" if change.descendants else ""
     read = f"feeds {names(change.exposures, 3)}" if change.exposures else ""
     parts = [f"{change.kind} {because}".strip(), column_summary(change), below, read]

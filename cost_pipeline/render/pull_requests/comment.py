@@ -2,17 +2,16 @@
 
 import re
 
-from cost_pipeline.check.edits.cause_names import shared_cause, short_name
 from cost_pipeline.check.report import Report
-from cost_pipeline.render.check.markdown import render_markdown
+from cost_pipeline.render.check.markdown import LIMIT, render_markdown
+from cost_pipeline.render.check.wording import to_acknowledge
 from cost_pipeline.render.formats.markdown import code, sentence
 from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.store.state.records import CheckRecord
+from cost_pipeline.words import some
 
-# GitHub takes 65,536 characters. The rest is room for the line that `superseded` adds.
-LIMIT = 65_000
 _LABEL_CHARACTERS = 50
-_MOST_NOTES = 20
+_MOST_NOTES, _MOST_LABELS = 20, 10
 _NOTE_CHARACTERS = 600
 _SUPERSEDED = "> **Out of date.** There is a newer commit, whose check has not finished."
 _HEADINGS = {"safe": "Safe", "review": "Review", "error": "Could not check", "waiting": "Waiting"}
@@ -61,15 +60,8 @@ def _footer(record: CheckRecord, report: Report | None, ci: CiSettings) -> str:
     parts = [f"Commit {code(record.head[:12])}{where}."]
     if ci.advisory:
         parts.append("Advisory: this result fails nothing.")
-    elif report and (cause := _first_cause(report)):
-        label = code(label_for(ci.label_prefix, cause))
-        parts.append(f"If this is intended, someone with write access can add the label {label}.")
+    elif report and (causes := to_acknowledge(report)):
+        labels = some([code(label_for(ci.label_prefix, name)) for name in causes], _MOST_LABELS)
+        noun = "label" if len(causes) == 1 else "labels"
+        parts.append(f"If this is intended, someone with write access can add the {noun} {labels}.")
     return f"<sub>{' '.join(parts)}</sub>"
-
-
-def _first_cause(report: Report) -> str | None:
-    blocking = (f for f in report.findings if f.severity == "blocking" and not f.acknowledged)
-    if (finding := next(blocking, None)) is None:
-        return None
-    shared = shared_cause(next((c for c in report.changes if c.node == finding.cause), None))
-    return shared.name if shared else short_name(finding.cause)

@@ -7,13 +7,17 @@ from msgspec.structs import replace
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.data.report import DataDiff, SchemaDiff
 from cost_pipeline.check.data.sides import differing_nodes
-from cost_pipeline.check.report import NotChecked, Report
-from cost_pipeline.check.verdict import decide
+from cost_pipeline.check.edits.cause_names import is_acknowledged
+from cost_pipeline.check.report import Finding, NotChecked, Report
+from cost_pipeline.check.rules.reasons import DATA_NOT_COMPARED
+from cost_pipeline.check.rules.rule import Entry
+from cost_pipeline.check.verdict import decide, with_severity, worst_first
 from cost_pipeline.errors import ServiceError
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.stages import is_production_target
+from cost_pipeline.settings.policy import Policy
 from cost_pipeline.workflows.check import check_projects
 from cost_pipeline.workflows.diff.comparing import (
     Version,
@@ -88,7 +92,9 @@ def check_compiles(
             raise
         # The report already holds the predicted columns, and names any failed dry run.
         return DiffResult(report)
-    return DiffResult(_with_missing(report, missing), schemas, data if options else None)
+    return DiffResult(
+        _with_entries(report, missing, settings.check), schemas, data if options else None
+    )
 
 
 def _versions(
@@ -113,11 +119,23 @@ def _has_increments(base: Version, head: Version, changed: set[str], request: Di
     return any(node and node.is_incremental for node in nodes)
 
 
-def _with_missing(report: Report, missing: tuple[NotChecked, ...]) -> Report:
-    """A comparison that could not be made is never a pass."""
-    known = {finding.node for finding in report.findings if finding.effect == "fails"}
-    missing = tuple(e for e in missing if e.node not in known or e.reason == "data_not_compared")
-    if not missing:
-        return report
-    extended = replace(report, not_checked=report.not_checked + missing)
-    return decide(extended, lambda entry: entry.acknowledged)
+def _with_entries(report: Report, entries: list[Entry], policy: Policy) -> Report:
+    """Add what the warehouse said, but for the nodes whose failure the report has already."""
+    failing = {uid for f in report.findings if f.effect == "fails" for uid in (f.node, *f.skips)}
+    entries = [
+        entry
+        for entry in entries
+        if entry.node not in report.ignored
+        if entry.node not in failing or getattr(entry, "reason", "") == DATA_NOT_COMPARED.code
+    ]
+    findings = (with_severity(entry, policy) for entry in entries if isinstance(entry, Finding))
+    unchecked = (entry for entry in entries if isinstance(entry, NotChecked))
+    changes, names = {change.node: change for change in report.changes}, set(policy.acknowledge)
+    extended = replace(
+        report,
+        findings=worst_first([*report.findings, *findings]),
+        not_checked=(*report.not_checked, *unchecked),
+    )
+    return decide(
+        extended, lambda e: bool(e.cause and is_acknowledged(e.cause, changes.get(e.cause), names))
+    )

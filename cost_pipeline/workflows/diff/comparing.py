@@ -15,15 +15,21 @@ from cost_pipeline.check.data.sides import SideQueries, differing_nodes
 from cost_pipeline.check.data.workbench import Workbench
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.comparison import Comparison
-from cost_pipeline.check.report import NotChecked
-from cost_pipeline.errors import InputError
+from cost_pipeline.check.report import Finding
+from cost_pipeline.check.rules.reasons import DATA_NOT_COMPARED, SCHEMA_NOT_COMPARED
+from cost_pipeline.check.rules.rule import Entry
+from cost_pipeline.check.rules.sql_errors import REJECTED_BY_ENGINE
+from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.manifest.graph import Graph
+from cost_pipeline.manifest.hooks import has_hooks
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.manifest.selectors import select
+from cost_pipeline.platforms.errors import WarehouseError
 from cost_pipeline.workflows.diff.seeds import seed_query
 
 _CONCURRENT_QUERIES = 24
 _ALWAYS_DESCRIBED = 50
+_ERROR_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,7 @@ def models_to_compare(
 
 def worth_describing(base: Project, head: Project, uids: list[str]) -> list[str]:
     """Past a screenful, leave out the models whose SQL proves their columns and types unchanged."""
-    uids = [uid for uid in uids if uid in base.nodes and uid in head.nodes]
-    uids = [uid for uid in uids if head.nodes[uid].language == "sql"]
+    uids = [uid for uid in uids if uid in head.nodes and head.nodes[uid].language == "sql"]
     if len(uids) <= _ALWAYS_DESCRIBED:
         return uids
     comparison = Comparison(base, head)
@@ -82,8 +87,8 @@ def in_full(version: Version) -> Version:
 
 def compare_models(
     base: Version, head: Version, uids: list[str], workbench: Workbench, options: DataOptions | None
-) -> tuple[tuple[SchemaDiff, ...], tuple[DataDiff, ...], tuple[NotChecked, ...]]:
-    """The schemas, the data, and what could not be compared."""
+) -> tuple[tuple[SchemaDiff, ...], tuple[DataDiff, ...], list[Entry]]:
+    """The schemas, the data, and what the warehouse rejected or could not compare."""
     differing = differing_nodes(base.project, head.project)
     before, after = (
         SideQueries(
@@ -100,8 +105,10 @@ def compare_models(
     finally:
         pool.shutdown(cancel_futures=True)
     schemas = tuple(filter(None, (model.schema() for model in models)))
+    errors = {uid: m.new_error for uid, m in zip(uids, models, strict=True) if m.new_error}
+    refusals = _refusals(base.project, head.project, differing, errors)
     if options is None:
-        return schemas, (), tuple(filter(None, (model.refusal() for model in models)))
+        return schemas, (), refusals
     described = [model for model in models if model.schema()]
     for name in (*options.key, *options.columns) if described else ():
         if not any(model.shares_column(name) for model in described):
@@ -112,9 +119,36 @@ def compare_models(
     # In turn and on this thread, so that the cap goes to parents first and Ctrl-C cancels.
     data = tuple(model.data(options) for model in models)
     message = "The data of `{}` could not be compared in full."
-    missing = (
-        NotChecked(node=diff.node, reason="data_not_compared", message=message.format(diff.name))
-        for diff in data
-        if diff.problems
-    )
-    return schemas, data, tuple(missing)
+    missing = (DATA_NOT_COMPARED.entry(d.node, message.format(d.name)) for d in data if d.problems)
+    return schemas, data, [*(entry for entry in refusals if isinstance(entry, Finding)), *missing]
+
+
+def _refusals(
+    base: Project, head: Project, differing: set[str], errors: dict[str, CostPipelineError]
+) -> list[Entry]:
+    """SQL that the engine calls invalid fails. Any other error leaves the columns unknown."""
+    graph = Graph(head.nodes)
+    # What the comparison cannot stand in for: a query would read the old table, or find none.
+    unbuilt = [
+        uid
+        for uid, node in head.nodes.items()
+        if node.resource_type in ("snapshot", "function") or has_hooks(node)
+        if uid not in base.nodes or uid in differing or node.config != base.nodes[uid].config
+    ]
+    unbuilt += [uid for uid, node in head.nodes.items() if "sql_header" in node.config.other]
+    unbuilt += graph.descendants(differing) & {u for u in head.nodes if u.startswith("snapshot.")}
+    doubtful = {*unbuilt, *graph.descendants(unbuilt)}
+    # A model's query holds its parents', so it only repeats their error.
+    repeating = graph.descendants(errors)
+    found: list[Entry] = []
+    for uid, error in errors.items():
+        node = head.nodes[uid]
+        is_invalid = isinstance(error, WarehouseError) and error.reason == "invalid"
+        if is_invalid and uid not in doubtful | repeating:
+            message = f"`{node.label}` will fail. {error.cause[:_ERROR_CHARACTERS]}"
+            causes = {uid} & differing or graph.ancestors([uid]) & differing or {uid}
+            found += REJECTED_BY_ENGINE.findings(node, causes, message, "Correct its SQL.")
+        elif uid in base.nodes and uid not in repeating:
+            message = f"The columns of `{node.label}` are unknown. {error}"
+            found.append(SCHEMA_NOT_COMPARED.entry(uid, message))
+    return found
