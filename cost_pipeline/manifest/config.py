@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,10 @@ _FIELDS = {
     "predicates": ("incremental_predicates",),
     "contract": ("contract_enforced",),
 }
+# A hook still holds Jinja, so no SQL parser can read it.
+_DECLARE = re.compile(
+    r"\bdeclare\s+(?:or\s+replace\s+)?(?:var(?:iable)?\s+)?(`?\w+`?(?:\s*,\s*`?\w+`?)*)"
+)
 _DIST_STYLES = ("all", "even", "auto", "none")
 _SCHEMA_CHANGE_MODES = ("ignore", "fail", "append_new_columns", "sync_all_columns")
 # Settings that describe or place a node, or whose defaults come and go with dbt's version.
@@ -75,6 +80,7 @@ class Rendered:
     placement: str
     owner: str | None
     hook_vars: tuple[str, ...]
+    sql_variables: tuple[str, ...]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -86,11 +92,16 @@ def reduce_config(encoded: bytes) -> Rendered:
     placement = ".".join(
         str(raw.pop(key, None) or raw.pop(f"target_{key}", None) or "") for key in PLACEMENT
     )
-    hooks = (hook for key in ("pre_hook", "post_hook") for hook in _items(raw.get(key)))
-    texts = (str(_mapping(hook).get("sql", hook)) for hook in hooks)
-    hook_vars = tuple(sorted({name for text in texts for name in vars_in(text)}))
+    before, after = (_hook_sql(raw, *keys) for keys in (("sql_header", "pre_hook"), ("post_hook",)))
+    hook_vars = sorted({name for text in (*before, *after) for name in vars_in(text)})
+    declared = (names for text in before for names in _DECLARE.findall(text.lower()))
+    variables = [name for names in declared for name in re.findall(r"\w+", names)]
     owner = owner if isinstance(owner, str) else None
-    return Rendered(_config(raw), enabled, placement, owner, hook_vars)
+    return Rendered(_config(raw), enabled, placement, owner, (*hook_vars,), (*variables,))
+
+
+def _hook_sql(raw: dict[str, Any], *keys: str) -> list[str]:
+    return [str(_mapping(hook).get("sql", hook)) for key in keys for hook in _items(raw.get(key))]
 
 
 @dataclass(frozen=True)

@@ -180,6 +180,7 @@ def _node(
         placement_source=placement_source,
         target_settings=written.target_settings,
         hook_vars=settings.hook_vars,
+        sql_variables=settings.sql_variables,
         checksum=_content_hash(entry.checksum) if kind in ("seed", "unit_test") else None,
         declared_columns=(
             tuple([Column(n, column.data_type) for n, column in columns.items()]) if columns else ()

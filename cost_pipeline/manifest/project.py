@@ -145,6 +145,8 @@ class Node(Record, frozen=True):
     """For each setting in YAML that follows the target or the environment, a hash of its Jinja."""
     hook_vars: tuple[str, ...] = ()
     """The vars that its hooks read when they run."""
+    sql_variables: tuple[str, ...] = ()
+    """In lower case, what its `sql_header` or a pre-hook declares, and its query may so name."""
     checksum: str | None = None
     """A seed's content hash; None for a seed too large for dbt to hash."""
     declared_columns: tuple[Column, ...] = ()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cost_pipeline.check.backtest import Backtest, CheckedMerge, summarize
+from cost_pipeline.check.rules.registry import refuse_unknown_rules
 from cost_pipeline.checkout.compiles import compile_commit
 from cost_pipeline.checkout.dbt import CompileError, DbtOptions
 from cost_pipeline.checkout.git import Commit
@@ -31,6 +32,7 @@ class BacktestRequest:
 def run_backtest(
     settings: Settings, request: BacktestRequest, stage: Stage = nullcontext
 ) -> Backtest:
+    refuse_unknown_rules(settings.check)
     workspace = Workspace.of(DiffRequest(request.project_dir, request.branch, dbt=request.dbt))
     log = workspace.git.first_parent_log(
         workspace.against, limit=request.last, path=workspace.subdirectory.as_posix()

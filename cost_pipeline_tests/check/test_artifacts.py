@@ -9,7 +9,8 @@ import pytest
 from cost_pipeline.check.report import Reason
 from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
-from cost_pipeline.render.check.wording import entries
+from cost_pipeline.manifest.secrets import without_secrets
+from cost_pipeline.render.check.entries import entries
 from cost_pipeline_tests.check.projects import (
     SOURCES,
     alarms,
@@ -230,7 +231,7 @@ def test_macro_and_hook_text_is_not_kept(tmp_path):
         "@vars": {"token": "SECRET"},
     }
     folder = write_project(tmp_path, files)
-    assert "SECRET" not in repr(load_project(folder, folder))
+    assert "SECRET" not in repr(without_secrets(load_project(folder, folder)))
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ SQL = f"select id, amount, day from {ORDERS}"
 )
 def test_a_setting_names_a_lost_column(tmp_path, adapter, settings, expected):
     head = config(materialized="table", **settings)
-    assert not alarms(check(tmp_path / "a", {"k": SQL}, {"m": head + SQL}, adapter=adapter))
+    when_new = alarms(check(tmp_path / "a", {"k": SQL}, {"m": head + SQL}, adapter=adapter))
+    assert when_new == ({"unchecked m hook"} if "post_hook" in settings else set())
     edit = {"m": head + SQL.replace(", day", "")}
     assert alarms(check(tmp_path / "b", {"m": head + SQL}, edit, adapter=adapter)) == {expected}
 

@@ -11,8 +11,8 @@ from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.check.edits.statements import Forms, Side, Statements
 from cost_pipeline.check.edits.target_settings import as_production_has_it
 from cost_pipeline.manifest.graph import Graph
-from cost_pipeline.manifest.macros import is_built_in, macro_name
 from cost_pipeline.manifest.hooks import HOOKS
+from cost_pipeline.manifest.macros import is_built_in, macro_name
 from cost_pipeline.manifest.project import Node, Project, Relation
 from cost_pipeline.manifest.secrets import with_hooks_of
 from cost_pipeline.sql.dialects import DIALECTS, dialect_for

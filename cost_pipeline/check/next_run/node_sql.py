@@ -8,8 +8,8 @@ from cost_pipeline.check.edits.statements import UNKNOWN, Forms, Side
 from cost_pipeline.check.next_run.column_macros import (
     has_old_column_list,
     has_queried_column,
-    written_names,
     with_predicted_columns,
+    written_names,
 )
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import ROWS, Doubt, Forecast, NodeSql, ReachedNode

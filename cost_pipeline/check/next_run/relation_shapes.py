@@ -100,6 +100,7 @@ class RelationShapes:
             table,
             self._proven,
             recipes=self._types.recipes,
+            variables=node.sql_variables,
             learns=side == "base" if is_deployed is None else is_deployed,
         )
         if isinstance(bound, str):

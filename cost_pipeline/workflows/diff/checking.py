@@ -16,8 +16,8 @@ from cost_pipeline.errors import ServiceError
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.settings import Settings
-from cost_pipeline.settings.stages import is_production_target
 from cost_pipeline.settings.policy import Policy
+from cost_pipeline.settings.stages import is_production_target
 from cost_pipeline.workflows.check import check_projects
 from cost_pipeline.workflows.diff.comparing import (
     Version,
