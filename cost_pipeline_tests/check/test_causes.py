@@ -73,7 +73,7 @@ def test_drift_names_the_column_and_the_edit_and_what_a_refresh_can_lose(tmp_pat
 
 
 LISTS = {
-    "macro:hashed": "{% macro hashed(r) %}{% if r is none %}"
+    "macro:hashed": "{% macro hashed(r) %}{% if target.name == 'dev' %}"
     "{{ adapter.get_columns_in_relation(r) }}{% endif %}concat(id, status){% endmacro %}"
 }
 HASH = "{{ hashed(ref('m')) }} as h"

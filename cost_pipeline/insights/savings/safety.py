@@ -7,9 +7,9 @@ their SQL runs as part of its own.
 import re
 from collections.abc import Iterator
 
-from cost_pipeline.check.edits import hooks
 from cost_pipeline.insights.nodes import UNSTORED, NodeKey
 from cost_pipeline.insights.savings.facts import Definition, Facts
+from cost_pipeline.manifest import hooks
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.queries import Queries

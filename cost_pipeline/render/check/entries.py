@@ -55,7 +55,8 @@ def entries(report: Report) -> list[Entry]:
         setting = settings.get(finding.cause)
         is_common = setting and reach[setting] > _COMMON_SETTING
         shared = setting if is_common else shared_cause(causes.get(finding.cause))
-        kind, name = (shared.kind, shared.name) if shared else ("node", finding.cause)
+        kind: str = shared.kind if shared else "node"
+        name = shared.name if shared else finding.cause
         if are_many_unread and _is_unread_removal(finding):
             kind, name = "removed", ""
         grouped.setdefault((kind, name, finding.acknowledged), []).append(finding)

@@ -148,7 +148,9 @@ def _what(change: Change) -> str:
         for r in change.reasons
     ]
     because = f"by {some(list(filter(None, why)), _NAMES_SHOWN)}" if any(why) else ""
-    below = f"{len(change.descendants):,} downstream" if change.descendants else ""
+    # A report of the first release has no count.
+    downstream = change.downstream or len(change.descendants)
+    below = f"{downstream:,} downstream" if downstream else ""
     read = f"feeds {names(change.exposures, 3)}" if change.exposures else ""
     parts = [f"{change.kind} {because}".strip(), column_summary(change), below, read]
     return "; ".join(filter(None, parts))

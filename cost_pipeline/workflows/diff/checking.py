@@ -129,7 +129,7 @@ def _with_entries(report: Report, entries: list[Entry], policy: Policy) -> Repor
         if entry.node not in failing or getattr(entry, "reason", "") == DATA_NOT_COMPARED.code
     ]
     findings = (with_severity(entry, policy) for entry in entries if isinstance(entry, Finding))
-    unchecked = (entry for entry in entries if isinstance(entry, NotChecked))
+    unchecked = (with_severity(entry, policy) for entry in entries if isinstance(entry, NotChecked))
     changes, names = {change.node: change for change in report.changes}, set(policy.acknowledge)
     extended = replace(
         report,
