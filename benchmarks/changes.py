@@ -1,6 +1,6 @@
-"""Misses and false alarms on random changes, with real dbt on DuckDB as the judge.
+"""Misses and false alarms on random changes, with real dbt on DuckDB or Postgres as the judge.
 
-python benchmarks/changes.py [--quick] [--cache DIR] [--dbt-plan EXECUTABLE] [--wrong]
+python benchmarks/changes.py [--quick] [--engine postgres] [--cache DIR] [--dbt-plan EXECUTABLE] [--wrong]
 """
 
 import argparse
@@ -77,7 +77,7 @@ def print_wrong(graded):
 
 def report(options, cache):
     seeds, count = ([QUICK_SEED], QUICK_CASES) if options.quick else (options.seeds, options.cases)
-    folders = [judged_set(cache, seed, count) for seed in seeds]
+    folders = [judged_set(cache, seed, count, options.engine) for seed in seeds]
     graded = {i: [case for folder in folders for case in grade_set(folder, i)] for i in INPUTS}
     if options.wrong:
         print_wrong(graded)
@@ -102,6 +102,7 @@ def report(options, cache):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one small set")
+    parser.add_argument("--engine", choices=("duckdb", "postgres"), default="duckdb")
     parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3, 4])
     parser.add_argument("--cases", type=int, default=80, help="cases for each seed, at most 999")
     parser.add_argument("--cache", type=Path, help="a folder that keeps dbt's answers between runs")

@@ -1,15 +1,21 @@
 """Write many cases as one dbt project, each in folders of its own."""
 
+import re
+
 import yaml
 
 from cost_pipeline_tests.changes.render import macro_file, query_text, relation_call
 from cost_pipeline_tests.changes.sources import SOURCES
 
-DATABASE = "warehouse.duckdb"
+_POSTGRES_SPELLINGS = {
+    r"\bdouble\b": "double precision",
+    r"\bhugeint\b": "bigint",
+    r"interval (\d+) day": r"interval '\1 day'",
+}
 
 
-def write_project(folder, cases):
-    output = {"type": "duckdb", "path": DATABASE, "threads": 1, "settings": {"threads": 1}}
+def write_project(folder, cases, warehouse):
+    output = warehouse.output()
     outputs = {"prod": output | {"schema": "analytics"}, "ci": output | {"schema": "pull_7"}}
     tables = [{"name": name} for name in SOURCES]
     files = {
@@ -27,6 +33,8 @@ def write_project(folder, cases):
     for case in cases:
         files |= case_files(case)
     for path, text in files.items():
+        for ours, theirs in _POSTGRES_SPELLINGS.items() if warehouse.engine == "postgres" else ():
+            text = re.sub(ours, theirs, text)
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text)
 

@@ -41,6 +41,14 @@ EDITS = {
     restructuring.add_model: 1.5,
     restructuring.remove_or_rename_model: 2,
 }
+MORE_EDITS = {
+    "duckdb": {},
+    "postgres": {
+        edits.retype_column: 24,
+        restructuring.change_kind: 12,
+        restructuring.index_materialized_view: 5,
+    },
+}
 
 
 @dataclass
@@ -50,8 +58,8 @@ class Change:
     edits: list[str]
 
 
-def generate(seed, count):
-    sandbox = Sandbox()
+def generate(seed, count, engine="duckdb"):
+    sandbox = Sandbox(engine)
     with sandbox.db:
         return [_change(Random(f"{seed}/{n}"), sandbox, f"c{n:03}") for n in range(1, count + 1)]
 
@@ -63,7 +71,9 @@ def _change(rng, sandbox, name):
     def edit():
         sandbox.build(change.head)
         editor = Editor(rng, sandbox, deepcopy(change.head))
-        description = weighted(rng, EDITS)(editor)
+        description = weighted(rng, EDITS | MORE_EDITS[sandbox.engine])(editor)
+        for node in editor.case.queries:
+            sandbox.sql(editor.case, node)
         if _written(editor.case) in (_written(change.head), _written(base)):
             raise Unfit
         change.head = editor.case

@@ -81,12 +81,12 @@ def run_check(folder, inputs):
 
 def grade_set(folder, inputs):
     report = run_check(folder, inputs)
-    alarms = [_as_judged(f) for f in report["findings"] if _is_judged(f)]
+    alarms = list(filter(_is_judged, report["findings"]))
     if stray := [entry for entry in alarms + report["not_checked"] if not _case(entry)]:
         raise RuntimeError(f"An alarm belongs to no case: {stray[0]}")
     graded = []
     for case, answer in valid_answers(folder).items():
-        found = [alarm for alarm in alarms if _case(alarm) == case]
+        found = [_as_judged(alarm, answer) for alarm in alarms if _case(alarm) == case]
         unchecked = [entry for entry in report["not_checked"] if _case(entry) == case]
         said = [f"{f['effect']} {f['node']} [{f['rule']}] {f['message']}" for f in found]
         said += [f"not checked {e['node']} [{e['reason']}] {e['message']}" for e in unchecked]
@@ -100,9 +100,13 @@ def _is_judged(finding):
     return is_alarm and finding["rule"] != "history_rebuilt"
 
 
-def _as_judged(finding):
-    """To the judge, a table that loses rows is one that differs from its full refresh."""
-    return finding | {"effect": "diverges"} if finding["rule"] == "rows_deleted" else finding
+def _as_judged(finding, answer):
+    """The judge sees lost rows as the columns that go with them, or else as a difference from a
+    full refresh."""
+    if finding["rule"] != "rows_deleted":
+        return finding
+    columns = answer["drops"].get(finding["node"])
+    return finding | ({"columns": columns} if columns else {"effect": "diverges"})
 
 
 def _case(entry):

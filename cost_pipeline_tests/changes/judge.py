@@ -1,4 +1,4 @@
-"""Find out what each change really does, by running dbt on DuckDB.
+"""Find out what each change really does, by running dbt on DuckDB or Postgres.
 
 A judged set is a folder: `base`, `head` and `slim` hold a project and the `target` that a check
 may read, and `answers.json` holds what dbt did.
@@ -14,12 +14,11 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import duckdb
-
-from cost_pipeline_tests.changes.files import DATABASE, write_project
+from cost_pipeline_tests.changes.files import write_project
 from cost_pipeline_tests.changes.generator import generate
 from cost_pipeline_tests.changes.sandbox import Table
 from cost_pipeline_tests.changes.sources import load_sources
+from cost_pipeline_tests.changes.warehouses import warehouse_for
 
 HARMS = ("fails", "drops", "diverges", "removed")
 _INCREMENTAL = "config.materialized:incremental"
@@ -31,13 +30,13 @@ def case_of(text):
     return found and found[1]
 
 
-def judged_set(cache, seed, count):
+def judged_set(cache, seed, count, engine="duckdb"):
     """The folder of a judged set, which is made unless `cache` has it."""
-    folder = cache.resolve() / f"seed-{seed}-cases-{count}"
+    folder = cache.resolve() / f"{engine}-seed-{seed}-cases-{count}"
     if not (folder / "answers.json").exists():
         shutil.rmtree(folder, ignore_errors=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            answers = _judge(generate(seed, count), Path(scratch), folder)
+        with tempfile.TemporaryDirectory() as scratch, warehouse_for(engine) as warehouse:
+            answers = _judge(warehouse, generate(seed, count, engine), Path(scratch), folder)
         (folder / "answers.json").write_text(json.dumps(answers, indent=1))
     return folder
 
@@ -56,45 +55,62 @@ def _invoke(project, arguments):
     return {r.node.unique_id: (str(r.status), r.message or "") for r in results}
 
 
-def _dbt(project, *arguments):
+def _dbt(warehouse, project, *arguments):
     """Run a command in a process of its own, forked from one that has already imported dbt."""
+    warehouse.use(project)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["dbt.cli.main", "dbt.task.build"])
     with ProcessPoolExecutor(1, mp_context=context) as pool:
         return pool.submit(_invoke, project, arguments).result()
 
 
-def _load(project, *, after_merge):
-    with duckdb.connect(project / DATABASE) as db:
-        load_sources(db, after_merge=after_merge)
+def _load(warehouse, project, *, after_merge):
+    with warehouse.connect(project) as db:
+        load_sources(db, after_merge=after_merge, engine=warehouse.engine)
 
 
 def _publish(project, folder):
     """Keep a project with its artifacts as they are now, and give the manifest's nodes."""
-    private = shutil.ignore_patterns(f"{DATABASE}*", "run", "logs", "*.msgpack", "*.html", "graph*")
+    private = shutil.ignore_patterns("*.duckdb*", "run", "logs", "*.msgpack", "*.html", "graph*")
     shutil.copytree(project, folder / project.name, ignore=private)
     return json.loads((project / "target/manifest.json").read_text())["nodes"]
 
 
-def _tables(project, nodes, *kinds):
-    with duckdb.connect(project / DATABASE) as db:
-        present = {
-            name for (name,) in db.execute("select table_name from duckdb_tables").fetchall()
-        }
+def _tables(warehouse, project, nodes, *kinds):
+    with warehouse.connect(project) as db:
+        present = warehouse.stored_names(db)
         return {
-            uid: Table.read(db, f"from {node['relation_name']}")
+            uid: Table.read(db, f"select * from {node['relation_name']}")
             for uid, node in nodes.items()
             if node["config"]["materialized"] in kinds and node["alias"] in present
         }
+
+
+def _stale_views(warehouse, project, nodes, results):
+    """The materialized views that built, and hold something else than their new query gives."""
+    views = _tables(warehouse, project, nodes, "materialized_view")
+    with warehouse.connect(project) as db:
+        return [
+            uid
+            for uid in _having(results, "success")
+            if uid in views and views[uid].content() != _content(db, nodes[uid]["compiled_code"])
+        ]
+
+
+def _content(db, sql):
+    try:
+        return Table.read(db, sql).content()
+    except Exception:
+        return None
 
 
 def _having(results, *statuses):
     return [uid for uid, (status, _) in results.items() if status in statuses]
 
 
-def _against_full_refresh(project, nodes, results):
+def _against_full_refresh(warehouse, project, nodes, results):
     """Of the incrementals that built: those a full refresh changes, and those it cannot build."""
-    built = _tables(project, nodes, "incremental")
+    built = _tables(warehouse, project, nodes, "incremental")
     succeeded = [uid for uid in _having(results, "success") if uid in built]
     if not succeeded:
         return [], []
@@ -105,14 +121,14 @@ def _against_full_refresh(project, nodes, results):
         f"{start},+path:models/{case},+{_INCREMENTAL}" for case in cases for start in starts
     ]
     options = ("--full-refresh", "--no-write-json", "--indirect-selection", "empty")
-    refreshed = _dbt(project, "build", *options, "--select", *selection)
-    fresh = _tables(project, nodes, "incremental")
+    refreshed = _dbt(warehouse, project, "build", *options, "--select", *selection)
+    fresh = _tables(warehouse, project, nodes, "incremental")
     rebuilt = _having(refreshed, "success")
     differing = [u for u in succeeded if u in rebuilt and built[u].content() != fresh[u].content()]
     return differing, [uid for uid in succeeded if uid not in rebuilt]
 
 
-def _second_runs(project, old, new, results):
+def _second_runs(warehouse, project, old, new, results):
     """The errors of new incremental models, whose key and filter only a second run tries."""
 
     def has_table(uid, nodes, *kinds):
@@ -128,67 +144,74 @@ def _second_runs(project, old, new, results):
     # A copy, so that the tables stay as the first run left them.
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(project, Path(scratch, project.name))
-        again = _dbt(copy, "run", "--no-write-json", "--select", *created)
+        warehouse.copy(project, copy)
+        again = _dbt(warehouse, copy, "run", "--no-write-json", "--select", *created)
     return {uid: again[uid] for uid in _having(again, "error")}
 
 
-def _unstable(base, nodes, cases):
+def _unstable(warehouse, base, nodes, cases):
     """The cases that go wrong on the next run even without their change."""
     if not cases:
         return set()
-    _load(base, after_merge=True)
+    _load(warehouse, base, after_merge=True)
     selection = [f"path:models/{case}" for case in cases]
-    results = _dbt(base, "run", "--no-write-json", "--select", *selection)
-    differing, unknown = _against_full_refresh(base, nodes, results)
+    results = _dbt(warehouse, base, "run", "--no-write-json", "--select", *selection)
+    differing, unknown = _against_full_refresh(warehouse, base, nodes, results)
     return {case_of(uid) for uid in _having(results, "error") + differing + unknown}
 
 
-def _judge(changes, scratch, folder):
+def _judge(warehouse, changes, scratch, folder):
     base, head, slim = scratch / "base", scratch / "head", scratch / "slim"
-    write_project(base, [change.base for change in changes])
-    _load(base, after_merge=False)
-    first_run = _dbt(base, "build", "--no-write-json")
-    _dbt(base, "docs", "generate", *_NO_UNIT_TESTS)
+    write_project(base, [change.base for change in changes], warehouse)
+    _load(warehouse, base, after_merge=False)
+    first_run = _dbt(warehouse, base, "build", "--no-write-json")
+    _dbt(warehouse, base, "docs", "generate", *_NO_UNIT_TESTS)
     old = _publish(base, folder)
-    before = _tables(base, old, "incremental", "snapshot")
+    before = _tables(warehouse, base, old, "incremental", "snapshot")
 
     for project in (head, slim):
-        write_project(project, [change.head for change in changes])
-        for file in base.glob(f"{DATABASE}*"):
-            shutil.copy(file, project)
+        write_project(project, [change.head for change in changes], warehouse)
+        warehouse.copy(base, project)
     deferred = ("--target", "ci", "--defer", "--state", str(base / "target"))
-    _dbt(slim, "compile", *deferred, "--select", "state:modified+", *_NO_UNIT_TESTS)
+    _dbt(warehouse, slim, "compile", *deferred, "--select", "state:modified+", *_NO_UNIT_TESTS)
     _publish(slim, folder)
-    _dbt(head, "compile", *_NO_UNIT_TESTS)
+    _dbt(warehouse, head, "compile", *_NO_UNIT_TESTS)
     new = _publish(head, folder)
 
-    _load(head, after_merge=True)
-    results = _dbt(head, "build", "--no-write-json")
-    results |= _second_runs(head, old, new, results)
-    after = _tables(head, old, "incremental", "snapshot")
+    _load(warehouse, head, after_merge=True)
+    results = _dbt(warehouse, head, "build", "--no-write-json")
+    results |= _second_runs(warehouse, head, old, new, results)
+    after = _tables(warehouse, head, old, "incremental", "snapshot")
     # A table that every run rebuilds has no history to lose.
     kept = [uid for uid in before if uid in after and not old[uid]["config"]["full_refresh"]]
     lost = {
         uid: sorted(before[uid].types.keys() - map(str.lower, after[uid].types)) for uid in kept
     }
-    diverges, unknown = _against_full_refresh(head, new, results)
+    stale = _stale_views(warehouse, head, new, results)
+    # A node of another kind may take over a relation, and answers for it from then on.
+    builders = {node["relation_name"]: uid for uid, node in new.items()}
+    lost = {builders.get(old[uid]["relation_name"], uid): columns for uid, columns in lost.items()}
+    diverges, unknown = _against_full_refresh(warehouse, head, new, results)
     # A test that runs and finds wrong values cannot be foreseen without the data.
     effects = {
         "fails": _having(results, "error"),
         "fails_on_values": _having(results, "fail"),
         "skipped": _having(results, "skipped"),
         "drops": [uid for uid in lost if lost[uid]],
-        "diverges": diverges,
+        "diverges": diverges + stale,
         "removed": [
             uid
             for uid, node in old.items()
-            if uid not in new and node["relation_name"] and node["resource_type"] != "test"
+            if uid not in new and node["resource_type"] != "test"
+            if node["relation_name"] and node["relation_name"] not in builders
         ],
     }
     failed_models = [u for u in effects["fails"] if u in before and u.startswith("model.")]
     suspects = sorted({case_of(uid) for uid in diverges + failed_models})
     void = dict.fromkeys(map(case_of, unknown), "no full refresh to compare with")
-    void |= dict.fromkeys(_unstable(base, old, suspects), "the base goes wrong by itself")
+    void |= dict.fromkeys(
+        _unstable(warehouse, base, old, suspects), "the base goes wrong by itself"
+    )
     for uid in _having(first_run, "error", "fail"):
         void[case_of(uid)] = f"the base does not build: {first_run[uid][1]}"
 

@@ -31,6 +31,8 @@ def random_case(rng, sandbox, name):
     for number in range(1, count + 1):
         kinds = {"view": 3, "table": 2, "incremental": 1.5 if number == 1 else 6}
         kinds |= {"snapshot": 1.3} if number == count else {"ephemeral": 1.5}
+        if sandbox.engine == "postgres":
+            kinds |= {"materialized_view": 2} | ({"snapshot": 3} if number == count else {})
         case = with_node(rng, sandbox, case, f"{name}_m{number}", weighted(rng, kinds))
     return case
 
@@ -56,7 +58,7 @@ def with_node(rng, sandbox, case, name, kind):
         if kind == "incremental":
             make_incremental(rng, node, table)
         elif kind == "snapshot":
-            _configure_snapshot(rng, node, table)
+            configure_snapshot(rng, node, table)
         if kind in ("view", "table", "incremental") and rng.random() < 0.08:
             node.version = grown.latest[name] = 1
             sandbox.store(grown, node)
@@ -112,7 +114,7 @@ def make_incremental(rng, node, table):
         add_new_rows_filter(rng, node, overlap=keyed)
 
 
-def _configure_snapshot(rng, node, table):
+def configure_snapshot(rng, node, table):
     watched = [column.name for column in some(rng, ex.columns_of(table), 1, 2)]
     node.config = {"unique_key": KEY} | rng.choice(
         (

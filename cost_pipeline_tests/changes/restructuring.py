@@ -7,6 +7,7 @@ from cost_pipeline_tests.changes.expressions import new_name, pick
 from cost_pipeline_tests.changes.projects import (
     ON_SCHEMA_CHANGE,
     STRATEGIES,
+    configure_snapshot,
     generic_test,
     make_incremental,
     may_have_contract,
@@ -115,6 +116,29 @@ def switch_materialization(editor):
         if node.contract and not may_have_contract(node):
             raise Unfit
     return f"turn {node.label} from {was} into {kind}"
+
+
+def change_kind(editor):
+    """To or from a materialized view or a snapshot, under the same name."""
+    rng, node = editor.rng, editor.any_query()
+    kinds = ("view", "table", "incremental", "materialized_view", "snapshot")
+    was, kind = node.kind, pick(rng, (kind for kind in kinds if kind != node.kind))
+    if {was, kind}.isdisjoint(kinds[3:]) or node.version or node.contract or node.unit_test:
+        raise Unfit
+    node.kind, node.config = kind, {}
+    for step in node.selects:
+        step.new_rows = ""
+    if kind in ("incremental", "snapshot"):
+        configure = make_incremental if kind == "incremental" else configure_snapshot
+        configure(rng, node, editor.after(node, node.steps[-1]))
+    return f"turn {node.label} from {was} into {kind}"
+
+
+def index_materialized_view(editor):
+    node = editor.any_query(n for n in editor.case.nodes if n.kind == "materialized_view")
+    on_change = editor.rng.choice(("apply", "fail"))
+    node.config |= {"indexes": [{"columns": [KEY]}], "on_configuration_change": on_change}
+    return f"index {node.label}, under {on_change}"
 
 
 def reconfigure_incremental(editor):

@@ -26,6 +26,12 @@ _KINDS = {
     "BOOLEAN": "bool",
     "STRUCT": "struct",
 }
+_SAME_TYPES = {"1043": "25"}
+"""Postgres gives types as numbers, and these are `varchar` and `text`."""
+_DUCKDB_ONLY = re.compile(
+    r"\b(exclude|replace|rename) \(|qualify|by all|by name|struct_pack|\{'|date_diff|strftime|'!'",
+    re.IGNORECASE,
+)
 _template = lru_cache(maxsize=256)(jinja2.Template)
 
 
@@ -41,7 +47,10 @@ class Table:
     @classmethod
     def read(cls, db, sql):
         result = db.execute(sql)
-        types = {column[0]: str(column[1]) for column in result.description}
+        types = {
+            column[0]: _SAME_TYPES.get(str(column[1]), str(column[1]))
+            for column in result.description
+        }
         if len(types) < len(result.description):
             raise Unfit
         return cls(types, result.fetchall())
@@ -65,9 +74,12 @@ def literal(value):
 
 
 class Sandbox:
-    def __init__(self):
+    """Always DuckDB. For another `engine`, it refuses the SQL that only DuckDB has."""
+
+    def __init__(self, engine):
+        self.engine = engine
         self.db = duckdb.connect(config={"threads": 1})
-        load_sources(self.db, after_merge=True)
+        load_sources(self.db, after_merge=True, engine=engine)
 
     def sql(self, case, node, *, old_rows=False, stand_ins=None):
         if node.kind == "seed":
@@ -83,7 +95,10 @@ class Sandbox:
             old = f"(from raw.{name} where {TIME} < '{MERGE_DAY}')"
             return stand_ins.get(name) or (old if old_rows else f"raw.{name}")
 
-        return _template(macro_file(case) + query_text(case, node)).render(
+        text = macro_file(case) + query_text(case, node)
+        if self.engine != "duckdb" and _DUCKDB_ONLY.search(text):
+            raise Unfit
+        return _template(text).render(
             ref=ref, source=source, var=case.variables.get, is_incremental=lambda: False
         )
 

@@ -64,10 +64,11 @@ def _value(rng, name, data_type):
     }[data_type]
 
 
-def load_sources(db, *, after_merge):
+def load_sources(db, *, after_merge, engine):
     db.execute("create schema if not exists raw")
     for table, columns in SOURCES.items():
         rng, rows = Random(table), []
+        columns = {n: kind for n, kind in columns.items() if kind != _PLACE or engine == "duckdb"}
         for key in KEYS:
             day, position = divmod(key - 1, ROWS_A_DAY)
             loaded = datetime.fromisoformat(f"{FIRST_DAY} 01:10") + timedelta(day, hours=position)
@@ -77,6 +78,7 @@ def load_sources(db, *, after_merge):
                 rows.append(f"({key}, '{loaded}', {values})")
         declared = ", ".join(map(" ".join, columns.items()))
         db.execute(
-            f"create or replace table raw.{table} ({KEY} integer, {TIME} timestamp, {declared});"
+            f"create table if not exists raw.{table} ({KEY} integer, {TIME} timestamp, {declared});"
+            f"delete from raw.{table};"
             f"insert into raw.{table} values {', '.join(rows)}"
         )

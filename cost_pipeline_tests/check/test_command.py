@@ -170,7 +170,7 @@ def test_a_long_comment_is_cut_worst_last_and_stays_well_formed(tmp_path):
     report = check(tmp_path, BASE | models, dict.fromkeys(models) | DRIFT)
     text = render_markdown(report, 6000)
     assert len(text) <= 6000 < len(render_markdown(report))
-    assert text.startswith("### 🔴 Blocked: 200 relations go stale")
+    assert text.startswith("### 🟡 Review: 200 relations go stale")
     assert text.count("<details>") == text.count("</details>")
     assert "left out to fit" in text
 

@@ -2,16 +2,12 @@
 
 import json
 import os
-import shutil
 import signal
-import socket
 import subprocess
 import sys
-import tempfile
 import time
 from datetime import UTC, datetime
 from decimal import Decimal
-from pathlib import Path
 
 import dagster as dg
 import httpx
@@ -19,6 +15,7 @@ import pytest
 import yaml
 
 from cost_pipeline.defs.instance import CONFIGURATION
+from cost_pipeline_tests.stand_ins.postgres import INITDB, free_port, postgres_server
 
 THEIR_LOCATION = """
 import dagster as dg
@@ -31,11 +28,6 @@ mutation($parameters: ExecutionParams!) { launchRun(executionParams: $parameters
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def eventually(probe, seconds=400):
     deadline = time.monotonic() + seconds
     while not (found := probe()):
@@ -46,25 +38,10 @@ def eventually(probe, seconds=400):
 
 @pytest.fixture
 def postgres():
-    found = shutil.which("initdb") or max(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=0
-    )
-    if not found:
+    if not INITDB:
         pytest.skip("PostgreSQL is not installed")
-    programs, port = Path(found).resolve().parent, free_port()
-    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
-    with tempfile.TemporaryDirectory() as data:
-        if user:
-            shutil.chown(data, user)
-
-        def call(program, *arguments):
-            command = [programs / program, "-D", data, *arguments]
-            subprocess.run(command, user=user, cwd=data, check=True, stdout=subprocess.DEVNULL)
-
-        call("initdb", "--auth=trust", "--username=dagster", "--no-sync", "--encoding=UTF8")
-        call("pg_ctl", "start", "-o", f"-F -h 127.0.0.1 -p {port} -k {data}")
+    with postgres_server("dagster") as port:
         yield f"postgresql+psycopg2://dagster@127.0.0.1:{port}/postgres"
-        call("pg_ctl", "stop", "--mode=immediate")
 
 
 @pytest.fixture
