@@ -1,6 +1,6 @@
 """Misses and false alarms on random changes, with real dbt on DuckDB or Postgres as the judge.
 
-python benchmarks/changes.py [--quick] [--engine postgres] [--cache DIR] [--dbt-plan EXECUTABLE] [--wrong]
+python benchmarks/changes.py [--quick] [--engine postgres] [--cache DIR] [--dbt-plan FILE]
 """
 
 import argparse
