@@ -8,14 +8,19 @@ from cost_pipeline_tests.changes.grading import (
     QUICK_CASES,
     QUICK_SEED,
     RIGHT,
+    Inputs,
     grade,
     grade_set,
     valid_answers,
 )
 from cost_pipeline_tests.changes.judge import HARMS, judged_set
+from cost_pipeline_tests.stand_ins.postgres import INITDB
 
 UNDECIDABLE = {"c037": "warned"}
 """A `unique_key` is narrowed. That is harmless only because of the data, which no test declares."""
+INEXACT_ON_POSTGRES = dict.fromkeys(("c002", "c028", "c029"), "inexact")
+"""The first two break the SQL of a materialized view, which dbt only runs on a full refresh. The
+third turns `varchar` into `text` under `on_schema_change: fail`, and is reported as drift."""
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +50,16 @@ def test_the_check_foresees_what_dbt_does(judged, inputs):
     # With no recent catalog to give a source's columns, `not_checked` can be the true answer.
     least = 0.95 if inputs.catalog == "recent" else 0.9
     assert harmful.count("exact") >= least * len(harmful), wrong
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not INITDB, reason="PostgreSQL is not installed")
+def test_the_check_foresees_what_dbt_does_on_postgres(tmp_path):
+    folder = judged_set(tmp_path, QUICK_SEED, 32, "postgres")
+    cases = grade_set(folder, Inputs(slim=False, catalog="recent"))
+    wrong = [case for case in cases if case.grade not in RIGHT]
+    assert sum(case.answer["harmful"] for case in cases) >= 12
+    assert {c.case: c.grade for c in wrong} == INEXACT_ON_POSTGRES, "\n".join(map(str, wrong))
 
 
 def test_a_seed_gives_the_same_changes_each_time():

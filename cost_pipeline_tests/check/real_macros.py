@@ -35,9 +35,9 @@ _VALID = {
     ),
     "snowflake": ("append", "merge", "delete+insert", "microbatch", "insert_overwrite"),
 }
-_SKIPPED = """run_hooks apply_grants should_revoke persist_docs persist_constraints apply_tags optimize
+_SKIPPED = """run_hooks apply_grants should_revoke persist_docs persist_constraints apply_tags
 set_query_tag unset_query_tag log snowflake__is_catalog_linked_database drop_relation_if_exists
-apply_tblproperties set_overwrite_mode"""
+optimize apply_tblproperties set_overwrite_mode"""
 
 
 class RefusedError(Exception):
@@ -86,8 +86,10 @@ class _Relation:
 
     render = __str__
 
-    def incorporate(self, **_):
-        return self
+    identifier = property(__str__)
+
+    def incorporate(self, path=None, **_):
+        return _Relation(path["identifier"]) if path else self
 
     def include(self, **_):
         return self

@@ -211,6 +211,12 @@ CASES = {
     # Kinds of relation.
     "table_to_view": Case(table(), view(), made("materialized_view"), BIGQUERY),
     "materialization_refused": Case(made("materialized_view"), merged(), table(), POSTGRES),
+    "view_dropped": Case(
+        table() | READER,
+        made("materialized_view"),
+        made("materialized_view") | {"r": config(materialized="table") + READER["r"]},
+        POSTGRES,
+    ),
     "configuration_refused": Case(
         made("materialized_view", on_configuration_change="fail"),
         made("materialized_view", on_configuration_change="fail", cluster_by="id"),

@@ -90,7 +90,7 @@ CASES = {
             UNFIT,
         ),
         (merged(struct("id, amount"), **SYNCS), merged(struct("id"), **SYNCS), REFUSED),
-        (merged(**SYNCS), merged(cast("date"), **SYNCS), REFUSED),
+        (merged(**SYNCS), merged("id, status, day as amount, day", **SYNCS), REFUSED),
         (snapshot(), snapshot(AS_TEXT), REFUSED),
         (
             snapshot(check_cols="all"),
@@ -115,7 +115,7 @@ CASES = {
         ),
         (
             table(**REQUIRES),
-            reader(f"select count(*) as n from {M}"),
+            reader(f"select day, count(*) as n from {M} where id > 1 group by day"),
             "fails r partition_filter_missing",
         ),
         (

@@ -63,7 +63,7 @@ def plan_for(comparison: Comparison, new: Node) -> Plan:
     was = old.config.materialized
     if new.config.full_refresh and kind not in ("snapshot", "seed"):
         return Plan("rebuilt")
-    if was in adapter.cannot_replace.get(kind, ()) and not _is_dropped_first(comparison, old):
+    if was in adapter.cannot_replace.get(kind, ()) and not is_dropped_first(comparison, old):
         return Plan("refused")
     if was in TABLE_KINDS and kind == "incremental":
         return _incremental(old.config, new.config, adapter)
@@ -73,7 +73,7 @@ def plan_for(comparison: Comparison, new: Node) -> Plan:
     if was in TABLE_KINDS and kind == "seed" and is_reloaded:
         removed: Fate = "fails" if adapter.seed_load == "by_position" else "ignored"
         return Plan("reloaded", "fails", removed, "ignored")
-    if kind == was and kind in adapter.managed and not _is_dropped_first(comparison, old):
+    if kind == was and kind in adapter.managed and not is_dropped_first(comparison, old):
         return _managed(comparison, old.config, new)
     return Plan("rebuilt")
 
@@ -84,7 +84,7 @@ def has_custom_strategy(comparison: Comparison, config: Config) -> bool:
     return is_defined and comparison.adapter.has_custom_strategies
 
 
-def _is_dropped_first(comparison: Comparison, old: Node) -> bool:
+def is_dropped_first(comparison: Comparison, old: Node) -> bool:
     """Rebuilding a table or view drops, by CASCADE, the views on it and the views on those."""
     nodes = comparison.base.nodes
 

@@ -14,6 +14,7 @@ from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, Unchecked, quoted
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql import tree
 from cost_pipeline.sql.shapes import Bound
 
 PARTITION_FILTER_MISSING = Rule(
@@ -125,8 +126,21 @@ def _has_filter(query: Bound, parent: str, keys: set[str]) -> bool:
 
 def _is_in_a_condition(comparison: Comparison, side: Side, uid: str, keys: set[str]) -> bool:
     """The column is compared with a subquery, say, or joined on, which BigQuery may accept."""
-    query = comparison.bound(side, uid)
-    assert query
-    return any(key in keys for _, key in query.shape.rows.origins) or any(
-        f.column in keys for f in query.filters
+    forms = comparison.statements.own(side, uid)
+    query = comparison.queries.get(forms.incremental or forms.full or "")
+    if isinstance(query, str):
+        return True
+    parts = list(tree.walk(query))
+    # A condition may name the column by an alias from a CTE.
+    names = keys | {p.name.lower() for p in parts if isinstance(p, tree.Item) and _names(p) & keys}
+    return any(
+        names & _names(part.where, *part.late_filters)
+        if isinstance(part, tree.Select)
+        else isinstance(part, tree.Source) and names & {*part.using, *_names(part.on)}
+        for part in parts
     )
+
+
+def _names(*parts: tree.Part | None) -> set[str]:
+    found = (inner for part in parts if part for inner in tree.walk(part))
+    return {ref.path[-1].lower() for ref in found if isinstance(ref, tree.Ref)}

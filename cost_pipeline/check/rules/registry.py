@@ -44,6 +44,7 @@ NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
     contracts.contract_violations,
     contracts.contract_narrowed,
     relations.materialization_changes,
+    relations.views_dropped_unnoticed,
     relations.configuration_changes,
     relations.expiring_history,
     schema_changes.refused_columns,

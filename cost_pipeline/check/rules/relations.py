@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from cost_pipeline.check.adapters.adapter import TABLE_KINDS
 from cost_pipeline.check.edits.edited_nodes import changed_settings
 from cost_pipeline.check.next_run.forecast import Forecast
-from cost_pipeline.check.next_run.plans import QUERY
+from cost_pipeline.check.next_run.plans import QUERY, is_dropped_first
 from cost_pipeline.check.report import Remedy
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, has_history, listed
 from cost_pipeline.check.rules.stored_rows import HISTORY_REBUILT, ROWS_DELETED
+from cost_pipeline.manifest.graph import reachable
 
 TABLE_TO_VIEW = Rule(
     "table_to_view", "fails", "full_refresh", "dbt will not replace a BigQuery table with a view."
@@ -19,6 +20,12 @@ MATERIALIZATION_REFUSED = Rule(
     "fails",
     "full_refresh",
     "dbt will not turn what is there into the new kind, such as a view into a seed.",
+)
+VIEW_DROPPED = Rule(
+    "view_dropped",
+    "fails",
+    "migrate_by_hand",
+    "A parent becomes a materialized view, which drops the views on it without dbt noticing.",
 )
 CONFIGURATION_REFUSED = Rule(
     "configuration_refused",
@@ -67,6 +74,33 @@ def materialization_changes(context: Context, run: Forecast) -> Iterator[Entry]:
             message = f"{how}, so any rows that its sources no longer hold are lost."
             fix = "Keep a copy of the table if its sources do not hold all history."
             yield from HISTORY_REBUILT.findings(run.new, [run.uid], message, fix)
+
+
+def views_dropped_unnoticed(context: Context, run: Forecast) -> Iterator[Entry]:
+    """Only here does dbt send its `DROP ... CASCADE` past its own list of what exists."""
+    comparison, old = context.comparison, run.old
+    kinds = [node.config.materialized for node in (old, run.new) if node]
+    is_replaced = run.plan.mode == "rebuilt" and kinds[0] != kinds[-1] == "materialized_view"
+    if not (old and is_replaced and context.adapter.binds_views) or is_dropped_first(
+        comparison, old
+    ):
+        return
+    base, children = comparison.base.nodes, comparison.base_graph.children
+    below = reachable(
+        [old.unique_id], lambda u: children(u) if base[u] is old or base[u].is_ephemeral else ()
+    )
+    for uid in sorted(below & comparison.head.nodes.keys()):
+        view = comparison.head.nodes[uid]
+        if {base[uid].config.materialized, view.config.materialized} <= {
+            "view",
+            "materialized_view",
+        } and not is_dropped_first(comparison, base[uid]):
+            message = (
+                f"Replacing {context.name(run.uid)} drops {context.name(uid)} with it, and dbt "
+                "still expects to find it."
+            )
+            fix = "Drop the view before the deploy, or run dbt a second time."
+            yield from VIEW_DROPPED.findings(view, [run.uid], message, fix)
 
 
 def _spoken(materialized: str) -> str:

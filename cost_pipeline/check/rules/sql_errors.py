@@ -136,7 +136,10 @@ def _failure(
     """`holder` is the node whose file has the faults: `run`'s own, or one that it inlines."""
     names, subject, place = _names(faults), context.name(run.uid), context.name(holder)
     columns = list(filter(None, names))
+    if run.plan.mode == "frozen":
+        subject += ", once a full refresh deploys its query,"
     if holder != run.uid:
+        subject = subject.rstrip(",")
         subject += f", through {place},"
     if faults[0].kind in _WORDING:
         rule, problem, fix = _WORDING[faults[0].kind]
