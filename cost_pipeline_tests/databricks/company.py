@@ -63,8 +63,11 @@ class Account:
     def cluster(self, cluster_id, workers, stops_after=0, source="UI", since=None):
         self.add(
             "compute.clusters",
-            cluster_id=cluster_id, cluster_name=f"The {cluster_id}",
-            cluster_source=source, change_time=since or at(-30), worker_count=workers,
+            cluster_id=cluster_id,
+            cluster_name=f"The {cluster_id}",
+            cluster_source=source,
+            change_time=since or at(-30),
+            worker_count=workers,
             **dict.fromkeys(("worker_node_type", "driver_node_type"), "m5.large"),
             auto_termination_minutes=stops_after,
         )
@@ -75,9 +78,14 @@ class Account:
             for is_driver, machines in ((True, 1), (False, workers))[: 1 + bool(workers)]:
                 self.add(
                     "compute.node_timeline",
-                    cluster_id=cluster_id, start_time=start, driver=is_driver,
-                    cpu_user_percent=cpu, cpu_system_percent=0, peak_cpu_percent=cpu,
-                    mem_used_percent=memory, machine_minutes=10 * machines,
+                    cluster_id=cluster_id,
+                    start_time=start,
+                    driver=is_driver,
+                    cpu_user_percent=cpu,
+                    cpu_system_percent=0,
+                    peak_cpu_percent=cpu,
+                    mem_used_percent=memory,
+                    machine_minutes=10 * machines,
                 )
             start += timedelta(minutes=10)
 
@@ -119,8 +127,11 @@ class Account:
         config = {"min_concurrency": least, "max_concurrency": 4}
         self.add(
             "serving.served_entities",
-            served_entity_id=name, endpoint_name=name, endpoint_config_version=1,
-            change_time=at(-30), custom_model_config=config,
+            served_entity_id=name,
+            endpoint_name=name,
+            endpoint_config_version=1,
+            change_time=at(-30),
+            custom_model_config=config,
         )
         self.bill("MODEL_SERVING", at(0), at(DAYS), 1, endpoint_name=name)
         for time in calls:
@@ -210,9 +221,12 @@ def _dbt_and_the_rest(account):
             account.add("query.history", **row | sent)
             account.add(
                 "access.table_lineage",
-                record_id=f"{name}-{day}", statement_id=f"{name}-{day}",
-                event_time=at(day, 6), event_date=at(day).date(),
-                source_table_full_name=None, source_type="PATH",
+                record_id=f"{name}-{day}",
+                statement_id=f"{name}-{day}",
+                event_time=at(day, 6),
+                event_date=at(day).date(),
+                source_table_full_name=None,
+                source_type="PATH",
                 target_table_full_name=schema and f"main.{schema}.orders",
             )
 

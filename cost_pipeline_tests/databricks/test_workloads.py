@@ -26,13 +26,26 @@ def costs(settings, key, where="true"):
 
 def test_every_dollar_has_a_workload(settings):
     assert costs(settings, "workload", ON_A_DAY) == {
-        "cluster:forgotten": 24, "cluster:stream": 24, "cluster:borrowed": 12.5,
-        "cluster:shared": 50, "cluster:lingering": 14.5,
-        "job:11": 9, "job:12": 9, "job:13": 9, "job:14": 2, "job:15": 2, "job:16": 1,
-        "job:17": 2, "job:load_orders": 2, "pipeline:p1": 2,
+        "cluster:forgotten": 24,
+        "cluster:stream": 24,
+        "cluster:borrowed": 12.5,
+        "cluster:shared": 50,
+        "cluster:lingering": 14.5,
+        "job:11": 9,
+        "job:12": 9,
+        "job:13": 9,
+        "job:14": 2,
+        "job:15": 2,
+        "job:16": 1,
+        "job:17": 2,
+        "job:load_orders": 2,
+        "pipeline:p1": 2,
         **{f"endpoint:{name}": 24 for name in ("rare", "busy", "untracked", "sleeps")},
-        "product:predictive_optimization": 1, "warehouse:w": 3,
-        "model.shop.orders": 3, "model.shop.mv": 3, "model.shop.py": 2,
+        "product:predictive_optimization": 1,
+        "warehouse:w": 3,
+        "model.shop.orders": 3,
+        "model.shop.mv": 3,
+        "model.shop.py": 2,
     }
 
 

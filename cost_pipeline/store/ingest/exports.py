@@ -110,7 +110,11 @@ def read_rows(
     *,
     is_misspelled: bool = False,
 ) -> None:
-    """Run `statement`, which lacks its FROM, on an input's rows. A file that fails is mended."""
+    """Run `statement`, which lacks its FROM, on an input's rows.
+
+    Most files load as they are. One that fails is tried again as tidy UTF-8, and then with its
+    numbers and times respelled, which is slower.
+    """
     try:
         with _explained(source.name, source.scan.path):
             if is_misspelled:

@@ -46,7 +46,7 @@ def record(
 
 
 def has_exports(connection: Connection, table: SourceTable) -> bool:
-    """Some of its rows came from files. Only a service's own rows have a scope."""
+    """Some of its rows came from files. A pull from a service names a scope, such as a project."""
     query = "from raw.source_status where source_table = ? and scope = ''"
     return bool(connection.execute(query, [table.name]).fetchall())
 

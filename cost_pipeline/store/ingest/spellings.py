@@ -4,11 +4,15 @@ Only a file that failed to load comes here. The whole file decides what `1,234` 
 mean, and where it does not tell, they are refused.
 """
 
+import ast
+import json
+import re
 from dataclasses import replace
+
+from duckdb.sqltypes import VARCHAR
 
 from cost_pipeline.store.database import Connection
 from cost_pipeline.store.ingest.conversions import refusal
-from cost_pipeline.store.ingest.python_literals import as_json
 from cost_pipeline.store.ingest.scans import Field, Scan, normal_name
 from cost_pipeline.store.ingest.source_table import Kind, SourceTable
 
@@ -17,8 +21,12 @@ _TIMES = (Kind.TIMESTAMP, Kind.MINUTE, Kind.DATE)
 _DAYS = ("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y", "%Y-%m-%d")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _EITHER_MARK = r"-?[1-9]\d{0,2}[.,]\d{3}"
+"""Such as 1,234, whose mark could group thousands or begin a fraction."""
 _FRACTION = r"-?\d*,\d+([eE][-+]?\d+)?"
 _PAST_TWELVE = r"(1[3-9]|2\d|3[01])"
+_FUNCTION = "literal_as_json"
+_STRING_OR_GAP = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)|(?<=\})\s+(?=\{)""")
+"""NumPy puts no comma between an array's items."""
 
 
 def respelled(connection: Connection, table: SourceTable, scan: Scan) -> Scan:
@@ -51,7 +59,7 @@ def respelled(connection: Connection, table: SourceTable, scan: Scan) -> Scan:
             texts[field] = _time(field, texts[field], order, needs_clock=kind is Kind.MINUTE)
     nested = {c.path.partition(".")[0] for c in table.columns if c.is_nested or "." in c.path}
     for field in (field for field in scan.fields if normal_name(field.name) in nested):
-        texts[field] = as_json(connection, texts.get(field, field.sql))
+        texts[field] = _as_json(connection, texts.get(field, field.sql))
     return replace(scan, respelled=texts)
 
 
@@ -88,3 +96,27 @@ def _time(field: Field, text: str, order: str | None, *, needs_clock: bool) -> s
         when {is_doubtful} then {doubt}
         when {has_century} then coalesce({read}, {text})
         else {text} end"""
+
+
+def _as_json(connection: Connection, text: str) -> str:
+    """SQL for `text`, with pandas' `{'a': None}` rewritten as JSON's `{"a": null}`."""
+    known = connection.execute("from duckdb_functions() where function_name = ?", [_FUNCTION])
+    if not known.fetchall():
+        connection.create_function(_FUNCTION, _rewritten, [VARCHAR], VARCHAR)
+    return f"if(regexp_matches({text}, '^\\[?\\{{'''), {_FUNCTION}({text}), {text})"
+
+
+def _rewritten(text: str) -> str:
+    """What is no literal stays as it is, for the load to refuse."""
+    try:
+        tree = ast.parse(_STRING_OR_GAP.sub(lambda found: found[1] or ",", text), mode="eval")
+        return json.dumps(ast.literal_eval(_WithoutCalls().visit(tree)))
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+class _WithoutCalls(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """`Decimal('1.5')` and `array([...])` stand for their argument. No nested time is kept."""
+        self.generic_visit(node)
+        return node.args[0] if len(node.args) == 1 else ast.Constant(None)
