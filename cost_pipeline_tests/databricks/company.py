@@ -73,19 +73,18 @@ class Account:
         )
 
     def machines(self, cluster_id, start, end, workers, cpu, memory=30):
-        """As a pull sums them up."""
+        """The first minute of every ten."""
         while start < end:
-            for is_driver, machines in ((True, 1), (False, workers))[: 1 + bool(workers)]:
+            for number in range(workers + 1):
                 self.add(
                     "compute.node_timeline",
                     cluster_id=cluster_id,
+                    instance_id=str(number),
                     start_time=start,
-                    driver=is_driver,
                     cpu_user_percent=cpu,
                     cpu_system_percent=0,
-                    peak_cpu_percent=cpu,
+                    driver=number == 0,
                     mem_used_percent=memory,
-                    machine_minutes=10 * machines,
                 )
             start += timedelta(minutes=10)
 

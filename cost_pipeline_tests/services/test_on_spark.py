@@ -14,11 +14,13 @@ from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
+from cost_pipeline.settings.ledger import LedgerSettings
 from cost_pipeline.store.ledger.build import update_ledger
 from cost_pipeline.store.ledger.warehouse_marts import MARTS
 from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.workflows.import_files import import_files
-from cost_pipeline_tests.ledger.rows import comment
+from cost_pipeline_tests.databricks.company import company, project
+from cost_pipeline_tests.ledger.rows import comment, write
 from cost_pipeline_tests.services.conftest import (
     BILLS,
     databricks_settings,
@@ -127,4 +129,17 @@ def test_the_bill_with_known_answers_gives_the_local_ledger(server, tmp_path):
     import_files([folder], local)
     import_files([folder / "manifest.json"], settings)
     pull_everything(settings, Window(date(2026, 1, 1), date(2027, 1, 1)))
+    assert_equal(marts(settings), marts(local))
+
+
+def test_a_company_with_jobs_clusters_and_endpoints_gives_the_local_ledger(server, tmp_path):
+    folder = company().write(tmp_path / "exports")
+    [manifest] = write(tmp_path, manifest=project())
+    serve_databricks(server, folder)
+    ledger = LedgerSettings(databricks_machine_cost_per_dbu=Decimal("0.25"))
+    settings = replace(building_in(server, "company", tmp_path / "built"), ledger=ledger)
+    local = replace(settings, home=tmp_path / "local", databricks=None)
+    import_files([folder, manifest], local)
+    import_files([manifest], settings)
+    pull_everything(settings)
     assert_equal(marts(settings), marts(local))

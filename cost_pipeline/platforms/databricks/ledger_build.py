@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from cost_pipeline.platforms.databricks.client import Databricks
 
 _NAMES = "int_node_names"
+_BEFORE_THE_PLAN = ("dim_platforms", _NAMES)
+"""They read only what is uploaded, and tell which days a new manifest changes."""
 _LONG_BUILDS = "int_long_builds"
 _COUNT_BUILDS = ("fct_builds", "fct_costs")
 _MARGIN = timedelta(MARGIN_DAYS)
@@ -58,7 +60,9 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
     for name, rows in inputs.items():
         if name.removeprefix("raw_") not in system:
             schema.execute(*upload(f"{schema.name}.{name}", rows))
-    schema.materialize(next(m for m in compiled.models if m.name == _NAMES), window.start, True)
+    for model in compiled.models:
+        if model.name in _BEFORE_THE_PLAN:
+            schema.materialize(model, window.start, True)
 
     first_day, progress = plan_build(schema, window, progress, is_fresh)
     schema.note(progress)
@@ -72,7 +76,7 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
             progress = _reach_back(schema, progress, first_day)
             schema.materialize(model, first_day, is_new)
             progress = _reach_back(schema, progress, first_day)
-        elif model.name != _NAMES:
+        elif model.name not in _BEFORE_THE_PLAN:
             since = progress.redo_from if model.name in _COUNT_BUILDS else None
             schema.materialize(model, since or first_day, is_new)
     ledger, build_id = Ledger(settings.home, TABLES), uuid.uuid4().hex

@@ -14,6 +14,7 @@ from datetime import date
 from pathlib import Path
 
 from cost_pipeline.store.ledger.dbt import ledger_dbt
+from cost_pipeline.store.ledger.dbt_project import platform_facts
 
 _PROFILE = {"target": "spark", "outputs": {"spark": {"type": "duckdb", "path": ":memory:"}}}
 _RELATION = re.compile(r'"memory"\."(main|raw)"\."(\w+)"')
@@ -41,7 +42,9 @@ class Compiled:
 
 
 def compile_marts(home: Path, marts: Iterable[str], schema: str) -> Compiled:
-    dbt = ledger_dbt(home)
+    # Another warehouse's rows are not here, and its models need not be Spark SQL.
+    others = (n for n, facts in platform_facts().items() if "charges" in facts["shapes"])
+    dbt = ledger_dbt(home, left_out=tuple(name for name in others if name != "databricks"))
     with tempfile.TemporaryDirectory(dir=dbt.profiles_dir) as scratch:
         folder = Path(scratch)
         (folder / "profiles.yml").write_text(json.dumps({"cost_pipeline": _PROFILE}))

@@ -43,12 +43,12 @@ usage as (
 ),
 
 weights as (
-    select pools.*, rules.team, cast(share as double) as weight
+    select {{ day }}, priority, compute, cost, rules.team, cast(share as double) as weight
     from pools
     join {{ source('settings', 'spread_rules') }} as rules using (priority)
     where share is not null
     union all
-    select pools.*, usage.team, cast(weight as double)
+    select {{ day }}, priority, compute, cost, usage.team, cast(weight as double)
     from pools
     join usage using ({{ day }}, compute)
     where priority in (select priority from {{ source('settings', 'spread_rules') }} where share is null)
