@@ -34,6 +34,7 @@ def ledger_notices(
         *_gap_notices(marts, period),
         *_dbt_notices(marts, period),
         *_absent_column_notices(marts, period),
+        *_shortened_id_notices(marts),
         *_stale_notices(marts),
     ]
 
@@ -197,6 +198,24 @@ def _absent_column_notices(marts: Marts, period: dict[str, date]) -> list[Notice
         said = f"{row['title']} was loaded without {columns}{when}. Unknown there: {unknowns}."
         notices.append(Notice("coverage", f"{said} {fix}"))
     return notices
+
+
+def _shortened_id_notices(marts: Marts) -> list[Notice]:
+    """A spreadsheet keeps 15 digits of a number, so that 4062599694298316 ends in 0."""
+    pairs = marts.rows("""
+        select min(account) as cut, max(account) as whole
+        from (select distinct account from fct_costs)
+        where regexp_full_match(account, '[0-9]{16,}') group by left(account, 15), length(account)
+        having cut != whole and rtrim(cut[16:], '0') = '' order by all
+    """)
+    return [
+        Notice(
+            "coverage",
+            f"The account {row['cut']} looks like {row['whole']} cut to 15 digits, as by a "
+            "spreadsheet, so its bill misses its history. Export it again, and do not resave it.",
+        )
+        for row in pairs
+    ]
 
 
 def _stale_notices(marts: Marts) -> list[Notice]:
