@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cost_pipeline.insights.savings.dbt_changes import set_config
 from cost_pipeline.insights.savings.facts import Facts, Workload
@@ -22,6 +22,7 @@ from cost_pipeline.platforms.bigquery.savings.reservations import (
 from cost_pipeline.settings.bigquery_prices import LIST_PRICES, ON_DEMAND
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.queries.ledger_scope import sql_list
+from cost_pipeline.store.queries.workload_rates import IN_PRODUCTION
 
 _TIB = 2**40
 _MOST_OF_ITS_COST = 0.6
@@ -73,6 +74,8 @@ def _lower_baseline(
         subject=f"reservation:{reservation.id}",
         kind="idle_slot_spend" if scaling is None else None,
         daily=daily,
+        # The idle rows all go, but the autoscaler's rounding is then charged to the jobs.
+        falls={f"reservation:{reservation.id}": idle},
         certainty="estimated" if scaling is not None and pool.is_idle_known else "at_most",
         title=f"Lower the baseline of the reservation `{reservation.id}` to {baseline:,} slots",
         evidence=tuple(evidence),
@@ -107,6 +110,10 @@ class _Work:
     tib: float
     jobs: list[Job] = field(repr=False)
 
+    @property
+    def slot_seconds(self) -> float:
+        return sum((end - start) * slots for start, end, slots in self.jobs)
+
 
 def on_the_dearer_model(facts: Facts) -> Iterator[Offer]:
     """On demand a query pays for its bytes, and in a reservation for its slots."""
@@ -127,32 +134,32 @@ def on_the_dearer_model(facts: Facts) -> Iterator[Offer]:
 
 
 def _to_slots(facts: Facts, work: _Work, pool: Pool) -> Offer | None:
-    widest = max(slots for _, _, slots in work.jobs)
-    roomy = [
-        each
-        for each in pool.reservations
-        if each.is_named and (each.max_slots is None or each.max_slots + pool.baseline >= widest)
-    ]
-    slot_seconds = sum((end - start) * slots for start, end, slots in work.jobs)
-    if not roomy or pool.correction is None or not pool.price:
+    named = [each for each in pool.reservations if each.is_named]
+    if not named or not pool.price:
         return None
-    if not pool.prepaid_slots and slot_seconds / 3600 * pool.price > _MOST_OF_ITS_COST * work.cost:
+    least = work.slot_seconds / 3600 * pool.price
+    if not pool.prepaid_slots and least > _MOST_OF_ITS_COST * work.cost:
         return None  # Even with no rounding it would be too dear, so spare the replay.
     added = pool.cost_of(pool.recent.scaled_more_with(work.jobs, pool.prepaid_slots))
     if added is None or added > _MOST_OF_ITS_COST * work.cost:
         return None
-    project, region, name = roomy[0].parts
+    home = max(named, key=lambda each: each.max_slots or 0)
+    project, region, name = home.parts
+    steps = [f"First give whoever runs it `bigquery.reservations.use` in {project}."]
+    widest = STEP * math.ceil(max(slots for _, _, slots in work.jobs) / STEP)
+    if home.max_slots is not None and home.max_slots + pool.baseline < widest:
+        steps.append(f"To keep its speed, raise `autoscale_max_slots` there to {widest}.")
     days = work.workload.days
     return _move(
         facts,
         work,
         share=1 - added / work.cost,
-        title=f"Run `{work.workload.name}` on the slots of `{roomy[0].id}`",
+        title=f"Run `{work.workload.name}` on the slots of `{home.id}`",
         evidence=f"Replayed there, it adds {facts.money(added / days)} of autoscaled slots, "
         f"rounding included. On demand it costs {facts.money(work.cost / days)}.",
         reservation=f"projects/{project}/locations/{region}/reservations/{name}",
-        trade_off="It shares those slots, so it and their other jobs can run slower. Whoever runs "
-        f"it needs `bigquery.reservations.use` in {project}.",
+        trade_off="It shares those slots, so it and their other jobs can run slower.",
+        steps=steps,
     )
 
 
@@ -175,8 +182,11 @@ def _to_on_demand(facts: Facts, work: _Work, pool: Pool, per_tib: float | None) 
         f"without it, `{work.resource}` needs {facts.money(fall / days)} less of autoscaled slots.",
         reservation="none",
         trade_off="Its cost then grows with its bytes. On demand, BigQuery gives a project about "
-        "2,000 slots, and refuses a query that needs far more compute than its bytes pay for. "
-        f"{work.account} needs the option `reservation_override_mode = 'ALLOW_ANY_OVERRIDE'`.",
+        "2,000 slots, and refuses a query that needs far more compute than its bytes pay for.",
+        steps=[
+            f"First allow it, with ALTER PROJECT `{work.account}` SET OPTIONS "
+            f"(`region-{pool.region}.reservation_override_mode` = 'ALLOW_ANY_OVERRIDE')."
+        ],
     )
 
 
@@ -189,6 +199,7 @@ def _move(
     evidence: str,
     reservation: str,
     trade_off: str,
+    steps: Sequence[str],
 ) -> Offer:
     workload = work.workload
     if workload.project:
@@ -198,14 +209,14 @@ def _move(
             action=f"Add this first line to {sender(facts, workload)[0]}:",
             edit=f"SET @@reservation = '{reservation}';",
         )
-    slot_hours = sum((end - start) * slots for start, end, slots in work.jobs) / 3600
+    slot_hours = work.slot_seconds / 3600
     return Offer(
         subject=workload.subject,
         project=workload.project,
         daily=share * min(workload.cost, work.cost / workload.days),
         title=title,
         evidence=(f"It needs {slot_hours / work.tib:,.0f} slot hours for each TiB.", evidence),
-        change=change,
+        change=replace(change, action=" ".join((*steps, change.action))),
         trade_off=trade_off,
         details={"from": work.resource},
     )
@@ -217,7 +228,7 @@ def has_moved(facts: Facts, offered: Offered) -> bool | None:
         f"""
         select resource from fct_statement_costs
         where {facts.during(PLATFORM)} and workload = {sql_string(offered.subject)} and quantity > 0
-            and coalesce(stage, 'production') = 'production'
+            and {IN_PRODUCTION}
             and day > date '{facts.days(PLATFORM)[-1]}' - 7
         order by started_at desc limit 1
         """
@@ -248,7 +259,7 @@ def _movable_work(facts: Facts, resources: Sequence[str]) -> list[_Work]:
         from fct_statement_costs
         join (values {listed}) as listed(workload, in_project, since) using (workload)
         where platform = '{PLATFORM}' and {facts.during(PLATFORM)} and day >= since
-            and in_project = coalesce(project, '') and coalesce(stage, 'production') = 'production'
+            and in_project = coalesce(project, '') and {IN_PRODUCTION}
             and quantity is distinct from 0
             and workload in (
                 select workload from fct_costs
