@@ -19,7 +19,8 @@ _SECTION = f"""\
 - A null cost is unknown, not zero.
 - Do not acknowledge a finding, edit the policy or run a full refresh unless the user asks.
 - With the MCP server (`cost-pipeline mcp`), call `column_impact` before you rename or remove a
-  column, and `node_cost` before you change how a model is built.
+  column, and `node_cost` before you change how a model is built. `costs`, `why` and `savings`
+  answer questions about the bill.
 {_END}"""
 _WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
