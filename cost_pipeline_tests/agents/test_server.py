@@ -14,6 +14,7 @@ READERS = {f"reader_{n}": "select status from {{ ref('stg') }}" for n in range(6
 
 
 def call(tool, **arguments):
+    """Every answer is checked for its size."""
     result = asyncio.run(build_server().call_tool(tool, arguments))
     [content] = result.content
     assert json.loads(content.text) == result.structured_content

@@ -147,6 +147,19 @@ def test_a_key_made_of_every_column(tmp_path, skipped, expected):
     assert alarms(report) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"), [("customer_id", set()), ("day", {"fails top broken_ref"})]
+)
+def test_a_new_read_from_a_list_that_was_written_again(tmp_path, name, expected):
+    top = "select status from {{ ref('mid') }}"
+    base = {"stg": STG, "mid": f"select {LISTS[0]} from {{{{ ref('stg') }}}}", "top": top}
+    edits = {
+        "stg": STG.replace("id,", "id, customer_id,"),
+        "top": top.replace("status", f"status, {name}"),
+    }
+    assert alarms(check(tmp_path, base, edits, globals=WAREHOUSE)) == expected
+
+
 def test_a_macro_that_lists_columns_in_a_branch_not_taken(tmp_path):
     body = f"{{% if every %}}{{{{ {NAMES} | join(', ') }}}}{{% else %}}id{{% endif %}}"
     base = macro("pick", body, "r, every") | {

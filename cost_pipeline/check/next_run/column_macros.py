@@ -182,6 +182,13 @@ def with_predicted_columns(comparison: Comparison, side: Side, node: Node, sql: 
     return None
 
 
+def is_fully_predicted(comparison: Comparison, node: Node) -> bool:
+    """No list of its comes from a catalog, which may be old, and no query writes more columns."""
+    jinja = JinjaDiff(node, node, comparison.sources)
+    are_known = all(comparison.shapes.of("head", uid).trusted for uid in node.parents)
+    return are_known and not any(map(jinja.runs_query, read(node.raw_code).pieces))
+
+
 def _with_own_lists(
     comparison: Comparison, side: Side, node: Node, sql: str, is_wanted: Callable[[Code], bool]
 ) -> str | None:

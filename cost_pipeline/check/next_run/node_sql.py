@@ -8,6 +8,7 @@ from cost_pipeline.check.edits.statements import UNKNOWN, Forms, Side
 from cost_pipeline.check.next_run.column_macros import (
     has_old_column_list,
     has_queried_column,
+    is_fully_predicted,
     with_predicted_columns,
     written_names,
 )
@@ -168,13 +169,17 @@ class SqlReader:
             return replace(sql, caveat=_OLD_COLUMN_LIST) if is_old else sql
         # With both sides expanded by us, they differ only by the change.
         before = self._predicted("base", old, old_forms) if old else UNKNOWN
-        return self._bind_forms(node, old_forms if before == UNKNOWN else before, predicted)
+        old_forms = old_forms if before == UNKNOWN else before
+        is_complete = is_fully_predicted(self._comparison, new)
+        return self._bind_forms(node, old_forms, predicted, is_complete=is_complete)
 
-    def _bind_forms(self, node: ReachedNode, old_forms: Forms, new_forms: Forms) -> NodeSql:
+    def _bind_forms(
+        self, node: ReachedNode, old_forms: Forms, new_forms: Forms, *, is_complete: bool = False
+    ) -> NodeSql:
         old, new = node.old, node.new
         old_sql, new_sql, are_alike = _like_forms(old_forms, new_forms)
         before = self._bind_old(node, old_sql, new_sql)
-        after = self._shapes.bind("head", new, new_sql)
+        after = self._shapes.bind("head", new, new_sql, is_complete=is_complete)
         old_shape = before.shape if before else None
         if isinstance(after, str):
             doubt = Doubt(reasons.UNPARSEABLE, f"Its SQL cannot be analysed: {after}.")

@@ -72,10 +72,12 @@ class RelationShapes:
         this: Shape | None = None,
         *,
         is_deployed: bool | None = None,
+        is_complete: bool = False,
     ) -> Bound | str:
         """A string says why the SQL cannot be analysed. `this` is the node's existing table.
 
         SQL that `is_deployed`, by default base's, proves that the columns which it reads exist.
+        SQL that `is_complete` has all its columns, even though a macro lists them.
         """
         query = self._queries.get(sql)
         if isinstance(query, str):
@@ -106,7 +108,7 @@ class RelationShapes:
         if isinstance(bound, str):
             return bound
         shape = self._with_named_types(bound.shape, node, side)
-        if self._statements.asks_the_warehouse(node):
+        if not is_complete and self._statements.asks_the_warehouse(node):
             shape = shape.changed(trusted=False)
         return replace(bound, shape=shape)
 
