@@ -103,6 +103,8 @@ def _title(kind: str, name: str, change: Change | None, findings: list[Finding])
         return f"{node} is {'new' if change.kind == 'added' else state}"
     # A model that loses one column and gains another is headed by the one that does the harm.
     worst = [finding for finding in findings if finding.severity == findings[0].severity]
+    # A mistake in a model's own SQL is not about the columns that it gains or loses.
+    worst = [f for f in worst if f.node != f.cause or f.remedy != "edit_sql"]
     harmful = column_summary(change, [column for finding in worst for column in finding.columns])
     if harmful:
         return f"{node} {harmful}"
