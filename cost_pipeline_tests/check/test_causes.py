@@ -181,3 +181,19 @@ def test_a_huge_report_cuts_its_lists_short_and_keeps_their_counts(tmp_path, mon
     monkeypatch.setattr(change_list, "_MOST_DESCENDANTS", 4)
     changes = check(tmp_path, chain("day"), chain("amount")).changes
     assert [(c.downstream, len(c.descendants)) for c in changes] == [(3, 1), (2, 1), (1, 1), (0, 0)]
+
+
+def test_a_macro_that_changes_many_ancestors_is_one_cause(tmp_path):
+    def macro(factor):
+        return {
+            "macro:scaled": f"{{% macro scaled() %}}amount * {factor} as amount{{% endmacro %}}"
+        }
+
+    base = {
+        f"m{n}": f"select id, day, {{{{ scaled() }}}} from {{{{ ref('m{n - 1}') }}}}"
+        for n in range(1, 12)
+    }
+    base |= {"m0": select(), "end": incremental("select * from {{ ref('m11') }}")} | macro(2)
+    report = check(tmp_path, base, macro(3), policy=Policy(acknowledge=("scaled",)))
+    assert 1 <= len(report.findings) <= 3
+    assert report.verdict == "safe"

@@ -20,6 +20,8 @@ from cost_pipeline.check.next_run.forecast import (
 )
 from cost_pipeline.sql.shapes import Fault, Origin, Shape
 
+_FEW_CAUSES = 3
+_SHARED_REASONS = ("macro", "var", "package")
 _Changed = Mapping[str, Forecast]
 
 
@@ -58,7 +60,8 @@ def blame_of(
             structure[key] = values[key] = NO_CAUSES
 
     def with_own(upstream: dict[str, Causes], keys: Container[str]) -> dict[str, Causes]:
-        return {k: c | node.own_cause if k in keys or not c else c for k, c in upstream.items()}
+        found = {k: c | node.own_cause if k in keys or not c else c for k, c in upstream.items()}
+        return {key: one_per_edit(causes, node, changed) for key, causes in found.items()}
 
     return Blame(
         columns=with_own(values, {*own.keys, *[ROWS] * own.rows_changed} if own else ()),
@@ -68,6 +71,19 @@ def blame_of(
         faults=tuple(_traced(fault, node, changed) for fault in sql.faults),
         is_bystander=own is not None and not (own or sql.faults) and all(values.values()),
     )
+
+
+def one_per_edit(causes: Causes, node: ReachedNode, changed: _Changed) -> Causes:
+    """A macro that changes 500 ancestors is one edit, so one of them stands for all. Otherwise
+    the findings would grow with the square of the project."""
+    if len(causes) <= _FEW_CAUSES:
+        return causes
+    chosen: dict[object, str] = {}
+    for uid in sorted(causes, key=lambda uid: (uid != node.uid, uid)):
+        edit = node.edit if uid == node.uid else changed[uid].edit if uid in changed else None
+        is_shared = edit and all(reason.kind in _SHARED_REASONS for reason in edit.reasons)
+        chosen.setdefault(edit.reasons if edit and is_shared else uid, uid)
+    return frozenset(chosen.values())
 
 
 def _comes_or_goes(origin: Origin, changed: _Changed) -> bool:

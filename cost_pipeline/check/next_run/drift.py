@@ -4,15 +4,16 @@ If `fct` keeps old logic in `amount`, then a view that sums `amount` is off too,
 SQL is current. So drift is passed down the graph, column by column.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from cost_pipeline.check.next_run.blame import row_origins
+from cost_pipeline.check.next_run.blame import one_per_edit, row_origins
 from cost_pipeline.check.next_run.forecast import (
     NO_CAUSES,
     ROWS,
     Blame,
     Causes,
     Drift,
+    Forecast,
     NodeSql,
     Outcome,
     ReachedNode,
@@ -21,11 +22,18 @@ from cost_pipeline.sql.shapes import Origin
 
 
 def drift_of(
-    node: ReachedNode, sql: NodeSql, blame: Blame, outcome: Outcome, *, is_reordered: bool
+    node: ReachedNode,
+    sql: NodeSql,
+    blame: Blame,
+    outcome: Outcome,
+    changed: Mapping[str, Forecast],
+    *,
+    is_reordered: bool,
 ) -> Drift:
     """With `is_reordered`, the stored table has its columns in another order than the new SQL."""
     old_order = node.own_cause if is_reordered else NO_CAUSES
-    misaligned, inherited, query = NO_CAUSES, _inherited(node, sql), sql.new_query
+    inherited = {k: one_per_edit(c, node, changed) for k, c in _inherited(node, sql).items()}
+    misaligned, query = NO_CAUSES, sql.new_query
     for parent in (parent for parent in node.inputs if parent.drift.old_order):
         if query and parent.uid in query.stars:
             old_order |= parent.drift.old_order

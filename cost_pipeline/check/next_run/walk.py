@@ -151,7 +151,7 @@ class _Walk:
             increment=increment,
             blame=blame,
             outcome=outcome,
-            drift=drift_of(node, sql, blame, outcome, is_reordered=is_reordered),
+            drift=drift_of(node, sql, blame, outcome, self._changed, is_reordered=is_reordered),
             table=seen,
             inlines_fault=node.new.is_ephemeral and has_fault,
         )
