@@ -42,7 +42,12 @@ def _can_meet(
         inner = types.parameters(one), types.parameters(other)
         if a == "array" and all(inner):
             return can_meet([inner[0][0], inner[1][0]], dialect, in_equality=True)
-        return a != "struct" or dialect.unions_as_text or len(inner[0]) == len(inner[1])
+        if a != "struct" or dialect.unions_as_text:
+            return True
+        fields = [[kind for _, kind in types.members(struct) or ()] for struct in (one, other)]
+        pairs = zip(*fields, strict=False)
+        is_as_long = len(inner[0]) == len(inner[1])
+        return is_as_long and all(can_meet(pair, dialect, in_equality=True) for pair in pairs)
     is_listed = any(b in table.get(a, ()) or a in table.get(b, ()) for table in tables)
     return is_listed or {a, b} == {"text", types.STRING}
 
@@ -62,6 +67,9 @@ def common(kinds: Sequence[str], dialect: Dialect) -> str:
         return common_number(distinct, dialect)
     if groups <= {"date", "instant"} and dialect.refuses_types:
         return max(distinct, key=_MOMENTS.index)
+    if "TEXT" in distinct and types.STRING in dialect.mixable and dialect.reads_literals_early:
+        # Nothing else mixes with text there, so the others are text or the query fails.
+        return "TEXT"
     if all(kind.startswith("ARRAY<") for kind in distinct):
         return f"ARRAY<{common([types.element(kind) for kind in distinct], dialect)}>"
     return types.unknown("common", *distinct)

@@ -1,5 +1,6 @@
 """The fingerprint, type and origins of an expression."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -29,6 +30,10 @@ _KEEP_MEMBERS = words(
 """These only pick or collect structs, so each field depends on nothing but itself."""
 _REVERSIBLE = ("Add", "Sub", "Mul", "DPipe")
 _ANY_TYPE = "?"
+_WORDS = re.compile(r"[A-Za-z_ ]*")
+_WORDS_OF_OTHER_TYPES = words(
+    "t f y n true false yes no on off nan inf infinity now today tomorrow yesterday epoch allballs"
+)
 
 
 class Evaluator:
@@ -51,7 +56,8 @@ class Evaluator:
         if type(node) is tree.Call:
             return self._call(node, scope)
         if type(node) is tree.Constant:
-            return Field(hash((node.text, node.type)), node.type)
+            is_text = node.type == types.STRING and self._is_only_text(node.text)
+            return Field(hash((node.text, node.type)), "TEXT" if is_text else node.type)
         if type(node) is tree.Cast:
             return self._cast(node, self.evaluate(node.operand, scope))
         if type(node) is tree.Member:
@@ -77,6 +83,11 @@ class Evaluator:
         faults[start:] = [fault for fault in faults[start:] if fault.origins]
         return found
 
+    def _is_only_text(self, literal: str) -> bool:
+        """The warehouse is sure not to read it as a number, a date or anything else."""
+        is_words = self._dialect.reads_literals_early and _WORDS.fullmatch(literal)
+        return bool(is_words) and literal.strip().lower() not in _WORDS_OF_OTHER_TYPES
+
     def _in_its_case(self, column: Field, ref: tree.Ref, position: int) -> Field:
         """`"Amount"` and `amount` are two names, though a column's key does not tell."""
         exact, name = ref.spelled[position] if ref.spelled else "", column.name
@@ -87,6 +98,12 @@ class Evaluator:
         return replace(column, value=hash((column.value, exact)), image_of=0)
 
     def _call(self, node: tree.Call, scope: Scope) -> Field:
+        if self._dialect.chains_calls and "." in node.op:
+            *receiver, method = node.op.split(".")
+            if scope.has_heard_of(receiver[-1]):
+                op = self._dialect.function_synonyms.get(method, method)
+                is_aggregate = op in self._functions and self._functions[op].role == "aggregate"
+                node = tree.Call(op, (tree.Ref(tuple(receiver)), *node.args), "", is_aggregate)
         if node.op in REWRITES:
             same = REWRITES[node.op](node, self._dialect)
             if type(same) is not tree.Call or same.op != node.op:
@@ -108,9 +125,6 @@ class Evaluator:
                 args.append(Field(hash(arg.path), types.KEYWORD))
             else:
                 args.append(self.evaluate(arg, scope))
-        receiver, _, method = node.op.rpartition(".") if is_unknown else ("", "", "")
-        if method and self._dialect.chains_calls and scope.has_heard_of(receiver):
-            args.append(self.evaluate(tree.Ref((receiver,)), scope))
         return args
 
     def _apply(self, node: tree.Call, args: list[Field], scope: Scope, over: int = 0) -> Field:
@@ -135,7 +149,6 @@ class Evaluator:
         """The result's type, and whether that rests on a catalog."""
         dialect, op, kinds = self._dialect, node.op, tuple([arg.type for arg in args])
         literals = deciding_literals(op, node.args, dialect)
-        literals += ("",) * (len(kinds) - len(literals)) if literals else ()
         kind, is_refused = result_type(dialect, op, kinds, literals)
         sure_kinds = tuple([_ANY_TYPE if arg.unsure_type else arg.type for arg in args])
         sure_kind, is_sure_refused = kind, is_refused
@@ -284,7 +297,7 @@ class Evaluator:
             # Fields that only a catalog's type lists may be out of date.
             path = f"{parent.key}.{key}".lstrip(".")
             binding.fault("missing_field", path, [parent], parent.members is not None)
-        elif types.is_scalar(parent.type):
+        elif types.is_scalar(parent.type) or types.is_scalar(types.element(parent.type)):
             binding.wrong_type([parent])
         # A key of JSON or of a map keeps its case.
         value, kind = hash((parent.value, name)), types.unknown(parent.type, key)

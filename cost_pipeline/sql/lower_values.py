@@ -115,7 +115,8 @@ class ValueLowering:
         """The arguments of the node that the caller has not `read`."""
         for key, value in node.args.items():
             if key not in read and value is not None and value is not False and value != []:
-                return (self.call(node, skip=read),)
+                rest = self.call(node, skip=read)
+                return (tree.Call("Extras", rest.args, rest.detail),)
         return ()
 
     def spelled(self, name: Any) -> str:

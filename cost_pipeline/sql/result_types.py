@@ -88,7 +88,7 @@ class _Call:
         best, *others = matches
         yield best.result
         vague = [n for n, kind in enumerate(self.kinds) if not is_modelled(kind, self.dialect)]
-        vague = [n for n in vague if self.kinds[n][0] != "#" or self.kinds[n] == types.NULL]
+        vague = [n for n in vague if self.kinds[n] not in (types.STRING, types.KEYWORD)]
         for other in others:
             if any(other.parameters[n] != best.parameters[n] for n in vague):
                 yield other.result

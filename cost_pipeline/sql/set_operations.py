@@ -144,6 +144,7 @@ def _tags(branches: list[Shape], lined_up: list[list[Field]]) -> list[int]:
 def _column(value: int, fields: list[Field], binding: Binding, is_lined_up: bool) -> Field:
     dialect, kinds = binding.dialect, [field.type for field in fields]
     is_text = dialect.unions_as_text and not {"TEXT", types.STRING}.isdisjoint(kinds)
+    is_text = is_text and not any(map(types.parameters, kinds))
     if is_lined_up and dialect.refuses_types and not is_text and not can_meet(kinds, dialect):
         sure = [field.type for field in fields if not field.unsure_type]
         binding.wrong_type(fields, certain=not can_meet(sure, dialect))

@@ -5,7 +5,7 @@
 A later entry replaces an earlier one of the same name. A parameter is one of:
 
     TEXT, DATE/TIME   that type, or one of those, or what the dialect's `coercions` turn into it
-    INTEGER, SCALAR   no types of their own: `coercions` says which types count as them
+    INTEGER           no type of its own: `coercions` says what counts as one. Also SCALAR, LITERAL.
     BINARY!           the same, but an operand of unknown type is not taken to be it
     'date'            that keyword, string, or unit of an interval
     T, U, K, V        any type. The operands of one letter must have a common type.

@@ -92,7 +92,10 @@ unix_date: DATE -> BIGINT
 unix_seconds unix_millis unix_micros: TIMESTAMPTZ -> BIGINT
 date_from_unix_date: BIGINT -> DATE
 timestamp_seconds timestamp_millis timestamp_micros: BIGINT -> TIMESTAMPTZ
-make_interval justify_days justify_hours justify_interval: ... -> INTERVAL
+Interval: BIGINT/LITERAL ... -> INTERVAL
+timestamp_from_unix_seconds timestamp_from_unix_millis timestamp_from_unix_micros:
+  ... -> TIMESTAMPTZ
+to_seconds_interval make_interval justify_days justify_hours justify_interval: ... -> INTERVAL
 generate_date_array: DATE DATE ANY? -> ARRAY<DATE>
 generate_timestamp_array: TIMESTAMPTZ TIMESTAMPTZ ANY -> ARRAY<TIMESTAMPTZ>
 range_contains range_overlaps: ... -> BOOLEAN
@@ -100,12 +103,15 @@ range_contains range_overlaps: ... -> BOOLEAN
 generate_array: N* -> ARRAY<N>
 array_length: ARRAY<T> -> BIGINT
 array_first array_last array_min array_max: ARRAY<T> -> T
-array_reverse array_slice array_filter: ARRAY<T> ... -> ARRAY<T>
+array_reverse array_slice array_filter array_first_n array_last_n array_remove_first_n
+  array_remove_last_n array_find_all flatten: ARRAY<T> ... -> ARRAY<T>
 array_concat: ARRAY<T>* -> ARRAY<T>
 array_transform: ARRAY<T> U -> ARRAY<U>
 array_to_string: ARRAY<T> TEXT TEXT? -> TEXT | ARRAY<T> BINARY BINARY? -> BINARY
 array_includes array_includes_all array_includes_any array_is_distinct: ARRAY<T> ... -> BOOLEAN
-cosine_distance euclidean_distance: ... -> DOUBLE
+array_sum: ARRAY<N> -> N | ARRAY -> ?
+cosine_distance euclidean_distance manhattan_distance dot_product l1_norm l2_norm pi
+  approx_cosine_distance approx_euclidean_distance approx_dot_product: ... -> DOUBLE
 Bracket: ARRAY<T> BIGINT -> T | JSON! ANY -> JSON | STRUCT! ANY -> ?
 
 json_value json_extract_scalar: TEXT/JSON TEXT? -> TEXT
@@ -113,8 +119,14 @@ json_query json_extract: TEXT TEXT -> TEXT | JSON TEXT -> JSON
 json_value_array json_extract_string_array json_keys: TEXT/JSON ... -> ARRAY<TEXT>
 json_query_array json_extract_array: TEXT TEXT? -> ARRAY<TEXT> | JSON TEXT? -> ARRAY<JSON>
 parse_json: TEXT ... -> JSON
-to_json json_array json_object json_set json_remove json_strip_nulls json_array_append
+to_json safe_to_json json_array json_object json_set json_remove json_strip_nulls json_array_append
   json_array_insert: ... -> JSON
+json_contains: ... -> BOOLEAN
+bool_array lax_bool_array: ... -> ARRAY<BOOLEAN>
+int64_array lax_int64_array array_offsets s2_coveringcellids kll_quantiles.extract_int64:
+  ... -> ARRAY<BIGINT>
+float64_array lax_float64_array kll_quantiles.extract_float64: ... -> ARRAY<DOUBLE>
+string_array lax_string_array: ... -> ARRAY<TEXT>
 json_flatten: JSON -> ARRAY<JSON>
 bool lax_bool: JSON -> BOOLEAN
 int64 lax_int64: JSON -> BIGINT
@@ -122,12 +134,21 @@ float64 lax_float64: JSON ... -> DOUBLE
 
 st_geogpoint st_geogfromtext st_geogfromgeojson st_geogfromwkb st_centroid st_buffer st_union
   st_intersection st_difference st_makeline st_makepolygon st_simplify st_boundary st_convexhull
-  st_closestpoint st_snaptogrid st_geogpointfromgeohash st_startpoint st_endpoint: ... -> GEOGRAPHY
-st_distance st_maxdistance st_area st_length st_perimeter st_x st_y st_azimuth: ... -> DOUBLE
+  st_closestpoint st_snaptogrid st_geogpointfromgeohash st_startpoint st_endpoint st_geogfrom
+  st_bufferwithtolerance st_exteriorring st_geogfromkml st_lineinterpolatepoint st_linesubstring
+  st_makepolygonoriented st_pointn st_unaryunion: ... -> GEOGRAPHY
+st_distance st_maxdistance st_area st_length st_perimeter st_x st_y st_azimuth st_angle
+  st_hausdorffdistance st_linelocatepoint kll_quantiles.extract_point_float64: ... -> DOUBLE
 st_contains st_covers st_coveredby st_within st_dwithin st_intersects st_disjoint st_equals
-  st_touches st_isempty: ... -> BOOLEAN
-st_astext st_asgeojson st_geohash st_geometrytype: ... -> TEXT
-st_numpoints st_numgeometries st_dimension s2_cellidfrompoint: ... -> BIGINT
+  st_touches st_isempty st_hausdorffdwithin st_intersectsbox st_isclosed st_iscollection st_isring:
+  ... -> BOOLEAN
+st_dump st_dumppoints st_interiorrings: ... -> ARRAY<GEOGRAPHY>
+st_astext st_asgeojson st_askml st_geohash st_geometrytype aead.decrypt_string keys.keyset_to_json
+  aead.envelope_decrypt_string deterministic_decrypt_string zstd_decompress_to_string: ... -> TEXT
+st_asbinary aead.decrypt_bytes aead.envelope_decrypt_bytes deterministic_decrypt_bytes
+  deterministic_encrypt keys.keyset_from_json zstd_compress zstd_decompress_to_bytes: ... -> BINARY
+st_numpoints st_numgeometries st_dimension s2_cellidfrompoint keys.keyset_length
+  kll_quantiles.extract_point_int64: ... -> BIGINT
 """
 _AGGREGATES = """
 sum: N -> N | INTERVAL! -> INTERVAL
@@ -142,7 +163,10 @@ array_agg approx_quantiles: T ... -> ARRAY<T>
 array_concat_agg: ARRAY<T> -> ARRAY<T>
 approx_top_count: T ANY -> ARRAY<STRUCT<value:T,count:BIGINT>>
 approx_top_sum: T N ANY -> ARRAY<STRUCT<value:T,sum:N>>
-hll_count.init hll_count.merge_partial: ... -> BINARY
+kll_quantiles.merge_int64: ... -> ARRAY<BIGINT>
+kll_quantiles.merge_float64: ... -> ARRAY<DOUBLE>
+hll_count.init hll_count.merge_partial kll_quantiles.init_int64 kll_quantiles.init_float64
+  kll_quantiles.merge_partial: ... -> BINARY
 st_union_agg st_centroid_agg: ... -> GEOGRAPHY
 """
 _OTHERS = """
@@ -154,6 +178,7 @@ current_datetime: ... -> TIMESTAMP
 current_time: ... -> TIME
 rand: -> DOUBLE
 generate_uuid: -> TEXT
+aead.encrypt aead.envelope_encrypt keys.new_keyset keys.rewrap_keyset: ... -> BINARY
 """
 
 BIGQUERY = Dialect(
@@ -176,7 +201,7 @@ BIGQUERY = Dialect(
     coercions=lists("""
         #whole: BIGINT DOUBLE DECIMAL BIGDECIMAL SCALAR
         #fraction: DOUBLE DECIMAL BIGDECIMAL SCALAR
-        #string: TEXT SCALAR DATE TIMESTAMPTZ TIMESTAMP TIME
+        #string: TEXT SCALAR DATE TIMESTAMPTZ TIMESTAMP TIME LITERAL
         BIGINT: DOUBLE DECIMAL BIGDECIMAL SCALAR
         DECIMAL: BIGDECIMAL DOUBLE SCALAR
         BIGDECIMAL: DOUBLE SCALAR
@@ -185,6 +210,7 @@ BIGQUERY = Dialect(
         BINARY ARRAY STRUCT JSON GEOGRAPHY:
     """),
     mixable=lists("#string: date instant time"),
+    reads_literals_early=True,
     no_equality=words("ARRAY JSON GEOGRAPHY"),
     no_order=words("ARRAY STRUCT JSON GEOGRAPHY"),
     no_distinct=words("JSON GEOGRAPHY"),

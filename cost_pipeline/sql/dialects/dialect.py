@@ -94,6 +94,8 @@ class Dialect:
     """A union of text and anything else is text."""
     text_literals_adapt: bool = True
     """`coalesce(day, '2024-01-01')` has the type of `day`."""
+    reads_literals_early: bool = False
+    """`day = 'none'` is refused before any row is read."""
     no_equality: frozenset[str] = frozenset()
     no_order: frozenset[str] = frozenset()
     no_distinct: frozenset[str] = frozenset()
@@ -142,7 +144,8 @@ And Or Not: BOOLEAN* -> BOOLEAN
 EQ NEQ NullSafeEQ NullSafeNEQ In: E* -> BOOLEAN
 GT GTE LT LTE Between: O* -> BOOLEAN
 Like ILike: TEXT ANY -> BOOLEAN | BINARY ANY -> BOOLEAN
-Bracketed Is Escape RegexpLike RegexpILike RegexpFullMatch SimilarTo Glob Xor: ... -> BOOLEAN
+Is: ANY 'null' -> BOOLEAN | BOOLEAN ANY -> BOOLEAN
+Bracketed Escape RegexpLike RegexpILike RegexpFullMatch SimilarTo Glob Xor: ... -> BOOLEAN
 Paren Alias Lambda SafeFunc Collate Ordered: ANY ... -> $1
 When: BOOLEAN ANY -> $2
 WhenEqual: ANY ANY -> $2

@@ -30,7 +30,8 @@ regexp_extract: TEXT ANY INTEGER? ANY? -> TEXT | TEXT ANY ARRAY! ANY? -> ?
 repeat: TEXT ANY -> TEXT | ... -> ?
 concat: ARRAY<T>!* -> ARRAY<T> | ... -> TEXT
 DPipe: TEXT! ANY* -> TEXT | ANY TEXT! ANY* -> TEXT | ARRAY<T>!* -> ARRAY<T> | ... -> ?
-concat_ws md5 sha1 sha256 hex to_hex bin base64 to_base64 chr typeof array_to_string dayname
+md5 sha1 sha256: TEXT/BINARY -> TEXT
+concat_ws hex to_hex bin base64 to_base64 chr typeof array_to_string dayname
   monthname json_type decode: ... -> TEXT
 JSONExtractScalar json_extract_string: ANY ARRAY! -> ARRAY<TEXT> | ... -> TEXT
 JSONExtract json_extract: ANY ARRAY! -> ARRAY<JSON> | ... -> JSON
@@ -42,7 +43,8 @@ ascii unicode list_position: ... -> INT
 jaccard jaro_similarity jaro_winkler_similarity: ... -> DOUBLE
 hash: ... -> UBIGINT
 starts_with ends_with prefix suffix regexp_matches regexp_full_match: TEXT ... -> BOOLEAN
-contains list_contains list_has_any list_has_all json_valid json_exists: ... -> BOOLEAN
+list_contains: ARRAY<T> T -> BOOLEAN
+contains list_has_any list_has_all json_valid json_exists: ... -> BOOLEAN
 string_split string_split_regex regexp_split_to_array: TEXT ... -> ARRAY<TEXT>
 regexp_extract_all: TEXT ANY INTEGER? ANY? -> ARRAY<TEXT> | TEXT ANY ARRAY! ANY? -> ?
 
@@ -58,7 +60,8 @@ date_trunc: TEXT TIMESTAMP! -> TIMESTAMP | TEXT TIMESTAMPTZ -> TIMESTAMPTZ | TEX
   | TEXT INTERVAL -> INTERVAL
 date_add: TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ | ... -> ?
 time_bucket: ANY DATE/TIMESTAMP/TIMESTAMPTZ ... -> $2 | ... -> ?
-last_day make_date: ... -> DATE
+last_day: TIMESTAMPTZ -> DATE
+make_date: INTEGER* -> DATE | STRUCT! -> DATE
 strftime: TIMESTAMPTZ TEXT -> TEXT | TEXT TIMESTAMPTZ -> TEXT
 strptime try_strptime: TEXT ANY -> ?
 make_timestamp: ... -> TIMESTAMP
@@ -73,13 +76,14 @@ list_concat: ARRAY<T>* -> ARRAY<T>
 list_append: ARRAY<T> T -> ARRAY<T>
 list_transform: ARRAY<T> U -> ARRAY<U>
 list_min list_max list_first list_last flatten: ARRAY<T> -> T
-Bracket list_extract: ARRAY<T> INTEGER -> T | MAP<K,V> ANY -> V | TEXT! ANY -> TEXT | ... -> ?
+Bracket list_extract: ARRAY<T> INTEGER -> T | MAP<K,V> ANY -> V | TEXT! ANY -> TEXT
+  | ARRAY/TEXT/STRUCT ... -> ?
 map_keys: MAP<K,V> -> ARRAY<K>
 map_values: MAP<K,V> -> ARRAY<V>
 struct_extract: ... -> ?
 """
 _AGGREGATES = """
-sum: INTEGER/BOOLEAN -> INT128 | DECIMAL -> DECIMAL | DOUBLE -> DOUBLE | INTERVAL! -> ?
+sum: INTEGER/BOOLEAN! -> INT128 | DECIMAL -> DECIMAL | DOUBLE -> DOUBLE | INTERVAL! -> ?
 avg: DOUBLE -> DOUBLE | TIMESTAMPTZ!/DATE!/TIMESTAMP!/TIME!/INTERVAL! -> ?
 count_if: ANY -> INT128
 approx_count_distinct grouping grouping_id: ... -> BIGINT

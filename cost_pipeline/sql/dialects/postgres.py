@@ -94,6 +94,7 @@ POSTGRES = Dialect(
         date: instant
         time: interval
     """),
+    reads_literals_early=True,
     no_distinct=words("JSON"),
     no_grouping=words("JSON"),
     no_cast=lists("""
@@ -121,6 +122,7 @@ REDSHIFT = replace(
     alias_in_order="either",
     type_synonyms=pairs("DECIMAL=DECIMAL(18,0)"),
     refuses_types=False,
+    reads_literals_early=False,
     scalars=f"""{_SCALARS}
 dateadd: PART ANY DATE/TIMESTAMP -> TIMESTAMP | PART ANY ANY -> ?
 datediff: PART ANY ANY -> BIGINT
