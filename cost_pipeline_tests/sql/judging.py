@@ -1,0 +1,119 @@
+"""Compare the binder with an engine, query by query, and keep the score."""
+
+import random
+import re
+from collections import Counter
+
+from cost_pipeline.sql import types
+from cost_pipeline.sql.dialects import DIALECTS
+from cost_pipeline.sql.inlining import StandIn, inline
+from cost_pipeline.sql.type_names import read_type
+from cost_pipeline_tests.sql import random_sql
+from cost_pipeline_tests.sql.binding import bound, shapes_of
+from cost_pipeline_tests.sql.engines import RefusedError
+
+
+class Score:
+    def __init__(self, engine):
+        self.engine, self.counts, self.examples = engine, Counter(), {}
+
+    def share(self, part, *others):
+        return self.counts[part] / max(1, sum(self.counts[name] for name in (part, *others)))
+
+    def of(self, *outcomes):
+        return [example for outcome in outcomes for example in self.examples.get(outcome, [])]
+
+    def _note(self, outcome, *example):
+        self.counts[outcome] += 1
+        self.examples.setdefault(outcome, []).append(example)
+
+    def judge(self, sql, tables, *, only_if_valid=False, note=""):
+        """True if the engine takes the query. `tables` are named as the query names them."""
+        dialect = self.engine.dialect
+        try:
+            columns = self.engine.describe(_with_tables(sql, tables, dialect))
+            names = [name.lower() for name, _ in columns if name]
+            if len(set(names)) < len(names) and dialect != "duckdb":
+                raise RefusedError("no table can have one name twice")
+        except RefusedError as error:
+            columns, reason = None, str(error)[:200]
+            # ZetaSQL lacks some of BigQuery's functions.
+            if only_if_valid or "Function not found" in reason:
+                return False
+        by_name = {re.findall(r"\w+", name)[-1].lower(): listed for name, listed in tables.items()}
+        ours = bound(sql, dialect, shapes_of(by_name, dialect))
+        if isinstance(ours, str):
+            self._note("not analysed", sql, ours)
+        elif columns is None:
+            self._note("both refuse" if ours.faults else "missed", sql, note, reason)
+        elif ours.faults:
+            self._note("false block", sql, note, ours.faults[0].kind, ours.faults[0].name)
+        else:
+            self._note("both accept", sql)
+            self._compare_columns(sql, ours.shape, columns)
+        return columns is not None
+
+    def _compare_columns(self, sql, shape, columns):
+        if shape.is_open:
+            self.counts["untyped"] += len(columns)
+            return
+        pairs = list(zip(shape.columns, columns, strict=False))
+        if len(shape.columns) != len(columns) or any(
+            ours.key and ours.key != name.lower() for ours, (name, _) in pairs
+        ):
+            self._note("wrong names", sql, [c.name for c in shape.columns], columns)
+            return
+        for ours, (name, spelled) in pairs:
+            same = types.same_type(ours.type, read_type(spelled, self.engine.dialect))
+            is_named = types.is_known(ours.type)
+            outcome = "wrong type" if same is False else "typed" if is_named else "untyped"
+            self._note(outcome, sql, name, ours.type, spelled)
+
+
+def _with_tables(sql, tables, dialect):
+    """Each table becomes a CTE of typed nulls, so that the engine needs no catalog."""
+    quoted = DIALECTS[dialect].quoted
+    queries = {
+        name: "select " + ", ".join(f"cast(null as {t}) as {quoted(c)}" for c, t in columns.items())
+        for name, columns in tables.items()
+    }
+    if all(name.isidentifier() for name in queries) and queries:
+        return f"with {', '.join(f'{n} as ({q})' for n, q in queries.items())} {sql}"
+    return inline(sql, [StandIn(*pair) for pair in queries.items()], dialect)
+
+
+def generated_queries(engine, seed, count):
+    score, tables = Score(engine), random_sql.tables(engine.dialect)
+    generator = random_sql.Generator(engine.dialect, random.Random(seed))
+    for _ in range(count):
+        score.judge(generator.query(), tables)
+    return score
+
+
+def upstream_edits(engine, seed, count):
+    """A reader that runs is left alone, and its parent drops, retypes or gains a column."""
+    score, tables, rng = Score(engine), random_sql.tables(engine.dialect), random.Random(seed)
+    generator = random_sql.Generator(engine.dialect, rng, mistakes=0)
+    for _ in range(count):
+        sql = generator.query()
+        if Score(engine).judge(sql, tables, only_if_valid=True):
+            judge_edits(score, sql, tables, "p", rng, 3)
+    return score
+
+
+def judge_edits(score, sql, tables, parent, rng, count):
+    kinds = sorted(set(random_sql.tables(score.engine.dialect)["p"].values()))
+    words = set(re.findall(r"\w+", sql.lower()))
+    read = {name: kind for name, kind in tables[parent].items() if name.lower() in words}
+    unread = {name: kind for name, kind in tables[parent].items() if name not in read}
+    for _ in range(count if read and len(tables[parent]) > 1 else 0):
+        columns, edit = random_sql.edited(read, rng, kinds)
+        after = {n: columns.get(n) or unread.get(n) for n in (*tables[parent], *columns)}
+        score.judge(sql, tables | {parent: {n: k for n, k in after.items() if k}}, note=edit)
+
+
+def function_list(engine, every=1):
+    score = Score(engine)
+    for _, sql in sorted(set(engine.function_calls()))[::every]:
+        score.judge(sql, {}, only_if_valid=True)
+    return score
