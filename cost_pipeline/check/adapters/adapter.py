@@ -157,6 +157,8 @@ class Adapter:
     # Layout.
     layout: Callable[[Config], tuple[str, ...]] = lambda _: ()
     """The settings that are only applied when a table is created."""
+    partition_by_has_a_type: bool = False
+    """It is written `{field: day, data_type: date}`, and not as a column's name."""
     new_layout_drops_table: bool = False
     filter_setting: str | None = None
     """Makes the warehouse refuse a query that does not filter the table's partition column."""

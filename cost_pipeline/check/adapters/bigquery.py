@@ -200,6 +200,7 @@ BIGQUERY = Adapter(
         "partition_expiration_days",
         "hours_to_expiration",
     ),
+    partition_by_has_a_type=True,
     new_layout_drops_table=True,
     filter_setting="require_partition_filter",
     expiry_setting="partition_expiration_days",

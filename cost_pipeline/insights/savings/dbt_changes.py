@@ -87,8 +87,10 @@ def _in_project_file(edits: Sequence[ModelEdit]) -> str:
     return "\n".join(lines)
 
 
-def daily_partitions(column: str, table: Definition, name_there: str) -> dict[str, str]:
+def daily_partitions(column: str, table: Definition, name_there: str) -> object:
     """`partition_by` for a column that `table` has. With no catalog, its name suggests its type."""
+    if not table.behaviour.partition_by_has_a_type:
+        return column
     node = table.node
     known = node.catalog.columns if node.catalog else node.declared_columns
     types = (each.data_type for each in known if each.name.lower() == name_there)
