@@ -54,6 +54,15 @@ def gives_the_same_rows(query: tree.Query, dialect: str) -> bool:
     return True
 
 
+def has_an_upper_end(query: tree.Query) -> bool:
+    """It has a LIMIT or a `<`, so it may take only the next batch of what there is to do."""
+    selects = [part for part in tree.walk(query) if isinstance(part, tree.Select)]
+    conditions = (part for each in selects if each.where for part in tree.walk(each.where))
+    return any(select.limit for select in selects) or any(
+        isinstance(part, tree.Call) and part.op in ("LT", "LTE", "Between") for part in conditions
+    )
+
+
 def tables_read(query: tree.Query) -> Iterator[tuple[str, ...]]:
     """Leaves out CTEs, and `from t, t.items`, which reads an array of a table that is listed."""
     parts = list(tree.walk(query))

@@ -194,6 +194,11 @@ def _repeats(company):
     company.model("clocked", TOTALS.replace("customer_id", "current_date() as today"), often)
     stamped = TOTALS.replace("customer_id", "'2026-04-01' as today")
     company.model("stamped", stamped, often, raw_code="select '{{ var(\"today\") }}'")
+    new = "select * from `p`.`raw`.`orders` where id > (select max(id) from `p`.`marts`.`{}`)"
+    incremental = {"materialized": "incremental"}
+    company.model("follows", new.format("follows"), often, config=incremental)
+    company.model("in_batches", new.format("in_batches") + " limit 9", often, config=incremental)
+    company.model("appends", TOTALS, often, config=incremental)
     company.model("streamed", TOTALS.replace("orders", "clicks"), often)
     clock = "select *, current_date() as today from `p`.`raw`.`orders`"
     company.model("dated", clock, {}, config={"materialized": "view"})

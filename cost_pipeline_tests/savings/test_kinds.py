@@ -34,6 +34,7 @@ def test_each_waste_is_found_and_none_of_its_twins(savings):
         *(("unread_table", query(name)) for name in ("forgotten", "reworded")),
         *(("no_new_input", name) for name in ("hourly", "relapse", "shrinks", "deleted")),
         ("no_new_input", query("steady")),
+        ("no_new_input", "follows"),
         ("test_too_often", "tested"),
         *(("test_on_view", name) for name in ("joined", "was_a_table")),
         ("make_incremental", "copied"),

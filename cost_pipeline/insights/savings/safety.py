@@ -17,6 +17,7 @@ from cost_pipeline.sql.row_origins import (
     RowCopy,
     calls_the_clock,
     gives_the_same_rows,
+    has_an_upper_end,
     row_copy,
     tables_read,
 )
@@ -64,7 +65,18 @@ def is_repeatable(facts: Facts, key: NodeKey) -> bool:
             return False
         if any(path[-2:] not in known for path in tables_read(query)):
             return False
+        if node.is_incremental and not _has_caught_up_after_one_run(definition, query):
+            return False
     return True
+
+
+def _has_caught_up_after_one_run(definition: Definition, query: tree.Query) -> bool:
+    """An incremental model may append on every run, or work through its input a batch at a time."""
+    node = definition.node
+    own = node.relation.folded().parts[-2:] if node.relation else None
+    if own in {path[-2:] for path in tables_read(query)}:
+        return not has_an_upper_end(query)
+    return definition.behaviour.strategy(node.config).replaces in ("key", "partitions", "table")
 
 
 def column_of_new_rows(facts: Facts, key: NodeKey) -> tuple[str, NodeKey, str] | None:
