@@ -30,7 +30,7 @@ class Dropped:
     runs: int
     runs_dropped: int
     direct: float
-    """What the job's own compute cost in those runs."""
+    """What the job's own compute costs a day in those runs."""
     direct_cash: float
     days: float
     """From the first statement of any job to the last."""
@@ -143,11 +143,11 @@ def mark_runs(scope: LedgerScope, job: str, keep_every: int | None) -> Dropped:
     [direct] = scope.query(
         f"""
         select sum(cost), sum(cost - coalesce(prepaid_cost, 0)) from fct_costs
-        where {ours} and {is_job} and coalesce(statements, 0) = 0
+        where {_ours(scope, scope.settled_window)} and {is_job} and coalesce(statements, 0) = 0
         """
     )
     share = runs_dropped / runs if runs else 1 - 1 / keep_every if keep_every else 1
-    cost, cash = (float(amount or 0) * share for amount in direct)
+    cost, cash = (float(amount or 0) * share / scope.settled_window.days for amount in direct)
     return Dropped(runs, runs_dropped, cost, cash, days or 0)
 
 

@@ -36,14 +36,14 @@ def what_if(
 def replay_without(analysis: Analysis, job: Job, keep_every: int | None) -> WhatIf:
     scope, facts = analysis.scope, facts_of(analysis)
     dropped = mark_runs(scope, job.job, keep_every)
+    # The last day may be partial.
+    days = max(dropped.days, (scope.settled_end - scope.window.start).days + 1, 1)
     by_resource = facts.replay_marked().get(0, {}).values()
-    attributed = dropped.direct + sum(cost for cost, _ in by_resource)
-    saving = dropped.direct_cash + sum(saved for _, saved in by_resource)
+    attributed = dropped.direct * days + sum(cost for cost, _ in by_resource)
+    saving = dropped.direct_cash * days + sum(saved for _, saved in by_resource)
     # At today's rates, as the savings on tests are.
     testing = sum(each.cost for each in facts.workloads if is_test(each.key))
 
-    # The last day may be partial.
-    days = max(dropped.days, (scope.settled_end - scope.window.start).days + 1, 1)
     notices = ["Other runs are taken to cost what they did, though they may find more new rows."]
     notices += [
         f"The warehouse `{name}` was never seen to stop, so less work does not shorten it."
