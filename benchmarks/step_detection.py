@@ -7,6 +7,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cost_pipeline_tests.insights.scoring import false_alerts, score_step
+from cost_pipeline_tests.insights.series import false_findings, score_rise, score_spike
 
 PROJECT_SIZES = (60, 200)
 
@@ -39,6 +40,21 @@ def main() -> None:
             f"| {nodes} | {quarters} | {sum(alerts) / quarters:.2f} | {max(alerts)} "
             f"| {sum(early) / quarters:.1f} |"
         )
+
+    print(
+        "\n| Planted in one workload | Found | And within 20% | Nothing else |\n|---|---|---|---|"
+    )
+    for what, score, factors in (
+        ("step", score_rise, (1.3, 1.5, 2, 3)),
+        ("spike", score_spike, (3, 5, 20)),
+    ):
+        for factor in factors:
+            scores = zip(*(score(seed, factor) for seed in seeds), strict=True)
+            rates = " | ".join(f"{sum(score) / trials:.1%}" for score in scores)
+            print(f"| A {what} to {factor} times the usual | {rates} |")
+    quiet = range(options.first_seed, options.first_seed + 10 * trials)
+    steps, spikes = map(sum, zip(*map(false_findings, quiet), strict=True))
+    print(f"\nIn {len(quiet):,} quiet workloads: {steps} false steps and {spikes} false spikes.")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,20 @@ def _day(text: str) -> date:
 
 Since = Annotated[date | None, day_option("The first billing day.")]
 Until = Annotated[date | None, day_option("The last, included.")]
+Week = Annotated[
+    str | None,
+    typer.Option(
+        "--week",
+        metavar="WEEK",
+        help="`last`, 2026-W05 or a day of it: compare it with the week before.",
+    ),
+]
+Month = Annotated[
+    str | None,
+    typer.Option(
+        "--month", metavar="MONTH", help="`last` or 2026-01: compare it with the month before."
+    ),
+]
 Format = Annotated[Literal["text", "json"], typer.Option(help="The output.")]
 
 

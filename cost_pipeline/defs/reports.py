@@ -91,13 +91,13 @@ def _report_asset(settings: Settings) -> dg.AssetsDefinition:
     def weekly_report() -> dg.MaterializeResult[None]:
         """Where the money went, what moved it and what to do. A copy is kept for each week."""
         with explained():
-            written = write_report(settings)
+            written = write_report(settings, remember=True)
         weekly = settings.home / "reports" / f"{datetime.now(UTC):%G-W%V}.html"
         replace_file(weekly, written.html.read_bytes())
         return dg.MaterializeResult(
             metadata={
                 **({"data": "synthetic"} if is_synthetic(settings.home) else {}),
-                **report_summary.headline(written.report),
+                **report_summary.asset_metadata(written.report),
                 "summary": dg.MetadataValue.md(report_summary.markdown(written.report)),
                 "report": dg.MetadataValue.path(written.html),
             }
@@ -117,7 +117,7 @@ def _alerts_asset(settings: Settings, on_alert: OnAlert) -> dg.AssetsDefinition:
         automation_condition=_once_there_is_a_ledger(names),
     )
     def cost_alerts() -> dg.MaterializeResult[None]:
-        """Budgets, step changes, stale sources and the weekly digest, each sent once."""
+        """Steps, spikes, budgets, stale sources and the weekly digest, each sent once."""
         with explained():
             delivery = send_alerts(settings, on_sent=on_alert)
         titles = [{"kind": alert.kind, "title": alert.title} for alert in delivery.sent]

@@ -7,19 +7,13 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from cost_pipeline.check.edits.cause_names import short_name
-from cost_pipeline.insights.movement import Part, label_of
 from cost_pipeline.insights.nodes import Lineage, NodeKey
 from cost_pipeline.insights.periods import per_month
-from cost_pipeline.insights.steps import Shift, StepKind, best_split
+from cost_pipeline.insights.steps import Shift, best_split
 from cost_pipeline.money import format_money
 
-_BILLING_DAY_ENDS = {"bigquery": timedelta(hours=32)}
-"""From midnight UTC. BigQuery's days are Pacific."""
-_EARLY = "It is early: more days may show that this was noise."
+# How likely a merge is to be the cause, beside one that edited the node itself just before.
 _ODDS_BY_REMOTENESS = (1, 0.25, 0.02)
 _ODDS_IF_INDIRECT = 0.5
 _ODDS_FOR_EACH_DAY_OVERDUE = 0.3
@@ -59,35 +53,11 @@ class LandedMerge:
         return None in (project, self.project) or project == self.project
 
 
-class CostStep(Struct, frozen=True, kw_only=True):
-    node: str
-    """A unique id; with a `part`, a client, warehouse, target or product."""
-    project: str | None
-    platform: str
-    date: date
-    """The first billing day at the new level."""
-    kind: StepKind
-    monthly: Decimal
-    daily_before: Decimal
-    daily_after: Decimal
-    commit: str | None = None
-    merge: str | None = None
-    """The merge's number or short hash, and its title."""
-    url: str | None = None
-    other_commits: tuple[str, ...] = ()
-    """Merges that could also explain it, likeliest first."""
-    evidence: tuple[str, ...]
-    is_early: bool = False
-    """Seen on too few days to be sure, or to alert."""
-    part: Part | None = None
-
-    @property
-    def key(self) -> NodeKey:
-        return NodeKey(self.project, self.node)
-
-    @property
-    def name(self) -> str:
-        return self.node if self.part else short_name(self.node)
+@dataclass(frozen=True)
+class Blame:
+    merges: Sequence[LandedMerge]
+    """Those that could explain a step, likeliest first."""
+    evidence: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -111,8 +81,9 @@ class Blamer:
     merges: Sequence[LandedMerge]
     lineage: Lineage
     lag_days: int
-    currency: str
     builds_on: Callable[[NodeKey, date], Sequence[Build]]
+    day_ends: Callable[[str, date], datetime]
+    """When a platform's billing day ends."""
 
     def deploy_days(self, key: NodeKey) -> set[date]:
         """The days on which an edit to the node, or to what it reads, would usually first show."""
@@ -140,46 +111,24 @@ class Blamer:
         """The setting is the longest lag; most deploys take no more than half of it."""
         return (self.lag_days + 1) // 2
 
-    def explain(
-        self, key: NodeKey, platform: str, shift: Shift, part: Part | None = None
-    ) -> CostStep:
-        step = CostStep(
-            node=key.node,
-            project=key.project,
-            platform=platform,
-            date=shift.day,
-            kind=shift.kind,
-            monthly=per_month(shift.cost_after - shift.cost_before),
-            daily_before=round(Decimal(shift.cost_before), 4),
-            daily_after=round(Decimal(shift.cost_after), 4),
-            evidence=(self._measurement(shift),),
-            is_early=shift.is_early,
-            part=part,
-        )
-        if part:
-            said = step.evidence[0].replace("It", "it", 1)
-            return replace(step, evidence=(f"{label_of(part, step.monthly)}: {said}",))
+    def blame(self, key: NodeKey, platform: str, shift: Shift) -> Blame:
         suspects = self._suspects(key, shift, self._deployable(key, platform, shift.day))
-        verdict = (
-            self._why_blamed(suspects, key, shift) if suspects else [self._no_merge_found(shift)]
-        )
-        step = replace(step, evidence=(*step.evidence, *verdict, *[_EARLY] * shift.is_early))
         if not suspects:
-            return step
-        merge = suspects[0].merge
-        return replace(
-            step,
-            commit=merge.commit,
-            merge=f"{merge.label} {merge.title}",
-            url=merge.url,
-            other_commits=tuple(suspect.merge.commit for suspect in suspects[1:]),
-        )
+            return Blame((), [self._no_merge_found(shift)])
+        return Blame([each.merge for each in suspects], [*self._why_blamed(suspects, key, shift)])
+
+    def recent_edits(self, key: NodeKey, platform: str, day: date) -> list[str]:
+        """For a spike: an edit is often followed by one full refresh."""
+        edits = [each for each in self._deployable(key, platform, day) if key.node in each.changed]
+        return [
+            f"Merge {merge.label} {merge.changed[key.node]} it {_how_long_before(day, merge)}."
+            for merge in edits[-1:]
+        ]
 
     def _deployable(self, key: NodeKey, platform: str, day: date) -> list[LandedMerge]:
-        midnight = datetime.combine(day, time(), UTC)
         # A deploy late in the day first shows on the next one.
-        earliest = midnight - timedelta(self.lag_days + 1)
-        latest = midnight + _BILLING_DAY_ENDS.get(platform, timedelta(1))
+        earliest = datetime.combine(day, time(), UTC) - timedelta(self.lag_days + 1)
+        latest = self.day_ends(platform, day)
         return [
             merge
             for merge in self.merges
@@ -232,32 +181,13 @@ class Blamer:
         first = builds[best_split([build.cost for build in builds], old, new, range(len(builds)))]
         return {merge.commit for merge in merges if merge.merged_at > first.started_at}
 
-    def _measurement(self, shift: Shift) -> str:
-        def money(amount: float) -> str:
-            return format_money(round(Decimal(amount), 6), self.currency)
-
-        seen = f"seen on {shift.days_seen} days"
-        if shift.kind == "new":
-            return f"It started to run, and costs {money(shift.cost_after)} a day."
-        if shift.kind == "removed":
-            return f"It stopped running; it cost {money(shift.cost_before)} a day."
-        daily = f"from {money(shift.cost_before)} to {money(shift.cost_after)}"
-        if shift.kind == "builds":
-            builds = f"from {shift.builds_before:.3g} to {shift.builds_after:.3g}"
-            return f"Builds a day went {builds}, and its daily cost {daily}, {seen}."
-        if not (shift.builds_before and shift.builds_after):
-            return f"Its daily cost went {daily}, {seen}."
-        old, new = shift.cost_before / shift.builds_before, shift.cost_after / shift.builds_after
-        return f"A build went from {money(old)} to {money(new)}, and a day {daily}, {seen}."
-
     def _why_blamed(self, suspects: list[_Suspect], key: NodeKey, shift: Shift) -> Iterable[str]:
         merge, touched = suspects[0].merge, suspects[0].touched
         name = f"`{short_name(touched)}`"
         what = ("it", f"{name}, which it reads,", f"{name}, further upstream,")[
             suspects[0].remoteness
         ]
-        lag = (shift.day - merge.merged_at.date()).days
-        when = "the same day" if lag < 1 else "a day earlier" if lag == 1 else f"{lag} days earlier"
+        when = _how_long_before(shift.day, merge)
         how = ", through a macro, var or package" if touched in merge.indirect else ""
         yield f"Merge {merge.label} {merge.changed[touched]} {what} {when}{how}."
         estimate = merge.estimates.get(key.node)
@@ -279,6 +209,11 @@ class Blamer:
         return (
             f"No merge explains it: none touched {scope} in the {self.lag_days} days before. {lead}"
         )
+
+
+def _how_long_before(day: date, merge: LandedMerge) -> str:
+    lag = (day - merge.merged_at.date()).days
+    return "the same day" if lag < 1 else "a day earlier" if lag == 1 else f"{lag} days earlier"
 
 
 def _foresaw(estimate: Estimate | None, shift: Shift) -> bool:

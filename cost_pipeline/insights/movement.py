@@ -1,7 +1,8 @@
 """Splits the change between two periods into parts that add up to it exactly."""
 
+import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Literal
 
@@ -18,6 +19,7 @@ Part = Literal[
     "idle",
     "other_clients",
     "ci_and_dev",
+    "direct",
     "unattributed",
 ]
 _WORDING: dict[Part, tuple[str, str]] = {
@@ -27,10 +29,12 @@ _WORDING: dict[Part, tuple[str, str]] = {
     "dearer_builds": ("Dearer builds", "Cheaper builds"),
     "prices": ("Prices and credits", "Prices and credits"),
     "idle": ("More idle time", "Less idle time"),
-    "other_clients": ("Other clients", "Other clients"),
+    "other_clients": ("Queries outside dbt", "Queries outside dbt"),
     "ci_and_dev": ("CI and development", "CI and development"),
-    "unattributed": ("Spend with no query", "Spend with no query"),
+    "direct": ("Workloads billed directly", "Workloads billed directly"),
+    "unattributed": ("Spend with no workload", "Spend with no workload"),
 }
+_OF_NODES = ("new_nodes", "removed_nodes", "more_builds", "dearer_builds")
 _MOST_CAUSES = 40
 _PRECISION = Decimal("1e-12")
 
@@ -43,15 +47,17 @@ class Usage(Struct, frozen=True, gc=False):
 
 
 class Spender(Struct, frozen=True, gc=False):
-    """A production node, or a line of the bill that is not one, in both periods."""
+    """A production node, or another workload, in both periods."""
 
     part: Part | None
     """Where its change belongs; None for a node, whose change is split."""
     platform: str
     project: str | None
-    name: str
+    subject: str | None
+    """None for the sum of workloads that moved too little to be named."""
     before: Usage
     after: Usage
+    team: str | None = None
     has_unknown_cost: bool = False
 
 
@@ -59,7 +65,8 @@ class Cause(Struct, frozen=True, kw_only=True):
     part: Part
     label: str
     subject: str
-    """A node's unique id, or a client, warehouse, target, product or platform."""
+    name: str = ""
+    team: str | None = None
     project: str | None
     is_node: bool
     amount: Decimal
@@ -71,6 +78,13 @@ class PartTotal(Struct, frozen=True):
     amount: Decimal
 
 
+class TeamChange(Struct, frozen=True):
+    team: str | None
+    before: Decimal
+    after: Decimal
+    change: Decimal
+
+
 class Movement(Struct, frozen=True, kw_only=True):
     before: Period
     after: Period
@@ -80,24 +94,36 @@ class Movement(Struct, frozen=True, kw_only=True):
     parts: tuple[PartTotal, ...]
     causes: tuple[Cause, ...]
     """The largest single contributions, either way."""
+    teams: tuple[TeamChange, ...] = ()
+    """Dearest first."""
 
 
-def split_change(spenders: Iterable[Spender], before: Period, after: Period) -> Movement:
+def split_change(
+    spenders: Iterable[Spender],
+    before: Period,
+    after: Period,
+    teams: Iterable[TeamChange],
+    names_of: Callable[[set[str]], Mapping[str, str]],
+) -> Movement:
     cost_before = cost_after = Decimal(0)
     parts = dict.fromkeys(_WORDING, Decimal(0))
-    amounts: dict[tuple[Part, str, str | None, bool], Decimal] = defaultdict(Decimal)
+    amounts: dict[tuple[Part, str, str | None, str | None], Decimal] = defaultdict(Decimal)
     for spender in spenders:
         cost_before += spender.before.cost
         cost_after += spender.after.cost
         usage = spender.after.steady_cost - spender.before.steady_cost
         price = spender.after.cost - spender.before.cost - usage
         parts["prices"] += price
-        amounts["prices", spender.platform, None, False] += price
+        amounts["prices", f"prices:{spender.platform}", None, None] += price
         for part, amount in _usage_parts(spender, usage):
             parts[part] += amount
-            amounts[part, spender.name, spender.project, spender.part is None] += amount
+            if spender.subject:
+                amounts[part, spender.subject, spender.project, spender.team] += amount
 
-    largest = sorted(amounts.items(), key=lambda item: (-abs(item[1]), item[0][:2]))
+    largest = heapq.nsmallest(
+        _MOST_CAUSES, amounts.items(), key=lambda item: (-abs(item[1]), item[0][:2])
+    )
+    names = names_of({subject for (_, subject, _, _), _ in largest})
     return Movement(
         before=before,
         after=after,
@@ -113,12 +139,15 @@ def split_change(spenders: Iterable[Spender], before: Period, after: Period) -> 
                 label=label_of(part, amount),
                 subject=subject,
                 project=project,
-                is_node=is_node,
+                name=names[subject],
+                team=team,
+                is_node=part in _OF_NODES,
                 amount=amount,
             )
-            for (part, subject, project, is_node), amount in largest[:_MOST_CAUSES]
+            for (part, subject, project, team), amount in largest
             if round(amount, 2)
         ),
+        teams=tuple(teams),
     )
 
 

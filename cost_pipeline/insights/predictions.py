@@ -9,7 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.insights.blame import CostStep, Estimate, LandedMerge
+from cost_pipeline.insights.blame import Estimate, LandedMerge
+from cost_pipeline.insights.findings import CostStep
 from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import WEEK, Period, per_month
 from cost_pipeline.insights.steps import Day
@@ -62,10 +63,17 @@ def compare(
     history: Period,
     lag_days: int,
 ) -> Outcome:
-    """Compare the week before a merge with a week after its deploy, node by node."""
+    """A node's actual change is its step if it has one, so that `why` gives one figure for it.
+
+    Any other node is compared over the week before the merge and a week after its deploy.
+    """
     merged_on = merge.merged_at.date()
     before = Period.ending(merged_on - timedelta(1), WEEK)
-    deployed = [step.date for step in steps if step.commit == merge.commit]
+    blamed = [step for step in steps if step.commit == merge.commit]
+    deployed = [step.date for step in blamed]
+    stepped: dict[str, Decimal] = defaultdict(Decimal)
+    for step in blamed:
+        stepped[step.node] += step.monthly
     # With no step to date the deploy, only the days after the longest lag surely include it.
     start = min(deployed) if deployed else merged_on + timedelta(lag_days)
     after = Period(start, start + timedelta(WEEK - 1))
@@ -92,7 +100,8 @@ def compare(
             low=estimate.low,
             high=estimate.high,
             actual=(
-                _change(series.get(NodeKey(merge.project, node)), estimate, before, after)
+                stepped.get(node)
+                or _change(series.get(NodeKey(merge.project, node)), estimate, before, after)
                 if status == "measured"
                 else None
             ),
@@ -100,7 +109,8 @@ def compare(
         )
         for node, estimate in merge.estimates.items()
     )
-    actual = _total(node.actual for node in nodes)
+    unforeseen = [monthly for node, monthly in stepped.items() if node not in merge.estimates]
+    actual = _total([*(node.actual for node in nodes), *unforeseen])
     if status == "measured" and actual is None:
         status = "no_history"
     elif status == "measured" and any(node.overlapped for node in nodes):

@@ -1,5 +1,6 @@
 """Keeps people's e-mail addresses out of what gets passed around."""
 
+import dataclasses
 import re
 from typing import Any, TypeVar, cast
 
@@ -25,6 +26,9 @@ def without_emails(value: T) -> T:
             return _ADDRESS.sub(replacement, item) if "@" in item else item
         if isinstance(item, msgspec.Struct):
             fields = {name: scrub(getattr(item, name)) for name in item.__struct_fields__}
+            return type(item)(**fields)
+        if dataclasses.is_dataclass(item) and not isinstance(item, type):
+            fields = {f.name: scrub(getattr(item, f.name)) for f in dataclasses.fields(item)}
             return type(item)(**fields)
         if isinstance(item, dict):
             return {key: scrub(inner) for key, inner in item.items()}

@@ -1,4 +1,4 @@
-"""Finds the days on which a node's daily cost moved to a new level and stayed there.
+"""Finds the days on which a workload's daily cost moved to a new level and stayed there.
 
 Costs are compared as logarithms, with the weekly rhythm taken out and through medians, so that
 a weekend, a full refresh or slow growth is not a step.
@@ -9,27 +9,30 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import pairwise
-from statistics import fmean, median, median_low
+from itertools import accumulate, pairwise
+from statistics import fmean, linear_regression, median, median_low
 from typing import Literal
 
 from msgspec import Struct
 
-from cost_pipeline.insights.periods import WEEK
+from cost_pipeline.insights.periods import WEEK, Period
 
 SMALLEST_SHARE = 0.001
 """The least share of daily spend that a step must be worth."""
-SMALLEST_OTHER_SHARE = 0.02
-"""The same for spend with no node, which follows no schedule and so wanders more."""
 
 _DAYS_BEFORE, _DAYS_AFTER = 14, 7
+_MEASURED_BEFORE, _MEASURED_AFTER = 21, 35
 _LEAST_BEFORE, _LEAST_AFTER = 4, 3
 _YOUNG = 5
+"""A step seen on this many days or fewer needs more care."""
 _LEAST_RATIO = math.log(1.12)
+_LEAST_FAINT_RATIO = math.log(1.25)
+_BETTER_THAN_A_SLOPE = 8
 _LEAST_NOISE = 0.04
 _STANDARD_ERRORS, _EARLY_STANDARD_ERRORS = 5.5, 3.5
 _MOST_DRIFT = 0.015
 _AGREEMENT = 0.75
+"""The share of days on each side that must lie nearer their own level than the other."""
 _MOST_SKIPPED = 0.15
 
 StepKind = Literal["new", "removed", "builds", "cost_per_build"]
@@ -52,6 +55,9 @@ class Shift:
     builds_before: float
     builds_after: float
     days_seen: int
+    before: Period
+    after: Period
+    """The days that were measured on each side."""
     is_early: bool = False
     """Too young to stand out by itself, and believed because an edit came just before it."""
 
@@ -59,7 +65,7 @@ class Shift:
 def find_shifts(days: Sequence[Day], floor: float, deploys: Container[date] = ()) -> list[Shift]:
     """The steps worth `floor` a day. `days` has each day with history, zeros included, in order.
 
-    `deploys` are the days on which an edit may have reached the node. A step is far likelier on
+    `deploys` are the days on which an edit may have reached a node. A step is far likelier on
     one of those, so it is reported early, on less evidence.
     """
     spent = [day.day for day in days if day.cost > 0]
@@ -67,7 +73,7 @@ def find_shifts(days: Sequence[Day], floor: float, deploys: Container[date] = ()
     if not spent or not 0 < floor <= max(costs) - min(costs):
         return []
     alive = [day for day in days if spent[0] <= day.day <= spent[-1]]
-    # Weekdays on which the node never runs say nothing about its level.
+    # Weekdays on which it never runs say nothing about its level.
     rest_days = {day.day.weekday() for day in alive} - {day.weekday() for day in spent}
     # Nor does the odd day on which its job failed upstream.
     skipped = {day.day for day in alive if not (day.builds or day.cost)}
@@ -87,6 +93,7 @@ def find_shifts(days: Sequence[Day], floor: float, deploys: Container[date] = ()
     waited = waited and bool(rest_days)
     values = list(levels.values())
     starts = list(_level_changes(values, noise, _LEAST_AFTER - waited))
+    starts = sorted([*starts, *_faint_changes(values, noise, starts)])
     edited = [index for index, day in enumerate(levels) if day in deploys]
     early = _early_change(values, noise, max(starts, default=0), edited)
     starts += [early] if early else []
@@ -97,6 +104,13 @@ def find_shifts(days: Sequence[Day], floor: float, deploys: Container[date] = ()
         for low, start, high in zip(edges, starts, edges[2:], strict=False)
     )
     return [shift for shift in shifts if abs(shift.cost_after - shift.cost_before) >= floor]
+
+
+def daily_noise(days: Sequence[Day]) -> float:
+    """How much the days with spend vary, beyond their weekly rhythm. 0.1 is about 10%."""
+    logs = {day.day: math.log(day.cost) for day in days if day.cost > 0}
+    rhythm = _weekly_rhythm(logs)
+    return _noise([log - rhythm[day.weekday()] for day, log in logs.items()])
 
 
 def _weekly_rhythm(logs: dict[date, float]) -> dict[int, float]:
@@ -168,6 +182,46 @@ def _differ(before: list[float], after: list[float], noise: float, drift: float)
     return sudden and min(stayed, fmean(moved[len(before) :])) >= _AGREEMENT
 
 
+def _faint_changes(levels: list[float], noise: float, starts: list[int]) -> Iterator[int]:
+    """Steps that one noisy week cannot show, but several can: one at most between two `starts`.
+
+    Each possible date is tried by least squares, and the best must fit better than a slope does.
+    """
+    for low, high in pairwise([0, *starts, len(levels)]):
+        if high - low < 3 * WEEK:
+            continue
+        values = _without_outliers(levels[low:high], noise)
+        days, sums = len(values), list(accumulate(values, initial=0.0))
+        jumps = {
+            at: (sums[-1] - sums[at]) / (days - at) - sums[at] / at
+            for at in range(WEEK, days - WEEK + 2)
+        }
+        explained, split = max(
+            (jump**2 * at * (days - at) / days, at) for at, jump in jumps.items()
+        )
+        mean = sums[-1] / days
+        total = sum((value - mean) ** 2 for value in values)
+        variance = max(noise**2, (total - explained) / (days - 2))
+        by_slope = linear_regression(range(days), values).slope ** 2 * (days**3 - days) / 12
+        if (
+            abs(jumps[split]) >= _LEAST_FAINT_RATIO
+            and abs(median(values[split:]) - median(values[:split])) >= _LEAST_FAINT_RATIO
+            and explained >= _STANDARD_ERRORS**2 * variance
+            and explained - by_slope >= _BETTER_THAN_A_SLOPE * variance
+        ):
+            yield low + split
+
+
+def _without_outliers(levels: list[float], noise: float) -> list[float]:
+    """Replace each day that lies far from the eleven days around it with their median."""
+    starts = (max(0, min(at - 5, len(levels) - 11)) for at in range(len(levels)))
+    middles = (median(levels[start : start + 11]) for start in starts)
+    return [
+        level if abs(level - middle) < 3.5 * noise else middle
+        for level, middle in zip(levels, middles, strict=True)
+    ]
+
+
 def _drift(levels: list[float]) -> float:
     """The usual growth in a day. It is capped, as several steps in a row would pass for it."""
     weekly = [later - earlier for earlier, later in zip(levels, levels[WEEK:], strict=False)]
@@ -198,8 +252,8 @@ def best_split(levels: list[float], old: float, new: float, choices: range) -> i
 
 
 def _measure(days: list[Day], start: int, rhythm: dict[int, float], share: float) -> Shift:
-    before = days[max(0, start - _DAYS_BEFORE) : start]
-    after = days[start : start + _DAYS_BEFORE]
+    before = days[max(0, start - _MEASURED_BEFORE) : start]
+    after = days[start : start + _MEASURED_AFTER]
     weights = {weekday: math.exp(offset) for weekday, offset in rhythm.items()}
     usual = fmean(weights[weekday] for weekday in {day.day.weekday() for day in days})
 
@@ -214,13 +268,14 @@ def _measure(days: list[Day], start: int, rhythm: dict[int, float], share: float
     kind = _kind(*costs, *builds)
     if kind == "cost_per_build" and all(builds):
         start = _first_day_at_new_cost(days, start, costs[0] / builds[0], costs[1] / builds[1])
-    return Shift(days[start].day, kind, *costs, builds[0], builds[1], len(days) - start)
+    spans = Period(before[0].day, before[-1].day), Period(after[0].day, after[-1].day)
+    return Shift(days[start].day, kind, *costs, builds[0], builds[1], len(days) - start, *spans)
 
 
 def _kind(cost_before: float, cost_after: float, before: float, after: float) -> StepKind:
     if cost_before <= 0 and not before:
         return "new"
-    if cost_after <= 0 and after < 0.25 * before:
+    if cost_after <= 0 and after <= 0.25 * before:
         return "removed"
     if not (before and after) or min(cost_before, cost_after) <= 0:
         return "cost_per_build"

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal
 
 from cost_pipeline.settings.teams import SpreadRule, TeamRule
 
@@ -36,7 +35,7 @@ class Budget:
     """What alerts and the dashboard call this budget."""
     monthly: Decimal
     """The most to spend in a calendar month."""
-    platform: Literal["bigquery", "databricks"] | None = None
+    platform: str | None = None
     """Count only this platform."""
     team: str | None = None
     """Count only this team, and send its alerts by that team's route."""

@@ -1,17 +1,19 @@
 """Seeded, synthetic cost histories, with merges and an optional planted step."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 
 from cost_pipeline.insights.blame import Blamer, Build, LandedMerge
-from cost_pipeline.insights.explanation import History, explain_steps
+from cost_pipeline.insights.evidence import Activity, Contrast
+from cost_pipeline.insights.findings import History, explain_shift, shifts_in
 from cost_pipeline.insights.nodes import Lineage, NodeInfo, NodeKey
 from cost_pipeline.insights.steps import SMALLEST_SHARE, Day
 
 FIRST_DAY = date(2026, 1, 5)
 DAILY_SPEND = 300.0
-LOOKBACK = 49
+LOOKBACK = 63
+NO_EVIDENCE = Contrast(Activity(), Activity())
 
 
 @dataclass
@@ -28,12 +30,16 @@ class Company:
         """What `why` finds when `today` is the last whole day."""
         end = (today - FIRST_DAY).days + 1
         seen = [
-            History(each.key, each.platform, each.days[max(0, end - LOOKBACK) : end])
-            for each in self.histories
+            replace(each, days=each.days[max(0, end - LOOKBACK) : end]) for each in self.histories
         ]
         merges = [merge for merge in self.merges if merge.merged_at.date() <= today]
-        blamer = Blamer(merges, self.lineage, 7, "USD", lambda key, day: self.builds[key][day])
-        return explain_steps(seen, SMALLEST_SHARE * DAILY_SPEND, blamer)
+        blamer = Blamer(merges, self.lineage, 7, lambda key, day: self.builds[key][day], day_ends)
+        shifts = shifts_in(seen, SMALLEST_SHARE * DAILY_SPEND, blamer.deploy_days)
+        return [explain_shift(*each, NO_EVIDENCE, blamer, "USD") for each in shifts]
+
+
+def day_ends(platform, day):
+    return datetime.combine(day + timedelta(1), time(), UTC)
 
 
 def company(seed, days, step_share=0.0, nodes=200):
@@ -75,7 +81,7 @@ def company(seed, days, step_share=0.0, nodes=200):
         level = DAILY_SPEND * weight / sum(weights)
         extra = step_share * DAILY_SPEND if info.key == made.node else 0
         series, made.builds[info.key], first = _days(rng, days, level, extra, deployed)
-        made.histories.append(History(info.key, "databricks", series))
+        made.histories.append(History(info.node, info.node, "databricks", series, "shop"))
         made.day = first or made.day
     return made
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from cost_pipeline.insights.alerts import step_alerts
+from cost_pipeline.insights.alerts import News
 from cost_pipeline.settings.reporting import AlertSettings
 from cost_pipeline_tests.insights.histories import FIRST_DAY, company
 
@@ -32,16 +32,8 @@ def false_alerts(seed, nodes):
         today = FIRST_DAY + timedelta(offset)
         steps = made.steps_on(today)
         early += any(step.is_early for step in steps)
-        alerts = step_alerts(
-            steps,
-            today=today,
-            floor=AlertSettings.floor,
-            currency="USD",
-            owner_of=lambda step: None,
-            told=lambda owner: told,
-            snoozed=(),
-        )
-        for alert in list(alerts):
+        news = News(today, AlertSettings.floor, "USD", lambda team: told, ())
+        for alert in list(news.step_alerts(steps)):
             told.update(alert.keys)
             count += 1
     return count, early

@@ -10,12 +10,11 @@ from cost_pipeline.insights.alerts import Alert
 from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.render.insights.alerts import slack_message
 from cost_pipeline.settings.platforms import DatabricksSettings
-from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings, Route
-from cost_pipeline.settings.teams import TeamRule
+from cost_pipeline.settings.reporting import AlertSettings, Budget, Route
 from cost_pipeline.slack import post_message
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.workflows.insights.alerts import send_alerts, snooze
-from cost_pipeline_tests.insights.shop import KEENER, NOW, PERSON
+from cost_pipeline_tests.insights.shop import NOW, PERSON
 from cost_pipeline_tests.stand_ins.server import Reply
 from cost_pipeline_tests.stand_ins.slack import SlackStandIn
 
@@ -115,14 +114,6 @@ def test_a_snooze_holds_an_alert_until_it_ends(settings, subject):
 def test_a_mistyped_snooze_is_refused(settings):
     with pytest.raises(InputError, match="Did you mean `orders`"):
         snooze(settings, "order", 2)
-
-
-def test_a_client_that_steps_up_alerts_its_team(settings):
-    teams = (TeamRule("analytics", clients=("people",)),)
-    settings = replace(alerting(settings, digest=False), report=ReportSettings(teams=teams))
-    sent = send_alerts(settings, now=NOW - timedelta(14)).sent
-    [alert] = [alert for alert in sent if alert.owner != "finance"]
-    assert (alert.owner, f"on `people` since {KEENER}" in alert.title) == ("analytics", True)
 
 
 def test_budgets_alert_on_the_forecast_and_on_the_spend(settings):

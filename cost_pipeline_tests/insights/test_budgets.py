@@ -1,8 +1,8 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
-from cost_pipeline.insights.budgets import forecast, judge, month_of
-from cost_pipeline.insights.periods import Period
+from cost_pipeline.insights.budgets import forecast, judge, usual_spend
+from cost_pipeline.insights.periods import Period, month_of
 from cost_pipeline.settings.reporting import Budget
 
 JUNE = month_of(date(2026, 6, 10))
@@ -30,3 +30,16 @@ def test_a_month_whose_start_is_missing_is_not_called_within_budget():
     settled = Period(date(2026, 6, 10), date(2026, 6, 25))
     outlook = forecast(weekday_spend(settled), settled, JUNE)
     assert (outlook.month_end, judge(Budget("b", Decimal(999)), outlook).state) == (None, "unknown")
+
+
+def test_one_dear_day_is_not_projected_onto_its_weekday():
+    settled = Period(date(2026, 5, 1), date(2026, 6, 8))
+    daily = dict.fromkeys(settled, Decimal(625)) | {date(2026, 6, 2): Decimal(15_000)}
+    assert forecast(daily, settled, JUNE).month_end == 29 * 625 + 15_000
+    assert usual_spend(daily, settled).a_day == 625
+
+
+def test_usage_with_no_price_is_not_called_within_budget():
+    settled = Period(date(2026, 5, 1), date(2026, 6, 8))
+    outlook = forecast(weekday_spend(settled), settled, JUNE)
+    assert judge(Budget("b", Decimal(999)), outlook, has_unknown_cost=True).state == "unknown"

@@ -10,6 +10,10 @@ from cost_pipeline.insights.periods import Period, last_two
 BEFORE, AFTER = last_two(Period(date(2026, 1, 1), date(2026, 2, 4)))
 
 
+def names_of(subjects):
+    return {subject: subject for subject in subjects}
+
+
 def usage(cost=0, builds=0, steady=None):
     return Usage(Decimal(cost), Decimal(cost if steady is None else steady), builds)
 
@@ -27,7 +31,9 @@ def usage(cost=0, builds=0, steady=None):
     ],
 )
 def test_a_change_goes_to_its_cause(part, before, after, wanted):
-    moved = split_change([Spender(part, "bigquery", "shop", "x", before, after)], BEFORE, AFTER)
+    moved = split_change(
+        [Spender(part, "bigquery", "shop", "x", before, after)], BEFORE, AFTER, (), names_of
+    )
     assert {each.part: each.amount for each in moved.parts if each.amount} == wanted
 
 
@@ -43,7 +49,7 @@ def test_the_parts_add_up_exactly(seed):
     spenders = [
         Spender(rng.choice(parts), "p", None, str(n), anything(), anything()) for n in range(200)
     ]
-    moved = split_change(spenders, BEFORE, AFTER)
+    moved = split_change(spenders, BEFORE, AFTER, (), names_of)
     change = sum(each.after.cost - each.before.cost for each in spenders)
     assert sum(part.amount for part in moved.parts) == moved.change == change
 

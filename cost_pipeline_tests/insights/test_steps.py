@@ -5,11 +5,13 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
-from cost_pipeline.insights.alerts import step_alerts
+from cost_pipeline.insights.alerts import News
 from cost_pipeline.insights.blame import Blamer, Build, Estimate, LandedMerge
-from cost_pipeline.insights.nodes import Lineage, NodeInfo, NodeKey
+from cost_pipeline.insights.findings import History, explain_shift
+from cost_pipeline.insights.nodes import Lineage, NodeInfo
+from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.steps import Day, Shift, find_shifts
-from cost_pipeline_tests.insights.histories import FIRST_DAY
+from cost_pipeline_tests.insights.histories import FIRST_DAY, NO_EVIDENCE, day_ends
 from cost_pipeline_tests.insights.scoring import false_alerts, score_step
 
 WEEK = [10, 11, 10, 9, 10, 3, 3]
@@ -112,8 +114,10 @@ def merge(commit, days_before, node, project="p", **more):
 
 def step_after(merges, kind="cost_per_build", node="model.p.mart", day=DAY, costs=(1, 9)):
     builds = [Build(datetime.combine(DAY, time(3), UTC), 9)]
-    blamer = Blamer(merges, LINEAGE, 7, "USD", lambda key, day: builds)
-    return blamer.explain(NodeKey("p", node), "databricks", Shift(day, kind, *costs, 1, 1, 5))
+    blamer = Blamer(merges, LINEAGE, 7, lambda key, day: builds, day_ends)
+    shift = Shift(day, kind, *costs, 1, 1, 5, Period(day, day), Period(day, day))
+    history = History(node, node, "databricks", (), "p")
+    return explain_shift(history, shift, NO_EVIDENCE, blamer, "USD")
 
 
 FORESEEN = {"model.p.mart": Estimate(Decimal(200), None, None, "dry_run")}
@@ -153,17 +157,8 @@ def test_an_edit_upstream_does_not_explain_more_builds():
 
 
 def alerts_for(steps, told=()):
-    return list(
-        step_alerts(
-            steps,
-            today=DAY + timedelta(3),
-            floor=Decimal(25),
-            currency="USD",
-            owner_of=lambda step: None,
-            told=lambda owner: told,
-            snoozed=(),
-        )
-    )
+    news = News(DAY + timedelta(3), Decimal(25), "USD", lambda team: told, ())
+    return list(news.step_alerts(steps))
 
 
 def test_the_steps_of_one_merge_make_one_alert_of_their_net():

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from cost_pipeline.check.cost.report import CostReport, NodeCost
 from cost_pipeline.errors import InputError
-from cost_pipeline.insights.drivers import drivers_of
+from cost_pipeline.insights.explanation import drivers_of
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.render.insights.why import why_text
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.queries.workloads import find_focus
 from cost_pipeline.store.state.records import Merge
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.import_files import import_files
@@ -47,7 +48,7 @@ def test_a_first_install_blames_the_merge_from_git(shop, settings, cli):
 
 def test_outside_a_repository_it_says_that_no_merge_explains_it(settings, cli):
     done = cli("why", "ORDERS", env={"COST_PIPELINE_HOME": str(settings.home)})
-    assert "`orders` cost" in done.stdout
+    assert "`orders` and its 1 test cost" in done.stdout
     assert "No merge explains it: none is known" in " ".join(done.stdout.split())
 
 
@@ -92,7 +93,7 @@ def test_a_stored_merge_sets_its_prediction_beside_the_bill(shop, settings):
     why = explain(settings)
     [outcome], [method] = why.predictions, why.methods
     assert (outcome.status, outcome.predicted) == ("measured", 80)
-    assert abs(outcome.actual - why.steps[0].monthly) < 5
+    assert outcome.actual == why.steps[0].monthly
     assert (method.method, method.bias, method.within_range) == ("history", 80 - outcome.actual, 1)
     assert why.steps[0].other_commits == ()
     [early] = explain(settings, until=date(2026, 4, 12)).predictions
@@ -105,11 +106,11 @@ def test_the_nodes_that_one_merge_moved_are_one_cause(settings):
     twin = replace(cause, subject="model.shop.twin", amount=Decimal(-5))
     why = replace(
         why,
-        steps=(step, replace(step, node=twin.subject, monthly=Decimal(-9))),
+        steps=(step, replace(step, subject=twin.subject, monthly=Decimal(-9))),
         change=replace(why.change, causes=(cause, twin)),
     )
     [driver] = drivers_of(why)
-    assert (driver.amount, driver.name, driver.other_nodes) == (cause.amount - 5, "orders", 1)
+    assert (driver.amount, driver.cause.name, driver.other_nodes) == (cause.amount - 5, "orders", 1)
 
 
 def test_a_large_fall_outranks_a_small_rise(settings):
@@ -129,7 +130,7 @@ def test_a_node_with_hidden_bytes_has_no_change_rather_than_a_free_one(settings)
             "select * replace (null::decimal as cost, null::double as steady_cost) from spend; "
             "create or replace temp view spend as from hidden"
         )
-        why = explanation_of(analysis, "orders")
+        why = explanation_of(analysis, find_focus(analysis.scope, "orders"))
     assert (why.change, why.notices[0][:31]) == (None, "The cost of `orders` is unknown")
     assert not why.searched_for_steps
 
@@ -156,8 +157,8 @@ def test_history_with_no_bill_is_unknown_rather_than_free(shop, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"node": "order"}, "Did you mean `orders`"),
-        ({"node": "'; drop table x; --"}, "has no node"),
+        ({"name": "order"}, "Did you mean `orders`"),
+        ({"name": "'; drop table x; --"}, "has no node"),
         ({"since": date(2030, 1, 1)}, "no spend in these days"),
         ({"since": date(2026, 4, 2), "until": date(2026, 4, 1)}, "is after"),
         ({"days": 30}, "do not fit"),

@@ -9,7 +9,7 @@ def command(
     subject: Annotated[
         str,
         typer.Argument(
-            help="A node, team, budget or platform, or a kind: step, budget, stale or digest."
+            help="A workload, team, budget or platform, or step, spike, budget, stale or digest."
         ),
     ],
     days: Annotated[int, typer.Option(min=0, max=3650, help="For how long; 0 ends a snooze.")] = 7,

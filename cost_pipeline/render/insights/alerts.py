@@ -10,6 +10,7 @@ from cost_pipeline.render.formats.terminal import paragraph, sections
 _SECTION_CHARACTERS = 3000
 _HEADINGS: dict[Kind, str] = {
     "step": "Cost went up",
+    "spike": "Cost spiked",
     "budget": "Budget",
     "stale": "Stale data",
     "digest": "Weekly digest",

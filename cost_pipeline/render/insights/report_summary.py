@@ -2,33 +2,66 @@
 
 import base64
 
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.dashboard import Dashboard
-from cost_pipeline.insights.digest import TOP, cause_lines, change_line
+from cost_pipeline.insights.digest import TOP, cause_lines, change_line, team_lines
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.markdown import sentence
 
+_LABELS = {
+    "currency": "currency",
+    "period": "whole period",
+    "total": "whole period: spend",
+    "last_period_days": "latest period",
+    "last_period": "latest period: spend",
+    "compared_with": "latest period: compared with",
+    "change": "latest period: change",
+    "month_end_forecast": "month-end forecast",
+    "monthly_savings": "savings on offer, a month",
+    "saved_so_far": "saved so far",
+    "steps": "steps in dbt nodes",
+    "other_steps": "steps in other workloads",
+    "spikes": "spikes",
+    "open_items": "open items",
+    "stale_sources": "stale sources",
+}
+_WORKLOADS_LISTED = 5
 _WEEKS_DRAWN = 12
 _BAR_WIDTH, _BAR_HEIGHT = 64, 110
 
 
 def headline(report: Dashboard) -> dict[str, str | float | int]:
-    """Numbers, so that Dagster plots them from run to run. What is unknown is left out."""
-    change = report.why.change
+    """Unknowns are left out. `total` covers `period`, and `last_period` `last_period_days`."""
+    why, change = report.why, report.why.change
     amounts = {
         "total": report.total,
         "last_period": change.cost_after if change else None,
         "change": change.change if change else None,
         "month_end_forecast": report.forecast.month_end,
         "monthly_savings": report.savings.monthly_total,
+        "saved_so_far": report.savings.saved_so_far,
     }
     return {
         "period": str(report.period),
         "currency": report.currency,
+        **(
+            {"last_period_days": str(change.after), "compared_with": str(change.before)}
+            if change
+            else {}
+        ),
         **{name: float(round(amount, 2)) for name, amount in amounts.items() if amount is not None},
-        "steps": len(report.why.steps),
+        "steps": len(why.steps),
+        "other_steps": len(why.other_steps),
+        "spikes": len(why.spikes),
         "open_items": len(report.open_items),
         "stale_sources": sum(source.problem is not None for source in report.sources),
     }
+
+
+def asset_metadata(report: Dashboard) -> dict[str, str | float | int]:
+    """The headline, with each figure beside the days that it covers. Dagster plots the numbers."""
+    figures = headline(report)
+    return {label: figures[key] for key, label in _LABELS.items() if key in figures}
 
 
 def summary_line(report: Dashboard) -> str:
@@ -44,13 +77,23 @@ def markdown(report: Dashboard) -> str:
         f"{format_money(saving.monthly, report.currency)} a month: {saving.title}"
         for saving in report.savings.savings[:TOP]
     ]
+    names = dict(zip(report.cube.labels["workload"], report.cube.names, strict=True))
+    workloads = [
+        f"`{names.get(share.key) or short_name(share.key)}`: "
+        + format_money(share.cost, report.currency)
+        for share in report.by["workload"][:_WORKLOADS_LISTED]
+        if share.key
+    ]
+    latest = report.why.change.after if report.why.change else report.period
     chart = base64.b64encode(_weekly_chart(report).encode()).decode()
     blocks = [
         sentence(summary_line(report)),
         f"![Spend by week](data:image/svg+xml;base64,{chart})",
     ]
     for title, lines in (
-        ("What moved it", causes),
+        (f"What moved it, {latest}", causes),
+        (f"Teams, {latest}", team_lines(report.why)),
+        (f"Top workloads, {report.period}", workloads),
         ("What to do", savings),
         ("Notes", report.notices),
     ):

@@ -3,20 +3,29 @@
 from datetime import date
 from decimal import Decimal
 
-from cost_pipeline.check.edits.cause_names import short_name
-from cost_pipeline.insights.digest import cause_lines, change_line
-from cost_pipeline.insights.drivers import step_groups
-from cost_pipeline.insights.explanation import Explanation
+from cost_pipeline.insights.digest import NO_TEAM, cause_lines, change_line
+from cost_pipeline.insights.explanation import Explanation, step_groups
+from cost_pipeline.insights.findings import CostStep, Spike, quoted
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.terminal import notes, paragraph, sections, text_table
-from cost_pipeline.render.insights.wording import OUTCOME
+from cost_pipeline.render.insights.wording import OUTCOME, kind_of
+from cost_pipeline.words import count
 
 _CAUSES_SHOWN = 5
 _STEPS_SHOWN = 10
+_TEAMS_SHOWN = 15
+_SHORT_HASH = len("query:") + 8
 
 
 def why_text(why: Explanation) -> str:
-    return sections(*_change(why), _steps(why), *_predictions(why), notes(why.notices))
+    return sections(
+        *_change(why),
+        _teams(why),
+        _steps(why),
+        _spikes(why),
+        *_predictions(why),
+        notes(why.notices),
+    )
 
 
 def _signed(amount: Decimal | None, why: Explanation) -> str:
@@ -26,7 +35,10 @@ def _signed(amount: Decimal | None, why: Explanation) -> str:
 def _change(why: Explanation) -> list[str]:
     if why.change is None:
         return []
-    subject = f"`{short_name(why.node)}` cost" if why.node else "The bill was"
+    subject = "The bill was"
+    if focus := why.focus:
+        tests = f" and its {count(len(focus.subjects) - 1, 'test')}" if focus.subjects[1:] else ""
+        subject = f"The team `{focus.name}` spent" if focus.team else f"`{focus.name}`{tests} cost"
     rows = [
         (part.label, _signed(part.amount, why))
         for part in why.change.parts
@@ -39,8 +51,46 @@ def _change(why: Explanation) -> list[str]:
     return [
         paragraph(f"{subject} {change_line(why.change, why.currency)}."),
         table,
-        "\n".join(["Largest causes", *causes]) if causes and not why.node else "",
+        "\n".join(["Largest causes", *causes]) if len(causes) > bool(why.focus) else "",
     ]
+
+
+def _teams(why: Explanation) -> str:
+    teams = why.change.teams if why.change else ()
+    rows = [
+        (
+            each.team or f"({NO_TEAM})",
+            format_money(each.after, why.currency),
+            _signed(each.change, why),
+        )
+        for each in teams[:_TEAMS_SHOWN]
+    ]
+    if len(teams) < 2:
+        return ""
+    more = "\nSmaller teams are in --format json." if teams[_TEAMS_SHOWN:] else ""
+    return text_table([("Team", "Spend", "Change"), *rows], numbers={1, 2}) + more
+
+
+def _named(found: CostStep | Spike) -> str:
+    """Such as "job `nightly` (finance)". Query patterns can share a name, so each shows its id."""
+    kind = (
+        found.subject[:_SHORT_HASH]
+        if found.subject.startswith("query:")
+        else kind_of(found.subject, found.name)
+    )
+    return f"{kind} {quoted(found.subject, found.name)}".strip() + (
+        f" ({found.team})" if found.team else ""
+    )
+
+
+def _spikes(why: Explanation) -> str:
+    lines = ["Spikes"]
+    for spike in why.spikes[:_STEPS_SHOWN]:
+        lines.append(paragraph(f"{spike.date} {_signed(spike.amount, why)}: {_named(spike)}", 2))
+        lines.append(paragraph(" ".join(spike.evidence), 4))
+    if why.spikes[_STEPS_SHOWN:]:
+        lines.append("  Smaller spikes are in --format json.")
+    return "\n".join(lines) if why.spikes else ""
 
 
 def _steps(why: Explanation) -> str:
@@ -55,18 +105,20 @@ def _steps(why: Explanation) -> str:
     for group in groups[:_STEPS_SHOWN]:
         monthly, steps = group.monthly, group.steps
         first = steps[0]
-        if len(steps) == 1:
+        if len(steps) == 1 and not group.rest:
             cause = f", after {first.merge}" if first.merge else ""
-            lines.append(line(first.date, f"`{first.name}`{cause}", monthly))
+            lines.append(line(first.date, f"{_named(first)}{cause}", monthly))
             lines.append(paragraph(" ".join(first.evidence), 4))
             continue
         since = min(step.date for step in steps)
-        lines.append(line(since, f"{len(steps)} nodes, after {first.merge}", monthly))
+        lines.append(line(since, f"after {first.merge}", monthly))
         largest, *rest = sorted(steps, key=lambda step: (step is not first, -abs(step.monthly)))
         evidence = " ".join(largest.evidence)
         lines.append(paragraph(f"{_signed(largest.monthly, why)} `{largest.name}`. {evidence}", 4))
         for step in rest[:_STEPS_SHOWN]:
             lines.append(paragraph(f"{_signed(step.monthly, why)} `{step.name}`", 4))
+        if group.rest:
+            lines.append(paragraph(f"{_signed(group.rest, why)} in the merge's other nodes", 4))
     if len(groups) > _STEPS_SHOWN or any(len(g.steps) > _STEPS_SHOWN + 1 for g in groups):
         lines.append("  Smaller steps are in --format json.")
     return "\n".join(lines)

@@ -1,5 +1,6 @@
 """Wording that the terminal and the dashboard share."""
 
+from cost_pipeline.insights.findings import name_of_group
 from cost_pipeline.insights.predictions import Status
 from cost_pipeline.insights.replay import WhatIf
 from cost_pipeline.insights.savings.saving import Certainty
@@ -17,6 +18,17 @@ OUTCOME: dict[Status, str] = {
     "no_history": "too little history",
     "overlapped": "mixed with another change",
 }
+BELOW_ZERO = (
+    "An amount below zero is a credit or a correction on the bill, or the remainder on a day whose "
+    "queries add up to more than was billed."
+)
+
+
+def kind_of(subject: str, name: str) -> str:
+    """The word to put before a workload's name; empty where the name already says what it is."""
+    kind = subject.partition(":")[0].replace("_", " ")
+    is_said = ":" not in subject or kind == "query" or name.lower().startswith(f"{kind} ")
+    return "" if is_said or name_of_group(subject, {}) else kind
 
 
 def what_if_title(result: WhatIf) -> str:

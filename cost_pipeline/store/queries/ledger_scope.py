@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from cost_pipeline.errors import InputError
-from cost_pipeline.insights.periods import DEFAULT_WINDOW_DAYS, WEEK, Period
-from cost_pipeline.insights.targets import stage_of, target_stages
+from cost_pipeline.insights.explanation import Focus
+from cost_pipeline.insights.periods import DEFAULT_WINDOW_DAYS, WEEK, Period, with_the_one_before
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.queries.marts import Marts
 
-LOOKBACK_DAYS = 2 * WEEK
+LOOKBACK_DAYS = 4 * WEEK
 """A step on the window's first day needs days before it to stand out from."""
 
 
@@ -24,12 +25,33 @@ class LedgerScope:
     ledger: Period
     """Every day that the ledger has, up to the window's end."""
     window: Period
+    reach: Period
+    """The window and the days before it that `spend` holds."""
+    asked: Period | None
+    """The days that the user named, if they are to be compared with those before them."""
     settled: dict[str, Period]
     """For each platform, the days whose figures are whole."""
     days_with_queries: dict[str, list[date]]
     """For each platform, the days with a whole day of query history, from the lookback on."""
     titles: Mapping[str, str]
     """What people call each platform."""
+    zones: Mapping[str, str]
+    """The time zone of each platform's billing days."""
+
+    @property
+    def platforms(self) -> list[str]:
+        return sorted(self.titles)
+
+    def day_ends(self, platform: str, day: date) -> datetime:
+        return datetime.combine(day + timedelta(1), time(), ZoneInfo(self.zones[platform]))
+
+    def whole_days(self, platform: str, *, needs_bill: bool, needs_queries: bool) -> list[date]:
+        """The days in reach on which a workload with no row really cost nothing."""
+        billed = [day for day in self.reach if day in self.settled.get(platform, ())]
+        with_queries = self.days_with_queries.get(platform)
+        if not (needs_queries and with_queries):
+            return billed
+        return sorted({*with_queries} & {*billed}) if needs_bill else with_queries
 
     def title(self, platform: str) -> str:
         return self.titles.get(platform, platform)
@@ -57,6 +79,14 @@ def during(period: Period) -> str:
     return f"day between date '{period.start}' and date '{period.end}'"
 
 
+def within(focus: Focus | None) -> str:
+    if focus is None:
+        return "true"
+    if focus.team:
+        return f"team = {sql_string(focus.team)}"
+    return f"workload in (select unnest({sql_list(focus.subjects)}))"
+
+
 def sql_list(values: Iterable[object]) -> str:
     return f"[{', '.join(map(sql_string, values))}]::varchar[]"
 
@@ -64,7 +94,6 @@ def sql_list(values: Iterable[object]) -> str:
 def open_scope(
     marts: Marts,
     settings: Settings,
-    titles: Mapping[str, str],
     since: date | None,
     until: date | None,
 ) -> LedgerScope:
@@ -91,7 +120,15 @@ def open_scope(
         )
     days = [row[1:] for row in days if row[0] == currency]
     window = Period(max(start, days[0][1]), days[-1][1])
-    reach = Period(window.start - timedelta(LOOKBACK_DAYS), window.end)
+    first, asked = window.start - timedelta(LOOKBACK_DAYS), None
+    # A long --since with no --until only widens the window, whose two halves are then compared.
+    if since and (until or window.days < 2 * WEEK):
+        asked = Period(
+            max(since, days[0][1] - timedelta(31)),
+            min(until or window.end, window.end + timedelta(31)),
+        )
+        first = min(first, with_the_one_before(asked, asked.end)[0].start)
+    reach = Period(first, window.end)
 
     last_days = dict(
         marts.connection.execute("select platform, max(day) from dim_days group by 1").fetchall()
@@ -110,50 +147,59 @@ def open_scope(
         if has_history and day in reach:
             with_queries.setdefault(platform, []).append(day)
 
-    _define_spend(marts, settings, currency, reach)
-    others = tuple(sorted(set(used) - {currency}))
-    ledger = Period(days[0][1], window.end)
-    return LedgerScope(marts, currency, others, ledger, window, settled, with_queries, titles)
+    _define_spend(marts, currency, reach)
+    platforms = marts.rows("select platform, title, time_zone from dim_platforms")
+    return LedgerScope(
+        marts=marts,
+        currency=currency,
+        other_currencies=tuple(sorted(set(used) - {currency})),
+        ledger=Period(days[0][1], window.end),
+        window=window,
+        reach=reach,
+        asked=asked,
+        settled=settled,
+        days_with_queries=with_queries,
+        titles={row["platform"]: row["title"] for row in platforms},
+        zones={row["platform"]: row["time_zone"] for row in platforms},
+    )
 
 
-def _define_spend(marts: Marts, settings: Settings, currency: str, reach: Period) -> None:
-    """`spend` is `fct_costs` with each row's stage, and its cost at these days' mean price."""
+def _define_spend(marts: Marts, currency: str, reach: Period) -> None:
+    """`spend` is `fct_costs` with what `why` groups by, and each row's cost at a steady price.
+
+    That price is its SKU's mean over these days, so that a new price is no workload's doing.
+    """
     rows = f"from fct_costs where currency = {sql_string(currency)} and {during(reach)}"
-    connection = marts.connection
-    connection.execute(
+    marts.connection.execute(
         f"""
         create or replace temp table spend_groups as
-        select platform, product, resource, target, job, node is not null as is_node,
-            sum(cost::double) as cost,
+        select platform, product, sku, resource, day, sum(statements) as statements,
             sum(cost::double) filter (quantity is not null) as priced_cost,
-            sum(quantity) filter (cost is not null) as quantity
-        {rows} group by all
-        """
-    )
-    # A redacted statement has no target, but its job's name may tell the same.
-    names = connection.execute(
-        "select coalesce(target, job, ''), bool_or(target is not null) from spend_groups "
-        "where is_node group by 1 order by sum(cost) desc nulls last"
-    ).fetchall()
-    stages = {name: stage_of(name, settings.report.non_production_targets) for name, _ in names}
-    stages |= target_stages([name for name, is_target in names if is_target], settings)
-    ci, dev = (sql_list(name for name in stages if stages[name] == each) for each in ("ci", "dev"))
-    connection.execute(
-        f"""
-        create or replace temp macro stage_of(target, job) as case
-            when coalesce(target, job) in {ci} then 'ci'
-            when coalesce(target, job) in {dev} then 'dev'
-            else 'production' end;
+            sum(quantity) filter (cost is not null) as quantity, sum(cost::double) as cost
+        {rows} group by platform, product, sku, resource, day;
+
+        create or replace temp table rates as
+        select platform as of_platform, coalesce(sku, resource, product) as priced_as,
+            sum(priced_cost) / nullif(sum(quantity), 0) as rate
+        from spend_groups group by all;
+
         create or replace temp view spend as
-        with rates as (
-            select platform, product, resource, sum(priced_cost) / nullif(sum(quantity), 0) as rate
-            from spend_groups group by all
-        )
-        select costs.*, stage_of(target, job) as stage,
-            if(cost is null, null, coalesce(quantity * rate, cost::double)) as steady_cost
+        select costs.*,
+            if(cost is null, null, coalesce(quantity * rate, cost::double)) as steady_cost,
+            case
+                when stage != 'production' then 'ci_and_dev'
+                when node is not null then null
+                when basis = 'idle' then 'idle'
+                when basis != 'unattributed' then 'other_clients'
+                when workload is not null then 'direct'
+                else 'unattributed'
+            end as part,
+            case
+                when stage != 'production' then 'stage:' || stage
+                else coalesce(workload, 'product:' || coalesce(product, 'unknown'))
+            end as subject,
+            if(node is null or stage != 'production', null, project) as node_project
         from ({rows}) as costs
-        left join rates on costs.platform = rates.platform
-            and costs.product is not distinct from rates.product
-            and costs.resource is not distinct from rates.resource
+        left join rates on platform = of_platform and coalesce(sku, resource, product) = priced_as
         """
     )

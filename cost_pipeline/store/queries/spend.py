@@ -1,44 +1,19 @@
 """Spend by period and by day."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from datetime import UTC, date
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import date
 from decimal import Decimal
 from typing import cast
 
-from cost_pipeline.insights.blame import Build
-from cost_pipeline.insights.budgets import RECENT_DAYS
-from cost_pipeline.insights.explanation import History
-from cost_pipeline.insights.movement import Spender, Usage
-from cost_pipeline.insights.nodes import NodeKey
+from cost_pipeline.insights.explanation import Focus
+from cost_pipeline.insights.movement import Spender, TeamChange, Usage
 from cost_pipeline.insights.periods import Period
-from cost_pipeline.insights.steps import Day
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list, within
 from cost_pipeline.store.queries.marts import Marts
 
-_PARTS = """
-    select day, platform, node, cost, steady_cost, builds, case
-            when basis = 'idle' then 'idle'
-            when basis = 'unattributed' then 'unattributed'
-            when stage != 'production' then 'ci_and_dev'
-            when node is null then 'other_clients'
-        end as part, if(part is null, spend.project, null) as project, coalesce(case
-            when part is null then node
-            when part = 'idle' then coalesce(resources.name, resource)
-            when part = 'unattributed' then product
-            when part = 'ci_and_dev' then coalesce(target, job)
-            else client
-        end, 'unknown') as name
-    from spend left join dim_resources as resources using (platform, resource)
-"""
-
-
-@dataclass(frozen=True)
-class DailySpend:
-    day: date
-    platform: str
-    cost: Decimal
+_MOST_NAMED = 100
 
 
 def read_last_day(marts: Marts) -> date:
@@ -46,125 +21,94 @@ def read_last_day(marts: Marts) -> date:
     return cast(date, row["day"])
 
 
-def mean_daily_spend(scope: LedgerScope) -> float:
-    """Over each platform's last settled days; over all of its days in the window if none is."""
-    rows = scope.query(
-        f"select platform, day, cost::double from dim_days "
-        f"where {during(scope.window)} and currency = {sql_string(scope.currency)} order by day"
+def read_mean_day(scope: LedgerScope, focus: Focus) -> float:
+    """What a part of the bill costs on a day when it costs anything."""
+    [(mean,)] = scope.query(
+        f"select sum(cost::double) / count(distinct day) from spend where {within(focus)}"
     )
-    total = 0.0
-    for platform in {row[0] for row in rows}:
-        costs = {day: cost or 0 for each, day, cost in rows if each == platform}
-        whole = [cost for day, cost in costs.items() if day in scope.settled.get(platform, ())]
-        whole = whole[-RECENT_DAYS:] or list(costs.values())
-        total += sum(whole) / len(whole)
-    return total
+    return float(mean or 0)
 
 
 def read_spenders(
-    scope: LedgerScope, before: Period, after: Period, platforms: Collection[str], node: str | None
-) -> Iterator[Spender]:
+    scope: LedgerScope,
+    periods: tuple[Period, Period],
+    platforms: Collection[str],
+    focus: Focus | None,
+) -> tuple[list[Spender], list[TeamChange]]:
+    """Every node, and the other workloads that moved most. The rest are summed, with no subject."""
+    before, after = periods
     sums = ", ".join(
-        f"""coalesce(sum(cost) filter ({during(period)}), 0),
-        coalesce(sum(steady_cost) filter ({during(period)}), 0)::decimal(28, 9),
-        coalesce(sum(builds) filter ({during(period)}), 0)"""
-        for period in (before, after)
+        f"""coalesce(sum(cost) filter ({during(period)}), 0) as cost_{name},
+        coalesce(sum(steady_cost) filter ({during(period)}), 0)::decimal(18, 6) as steady_{name},
+        coalesce(sum(builds) filter ({during(period)}), 0) as builds_{name}"""
+        for name, period in (("before", before), ("after", after))
+    )
+    scope.query(
+        f"""
+        create or replace temp table moved as
+        select part, platform, node_project, subject, team, {sums},
+            bool_or(cost is null) as has_unknown_cost
+        from spend
+        where {during(Period(before.start, after.end))} and ({during(before)} or {during(after)})
+            and platform in {sql_list(platforms)} and {within(focus)}
+        group by 1, 2, 3, 4, 5
+        """
     )
     rows = scope.query(
         f"""
-        select part, platform, project, name, {sums}, bool_or(cost is null) from ({_PARTS})
-        where {during(Period(before.start, after.end))} and platform in {sql_list(platforms)}
-            {f"and node = {sql_string(node)}" if node else ""}
-        group by 1, 2, 3, 4
-        """
-    )
-    for part, platform, project, name, *both, unknown in rows:
-        yield Spender(part, platform, project, name, Usage(*both[:3]), Usage(*both[3:]), unknown)
-
-
-def read_histories(
-    scope: LedgerScope, *, floor: float = 0, nodes: Collection[str] = ()
-) -> list[History]:
-    """The production history of `nodes`, or of all that ever cost `floor` in a day."""
-    rows = f"""
-        select *, node as name, null as part from spend
-        where node is not null and stage = 'production'
-            {f"and node in (select unnest({sql_list(nodes)}))" if nodes else ""}
-    """
-    return _histories(scope, rows, floor)
-
-
-def read_other_histories(scope: LedgerScope, floor: float) -> list[History]:
-    """The history of each line of the bill that is not a production node."""
-    return _histories(
-        scope, f"select * replace (0 as builds) from ({_PARTS}) where part is not null", floor
-    )
-
-
-def _histories(scope: LedgerScope, rows: str, floor: float) -> list[History]:
-    found = scope.query(
-        f"""
-        with daily as (
-            select project, name, platform, part, day, sum(builds)::bigint as builds,
-                if(count(cost) = count(*), sum(steady_cost), null) as cost
-            from ({rows}) group by all
-        ), wanted as (
-            select name from daily group by all having coalesce(max(cost), 0) >= {floor}
+        with named as (
+            select subject from moved where part is not null group by subject
+            order by abs(sum(cost_after - cost_before)) desc, subject limit {_MOST_NAMED}
         )
-        select project, name, platform, part, list(day), list(cost), list(builds)
-        from daily semi join wanted using (name) group by all order by name, project, platform
+        select part, platform, node_project, if(part is null, moved.subject, named.subject),
+            arg_max_null(team, (abs(cost_after - cost_before), team)), bool_or(has_unknown_cost),
+            sum(cost_before), sum(steady_before), sum(builds_before)::bigint,
+            sum(cost_after), sum(steady_after), sum(builds_after)::bigint
+        from moved left join named using (subject) group by all
         """
     )
-    histories = []
-    for project, name, platform, part, days, costs, builds in found:
-        ran = dict(zip(days, zip(costs, builds, strict=True), strict=True))
-        # A day with no history, or with hidden bytes, is unknown rather than free. So is a day
-        # with no whole bill, for what only the bill shows.
-        series = (
-            (day, *ran.get(day, (0.0, 0)))
-            for day in scope.days_with_queries.get(platform, ())
-            if not part or day in scope.settled.get(platform, ())
+    spenders = [
+        Spender(part, platform, project, subject, Usage(*both[:3]), Usage(*both[3:]), team, unknown)
+        for part, platform, project, subject, team, unknown, *both in rows
+    ]
+    teams = scope.query(
+        "select team, sum(cost_before) as old, sum(cost_after) as new, new - old from moved "
+        "group by team having old != 0 or new != 0 order by new desc, team"
+    )
+    return spenders, [TeamChange(*row) for row in teams]
+
+
+def read_daily_spend(
+    scope: LedgerScope, period: Period, platform: str | None = None
+) -> dict[date, Decimal]:
+    return dict(
+        scope.query(
+            f"select day, sum(cost) from dim_days {_days(scope, period, platform)} group by day"
         )
-        known = [Day(*each) for each in series if each[1] is not None]
-        histories.append(History(NodeKey(project, name), platform, known, part))
-    return histories
-
-
-def read_builds(scope: LedgerScope, key: NodeKey, day: date) -> list[Build]:
-    rows = scope.query(
-        f"""
-        select started_at, cost::double from fct_builds
-        where day = date '{day}' and node = {sql_string(key.node)} and cost > 0
-            and not is_failed and stage_of(target, job) = 'production'
-            {f"and project = {sql_string(key.project)}" if key.project else ""}
-        """
     )
-    return [Build(started_at.replace(tzinfo=UTC), cost) for started_at, cost in rows]
 
 
-def read_daily_spend(scope: LedgerScope, period: Period) -> list[DailySpend]:
-    rows = scope.query(
-        f"select day, platform, cost from dim_days where {during(period)} "
-        f"and currency = {sql_string(scope.currency)} and cost is not null"
+def read_daily_spend_by_team(
+    scope: LedgerScope, period: Period, platform: str | None
+) -> dict[str | None, dict[date, Decimal]]:
+    """With each team's share of the cost that the settings spread."""
+    by_team: dict[str | None, dict[date, Decimal]] = defaultdict(dict)
+    for team, day, cost in scope.query(
+        f"select team, day, sum(cost) from fct_team_costs {_days(scope, period, platform)} "
+        "group by all"
+    ):
+        by_team[team][day] = cost
+    return by_team
+
+
+def has_unknown_cost(scope: LedgerScope, period: Period, platform: str | None) -> bool:
+    return bool(
+        scope.query(f"from dim_days {_days(scope, period, platform)} and has_unknown_cost limit 1")
     )
-    return [DailySpend(*row) for row in rows]
 
 
-def read_daily_spend_by_owner(
-    scope: LedgerScope, period: Period
-) -> Iterator[tuple[tuple[str | None, str | None, str | None, str | None], list[DailySpend]]]:
-    """Daily spend for each project, node, client and warehouse: all that decides a team."""
-    rows = scope.query(
-        f"""
-        select project, node, client, warehouse, platform, list(day), list(cost) from (
-            select project, node, client, coalesce(name, resource) as warehouse, platform, day,
-                sum(cost) as cost
-            from fct_costs left join dim_resources using (platform, resource)
-            where {during(period)} and currency = {sql_string(scope.currency)} and cost != 0
-            group by all
-        ) group by all
-        """
+def _days(scope: LedgerScope, period: Period, platform: str | None) -> str:
+    return (
+        f"where {during(period)} and currency = {sql_string(scope.currency)} and cost is not null"
+        + (f" and platform = {sql_string(platform)}" if platform else "")
     )
-    for project, node, client, warehouse, platform, days, costs in rows:
-        spend = [DailySpend(day, platform, cost) for day, cost in zip(days, costs, strict=True)]
-        yield (project, node, client, warehouse), spend

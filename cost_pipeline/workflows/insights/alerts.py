@@ -10,34 +10,34 @@ from typing import get_args
 from filelock import FileLock
 from msgspec.structs import asdict
 
-from cost_pipeline.check.edits.cause_names import short_name
+from cost_pipeline.check.cost.usage import DAYS_A_MONTH
 from cost_pipeline.errors import CostPipelineError, InputError, ServiceError
 from cost_pipeline.insights.alerts import (
     Alert,
     Delivery,
     Kind,
+    News,
     budget_alerts,
     stale_alerts,
-    step_alerts,
 )
-from cost_pipeline.insights.digest import weekly_digest
+from cost_pipeline.insights.digest import digest_key, weekly_digest
 from cost_pipeline.insights.periods import WEEK
+from cost_pipeline.platforms.registry import PLATFORMS, configured
 from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.alerts import slack_message
 from cost_pipeline.settings import Settings
 from cost_pipeline.slack import post_message
 from cost_pipeline.store.queries.marts import has_marts
-from cost_pipeline.store.queries.spend import read_other_histories
+from cost_pipeline.store.queries.workloads import read_every_name
 from cost_pipeline.store.state import alert_log
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.words import did_you_mean
-from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
+from cost_pipeline.workflows.insights.analysis import Analysis, Findings, open_analysis
 from cost_pipeline.workflows.insights.budgets import budgets_of
 from cost_pipeline.workflows.insights.savings import savings_of
 from cost_pipeline.workflows.insights.why import explanation_of
 
 _DEFAULT_FILE = "alerts.jsonl"
-_PLATFORMS = ("bigquery", "databricks", "dbt_cloud")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def send_alerts(
     sent, held, failures = [], [], {}
     with open_analysis(settings) as analysis, FileLock(settings.home / "alerts.lock"):
         told, snoozed = alert_log.sent_keys(state), alert_log.snoozes(state, now.date())
-        for alert in _due(analysis, now, told, snoozed):
+        for alert in _due(analysis, now, told, snoozed, dry_run=dry_run):
             destination = _destination(settings, alert.owner)
             names = {name.lower() for name in (alert.kind, alert.owner, *alert.subjects) if name}
             shown = analysis.shareable(alert)
@@ -94,12 +94,12 @@ def send_alerts(
 
 
 def snooze(settings: Settings, subject: str, days: int, *, today: date | None = None) -> date:
-    """Silence a node, owner, budget, platform or kind of alert. Zero days wakes it."""
+    """Silence a workload, team, budget, platform or kind of alert. Zero days wakes it."""
     subject = subject.strip().lower()
     if days and subject not in (known := _snoozable(settings)):
         raise InputError(
             f"No alert can be about `{subject}`.",
-            did_you_mean(subject, known) or "Name a node, team, budget or kind.",
+            did_you_mean(subject, known) or "Name a workload, team, budget or kind.",
         )
     until = (today or datetime.now(UTC).date()) + timedelta(days - 1)
     alert_log.snooze(State(settings.home), subject, until)
@@ -107,44 +107,45 @@ def snooze(settings: Settings, subject: str, days: int, *, today: date | None = 
 
 
 def _snoozable(settings: Settings) -> set[str]:
-    names: list[str | None] = [*get_args(Kind), *_PLATFORMS]
+    names: list[str | None] = [*get_args(Kind), *PLATFORMS]
     names += [name for budget in settings.alerts.budgets for name in (budget.name, budget.team)]
-    names += [rule.name for rule in settings.report.teams]
+    names += [route.owner for route in settings.alerts.routes]
     if has_marts(settings.home):
         with open_analysis(settings) as analysis:
-            for info in analysis.all_nodes():
-                names += [info.node, short_name(info.node), analysis.teams.of_node(info.key)]
-            names += [history.key.node for history in read_other_histories(analysis.scope, 0)]
+            names += read_every_name(analysis.scope.marts)
+            names += [name for h in analysis.findings.histories for name in (h.subject, h.name)]
     return {name.lower() for name in names if name}
 
 
 def _due(
-    analysis: Analysis, now: datetime, told: Mapping[str, Collection[str]], snoozed: Collection[str]
+    analysis: Analysis,
+    now: datetime,
+    told: Mapping[str, Collection[str]],
+    snoozed: Collection[str],
+    *,
+    dry_run: bool,
 ) -> list[Alert]:
     settings, currency, today = analysis.settings, analysis.scope.currency, now.date()
 
     def told_to(owner: str | None) -> Collection[str]:
         return told.get(_destination(settings, owner).name, ())
 
-    _, budgets = budgets_of(analysis)
-    pulled = [name for name in _PLATFORMS if getattr(settings, name)]
+    # `why` lists what matters to the whole bill. A team wants to hear of its own, however small.
+    floor = max(float(settings.alerts.floor), 1) / DAYS_A_MONTH
+    findings = Findings(analysis, floor) if floor < analysis.step_floor else analysis.findings
+    news = News(today, settings.alerts.floor, currency, told_to, snoozed)
+    budgets = budgets_of(analysis)
+    pulled = {platform.name: platform.title for platform in configured(settings)}
     alerts = [
-        *step_alerts(
-            [*analysis.steps, *analysis.other_steps],
-            today=today,
-            floor=settings.alerts.floor,
-            currency=currency,
-            owner_of=analysis.teams.of_step,
-            told=told_to,
-            snoozed=snoozed,
-        ),
+        *news.step_alerts(findings.steps),
+        *news.spike_alerts(findings.spikes),
         *budget_alerts(budgets, today, currency),
         *stale_alerts(analysis.sources(now), pulled),
     ]
-    if settings.alerts.digest:
+    if settings.alerts.digest and digest_key(today) not in told_to(None):
         two_weeks = analysis.scope.settled_window.days >= 2 * WEEK
         why = explanation_of(analysis, days=WEEK if two_weeks else None)
-        if digest := weekly_digest(why, savings_of(analysis), budgets, today):
+        if digest := weekly_digest(why, savings_of(analysis, remember=not dry_run), budgets, today):
             alerts.append(digest)
     return [alert for alert in alerts if not all(key in told_to(alert.owner) for key in alert.keys)]
 

@@ -5,28 +5,40 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property, partial
+from statistics import fmean
 from typing import TypeVar
 
-from cost_pipeline.insights.blame import Blamer, CostStep, LandedMerge
-from cost_pipeline.insights.drivers import PLATFORM_TITLES
-from cost_pipeline.insights.explanation import History, explain_steps
-from cost_pipeline.insights.freshness import Source
+from cost_pipeline.check.cost.usage import DAYS_A_MONTH
+from cost_pipeline.insights.alerts import Source
+from cost_pipeline.insights.blame import Blamer, LandedMerge
+from cost_pipeline.insights.budgets import usual_spend
+from cost_pipeline.insights.evidence import Contrast
+from cost_pipeline.insights.explanation import Focus
+from cost_pipeline.insights.findings import (
+    CostStep,
+    History,
+    Spike,
+    explain_peak,
+    explain_shift,
+    peaks_in,
+    shifts_in,
+    usual_days,
+    with_replacements,
+)
 from cost_pipeline.insights.nodes import Lineage, NodeInfo
+from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.privacy import without_emails
-from cost_pipeline.insights.steps import SMALLEST_OTHER_SHARE, SMALLEST_SHARE
-from cost_pipeline.insights.teams import Teams
+from cost_pipeline.insights.spikes import Peak
+from cost_pipeline.insights.steps import SMALLEST_SHARE, Shift
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.freshness import read_sources
-from cost_pipeline.store.queries.ledger_scope import LOOKBACK_DAYS, LedgerScope, open_scope
+from cost_pipeline.store.queries.histories import read_builds, read_contrasts, read_histories
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, open_scope
 from cost_pipeline.store.queries.marts import open_marts
-from cost_pipeline.store.queries.nodes import read_lineage, read_nodes_that_ran
 from cost_pipeline.store.queries.notices import ledger_notices
-from cost_pipeline.store.queries.spend import (
-    mean_daily_spend,
-    read_builds,
-    read_histories,
-    read_other_histories,
-)
+from cost_pipeline.store.queries.spend import read_daily_spend
+from cost_pipeline.store.queries.workloads import read_lineage, read_nodes_that_ran
 from cost_pipeline.workflows.insights.merge_history import merges_since
 
 T = TypeVar("T")
@@ -42,35 +54,51 @@ class Analysis:
         return read_lineage(self.scope)
 
     @cached_property
-    def teams(self) -> Teams:
-        return Teams(self.settings.report.teams, self.lineage)
+    def daily_spend(self) -> float:
+        """Today's rate of spend, which no spike is part of."""
+        return self._daily_spend(self.spikes)
 
     @cached_property
-    def daily_spend(self) -> float:
-        return mean_daily_spend(self.scope)
+    def step_floor(self) -> float:
+        """The least that a step must be worth, a day."""
+        return SMALLEST_SHARE * self._daily_spend([])
+
+    def _daily_spend(self, spikes: list[Spike]) -> float:
+        scope, total = self.scope, 0.0
+        for platform in scope.platforms:
+            daily = read_daily_spend(scope, scope.reach, platform)
+            recent = [cost for day, cost in daily.items() if day in scope.window]
+            settled = scope.settled.get(platform)
+            if settled and settled.end in scope.window:
+                days = Period(max(settled.start, scope.reach.start), settled.end)
+                own = [spike for spike in spikes if spike.platform == platform]
+                total += usual_spend(daily, days, own).a_day
+            elif recent:
+                total += fmean(recent)
+        return total
+
+    @cached_property
+    def findings(self) -> "Findings":
+        return Findings(self, self.step_floor)
 
     @property
-    def step_floor(self) -> float:
-        return SMALLEST_SHARE * self.daily_spend
-
-    @cached_property
-    def histories(self) -> list[History]:
-        return read_histories(self.scope, floor=self.step_floor)
+    def spikes(self) -> list[Spike]:
+        return self.findings.spikes
 
     @cached_property
     def merges(self) -> list[LandedMerge]:
-        reach = LOOKBACK_DAYS + self.settings.report.deploy_lag_days
-        return self.merges_since(self.scope.window.start - timedelta(reach))
+        lag = timedelta(self.settings.report.deploy_lag_days)
+        return self.merges_since(self.scope.reach.start - lag)
 
     @cached_property
-    def steps(self) -> list[CostStep]:
-        """Those in the lookback are included."""
-        return self.steps_in(self.histories, self.step_floor)
-
-    @cached_property
-    def other_steps(self) -> list[CostStep]:
-        floor = SMALLEST_OTHER_SHARE * self.daily_spend
-        return self.steps_in(read_other_histories(self.scope, floor), floor)
+    def blamer(self) -> Blamer:
+        return Blamer(
+            self.merges,
+            self.lineage if self.merges else Lineage(()),
+            self.settings.report.deploy_lag_days,
+            partial(read_builds, self.scope),
+            self.scope.day_ends,
+        )
 
     @cached_property
     def notices(self) -> tuple[str, ...]:
@@ -93,7 +121,9 @@ class Analysis:
         ]
 
     def sources(self, now: datetime) -> tuple[Source, ...]:
-        return read_sources(self.scope, now, timedelta(self.settings.report.stale_after_days))
+        patience = timedelta(self.settings.report.stale_after_days)
+        change_logs = [name for name, table in TABLES.items() if table.lasts]
+        return read_sources(self.scope.marts, now, patience, change_logs)
 
     def merges_since(self, day: date) -> list[LandedMerge]:
         return merges_since(self.settings, day, self.all_nodes)
@@ -102,18 +132,66 @@ class Analysis:
         keys = {*self.lineage.nodes, *read_nodes_that_ran(self.scope)}
         return [self.lineage[key] for key in keys]
 
-    def steps_in(self, histories: list[History], floor: float) -> list[CostStep]:
-        blamer = Blamer(
-            self.merges,
-            self.lineage,
-            self.settings.report.deploy_lag_days,
-            self.scope.currency,
-            partial(read_builds, self.scope),
-        )
-        return explain_steps(histories, floor, blamer)
-
     def shareable(self, result: T) -> T:
         return result if self.settings.report.show_emails else without_emails(result)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The steps and spikes of the whole bill or of a part, those of the lookback included."""
+
+    analysis: Analysis
+    floor: float
+    """The least that a step must be worth, a day. A spike must be worth as much in a month."""
+    focus: Focus | None = None
+
+    @cached_property
+    def histories(self) -> list[History]:
+        return read_histories(self.analysis.scope, self.floor, self.focus)
+
+    @cached_property
+    def shifts(self) -> list[tuple[History, Shift]]:
+        return [(history, shift) for history, shift in self._shifts if history.kind != "platform"]
+
+    @cached_property
+    def steps(self) -> list[CostStep]:
+        """Rises before falls, largest first."""
+        blamer, currency = self.analysis.blamer, self.analysis.scope.currency
+        steps = [
+            explain_shift(history, shift, contrast, blamer, currency)
+            for (history, shift), contrast in zip(self.shifts, self._contrasts, strict=False)
+        ]
+        steps.sort(key=lambda step: (step.monthly < 0, -abs(step.monthly), step.subject, step.date))
+        return with_replacements(steps)
+
+    @cached_property
+    def spikes(self) -> list[Spike]:
+        """Largest first."""
+        blamer, currency = self.analysis.blamer, self.analysis.scope.currency
+        contrasts = self._contrasts[len(self.shifts) :]
+        spikes = [
+            explain_peak(history, peak, contrast, blamer, currency)
+            for (history, peak), contrast in zip(self._peaks, contrasts, strict=True)
+        ]
+        return sorted(spikes, key=lambda spike: (-spike.amount, spike.subject, spike.date))
+
+    @cached_property
+    def _shifts(self) -> list[tuple[History, Shift]]:
+        return shifts_in(self.histories, self.floor, self.analysis.blamer.deploy_days)
+
+    @cached_property
+    def _peaks(self) -> list[tuple[History, Peak]]:
+        # Every query that a person runs once is a one-off, so those must matter to the whole bill.
+        one_off = self.floor if self.focus else self.analysis.step_floor
+        floors = self.floor * DAYS_A_MONTH, one_off * DAYS_A_MONTH
+        return peaks_in(self.histories, self._shifts, *floors) if self.floor > 0 else []
+
+    @cached_property
+    def _contrasts(self) -> list[Contrast]:
+        """For the shifts and then the peaks, from one read of the ledger."""
+        wanted = [(history, shift.before, shift.after) for history, shift in self.shifts]
+        wanted += [(history, usual_days(peak), peak.days) for history, peak in self._peaks]
+        return read_contrasts(self.analysis.scope, wanted, self.focus)
 
 
 @contextmanager
@@ -121,4 +199,4 @@ def open_analysis(
     settings: Settings, since: date | None = None, until: date | None = None
 ) -> Iterator[Analysis]:
     with open_marts(settings.home) as marts:
-        yield Analysis(settings, open_scope(marts, settings, PLATFORM_TITLES, since, until))
+        yield Analysis(settings, open_scope(marts, settings, since, until))

@@ -1,49 +1,52 @@
 """The month-end forecast, for the whole bill and for each budget."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from datetime import date, timedelta
 from decimal import Decimal
 
-from cost_pipeline.insights.budgets import (
-    RECENT_DAYS,
-    BudgetStatus,
-    Forecast,
-    forecast,
-    judge,
-    month_of,
-)
-from cost_pipeline.insights.periods import Period
+from cost_pipeline.insights.budgets import BudgetStatus, Forecast, forecast, judge
+from cost_pipeline.insights.periods import Period, month_of
+from cost_pipeline.platforms.registry import platform_named
+from cost_pipeline.settings.reporting import Budget
 from cost_pipeline.store.queries.spend import (
-    DailySpend,
+    has_unknown_cost,
     read_daily_spend,
-    read_daily_spend_by_owner,
+    read_daily_spend_by_team,
 )
 from cost_pipeline.workflows.insights.analysis import Analysis
 
 
-def budgets_of(analysis: Analysis) -> tuple[Forecast, tuple[BudgetStatus, ...]]:
+def forecast_of(analysis: Analysis, platform: str | None = None) -> Forecast:
     """For the month of the ledger's last day."""
-    scope, budgets = analysis.scope, analysis.settings.alerts.budgets
+    days, settled, month = _periods(analysis)
+    spikes = [spike for spike in analysis.spikes if platform in (None, spike.platform)]
+    return forecast(read_daily_spend(analysis.scope, days, platform), settled, month, spikes)
+
+
+def team_forecast(analysis: Analysis, team: str | None, platform: str | None = None) -> Forecast:
+    """With no `team`, that of the spend which has none."""
+    days, settled, month = _periods(analysis)
+    daily = read_daily_spend_by_team(analysis.scope, days, platform)[team]
+    spikes = [s for s in analysis.spikes if s.team == team and platform in (None, s.platform)]
+    return forecast(daily, settled, month, spikes)
+
+
+def budgets_of(analysis: Analysis) -> tuple[BudgetStatus, ...]:
+    return tuple(_status(analysis, budget) for budget in analysis.settings.alerts.budgets)
+
+
+def _status(analysis: Analysis, budget: Budget) -> BudgetStatus:
+    platform = budget.platform and platform_named(budget.platform).name
+    _, settled, month = _periods(analysis)
+    unknown = has_unknown_cost(analysis.scope, Period(month.start, settled.end), platform)
+    if not budget.team:
+        return judge(budget, forecast_of(analysis, platform), has_unknown_cost=unknown)
+    outlook = team_forecast(analysis, budget.team.lower(), platform)
+    without_team = team_forecast(analysis, None, platform).month_end or Decimal(0)
+    return judge(budget, outlook, max(without_team, Decimal(0)), has_unknown_cost=unknown)
+
+
+def _periods(analysis: Analysis) -> tuple[Period, Period, Period]:
+    """The days to read, those of them that are settled, and the month."""
+    scope = analysis.scope
     month = month_of(scope.window.end)
-    days = Period(min(month.start, scope.settled_end - timedelta(RECENT_DAYS)), scope.window.end)
-    settled = Period(scope.ledger.start, scope.settled_end)
-
-    def outlook(spend: Iterable[DailySpend], platform: str | None = None) -> Forecast:
-        daily: dict[date, Decimal] = defaultdict(Decimal)
-        for each in spend:
-            if platform in (None, each.platform):
-                daily[each.day] += each.cost
-        return forecast(daily, settled, month)
-
-    everything = read_daily_spend(scope, days)
-    by_team: dict[str, list[DailySpend]] = defaultdict(list)
-    if any(budget.team for budget in budgets):
-        for owner, spend in read_daily_spend_by_owner(scope, days):
-            by_team[(analysis.teams.of_spend(*owner) or "").lower()] += spend
-
-    statuses = []
-    for budget in budgets:
-        spend = by_team[budget.team.lower()] if budget.team else everything
-        statuses.append(judge(budget, outlook(spend, budget.platform)))
-    return outlook(everything), tuple(statuses)
+    start = max(min(month.start, scope.reach.start), scope.ledger.start)
+    return Period(start, scope.window.end), Period(start, scope.settled_end), month

@@ -9,8 +9,8 @@ from cost_pipeline.insights.nodes import UNSTORED, find_node
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.costs import Breakdown, read_costs
 from cost_pipeline.store.queries.marts import open_marts
-from cost_pipeline.store.queries.nodes import read_every_node
 from cost_pipeline.store.queries.spend import read_last_day
+from cost_pipeline.store.queries.workloads import read_every_node
 
 
 class Spend(Struct, frozen=True):

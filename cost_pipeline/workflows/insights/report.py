@@ -1,35 +1,49 @@
 """Writes the dashboard and its JSON."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from cost_pipeline.atomic_files import replace_file
 from cost_pipeline.errors import InputError
-from cost_pipeline.insights.dashboard import SCHEMA_VERSION, Dashboard, MergeMark, OpenTask, Share
+from cost_pipeline.insights.dashboard import (
+    SCHEMA_VERSION,
+    Dashboard,
+    MergeMark,
+    OpenTask,
+    with_workloads,
+)
+from cost_pipeline.insights.explanation import Focus
+from cost_pipeline.insights.findings import CostStep, Spike
+from cost_pipeline.insights.movement import Cause
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.replay import WhatIf
+from cost_pipeline.insights.savings import SavingsReport
+from cost_pipeline.insights.savings.saving import Saving
 from cost_pipeline.manifest.artifacts import read_unpacked
 from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.queries.costs import split_costs
 from cost_pipeline.store.queries.cube import read_cube
 from cost_pipeline.store.queries.dbt_cloud import read_cloud_jobs
 from cost_pipeline.store.queries.notices import ledger_notices
 from cost_pipeline.store.queries.timeline import read_jobs
+from cost_pipeline.store.queries.workloads import find_focus
 from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
-from cost_pipeline.workflows.insights.budgets import budgets_of
+from cost_pipeline.workflows.insights.budgets import budgets_of, forecast_of, team_forecast
 from cost_pipeline.workflows.insights.savings import savings_of
 from cost_pipeline.workflows.insights.what_if import replay_without
 from cost_pipeline.workflows.insights.why import explanation_of
 from cost_pipeline.workflows.versioned_json import decode_versioned
 
-_BREAKDOWNS = ("week", "product", "client", "node_type", "basis", "node")
 _SHOWN_APART = ("synthetic", "stale", "provisional")
-_TOP_NODES = 25
 _MOST_STATEMENTS_REPLAYED = 1_000_000
 _MOST_MARKED_CHANGES = 20_000
 
@@ -47,14 +61,24 @@ def write_report(
     *,
     since: date | None = None,
     until: date | None = None,
+    team: str | None = None,
+    remember: bool = False,
     now: datetime | None = None,
 ) -> WrittenReport:
-    """Every day of the ledger, or those from `since`; causes and savings cover its last 35."""
-    page = _page_path(out or settings.home)
+    """Every day of the ledger, or those from `since`; causes and savings cover its last 35.
+
+    With `remember` its savings count as offered. Otherwise nothing is written but the report.
+    """
+    name = "report" if team is None else "report-" + re.sub(r"\W+", "-", team.lower())
+    page = _page_path(out or settings.home, name)
     with open_analysis(settings, since, until) as analysis:
         scope = analysis.scope
         period = Period(max(since or date.min, scope.ledger.start), scope.ledger.end)
-        report = analysis.shareable(_dashboard(analysis, period, now or datetime.now(UTC)))
+        focus = None if team is None else find_focus(scope, f"team:{team}")
+        savings = savings_of(analysis, remember=remember)
+        report = analysis.shareable(
+            _dashboard(analysis, savings, period, focus, now or datetime.now(UTC))
+        )
     data = page.with_suffix(".json")
     replace_file(data, compact_json(report))
     replace_file(page, dashboard_html(report).encode())
@@ -68,45 +92,87 @@ def redraw_report(data: Path, out: Path | None = None) -> WrittenReport:
     report = decode_versioned(
         content, Dashboard, newest, str(data), what="a report's JSON", fix=fix
     )
+    report = with_workloads(report)
     page = _page_path(out or data.with_suffix(".html"))
     replace_file(page, dashboard_html(report).encode())
     return WrittenReport(page, data, report)
 
 
-def _dashboard(analysis: Analysis, period: Period, now: datetime) -> Dashboard:
-    scope, settings = analysis.scope, analysis.settings
-    costs = {
-        key: split_costs(scope.marts, key, period.start, period.end, scope.currency)
-        for key in _BREAKDOWNS
-    }
-    by = {key: tuple(Share(row.key, row.cost) for row in costs[key].rows) for key in _BREAKDOWNS}
-    by["node"] = tuple(share for share in by["node"] if share.key)[:_TOP_NODES]
-    forecast, budgets = budgets_of(analysis)
-    why = explanation_of(analysis)
+def _dashboard(
+    analysis: Analysis, savings: SavingsReport, period: Period, focus: Focus | None, now: datetime
+) -> Dashboard:
+    scope, settings, team = analysis.scope, analysis.settings, focus.team if focus else None
+    why = explanation_of(analysis, focus)
+    causes = why.change.causes if why.change else ()
+    named: tuple[CostStep | Spike | Cause | Saving, ...] = (
+        *why.steps,
+        *why.other_steps,
+        *why.spikes,
+        *causes,
+        *savings.savings,
+    )
+    cube, by = read_cube(scope, period, focus, {each.subject for each in named if each.subject})
+    weeks = [week.cost for week in by["week"] if week.cost is not None]
     notices = ledger_notices(scope.marts, period.start, period.end)
-    return Dashboard(
+    report = Dashboard(
         title=settings.report.title,
+        team=team,
         generated_at=now,
         synthetic=scope.marts.synthetic,
         currency=scope.currency,
         period=period,
         settled_until=scope.settled_end,
-        total=costs["week"].total,
+        total=sum(weeks, Decimal(0)) if weeks else None,
         by=by,
         why=why,
-        savings=savings_of(analysis),
-        what_if=_most_frequent_job_dropped(analysis),
-        forecast=forecast,
-        budgets=budgets,
+        savings=savings,
+        what_if=None if team else _most_frequent_job_dropped(analysis),
+        forecast=team_forecast(analysis, team) if team else forecast_of(analysis),
+        budgets=budgets_of(analysis),
         merges=_marks(analysis, period),
         open_items=tuple(map(_task, State(settings.home).open_items())),
         sources=analysis.sources(now),
-        dbt_cloud_jobs=read_cloud_jobs(scope),
+        dbt_cloud_jobs=() if team else read_cloud_jobs(scope),
         notices=(
             *(n.message for n in notices if n.kind not in _SHOWN_APART),
             *analysis.currency_notices,
         ),
-        cube=read_cube(scope, period, analysis.teams),
+        cube=cube,
+    )
+    return _only_its_own(report) if team else report
+
+
+def _only_its_own(report: Dashboard) -> Dashboard:
+    """Leave other teams' savings, budgets, merges and open items off a team's page."""
+    nodes, found = set(report.cube.labels["workload"]), report.savings
+
+    def own(savings: Iterable[Saving]) -> tuple[Saving, ...]:
+        singly = (each for saving in savings for each in saving.parts or [saving])
+        return tuple(each for each in singly if each.team == report.team)
+
+    def total(amounts: Iterable[Decimal | None]) -> Decimal | None:
+        known = [amount for amount in amounts if amount is not None]
+        return sum(known, Decimal(0)) if known else None
+
+    realized = tuple(each for each in found.realized if each.team == report.team)
+    savings = SavingsReport(
+        currency=found.currency,
+        window=found.window,
+        monthly_spend=None,
+        monthly_total=total(each.monthly for each in own(found.savings)),
+        savings=own(found.savings),
+        jobs=(),
+        dismissed=own(found.dismissed),
+        realized=realized,
+        saved_so_far=total(each.saved_so_far for each in realized),
+    )
+    merges = (replace(m, nodes=tuple(n for n in m.nodes if n in nodes)) for m in report.merges)
+    return replace(
+        report,
+        savings=savings,
+        budgets=tuple(each for each in report.budgets if (each.team or "").lower() == report.team),
+        merges=tuple(merge for merge in merges if merge.nodes),
+        open_items=tuple(item for item in report.open_items if item.node in nodes),
     )
 
 
@@ -149,8 +215,8 @@ def _task(item: OpenItem) -> OpenTask:
     )
 
 
-def _page_path(out: Path) -> Path:
-    page = out / "report.html" if out.is_dir() or not out.suffix else out
+def _page_path(out: Path, name: str = "report") -> Path:
+    page = out / f"{name}.html" if out.is_dir() or not out.suffix else out
     if page.suffix.lower() == ".json":
         raise InputError(f"{out} would hold the page, not its JSON.", "End --out in .html.")
     return page

@@ -3,11 +3,13 @@
 import base64
 import gzip
 import hashlib
+from decimal import Decimal
 from pathlib import Path
 
 import jinja2
 
-from cost_pipeline.insights.dashboard import UNITS_PER_CURRENCY, Dashboard
+from cost_pipeline.insights.dashboard import BILLED_DIRECTLY, UNITS_PER_CURRENCY, Dashboard
+from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard.helpers import template_helpers
 
@@ -54,14 +56,16 @@ def _packed(report: Dashboard) -> str:
     """Compressed for size. As base 64, no name in it can end its element either."""
     data = {
         "currency": report.currency,
+        "symbol": format_money(Decimal(0), report.currency).rstrip("0."),
+        "billedDirectly": BILLED_DIRECTLY,
         "period": report.period,
         "settledUntil": report.settled_until,
         "units": UNITS_PER_CURRENCY,
         "cube": report.cube,
         "merges": report.merges,
-        "steps": report.why.steps,
+        "steps": [{"subject": step.subject, "commit": step.commit} for step in report.why.steps],
     }
-    return _base64(gzip.compress(compact_json(data), compresslevel=5, mtime=0))
+    return _base64(gzip.compress(compact_json(data), compresslevel=3, mtime=0))
 
 
 def _read(name: str) -> str:

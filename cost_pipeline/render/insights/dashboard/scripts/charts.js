@@ -30,6 +30,7 @@ const mergeLines = {
 function marksOn(axis, merges) {
   const starts = axis.periods.map((period) => period.start);
   return merges
+    .filter((merge) => axis.first <= merge.day && merge.day <= axis.last)
     .map((merge) => ({ ...merge, place: starts.indexOf(periodStart(merge.day, axis.grain)) }))
     .filter((mark) => mark.place >= 0)
     .sort((a, b) => a.place - b.place);
@@ -45,7 +46,7 @@ function datasetsOf(data, axis, rows) {
   return shown.map((row) => {
     const colour = row.colour ?? (row.key === NONE ? GREY : (PALETTE[next++] ?? "#a9744f"));
     return {
-      label: row.key,
+      label: row.name ?? row.key,
       colour,
       data: Array.from(row.costs, (cost) => cost / data.units),
       backgroundColor: axis.periods.map((period) => (period.partial ? `${colour}66` : colour)),
@@ -55,11 +56,15 @@ function datasetsOf(data, axis, rows) {
   });
 }
 
-function legendItems(chart) {
-  return Chart.defaults.plugins.legend.labels.generateLabels(chart).map((item) => ({
-    ...item,
-    fillStyle: chart.data.datasets[item.datasetIndex].colour,
-  }));
+// The rows in the order of `colours`, each with its own.
+const inOrder = (rows, colours) =>
+  Object.entries(colours).flatMap(([key, colour]) => rows.filter((row) => row.key === key).map((row) => ({ ...row, colour })));
+
+// The legend is text and not part of the canvas, where a long name would be cut.
+function showCaption(figure, datasets) {
+  const item = ({ label, colour }) => element("li", {}, element("i", { style: `background: ${colour}` }), label);
+  figure.querySelector(".legend").replaceChildren(...datasets.map(item));
+  figure.querySelector(".below-zero").hidden = !datasets.some((set) => set.data.some((amount) => amount <= -0.005));
 }
 
 function drawBars(canvas, data, axis, rows, merges = []) {
@@ -67,6 +72,7 @@ function drawBars(canvas, data, axis, rows, merges = []) {
   const line = getComputedStyle(document.querySelector("header")).borderBottomColor;
   const marks = marksOn(axis, merges);
   const datasets = datasetsOf(data, axis, rows);
+  showCaption(canvas.closest("figure"), datasets);
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   Chart.getChart(canvas)?.destroy();
   new Chart(canvas, {
@@ -92,7 +98,7 @@ function drawBars(canvas, data, axis, rows, merges = []) {
       },
       plugins: {
         mergeLines: { marks, colour: getComputedStyle(document.body).color },
-        legend: { position: "bottom", labels: { boxWidth: 10, boxHeight: 10, generateLabels: legendItems } },
+        legend: { display: false },
         tooltip: {
           filter: (item) => item.raw !== 0,
           callbacks: {

@@ -6,9 +6,12 @@ function csvText(text) {
 
 function saveCsv(data, dimension, axis, rows) {
   const amount = (units, hasUnknown) => (hasUnknown && !units ? "" : (units / data.units).toFixed(6));
-  const header = [dimension, "currency", "has_unknown_cost", "total", ...axis.periods.map((period) => period.start)];
+  const periods = axis.periods.map((period) => period.start + (period.partial ? " (partial)" : ""));
+  const hasNames = dimension === "workload";
+  const header = [dimension, ...(hasNames ? ["name"] : []), "currency", "has_unknown_cost", "total", ...periods];
   const lines = rows.map((row) => [
     csvText(row.key),
+    ...(hasNames ? [csvText(row.name)] : []),
     csvText(data.currency),
     Boolean(row.unknown),
     amount(row.total, row.unknown),

@@ -17,19 +17,23 @@ function periodEnd(start, grain) {
   return grain === "week" ? addDays(start, 6) : start;
 }
 
-// The periods of a grain, and each bucket's place among them (-1 before `since`).
-function timeAxis(data, grain, since = "") {
+// The periods of a grain, and each bucket's place among them (-1 outside `since` to `until`).
+function timeAxis(data, grain, { since = "", until = "9" } = {}) {
+  const { buckets } = data.cube;
+  const kept = buckets.filter((day) => since <= day && day <= until);
+  const next = buckets[buckets.indexOf(kept.at(-1)) + 1];
+  const [first, last] = [kept[0], next ? addDays(next, -1) : data.period.end];
   const periods = [];
-  const places = data.cube.buckets.map((day) => {
-    if (day < since) return -1;
+  const places = buckets.map((day) => {
+    if (day < since || day > until) return -1;
     const start = periodStart(day, grain);
     if (periods.at(-1)?.start !== start) {
-      const partial = day > start || periodEnd(start, grain) > data.settledUntil;
-      periods.push({ start, partial, label: dayLabel(start, grain) });
+      const end = periodEnd(start, grain);
+      periods.push({ start, partial: day > start || end > last || end > data.settledUntil, label: dayLabel(start, grain) });
     }
     return periods.length - 1;
   });
-  return { grain, periods, places };
+  return { grain, periods, places, first, last };
 }
 
 const labelOf = (cube, dimension, series) =>
@@ -44,7 +48,15 @@ function seriesMatching(cube, wanted) {
   return matching;
 }
 
-// One row for each key, dearest first. A row that `isWholeBill` holds the jobs with hidden bytes.
+function seriesOf(cube, workloads) {
+  const wanted = new Set(workloads);
+  return seriesMatching(cube, {}).filter((series) => wanted.has(labelOf(cube, "workload", series)));
+}
+
+const withSpend = (rows) => rows.filter((row) => row.unknown || row.costs.some(Boolean));
+
+// One row for each key, dearest first, with its dearest series.
+// A row that `isWholeBill` holds the jobs with hidden bytes.
 function totalsBy(cube, matching, keyOf, axis, isWholeBill = false) {
   const rows = new Map();
   const rowOfSeries = new Map();
@@ -52,11 +64,11 @@ function totalsBy(cube, matching, keyOf, axis, isWholeBill = false) {
     const key = keyOf(series);
     let row = rows.get(key);
     if (!row) {
-      row = { key, series, total: 0, costs: new Float64Array(axis.periods.length), unknown: null };
+      row = { key, series, dearest: 0, total: 0, costs: new Float64Array(axis.periods.length), unknown: null };
       rows.set(key, row);
     }
     if (cube.unknown.length) rowOfSeries.set(series, row);
-    const costs = cube.costs[series];
+    const [costs, before] = [cube.costs[series], row.total];
     for (let at = 1; at < costs.length; at++) {
       const place = axis.places[costs[0] + at - 1];
       if (place >= 0) {
@@ -64,6 +76,7 @@ function totalsBy(cube, matching, keyOf, axis, isWholeBill = false) {
         row.total += costs[at];
       }
     }
+    if (row.total - before > row.dearest) Object.assign(row, { series, dearest: row.total - before });
   }
   for (const [series, bucket, isBilled] of cube.unknown) {
     if (isBilled && isWholeBill) continue;

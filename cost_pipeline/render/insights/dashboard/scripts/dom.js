@@ -24,6 +24,22 @@ function headerRow(texts, amounts) {
   );
 }
 
+const option = (value, text) => element("option", { value }, text);
+
 function fillSelect(select, options) {
-  select.replaceChildren(...options.map(([value, text]) => element("option", { value }, text)));
+  select.replaceChildren(...options.map(([value, text]) => option(value, text)));
 }
+
+function choose(select, value, otherwise) {
+  select.value = value;
+  if (select.selectedIndex < 0) select.value = otherwise;
+  return select.value;
+}
+
+// A workload's page keeps the chosen days, so that its figure is the one that was clicked.
+function workloadLink(data, id, { since, until }) {
+  if (id === NONE) return "no workload";
+  return element("a", { href: hrefOf({ view: "nodes", node: id, since, until }), title: id }, workloadName(data, id));
+}
+
+const teamLink = (team) => element("a", { href: hrefOf({ view: "teams", team }) }, team === NONE ? "no team" : team);

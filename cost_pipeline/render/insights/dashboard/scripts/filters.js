@@ -1,27 +1,57 @@
-// The filter bar that Explore and Nodes share.
+// The filter bar that Explore and Workloads share.
+const FILTERS = ["since", "until", ...Object.keys(DIMENSIONS)];
+const NO_FILTERS = Object.fromEntries([...FILTERS, "skip"].map((name) => [name, ""]));
+
 function buildFilters(data) {
-  const starts = timeAxis(data, "week").periods.slice(1).reverse();
-  const choices = [["since", "From", starts.map(({ start }) => [start, `${dayLabel(start)} ${start.slice(0, 4)}`])]];
+  const add = (title, select, change) => {
+    select.onchange = () => changeState({ ...change(select.value), skip: "" });
+    byId("filter-controls").append(element("label", {}, title, select));
+    return select;
+  };
+  const periods = element("select", { name: "period" }, option("", "All days"), option("other", "Other days"));
+  periods.lastChild.hidden = true;
+  for (const [grain, title] of [["month", "Months"], ["week", "Weeks"]]) {
+    const choices = timeAxis(data, grain).periods.reverse().map(({ start, label }) =>
+      option(`${start}/${periodEnd(start, grain)}`, grain === "week" ? `Week of ${fullDay(start)}` : label),
+    );
+    periods.append(element("optgroup", { label: title }, ...choices));
+  }
+  add("Period", periods, (value) => ({ since: value.split("/")[0], until: value.split("/")[1] }));
+
+  const edges = data.cube.buckets.slice(1).reverse();
+  const choices = [
+    ["since", "From", "The start", edges.map((day) => [day, fullDay(day)])],
+    ["until", "To", "The end", edges.map((day) => addDays(day, -1)).map((day) => [day, fullDay(day)])],
+  ];
   for (const [dimension, title] of Object.entries(DIMENSIONS)) {
     const labels = data.cube.labels[dimension].map((label) => label ?? NONE);
-    if (labels.length > 1) choices.push([dimension, title, labels.map((label) => [label, label])]);
+    if (labels.length > 1) choices.push([dimension, title, "All", labels.map((label) => [label, label])]);
   }
-  for (const [name, title, options] of choices) {
-    const select = element("select", { name });
-    fillSelect(select, [["", name === "since" ? "The start" : "All"], ...options]);
-    select.onchange = () => changeState({ [name]: select.value });
-    byId("filters").append(element("label", {}, title, select));
+  for (const [name, title, everything, options] of choices) {
+    fillSelect(add(title, element("select", { name }), (value) => ({ [name]: value })), [["", everything], ...options]);
   }
   const clear = element("button", { type: "button", id: "clear" }, "Clear");
-  clear.onclick = () => changeState(Object.fromEntries(["since", ...Object.keys(DIMENSIONS)].map((name) => [name, ""])));
-  byId("filters").append(clear);
+  clear.onclick = () => changeState(NO_FILTERS);
+  byId("filter-controls").append(clear);
 }
 
-function showFilters(state) {
+function showFilters(data, state) {
+  const period = state.since || state.until ? `${state.since}/${state.until}` : "";
   for (const select of byId("filters").querySelectorAll("select")) {
-    select.value = state[select.name] ?? "";
-    select.classList.toggle("set", Boolean(state[select.name]));
+    const value = select.name === "period" ? period : (state[select.name] ?? "");
+    choose(select, value, select.name === "period" && period ? "other" : "");
+    select.classList.toggle("set", Boolean(select.value));
   }
+  // In words too: a list cannot show a value that it lacks, nor a long one on a phone.
+  const set = Object.keys(DIMENSIONS).filter((name) => state[name]);
+  const unknown = set.find((name) => !data.cube.labels[name].some((label) => (label ?? NONE) === state[name]));
+  const said = (name) => `${DIMENSIONS[name].toLowerCase()} “${state[name]}”`;
+  let text = set.length ? `Only spend with ${set.map(said).join(" and ")}.` : "";
+  if (unknown) text = `This report has no ${said(unknown)}. Clear the filters to see everything.`;
+  else if (!timeAxis(data, "month", state).periods.length) text = "This report has none of those days. Clear the filters to see everything.";
+  else if (!filteredSeries(data, state).length && set.length) text += " There is none.";
+  byId("filter-text").textContent = text;
+  byId("filter-text").hidden = !text;
 }
 
 function filteredSeries(data, state) {

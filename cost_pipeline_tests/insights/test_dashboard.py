@@ -1,0 +1,354 @@
+"""The dashboard in a real browser."""
+
+import csv
+import gzip
+import shutil
+from contextlib import chdir
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+from playwright.sync_api import expect, sync_playwright
+
+from cost_pipeline.insights.predictions import Outcome
+from cost_pipeline.insights.savings import Realized
+from cost_pipeline.money import format_money
+from cost_pipeline.render.insights.dashboard import dashboard_html
+from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings
+from cost_pipeline.store.queries import cube
+from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.workflows.insights.report import redraw_report, write_report
+from cost_pipeline_tests.insights.company import TODAY
+from cost_pipeline_tests.insights.shop import FORMULA, HOSTILE, MARKUP, NOW, ORDERS
+
+pytestmark = pytest.mark.slow
+
+VIEWS = ("Overview", "Why", "Savings", "Teams", "Workloads", "Explore", "Merges", "Data")
+CONTACTS = "model.shop.contacts"
+RELEASED = Path(__file__).parents[1] / "released/format-1/report.json.gz"
+# Visible text that sticks out of the window or of its card, and controls too narrow for theirs.
+CUT = """() => [...document.querySelectorAll("main *")].filter((each) => {
+    if (!each.checkVisibility() || each.closest("svg, select *, .track")) return false;
+    const box = each.getBoundingClientRect(), card = each.closest(".card") ?? document.body;
+    if (box.right > Math.min(card.getBoundingClientRect().right, innerWidth) + 1) return true;
+    if (each.tagName !== "SELECT")
+        return each.clientWidth && each.scrollWidth > each.clientWidth + 1;
+    const pen = document.createElement("canvas").getContext("2d");
+    pen.font = getComputedStyle(each).font;
+    return pen.measureText(each.selectedOptions[0].text).width > each.clientWidth - 20;
+}).map((each) => each.outerHTML.slice(0, 120))"""
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def written(shop, tmp_path_factory):
+    """The shop's report, with a measured merge and a saving that was made."""
+    budgets = (Budget(MARKUP, Decimal(900)), Budget("Ledgers", Decimal(150), team="Finance"))
+    settings = replace(
+        shop.settings, report=ReportSettings(title=MARKUP), alerts=AlertSettings(budgets=budgets)
+    )
+    with chdir(shop.repository):
+        result = write_report(settings, tmp_path_factory.mktemp("report"), now=NOW)
+    report, [step] = result.report, result.report.why.steps
+    outcome = Outcome(
+        commit=step.commit,
+        project="shop",
+        merge=step.merge,
+        url=None,
+        merged_on=step.date,
+        status="measured",
+        actual=step.monthly + Decimal("3.44"),
+        predicted=Decimal(80),
+        low=Decimal(60),
+        high=Decimal(1200),
+        nodes=(),
+    )
+    made = Realized(
+        id="1",
+        kind="unread_model",
+        subject=ORDERS,
+        team="finance",
+        state="made",
+        title="Stop `orders`",
+        since=step.date,
+        monthly=Decimal(30),
+        predicted=Decimal(33),
+        saved_so_far=Decimal(12),
+    )
+    report = structs.replace(
+        report,
+        why=structs.replace(report.why, predictions=(outcome,)),
+        savings=structs.replace(report.savings, realized=(made,), saved_so_far=Decimal(12)),
+    )
+    result.html.write_text(dashboard_html(report))
+    return replace(result, report=report)
+
+
+@pytest.fixture(scope="module")
+def whole_bill(company, tmp_path_factory):
+    with chdir(company.home):
+        return write_report(company, tmp_path_factory.mktemp("bill"), now=TODAY)
+
+
+@pytest.fixture(scope="module")
+def tab():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        permissions = ["clipboard-read", "clipboard-write"]
+        page, faults = browser.new_context(offline=True, permissions=permissions).new_page(), []
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+        page.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
+        yield page, faults
+
+
+@pytest.fixture
+def visit(tab):
+    """Opens a report in the one tab. It must raise no error, show no dialog and fetch nothing."""
+    page, faults = tab
+    faults.clear()
+
+    def go(report, fragment="", width=1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto("about:blank")
+        page.goto(f"{report.html.as_uri()}#{fragment}")
+        page.wait_for_selector("body[data-ready]", timeout=10_000)
+        return page
+
+    yield go
+    assert faults == []
+
+
+def spent(settings, key="null", where="true"):
+    with open_marts(settings.home) as marts:
+        rows = marts.connection.execute(
+            f"select {key}, sum(cost) from fct_costs where {where} group by 1 order by 1 desc"
+        ).fetchall()
+    return {key or "(none)": format_money(cost) for key, cost in rows if cost}
+
+
+def total(settings, where="true"):
+    return spent(settings, where=where)["(none)"]
+
+
+def table(page, selector, header=1):
+    """The cells, without the mark for spend that is not billed yet."""
+    rows = page.locator(f"{selector} tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    return [[cell.removesuffix("+") for cell in row] for row in rows[header:]]
+
+
+def figure(page, selector):
+    return page.text_content(selector).removesuffix("+")
+
+
+def exported(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_every_view_opens_by_keyboard_and_nothing_is_cut(visit, written, width):
+    page = visit(written, width=width)
+    page.evaluate("for (const each of document.querySelectorAll('details')) each.open = true")
+    page.focus("#theme")
+    for view in VIEWS:
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.locator(".view:visible")).to_have_attribute("aria-label", view)
+        assert page.evaluate(CUT) == [], view
+    for fragment in (
+        "view=explore&platform=databricks&by=workload&grain=day",
+        f"view=nodes&node={CONTACTS}",
+        "view=teams&team=finance",
+    ):
+        assert visit(written, fragment, width).evaluate(CUT) == [], fragment
+
+
+def test_the_figures_equal_the_ledgers(visit, shop, written):
+    page, everything = visit(written, "view=explore"), total(shop.settings)
+    assert figure(page, "#total") == figure(page, "#explore-total") == everything
+    for by in ("platform", "product", "client", "node_type", "stage", "target", "team"):
+        page.select_option("#by", by)
+        shown = {row[0]: row[1] for row in table(page, "#explore-table") if row[1] != "unknown"}
+        key = "if(team like '%@%', 'person 1', team)" if by == "team" else by
+        assert sorted(shown.values()) == sorted([*spent(shop.settings, key).values(), everything])
+
+
+def test_weekly_buckets_and_folded_workloads_keep_the_totals(visit, company, monkeypatch, tmp_path):
+    monkeypatch.setattr(cube, "_MOST_DAILY_CELLS", 0)
+    monkeypatch.setattr(cube, "_MOST_SERIES", 30)
+    small = write_report(company, tmp_path, now=TODAY)
+    page = visit(small, "view=explore&grain=month&by=workload")
+    rows = table(page, "#explore-table")
+    assert rows[-1][2:] == list(spent(company, "date_trunc('month', day)").values())
+    assert {"smaller query workloads", "runaway"} <= {row[0] for row in rows}
+
+
+def test_a_merge_has_one_figure_on_every_view(visit, written):
+    page, actual = (
+        visit(written),
+        format_money(written.report.why.predictions[0].actual, signed=True),
+    )
+    for view in ("#view-overview", "#view-why #steps summary", "#predictions"):
+        assert actual in page.text_content(view), view
+    expect(page.locator("#steps li", has_text="other nodes")).to_contain_text("+$3.44")
+
+
+def test_a_bar_below_zero_is_explained(visit, whole_bill, tmp_path):
+    assert not visit(whole_bill).locator("#view-overview .below-zero").is_visible()
+    report = whole_bill.report
+    credited = structs.replace(report.cube, costs=[[0, -(10**12)], *report.cube.costs[1:]])
+    (tmp_path / "page.html").write_text(dashboard_html(structs.replace(report, cube=credited)))
+    page = visit(replace(whole_bill, html=tmp_path / "page.html"))
+    expect(page.locator("#view-overview .below-zero")).to_contain_text("a credit or a correction")
+    assert page.locator("#view-overview .below-zero").is_visible()
+
+
+def test_a_models_page_has_its_tests_parents_readers_and_savings(visit, shop, written):
+    page = visit(written, f"view=nodes&node={CONTACTS}")
+    tests = spent(shop.settings, "node", "node like 'test.%contacts%'")
+    assert figure(page, "#node-total") == total(shop.settings, "node like '%contacts%'")
+    assert sorted(row[1] for row in table(page, "[data-title=Tests]", 0)) == sorted(tests.values())
+    orders = total(shop.settings, f"node = '{ORDERS}'")
+    assert table(page, "[data-title=Parents]", 0) == [["orders model", orders]]
+    assert "contacts" in page.text_content("#node-entries [aria-label=Savings]")
+
+    page.click("[data-title=Parents] a")
+    expect(page.locator("#node-title")).to_have_text("orders")
+    assert {"contacts model", "forgotten model"} <= {
+        row[0] for row in table(page, "[data-title=Readers]", 0)
+    }
+    assert "Merge #12 modified it" in page.text_content("#node-entries")
+    marks = page.evaluate("Chart.getChart('node-chart').config.options.plugins.mergeLines.marks")
+    assert [mark["label"] for mark in marks] == ["#12"]
+
+
+def test_an_exact_name_opens_that_node_and_not_the_last_or_its_test(visit, written):
+    page = visit(written, f"view=nodes&node={ORDERS}")
+    page.fill("#search", "Contacts")
+    expect(page.locator("#node-title")).to_have_text("contacts")
+    expect(page.locator("#search")).to_be_focused()
+    page.fill("#search", "UNIQUE contacts")
+    assert [row[0] for row in table(page, "#node-table")] == ["unique_contacts"]
+    expect(page.locator("#node-card")).to_be_hidden()
+
+
+def test_names_lead_to_the_pages_of_workloads_and_teams(visit, company, whole_bill):
+    page = visit(whole_bill, "view=why")
+    page.click("#spikes summary a >> text=runaway")
+    expect(page.locator("#node-title")).to_have_text("runaway")
+    page.click("#node-about a")
+    expect(page.locator("#team-title")).to_have_text("science")
+    assert figure(page, "#team-total") == total(company, "team = 'science'")
+    assert [row[0] for row in table(page, "#team-workloads", 0)][:1] == ["runaway job"]
+    entries = page.text_content("#team-entries")
+    assert ("larger cluster" in entries, "more runs" in entries) == (True, False)
+
+
+def test_explore_reaches_every_period_and_last_month(visit, company, whole_bill):
+    page = visit(whole_bill, "view=explore&grain=week")
+    weeks = table(page, "#explore-table")[-1][2:]
+    assert f"{len(weeks)} of 17 weeks" in page.text_content("#pager-text")
+    while page.get_attribute("#earlier", "aria-disabled") == "false":
+        page.click("#earlier")
+        weeks += table(page, "#explore-table")[-1][2:]
+    assert weeks == list(spent(company, "date_trunc('week', day)").values())
+
+    page.select_option("[name=period]", label="Apr 2026")
+    assert figure(page, "#explore-total") == total(company, "month(day) = 4")
+    periods = exported(page, "#explore-csv")[0][4:]
+    assert periods[:2] + periods[-1:] == [
+        "2026-03-30 (partial)",
+        "2026-04-06",
+        "2026-04-27 (partial)",
+    ]
+
+
+def test_back_undoes_a_filter_and_not_the_theme(visit, company, whole_bill):
+    page = visit(whole_bill, "view=explore")
+    page.select_option("[name=team]", "growth")
+    page.select_option("[name=since]", "2026-05-01")
+    page.click("#theme")
+    theme = page.get_attribute("html", "data-theme")
+    page.go_back()
+    expect(page.locator("#explore-total")).to_have_text(total(company, "team = 'growth'"))
+    assert page.get_attribute("html", "data-theme") == theme
+    assert visit(whole_bill).get_attribute("html", "data-theme") == theme
+
+
+def test_a_filter_does_not_follow_the_overviews_links(visit, company, whole_bill):
+    page = visit(whole_bill, "view=explore&team=growth")
+    page.click("nav >> text=Overview")
+    page.click("[data-by=workload] a >> text=huge")
+    expect(page.locator("#node-total")).to_have_text(total(company, "workload = 'job:1'"))
+
+
+@pytest.mark.parametrize(
+    ("fragment", "message"),
+    [
+        ("view=explore&team=nobody", "This report has no team “nobody”"),
+        ("view=teams&team=nobody", "This report has no such team"),
+        ("view=nodes&node=job:0", "This report has no such workload"),
+        ("view=explore&team=finance&platform=bigquery", "There is none"),
+        ("view=explore&by=x&grain=y&since=2030&skip=z", "none of those days"),
+    ],
+)
+def test_a_link_to_nothing_says_so(visit, whole_bill, fragment, message):
+    page = visit(whole_bill, fragment)
+    assert message in page.inner_text("main")
+    assert "$" not in "".join(page.locator(".big:visible").all_inner_texts())
+
+
+def test_the_keyboard_goes_on_from_what_a_link_opened(visit, whole_bill):
+    page = visit(whole_bill, "view=explore&by=team")
+    page.press("#explore-table a >> text=finance", "Enter")
+    expect(page.locator("#view-explore")).to_be_focused()
+    page.press("#explore-table a >> text=more runs", "Enter")
+    expect(page.locator("#node-title")).to_be_focused()
+
+
+def test_an_edit_can_be_copied_and_what_was_saved_is_shown(visit, written):
+    page = visit(written, "view=savings")
+    page.click("#offered button.copy")
+    expect(page.locator("#offered button.copy").first).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == written.report.savings.savings[0].edit
+    assert "Saved so far: $12.00" in page.text_content(".tiles")
+    assert "predicted to save $33.00" in page.text_content("#realized")
+
+
+def test_one_day_reads_as_one_day(visit, company, tmp_path):
+    day = date(2026, 5, 14)
+    page = visit(write_report(company, tmp_path, since=day, until=day, now=TODAY))
+    tiles = " ".join(page.inner_text(".tiles").split())
+    assert ("over 1 day 14 May $" in tiles, "against 7 May" in tiles) == (True, True)
+
+
+def test_names_stay_text_in_the_page_and_the_csv(visit, written):
+    page = visit(written, "view=nodes&q=onerror")
+    assert page.text_content("h1") == MARKUP
+    assert exported(page, "#nodes-csv")[1][:2] == [HOSTILE, MARKUP]
+    page.click("#node-table a")
+    expect(page.locator("#node-title")).to_have_text(MARKUP)
+    page.click("nav >> text=Explore")
+    page.select_option("#by", "warehouse")
+    assert f"'{FORMULA}" in [row[0] for row in exported(page, "#explore-csv")]
+    assert page.locator("img").count() == 0
+
+
+def test_a_report_of_format_1_can_still_be_explored(visit, tmp_path):
+    (tmp_path / "old.json").write_bytes(gzip.decompress(RELEASED.read_bytes()))
+    old = redraw_report(tmp_path / "old.json")
+    page = visit(old, "view=explore&by=workload")
+    assert figure(page, "#explore-total") == format_money(old.report.total)
+    page.click("#explore-table a")
+    expect(page.locator("#node-total")).to_contain_text("$")
