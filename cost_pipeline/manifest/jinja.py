@@ -110,6 +110,11 @@ class Code:
         """The syntax tree as text."""
         return _outline(self.node)
 
+    @property
+    def full_refresh_outline(self) -> str:
+        """The same, without the branches that only an incremental run takes."""
+        return _outline(self.node, is_full_refresh=True)
+
     @functools.cached_property
     def parts(self) -> "tuple[str | Code, ...]":
         """A template's literal text, expressions, statements and outermost blocks, in order."""
@@ -382,11 +387,16 @@ def _var_name(call: Call) -> str | None:
     return str(name.node.value) if name and isinstance(name.node, nodes.Const) else ANY_VAR
 
 
-def _outline(value: Any) -> str:
+def _outline(value: Any, *, is_full_refresh: bool = False) -> str:
+    if is_full_refresh and isinstance(value, nodes.If):
+        if (parts := Code(value).branch(is_incremental=False)) is not None:
+            value = [part.node if isinstance(part, Code) else part.split() for part in parts]
     if isinstance(value, nodes.TemplateData):
         return repr(value.data.split()) if value.data.strip() else ""
     if isinstance(value, nodes.Node):
-        return f"{type(value).__name__}{_outline([field for _, field in value.iter_fields()])}"
+        fields = [field for _, field in value.iter_fields()]
+        return f"{type(value).__name__}{_outline(fields, is_full_refresh=is_full_refresh)}"
     if isinstance(value, list):
-        return f"({','.join(filter(None, map(_outline, value)))})"
+        outlines = (_outline(item, is_full_refresh=is_full_refresh) for item in value)
+        return f"({','.join(filter(None, outlines))})"
     return repr(value)

@@ -97,6 +97,9 @@ def _reduced(uid: str, text: str, called: tuple[str, ...]) -> Macro:
         macros=called,
         vars=tuple(sorted(vars_in(text))),
         traits=tuple(sorted(traits)),
+        on_full_refresh=digest(read(text).full_refresh_outline)
+        if "incremental" in traits
+        else None,
         template=None if is_built_in(uid) else text,
         target_branches=None if branches is None else digest(repr([b.outline for b in branches])),
     )

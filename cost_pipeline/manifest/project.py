@@ -196,6 +196,8 @@ class Macro(Record, frozen=True):
     """What its output depends on besides its arguments: keys of `manifest.jinja.TRAITS`."""
     template: str | None = None
     """Its text. No baseline keeps it, as macros have been known to hold keys."""
+    on_full_refresh: str | None = None
+    """A hash of the parts that a full refresh runs, if it calls `is_incremental()`."""
     target_branches: str | None = None
     """A hash of the parts that `target` decides, if it reads `target`."""
 

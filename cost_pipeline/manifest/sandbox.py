@@ -102,12 +102,15 @@ def _worker(pid: int) -> _Worker:
 
 
 class _Unknown(StrictUndefined):
-    """It can be called and written out. Testing it or computing with it is an error."""
+    """It can be called, indexed and written out. Testing it or computing with it is an error."""
 
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
         return super().__getattr__(name) if name[0] == "_" else _Unknown(name=f"{self!r}.{name}")
+
+    def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
+        return _Unknown(name=f"{self!r}[{key!r}]")
 
     def __repr__(self) -> str:
         return str(self._undefined_name)

@@ -57,6 +57,22 @@ def test_is_incremental_is_followed_into_a_macro(tmp_path, head, was_built, edit
     assert bool(report.changes) == (edit != daily())
 
 
+@pytest.mark.parametrize("days", ["3", "{{ run_query('last')[0] | int }}"])
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [("- ", "- 4 - ", set()), ("2020", "2019", {"unchecked fct unlike_forms"})],
+)
+def test_an_edit_inside_the_filters_macro(tmp_path, days, old, new, expected):
+    body = f"{{% if is_incremental() %}}current_date - {days}{{% else %}}'2020-01-01'{{% endif %}}"
+    base = macro("since", body, "days, first") | {"stg": STG, "fct": daily()}
+    edit, query = (
+        macro("since", body.replace(old, new), "days, first"),
+        {"run_query": lambda _: [3]},
+    )
+    report = from_baseline(tmp_path, base, edit, {"globals": query}, globals=query)
+    assert alarms(report) == expected
+
+
 SAMPLE = " {% if target.name == 'prod' %} where amount > A {% else %} limit B {% endif %}"
 
 

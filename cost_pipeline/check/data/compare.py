@@ -10,13 +10,13 @@ from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.check.data.report import (
     ColumnProfile,
     DataDiff,
+    FieldChange,
     Profile,
     RowChanges,
     SchemaDiff,
     ValueCount,
     ValueCounts,
 )
-from cost_pipeline.check.data.schemas import field_changes
 from cost_pipeline.check.data.sides import SideQueries
 from cost_pipeline.check.data.workbench import Workbench
 from cost_pipeline.errors import CostPipelineError
@@ -48,7 +48,7 @@ class ModelComparison:
         """None unless both sides could be described."""
         if len(self._fields) < 2:
             return None
-        changes = field_changes(self._fields[BASE], self._fields[HEAD])
+        changes = _field_changes(self._fields[BASE], self._fields[HEAD])
         return SchemaDiff(node=self._uid, name=self._node.label, changes=changes)
 
     @property
@@ -174,3 +174,20 @@ def _exact(number: float | Decimal | None) -> Decimal | None:
     if number is None:
         return None
     return Decimal(decimal_string(Decimal(str(number))) or 0)
+
+
+def _field_changes(base: Sequence[Field], head: Sequence[Field]) -> tuple[FieldChange, ...]:
+    """Down to nested fields and their modes."""
+    before, after = dict(_flattened(base)), dict(_flattened(head))
+    return tuple(
+        FieldChange(path, before.get(path), after.get(path))
+        for path in after | before
+        if before.get(path) != after.get(path)
+    )
+
+
+def _flattened(fields: Sequence[Field], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for field in fields:
+        mode = "" if field.mode == "NULLABLE" else f" {field.mode}"
+        yield prefix + field.name, field.data_type + mode
+        yield from _flattened(field.fields, f"{prefix}{field.name}.")

@@ -55,10 +55,13 @@ class Recompiler:
     def other_form(self, node: Node, sql: str) -> OtherForm | None:
         """For an `is_incremental()` that is in a macro, in a variable or in a longer condition."""
         is_wanted = JinjaDiff(node, node, self._sources).is_filter
-        request = self._request(node, is_wanted, lambda inputs: "incremental" in inputs.traits)
-        if request is None or not request.wanted:
-            return None
-        texts = {f: self._render(replace(request, is_incremental=f)) for f in (True, False)}
+        texts: dict[bool, list[str] | None] = {True: None, False: None}
+        for form in (True, False):
+            request = self._request(
+                node, is_wanted, lambda inputs: "incremental" in inputs.traits, is_full=not form
+            )
+            if request and request.wanted:
+                texts[form] = self._render(replace(request, is_incremental=form))
         known = {form: text for form, text in texts.items() if text is not None}
         # As in `Template.other_form`, the form with more literal text is tried first.
         lengths = {
@@ -68,6 +71,11 @@ class Recompiler:
             if self._rewritten(node, sql, is_wanted, known[form], known[form]) is not None:
                 other = self._rewritten(node, sql, is_wanted, known[form], texts[not form])
                 return OtherForm(not form, other)
+        if texts[True] is None and (full := texts[False]):
+            # The filter needs a query's result, say. What is not the full form must be that.
+            anything = ["\0filter\0"] * len(full)
+            if other := self._rewritten(node, sql, is_wanted, anything, full):
+                return OtherForm(False, other)
         return None
 
     def with_columns(
@@ -121,7 +129,12 @@ class Recompiler:
             return None
 
     def _request(
-        self, node: Node, is_wanted: Callable[[Code], bool], carries: Callable[[Inputs], object]
+        self,
+        node: Node,
+        is_wanted: Callable[[Code], bool],
+        carries: Callable[[Inputs], object],
+        *,
+        is_full: bool = False,
     ) -> Request | None:
         """None unless the text is known of each macro that `carries` the input to the node."""
         project = self._base if node is self._base.nodes.get(node.unique_id) else self._head
@@ -138,7 +151,7 @@ class Recompiler:
                     continue
                 # The sandbox finds a macro by its bare name, and not as `package.name`.
                 is_bare = not any(each.endswith(f".{name}") for each in called)
-                text = self._text(project, uid) if is_bare else None
+                text = self._text(project, uid, is_full) if is_bare else None
                 if carries(finder.through_macros((uid,))):
                     if text is None or texts.get(name, text) != text:
                         return None
@@ -157,11 +170,14 @@ class Recompiler:
             set_vars=None if project.vars is None else frozenset(project.vars),
         )
 
-    def _text(self, project: Project, uid: str) -> str | None:
+    def _text(self, project: Project, uid: str, is_full: bool) -> str | None:
+        """With `is_full`, the text need only be right for a full refresh."""
         own, in_head = project.macros.get(uid), self._head.macros.get(uid)
-        if own and in_head and own.digest == in_head.digest:
-            return in_head.template or own.template
-        return own.template if own else None
+        if own is None or own.template or in_head is None:
+            return own.template if own else None
+        is_same_in_full = own.on_full_refresh and own.on_full_refresh == in_head.on_full_refresh
+        is_same = own.digest == in_head.digest or (is_full and is_same_in_full)
+        return in_head.template if is_same else None
 
     def _relations(self, node: Node, project: Project) -> dict[str, str]:
         references = {"this": Reference("this")}

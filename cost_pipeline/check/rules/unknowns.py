@@ -69,20 +69,24 @@ def branches_for_other_targets(context: Context) -> Iterator[Entry]:
 
 
 def unseen_filters(context: Context) -> Iterator[Entry]:
-    """In an empty schema, a model compiles without what `is_incremental()` guards."""
-    comparison = context.comparison
+    """A manifest holds one form of an incremental model, and the edit may be in the other."""
+    comparison, statements = context.comparison, context.comparison.statements
     for uid, new in comparison.head.nodes.items():
-        old = comparison.base.nodes.get(uid)
-        if not (old and new.is_incremental and new.compiled_code):
+        old = comparison.base.nodes.get(uid) if new.is_incremental else None
+        if not (old and new.compiled_code and comparison.sources.reasons(old, new)):
             continue
-        if comparison.sources.reasons(old, new):
-            if comparison.statements.own("head", uid).incremental is None:
-                if not comparison.statements.jinja_diff(uid).has_same_filter:
-                    message = (
-                        "Its `is_incremental()` code changed but was not compiled. "
-                        "Run `dbt clone` before the compile."
-                    )
-                    yield from UNLIKE_FORMS.entries(uid, [uid], message)
+        before, after = statements.own("base", uid), statements.own("head", uid)
+        if after.incremental is None:
+            message = (
+                "Its `is_incremental()` code changed but was not compiled. "
+                "Run `dbt clone` before the compile."
+            )
+        elif before.incremental == after.incremental and not (before.full and after.full):
+            message = "Its `is_incremental()` code changed, and only a full refresh would show how."
+        else:
+            continue
+        if not statements.jinja_diff(uid).has_same_filter:
+            yield UNLIKE_FORMS.entry(uid, message, uid)
 
 
 def changed_hooks(context: Context) -> Iterator[Entry]:
