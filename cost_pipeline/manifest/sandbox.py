@@ -109,7 +109,7 @@ class _Unknown(StrictUndefined):
     def __getattr__(self, name: str) -> Any:
         return super().__getattr__(name) if name[0] == "_" else _Unknown(name=f"{self!r}.{name}")
 
-    def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
+    def __getitem__(self, key: Any) -> Any:
         return _Unknown(name=f"{self!r}[{key!r}]")
 
     def __repr__(self) -> str:

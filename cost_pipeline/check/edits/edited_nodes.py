@@ -7,8 +7,8 @@ layout is no edit, and neither is an edited macro that still writes the same SQL
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cost_pipeline.check.edits.input_diff import InputDiff
 from cost_pipeline.check.edits.production_names import Naming
-from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.check.edits.statements import SIDES, UNKNOWN, Statements
 from cost_pipeline.check.report import ChangeKind, Reason
 from cost_pipeline.manifest.graph import Graph
@@ -32,12 +32,12 @@ class EditFinder:
         base: Project,
         head: Project,
         naming: Naming,
-        sources: SourceDiff,
+        input_diff: InputDiff,
         statements: Statements,
         queries: Queries | None,
     ) -> None:
         self._base, self._head = base, head
-        self._naming, self._sources = naming, sources
+        self._naming, self._input_diff = naming, input_diff
         self._statements, self._queries = statements, queries
 
     def find(self, graph: Graph) -> dict[str, Edit]:
@@ -48,7 +48,7 @@ class EditFinder:
             if new.resource_type == "analysis":
                 continue
             if old is None:
-                edits[uid] = Edit("added", (self._sources.own_file(new),), sql_changed=True)
+                edits[uid] = Edit("added", (self._input_diff.own_file(new),), sql_changed=True)
             elif not _is_plainly_same(old, new):
                 candidates.append((old, new))
         if self._queries:
@@ -61,7 +61,7 @@ class EditFinder:
         for uid, old in base.items():
             if uid not in head and old.resource_type != "analysis":
                 is_disabled = uid in (self._head.disabled or ())
-                why = Reason("config", "enabled") if is_disabled else self._sources.own_file(old)
+                why = Reason("config", "enabled") if is_disabled else self._input_diff.own_file(old)
                 edits[uid] = Edit("removed", (why,), sql_changed=True)
         self._add_inliners(edits, graph)
         return dict(sorted(edits.items()))
@@ -70,7 +70,7 @@ class EditFinder:
         sql_changed = self._sql_changed(old, new)
         reasons = list(self._other_reasons(old, new))
         if sql_changed:
-            inputs = self._sources.reasons(old, new)
+            inputs = self._input_diff.reasons(old, new)
             reasons += inputs or ([] if reasons else self._unseen_reasons(new))
         return Edit("modified", tuple(dict.fromkeys(reasons)), sql_changed) if reasons else None
 
@@ -84,19 +84,19 @@ class EditFinder:
         if new.config.contract_enforced and not _same_contract(old, new):
             yield Reason("config", "contract")
         if new.resource_type == "seed" and seed_changed(old, new):
-            yield self._sources.own_file(new)
+            yield self._input_diff.own_file(new)
         if _fixtures_changed(old, new):
-            yield from self._sources.new_versions(old, new) or [self._sources.own_file(new)]
+            yield from self._input_diff.new_versions(old, new) or [self._input_diff.own_file(new)]
 
     def _sql_changed(self, old: Node, new: Node) -> bool:
         if new.resource_type in ("source", "seed", "unit_test"):
             return False
         if new.language != "sql" or new.resource_type in ("operation", "function"):
-            return bool(self._sources.reasons(old, new))
+            return bool(self._input_diff.reasons(old, new))
         uid, own = new.unique_id, self._statements.own
         before, after = own("base", uid), own("head", uid)
         if UNKNOWN in (before, after):
-            return bool(self._sources.reasons(old, new))
+            return bool(self._input_diff.reasons(old, new))
         if before == after:
             return False
         pairs = before.shared_with(after)
@@ -126,7 +126,7 @@ class EditFinder:
         sides = ((self._base.nodes.get(uid), self._head.nodes.get(uid)) for uid in node.parents)
         if inlined := [b for a, b in sides if a and b and a.is_ephemeral != b.is_ephemeral]:
             return [Reason("ref", parent.label) for parent in inlined]
-        names = self._sources.inputs("head", node.unique_id).vars
+        names = self._input_diff.inputs("head", node.unique_id).vars
         if len(names) == 1 and ANY_VAR not in names:
             return [Reason("var", *names)]
         return [Reason("compiled", "a var or another compile-time value")]

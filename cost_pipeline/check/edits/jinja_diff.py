@@ -6,7 +6,7 @@ Head is compiled later than base, often for another target. `{{ run_started_at }
 
 from collections.abc import Collection
 
-from cost_pipeline.check.edits.sql_inputs import SourceDiff
+from cost_pipeline.check.edits.input_diff import InputDiff
 from cost_pipeline.manifest.jinja import ANY_VAR, COMPILE_TRAITS, Code, read
 from cost_pipeline.manifest.macros import macro_name
 from cost_pipeline.manifest.project import Node
@@ -16,16 +16,16 @@ _EDITED, _CHANGED_VAR, _UNKNOWN_VAR = "edited", "changed var", "unknown var"
 
 
 class JinjaDiff:
-    def __init__(self, old: Node, new: Node, sources: SourceDiff) -> None:
+    def __init__(self, old: Node, new: Node, input_diff: InputDiff) -> None:
         self._before, self._after = read(old.raw_code).pieces, read(new.raw_code).pieces
-        self._vars_unknown = sources.changed_vars is None
-        self._changed_vars = sources.vars_changed_for(new)
-        self._target_vars = sources.target_vars
+        self._vars_unknown = input_diff.changed_vars is None
+        self._changed_vars = input_diff.vars_changed_for(new)
+        self._target_vars = input_diff.target_vars
         self._by_name: dict[str, frozenset[str]] = {}
         """What each macro and each Jinja variable depends on."""
         for uid in new.macros:
-            inputs = sources.of_macro(uid)
-            edited = {_EDITED} if inputs.macros & sources.changed_macros else set()
+            inputs = input_diff.of_macro(uid)
+            edited = {_EDITED} if inputs.macros & input_diff.changed_macros else set()
             self._by_name[macro_name(uid)] = inputs.traits | self._of_vars(inputs.vars) | edited
         # A variable depends on all of the block that sets it. Twice over, because a loop can set
         # one variable from another that is set further down.

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from cost_pipeline.check.edits.input_diff import InputDiff
 from cost_pipeline.check.edits.jinja_diff import JinjaDiff
-from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.manifest.jinja import ANY_VAR, Code, Reference, read
 from cost_pipeline.manifest.macros import InputFinder, Inputs, macro_name
 from cost_pipeline.manifest.project import Node, Project
@@ -27,9 +27,9 @@ _MOST_OVER_LIMIT = 3
 
 class Recompiler:
     def __init__(
-        self, base: Project, head: Project, sources: SourceDiff, names: Callable[[Node], Names]
+        self, base: Project, head: Project, input_diff: InputDiff, names: Callable[[Node], Names]
     ) -> None:
-        self._base, self._head, self._sources, self._names = base, head, sources, names
+        self._base, self._head, self._input_diff, self._names = base, head, input_diff, names
         self._finders = {id(side): InputFinder(side.macros) for side in (base, head)}
         # A baseline keeps few values and no macro's text. Head's serve where the hashes are equal.
         in_head, before, after = known_values(head), base.vars or {}, head.vars or {}
@@ -39,11 +39,11 @@ class Recompiler:
 
     def with_new_vars(self, old: Node, new: Node, sql: str, *, is_incremental: bool) -> str | None:
         """`state:modified` does not see a var, so Slim CI leaves such a model uncompiled."""
-        changed = self._sources.vars_changed_for(new)
+        changed = self._input_diff.vars_changed_for(new)
         for project in (self._base, self._head):
             if changed.intersection(project.vars or ()) - self._values[id(project)].keys():
                 return None
-        is_wanted = JinjaDiff(old, new, self._sources).may_read_changed_var
+        is_wanted = JinjaDiff(old, new, self._input_diff).may_read_changed_var
         request = self._request(old, is_wanted, lambda inputs: inputs.vars & {*changed, ANY_VAR})
         if request is None:
             return None
@@ -54,7 +54,7 @@ class Recompiler:
 
     def other_form(self, node: Node, sql: str) -> OtherForm | None:
         """For an `is_incremental()` that is in a macro, in a variable or in a longer condition."""
-        is_wanted = JinjaDiff(node, node, self._sources).is_filter
+        is_wanted = JinjaDiff(node, node, self._input_diff).is_filter
         texts: dict[bool, list[str] | None] = {True: None, False: None}
         for form in (True, False):
             request = self._request(

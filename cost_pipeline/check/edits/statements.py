@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Literal
 
+from cost_pipeline.check.edits.input_diff import InputDiff
 from cost_pipeline.check.edits.jinja_diff import JinjaDiff
 from cost_pipeline.check.edits.production_names import Naming
-from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.manifest.compiled_sql import INLINED, split_inlined, with_inlined
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.jinja import COMPILE_TRAITS, Code, Reference, read
@@ -57,9 +57,9 @@ UNKNOWN = Forms(None, None)
 
 
 class Statements:
-    def __init__(self, base: Project, head: Project, naming: Naming, sources: SourceDiff) -> None:
+    def __init__(self, base: Project, head: Project, naming: Naming, input_diff: InputDiff) -> None:
         self._base, self._head = base, head
-        self._naming, self._sources = naming, sources
+        self._naming, self._input_diff = naming, input_diff
         self._values = {"base": known_values(base), "head": known_values(head)}
         self.own = functools.cache(self._own)
         """A node's SQL without the CTEs that dbt injects for its ephemeral parents."""
@@ -83,13 +83,13 @@ class Statements:
         return (
             node.config.incremental_strategy == "microbatch"
             or "macro.dbt.is_incremental" in node.macros
-            or "incremental" in self._sources.inputs(side, uid).traits
+            or "incremental" in self._input_diff.inputs(side, uid).traits
             or bool(node.relation_name and node.relation_name in (node.compiled_code or ""))
         )
 
     def jinja_diff(self, uid: str) -> JinjaDiff:
         """Of a node that both sides have."""
-        return JinjaDiff(self._base.nodes[uid], self._head.nodes[uid], self._sources)
+        return JinjaDiff(self._base.nodes[uid], self._head.nodes[uid], self._input_diff)
 
     def has_unseen_target_edit(self, uid: str) -> bool:
         """Jinja that `target` decides was edited, in a branch that production may take."""
@@ -103,7 +103,7 @@ class Statements:
     def asks_the_warehouse(self, node: Node) -> bool:
         """Its SQL is written from a query's result, so another compile may give other columns."""
         side = "head" if node is self._head.nodes.get(node.unique_id) else "base"
-        return self._sources.inputs(side, node.unique_id).asks_the_warehouse
+        return self._input_diff.inputs(side, node.unique_id).asks_the_warehouse
 
     def template(self, node: Node) -> Template:
         return Template.of(node.raw_code, self.names(node))
@@ -143,23 +143,25 @@ class Statements:
         old, new = self._base.nodes.get(uid), self._head.nodes.get(uid)
         if side == "head":
             return self._in_head(old, new) if new else UNKNOWN
-        if old and old.compiled_code is None and new and self._sources.is_untouched(old, new):
+        if old and old.compiled_code is None and new and self._input_diff.is_untouched(old, new):
             return self._as_compiled("head", new)
         return self._as_compiled("base", old) if old else UNKNOWN
 
     def _in_head(self, old: Node | None, new: Node) -> Forms:
         uid, forms = new.unique_id, self._as_compiled("head", new)
         if old is None or old.is_incremental != new.is_incremental:
-            is_reusable = old and new.compiled_code is None and self._sources.is_untouched(old, new)
+            is_reusable = (
+                old and new.compiled_code is None and self._input_diff.is_untouched(old, new)
+            )
             full = self.own("base", uid).full if is_reusable else None
             return Forms(full, None if new.is_incremental else full) if full else forms
         before = self.own("base", uid)
         if forms == before:
             return before
-        if self._sources.is_untouched(old, new):
+        if self._input_diff.is_untouched(old, new):
             return before if new.compiled_code is None else self._untouched(old, new, forms)
         if new.compiled_code is None:
-            if {reason.kind for reason in self._sources.reasons(old, new)} != {"var"}:
+            if {reason.kind for reason in self._input_diff.reasons(old, new)} != {"var"}:
                 return UNKNOWN
             render = functools.partial(self.recompiler.with_new_vars, old, new)
             return Forms(
@@ -173,13 +175,13 @@ class Statements:
         """No file, macro or var is seen to differ, yet the SQL does. Base's, if it is noise."""
         before, inputs = (
             self.own("base", old.unique_id),
-            self._sources.inputs("head", new.unique_id),
+            self._input_diff.inputs("head", new.unique_id),
         )
         is_unstable = inputs.traits & COMPILE_TRAITS or inputs.asks_the_warehouse
         # With a form missing, the two sides may have been compiled in different ones.
         is_unstable = is_unstable or None in (*before, *forms)
-        is_explained = is_unstable or self._sources.dbt_upgraded
-        if is_explained and not (inputs.vars and self._sources.changed_vars is None):
+        is_explained = is_unstable or self._input_diff.dbt_upgraded
+        if is_explained and not (inputs.vars and self._input_diff.changed_vars is None):
             return before
         # A var may have changed unseen, so only differences that are shown to be noise are dropped.
         forms = self._with_base_outputs(old, new, forms)
@@ -190,7 +192,7 @@ class Statements:
 
     def _with_base_outputs(self, old: Node, new: Node, forms: Forms) -> Forms:
         """Head's SQL, with base's text for `run_started_at`, `target` and an unedited filter."""
-        traits = self._sources.inputs("head", new.unique_id).traits
+        traits = self._input_diff.inputs("head", new.unique_id).traits
         if forms.incremental and forms.full and not traits & (COMPILE_TRAITS | {"query"}):
             return forms
         jinja, before = self.jinja_diff(new.unique_id), self.own("base", old.unique_id)
@@ -252,7 +254,7 @@ class Statements:
         # Loads Jinja's sandbox, which few checks need.
         from cost_pipeline.check.edits.recompile import Recompiler
 
-        return Recompiler(self._base, self._head, self._sources, self.names)
+        return Recompiler(self._base, self._head, self._input_diff, self.names)
 
     def _as_compiled(self, side: Side, node: Node) -> Forms:
         if node.compiled_code is None:
@@ -281,7 +283,7 @@ class Statements:
                 return found
         # The filter cannot be rendered. In production's schema the table exists, so if the filter
         # wrote anything there, this is taken for the incremental form.
-        filters = template.outputs(sql, JinjaDiff(node, node, self._sources).is_filter)
+        filters = template.outputs(sql, JinjaDiff(node, node, self._input_diff).is_filter)
         exists = side == "base" or (self._naming.same_target and node.unique_id in self._base.nodes)
         if not (reads_itself or (exists and any(filters.values()))):
             return Forms(sql, None)

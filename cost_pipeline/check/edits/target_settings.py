@@ -6,8 +6,8 @@ as that Jinja is not edited, production will go on building a table.
 
 from msgspec.structs import replace
 
+from cost_pipeline.check.edits.input_diff import InputDiff
 from cost_pipeline.check.edits.jinja_diff import JinjaDiff
-from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.manifest.config import PLACEMENT, with_settings
 from cost_pipeline.manifest.jinja import read
 from cost_pipeline.manifest.project import Node, Project
@@ -18,14 +18,14 @@ _RELATIONS = frozenset({"this", "ref", "source"})
 
 def as_production_has_it(base: Project, head: Project) -> Project:
     """Head, with production's value for each unedited setting that follows the target."""
-    sources, restored = SourceDiff(base, head), {}
+    input_diff, restored = InputDiff(base, head), {}
     for uid, new in (*head.nodes.items(), *head.switched_off.items()):
         old, is_off = base.nodes.get(uid), uid in head.switched_off
         if old is None or not (
             is_off or old.config != new.config or old.placement != new.placement
         ):
             continue
-        keys = _following_the_target(old, new, sources)
+        keys = _following_the_target(old, new, input_diff)
         if not keys or (is_off and "enabled" not in keys):
             continue
         if old.is_ephemeral != new.is_ephemeral:
@@ -40,11 +40,11 @@ def as_production_has_it(base: Project, head: Project) -> Project:
     return replace(head, nodes=head.nodes | restored) if restored else head
 
 
-def _following_the_target(old: Node, new: Node, sources: SourceDiff) -> set[str]:
+def _following_the_target(old: Node, new: Node, input_diff: InputDiff) -> set[str]:
     """Those set in YAML, and those in the model's own `config(...)`, which overrides YAML."""
     before, after = read(old.raw_code).config, read(new.raw_code).config
     in_yaml = {key for key, _ in old.target_settings.items() & new.target_settings.items()}
-    jinja = JinjaDiff(old, new, sources)
+    jinja = JinjaDiff(old, new, input_diff)
     return (in_yaml - before.keys() - after.keys()) | {
         key
         for key, code in before.items() & after.items()

@@ -89,7 +89,7 @@ _EXPANDERS: dict[str, Callable[..., str]] = {
 
 def has_old_column_list(comparison: Comparison, node: ReachedNode) -> bool:
     """A macro wrote out columns that the change has since altered."""
-    if "columns" not in comparison.sources.inputs("head", node.uid).traits:
+    if "columns" not in comparison.input_diff.inputs("head", node.uid).traits:
         return False
     altered = [p for p in node.inputs if p.table.added or p.table.removed or p.old is None]
     if node.new.test_name:
@@ -114,7 +114,7 @@ def written_names(comparison: Comparison, node: Node) -> set[str]:
         words = node.name.lower().split("_")
         spans = itertools.combinations(range(len(words) + 1), 2)
         return {"_".join(words[a:b]) for a, b in spans} | _words(node.tested_column or "")
-    jinja = JinjaDiff(node, node, comparison.sources)
+    jinja = JinjaDiff(node, node, comparison.input_diff)
     texts = [
         part if isinstance(part, str) else " ".join(part.texts)
         for part in read(node.raw_code).parts
@@ -133,7 +133,10 @@ def has_queried_column(
     """
     if not (keys and comparison.statements.asks_the_warehouse(old)):
         return False
-    jinja, template = JinjaDiff(old, old, comparison.sources), comparison.statements.template(old)
+    jinja, template = (
+        JinjaDiff(old, old, comparison.input_diff),
+        comparison.statements.template(old),
+    )
 
     def is_asking(code: Code) -> bool:
         return jinja.runs_query(code) or (listed and jinja.lists_columns(code))
@@ -152,7 +155,7 @@ def with_predicted_columns(comparison: Comparison, side: Side, node: Node, sql: 
     """`sql` as it will compile once the parents are built. None if that cannot be told."""
     if node.test_name:
         return None
-    jinja, code = JinjaDiff(node, node, comparison.sources), read(node.raw_code)
+    jinja, code = JinjaDiff(node, node, comparison.input_diff), read(node.raw_code)
 
     def is_own_list(piece: Code) -> bool:
         """A loop over `get_filtered_columns_in_relation`, say, or a macro of the project."""
@@ -184,7 +187,7 @@ def with_predicted_columns(comparison: Comparison, side: Side, node: Node, sql: 
 
 def is_fully_predicted(comparison: Comparison, node: Node) -> bool:
     """No list of its comes from a catalog, which may be old, and no query writes more columns."""
-    jinja = JinjaDiff(node, node, comparison.sources)
+    jinja = JinjaDiff(node, node, comparison.input_diff)
     are_known = all(comparison.shapes.of("head", uid).trusted for uid in node.parents)
     return are_known and not any(map(jinja.runs_query, read(node.raw_code).pieces))
 

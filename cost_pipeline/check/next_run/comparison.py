@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from cost_pipeline.check.adapters import adapter_for
 from cost_pipeline.check.edits.edited_nodes import Edit, EditFinder
 from cost_pipeline.check.edits.hard_coded import hard_coded_readers
+from cost_pipeline.check.edits.input_diff import InputDiff
 from cost_pipeline.check.edits.production_names import Naming
-from cost_pipeline.check.edits.sql_inputs import SourceDiff
 from cost_pipeline.check.edits.statements import Forms, Side, Statements
 from cost_pipeline.check.edits.target_settings import as_production_has_it
 from cost_pipeline.manifest.graph import Graph
@@ -38,12 +38,12 @@ class Comparison:
         self.adapter = adapter_for(head.adapter or base.adapter, self.dialect)
         self.graph = Graph(head.nodes)
         self.naming = Naming(base, head)
-        self.sources = SourceDiff(base, head)
-        self.statements = Statements(base, head, self.naming, self.sources)
+        self.input_diff = InputDiff(base, head)
+        self.statements = Statements(base, head, self.naming, self.input_diff)
         self.queries = queries or Queries(self.dialect)
         self._bound: dict[tuple[str, str], Bound | None] = {}
         queries = self.queries if self.dialect in DIALECTS else None
-        finder = EditFinder(base, head, self.naming, self.sources, self.statements, queries)
+        finder = EditFinder(base, head, self.naming, self.input_diff, self.statements, queries)
         self.edits: dict[str, Edit] = finder.find(self.graph)
         edited = (base.nodes[uid] for uid in self.edits if uid in base.nodes)
         self.hard_coded = hard_coded_readers(edited, head)

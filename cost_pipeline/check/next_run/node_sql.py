@@ -160,7 +160,9 @@ class SqlReader:
         if not is_old:
             sql = self._bind_forms(node, old_forms, new_forms)
             # Where a parent was not built yet, a macro had no columns to write and left a gap.
-            traits = self._comparison.sources.inputs("head", node.uid).traits if sql.doubt else ()
+            traits = (
+                self._comparison.input_diff.inputs("head", node.uid).traits if sql.doubt else ()
+            )
             if "columns" not in traits:
                 return sql
         predicted = self._predicted("head", new, new_forms)

@@ -44,7 +44,7 @@ def increment_of(
             before != after
             and not (diff.rows_changed or diff.revalued)
             and all(form.incremental for form in forms)
-            and bool(comparison.sources.reasons(old, new))
+            and bool(comparison.input_diff.reasons(old, new))
         )
         reads_only_later_rows = any(sql.new_query.own_filters.values())
     strategy = comparison.adapter.strategy(new.config)

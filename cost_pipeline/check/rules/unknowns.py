@@ -44,11 +44,11 @@ def unanalysed_nodes(context: Context) -> Iterator[Entry]:
 
 def branches_for_other_targets(context: Context) -> Iterator[Entry]:
     """CI's compile does not show what `{% if target.name == 'prod' %}` holds."""
-    comparison, sources = context.comparison, context.comparison.sources
+    comparison, input_diff = context.comparison, context.comparison.input_diff
     base, head = comparison.base, comparison.head
     macros = {
         uid
-        for uid in sources.changed_macros & head.macros.keys() & base.macros.keys()
+        for uid in input_diff.changed_macros & head.macros.keys() & base.macros.keys()
         if uid.startswith(f"macro.{head.name}.")
         and base.macros[uid].target_branches != head.macros[uid].target_branches
     }
@@ -56,11 +56,11 @@ def branches_for_other_targets(context: Context) -> Iterator[Entry]:
         if uid in (head.disabled or ()) and not comparison.naming.same_target:
             message = "It is disabled under this target, but production's may enable it."
             yield from OTHER_TARGET.entries(uid, [uid], message)
-    variables = sources.target_vars & (sources.changed_vars or frozenset())
+    variables = input_diff.target_vars & (input_diff.changed_vars or frozenset())
     for uid, new in head.nodes.items():
         if uid not in base.nodes or new.resource_type not in ("model", "snapshot"):
             continue
-        inputs = sources.inputs("head", uid) if macros or variables else None
+        inputs = input_diff.inputs("head", uid) if macros or variables else None
         is_reached = inputs and (inputs.macros & macros or inputs.vars & variables)
         if is_reached or comparison.statements.has_unseen_target_edit(uid):
             if not comparison.naming.same_target:
@@ -73,7 +73,7 @@ def unseen_filters(context: Context) -> Iterator[Entry]:
     comparison, statements = context.comparison, context.comparison.statements
     for uid, new in comparison.head.nodes.items():
         old = comparison.base.nodes.get(uid) if new.is_incremental else None
-        if not (old and new.compiled_code and comparison.sources.reasons(old, new)):
+        if not (old and new.compiled_code and comparison.input_diff.reasons(old, new)):
             continue
         before, after = statements.own("base", uid), statements.own("head", uid)
         if after.incremental is None:
@@ -96,14 +96,14 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
         if new and has_new_hook(old, new, comparison.running_hooks):
             message = f"{'A hook changed' if old else 'It has a hook'}, and hooks are not analysed."
             yield from HOOK.entries(uid, [uid], message)
-    sources = comparison.sources
-    macros = sources.changed_macros & comparison.base.macros.keys()
-    for uid, node in comparison.head.nodes.items() if macros or sources.changed_vars else ():
+    input_diff = comparison.input_diff
+    macros = input_diff.changed_macros & comparison.base.macros.keys()
+    for uid, node in comparison.head.nodes.items() if macros or input_diff.changed_vars else ():
         if uid in comparison.base.nodes and has_hooks(node) and (node.macros or node.hook_vars):
-            inputs = sources.of_hooks(node)
+            inputs = input_diff.of_hooks(node)
             message = "A macro that its hook calls changed, and hooks are not analysed."
             yield from HOOK.entries(uid, inputs.macros & macros, message)
-            if names := sorted(inputs.vars & (sources.changed_vars or frozenset())):
+            if names := sorted(inputs.vars & (input_diff.changed_vars or frozenset())):
                 message = f"Its hook reads {listed(names)}, which changed. Hooks are not analysed."
                 yield from HOOK.entries(uid, [uid], message)
     for run in context.forecasts.values():
@@ -112,7 +112,7 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
         for cause, keys in by_cause(run, sorted(run.table.removed.keys() & {*words})):
             message = f"Its hook names {listed(keys)}, which it loses, and hooks are not analysed."
             yield from HOOK.entries(run.uid, [cause], message)
-    for uid in sorted(comparison.sources.changed_macros):
+    for uid in sorted(comparison.input_diff.changed_macros):
         name = uid.rpartition(".")[2]
         is_naming = name in (
             "generate_schema_name",
@@ -128,19 +128,19 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
 
 def unseen_inputs(context: Context) -> Iterator[Entry]:
     comparison = context.comparison
-    head, sources = comparison.head, comparison.sources
+    head, input_diff = comparison.head, comparison.input_diff
     if head.stale_files:
         by_path = {n.path: u for u, n in head.nodes.items() if n.path.endswith((".sql", ".csv"))}
         for path in head.stale_files:
             message = "Its file changed after the compile. Run `dbt compile` again."
             yield STALE.entry(by_path.get(path, path), message)
     yield from _renamed_in_large_seeds(context)
-    if sources.changed_vars is not None:
+    if input_diff.changed_vars is not None:
         return
     for uid, node in head.nodes.items():
         is_own_model = node.resource_type == "model" and node.package == head.name
         is_reused = node.compiled_code is None and is_own_model and uid not in comparison.edits
-        if is_reused and sources.inputs("head", uid).vars:
+        if is_reused and input_diff.inputs("head", uid).vars:
             message = (
                 "It was not compiled and reads a var that may have changed. Pass `--project-dir` "
                 "and `--base-project-dir`."

@@ -16,7 +16,7 @@ from cost_pipeline.manifest.project import NO_CODE, Node, Project
 from cost_pipeline.manifest.variables import var_hash
 
 
-class SourceDiff:
+class InputDiff:
     def __init__(self, base: Project, head: Project) -> None:
         self._base, self._head = base, head
         self._finders = {"base": InputFinder(base.macros), "head": InputFinder(head.macros)}
