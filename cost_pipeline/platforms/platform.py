@@ -45,7 +45,10 @@ class ProfileConnection:
 
 @dataclass(frozen=True, kw_only=True)
 class Platform(Generic[Section]):
-    """Each function imports its client when it is called, so listing platforms stays cheap."""
+    """Each function imports its client when it is called, so listing platforms stays cheap.
+
+    How it bills (its time zone, whether by uptime) is in `dbt_project.yml`, and `dim_platforms`.
+    """
 
     name: str
     """Also its settings section, dbt folder, optional install and value of `platform` in marts."""
@@ -53,12 +56,8 @@ class Platform(Generic[Section]):
     tables: Mapping[str, SourceTable]
     dagster_kind: str
     """The icon of its assets."""
-    billing_zone: str = "UTC"
-    """The time zone in which its billing days begin."""
     has_bill: bool = True
     """False for a service that only adds facts about another platform's spend."""
-    bills_by_uptime: bool = False
-    """Compute costs money while it is up, whether or not a query runs."""
 
     history: Callable[[Section], History]
     """Reads its tables from the live service."""

@@ -13,7 +13,7 @@ PAYG = "BigQuery Enterprise Edition for US (multi-region)"
 COMMITTED = "BigQuery Enterprise Edition 1 Year for US (multi-region)"
 ATTRIBUTION = "Analysis Slots Attribution"
 GIB = 2**30
-VIEW = node("model.shop.mv", "data")
+VIEW = node("model.shop.mv", "data", config={"materialized": "materialized_view"})
 
 
 def labels(**values):

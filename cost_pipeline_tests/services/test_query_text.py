@@ -36,6 +36,7 @@ UNSTAMPED = [
     f"select '{STAMP}' from log",
     f"select '{DAGSTER}' from log",
     f"select 1 {STAMP} union all select 2",
+    f"select 1 {STAMP} union all select 2 {OTHER}",
     f"/* a */ select 1 {STAMP} union all select 2 /* b */",
     'select "dbt" /* node_id */',
     f'/* {{"app": "dashboard", "title": "dbt", "node_id": "{NODE}"}} */ select 1',

@@ -43,7 +43,6 @@ PLATFORM = Platform[BigQuerySettings](
     title="BigQuery",
     tables=TABLES,
     dagster_kind="bigquery",
-    billing_zone="America/Los_Angeles",
     history=BigQueryHistory,
     diagnose=diagnose,
     pulled_tables=pulled_tables,

@@ -69,7 +69,6 @@ PLATFORM = Platform[DatabricksSettings](
     title="Databricks",
     tables=TABLES,
     dagster_kind="databricks",
-    bills_by_uptime=True,
     history=lambda section: DatabricksHistory(lambda: connect_databricks(section)),
     diagnose=_diagnose,
     pulled_tables=pulled_tables,

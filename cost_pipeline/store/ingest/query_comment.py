@@ -60,8 +60,13 @@ def extract(query: str, dialect: RegexDialect) -> str:
 
 def from_text(query: str) -> str:
     """DuckDB's SQL. Patterns are slow on millions of rows, so the usual cases go around them."""
-    usual = f"""if(starts_with({query}, '/* {{"app": "dbt"'),
-        {kept_fields(f"substring({query}, 4, strpos({query}, '*/') - 4)")}, null)"""
+    opening = f"""if(starts_with({query}, '/* {{"app": "dbt"'),
+        substring({query}, 4, strpos({query}, '*/') - 4), null)"""
+    last = f"""split_part({query}, '/* {{"app": "dbt"', -1)"""
+    # If more than the comment follows its start, this is not JSON, and the patterns decide.
+    closing = f"""if(ends_with({query}, '}} */') or ends_with({query}, '}} */;'),
+        '{{"app": "dbt"' || rtrim({last}, '*/;'), null)"""
+    usual = kept_fields(f"coalesce({opening}, {closing})")
     unusual = f"""if(contains({query}, '"dbt"') or contains({query}, '_opaque_id['),
         {kept_fields(extract(query, _DUCKDB))}, null)"""
     return f"coalesce({usual}, {unusual})"
