@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 import pytest
 
 from cost_pipeline.errors import CostPipelineError
+from cost_pipeline.platforms.databricks.build_schema import BuildSchema, Progress
+from cost_pipeline.platforms.databricks.history import connect_databricks
 from cost_pipeline.platforms.history import Window
 from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
@@ -95,6 +97,10 @@ def test_an_increment_with_a_late_correction_gives_the_local_ledger(server, expo
     everything = typed(DATABRICKS[usage], folder / f"{usage}.jsonl")
     server.add_table(usage, everything.filter(pc.field("ingestion_date") < date(2026, 3, 12)))
     settings = building_in(server, "small", tmp_path / "built")
+    # As an older release left it: what is now a view was a table.
+    schema = BuildSchema(connect_databricks(settings.databricks), settings.databricks.build_schema)
+    schema.note(Progress(date(2026, 3, 1), fingerprint="older"))
+    server.spark.sql("create table small.fct_statement_costs as select 1 as old")
     pull_everything(settings, Window(date(2026, 3, 1), date(2026, 3, 28)))
     assert sum(row["cost"] or 0 for row in marts(settings)["fct_costs"]) == Decimal("15.6000024")
 

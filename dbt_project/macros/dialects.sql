@@ -96,11 +96,13 @@
 {%- endmacro %}
 
 {% macro duckdb__tag_lines(tags, dropped) -%}
-    array_to_string(list_sort([
+    {#- Most statements have only dbt's `@@` tags, and this test is four times quicker than the rest. -#}
+    case when len(list_filter(map_keys({{ tags }}), lambda k: not starts_with(k, '@@dbt_'))) > 0
+    then array_to_string(list_sort([
         replace(lower(replace(tag.key, '=', '_') || '=' || tag.value), chr(10), ' ')
         for tag in map_entries({{ tags }})
         if tag.value != '' and not regexp_matches(lower(tag.key), '{{ dropped }}')
-    ]), chr(10))
+    ]), chr(10)) end
 {%- endmacro %}
 {% macro spark__tag_lines(tags, dropped) -%}
     array_join(array_sort(transform(

@@ -1,6 +1,7 @@
 """The schema in which the ledger is built, and the statements that change it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -101,6 +102,11 @@ class BuildSchema:
             if not is_withheld or (exists and self.execute(f"SELECT 1 FROM {relation} LIMIT 1")):
                 raise error.advised(read_fixes(table)) from None
             self.execute(*upload(relation, types.empty_table()))
+
+    def drop_if_table(self, name: str) -> None:
+        """For a view that an older release made as a table. On a view, the statement fails."""
+        with suppress(WarehouseError):
+            self.execute(f"DROP TABLE IF EXISTS {self.name}.{name}")
 
     def materialize(self, model: Model, first_day: date, is_new: bool) -> None:
         relation, sql = f"{self.name}.{model.name}", model.since(first_day)

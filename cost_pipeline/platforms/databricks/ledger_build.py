@@ -71,6 +71,8 @@ def build_in_warehouse(client: "Databricks", settings: Settings, window: Window)
         schema.copy(table, days, inputs[f"raw_{table}"].schema, exists=f"raw_{table}" in tables)
     for model in compiled.models:
         is_new = is_fresh or model.name not in tables
+        if is_fresh and model.materialized == "view" and model.name in tables:
+            schema.drop_if_table(model.name)
         if model.name == _LONG_BUILDS and not is_new:
             # Before too, for the builds that this one shortens.
             progress = _reach_back(schema, progress, first_day)

@@ -101,7 +101,7 @@ statements as (
         -- A saved job's SQL task is the job's. What people and dashboards run is the warehouse's.
         coalesce(jobs.subject, 'warehouse:' || resource) as workload,
         -- The statement's own tags come first, so that they win.
-        nullif(concat_ws(chr(10), {{ tag_text('query_tags') }}, jobs.tags), '') as tags,
+        nullif(concat_ws(chr(10), own_tags, jobs.tags), '') as tags,
         resource_tags,
         written_relation,
         is_freshness_check,

@@ -41,7 +41,7 @@ select
             or upper(statement_type) = 'REFRESH',
         false
     ) as runs_elsewhere,
-    query_tags,
+    {{ tag_text('query_tags') }} as own_tags,
     job_id,
     case when stamp.app = 'dbt' then stamp.target_name end as target,
     case when stamp.app = 'dbt' then stamp.invocation_id end as invocation_id,

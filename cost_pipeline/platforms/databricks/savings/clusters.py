@@ -156,5 +156,4 @@ def _resized(subject: str, workers: int, fewer: int) -> Change | None:
 
 
 def _in_window(facts: Facts) -> str:
-    """Unlike the bill, the timeline is not late, so its last day counts too."""
     return f"day between date '{facts.window.start}' and date '{facts.window.end}'"
