@@ -14,6 +14,8 @@ from cost_pipeline_tests.stand_ins.server import Reply, StandIn, route
 from cost_pipeline_tests.stand_ins.tables import open_database, store
 
 _STATEMENTS = "/api/2.0/sql/statements"
+_WAIT_SECONDS = 20
+"""A statement on Spark can outlast the SDK's patience with one request."""
 
 
 class StatementError(Exception):
@@ -146,15 +148,20 @@ class DatabricksStandIn(StandIn):
         self.statements.append(body["statement"])
         statement_id = str(uuid.uuid4())
         entry = self._submitted[statement_id] = {"polls": self.polls_until_done}
+        entry["running"] = threading.Thread(target=self._run, args=(body["statement"], entry))
+        entry["running"].start()
+        entry["running"].join(_WAIT_SECONDS)
+        return {"statement_id": statement_id, "status": {"state": "PENDING"}}
+
+    def _run(self, sql, entry):
         try:
-            result = self.execute(body["statement"])
+            result = self.execute(sql)
             if self.most_rows is not None and len(result) > self.most_rows:
                 raise StatementError("System Table query returned too much data.")
             starts = range(0, len(result), self.chunk_rows)
             entry["chunks"] = [result.slice(start, self.chunk_rows) for start in starts]
         except StatementError as error:
             entry["error"] = {"error_code": "BAD_REQUEST", "message": str(error)}
-        return {"statement_id": statement_id, "status": {"state": "PENDING"}}
 
     @route("GET", _STATEMENTS + "/([^/]+)")
     def _poll(self, request, statement_id):
@@ -162,7 +169,8 @@ class DatabricksStandIn(StandIn):
         entry["polls"] -= 1
         if statement_id in self.cancelled:
             return reply | {"status": {"state": "CANCELED"}}
-        if entry["polls"] > 0:
+        entry["running"].join(_WAIT_SECONDS)
+        if entry["polls"] > 0 or entry["running"].is_alive():
             return reply | {"status": {"state": "RUNNING"}}
         if "error" in entry:
             return reply | {"status": {"state": "FAILED", "error": entry["error"]}}

@@ -23,6 +23,7 @@ _CONFIG = {
     "spark.sql.datetime.java8API.enabled": "true",
     # The tables are tiny, so compiling code for them takes longer than running it.
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
