@@ -145,7 +145,10 @@ def locate(parts: Sequence[object], ranges: Sequence[_Range], compiled: str) -> 
 
     None if the parts do not fit, or if a range ends between two parts of unknown text.
     """
-    offsets = _offsets(parts, _squeezed(compiled))
+    # In `f({{ a }}), {{ b }}` the first `),` may be inside the output of `a`. Nearly every tag
+    # closes the brackets that it opens, so a reading in which all do is tried first.
+    text = _squeezed(compiled)
+    offsets = _offsets(parts, text, _find_after_brackets) or _offsets(parts, text, str.find)
     if offsets is None or not all(end in offsets for ends in ranges for end in ends):
         return None
     words = [word.span() for word in re.finditer(r"\S+", compiled)]
@@ -159,7 +162,9 @@ def locate(parts: Sequence[object], ranges: Sequence[_Range], compiled: str) -> 
     return [slice(position(a), position(a) if a == b else position(b - 1) + 1) for a, b in spans]
 
 
-def _offsets(parts: Sequence[object], text: str) -> dict[int, int] | None:
+def _offsets(
+    parts: Sequence[object], text: str, find: Callable[[str, str, int], int]
+) -> dict[int, int] | None:
     """Where in `text`, which has no white space, each part starts, as far as that can be told."""
     unknown = [n for n, part in enumerate(parts) if not isinstance(part, str)]
     offsets: dict[int, int] = {}
@@ -169,13 +174,24 @@ def _offsets(parts: Sequence[object], text: str) -> dict[int, int] | None:
         run, is_first, is_last = "".join(literals), before < 0, after == len(parts)
         if not (run or is_first or is_last):
             continue
-        start = len(text) - len(run) if is_last else text.find(run, done)
+        start = len(text) - len(run) if is_last else find(text, run, done)
         if start < done or not text.startswith(run, start) or (is_first and start):
             return None
         starts = itertools.accumulate(map(len, literals), initial=start)
         offsets |= dict(enumerate(starts, before + 1))
         done = start + len(run)
     return offsets
+
+
+def _find_after_brackets(text: str, wanted: str, start: int) -> int:
+    """As `str.find`, but only where the brackets opened since `start` are closed again."""
+    depth, counted, found = 0, start, text.find(wanted, start)
+    while found >= 0:
+        depth += text.count("(", counted, found) - text.count(")", counted, found)
+        if not depth:
+            break
+        counted, found = found, text.find(wanted, found + 1)
+    return found
 
 
 def _replaced(compiled: str, places: Sequence[slice], texts: Sequence[str]) -> str:

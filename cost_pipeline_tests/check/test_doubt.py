@@ -270,3 +270,12 @@ def test_a_seed_too_large_for_dbt_to_hash(tmp_path, catalog, header, is_safe):
     base = write_project(tmp_path / "a", files | {"seed:big": "id,name\n1,a"}, catalog=catalog)
     head = write_project(tmp_path / "b", files | {"seed:big": f"{header}\n1,a"}, catalog={})
     assert (run_check(load_project(base), load_project(head, head)).verdict == "safe") == is_safe
+
+
+def test_a_tag_whose_output_holds_the_text_that_follows_it(tmp_path):
+    since = "{% if is_incremental() %} where day > {{ back() }} {% endif %}"
+    sql = "with a as (select * from {{ ref('stg') }}" + since + "), {{ b() }} select id, day from a"
+    macros = {"back": lambda: "greatest(date(day), day)", "b": lambda: "b as (select 1)"}
+    base = {"stg": STG, "fct": incremental(sql, False, unique_key="id")}
+    edit = {"fct": base["fct"].replace("select id,", "select id + 1 as id,")}
+    assert alarms(check(tmp_path, base, edit, globals=macros)) == DRIFT

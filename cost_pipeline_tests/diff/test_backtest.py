@@ -1,7 +1,6 @@
 """`backtest`, and compiles that dbt can only make in part, with real dbt on DuckDB."""
 
 import json
-import textwrap
 
 import pytest
 
@@ -54,12 +53,14 @@ def test_the_last_merges_and_the_policy_that_quiets_them(tmp_path):
     assert result["suggestions"] == [{"rules": ["hook"], "safe": 2}]
     assert fingerprint(root) == before
 
-    Git(root).run("reset", "--hard", "HEAD^")
     text = backtest()
-    assert text.startswith("The last 3 merges of main: 1 safe, 1 to review, 1 blocked.")
+    assert text.startswith(
+        "The last 4 merges of main: 1 safe, 1 to review, 1 blocked, 1 not checked"
+    )
     [policy] = [block for block in text.split("\n\n") if block.startswith("check:")]
-    (root / "cost-pipeline.yml").write_text(textwrap.dedent(policy))
-    assert backtest().startswith("The last 3 merges of main: 2 safe, 1 blocked.")
+    (root / "cost-pipeline.yml").write_text(policy)
+    quieter = backtest("--last", "2", "--branch", "main^")
+    assert quieter.startswith("The last 2 merges of main^: 1 safe, 1 blocked.")
 
 
 def test_a_model_that_queries_a_new_one_is_left_out_and_the_rest_is_checked(tmp_path):
