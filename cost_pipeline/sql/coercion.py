@@ -72,6 +72,10 @@ def common(kinds: Sequence[str], dialect: Dialect) -> str:
         return "TEXT"
     if all(kind.startswith("ARRAY<") for kind in distinct):
         return f"ARRAY<{common([types.element(kind) for kind in distinct], dialect)}>"
+    structs = [types.members(kind) or () for kind in distinct if kind.startswith("STRUCT<")]
+    if len(structs) == len(distinct) and len({tuple(n for n, _ in s) for s in structs}) == 1:
+        fields = zip(*structs, strict=True)
+        return types.struct((f[0][0], common([kind for _, kind in f], dialect)) for f in fields)
     return types.unknown("common", *distinct)
 
 

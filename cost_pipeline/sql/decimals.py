@@ -41,11 +41,13 @@ def decimal_type(dialect: Dialect, op: str, kinds: Sequence[str], literals: Sequ
 def _size(dialect: Dialect, kind: str, literal: str) -> _Size | None:
     is_spark = dialect.decimal_digits == "spark"
     if sized := _SIZED.fullmatch(kind):
-        return int(sized[1]), int(sized[2])
+        width, scale = int(sized[1]), int(sized[2])
+        # DuckDB counts the zero of `0.25`.
+        return width + (kind[0] == "#" and width == scale and not is_spark), scale
     if is_spark and kind == types.WHOLE and literal:
         return (len(literal), 0) if literal.isdigit() else None
     digits = _WHOLE_DIGITS.get(kind)
-    return (digits and (digits + (is_spark and kind == "BIGINT"), 0)) or None
+    return (digits + (is_spark and kind == "BIGINT"), 0) if digits else None
 
 
 def _holding(sizes: Sequence[_Size]) -> _Size:

@@ -71,7 +71,7 @@ class Evaluator:
     def condition(self, node: tree.Expr, scope: Scope) -> Field:
         """An expression that has to be true or false."""
         found = self.evaluate(node, scope)
-        if found.type != "BOOLEAN" and result_type(self._dialect, "Not", (found.type,), ())[1]:
+        if found.type != "BOOLEAN" and result_type(self._dialect, "Where", (found.type,), ())[1]:
             self._binding.wrong_type([found])
         return found
 
@@ -229,14 +229,14 @@ class Evaluator:
     def _lambda(self, node: tree.Call, op: str, before: list[Field], scope: Scope) -> Field:
         """Its parameters take their types from the operands `before` it."""
         first = before[0] if before else Field(0, _ANY_TYPE)
-        kinds = list(types.parameters(first.type)) if op not in ("aggregate", "reduce") else []
+        kinds = _parameter_types(op, [settled(arg.type, self._dialect) for arg in before])
         outer = self._variables
         self._variables = outer + [
             Field(value, kinds[n] if kinds[n:] else types.unknown(value), unsure_type=True)
             for n in range(int(node.detail))
             for value in [hash(("parameter", len(outer), n))]
         ]
-        if kinds and types.members(first.type):
+        if kinds and types.members(first.type) and op not in ("aggregate", "reduce"):
             # So that a field which the lambda reads is traced to the array's column.
             self._variables[len(outer)] = replace(
                 self._variables[len(outer)], origins=first.origins
@@ -329,6 +329,16 @@ _SPECIAL: dict[str, Callable[[Evaluator, tree.Call, Scope], Field]] = {
 
 def _is_date_part(ref: tree.Ref, scope: Scope) -> bool:
     return len(ref.path) == 1 and ref.path[0] in DATE_PARTS and not scope.has_heard_of(ref.path[0])
+
+
+def _parameter_types(op: str, before: list[str]) -> list[str]:
+    """Those of a lambda, as far as the types of the operands before it tell."""
+    inner = [list(types.parameters(kind)) for kind in before]
+    if not (inner and inner[0]):
+        return []
+    if op in ("aggregate", "reduce"):
+        return before[1:2] + inner[0]
+    return inner[0] + inner[1][-1:] if op.endswith("zip_with") and inner[1:] else inner[0]
 
 
 def _not_aggregating(function: tree.Expr) -> tree.Expr:

@@ -40,6 +40,7 @@ def report_ungrouped(
     names.update(scope.binding.dialect.grouping_columns)
     aliases = {item.name.lower() for item in items if item.aliased}
     in_groups = origins_of(groups)
+    is_by_column = scope.binding.dialect.alias_in_group == "column_first"
 
     def ungrouped(value: tree.Expr, is_whole: bool = False) -> Iterator[Field]:
         if isinstance(value, tree.Ref):
@@ -68,7 +69,7 @@ def report_ungrouped(
     found = [
         column
         for item in items
-        if item.name.lower() not in names
+        if is_by_column or item.name.lower() not in names
         for column in ungrouped(item.value, not _may_be_an_alias(item, aliases))
         if evaluator.evaluate(item.value, scope).value not in values
     ]

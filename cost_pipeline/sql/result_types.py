@@ -7,7 +7,7 @@ result has a type only if every signature that might apply gives the same.
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.coercion import can_meet, common, common_number, is_modelled, settled
@@ -66,7 +66,10 @@ def result_type(
     result = results.pop() if len(results) == 1 else "?"
     if result == "?" or (not matches and (_PLACEHOLDER.search(result) or result == "DECIMAL")):
         result = types.unknown(op, kinds, literals)
-    return result, bool(sized) and not matches and dialect.refuses_types
+    if matches or not (sized and dialect.refuses_types):
+        return result, False
+    hopeful = replace(call, gives_benefit_of_doubt=True)
+    return result, not any(hopeful.match(*pair) for pair in sized)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +85,8 @@ class _Call:
     op: str
     kinds: tuple[str, ...]
     literals: tuple[str, ...]
+    gives_benefit_of_doubt: bool = False
+    """An operand of unknown type fits even a parameter that has a `!`."""
 
     def possible_results(self, matches: list[_Match]) -> Iterator[str]:
         """The best match's, and that of any other which an unknown operand could select."""
@@ -127,7 +132,7 @@ class _Call:
         if family != wanted and not is_modelled(kind, self.dialect):
             # DuckDB and Postgres read a string literal as whatever type is wanted.
             is_text = kind == types.STRING and wanted == "TEXT"
-            if parameter[-1] == "!" and not is_text:
+            if parameter[-1] == "!" and not (is_text or self.gives_benefit_of_doubt):
                 return None
             if kind == types.STRING and not is_text:
                 return 0, 0, 9

@@ -28,7 +28,7 @@ DATE_PARTS = words(
 """These parse as columns in a function that we do not know."""
 PSEUDO_COLUMNS = words(
     """all default sysdate user current_user current_role current_schema current_catalog
-    session_user localtime localtimestamp rowid ctid xmin _partitiontime _partitiondate
+    session_user current_time localtime localtimestamp rowid ctid xmin _partitiontime _partitiondate
     _table_suffix _file_name _metadata _rescued_data grouping__id _dbt_max_partition"""
 )
 """Names that some warehouse accepts though no table lists them."""

@@ -53,10 +53,13 @@ def of_number(text: str) -> str:
     """The type of a number as it is written."""
     if text.isdigit():
         size = int(text).bit_length() if len(text) < 20 else 64
-        return WHOLE if size < 32 else "BIGINT" if size < 64 else unknown(text)
+        # With a minus before it, 2**31 is still an INT.
+        is_big = size < 64 and text != str(2**31)
+        return WHOLE if size < 32 else "BIGINT" if is_big else unknown(text)
     if "e" in text.lower():
         return "DOUBLE"
-    return f"{FRACTION}({len(text) - 1},{len(text.partition('.')[2])})"
+    whole, _, places = text.partition(".")
+    return f"{FRACTION}({len(whole.lstrip('0')) + len(places) or 1},{len(places)})"
 
 
 def same_type(left: str, right: str) -> bool | None:

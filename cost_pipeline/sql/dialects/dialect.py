@@ -140,7 +140,7 @@ class Dialect:
 
 # CamelCase names are operators and special syntax, as sqlglot calls them.
 STANDARD_SCALARS = """
-And Or Not: BOOLEAN* -> BOOLEAN
+And Or Not Where: BOOLEAN* -> BOOLEAN
 EQ NEQ NullSafeEQ NullSafeNEQ In: E* -> BOOLEAN
 GT GTE LT LTE Between: O* -> BOOLEAN
 Like ILike: TEXT ANY -> BOOLEAN | BINARY ANY -> BOOLEAN
@@ -162,11 +162,12 @@ CastOptions Chain Row Tuple Kwarg Variable Bracket Slice AtTimeZone: ... -> ?
 STANDARD_AGGREGATES = """
 count: ... -> BIGINT
 min max: O -> O | ANY ANY -> ?
-any_value max_by min_by: T ... -> T
+any_value: T ... -> T
+max_by min_by: T ANY -> T | T ANY ANY -> ARRAY<T>
 """
 STANDARD_OTHERS = """
 Window Filter IgnoreNulls RespectNulls Distinct Order Limit HavingMax: ANY ... -> $1
-WithinGroup: TEXT! ANY -> TEXT | DOUBLE! ANY -> DOUBLE | ... -> ?
+WithinGroup: DOUBLE! INTERVAL! -> ? | TEXT!/DOUBLE!/ARRAY! ANY -> $1 | ... -> ?
 Exists: ... -> BOOLEAN
 Unnest: ARRAY<T> -> T
 row_number rank dense_rank ntile: ... -> BIGINT

@@ -89,7 +89,6 @@ count_if: ANY -> INT128
 approx_count_distinct grouping grouping_id: ... -> BIGINT
 bool_and bool_or: ANY -> BOOLEAN
 first last mode bit_and bit_or bit_xor: T -> T
-max_by min_by: T ANY -> T | T ANY ANY -> ARRAY<T>
 stddev_samp stddev_pop var_samp var_pop corr covar_pop covar_samp skewness kurtosis product fsum
   favg geomean sem regr_slope regr_intercept regr_r2: DOUBLE* -> DOUBLE
 entropy: ANY -> DOUBLE

@@ -1,0 +1,35 @@
+"""ZetaSQL and Spark judge the binder. `benchmarks/binder.py` does the same at length."""
+
+import pytest
+
+from cost_pipeline_tests.sql import judging
+from cost_pipeline_tests.sql.engines import Spark, ZetaSql
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module", params=["zetasql", "spark"])
+def engine(request, tmp_path_factory):
+    if request.param == "zetasql":
+        yield ZetaSql()
+        return
+    from cost_pipeline_tests.stand_ins.spark import SparkStandIn
+
+    with SparkStandIn(tmp_path_factory.mktemp("spark")) as stand_in:
+        yield Spark(stand_in.spark)
+
+
+@pytest.mark.parametrize(
+    ("trial", "count"), [(judging.generated_queries, 100), (judging.upstream_edits, 30)]
+)
+def test_we_refuse_what_it_refuses_and_give_its_types(engine, trial, count):
+    score = trial(engine, {"bigquery": 2, "databricks": 1}[engine.dialect], count)
+    assert score.of("false block", "not analysed", "wrong names", "wrong type") == []
+    assert score.share("both refuse", "missed") > 0.8, score.of("missed")
+    assert score.share("typed", "untyped") > 0.95
+
+
+def test_its_own_list_of_functions(engine):
+    score = judging.function_list(engine, every=7)
+    assert score.of("false block", "wrong type") == []
+    assert score.share("typed", "untyped") > 0.85
