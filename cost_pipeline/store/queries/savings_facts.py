@@ -37,6 +37,7 @@ from cost_pipeline.store.queries.workload_rates import (
 )
 
 _LARGEST = 3
+_DAYS_OF_PAST_BUILDS = 93
 _LEAST_DAYS_OF_GROWTH = 14
 _LEAST_BUILDS_AS_TABLE = 3
 
@@ -50,7 +51,7 @@ class LedgerFacts:
         self.scope = scope
         self.lineage = lineage
         self.currency = scope.currency
-        self._platforms = platforms
+        self.platforms = platforms
         self._days = define_rated_days(scope)
         rated = [day for days in self._days.values() for day in days]
         self.window = Period(min(rated), max(rated)) if rated else scope.window
@@ -79,7 +80,7 @@ class LedgerFacts:
         return f"{format_money(per_month(daily), self.currency)} a month"
 
     def edits(self, platform: str) -> PlatformEdits | None:
-        return self._platforms[platform].edits if platform in self._platforms else None
+        return self.platforms[platform].edits if platform in self.platforms else None
 
     def reads(self, subject: str) -> Collection[str]:
         return self._reads.by_workload.get(subject, ())
@@ -239,7 +240,7 @@ class LedgerFacts:
         """By cut of `cut_statements` and resource: the cut's cost there, and the bill's fall."""
         costs = timeline.read_cut_costs(self.scope)
         saved = timeline.replay_uptime(self.scope, costs)
-        for name, platform in self._platforms.items():
+        for name, platform in self.platforms.items():
             if platform.replay and any(each.platform == name and each.is_shared for each in costs):
                 saved |= platform.replay(self)
         falls: dict[int, dict[str, tuple[float, float]]] = defaultdict(dict)
@@ -348,7 +349,8 @@ class LedgerFacts:
                 from fct_costs
                 semi join (from dim_nodes where is_current and materialized = 'view')
                     using (project, node)
-                where day <= date '{self.window.end}' and stage = 'production' and cost > 0
+                where {during(Period.ending(self.window.end, _DAYS_OF_PAST_BUILDS))}
+                    and stage = 'production' and cost > 0
                     and builds > 0 and currency = {sql_string(self.currency)}
                 group by all
             ) group by all

@@ -44,7 +44,7 @@ class Accesses:
 
 
 def read_reads(scope: LedgerScope) -> Accesses:
-    """All of the window's readers; and, of a table with hardly any, those of the last quarter."""
+    """The window's readers; and for a table with none from outside, those of the last quarter."""
     earlier = Period(scope.window.end - timedelta(_DAYS_OF_READS), scope.window.start)
     return Accesses.of(
         scope.query(
@@ -53,7 +53,14 @@ def read_reads(scope: LedgerScope) -> Accesses:
                 select distinct workload, relation from fct_reads
                 where day >= date '{scope.window.start}'
             ), older as (
-                select distinct workload, relation from fct_reads where {during(earlier)}
+                select distinct workload, relation from fct_reads
+                where {during(earlier)} and relation not in (
+                    select relation from recent
+                    where workload not in (select node from dim_nodes) and workload not in (
+                        select workload from fct_writes
+                        where {during(scope.window)} and workload is not null
+                    )
+                )
             )
             -- A node's old reads are of a query that it no longer has.
             from recent union
@@ -112,7 +119,8 @@ def read_repeats(
     changes_a_day = _define_changes(scope)
     views = {info.relation for info in lineage.nodes.values() if info.materialized in UNSTORED}
     candidates = {}
-    for workload in workloads:
+    rarest = min(changes_a_day.values(), default=0)
+    for workload in (each for each in workloads if each.runs > _MORE_OFTEN * rarest):
         own = {each for each in writes.by_workload.get(workload.subject, ()) if PATH not in each}
         inputs = _inputs(workload, lineage, reads) - views - own
         rates = [changes_a_day.get(relation or PATH) for relation in inputs]

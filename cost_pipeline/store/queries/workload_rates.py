@@ -75,9 +75,10 @@ def define_unqueried_runs(scope: LedgerScope) -> None:
 
 
 def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> Iterator[Workload]:
+    last_week = min((each[-WEEK:][0] for each in days.values() if each), default=date.min)
     rows = scope.query(
         f"""
-        with rows as (
+        with rows as not materialized (
             select platform, workload, if(node is null, null, project) as project, day, node,
                 team, client, resource, basis, cost::double as cost,
                 (cost - coalesce(prepaid_cost, 0))::double as cash, builds, statements, bytes,
@@ -92,8 +93,7 @@ def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> It
             select platform, workload, project, age, sum(cost) as cost, sum(cash) as cash,
                 sum(cost) filter (coalesce(statements, 0) = 0) as direct,
                 sum(if(node is null, statements, builds)) as runs, sum(bytes) as bytes,
-                sum(usage_ms) as usage_ms,
-                arg_max(struct_pack(team, client, resource, basis), rows.cost) as mostly
+                sum(usage_ms) as usage_ms
             from rows semi join kept using (workload) join rated_days using (platform, day)
             group by all
         ), other_runs as (
@@ -104,22 +104,29 @@ def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> It
                 [week, sum(cost), sum(cash), coalesce(sum(direct), 0),
                     coalesce(sum(if(project is null, coalesce(other_runs, runs), runs)), 0),
                     coalesce(sum(bytes), 0), coalesce(sum(usage_ms), 0)]::double[] as sums,
-                max(cost, 2) as dearest, bit_or(1::ubigint << age::ubigint) as activity,
-                arg_max(mostly, cost) as mostly
+                max(cost, 2) as dearest, bit_or(1::ubigint << age::ubigint) as activity
             from daily left join other_runs using (platform, workload, age)
             where cost > 0 group by platform, workload, project, week
         ), workloads as (
-            select platform, workload, project, arg_min(mostly, week) as mostly,
-                bit_or(activity) as activity, list(sums) as sums,
+            select platform, workload, project, bit_or(activity) as activity, list(sums) as sums,
                 list_reverse_sort(flatten(list(dearest)))[:2] as dearest,
                 arg_max(week, dearest[1]) as dearest_week
             from weekly group by all
+        ), lately as (
+            select platform, workload, project,
+                arg_max(struct_pack(team, client, resource, basis), cost) as mostly
+            from rows semi join kept using (workload)
+            semi join (from rated_days where age < {WEEK}) using (platform, day)
+            where day >= date '{last_week}' group by all
         )
         select workload, project, platform, coalesce(name, workload), mostly.team, mostly.client,
             mostly.resource, mostly.basis, activity, sums, dearest, dearest_week
-        from workloads left join (
+        from workloads join (
+            select platform, workload, project as of_project, mostly from lately
+        ) using (platform, workload) left join (
             select platform, workload, any_value(name) as name from dim_workloads group by all
         ) using (platform, workload)
+        where project is not distinct from of_project
         order by workload, project
         """
     )

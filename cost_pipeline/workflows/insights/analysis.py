@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property, partial
 from statistics import fmean
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from cost_pipeline.check.cost.usage import DAYS_A_MONTH
 from cost_pipeline.insights.alerts import Source
@@ -41,6 +41,9 @@ from cost_pipeline.store.queries.spend import read_daily_spend
 from cost_pipeline.store.queries.workloads import read_lineage, read_nodes_that_ran
 from cost_pipeline.workflows.insights.merge_history import merges_since
 
+if TYPE_CHECKING:
+    from cost_pipeline.store.queries.savings_facts import LedgerFacts
+
 T = TypeVar("T")
 
 
@@ -52,6 +55,15 @@ class Analysis:
     @cached_property
     def lineage(self) -> Lineage:
         return read_lineage(self.scope)
+
+    @cached_property
+    def savings_facts(self) -> "LedgerFacts":
+        from cost_pipeline.platforms.registry import PLATFORMS
+        from cost_pipeline.store.queries.savings_facts import LedgerFacts
+
+        used = {*self.scope.settled, *self.scope.days_with_queries}
+        own = {name: p.savings() for name, p in PLATFORMS.items() if p.savings and name in used}
+        return LedgerFacts(self.scope, self.lineage, own)
 
     @cached_property
     def daily_spend(self) -> float:

@@ -12,7 +12,7 @@ from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.savings import SavingsReport
 from cost_pipeline.insights.savings.kinds import KINDS
-from cost_pipeline.insights.savings.offer import Missing, ModelEdit, Offered, PlatformSavings
+from cost_pipeline.insights.savings.offer import Missing, ModelEdit, Offered
 from cost_pipeline.insights.savings.proof import Followed, follow
 from cost_pipeline.insights.savings.ranking import (
     Found,
@@ -23,7 +23,6 @@ from cost_pipeline.insights.savings.ranking import (
     without_the_stopped,
 )
 from cost_pipeline.insights.savings.saving import Saving
-from cost_pipeline.platforms.registry import PLATFORMS
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.savings_facts import LedgerFacts
 from cost_pipeline.store.queries.timeline import read_jobs
@@ -113,19 +112,9 @@ def offer_named(settings: Settings, wanted: str) -> tuple[Saving, tuple[ModelEdi
         return saving, found.offer.change.models, search.facts.currency
 
 
-def facts_of(analysis: Analysis) -> LedgerFacts:
-    return LedgerFacts(analysis.scope, analysis.lineage, _platforms(analysis))
-
-
-def _platforms(analysis: Analysis) -> dict[str, PlatformSavings]:
-    """Those that the ledger has spend on."""
-    used = {*analysis.scope.settled, *analysis.scope.days_with_queries}
-    return {name: p.savings() for name, p in PLATFORMS.items() if p.savings and name in used}
-
-
 def _search(analysis: Analysis) -> Search:
-    facts = facts_of(analysis)
-    kinds = [*KINDS, *(kind for each in _platforms(analysis).values() for kind in each.kinds)]
+    facts = analysis.savings_facts
+    kinds = [*KINDS, *(kind for each in facts.platforms.values() for kind in each.kinds)]
     found, missing = find_all(facts, kinds)
     stored = saving_log.load(State(analysis.settings.home))
     # Once someone has declined to stop a workload, the ways to make it cheaper are offered.

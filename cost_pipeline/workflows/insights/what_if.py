@@ -17,7 +17,6 @@ from cost_pipeline.store.queries.timeline import (
     read_testing_share,
 )
 from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
-from cost_pipeline.workflows.insights.savings import facts_of
 
 
 def what_if(
@@ -34,7 +33,7 @@ def what_if(
 
 
 def replay_without(analysis: Analysis, job: Job, keep_every: int | None) -> WhatIf:
-    scope, facts = analysis.scope, facts_of(analysis)
+    scope, facts = analysis.scope, analysis.savings_facts
     dropped = mark_runs(scope, job.job, keep_every)
     # The last day may be partial.
     days = max(dropped.days, (scope.settled_end - scope.window.start).days + 1, 1)
