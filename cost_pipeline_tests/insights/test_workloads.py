@@ -2,18 +2,21 @@
 
 import json
 import shutil
-from contextlib import chdir
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, chdir
 from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
+from filelock import FileLock
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.render.insights.report_summary import asset_metadata, markdown
 from cost_pipeline.render.insights.why import why_text
 from cost_pipeline.settings.reporting import AlertSettings, Budget
+from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.alerts import send_alerts, snooze
 from cost_pipeline.workflows.insights.analysis import open_analysis
 from cost_pipeline.workflows.insights.budgets import budgets_of, forecast_of, team_forecast
@@ -177,6 +180,21 @@ def test_the_reports_metadata_puts_each_figure_beside_its_days(company, tmp_path
             )
         assert metadata[f"{label}: spend"] == float(round(spent, 2))
     assert all(name in markdown(report) for name in ("`runaway`", "`huge`", "`finance`"))
+
+
+def test_why_and_the_report_take_no_lock_and_write_nothing_in_the_home(own, tmp_path):
+    State(own.home).save_items([])
+    before = {file: file.stat().st_mtime_ns for file in own.home.rglob("*")}
+    with ExitStack() as held, ThreadPoolExecutor(1) as pool:
+        for name in ("state", "ledger"):
+            held.enter_context(FileLock(own.home / f"{name}.lock"))
+            before[own.home / f"{name}.lock"] = (own.home / f"{name}.lock").stat().st_mtime_ns
+        try:
+            pool.submit(explain, own).result(60)
+            pool.submit(write_report, own, tmp_path / "out.html").result(60)
+            assert {file: file.stat().st_mtime_ns for file in own.home.rglob("*")} == before
+        finally:
+            held.close()
 
 
 def test_a_teams_page_holds_no_other_teams_spend(company, cli, tmp_path):

@@ -34,6 +34,7 @@ def read_cube(
         f"(from fct_costs where {during(period)} and currency = {sql_string(scope.currency)} "
         f"and {within(focus)})"
     )
+    keys = ", ".join(f"any_value({key}) as {key}" for key in _KEYS.split(", "))
     # Each run of a job can have a cluster and a job id of its own. Those would only swell the page.
     connection.execute(
         f"""
@@ -45,9 +46,9 @@ def read_cube(
             coalesce(jobs.name, if(basis = 'unattributed', null, job)) as job,
             if(basis = 'unattributed' and workload is not null, '{BILLED_DIRECTLY}', basis) as basis
         from (
-            select {_KEYS}, hash({_KEYS}) as id, sum(cost) as cost,
-                count(cost) < count(*) as is_unknown
-            from {rows} group by {_KEYS}
+            select id, {keys},
+                sum(cost) as cost, count(cost) < count(*) as is_unknown
+            from (select *, hash({_KEYS}) as id from {rows}) group by id
         ) as sums
         left join (select platform, resource, name from dim_resources) as resources
             using (platform, resource)
@@ -118,7 +119,9 @@ def _fold_small(series: pd.DataFrame, most: int, wanted: Collection[str]) -> int
 
     A dbt node goes last, since people look those up by name. Totals are kept.
     """
-    sizes = series.groupby("workload")["size"].agg(["sum", "size"])
+    if len(series) <= most:
+        return 0
+    sizes = series.groupby("workload", sort=False)["size"].agg(["sum", "size"])
     is_large = sizes["sum"].rank(ascending=False, method="first") <= most // 10
     sizes["rank"] = 2 * (is_large | sizes.index.isin(wanted)) + ~sizes.index.str.contains(":")
     sizes = sizes.sort_values(["rank", "sum"], ascending=False)

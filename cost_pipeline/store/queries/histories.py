@@ -27,14 +27,15 @@ def read_histories(scope: LedgerScope, floor: float, focus: Focus | None = None)
         f"""
         create or replace temp table daily as
         with sizeable as (
-            select subject from spend where {within(focus)}
-            group by subject having coalesce(sum(abs(steady_cost)), 0) >= {3 * floor}
+            select hash(subject) as id from spend where {within(focus)}
+            group by id having coalesce(sum(abs(cost::double)), 0) >= {3 * floor}
         )
-        select platform, sizeable.subject, part, client, product,
-            if(sizeable.subject is null, null, node_project) as project,
+        select platform, if(id is null, null, subject) as subject, part, client, product,
+            if(id is null, null, node_project) as project,
             if(part = 'idle', resource, null) as idle_resource, day,
             sum(steady_cost) as cost, count(cost) = count(*) as is_known, sum(builds) as builds
-        from spend left join sizeable using (subject) where {within(focus)} group by all
+        from spend left join sizeable on id = hash(subject) where {within(focus)}
+        group by 1, 2, 3, 4, 5, 6, 7, 8
         """
     )
     rows = scope.query(
