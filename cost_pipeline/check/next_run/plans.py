@@ -63,8 +63,10 @@ def plan_for(comparison: Comparison, new: Node) -> Plan:
     was = old.config.materialized
     if new.config.full_refresh and kind not in ("snapshot", "seed"):
         return Plan("rebuilt")
-    if was in adapter.cannot_replace.get(kind, ()) and not is_dropped_first(comparison, old):
-        return Plan("refused")
+    # A seed has no parents to wait for, so it cannot count on their rebuild to clear its place.
+    if was in adapter.cannot_replace.get(kind, ()):
+        if kind == "seed" or not is_dropped_first(comparison, old):
+            return Plan("refused")
     if was in TABLE_KINDS and kind == "incremental":
         return _incremental(old.config, new.config, adapter)
     if was in TABLE_KINDS and kind == "snapshot":

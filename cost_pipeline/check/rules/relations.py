@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cost_pipeline.check.adapters.adapter import TABLE_KINDS
 from cost_pipeline.check.edits.edited_nodes import changed_settings
 from cost_pipeline.check.next_run.forecast import Forecast
-from cost_pipeline.check.next_run.plans import QUERY, is_dropped_first
+from cost_pipeline.check.next_run.plans import KNOWN_MATERIALIZATIONS, QUERY, is_dropped_first
 from cost_pipeline.check.report import Remedy
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, has_history, listed
@@ -48,7 +48,7 @@ HISTORY_EXPIRES = Rule(
 
 
 def materialization_changes(context: Context, run: Forecast) -> Iterator[Entry]:
-    if run.old is None:
+    if run.old is None or run.new.config.materialized not in KNOWN_MATERIALIZATIONS:
         return
     name, mode = context.name(run.uid), run.plan.mode
     was, kind = run.old.config.materialized, run.new.config.materialized

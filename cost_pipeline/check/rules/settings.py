@@ -153,7 +153,9 @@ def refused_column_names(context: Context, run: Forecast) -> Iterator[Entry]:
     characters = set(
         context.adapter.refused_characters((old if old and run.plan.keeps_history else new).config)
     )
-    odd = {c.key: c.name for c in after.columns if characters and not characters.isdisjoint(c.name)}
+    # A name that comes from a contract may be written in quotes.
+    spelt = {column.key: column.name.strip('`"') for column in after.columns if characters}
+    odd = {key: name for key, name in spelt.items() if not characters.isdisjoint(name)}
     if odd and old and before and old.config.materialized in TABLE_KINDS:
         # A table that has such a name today, under the same settings, can have another.
         is_same = context.adapter.refused_characters(old.config)

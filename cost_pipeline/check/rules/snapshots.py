@@ -27,7 +27,9 @@ SNAPSHOT_VERSIONS = Rule(
 SNAPSHOT_COLUMN_KEPT = Rule(
     "snapshot_column_kept", "note", None, "A snapshot keeps a removed column, NULL from now on."
 )
-SNAPSHOT_LOGIC = Rule("snapshot_logic", "note", None, "A snapshot records a column by new logic.")
+SNAPSHOT_LOGIC = Rule(
+    "snapshot_logic", "note", None, "A checked column gets new logic, and so rows get new versions."
+)
 
 
 def snapshot_changes(context: Context, run: Forecast) -> Iterator[Entry]:
@@ -49,10 +51,11 @@ def snapshot_changes(context: Context, run: Forecast) -> Iterator[Entry]:
     for cause, keys in by_cause(run, diff.removed):
         message = f"{name} keeps {listed(keys)}, with NULL in new versions."
         yield from SNAPSHOT_COLUMN_KEPT.findings(node, [cause], message, columns=keys)
-    for cause, keys in by_cause(
-        run, sorted(diff.revalued.keys() - {UNKNOWN_COLUMNS}), of_values=True
-    ):
-        message = f"{name} records {listed(keys)} by new logic from now on."
+    checked = keys_of(node.config.check_cols) if node.config.snapshot_strategy == "check" else set()
+    revalued = diff.revalued.keys() - {UNKNOWN_COLUMNS}
+    revalued &= revalued if checked == {"all"} else checked
+    for cause, keys in by_cause(run, sorted(revalued), of_values=True):
+        message = f"{name} checks {listed(keys)}, so its new logic gives rows a new version."
         yield from SNAPSHOT_LOGIC.findings(node, [cause], message, columns=keys)
 
 
