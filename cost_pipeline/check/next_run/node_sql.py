@@ -126,7 +126,9 @@ class SqlReader:
         if sql.after is None:
             return NodeSql(sql.before, doubt=doubt)
         lost: tuple[str, ...] = ()
-        if node.old and sql.before and node.is_edited and node.old.macros == node.new.macros:
+        # What a strategy of the project's own does about a lost column is unknown too.
+        is_known = node.is_edited and not (doubt is _CUSTOM and node.plan.keeps_history)
+        if node.old and sql.before and is_known and node.old.macros == node.new.macros:
             # A macro could take over a deleted column if its arguments, or a parent, changed too.
             is_alone = read(node.old.raw_code).pieces == read(node.new.raw_code).pieces
             old, new = (written_names(self._comparison, side) for side in (node.old, node.new))
