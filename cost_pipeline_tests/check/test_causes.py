@@ -9,18 +9,21 @@ from cost_pipeline.settings.policy import Policy, SeverityRule
 from cost_pipeline_tests.check.projects import alarms, check, config, incremental
 from cost_pipeline_tests.check.rule_cases import (
     ALL,
+    APPENDS,
     DOUBLED,
     EXPOSURE,
     EXTRA,
     MORE,
     NO_STATUS,
     READER,
+    SEED,
     SYNCS,
     M,
     history,
     merged,
     select,
     table,
+    unit_test,
     view,
 )
 
@@ -197,3 +200,22 @@ def test_a_macro_that_changes_many_ancestors_is_one_cause(tmp_path):
     report = check(tmp_path, base, macro(3), policy=Policy(acknowledge=("scaled",)))
     assert 1 <= len(report.findings) <= 3
     assert report.verdict == "safe"
+
+
+def test_no_drop_is_offered_for_a_name_that_another_model_moves_to(tmp_path):
+    edit = {"m": None, "n": config(alias="m") + select()}
+    report = check(tmp_path, view() | {"n": select()}, edit)
+    drops = [finding.statement for finding in report.findings if finding.statement]
+    assert drops == ['DROP VIEW IF EXISTS "db"."prod"."n";']
+
+
+def test_a_unit_test_expects_the_querys_columns_and_not_the_tables(tmp_path):
+    example = unit_test("source('raw', 'orders')", expect=("status",))
+    report = check(tmp_path, merged(**APPENDS) | example, merged(NO_STATUS, **APPENDS))
+    assert "fails example unit_test_fixture" in alarms(report)
+
+
+def test_no_refresh_is_advised_for_a_seed_whose_old_name_is_still_read(tmp_path):
+    base = SEED | {"r": f"select size from {M}"}
+    report = check(tmp_path, base, {"seed:m": "code,width\nNL,1\n"})
+    assert (report.verdict, report.full_refresh) == ("review", ())

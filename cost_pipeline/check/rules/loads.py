@@ -20,7 +20,10 @@ SEED_MISLOADED = Rule(
     "A reordered header is loaded by position, or a seed's old type rounds its new values.",
 )
 SEED_NAMES_KEPT = Rule(
-    "seed_names_kept", "note", "full_refresh", "A seed's renamed column keeps its old name."
+    "seed_names_kept",
+    "note",
+    "full_refresh",
+    "A seed's renamed column keeps its old name. It warns if something still reads that name.",
 )
 INSERTED_BY_POSITION = Rule(
     "inserted_by_position",
@@ -62,10 +65,25 @@ def misloaded_seed(context: Context, run: Forecast) -> Iterator[Entry]:
         ):
             # Each value lands where it did. A reader of a new name has a finding of its own.
             message = f"{name} keeps {listed(diff.removed)} in place of {listed(diff.added)}."
-            yield from SEED_NAMES_KEPT.findings(run.new, run.own_cause, message)
+            if readers := _readers_of_old_names(context, run):
+                message += f" A full refresh will break {listed(readers)}."
+                fix = "Write the new names there, and deploy that with a full refresh of the seed."
+                yield from SEED_NAMES_KEPT.findings(
+                    run.new, run.own_cause, message, fix, remedy="edit_sql", severity="warning"
+                )
+            else:
+                yield from SEED_NAMES_KEPT.findings(run.new, run.own_cause, message)
         else:
             message = f"{name} is loaded by position, so its values land in the wrong columns."
             yield from SEED_MISLOADED.findings(run.new, run.own_cause, message)
+
+
+def _readers_of_old_names(context: Context, run: Forecast) -> list[str]:
+    comparison, old_names = context.comparison, {(run.uid, key) for key in run.diff.removed}
+    queries = ((uid, comparison.bound("head", uid)) for uid in comparison.graph.children(run.uid))
+    return sorted(
+        comparison.label(uid) for uid, query in queries if query and query.uses & old_names
+    )
 
 
 def misplaced_columns(context: Context, run: Forecast) -> Iterator[Entry]:

@@ -1,8 +1,10 @@
 """Relations that dbt stops building. It drops nothing, so each stays and goes stale."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from cost_pipeline.check.next_run.change_list import sql_object
+from cost_pipeline.check.report import Remedy
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, has_history, listed, quoted
 from cost_pipeline.manifest.project import Node, Relation
@@ -47,6 +49,9 @@ def abandoned_relations(context: Context) -> Iterator[Entry]:
         return
     renamed = {tuple(new.raw_code.split()): new for new in reversed(added) if new.raw_code}
     readers = _Readers(context)
+    # A model that moves may take over the name, and then that relation must not be dropped.
+    moved = (head[old.unique_id].relation for old, _ in abandoned if old.unique_id in head)
+    names_in_use = Counter(relation.identifier.lower() for relation in moved if relation)
     for old, relation in abandoned:
         uid, name, place = old.unique_id, context.name(old.unique_id), quoted(str(relation))
         new, twin = head.get(uid), renamed.get(tuple(old.raw_code.split()))
@@ -57,9 +62,11 @@ def abandoned_relations(context: Context) -> Iterator[Entry]:
             how = f"is likely renamed to {quoted(twin.label)}" if twin else "is no longer built"
         starts_afresh = has_history(old) and (is_moved or (twin is not None and new is None))
         how += ", which starts without its history" * starts_afresh
-        drop = (
-            f"DROP {sql_object(old.config.materialized)} IF EXISTS {old.relation_name or relation};"
-        )
+        own_name = new.relation.identifier.lower() if new and new.relation else None
+        identifier, drop = relation.identifier.lower(), None
+        if names_in_use[identifier] <= (own_name == identifier):
+            kind = sql_object(old.config.materialized)
+            drop = f"DROP {kind} IF EXISTS {old.relation_name or relation};"
 
         if not is_moved and (old.deprecation_date or "9999")[:10] <= context.today.isoformat():
             message = f"{name} is past its `deprecation_date` and {how}."
@@ -70,20 +77,17 @@ def abandoned_relations(context: Context) -> Iterator[Entry]:
             severity, who, fix = readers.judge(old, relation, starts_afresh)
             message = f"{name} {how}. dbt leaves {place} in place, and it goes stale.{who}"
             rule, subject = (MOVED_RELATION, head[uid]) if is_moved else (REMOVED_RELATION, old)
-            # Its history has to be copied, or its readers moved, before anyone drops it.
-            is_droppable = severity != "blocking" and not starts_afresh
+            # Its readers have to be moved, or its history copied, before anyone drops it.
+            remedy: Remedy = "migrate_by_hand" if starts_afresh else "drop_relation"
+            remedy = "tell_readers" if severity == "blocking" else remedy
             yield from rule.findings(
                 subject,
                 [uid],
                 message,
                 fix,
                 severity=severity,
-                remedy="drop_relation"
-                if is_droppable
-                else "tell_readers"
-                if who
-                else "migrate_by_hand",
-                statement=drop if is_droppable else None,
+                remedy=remedy,
+                statement=drop if remedy == "drop_relation" else None,
             )
         for reader in comparison.hard_coded.get(uid, ()):
             message = f"{context.name(reader)} names {place} directly, and will get stale data."

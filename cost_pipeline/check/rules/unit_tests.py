@@ -43,7 +43,9 @@ def _fixture(context: Context, test: Node, old: Node | None, fixture: Fixture) -
             message = f"Its fixture for {context.name(uid)} could not be read."
             yield from FIXTURE_NOT_READ.entries(test.unique_id, run.blamed(*lost), message)
         return
-    shape = context.comparison.shapes.of("head", uid)
+    # Expected rows are held against the model's query, and given ones against the stored table.
+    shape = run.sql.after if run and fixture.expected else None
+    shape = shape or context.comparison.shapes.of("head", uid)
     missing = _missing(fixture, shape)
     for before in old.fixtures if old else ():
         if (before.node, before.expected) == (uid, fixture.expected):
@@ -52,7 +54,7 @@ def _fixture(context: Context, test: Node, old: Node | None, fixture: Fixture) -
         return
     names = sorted(missing)
     causes = run.blamed(*names) if run and missing & run.diff.keys else {test.unique_id}
-    if not shape.trusted and not missing & shape.ghosts.keys():
+    if not shape.trusted and not missing & {*shape.ghosts, *(lost or ())}:
         message = f"The catalog does not list {listed(names)}, which its fixture names."
         yield from NOT_IN_CATALOG.entries(test.unique_id, causes, message)
         return
