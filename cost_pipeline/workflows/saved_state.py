@@ -25,23 +25,26 @@ def last_saved(settings: Settings) -> Settings:
         settings = replace(settings, home=settings.home / _COPIES / Path(name).stem)
         if not settings.home.exists():
             _download(bucket, settings.home)
-    rebuild_outdated_marts(settings)
+    rebuild_outdated_marts(settings, for_new_teams=True)
     return settings
 
 
-def rebuild_outdated_marts(settings: Settings) -> None:
-    """Once after an upgrade or an edit to the teams. Nothing is pulled: the rows are all there."""
+def rebuild_outdated_marts(settings: Settings, *, for_new_teams: bool = False) -> None:
+    """Once after an upgrade. The source rows are all there, so nothing is pulled.
+
+    `for_new_teams` also does it after an edit to the teams or targets. A check never asks for that:
+    its policy may come from a branch, and a verdict must not wait for dbt.
+    """
     if not marts_folder(settings.home).is_dir() or not os.access(settings.home, os.W_OK):
         return
     from cost_pipeline.store.ledger.naming_inputs import fingerprint
     from cost_pipeline.store.queries.marts import has_marts, is_outdated, read_index
 
+    if not has_marts(settings.home):
+        return
     # A command that runs with no settings must not undo those that the ledger was built with.
-    is_renamed = has_marts(settings.home) and fingerprint(settings) not in (
-        read_index(settings.home).named_with,
-        fingerprint(Settings()),
-    )
-    if is_renamed or is_outdated(settings.home):
+    unchanged = (read_index(settings.home).named_with, fingerprint(Settings()))
+    if is_outdated(settings.home) or (for_new_teams and fingerprint(settings) not in unchanged):
         from cost_pipeline.platforms.registry import TABLES
         from cost_pipeline.store.ledger.build import update_ledger
 

@@ -39,6 +39,17 @@ def test_only_the_rebuilt_days_are_replaced_and_local_rows_stay(tmp_path):
         assert rows.fetchall() == [(5,), (10,), (21,)]
 
 
+def test_rows_that_an_earlier_release_brought_back_get_the_new_columns(tmp_path):
+    bring_back(tmp_path, 1, {1: 10})
+    with Ledger(tmp_path, TABLES).connect() as connection:
+        connection.execute("""
+            alter table warehouse.fct_costs add column node varchar default 'model.shop.a';
+            create table fct_costs (node varchar, workload varchar, invoice_month varchar)
+        """)
+        rows = f"select workload, invoice_month from {all_rows(connection, 'fct_costs')}"
+        assert connection.execute(rows).fetchall() == [("model.shop.a", "2026-03")]
+
+
 def test_retention_applies_to_them(tmp_path):
     bring_back(tmp_path, 1, {1: 10, 2: 20})
     assert forget(tmp_path, date(2026, 3, 2), TABLES) == 1

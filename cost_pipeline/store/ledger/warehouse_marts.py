@@ -14,6 +14,12 @@ _BY_DAY = (mart.name for mart in marts() if mart.is_by_day and mart.platform in 
 MARTS_BY_DAY = (*(name for name in _BY_DAY if name != "fct_statement_costs"), "dim_days")
 """A row for each statement is what must stay in the warehouse."""
 MARTS = (*MARTS_BY_DAY, "fct_read_coverage", "fct_unpriced_usage", "dim_workloads")
+_OF_OLDER_ROWS = {
+    "workload": "node",
+    "invoice_month": "strftime(day, '%Y-%m')",
+    "is_incomplete": "false",
+}
+"""What stands in for the columns that an earlier release did not bring back."""
 
 
 def replace_marts(connection: Connection, files: Mapping[str, Path], first_day: date) -> None:
@@ -64,7 +70,14 @@ def all_rows(connection: Connection, mart: str) -> str:
     """A table expression for a mart, wherever its rows were built."""
     if mart not in _stored(connection):
         return mart
-    return f"(from main.{mart} union all by name from warehouse.{mart})"
+    rows = f"(from main.{mart} union all by name from warehouse.{mart})"
+    columns = {name for name, *_ in connection.execute(f"describe {rows}").fetchall()}
+    filled = [f"coalesce({c}, {sql}) as {c}" for c, sql in _OF_OLDER_ROWS.items() if c in columns]
+    return (
+        f"(select * replace ({', '.join(filled)}) from {rows})"
+        if "node" in columns and filled
+        else rows
+    )
 
 
 def refuse_two_copies(connection: Connection, *, about_to_build: bool = False) -> None:
