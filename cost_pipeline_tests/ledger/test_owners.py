@@ -14,6 +14,7 @@ from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.settings import Settings, load_settings
 from cost_pipeline.settings.stages import is_production_target
 from cost_pipeline.settings.teams import SpreadRule, TeamRule
+from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.focus import export_focus
 from cost_pipeline.store.queries.marts import is_whole, open_marts, read_index
@@ -167,6 +168,8 @@ def files():
         bill("2026-03-02 20:00", 1, 1, project="lab-1"),
         bill("2026-03-02 20:00", 2, 2) | {"project": labelled},
         bill("2026-03-06 20:00", -3, -1, sku="Active Logical Storage", **late),
+        bill("2026-03-08 20:00", 40, 4, project="unseen"),
+        bill("2026-03-12 20:00", 1, 50, sku="Active Logical Storage"),
     ]
     projects = {
         name: project(name, node(f"model.{name}.orders", name), node(f"test.{name}.orders"))
@@ -279,7 +282,7 @@ def test_costs_split_by_several_keys_and_by_a_tag(folder):
 
 def test_a_correction_is_on_its_own_invoice(marts):
     rows = read_costs(marts, "invoice month", where={"product": "storage"}).rows
-    assert [(row.key, row.cost) for row in rows] == [("2026-04", -3)]
+    assert [(row.key, row.cost) for row in rows] == [("2026-03", 1), ("2026-04", -3)]
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet"])
@@ -289,7 +292,7 @@ def test_focus_holds_the_bill_with_its_teams_and_workloads(marts, tmp_path, form
     with duckdb.connect() as connection:
         connection.execute(f"set timezone = 'UTC'; create view focus as from '{file.path}'")
         rows = connection.sql("from focus").to_arrow_table().to_pylist()
-    assert sum(row["BilledCost"] for row in rows) == pytest.approx(17)
+    assert sum(row["BilledCost"] for row in rows) == pytest.approx(58)
     required = (
         "BillingAccountId BillingPeriodStart ChargeCategory ListCost ProviderName ServiceName"
     )
@@ -401,3 +404,15 @@ def test_a_rule_that_cannot_work_is_refused(make, said):
 )
 def test_a_target_that_has_not_run_goes_by_its_words(target, expected):
     assert is_production_target(target, Settings()) is expected
+
+
+def test_unexplained_compute_stays_reported_when_no_day_has_changed(folder):
+    home = folder / ".cost-pipeline"
+    [compiled] = home.glob("dbt/target/compiled/**/unattributed_compute_is_small.sql")
+    with Ledger(home).connect() as connection:
+        assert not connection.execute("from raw.days where is_changed").fetchall()
+        [(day, _, _, compute, unexplained, remedy)] = connection.execute(
+            compiled.read_text()
+        ).fetchall()
+    assert (day, compute, unexplained) == (date(2026, 3, 8), 40, 40)
+    assert "query history" in remedy
