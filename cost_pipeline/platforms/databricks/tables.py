@@ -255,7 +255,7 @@ TABLES = by_name(
             Column("driver_node_type"),
             Column("worker_node_type"),
             Column("worker_count", Kind.INTEGER),
-            Column("auto_termination_minutes", Kind.INTEGER, gives="idle clusters"),
+            Column("auto_termination_minutes", Kind.INTEGER),
             Column("tags", Kind.TAGS),
             Column("delete_time", Kind.TIMESTAMP),
         ),
