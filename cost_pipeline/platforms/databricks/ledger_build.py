@@ -173,4 +173,7 @@ def _fetch_marts(schema: BuildSchema, ledger: Ledger, first_day: date, build_id:
 
 
 def _without_zone(field: pa.Field) -> pa.Field:
+    """The local marts hold UTC times with no zone, in lists too."""
+    if pa.types.is_list(field.type):
+        return field.with_type(pa.list_(_without_zone(field.type.value_field)))
     return field.with_type(pa.timestamp("us")) if pa.types.is_timestamp(field.type) else field
