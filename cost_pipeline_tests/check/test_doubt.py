@@ -228,6 +228,13 @@ def test_a_pivot_over_cis_data(tmp_path, edit, expected):
     assert alarms(report) == expected
 
 
+def test_a_new_pivot_that_finds_less_in_cis_data_does_not_block(tmp_path):
+    by_hand = "select id, day, true as paid, true as sent from {{ ref('stg') }}"
+    base = {"stg": STG, "mid": by_hand, "top": "select id, sent from {{ ref('mid') }}"}
+    report = check(tmp_path, base, {"mid": PIVOT}, globals={"run_query": lambda _: ["paid"]})
+    assert alarms(report) == UNSURE
+
+
 def test_a_query_in_the_filter_hides_no_lost_column(tmp_path):
     def fct(suffix):
         columns = f"{{% for c in ['amount'] %}}, {{{{ c }}}} as {{{{ c }}}}_{suffix}{{% endfor %}}"

@@ -13,7 +13,7 @@ from typing import Any
 from cost_pipeline.check.edits.jinja_diff import JinjaDiff
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
-from cost_pipeline.check.next_run.forecast import Forecast, ReachedNode
+from cost_pipeline.check.next_run.forecast import Forecast, NodeSql, ReachedNode
 from cost_pipeline.manifest.jinja import Call, Code, read
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.dialects import DIALECTS, Dialect
@@ -124,19 +124,34 @@ def written_names(comparison: Comparison, node: Node) -> set[str]:
     return _words(_COMMENT_OR_STRING.sub(" ", " ".join(texts)))
 
 
-def has_queried_column(
-    comparison: Comparison, old: Node, keys: Collection[str], *, listed: bool
-) -> bool:
-    """One of these columns of production came from a query, or with `listed` from a column list.
+def may_lack_columns(comparison: Comparison, node: ReachedNode, sql: NodeSql) -> bool:
+    """Columns seem to be gone, but the warehouse's answer at compile time decides which there are.
 
-    A pivot makes a column of each value that it finds, so in CI's data one may be missing.
+    A pivot makes a column of each value that it finds, so in CI's data one may be missing. A
+    macro that finds no source table may write a stub with no columns at all.
     """
-    if not (keys and comparison.statements.asks_the_warehouse(old)):
+    if not (node.old and sql.before and sql.after):
         return False
-    jinja, template = (
-        JinjaDiff(old, old, comparison.input_diff),
-        comparison.statements.template(old),
-    )
+    lost, listed = sql.before.by_key.keys() - sql.after.by_key.keys(), bool(sql.caveat)
+    if _are_queried(comparison, "base", node.old, lost, listed=listed):
+        return True
+    is_narrower = lost or (sql.before.is_open and not sql.after.is_open)
+    if not (is_narrower and node.is_edited) or comparison.statements.asks_the_warehouse(node.old):
+        return False
+    # The edit brings the query in. A macro that also lists columns counts here, unlike `star`.
+    runs_query = "query" in comparison.input_diff.inputs("head", node.uid).traits
+    keys = sql.after.by_key.keys()
+    return runs_query and _are_queried(comparison, "head", node.new, keys, listed=True)
+
+
+def _are_queried(
+    comparison: Comparison, side: Side, node: Node, keys: Collection[str], *, listed: bool
+) -> bool:
+    """One of these columns came from a query, or with `listed` from a list of columns."""
+    if not (keys and comparison.statements.asks_the_warehouse(node)):
+        return False
+    jinja = JinjaDiff(node, node, comparison.input_diff)
+    template = comparison.statements.template(node)
 
     def is_asking(code: Code) -> bool:
         return jinja.runs_query(code) or (listed and jinja.lists_columns(code))
@@ -144,11 +159,12 @@ def has_queried_column(
     full = template.in_form(is_incremental=False)
     if not any(isinstance(part, Code) and is_asking(part) for part in full.parts):
         return False
-    forms = comparison.statements.own("base", old.unique_id)
+    forms = comparison.statements.own(side, node.unique_id)
     outputs = template.outputs(forms.full or forms.incremental or "", is_asking)
     # An output with a `*` may have brought any column.
     written = " ".join(outputs.values()).lower() if outputs else "*"
-    return any(key in written or "*" in written for key in {*keys} - written_names(comparison, old))
+    unnamed = {*keys} - written_names(comparison, node)
+    return any(key in written or "*" in written for key in unnamed)
 
 
 def with_predicted_columns(comparison: Comparison, side: Side, node: Node, sql: str) -> str | None:

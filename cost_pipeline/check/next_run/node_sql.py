@@ -7,8 +7,8 @@ from cost_pipeline.check.edits.edited_nodes import seed_changed
 from cost_pipeline.check.edits.statements import UNKNOWN, Forms, Side
 from cost_pipeline.check.next_run.column_macros import (
     has_old_column_list,
-    has_queried_column,
     is_fully_predicted,
+    may_lack_columns,
     with_predicted_columns,
     written_names,
 )
@@ -102,14 +102,7 @@ class SqlReader:
             parents = {*node.new.parents, *(node.old.parents if node.old else ())}
             if self._shapes.prefer_sql(parents - self._changed.keys()):
                 sql = self._bind(node)
-        before, after = (
-            shape.by_key.keys() if shape else None for shape in (sql.before, sql.after)
-        )
-        lost = before - after if before and after is not None else ()
-        is_generated = node.old and has_queried_column(
-            self._comparison, node.old, lost, listed=bool(sql.caveat)
-        )
-        if is_generated or (sql.caveat and sql.doubt):
+        if may_lack_columns(self._comparison, node, sql) or (sql.caveat and sql.doubt):
             return self._in_doubt(node, sql, sql.caveat or _GENERATED_COLUMNS)
         if not sql.doubt and self._is_custom(node.new):
             return self._in_doubt(node, sql, sql.caveat or _CUSTOM)
