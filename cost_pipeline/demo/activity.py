@@ -20,6 +20,7 @@ _WAREHOUSES = (
     Warehouse("dashboards", "2X_SMALL", 120, "product"),
 )
 _DATABRICKS_SOURCE = "source.shop.raw.app_events"
+UNREAD_MODEL = "model.shop.rpt_legacy_funnel"
 _MADE_A_VIEW = "model.shop.int_sessions"
 _STORED_GIB = {
     "page_views": 520,
@@ -40,17 +41,24 @@ _WORKING_HOURS = range(8, 18)
 
 
 def write_bills(
-    folder: Path, project: Project, first: date, deployed: date, now: datetime
+    folder: Path, project: Project, first: date, deployed: date, fixed: date, now: datetime
 ) -> dict[str, Decimal]:
     """Write both platforms' tables and return each bill's total.
 
     `project` is as it was before the costly merge, which production runs from `deployed` on.
+    From `fixed` on, it no longer builds the model that nobody reads.
     """
     before = _Estate(project)
     after = _Estate(project, views=frozenset({_MADE_A_VIEW}))
+    mended = replace(after, stopped=frozenset({UNREAD_MODEL}))
     on_bigquery = [
         replace(before.dbt_job("commerce", range(0, 24, 6), databricks=False), until=deployed),
-        replace(after.dbt_job("commerce", range(0, 24, 6), databricks=False), since=deployed),
+        replace(
+            after.dbt_job("commerce", range(0, 24, 6), databricks=False),
+            since=deployed,
+            until=fixed,
+        ),
+        replace(mended.dbt_job("commerce", range(0, 24, 6), databricks=False), since=fixed),
         before.ci_job(),
         before.reader(
             "looker", "bi", "fct_daily_revenue", "fct_channel_sessions", "fct_coupon_usage"
@@ -61,7 +69,7 @@ def write_bills(
         before.dbt_job("app", range(0, 24, 3), databricks=True),
         replace(before.reader("tableau", "bi", "fct_feature_adoption"), chance=0.5),
     ]
-    stuck = {deployed + timedelta(days=9): 18.0}
+    stuck = {deployed + timedelta(days=13): 18.0}
     jobs = [
         Job(101, "Train the churn model", "data-science", [2], 50, workers=47, slow_days=stuck),
         Job(102, "Load partner files", "platform", range(1, 24, 6), 20, 5, "ingest"),
@@ -90,6 +98,7 @@ class _Estate:
 
     project: Project
     views: frozenset[str] = frozenset()
+    stopped: frozenset[str] = frozenset()
 
     def dbt_job(self, name: str, hours: range, *, databricks: bool) -> Routine:
         nodes = self.project.nodes
@@ -98,6 +107,7 @@ class _Estate:
             self._build(nodes[key])
             for key in order.static_order()
             if nodes[key].resource_type != "source" and self._on_databricks(key) == databricks
+            if key not in self.stopped
         )
         return Routine(name, "dbt-prod@example.com", hours, steps)
 

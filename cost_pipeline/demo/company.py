@@ -2,7 +2,7 @@
 
 import shutil
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,8 +13,9 @@ from typing import Any
 import yaml
 from filelock import FileLock
 
+from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.checkout.dbt import DbtOptions, run_dbt
-from cost_pipeline.demo.activity import DATABASE, write_bills
+from cost_pipeline.demo.activity import DATABASE, UNREAD_MODEL, write_bills
 from cost_pipeline.demo.bills.workload import HOUR, midnight
 from cost_pipeline.demo.repository import FILES, Branch, SampleRepository
 from cost_pipeline.errors import InputError
@@ -28,6 +29,7 @@ from cost_pipeline.store.ledger.dbt import ledger_dbt
 from cost_pipeline.workflows.pull import offered_tables, open_history, pull, pulled_until
 
 COSTLY = Branch("sessions-as-view", "Make int_sessions a view to save storage")
+SAVING = Branch("stop-legacy-funnel", "Stop building rpt_legacy_funnel")
 DRIFTING = Branch("net-revenue", "Count revenue net of refunds")
 OPEN = (
     Branch("rename-coupon-code", "Rename coupon_code to promo_code"),
@@ -41,6 +43,7 @@ _MERGED_EARLIER = {
 """Each with its distance from the first day of the bills."""
 _BILLED = timedelta(weeks=8)
 _COSTLY_MERGE = timedelta(weeks=5)
+_UNTIL_THE_FIX = timedelta(days=6)
 _PULLED_BY_DAGSTER = timedelta(days=1)
 """Dagster writes two events for each table and day, so older days are loaded without it."""
 _OFFICE_HOUR = 15 * HOUR
@@ -115,12 +118,18 @@ class Company:
             # The graph needs our own dbt project parsed, and a second core is free for that now.
             beside.submit(ledger_dbt(self.folder).manifest)
             project = load_project(self._build_warehouse())
-        write_bills(self.folder / "bills", project, first, self.merge_day + timedelta(1), now)
+        deployed = self.merge_day + timedelta(1)
+        write_bills(self.folder / "bills", project, first, deployed, deployed + _UNTIL_THE_FIX, now)
 
-    def catch_up(self) -> None:
-        """Merge the costly pull request on its day, and open today's."""
+    def catch_up(self, make_saving: Callable[[Path], object]) -> None:
+        """Merge the costly pull request on its day, then a saving, and open today's.
+
+        `make_saving` edits the project in the folder that it is given.
+        """
         merged_at = midnight(self.merge_day) + _OFFICE_HOUR
         self.repository.merge(COSTLY, merged_at)
+        self.repository.open(SAVING, merged_at + _UNTIL_THE_FIX - HOUR, make_saving)
+        self.repository.merge(SAVING, merged_at + _UNTIL_THE_FIX)
         for branch in OPEN:
             self.repository.open(branch, datetime.now(UTC))
         (self.folder / _READY).write_text(self.repository.fingerprint())
@@ -200,6 +209,12 @@ class Company:
         }
 
 
+def _stop_by_hand(root: Path) -> None:
+    """There is no ledger yet from which `fix` could make this edit."""
+    [model] = root.glob(f"models/*/{short_name(UNREAD_MODEL)}.sql")
+    model.unlink()
+
+
 def ready_company(home: Path) -> Company:
     """The company as it stands today, set up first if need be. Nothing is materialized."""
     company = Company.under(home)
@@ -208,6 +223,6 @@ def ready_company(home: Path) -> Company:
             if not company.is_ready:
                 company.set_aside_edits()
                 company.start()
-                company.catch_up()
+                company.catch_up(_stop_by_hand)
                 company.load_bills(until=company.settings.pipeline.first_day)
     return company

@@ -42,18 +42,21 @@ def findings(company: Company, data_diff: str) -> str:
 
 def _bill(settings: Settings) -> Iterator[str]:
     with open_marts(settings.home) as marts:
-        platforms, bases = read_costs(marts, "platform"), read_costs(marts, "basis")
+        platforms, teams = read_costs(marts, "platform"), read_costs(marts, "team")
     total = format_money(platforms.total)
-    yield f"Sample Shop (synthetic) spent {total} from {bases.first_day} to {bases.last_day}"
-    for costs in (platforms, bases):
-        yield paragraph(", ".join(f"{row.key} {format_money(row.cost)}" for row in costs.rows), 2)
+    yield f"Sample Shop (synthetic) spent {total} from {teams.first_day} to {teams.last_day}"
+    for costs in (platforms, teams):
+        yield paragraph(
+            ", ".join(f"{row.key or 'no team'} {format_money(row.cost)}" for row in costs.rows), 2
+        )
 
 
 def _jump(settings: Settings) -> Iterator[str]:
     why = explain(settings)
     yield "Why the bill went up"
     for outcome in why.predictions:
-        if steps := [step for step in why.steps if step.commit == outcome.commit]:
+        steps = [step for step in why.steps if step.commit == outcome.commit]
+        if steps and steps[0].monthly > 0:
             predicted = _monthly(outcome.predicted)
             yield f"  {outcome.merged_on}  Merged {outcome.merge}"
             yield f"  {'':10}  Its check had predicted {predicted}."
@@ -63,12 +66,19 @@ def _jump(settings: Settings) -> Iterator[str]:
             if smaller := len(steps[_SHOWN:]):
                 yield f"  {'':30}  and {smaller} smaller"
             yield f"  {'':10}  In all, the bill moved by {_monthly(outcome.actual)}."
+    for spike in why.spikes[:_SHOWN]:
+        yield f"  {spike.date}  {spike.name} cost {format_money(spike.amount)} more than usual."
 
 
 def _savings(settings: Settings) -> Iterator[str]:
+    report = find_savings(settings)
     yield "What to do"
-    for saving in find_savings(settings).savings[:_SHOWN]:
+    for saving in report.savings[:_SHOWN]:
         yield f"  {format_money(saving.monthly):>10} a month  {saving.title}"
+    yield f"\nSaved so far: {format_money(report.saved_so_far)}"
+    for made in report.realized:
+        yield f"  {format_money(made.monthly):>10} a month  {made.title}"
+        yield f"  {'':18}  Made on {made.since}; we had predicted {format_money(made.predicted)}."
 
 
 def _pull_requests(settings: Settings) -> Iterator[str]:

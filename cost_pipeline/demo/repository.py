@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from cost_pipeline.checkout.git import Git
@@ -35,9 +37,12 @@ class SampleRepository:
         self._git(at, "config", "user.email", _AUTHOR[1])
         self._commit("Start the shop's dbt project", at)
 
-    def open(self, branch: Branch, at: datetime) -> None:
+    def open(
+        self, branch: Branch, at: datetime, edit: Callable[[Path], object] | None = None
+    ) -> None:
+        """The branch's files come from `edit`, or else from its folder."""
         self._git(at, "switch", "--quiet", "--create", branch.name, "main")
-        _copy(FILES / "branches" / branch.name, self.root)
+        (edit or partial(_copy, FILES / "branches" / branch.name))(self.root)
         self._commit(branch.title, at)
         self.switch("main")
 

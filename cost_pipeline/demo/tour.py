@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.defs.once import Outcome, open_pass
+from cost_pipeline.demo.activity import UNREAD_MODEL
 from cost_pipeline.demo.company import COSTLY, DRIFTING, OPEN, Company
 from cost_pipeline.demo.findings import findings
 from cost_pipeline.render.check.data_diff import render_diff_text
 from cost_pipeline.workflows.diff.request import DiffRequest
 from cost_pipeline.workflows.diff.run import run_diff
+from cost_pipeline.workflows.fix import apply_fix, plan_fix
 from cost_pipeline.workflows.repositories.followed import Followed
 
 
@@ -32,7 +34,13 @@ def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcom
         yield from graph.merges()
         yield from graph.ledger()
         yield from graph.pull_requests()
-        yield stage(f"Merge {COSTLY.name}, and let three weeks pass", company.catch_up)
+        yield stage(
+            f"Merge {COSTLY.name}, then a saving made by `fix`, and let three weeks pass",
+            lambda: company.catch_up(
+                lambda root: apply_fix(plan_fix(company.settings, UNREAD_MODEL, root))
+            ),
+        )
+        beside.submit(_compile_ahead, company, "main~1", "main")
         data_diff = beside.submit(_data_diff, company)
         beside.submit(_compile_ahead, company, *(branch.name for branch in OPEN))
         recent = company.settings.pipeline.first_day
@@ -47,7 +55,7 @@ def _compile_ahead(company: Company, *branches: str) -> None:
     settings, git = company.settings, Git(company.repository.root)
     [repository] = settings.repositories
     for branch in branches:
-        catalog = branch in repository.branches and repository.catalog
+        catalog = branch.startswith("main") and repository.catalog
         Followed(settings, repository).compile(
             git, repository.projects[0], git.resolve(branch), catalog=catalog
         )

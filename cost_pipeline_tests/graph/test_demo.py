@@ -17,6 +17,7 @@ from mcp import Client, StdioServerParameters
 from cost_pipeline.checkout.compiles import compile_commit
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.defs.graph import build_definitions
+from cost_pipeline.demo.activity import UNREAD_MODEL
 from cost_pipeline.demo.company import Company
 from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.queries.marts import open_marts
@@ -78,10 +79,11 @@ def test_the_ledger_equals_the_simulated_bills(demo):
 def test_the_jump_is_blamed_on_the_merge_whose_check_predicted_it(demo):
     why = demo.ask("why")
     [outcome] = [each for each in why["predictions"] if "int_sessions a view" in each["merge"]]
-    assert len(why["steps"]) >= 4
-    assert {step["commit"] for step in why["steps"]} == {outcome["commit"]}
+    steps = [step for step in why["steps"] if step["node"] != UNREAD_MODEL]
+    assert len(steps) >= 4
+    assert {step["commit"] for step in steps} == {outcome["commit"]}
     deployed = demo.company.merge_day + timedelta(1)
-    assert {step["date"] for step in why["steps"]} <= {str(deployed), str(deployed - timedelta(1))}
+    assert {step["date"] for step in steps} <= {str(deployed), str(deployed - timedelta(1))}
     assert float(outcome["predicted"]) == pytest.approx(float(outcome["actual"]), rel=0.3)
     assert float(outcome["actual"]) > 500
 
@@ -89,8 +91,20 @@ def test_the_jump_is_blamed_on_the_merge_whose_check_predicted_it(demo):
 def test_the_planted_savings_are_found(demo):
     savings = demo.ask("savings")["savings"]
     assert ("test_on_view", VIEW) in {(each["kind"], each["node"]) for each in savings}
-    assert "model.shop.rpt_legacy_funnel" in {each["node"] for each in savings}
+    assert "job_on_all_purpose" in {each["kind"] for each in savings}
     assert any("dashboards" in each["title"] for each in savings)
+
+
+def test_the_saving_that_fix_made_is_merged_and_proved_on_the_bill(demo):
+    [made] = demo.ask("savings")["realized"]
+    assert (made["kind"], made["subject"]) == ("unread_model", UNREAD_MODEL)
+    assert float(made["monthly"]) == pytest.approx(float(made["predicted"]), rel=0.1)
+    assert State(demo.company.folder).merges()[2].changed == {UNREAD_MODEL: "removed"}
+
+
+def test_a_jobs_one_dear_day_is_named_with_its_team(demo):
+    [spike] = demo.ask("why")["spikes"]
+    assert (spike["subject"], spike["team"]) == ("job:101", "data-science")
 
 
 def test_each_open_branch_has_its_verdict(demo):
