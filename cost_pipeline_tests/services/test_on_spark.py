@@ -1,7 +1,6 @@
-"""Our Databricks SQL on a real Spark engine. It takes minutes and Java: set TEST_ON_SPARK=1."""
+"""Our Databricks SQL on a real Spark engine, which takes minutes."""
 
 import json
-import os
 import shutil
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -33,7 +32,10 @@ from cost_pipeline_tests.services.conftest import (
 )
 from cost_pipeline_tests.services.service_tables import DATABRICKS, serve_databricks, typed
 
-pytestmark = pytest.mark.skipif(not os.environ.get("TEST_ON_SPARK"), reason="set TEST_ON_SPARK=1")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),
+]
 
 
 @pytest.fixture(scope="module")
