@@ -66,7 +66,11 @@ def result_type(
     result = results.pop() if len(results) == 1 else "?"
     if result == "?" or (not matches and (_PLACEHOLDER.search(result) or result == "DECIMAL")):
         result = types.unknown(op, kinds, literals)
-    if matches or not (sized and dialect.refuses_types):
+    # A type such as Postgres' JSONB has operators that we do not list.
+    is_exotic = any(
+        types.is_known(k) and k[0] != "#" and not is_modelled(k, dialect) for k in kinds
+    )
+    if matches or is_exotic or not (sized and dialect.refuses_types):
         return result, False
     hopeful = replace(call, gives_benefit_of_doubt=True)
     return result, not any(hopeful.match(*pair) for pair in sized)
@@ -138,7 +142,8 @@ class _Call:
                 return 0, 0, 9
         elif family != wanted:
             accepted = self.dialect.coercions[family]
-            if wanted not in accepted or (parameter[-1] == "!" and kind[0] != "#"):
+            is_literal_of_it = kind[0] == "#" and (wanted == "TEXT") == (kind == types.STRING)
+            if wanted not in accepted or (parameter[-1] == "!" and not is_literal_of_it):
                 return None
             distance = accepted.index(wanted) + 1
             return (0, 0, distance) if kind[0] == "#" else (1, distance, 0)

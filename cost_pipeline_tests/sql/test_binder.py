@@ -118,6 +118,20 @@ def test_a_type_that_only_an_old_catalog_tells_is_no_certain_fault(value, certai
     assert fault.certain == certain
 
 
+@pytest.mark.parametrize(
+    ("dialect", "value", "kind"),
+    [
+        ("databricks", "timestamp(s) - current_timestamp()", "INTERVAL"),
+        ("databricks", "to_date(20260101)", "DATE"),
+        ("postgres", "s::jsonb - 'key'", "JSONB"),
+        ("snowflake", "dateadd(day, 1, to_date(s))", "DATE"),
+    ],
+)
+def test_result_types(dialect, value, kind):
+    result = bound(f"select {value} from t", dialect, shapes_of(TABLES, dialect))
+    assert (result.faults, result.shape.columns[0].type) == ((), kind)
+
+
 def steps(step, count):
     ctes = (f"c{n + 1} as ({step.replace('@', f'c{n}')})" for n in range(count))
     return f"with c0 as (select * from t), {', '.join(ctes)} select * from c{count}"

@@ -11,12 +11,13 @@ _SCALARS = """
 Add Sub try_add try_subtract: N N -> N | DATE INTEGER -> DATE | INTEGER DATE! -> DATE
   | DATE 'day'/'week'/'month'/'year' -> DATE | DATE 'hour'/'minute'/'second' -> TIMESTAMPTZ
   | TIMESTAMPTZ INTERVAL -> $1 | TIMESTAMP INTERVAL -> $1 | DATE INTERVAL -> ?
-  | INTERVAL INTERVAL -> INTERVAL | INTERVAL DATE -> ? | DATE! DATE! -> INTERVAL
+  | INTERVAL INTERVAL -> INTERVAL | INTERVAL DATE -> ?
+  | DATE!/TIMESTAMP!/TIMESTAMPTZ! DATE!/TIMESTAMP!/TIMESTAMPTZ! -> INTERVAL
   | TEXT! ANY -> ? | ANY TEXT! -> ?
 Mul Mod try_multiply try_mod mod pmod: N N -> N | INTERVAL! DOUBLE -> INTERVAL
   | DOUBLE INTERVAL! -> INTERVAL | DOUBLE DOUBLE -> ?
 Div try_divide: DOUBLE DOUBLE -> DOUBLE | DECIMAL DECIMAL -> DECIMAL | INTERVAL! ANY -> ?
-IntDiv div: ... -> BIGINT
+IntDiv div: DOUBLE/INTERVAL DOUBLE/INTERVAL -> BIGINT
 Neg: N -> $1 | INTERVAL -> $1 | TEXT! -> DOUBLE
 abs negative positive: N -> N | INTERVAL! -> INTERVAL | TEXT! -> DOUBLE
 round bround: N ANY? -> N | TEXT! ANY? -> DOUBLE
@@ -77,7 +78,7 @@ to_number try_to_number: ... -> DECIMAL
 parse_json try_parse_json to_variant_object variant_set variant_insert variant_delete
   variant_array_append variant_strip_nulls try_variant_set try_variant_insert
   try_variant_array_append: ... -> VARIANT
-from_json from_csv from_xml: ANY SCHEMA ... -> $2
+from_json from_csv from_xml: TEXT!/VARIANT SCHEMA ... -> $2
 variant_get try_variant_get: ANY ANY -> VARIANT | ANY ANY SCHEMA -> $3
 JSONExtract: TEXT ANY -> TEXT | VARIANT! ANY -> VARIANT
 
@@ -195,7 +196,6 @@ DATABRICKS = Dialect(
     no_cast=lists("""
         number text boolean binary date instant: array struct map
         array struct map: number boolean binary date instant
-        number boolean: DATE
     """),
     scalars=_SCALARS,
     aggregates=_AGGREGATES,
