@@ -8,8 +8,6 @@ from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import Binding, Entry, Scope
 from cost_pipeline.sql.shapes import Field, Rest, Rows, Shape, members_of, origins_of
 
-_FLATTEN_COLUMNS = ("seq", "key", "path", "index", "value", "this")
-
 
 def function_entry(
     source: tree.Source, call: tree.Call, scope: Scope, evaluator: Evaluator
@@ -38,8 +36,8 @@ def generated(call: tree.Call, names: tuple[str, ...], scope: Scope, evaluator: 
     args = args or evaluator.loosely(call.args, scope)
     value, origins = hash((call.op, call.detail, *(arg.value for arg in args))), origins_of(args)
     made = _columns(op, args[0], scope.binding) if is_known and len(args) == 1 else None
-    if op == "flatten" and scope.binding.dialect.unquoted_case == "upper":
-        made = [Field(0, types.unknown(name)).named(name.upper()) for name in _FLATTEN_COLUMNS]
+    if fixed := scope.binding.dialect.table_functions.get(op):
+        made = [Field(0, types.unknown(name)).named(name) for name in fixed]
     if made is None or len(names) > len(made) or (op == "Unnest" and not names):
         made = [Field(0, types.unknown(value, n)) for n in range(len(names))]
         rests = () if names else (Rest(value),)

@@ -114,6 +114,8 @@ class Dialect:
     """Names that the warehouse's manual gives for one function."""
     cast_functions: Mapping[str, str] = field(default_factory=dict)
     """Functions that, with one operand, are a CAST to this type."""
+    table_functions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The columns of those that always give the same ones."""
     chains_calls: bool = False
     """`name.lower()` is `lower(name)`."""
     names_date_parts: bool = True

@@ -88,5 +88,6 @@ SNOWFLAKE = Dialect(
         ifnull=coalesce nvl=coalesce iff=if substr=substring power=pow len=length
         stddev=stddev_samp variance=var_samp getdate=current_timestamp
     """),
+    table_functions=lists("flatten: SEQ KEY PATH INDEX VALUE THIS"),
     cast_functions=pairs("date=DATE to_date=DATE"),
 )
