@@ -38,7 +38,7 @@ def import_files(
     if not files:
         raise InputError(
             f"There are no exported tables in {', '.join(map(str, paths))}.",
-            "docs/export-queries.md has a query that exports each table.",
+            "docs/reference/export-queries.md has a query that exports each table.",
         )
     for file in files:
         refuse_synthetic(file, settings.home)

@@ -37,7 +37,7 @@ def marts_reference():
             yield f"| `{column['name']}` | {column['data_type']} | {column['description']} |\n"
 
 
-PAGES = {"export-queries.md": export_queries, "marts.md": marts_reference}
+PAGES = {"reference/export-queries.md": export_queries, "reference/marts.md": marts_reference}
 
 
 def current(page):

@@ -39,8 +39,10 @@ def commands():
 
 def pages():
     return {
-        "commands.md": "\n".join([COMMANDS, *itertools.starmap(_command, commands().items())]),
-        "settings.md": "\n".join([SETTINGS, *_sections(Settings, "")]),
+        "reference/commands.md": "\n".join(
+            [COMMANDS, *itertools.starmap(_command, commands().items())]
+        ),
+        "reference/settings.md": "\n".join([SETTINGS, *_sections(Settings, "")]),
         "reference/rules.md": rules_page(),
         "check.schema.json": json.dumps(json_schema(), indent=2) + "\n",
         **{page: current(page) for page in PAGES},

@@ -32,7 +32,7 @@ def documented(pattern):
 
 def test_no_command_is_left_out():
     patterns = (BENCHMARK, PYTEST, INSTALL, STAMP, POOL, *ELSEWHERE)
-    tried_on_the_demo = command_lines([DOCS / "demo.md"])  # By graph/test_demo.py.
+    tried_on_the_demo = command_lines([DOCS / "start.md"])  # By graph/test_demo.py.
     left = [line for line in command_lines() if not any(re.fullmatch(p, line) for p in patterns)]
     assert [line for line in left if line not in tried_on_the_demo] == []
 

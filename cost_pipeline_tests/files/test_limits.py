@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md the command refuses by name, under a memory cap."""
+"""Past each limit of docs/reference/limits.md the command refuses by name, under a memory cap."""
 
 import gzip
 import json

@@ -248,7 +248,7 @@ def test_the_query_from_the_docs_reads_the_exported_marts(demo, tmp_path, monkey
 
 
 def test_the_change_that_the_docs_try_gets_its_baseline(demo):
-    [script] = (block for block in blocks(DOCS / "demo.md", "sh") if "git merge" in block)
+    [script] = (block for block in blocks(DOCS / "start.md", "sh") if "git merge" in block)
     shell(script, demo.company.folder.parents[1])
     done = run_cli("run", cwd=demo.company.folder)
     assert done.returncode == 0, done.stderr

@@ -53,7 +53,7 @@ def test_stored_days_lack_a_new_column_until_they_are_loaded_again(tmp_path):
     assert notices(tmp_path) == [
         "phone.calls was loaded without `caller` for 2 days from 2026-03-02 to 2026-03-04. "
         "Unknown there: who called. "
-        "Export it again with the query in docs/export-queries.md, and import that."
+        "Export it again with the query in docs/reference/export-queries.md, and import that."
     ]
 
     def pull(call, day):

@@ -105,7 +105,7 @@ def test_the_sample_comment_is_a_real_one(forge, team, pipeline):
     forge.label(pull, "cost-ack:order_history")
     pipeline.check_pulls()
     keep_fresh(
-        DOCS / "comment.md",
+        DOCS / "reference/comment.md",
         "\n---",
         re.sub(
             r"\b[0-9a-f]{7,40}\b", lambda m: ("1a2b3c4d5e6f" * 4)[: len(m[0])], team.comment(pull)
@@ -132,4 +132,4 @@ def test_every_stored_field_is_listed(tmp_path):
         table("Record in those tables and in baseline files", structs),
         table("Source table of the ledger", sources),
     ]
-    keep_fresh(DOCS / "security.md", "<!-- stored fields -->", "\n\n".join(content))
+    keep_fresh(DOCS / "reference/stored-fields.md", "<!-- stored fields -->", "\n\n".join(content))

@@ -155,7 +155,7 @@ def _opened(connection: Connection, name: str, path: Path, tables: Tables) -> In
             listed = ", ".join(field.name[:40] for field in scan.fields[:6])
             raise UnknownTableError(
                 f"{name} is not a table that the ledger reads: its columns begin {listed}.",
-                "docs/export-queries.md lists the tables, with a query that exports each.",
+                "docs/reference/export-queries.md lists the tables, with a query for each.",
             )
         needs_every_key = any(column.shows and column.name in table.key for column in table.columns)
         if scan.format == "json" and (needs_every_key or missing_columns(table, scan.fields)):
@@ -168,7 +168,7 @@ def checked_input(name: str, table: SourceTable, scan: Scan, *, is_live: bool = 
         listed = ", ".join(f"`{column}`" for column in missing)
         raise InputError(
             f"{name} holds {table.title}, but has no column {listed}.",
-            "Use the query in docs/export-queries.md, which keeps each array in one column.",
+            "The query in docs/reference/export-queries.md keeps each array in one column.",
         )
     return Input(name, table, scan, is_live)
 

@@ -190,7 +190,7 @@ def _absent_column_notices(marts: Marts, period: dict[str, date]) -> list[Notice
         days = row["days"]
         columns = some([f"`{name}`" for name in row["absent_columns"]], _NAMED_AT_MOST)
         unknowns = ", ".join(dict.fromkeys(row["unknowns"]))
-        fix = "Export it again with the query in docs/export-queries.md, and import that."
+        fix = "Export it again with the query in docs/reference/export-queries.md, and import that."
         if row["is_pulled"]:
             since = f" --since {min(days)}" if days else ""
             fix = f"Pull it again with `cost-pipeline run{since}`."
