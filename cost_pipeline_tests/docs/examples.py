@@ -9,7 +9,10 @@ from pathlib import Path
 
 from cost_pipeline_tests.docs.references import DOCS
 
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+README = DOCS.parent / "README.md"
+TASK_PAGES = sorted(DOCS.glob("*.md"))
+REFERENCE_PAGES = sorted(DOCS.glob("reference/*.md"))
+PAGES = [README, *REFERENCE_PAGES, *TASK_PAGES, DOCS.parent / "CHANGELOG.md"]
 OURS = r"(?:uv run )?cost-pipeline ([a-z].*)"
 _PROGRAMS = "cost-pipeline|dagster|duckdb|pytest|python|uv"
 

@@ -18,7 +18,7 @@ from cost_pipeline_tests.docs.rules_reference import rules_page
 
 COMMANDS = """# Commands
 
-In a checkout, put `uv run` before each. `--version` prints the version. Any error exits with 3;
+In a clone, put `uv run` before each. `--version` prints the version. Any error exits with 3;
 with `--format json` it is JSON on stdout too. This page is generated from the code.
 """
 SETTINGS = """# Settings

@@ -6,15 +6,19 @@ import pytest
 import yaml
 
 from cost_pipeline.cli.commands import costs
+from cost_pipeline.insights.savings.kinds import KINDS
+from cost_pipeline.platforms.registry import PLATFORMS
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.sources import validate
 from cost_pipeline.store.layout import dbt_project_folder
 from cost_pipeline.store.ledger.dbt_project import marts
 from cost_pipeline.store.queries.costs import KEYS
-from cost_pipeline_tests.docs.examples import PAGES, blocks
+from cost_pipeline_tests.docs.examples import PAGES, README, REFERENCE_PAGES, TASK_PAGES, blocks
 from cost_pipeline_tests.docs.references import DOCS, pages
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize(
+    "page", PAGES, ids=lambda page: str(page.relative_to(DOCS.parent))
+)
 
 
 @pytest.mark.parametrize("name", pages())
@@ -30,15 +34,22 @@ def test_every_mart_has_a_contract_and_every_key_is_in_the_help():
     assert set(costs._KEYS.replace(" or ", ", ").split(", ")) == {*KEYS, "tag:KEY"}
 
 
-def test_the_readme_lists_every_page():
-    linked = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
-    assert linked == {page.name for page in PAGES[1:]}
+def test_the_readme_lists_every_task_page():
+    listed = re.findall(r"(?m)^\| \[.*?\]\(docs/([\w-]+\.md)\)", README.read_text())
+    assert sorted(listed) == [page.name for page in TASK_PAGES]
 
 
-def test_the_readme_quotes_the_real_comment():
-    quoted = re.findall(r"(?m)^> (.+)", PAGES[0].read_text())
-    assert len(quoted) > 3
-    assert set(quoted) <= set((DOCS / "comment.md").read_text().splitlines())
+def test_the_reference_lists_its_pages():
+    index = DOCS / "reference/README.md"
+    listed = re.findall(r"\]\(([\w-]+\.md)\)", index.read_text())
+    assert sorted(listed) == [page.name for page in REFERENCE_PAGES if page != index]
+
+
+def test_every_kind_of_saving_is_in_the_reference():
+    own = [kind for each in PLATFORMS.values() if each.savings for kind in each.savings().kinds]
+    page = (DOCS / "reference/savings.md").read_text()
+    ranked = [kind.name for kind in (*KINDS, *own) if not kind.is_ceiling]
+    assert [name for name in ranked if f"| `{name}` |" not in page] == []
 
 
 @each_page
@@ -64,17 +75,3 @@ def test_settings_are_valid(page):
         document = yaml.safe_load(block)
         if isinstance(document, dict) and document.keys() & Settings.__dataclass_fields__.keys():
             assert validate(Settings, document, page.name) != Settings()
-
-
-def test_each_rule_and_reason_of_the_check_is_documented():
-    check = DOCS.parent / "cost_pipeline/check"
-    code = "".join(file.read_text() for file in (*check.glob("*.py"), *check.glob("rules/*.py")))
-    patterns = (
-        r'findings\(\s*"(\w+)"',
-        r'Doubt\(\s*"(\w+)"',
-        r'reason="(\w+)"',
-        r'rule\b[\w, ]* = "(\w+)"',
-    )
-    names = {name for pattern in patterns for name in re.findall(pattern, code)}
-    assert len(names) > 30
-    assert {name for name in names if f"`{name}`" not in (DOCS / "check.md").read_text()} == set()
