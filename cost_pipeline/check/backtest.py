@@ -1,4 +1,5 @@
-"""Sum up the checks of past merges: what kept them from `safe`, and the policy that would not."""
+"""Summarize the checks of past merges: which rules kept them from being `safe`, and which of those
+rules a team could turn down to `info` to get fewer warnings."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,18 +25,20 @@ class CheckedMerge:
 
 @dataclass(frozen=True)
 class Noise:
+    """How often one rule raised a warning or a block."""
+
     rule: str
     """A rule's code, or a reason for not checking."""
     merges: int
     """How many merges it kept from being safe."""
     alone: int
-    """In how many of those nothing else did."""
+    """In how many of those merges it was the only such rule."""
 
 
 @dataclass(frozen=True)
 class Suggestion:
     rules: tuple[str, ...]
-    """To be given the severity `info`."""
+    """The rules to turn down to the severity `info`."""
     safe: int
     """How many merges are safe with this suggestion and those before it."""
 
@@ -66,7 +69,8 @@ def _alarms(report: Report) -> set[str]:
 
 
 def _never_noise(report: Report) -> set[str]:
-    """What blocks, and what means that an edit was not looked at. A team should keep both."""
+    """The rules that we never suggest turning down: those that block, and those that say an edited
+    node was not examined at all."""
     blocking = {f.rule for f in report.findings if f.severity == "blocking"}
     return blocking | {
         n.reason for n in report.not_checked if n.unexamined or n.severity == "blocking"
@@ -74,7 +78,8 @@ def _never_noise(report: Report) -> set[str]:
 
 
 def _suggestions(alarms: list[set[str]], kept: set[str]) -> tuple[Suggestion, ...]:
-    """Each step quiets the rules of some merge: those that make the most merges safe per rule."""
+    """A greedy search. Each step looks at the rules that still hold back each merge, and turns down
+    the set that makes the most merges safe per rule."""
     quiet: set[str] = set()
     steps = []
 

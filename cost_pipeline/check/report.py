@@ -86,7 +86,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     after: str | None = None
     """An upstream node that fails first, so that this failure shows only once that is fixed."""
     reach: int = 0
-    """For `at_risk`: how many other things people rely on are built on `node`."""
+    """For `at_risk`: how many other metrics, saved queries and exposures are built on `node`."""
     owner: str | None = None
     url: str | None = None
     """Where an exposure is."""

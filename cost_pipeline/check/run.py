@@ -62,14 +62,14 @@ def run_check(
     head = comparison.head
     selection = Selection(comparison, select, policy)
 
-    runs = follow(comparison)
-    context = Context(comparison, runs, usage, datetime.now(UTC).date())
+    forecasts = follow(comparison)
+    context = Context(comparison, forecasts, usage, datetime.now(UTC).date())
 
     def examine(before: Project, after: Project, within: Set[str]) -> list[Entry]:
         other = Comparison(before, after, policy.dialect, comparison.queries)
         return apply_rules(Context(other, follow(other, within), usage, context.today))
 
-    entries = confirmed(apply_rules(context), comparison, runs, examine)
+    entries = confirmed(apply_rules(context), comparison, forecasts, examine)
     entries += () if base else no_baseline.unknowns(head, touched, changed_files)
     findings = with_skips(
         comparison, [e for e in entries if isinstance(e, Finding)], selection.weight
@@ -90,11 +90,11 @@ def run_check(
         pricing = price_without_baseline(priced, policy.cost, extras)
     findings += pricing.findings
     unchecked = [*(e for e in entries if isinstance(e, NotChecked)), *pricing.not_checked]
-    unchecked = [with_severity(_placed(entry, comparison), policy) for entry in unchecked]
+    unchecked = [with_severity(_with_file(entry, comparison), policy) for entry in unchecked]
     entries = [*findings, *unchecked]
     causes = {entry.cause for entry in entries if selection.keeps(entry)}
     shown = [uid for uid in comparison.edits if selection.selects(uid) or uid in causes]
-    changes = describe_changes(comparison, runs, shown if base else sorted(touched & {*shown}))
+    changes = describe_changes(comparison, forecasts, shown if base else sorted(touched & {*shown}))
     if base is None:
         changes = tuple(replace(change, kind="modified", operations=()) for change in changes)
     report = Report(
@@ -121,7 +121,7 @@ def _forward_only(findings: list[Finding], nodes: set[str]) -> list[Finding]:
     ]
 
 
-def _placed(entry: NotChecked, comparison: Comparison) -> NotChecked:
+def _with_file(entry: NotChecked, comparison: Comparison) -> NotChecked:
     node = comparison.node(entry.node)
     is_total = entry.reason in REASONS and REASONS[entry.reason].is_total
     # An entry that is its own cause is about an edited node, and not one downstream of it.

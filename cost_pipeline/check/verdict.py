@@ -76,7 +76,8 @@ class Selection:
 
 
 def with_severity(entry: _Entry, policy: Policy) -> _Entry:
-    """The last line of the policy that matches wins. What was not checked has to be named."""
+    """Apply the policy's `severity` list, whose last matching line wins. A line that names no rule
+    matches every finding, but no "not checked" entry."""
     names: tuple[str | None, ...] = (
         (None, entry.rule, entry.effect)
         if isinstance(entry, Finding)

@@ -17,7 +17,8 @@ _OPENING = "(select * from "
 _RELATION = r'((?:"[^"\n]*+"|`[^`\n]*+`|[\w.$-])++)'
 _MOMENT = r"'[\d :.-]++\+00:00'"
 _ALIAS = r"(?: _dbt_(?:limit|et_filter)_subq_\w++)?"
-# Keyed by words that dbt writes and people seldom do. Under both flags the first is the inner one.
+# The wrappers of `--empty` and of `--sample`, each under a phrase that shows it is there. With both
+# flags the first is nested in the second, so it is removed first.
 _WRAPPERS = {
     words: re.compile(rf"{re.escape(_OPENING)}{_RELATION} where {condition}\){_ALIAS}")
     for words, condition in {
@@ -29,8 +30,8 @@ _COMMA = re.compile(r"\s*,")
 _WITH = re.compile(r"(?is)(\s|--[^\n]*\n|/\*.*?\*/)*+with(\s+recursive)?\b")
 
 
-def with_whole_refs(compiled: str, raw_code: str) -> str:
-    """Without the subqueries that limit each ref's rows."""
+def without_row_limits(compiled: str, raw_code: str) -> str:
+    """Undo `--empty` and `--sample`: `(select * from t where false limit 0)` becomes `t`."""
     for words, wrapper in _WRAPPERS.items():
         if words in compiled and words not in raw_code:
             compiled = wrapper.sub(r"\1", compiled)
@@ -40,13 +41,14 @@ def with_whole_refs(compiled: str, raw_code: str) -> str:
 def find_inlined(
     compiled: str | None, ctes: Sequence[raw.InjectedCte], entries: Mapping[str, raw.Node]
 ) -> tuple[int, int] | None:
-    """Where the ephemeral parents' CTEs lie, if each can be read from its own node instead."""
+    """The start and end of the ephemeral parents' CTEs in `compiled`. None unless each of those
+    parents is compiled too, so that it can be analysed as a node of its own."""
     spans: list[tuple[int, int]] = []
     for cte in ctes:
         origin = entries.get(cte.id)
         if not (compiled and origin and origin.compiled):
             return None
-        text = with_whole_refs((cte.sql or "").strip(), origin.code)
+        text = without_row_limits((cte.sql or "").strip(), origin.code)
         start = compiled.find(text, spans[-1][1] if spans else 0)
         names = (f"{INLINED}{origin.name} ", f"{INLINED}{origin.alias} ")
         if start < 0 or not text.startswith(names):

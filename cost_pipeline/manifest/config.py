@@ -1,4 +1,8 @@
-"""Reduce a node's config to what decides a build, whichever adapter and dbt wrote it."""
+"""Turn a node's `config` from the manifest into a `Config`: the settings that decide a build.
+
+The settings that the check reasons about get typed fields, spelled the same for every adapter and
+dbt version. Of the others only a hash is kept, which is enough to see that one changed.
+"""
 
 import functools
 import json

@@ -1,4 +1,8 @@
-"""The semantic layer and exposures, as a graph of consumers that ends in model columns."""
+"""Read the semantic layer and the exposures into `Consumer` records.
+
+Each records the model columns that it reads (`uses`) and the consumers that it is built on
+(`needs`). A metric needs a measure, for example, and the measure uses `orders.amount`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -28,7 +32,7 @@ def read_consumers(manifest: raw.Manifest) -> dict[str, Consumer]:
 
 
 def owner_name(owner: Any) -> str | None:
-    """A name if there is one, so that addresses stay out of comments where they can."""
+    """The owner's name, or else their e-mail address, which is better kept out of comments."""
     if not isinstance(owner, dict):
         return owner if isinstance(owner, str) else None
     email = owner.get("email")

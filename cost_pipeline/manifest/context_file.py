@@ -43,7 +43,8 @@ class _Declarations:
 
 
 def with_context(projects: list[Project], content: bytes, origin: str) -> list[Project]:
-    """Add the file's consumers to each project. A model may be in any one of them."""
+    """Add the file's consumers to each project. A model that the file names has to exist in only
+    one of them, since the change may add or remove it."""
     declared = validate(_Declarations, parse_own_yaml(content, origin), origin)
     nodes = (node for project in projects for node in project.nodes.values())
     known = {node.label.lower(): node.unique_id for node in nodes if node.resource_type != "test"}

@@ -28,6 +28,8 @@ _YAML_GRACE_SECONDS = 5
 def with_files(
     project: Project, folder: Path, manifest: raw.Manifest, file: Path, find_stale: bool
 ) -> Project:
+    """Add what the project's folder shows. `file` is the manifest's path. With `find_stale`, also
+    list the files that were edited after the compile."""
     if not (folder / PROJECT_FILE).is_file():
         raise InputError(f"{folder} holds no {PROJECT_FILE}.", "Give the dbt project's folder.")
     document = _project_document((folder / PROJECT_FILE).read_bytes())

@@ -48,7 +48,8 @@ class Graph:
 def reachable(
     start: Iterable[T], step: Callable[[T], Iterable[T]], depth: int | None = None
 ) -> set[T]:
-    """All that one to `depth` steps lead to."""
+    """Everything reached from `start` by applying `step` at least once and at most `depth`
+    times."""
     reached: set[T] = set()
     frontier = set(start)
     while frontier and depth != 0:

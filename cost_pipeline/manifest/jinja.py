@@ -29,7 +29,8 @@ TRAITS = {
     "query": ("run_query", "statement", "get_relation"),
     "incremental": ("is_incremental",),
 }
-"""What can make one text compile differently, each with the names in Jinja that bring it in."""
+"""The "traits" of a template: the reasons why the same Jinja can compile to different SQL. Each
+comes with the Jinja names that show it."""
 
 COMPILE_TRAITS = frozenset({"volatile", "target", "env"})
 """The traits that come from when and where dbt ran, and not from the commit or the warehouse."""
@@ -107,7 +108,7 @@ class Code:
 
     @functools.cached_property
     def outline(self) -> str:
-        """The syntax tree as text."""
+        """The syntax tree as text, without comments and layout. It is what equality compares."""
         return _outline(self.node)
 
     @property
@@ -122,7 +123,7 @@ class Code:
 
     @property
     def pieces(self) -> "list[Code]":
-        """The parts that are not literal text."""
+        """The `parts` that are Jinja: each `{{ ... }}`, statement or whole block."""
         return [part for part in self.parts if isinstance(part, Code)]
 
     @property
@@ -132,7 +133,7 @@ class Code:
 
     @functools.cached_property
     def call(self) -> Call | None:
-        """If the code is one call and nothing more."""
+        """The call, if the code is a single call and nothing more."""
         node = self.node
         if not isinstance(node, nodes.Call):
             return None
@@ -147,7 +148,8 @@ class Code:
 
     @property
     def reference(self) -> Reference | None:
-        """If the code is `this`, or a `ref` or `source` with nothing computed."""
+        """What the code refers to, if it is `this`, or a `ref` or `source` with constant
+        arguments."""
         if self.variable == "this":
             return Reference("this")
         if not (self.call and self.call.is_whole and self.call.name in ("ref", "source")):
@@ -161,7 +163,7 @@ class Code:
 
     @property
     def variable(self) -> str | None:
-        """If the code is one bare name."""
+        """The name, if the code is a single bare name."""
         return self.node.name if isinstance(self.node, nodes.Name) else None
 
     @property
@@ -306,7 +308,8 @@ _ALTERING_METHODS = frozenset(
 
 @functools.lru_cache(maxsize=512)
 def read(text: str) -> Code:
-    """Text that is not Jinja is read as one piece that depends on all that the text mentions."""
+    """Parse Jinja. Text that does not parse becomes one tag that is assumed to have every trait,
+    and to read any var, whose name appears in the text."""
     try:
         return Code(_JINJA.parse(text))
     except (TemplateSyntaxError, ValueError, RecursionError):
@@ -330,7 +333,8 @@ def vars_in(text: str) -> frozenset[str]:
 
 
 def literals_in(text: str) -> Iterator[tuple[slice, Any]]:
-    """Each of `read(text).literals`, and where it stands. The parser keeps no positions."""
+    """Each of `read(text).literals` with its position. This uses the lexer, as the parser keeps
+    none."""
     try:
         tokens = [(kind, value) for _, kind, value in _JINJA.lex(text) if kind != "whitespace"]
     except TemplateSyntaxError:

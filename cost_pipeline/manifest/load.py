@@ -17,7 +17,7 @@ from cost_pipeline.manifest.artifacts import (
     find_catalog,
     find_manifest,
 )
-from cost_pipeline.manifest.compiled_sql import find_inlined, with_whole_refs
+from cost_pipeline.manifest.compiled_sql import find_inlined, without_row_limits
 from cost_pipeline.manifest.config import reduce_config, reduce_unrendered
 from cost_pipeline.manifest.consumers import owner_name, read_consumers
 from cost_pipeline.manifest.digest import digest
@@ -77,8 +77,9 @@ def project_around(manifest: Path) -> Path | None:
 
 
 @contextlib.contextmanager
-def loading_aside(file: Path, project_dir: Path | None) -> Iterator[Callable[[], Project]]:
-    """Gives a function that returns the project. A large one loads on another core meanwhile."""
+def loading_in_background(file: Path, project_dir: Path | None) -> Iterator[Callable[[], Project]]:
+    """Yield a function that returns the project. A large manifest starts loading in another process
+    at once, so that the caller can load the other side meanwhile."""
     if usable_cores() < 2 or file.stat().st_size < _WORTH_A_PROCESS_BYTES:
         yield functools.cache(lambda: load_project(file, project_dir))
         return
@@ -152,7 +153,7 @@ def _node(
     name = entry.name or uid.rpartition(".")[2]
     depends_on = entry.depends_on or _NO_PARENTS
     raw_code, compiled = entry.code, entry.compiled
-    compiled = compiled and with_whole_refs(compiled, raw_code)
+    compiled = compiled and without_row_limits(compiled, raw_code)
     relation, placement_source = None, None
     if kind not in _WITHOUT_RELATION and config.materialized != "ephemeral":
         identifier = entry.identifier or entry.alias or name
@@ -225,7 +226,8 @@ def _content_hash(checksum: raw.Checksum | str | None) -> str | None:
 
 
 def _selected_nothing(manifest: Path, metadata: raw.Metadata) -> bool:
-    """A compile of no nodes looks like a parse, except that it leaves its results."""
+    """Whether the manifest is from a `dbt compile` that selected no nodes. That has no SQL, like
+    one from `dbt parse`, but it has a `run_results.json` with the same invocation id."""
     results = manifest.with_name("run_results.json")
     if not (metadata.invocation_id and results.is_file()):
         return False

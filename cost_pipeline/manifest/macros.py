@@ -11,7 +11,8 @@ from cost_pipeline.manifest.project import Macro, Node
 
 _ADAPTERS = ("bigquery", "databricks", "spark", "snowflake", "duckdb", "postgres", "redshift")
 _BUILT_IN = ("macro.dbt.", *(f"macro.dbt_{adapter}." for adapter in _ADAPTERS))
-# These query the model's own table. The `incremental` trait of their callers says so already.
+# These look up the model's own table. They are not followed, or every incremental model would seem
+# to write its SQL from a query. Their callers get the `incremental` trait instead.
 _FORM_MACROS = frozenset({"macro.dbt.is_incremental", "macro.dbt.should_full_refresh"})
 _BUILD_MACROS = (".generate_", ".materialization_", "get_incremental_")
 

@@ -70,7 +70,8 @@ class Config(Record, frozen=True):
     delimiter: str = ","
     column_types: dict[str, str] = {}
     named_columns: dict[str, tuple[str, ...]] = {}
-    """The columns that some of the `other` settings name, or make a snapshot need."""
+    """For settings in `other` that name columns, such as `zorder`: those columns. For a snapshot's
+    settings: the columns that they make dbt write."""
     other: dict[str, str] = {}
     """A hash of each remaining setting that affects a build. Hooks may hold secrets."""
     options: dict[str, str] | None = None
@@ -140,13 +141,15 @@ class Node(Record, frozen=True):
     placement: str = ""
     """The database, schema and alias that the node's config asks for."""
     placement_source: str | None = None
-    """The same before Jinja, which does not vary with the target."""
+    """`placement` as written, with its Jinja not rendered, so that it is the same on every
+    target."""
     target_settings: dict[str, str] = field(default_factory=dict, name="ambient_settings")
     """For each setting in YAML that follows the target or the environment, a hash of its Jinja."""
     hook_vars: tuple[str, ...] = ()
     """The vars that its hooks read when they run."""
     sql_variables: tuple[str, ...] = ()
-    """In lower case, what its `sql_header` or a pre-hook declares, and its query may so name."""
+    """The SQL variables that its `sql_header` or a pre-hook declares, in lower case. Its query can
+    name them as if they were columns."""
     checksum: str | None = None
     """A seed's content hash; None for a seed too large for dbt to hash."""
     declared_columns: tuple[Column, ...] = ()
@@ -154,8 +157,8 @@ class Node(Record, frozen=True):
     constrained: tuple[str, ...] = ()
     """The columns that the model's own constraints name."""
     long_descriptions: dict[str, int] = {}
-    """The lengths of those that `persist_docs` writes and a warehouse may refuse, by column.
-    The relation's own is under ""."""
+    """By column, the length of each description that `persist_docs` writes and that may be too long
+    for a warehouse. The relation's own description is under the empty name."""
     seed: SeedFile | None = None
     catalog: CatalogEntry | None = None
     tags: tuple[str, ...] = ()
@@ -237,9 +240,7 @@ class Project(Record, frozen=True):
     consumers: dict[str, Consumer] = {}
     vars: dict[str, str] | None = None
     """The vars of `dbt_project.yml`, or None when the project's files were not given.
-
-    A value is a hash, followed by `=` and its JSON where it shapes a model's SQL anyway.
-    """
+    `manifest.variables` describes the values."""
     target_vars: tuple[str, ...] = ()
     """The vars whose value is Jinja that follows the target, the time or the environment."""
     switched_off: dict[str, Node] = {}

@@ -1,8 +1,11 @@
-"""Render pieces of a model's Jinja without dbt, in a process of its own.
+"""Render some of a model's Jinja tags without dbt, in a separate process.
 
-Where only dbt could write the text, as for `{{ run_query(...) }}`, the result holds a `MARK`: a
-hash of the call and its arguments. Jinja's sandbox limits what a template can reach, but not its
-time or memory, and a pull request chooses the template. The process limits both.
+We know only part of dbt's context. A call that we cannot evaluate, such as `{{ run_query(...) }}`,
+renders as a `PLACEHOLDER`: a hash of the call and its arguments. `Template.rewritten` later finds
+the text that dbt wrote in its place.
+
+A pull request chooses the template. Jinja's sandbox limits what it can reach, but not its time or
+memory, which is why it runs in a process with limits on both.
 """
 
 import atexit
@@ -24,7 +27,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.jinja import EXTENSIONS, read
-from cost_pipeline.manifest.template import MARK
+from cost_pipeline.manifest.template import PLACEHOLDER
 
 _CPU_SECONDS = 2
 _MAX_BYTES = 1 << 30
@@ -39,7 +42,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     macros: str
     """The definitions of the macros that they call."""
     essential: frozenset[str]
-    """The macros that must render. Any other that fails leaves a mark."""
+    """The macros that must render. Any other that fails renders as a placeholder."""
     relations: dict[str, str]
     """What `this` and each call of `ref` or `source` write."""
     adapter: str
@@ -51,7 +54,8 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     """What the warehouse says that each relation has."""
     quote: str = '"'
     writes_keys: bool = False
-    """`generate_surrogate_key` gives SQL that reads the same columns as dbt's, and not a mark."""
+    """Render `generate_surrogate_key` as SQL that reads the same columns as dbt's would, instead of
+    as a placeholder."""
 
 
 class OverLimitError(Exception):
@@ -102,7 +106,8 @@ def _worker(pid: int) -> _Worker:
 
 
 class _Unknown(StrictUndefined):
-    """It can be called, indexed and written out. Testing it or computing with it is an error."""
+    """A value that only dbt knows. Calling or indexing it gives another, and writing it out gives a
+    placeholder. Testing it or computing with it fails the rendering."""
 
     __slots__ = ()
 
@@ -209,7 +214,7 @@ def _rendered(request: Request) -> list[str] | None:
     except Exception:
         return None
     texts = text.split(_SEPARATOR)[1::2]
-    is_garbled = len(texts) != len(request.wanted) or "\0" in MARK.sub("", text)
+    is_garbled = len(texts) != len(request.wanted) or "\0" in PLACEHOLDER.sub("", text)
     return None if len(text) > _MAX_CHARACTERS or is_garbled else texts
 
 

@@ -1,7 +1,7 @@
-"""Keep secrets out of a baseline. It holds compiled SQL, and hashes of what never reaches that.
+"""Remove possible secrets from a project before it is stored as a baseline.
 
-A macro's text is dropped, and so is a var's value unless the compiled SQL shows it. Their hashes
-still show a change. A hook's text is replaced by a placeholder with its hash:
+A macro's text is dropped, and so is a var's value unless the compiled SQL shows it anyway. Their
+hashes stay, which is enough to see a change. A hook's text is replaced by its hash:
 
     {{ config(post_hook="copy ... secret 'abc'") }}  ->  {{ config(post_hook=hidden_5e1f…) }}
 """
@@ -18,7 +18,7 @@ from cost_pipeline.manifest.jinja import literals_in
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.manifest.variables import known_values
 
-# The hash that is kept in any case would give a smaller number away.
+# A smaller number is not treated as a secret: trying each one against its hash would reveal it.
 _GUESSABLE_BELOW = 10_000
 _NAMING_CALLS = ("ref", "source", "var")
 _HIDDEN = "hidden_"
@@ -34,7 +34,8 @@ def without_secrets(project: Project) -> Project:
 
 
 def with_hooks_of(project: Project, other: Project) -> Project:
-    """Put back the hidden hook text that `other` has too, so that an unedited file is equal."""
+    """Restore the hidden hooks of `project` whose text `other` has too. Otherwise an unedited model
+    would differ from its baseline just because the baseline hides its hook."""
     restored = {}
     for uid, node in project.nodes.items():
         twin = other.nodes.get(uid) or other.switched_off.get(uid)
@@ -59,7 +60,8 @@ def _without_hooks(node: Node) -> Node:
 
 
 def _is_hidden_whole(node: Node) -> bool:
-    """An `on-run-start` hook is all hook, and a Python model's cannot be told from its code."""
+    """Whether all of the node's code must be hidden. An `on-run-start` hook is nothing but hook,
+    and in a Python model we cannot find where a hook starts and ends."""
     return node.resource_type == "operation" or node.language != "sql"
 
 

@@ -19,8 +19,8 @@ from cost_pipeline.manifest.jinja import Code, Reference, read
 Names = Callable[[Reference], str | None]
 """Gives the name that a `ref`, a `source` or `this` compiles to."""
 
-MARK = re.compile("\0(\\w+)\0")
-"""In a rendering by `manifest.sandbox`, it stands for text that only dbt could write."""
+PLACEHOLDER = re.compile("\0(\\w+)\0")
+"""In a rendering by `manifest.sandbox`, this stands for text that only dbt could write."""
 
 _Part = str | Code
 _Range = tuple[int, int]
@@ -29,6 +29,8 @@ _Range = tuple[int, int]
 
 @dataclass(frozen=True)
 class OtherForm:
+    """An incremental model's SQL with `is_incremental()` the other way from how it was compiled."""
+
     is_incremental: bool
     """This is the SQL of a normal run, and the compiled SQL was that of a full refresh."""
     sql: str | None
@@ -53,7 +55,8 @@ class Template:
         return {code: compiled[place] for code, place in pairs}
 
     def with_outputs(self, compiled: str, outputs: Mapping[Code, str]) -> str | None:
-        """`compiled`, had some tags and blocks written this. None if they cannot be found."""
+        """`compiled`, with the output of each tag in `outputs` replaced by the given text. None if
+        those tags cannot be located."""
         wanted = self._numbered(outputs.__contains__)
         places = locate(self.parts, [(n, n + 1) for n in wanted], compiled)
         texts = [outputs[code] for code in wanted.values()]
@@ -62,35 +65,42 @@ class Template:
     def rewritten(
         self, compiled: str, is_wanted: Callable[[Code], bool], before: list[str], after: list[str]
     ) -> str | None:
-        """`compiled`, had the wanted tags written `after`. None unless they did write `before`.
+        """`compiled`, with the wanted tags' output changed from `before` to `after`.
 
-        If a tag wrote `<a> * 2` and `compiled` has `price * 2` there, then the mark `<a>` is
-        `price`, and `<a> * 3` becomes `price * 3`.
+        None if `compiled` does not match `before`. Both may hold placeholders: if `before` is `<a>
+        * 2` and `compiled` has `price * 2` there, then `<a>` is `price`, and an `after` of `<a> *
+        3` gives `price * 3`.
         """
         wanted = dict(zip(self._numbered(is_wanted), before, strict=True))
         parts: list[object] = []
-        tags, marks = [], []
+        tags, placeholders = [], []
         for number, part in enumerate(self.parts):
             if number not in wanted:
                 parts.append(part)
                 continue
             start = len(parts)
-            for position, text in enumerate(MARK.split(wanted[number])):
+            for position, text in enumerate(PLACEHOLDER.split(wanted[number])):
                 if position % 2:
-                    marks.append((text, (len(parts), len(parts) + 1)))
+                    placeholders.append((text, (len(parts), len(parts) + 1)))
                 parts.append(None if position % 2 else text)
             tags.append((start, len(parts)))
-        needed = set(MARK.findall("".join(after)))
-        marks = [(mark, ends) for mark, ends in marks if mark in needed]
-        places = locate(parts, [*tags, *(ends for _, ends in marks)], compiled)
+        needed = set(PLACEHOLDER.findall("".join(after)))
+        placeholders = [
+            (placeholder, ends) for placeholder, ends in placeholders if placeholder in needed
+        ]
+        places = locate(parts, [*tags, *(ends for _, ends in placeholders)], compiled)
         if places is None:
             return None
-        wrote = {(m, compiled[at]) for (m, _), at in zip(marks, places[len(tags) :], strict=True)}
+        wrote = {
+            (m, compiled[at]) for (m, _), at in zip(placeholders, places[len(tags) :], strict=True)
+        }
         outputs = dict(wrote)
-        # A mark that is new, or that stood for two different texts, cannot be filled in.
+        # A placeholder cannot be filled in if `before` lacks it, or if it matched two texts.
         if len(outputs) < len(needed) or len(outputs) < len(wrote):
             return None
-        texts = [MARK.sub(lambda mark: outputs[mark[1]], text) for text in after]
+        texts = [
+            PLACEHOLDER.sub(lambda placeholder: outputs[placeholder[1]], text) for text in after
+        ]
         return _replaced(compiled, places[: len(tags)], texts)
 
     def in_form(self, is_incremental: bool) -> "Template":
@@ -108,8 +118,8 @@ class Template:
         codes = (part for parts in forms.values() for part in parts if isinstance(part, Code))
         if not forks or any("incremental" in code.traits for code in codes):
             return None
-        # The form with more literal text is tried first. The shorter one may fit too, but only
-        # because the extra text passes for the output of a tag next to it.
+        # Try the form with more literal text first. The shorter form could match by accident, if
+        # the extra text is mistaken for the output of a tag next to it.
         for form in sorted(forms, key=lambda form: -_literal_length(forms[form])):
             lengths = (len(self._branch(part, form)) for part in self.parts)
             starts = list(itertools.accumulate(lengths, initial=0))
@@ -141,9 +151,11 @@ class Template:
 
 
 def locate(parts: Sequence[object], ranges: Sequence[_Range], compiled: str) -> list[slice] | None:
-    """Where each range of `parts` lies in `compiled`. A part that is no string may be any text.
+    """Find where each range of `parts` lies in `compiled`. A string part must appear as it is, and
+    any other part matches any text.
 
-    None if the parts do not fit, or if a range ends between two parts of unknown text.
+    None if the parts do not match, or if a range ends between two unknown parts, as in `{{ a }}{{ b
+    }}`, where the boundary cannot be told.
     """
     # In `f({{ a }}), {{ b }}` the first `),` may be inside the output of `a`. Nearly every tag
     # closes the brackets that it opens, so a reading in which all do is tried first.

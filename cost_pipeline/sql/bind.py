@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.clauses import Clauses
-from cost_pipeline.sql.coercion import settled
+from cost_pipeline.sql.coercion import with_fixed_type
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.joins import From
 from cost_pipeline.sql.result_types import Recipe
-from cost_pipeline.sql.scope import Binding, Entry, Scope
+from cost_pipeline.sql.scope import Binding, FromEntry, Scope
 from cost_pipeline.sql.set_operations import combine
 from cost_pipeline.sql.shapes import Bound, Fault, Shape, unknown_shape
 from cost_pipeline.sql.table_functions import function_entry, pivoted
@@ -40,7 +40,7 @@ def bind(
     tables: Tables,
     proven: set[int],
     *,
-    learns: bool = False,
+    is_deployed: bool = False,
     recipes: dict[str, Recipe] | None = None,
     variables: Iterable[str] = (),
 ) -> Bound | str:
@@ -49,7 +49,7 @@ def bind(
     `tables` gives a relation's shape. See `Binding` for the other arguments.
     """
     recipes = {} if recipes is None else recipes
-    binding = Binding(DIALECTS[dialect], proven, learns, recipes, frozenset(variables))
+    binding = Binding(DIALECTS[dialect], proven, is_deployed, recipes, frozenset(variables))
     try:
         shape = _Binder(binding, tables).query(query, None)
     except RecursionError:
@@ -59,7 +59,7 @@ def bind(
     except (AttributeError, TypeError, LookupError, ValueError):
         # sqlglot accepts some broken SQL, such as an operator with too few operands.
         return f"it is not complete {dialect} SQL"
-    shape = _settled(shape, binding, keeps_null=False)
+    shape = _with_fixed_types(shape, binding, keeps_null=False)
     for key in shape.by_key if len(shape.by_key) < len(shape.columns) else ():
         if twins := shape.twins(key):
             binding.fault("duplicate_column", key, twins, shape.trusted)
@@ -84,14 +84,16 @@ class _Binder:
         self._evaluator = Evaluator(binding, self.query)
         self._ctes: dict[str, tuple[Shape, list[Fault]]] = {}
         """Those in sight, each with the faults that only count if something reads it."""
-        self._latest_tables: list[Entry] = []
+        self._latest_tables: list[FromEntry] = []
         """The tables of the latest `select *`, for the step after its `|>`."""
 
     def query(self, query: tree.Query, outer: Scope | None) -> Shape:
-        return _settled(self._branch(query, outer), self._binding)
+        return _with_fixed_types(self._branch(query, outer), self._binding)
 
     def _branch(self, query: tree.Query, outer: Scope | None, cte: tree.Cte | None = None) -> Shape:
-        """Its literals have no fixed type yet. `cte` is the recursive CTE that it defines."""
+        """The shape of a query whose literals keep their flexible types, so that a union around it
+        can still fit them to its other branches. `cte` is the recursive CTE that it defines, if
+        any."""
         visible = self._ctes
         if query.ctes or cte:
             self._ctes = dict(visible)
@@ -102,13 +104,13 @@ class _Binder:
         else:
             branches = [self._branch(query.branches[0], outer)]
             if cte:
-                anchor = _renamed(_settled(branches[0], self._binding), cte.columns)
+                anchor = _renamed(_with_fixed_types(branches[0], self._binding), cte.columns)
                 so_far = anchor.changed(rows=anchor.rows.then("recursive"), keys=frozenset())
                 self._ctes[cte.name] = so_far, []
             branches += [self._branch(branch, outer) for branch in query.branches[1:]]
             shape = combine(query, branches, self._binding)
         self._ctes = visible
-        if len(shape.columns) + len(shape.rests) > MAX_COLUMNS:
+        if len(shape.columns) + len(shape.wildcards) > MAX_COLUMNS:
             raise _TooWideError
         return shape
 
@@ -121,7 +123,10 @@ class _Binder:
         if not self._dialect.checks_unused_ctes:
             deferred = list(dict.fromkeys(faults[start:]))
             del faults[start:]
-        self._ctes[cte.name] = _renamed(_settled(shape, self._binding), cte.columns), deferred
+        self._ctes[cte.name] = (
+            _renamed(_with_fixed_types(shape, self._binding), cte.columns),
+            deferred,
+        )
 
     def _select(self, select: tree.Select, outer: Scope | None) -> Shape:
         scope, start = Scope(self._binding, outer), len(self._binding.faults)
@@ -137,6 +142,8 @@ class _Binder:
         return shape
 
     def _allow_aliases_in_joins(self, select: tree.Select, start: int) -> None:
+        """Withdraw the "missing column" faults for names in ON that are aliases of the select
+        list."""
         items = (item for item in select.items if isinstance(item, tree.Item) and item.aliased)
         in_joins = {ref.path for s in select.sources if s.on for ref in tree.refs_in(s.on)}
         aliases = {item.name.lower() for item in items if (item.name.lower(),) in in_joins}
@@ -146,7 +153,7 @@ class _Binder:
             if fault.kind != "missing_column" or fault.name not in aliases
         ]
 
-    def _entry(self, source: tree.Source, scope: Scope) -> Entry:
+    def _entry(self, source: tree.Source, scope: Scope) -> FromEntry:
         origin = source.origin
         if isinstance(origin, tree.Table) and origin.path[1:] and scope.entry(origin.path[0]):
             # `from orders, orders.items` unnests a column.
@@ -154,18 +161,18 @@ class _Binder:
         if isinstance(origin, tree.Call):
             entry = function_entry(source, origin, scope, self._evaluator)
         elif isinstance(origin, tree.Table):
-            entry = Entry(source.alias, _renamed(self._table(origin), source.columns))
+            entry = FromEntry(source.alias, _renamed(self._table(origin), source.columns))
         else:
             is_lateral = scope.entries and (source.lateral or self._dialect.subqueries_are_lateral)
             shape = self.query(origin, scope.as_outer() if is_lateral else scope.outer)
-            entry = Entry(source.alias, _renamed(shape, source.columns))
+            entry = FromEntry(source.alias, _renamed(shape, source.columns))
             if source.alias == tree.PIPE_INPUT:
                 scope.piped = [e for e in self._latest_tables if e.alias != tree.PIPE_INPUT]
         if source.modifiers:
             rows = entry.shape.rows
             entry.shape = entry.shape.changed(rows=rows.then(source.modifiers, rows.order))
         for pivot in source.pivots:
-            entry = Entry(source.alias, pivoted(entry, pivot, self._binding, self._evaluator))
+            entry = FromEntry(source.alias, pivoted(entry, pivot, self._binding, self._evaluator))
         return entry
 
     def _table(self, table: tree.Table) -> Shape:
@@ -181,15 +188,15 @@ class _Binder:
         return found or unknown_shape(table)
 
 
-def _settled(shape: Shape, binding: Binding, *, keeps_null: bool = True) -> Shape:
-    """Outside its own SELECT, a literal has a type like any column."""
+def _with_fixed_types(shape: Shape, binding: Binding, *, keeps_null: bool = True) -> Shape:
+    """Give each literal column a real type, as it has once it leaves its own SELECT."""
     if not any(column.type[0] == "#" for column in shape.columns):
         return shape
     keeps_null &= types.NULL not in binding.dialect.literal_types
     columns = (
         c
         if keeps_null and c.type == types.NULL
-        else replace(c, type=settled(c.type, binding.dialect))
+        else replace(c, type=with_fixed_type(c.type, binding.dialect))
         for c in shape.columns
     )
     return shape.changed(columns=tuple(columns))
@@ -200,7 +207,7 @@ def _renamed(shape: Shape, names: tuple[str, ...]) -> Shape:
     if not names:
         return shape
     if shape.is_open:
-        columns = [shape.rests[0].column(f"#{i}").named(name) for i, name in enumerate(names)]
+        columns = [shape.wildcards[0].column(f"#{i}").named(name) for i, name in enumerate(names)]
         return shape.changed(columns=tuple(columns))
     renamed = [column.named(name) for column, name in zip(shape.columns, names, strict=False)]
-    return shape.changed(columns=(*renamed, *shape.columns[len(renamed) :]), ghosts={})
+    return shape.changed(columns=(*renamed, *shape.columns[len(renamed) :]), known_absent={})

@@ -18,7 +18,7 @@ from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.grouping import GROUPING_SETS, group_keys, has_aggregate, report_ungrouped
 from cost_pipeline.sql.joins import NO_KEYS
 from cost_pipeline.sql.projection import Projection
-from cost_pipeline.sql.scope import Entry, Scope
+from cost_pipeline.sql.scope import FromEntry, Scope
 from cost_pipeline.sql.shapes import (
     NOTHING,
     OWN_TABLE,
@@ -66,12 +66,12 @@ class Clauses:
         elif select.distinct:
             self._distinct(output)
         if select.limit or select.extras:
-            parts = self.evaluator.loosely((*select.limit, *select.extras), scope)
+            parts = self.evaluator.evaluate_leniently((*select.limit, *select.extras), scope)
             self._then(*(part.value for part in parts), read=parts + order)
         return output.shape(self.rows, self.keys)
 
     def _then(self, *how: object, read: list[Field]) -> None:
-        """A step that picks rows by their order."""
+        """Apply a step whose result depends on the rows' order, such as LIMIT or DISTINCT ON."""
         self.rows = self.rows.then(*how, self.rows.order, origins=origins_of(read))
 
     def _where(self, where: tree.Expr) -> None:
@@ -114,7 +114,7 @@ class Clauses:
             if isinstance(key, tree.Call) and key.op in dialect.grouping_columns:
                 column = replace(self.evaluator.evaluate(key, scope), type=_TIME_WINDOW)
                 shape = Shape((column.named(key.op),), self.rows)
-                scope.entries.append(Entry("", shape, in_star=False))
+                scope.entries.append(FromEntry("", shape, in_star=False))
         output = Projection(scope, self.evaluator)
         for item in self.select.items:
             if isinstance(item, tree.Item):
@@ -133,7 +133,7 @@ class Clauses:
         groups = [self._grouping_set(value, output) for value in select.group]
         if select.group_all:
             each = groups = groups + output.grouped
-            groups = groups + [rest.column("*") for rest in output.rests]
+            groups = groups + [wildcard.column("*") for wildcard in output.wildcards]
         elif scope.outer is None:
             report_ungrouped(select, output, each, scope, self.evaluator)
         scope.binding.refuse_types(each, dialect.no_grouping)
@@ -148,6 +148,7 @@ class Clauses:
         return Field(hash((value.op, *(part.value for part in parts))), "?", origins_of(parts))
 
     def _late_filters(self) -> None:
+        """Apply HAVING and QUALIFY."""
         select, scope = self.select, self.scope
         scope.alias_rule = scope.binding.dialect.alias_in_having
         is_grouped = select.group or select.group_all or scope.aggregates
@@ -176,15 +177,16 @@ class Clauses:
         scope.binding.refuse_types(output.columns, scope.binding.dialect.no_distinct)
         if output.has_one_of(self.keys):
             return
-        # Its items are evaluated again, so with the names that they saw the first time.
+        # `distinct_key` evaluates the select list again. Give it the same view of aliases as the
+        # first time, and drop the faults that it reports twice.
         scope.alias_rule, faults = scope.binding.dialect.alias_in_select, len(scope.binding.faults)
         key = output.distinct_key(self.select.items)
         del scope.binding.faults[faults:]
         self.rows = rows.then(
-            "group", key, origins=origins_of(output.columns), loosely=rows.outline
+            "group", key, origins=origins_of(output.columns), source_outline=rows.outline
         )
         columns = frozenset(c.value for c in output.columns if c.identity in key)
-        self.keys |= {key if output.rests else columns}
+        self.keys |= {key if output.wildcards else columns}
 
     def _sort_key(self, value: tree.Expr, output: Projection) -> Field:
         if isinstance(value, tree.Call) and value.op in (
@@ -197,7 +199,7 @@ class Clauses:
             fingerprint = hash((value.op, value.detail, *(key.value for key in keys)))
             return replace(keys[0], value=fingerprint, origins=origins_of(keys))
         if value in (tree.Ref(("all",)), tree.Constant("all", types.KEYWORD)):
-            everything = hash(tuple(values_of(output.columns, output.rests)))
+            everything = hash(tuple(values_of(output.columns, output.wildcards)))
             return Field(everything, "?", origins_of(output.columns))
         if type(value) is tree.Ref and len(value.path) == 1 and not value.spelled:
             if column := self.scope.aliases.get(value.path[0]):
@@ -211,10 +213,10 @@ class Clauses:
         position = int(value.text)
         if 0 < position <= output.placed:
             return output.columns[position - 1]
-        if not output.rests:
+        if not output.wildcards:
             starred = frozenset((node, "*") for node in output.starred)
             fault = Fault("missing_column", f"number {position}", starred, output.trusted)
             self.scope.binding.faults.append(fault)
         later = output.columns[output.placed :]
-        rests = (rest.value for rest in output.rests)
-        return Field(hash((position - output.placed, *rests)), "?", origins_of(later))
+        wildcards = (wildcard.value for wildcard in output.wildcards)
+        return Field(hash((position - output.placed, *wildcards)), "?", origins_of(later))

@@ -1,4 +1,4 @@
-"""Which types can meet, in a CASE, a union or a comparison, and what type that gives."""
+"""Which types can be mixed in a CASE, a union or a comparison, and what type the result has."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -10,8 +10,8 @@ from cost_pipeline.sql.dialects import Dialect
 _MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
-def settled(kind: str, dialect: Dialect) -> str:
-    """The type that a literal takes when it stands alone."""
+def with_fixed_type(kind: str, dialect: Dialect) -> str:
+    """The type that a literal has on its own: `#whole` becomes INT or BIGINT. Other types stay."""
     if kind[0] != "#":
         return kind
     if kind == types.STRING:
@@ -22,38 +22,42 @@ def settled(kind: str, dialect: Dialect) -> str:
     )
 
 
-def is_modelled(kind: str, dialect: Dialect) -> bool:
-    """We know what the dialect accepts this type as."""
+def has_type_rules(kind: str, dialect: Dialect) -> bool:
+    """Whether the dialect lists what this type converts to. If not, we never call a use of it
+    wrong."""
     return types.family(kind) in dialect.coercions
 
 
-def can_meet(kinds: Sequence[str], dialect: Dialect, *, in_equality: bool = False) -> bool:
+def are_compatible(kinds: Sequence[str], dialect: Dialect, *, in_equality: bool = False) -> bool:
     """False only if the warehouse is sure to refuse these types side by side."""
-    known = {kind for kind in kinds if is_modelled(kind, dialect)}
+    known = {kind for kind in kinds if has_type_rules(kind, dialect)}
     tables = (dialect.mixable, dialect.equatable) if in_equality else (dialect.mixable,)
-    return all(_can_meet(*pair, dialect, tables) for pair in itertools.combinations(known, 2))
+    return all(
+        _is_compatible_pair(*pair, dialect, tables) for pair in itertools.combinations(known, 2)
+    )
 
 
-def _can_meet(
+def _is_compatible_pair(
     one: str, other: str, dialect: Dialect, tables: Sequence[Mapping[str, tuple[str, ...]]]
 ) -> bool:
     a, b = types.group(one), types.group(other)
     if a == b:
         inner = types.parameters(one), types.parameters(other)
         if a == "array" and all(inner):
-            return can_meet([inner[0][0], inner[1][0]], dialect, in_equality=True)
+            return are_compatible([inner[0][0], inner[1][0]], dialect, in_equality=True)
         if a != "struct" or dialect.unions_as_text:
             return True
         fields = [[kind for _, kind in types.members(struct) or ()] for struct in (one, other)]
         pairs = zip(*fields, strict=False)
         is_as_long = len(inner[0]) == len(inner[1])
-        return is_as_long and all(can_meet(pair, dialect, in_equality=True) for pair in pairs)
+        return is_as_long and all(are_compatible(pair, dialect, in_equality=True) for pair in pairs)
     is_listed = any(b in table.get(a, ()) or a in table.get(b, ()) for table in tables)
     return is_listed or {a, b} == {"text", types.STRING}
 
 
 def common(kinds: Sequence[str], dialect: Dialect) -> str:
-    """The type that holds all of `kinds`. It is still a literal's if they all are."""
+    """The type that all of `kinds` convert to. If all are literals, it is still a literal's
+    type."""
     distinct = sorted(set(kinds) - {types.NULL})
     if len(distinct) <= 1:
         return distinct[0] if distinct else types.NULL
@@ -98,13 +102,12 @@ def common_number(
         return "DOUBLE"
     widest = next((kind for kind in types.INTEGERS[::-1] if kind in families), types.WHOLE)
     if types.WHOLE in families and widest in types.INTEGERS[:2]:
-        # DuckDB shrinks the literal if it fits.
-        return types.unknown(*kinds) if dialect.decimal_digits == "duckdb" else "INT"
+        return types.unknown(*kinds) if dialect.shrinks_whole_literals else "INT"
     return widest
 
 
 def refuses_cast(kind: str, target: str, dialect: Dialect) -> bool:
-    if not (dialect.refuses_types and is_modelled(kind, dialect)):
+    if not (dialect.refuses_types and has_type_rules(kind, dialect)):
         return False
     refused = (dialect.no_cast.get(name, ()) for name in (types.family(kind), types.group(kind)))
     return any(types.family(target) in names or types.group(target) in names for names in refused)

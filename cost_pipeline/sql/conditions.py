@@ -53,14 +53,16 @@ def equal_to_one(condition: tree.Expr | None) -> Iterator[tree.Expr]:
 
 
 def ties_rows(source: tree.Source, where: tree.Expr | None) -> bool:
-    """A condition relates two columns: in ON, in WHERE, or inside a lateral subquery."""
+    """Whether the join has a condition that relates two columns, in ON, in WHERE or inside a
+    lateral subquery. If not, it is in effect a cross join."""
     inner = source.origin.where if isinstance(source.origin, tree.Select) else None
     parts = (part for each in (source.on, where, inner) for part in tree.conjuncts(each))
     return any(len({ref.path for ref in refs_in(part)}) > 1 for part in parts)
 
 
 def skips_stored_rows(condition: tree.Expr) -> bool:
-    """It is `x > (select max(y) ...)`, NOT IN or NOT EXISTS, over all of a table."""
+    """Whether an incremental filter lets no stored row through again: it is `x > (select max(y)
+    from this)`, or a NOT IN or NOT EXISTS over the whole table."""
 
     def is_maximum(value: tree.Expr) -> bool:
         if isinstance(value, tree.Nested) and isinstance(value.query, tree.Select):

@@ -1,4 +1,8 @@
-"""The digits of a DECIMAL result, in the two warehouses whose rules the tests can check."""
+"""The precision and scale of a DECIMAL result, such as that of `DECIMAL(10,2) * DECIMAL(5,1)`.
+
+Only DuckDB's and Spark's rules are here, as the tests can check those against the real engines.
+Elsewhere the digits are unknown.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""The fingerprint, type and origins of an expression."""
+"""Evaluate an expression symbolically, into a `Field`: its fingerprint, its type and its origins.
+
+For `price * qty`, the fingerprint is a hash of `*` and the two columns' fingerprints, the type
+comes from the dialect's signatures, and the origins are the parent's `price` and `qty`. Operands
+that the warehouse would refuse are recorded as faults on the way.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,7 +11,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import refuses_cast, settled
+from cost_pipeline.sql.coercion import refuses_cast, with_fixed_type
 from cost_pipeline.sql.dialects.dialect import words
 from cost_pipeline.sql.result_types import deciding_literals, result_type
 from cost_pipeline.sql.scope import DATE_PARTS, Binding, Scope
@@ -75,8 +80,9 @@ class Evaluator:
             self._binding.wrong_type([found])
         return found
 
-    def loosely(self, nodes: Sequence[tree.Expr], scope: Scope) -> list[Field]:
-        """Expressions in which a table or an option may look like a column."""
+    def evaluate_leniently(self, nodes: Sequence[tree.Expr], scope: Scope) -> list[Field]:
+        """Evaluate without reporting a name that matches nothing. In a table function's arguments,
+        for example, a table or an option parses as if it were a column."""
         faults = self._binding.faults
         start = len(faults)
         found = [self.evaluate(node, scope) for node in nodes]
@@ -89,18 +95,19 @@ class Evaluator:
         return bool(is_words) and literal.strip().lower() not in _WORDS_OF_OTHER_TYPES
 
     def _in_its_case(self, column: Field, ref: tree.Ref, position: int) -> Field:
-        """`"Amount"` and `amount` are two names, though a column's key does not tell."""
+        """Where quoted names keep their case, give `"Amount"` and `amount` different fingerprints,
+        although both are looked up by the same lower-case key."""
         exact, name = ref.spelled[position] if ref.spelled else "", column.name
         # A catalog, a seed or a contract may give a plain name in either case.
         is_plain = name.islower() or name.isupper() or name == column.key
         if exact == name or not (exact or (name and not is_plain)):
             return column
-        return replace(column, value=hash((column.value, exact)), image_of=0)
+        return replace(column, value=hash((column.value, exact)), one_to_one_with=0)
 
     def _call(self, node: tree.Call, scope: Scope) -> Field:
         if self._dialect.chains_calls and "." in node.op:
             *receiver, method = node.op.split(".")
-            if scope.has_heard_of(receiver[-1]):
+            if scope.may_know(receiver[-1]):
                 op = self._dialect.function_synonyms.get(method, method)
                 is_aggregate = op in self._functions and self._functions[op].role == "aggregate"
                 node = tree.Call(op, (tree.Ref(tuple(receiver)), *node.args), "", is_aggregate)
@@ -141,9 +148,11 @@ class Evaluator:
         origins = args[0].origins if len(args) == 1 else origins_of(args) if args else NOTHING
         members = None
         if op in _KEEP_MEMBERS and args and args[0].members:
-            members = _picked(args[0], op, node.detail, over, *values[1:])
-        image_of = args[0].identity if op in _REVERSIBLE and _shifts_by_a_constant(node) else 0
-        return Field(value, kind, origins, "", "", members, False, image_of, is_unsure)
+            members = _carried_members(args[0], op, node.detail, over, *values[1:])
+        one_to_one_with = (
+            args[0].identity if op in _REVERSIBLE and _shifts_by_a_constant(node) else 0
+        )
+        return Field(value, kind, origins, "", "", members, False, one_to_one_with, is_unsure)
 
     def _type(self, node: tree.Call, args: list[Field]) -> tuple[str, bool]:
         """The result's type, and whether that rests on a catalog."""
@@ -188,7 +197,7 @@ class Evaluator:
         value = hash((result.value, how))
         if op == "row_number":
             self._binding.numberings[value] = rows.source, by
-        origins, members = origins_of([result, *keys, *others]), _picked(result, how)
+        origins, members = origins_of([result, *keys, *others]), _carried_members(result, how)
         return Field(value, result.type, origins, "", "", members, False, 0, result.unsure_type)
 
     def _exists(self, node: tree.Call, scope: Scope) -> Field:
@@ -221,7 +230,9 @@ class Evaluator:
         found = self._apply(node, args, scope)
         if tree.args_of(key, "Slice") or key == tree.Call("Slice"):
             return replace(found, type=args[0].type, unsure_type=args[0].unsure_type)
-        return replace(found, members=_picked(args[0], node.detail, *(a.value for a in args[1:])))
+        return replace(
+            found, members=_carried_members(args[0], node.detail, *(a.value for a in args[1:]))
+        )
 
     def _variable(self, node: tree.Call, _: Scope) -> Field:
         return self._variables[-1 - int(node.detail)]
@@ -229,7 +240,7 @@ class Evaluator:
     def _lambda(self, node: tree.Call, op: str, before: list[Field], scope: Scope) -> Field:
         """Its parameters take their types from the operands `before` it."""
         first = before[0] if before else Field(0, _ANY_TYPE)
-        kinds = _parameter_types(op, [settled(arg.type, self._dialect) for arg in before])
+        kinds = _parameter_types(op, [with_fixed_type(arg.type, self._dialect) for arg in before])
         outer = self._variables
         self._variables = outer + [
             Field(value, kinds[n] if kinds[n:] else types.unknown(value), unsure_type=True)
@@ -254,12 +265,14 @@ class Evaluator:
             self._binding.wrong_type([operand])
         if node.detail and (node.detail != " or null" or kind != operand.type):
             return Field(hash((operand.value, kind, node.detail)), kind, operand.origins)
-        is_image = operand.type == kind or _keeps_values_apart(operand.type, kind)
-        image_of = operand.identity if is_image else 0
-        return Field(cast_value(operand, kind), kind, operand.origins, image_of=image_of)
+        is_one_to_one = operand.type == kind or _keeps_values_apart(operand.type, kind)
+        one_to_one_with = operand.identity if is_one_to_one else 0
+        return Field(
+            cast_value(operand, kind), kind, operand.origins, one_to_one_with=one_to_one_with
+        )
 
     def _record(self, fields: Sequence[Field]) -> Field:
-        fields = [replace(f, type=settled(f.type, self._dialect)) for f in fields]
+        fields = [replace(f, type=with_fixed_type(f.type, self._dialect)) for f in fields]
         kind = types.struct((field.key, field.type) for field in fields)
         value = hash(tuple((field.name, field.value) for field in fields))
         members = tuple(fields) if types.members(kind) else None
@@ -278,11 +291,15 @@ class Evaluator:
             first = first.branches[0]
         is_record = len(shape.columns) != 1 or first.as_struct
         result, rows = self._record(shape.columns) if is_record else shape.columns[0], shape.rows
-        rests = (hash((rest.value, rest.excluded)) for rest in shape.rests)
-        value = hash((result.value, rows.value, rows.order, *rests))
-        kind = types.unknown(value) if shape.rests else result.type
+        wildcards = (hash((wildcard.value, wildcard.excluded)) for wildcard in shape.wildcards)
+        value = hash((result.value, rows.value, rows.order, *wildcards))
+        kind = types.unknown(value) if shape.wildcards else result.type
         is_unsure = result.unsure_type or (is_record and not shape.trusted)
-        members = None if shape.rests or is_unsure else _picked(result, rows.value, rows.order)
+        members = (
+            None
+            if shape.wildcards or is_unsure
+            else _carried_members(result, rows.value, rows.order)
+        )
         origins = result.origins | rows.origins
         return Field(value, kind, origins, members=members, unsure_type=is_unsure)
 
@@ -328,7 +345,7 @@ _SPECIAL: dict[str, Callable[[Evaluator, tree.Call, Scope], Field]] = {
 
 
 def _is_date_part(ref: tree.Ref, scope: Scope) -> bool:
-    return len(ref.path) == 1 and ref.path[0] in DATE_PARTS and not scope.has_heard_of(ref.path[0])
+    return len(ref.path) == 1 and ref.path[0] in DATE_PARTS and not scope.may_know(ref.path[0])
 
 
 def _parameter_types(op: str, before: list[str]) -> list[str]:
@@ -342,7 +359,8 @@ def _parameter_types(op: str, before: list[str]) -> list[str]:
 
 
 def _not_aggregating(function: tree.Expr) -> tree.Expr:
-    """The function under OVER is no aggregate of its SELECT, though one among its operands is."""
+    """Mark the function under OVER as no aggregate: `sum(x) over ()` does not group the SELECT. In
+    `sum(sum(x)) over ()` the inner `sum` still does."""
     if not isinstance(function, tree.Call):
         return function
     if function.op in ("Filter", "IgnoreNulls", "RespectNulls", "WithinGroup"):
@@ -351,21 +369,30 @@ def _not_aggregating(function: tree.Expr) -> tree.Expr:
 
 
 def _shifts_by_a_constant(call: tree.Call) -> bool:
+    """Whether the second operand is a whole number other than zero, or a text. `x + 1` and `x ||
+    'a'` then give different results for different `x`."""
     by = call.args[-1]
     is_plain = type(by) is tree.Constant and by.type in (types.WHOLE, types.STRING)
     return is_plain and len(call.args) == 2 and getattr(by, "text", "").strip("0.") != ""
 
 
 def _keeps_values_apart(kind: str, cast_to: str) -> bool:
-    """No two values of `kind` become one."""
+    """Whether the cast gives different results for different values, as INT to TEXT does."""
     if kind not in types.INTEGERS and kind != "BOOLEAN":
         return (kind, cast_to) == ("DATE", "TIMESTAMP")
     return cast_to in types.INTEGERS or types.family(cast_to) in ("DECIMAL", "TEXT")
 
 
-def _picked(struct: Field, *how: object) -> tuple[Field, ...] | None:
-    """The fields of a struct that is only picked or collected, in the way that `how` identifies."""
+def _carried_members(struct: Field, *how: object) -> tuple[Field, ...] | None:
+    """The fields of a struct that passes whole through a step such as `any_value` or `[0]`. `how`
+    identifies the step, and is mixed into each field's fingerprint."""
     return struct.members and tuple(
-        replace(m, value=hash((m.value, *how)), members=_picked(m, *how), plain=False, image_of=0)
+        replace(
+            m,
+            value=hash((m.value, *how)),
+            members=_carried_members(m, *how),
+            plain=False,
+            one_to_one_with=0,
+        )
         for m in struct.members
     )

@@ -1,6 +1,6 @@
-"""Columns that a grouped query neither groups nor aggregates.
+"""Find the columns that a grouped query selects but neither groups by nor aggregates.
 
-A function that we do not know may be an aggregate, so what is inside it is never a fault.
+A function that we do not know may be an aggregate, so a column inside one is never reported.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def report_ungrouped(
     dialect = scope.binding.dialect.name
     items = [item for item in select.items if isinstance(item, tree.Item)]
     keys = list(group_keys(select.group))
-    if output.rests or any(_hides_its_columns(key, scope) for key in keys):
+    if output.wildcards or any(_hides_its_columns(key, scope) for key in keys):
         return
     if not (groups or any(has_aggregate(item.value, dialect) for item in items)):
         return
@@ -93,7 +93,8 @@ def has_aggregate(value: tree.Expr, dialect: str) -> bool:
 
 
 def _hides_its_columns(key: tree.Expr, scope: Scope) -> bool:
-    """A whole row, or columns that it does not name: `$1`, `#1`, `*` or `identifier('id')`."""
+    """Whether a GROUP BY key covers columns that it does not name: a whole row, `$1`, `#1`, `*` or
+    `identifier('id')`. We then cannot tell which columns are grouped."""
     paths = [ref.path for ref in tree.refs_in(key)]
     if not paths:
         dialect = scope.binding.dialect.name

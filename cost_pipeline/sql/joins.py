@@ -12,17 +12,17 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree
-from cost_pipeline.sql.coercion import can_meet, common
+from cost_pipeline.sql.coercion import are_compatible, common
 from cost_pipeline.sql.conditions import equated_refs, ties_rows
 from cost_pipeline.sql.evaluate import Evaluator
-from cost_pipeline.sql.scope import Entry, Scope
+from cost_pipeline.sql.scope import FromEntry, Scope
 from cost_pipeline.sql.shapes import Field, Join, Outline, Rows, origins_of
 from cost_pipeline.sql.synonyms import conjuncts
 
 NO_KEYS: frozenset[frozenset[int]] = frozenset()
 MOST_CONDITIONS = 128
-"""Down a long chain of models the sets of conditions would keep growing. Beyond this many they
-are hashed into one, which only loses the rewordings above."""
+"""The set of conditions grows with each model in a chain. Beyond this size it is hashed into one
+value. The rewordings above then count as changes, but no real change is missed."""
 _NO_TABLE = Rows(0)
 _INNER = ("inner", "cross")
 _MOST_TABLES = 32
@@ -32,7 +32,7 @@ _ANY_TABLE = frozenset([1])
 
 @dataclass(slots=True)
 class From:
-    """The clause so far. With no table yet it has one row."""
+    """A FROM clause, built up one table at a time. Before the first table it has a single row."""
 
     scope: Scope
     evaluator: Evaluator
@@ -40,7 +40,7 @@ class From:
     rows: Rows = _NO_TABLE
     keys: frozenset[frozenset[int]] = frozenset([frozenset()])
 
-    def add(self, source: tree.Source, entry: Entry) -> None:
+    def add(self, source: tree.Source, entry: FromEntry) -> None:
         """Bring the entry into scope."""
         scope, right = self.scope, entry.shape
         before = list(scope.entries)
@@ -49,7 +49,8 @@ class From:
             self.rows, self.keys = right.rows, right.keys
             return
 
-        # While ON is read, the new side needs a salt only if the other side reads the same table.
+        # In a self-join, `a.id` and `b.id` must get different fingerprints while ON is evaluated.
+        # So if both sides read the same table, the new side's are salted (see `FromEntry.salt`).
         salt = hash((right.rows.value, sum(e.shape.rows == right.rows for e in before)))
         tables = all_tables((self.rows, right.rows))
         is_apart = tables != _ANY_TABLE and self.rows.tables.isdisjoint(right.rows.tables)
@@ -60,7 +61,7 @@ class From:
         pairs = [(self._left(key, before), scope.in_entries(key, [entry])) for key in shared]
         conditions = [self.evaluator.condition(part, scope) for part in conjuncts(source.on)]
         tests = {hash(("EQ", "", 0, *sorted((a.value, b.value)))) for a, b in pairs}
-        if source.natural and any(e.shape.rests for e in scope.entries):
+        if source.natural and any(e.shape.wildcards for e in scope.entries):
             tests.add(hash("natural"))
         how = frozenset(tests | {condition.value for condition in conditions})
         origins = origins_of([*conditions, *(column for pair in pairs for column in pair)])
@@ -69,7 +70,8 @@ class From:
             scope.note_filters(source.on)
         is_single = _matches_one_row(source, shared, entry)
 
-        # After it, a side's values depend on the join if the join can make them NULL.
+        # After the join, the new side's values also depend on the join's condition, which can make
+        # them NULL. Only an inner join of different tables leaves them as they were.
         salt = hash((salt, how))
         is_product = is_apart and source.join in _INNER
         entry.salt = 0 if is_product else salt
@@ -90,7 +92,7 @@ class From:
             is_tied = bool(pairs) or is_single or ties_rows(source, self.where)
             scope.binding.joins.append(Join(source.join, is_tied, nodes))
 
-    def _left(self, key: str, before: list[Entry]) -> Field:
+    def _left(self, key: str, before: list[FromEntry]) -> Field:
         scope = self.scope
         having = [e for e in before if key in e.shape.by_key and key not in e.hidden]
         if len(having) + (key in scope.merged) > 1:
@@ -98,7 +100,11 @@ class From:
         return scope.merged.get(key) or scope.in_entries(key, before)
 
     def _merge(
-        self, join: str, pairs: dict[str, tuple[Field, Field]], before: list[Entry], entry: Entry
+        self,
+        join: str,
+        pairs: dict[str, tuple[Field, Field]],
+        before: list[FromEntry],
+        entry: FromEntry,
     ) -> None:
         """USING makes one column of each pair: the left one, unless that can be NULL for it."""
         scope, dialect = self.scope, self.scope.binding.dialect
@@ -110,7 +116,7 @@ class From:
         merged = {}
         for key, (left, right) in pairs.items():
             kinds = [left.type, right.type]
-            if dialect.refuses_types and not can_meet(kinds, dialect, in_equality=True):
+            if dialect.refuses_types and not are_compatible(kinds, dialect, in_equality=True):
                 scope.binding.wrong_type([left, right])
             merged[key] = left
             if not is_left_kept:
@@ -133,19 +139,21 @@ def _extended(
 ) -> Rows:
     """The rows after an inner or a left join.
 
-    The sides' fingerprints are added and their conditions go into one set, so that their order
-    does not count. An inner join is the `product` of its sides if they share no table. Otherwise
-    it is a left join with the condition that it finds a match.
+    The two sides' fingerprints are summed, and their conditions go into one set, so that `a join b`
+    and `b join a` come out equal. `product` is the right side's tables and conditions, for an inner
+    join of sides that share no table. Any other inner join is treated as a left join plus the
+    condition that it found a match (`must_match`). `is_single` says that at most one row matches,
+    so that the join repeats no rows.
     """
     added, matched = 0 if is_single else salt, frozenset([salt] * must_match)
     source, conditions = left.outline
-    loosely = source + added, conditions | matched
+    source_outline = source + added, conditions | matched
     more, filters = product or (added, matched)
-    rows = Rows(left.source + more, left.filters | filters, left.origins, loosely)
+    rows = Rows(left.source + more, left.filters | filters, left.origins, source_outline)
     return rows.then() if len(rows.filters) + len(conditions) > MOST_CONDITIONS else rows
 
 
-def _matches_one_row(source: tree.Source, shared: tuple[str, ...], entry: Entry) -> bool:
+def _matches_one_row(source: tree.Source, shared: tuple[str, ...], entry: FromEntry) -> bool:
     """The join cannot repeat a row of its left side."""
     shape = entry.shape
     if not shape.keys:

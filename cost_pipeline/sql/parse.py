@@ -1,4 +1,4 @@
-"""Parse SQL with sqlglot, and say what went wrong without quoting it."""
+"""Parse SQL with sqlglot. An error never quotes the SQL, as it may end up in a public comment."""
 
 import functools
 import itertools

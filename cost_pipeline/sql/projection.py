@@ -1,4 +1,5 @@
-"""A select list, with each `*` expanded."""
+"""Work out the output columns of a select list, with each `*` expanded as far as columns are
+known."""
 
 import contextlib
 import itertools
@@ -9,16 +10,16 @@ from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.evaluate import Evaluator
-from cost_pipeline.sql.scope import Entry, Scope
+from cost_pipeline.sql.scope import FromEntry, Scope
 from cost_pipeline.sql.shapes import (
     Field,
-    Rest,
     Rows,
     Shape,
+    Wildcard,
     members_of,
     origins_of,
-    told_apart,
     values_of,
+    with_case_sensitive_keys,
 )
 from cost_pipeline.sql.signatures import is_row_function
 from cost_pipeline.sql.table_functions import generated, struct_shape
@@ -38,17 +39,17 @@ class Projection:
     """The columns that aggregate nothing, which is what GROUP BY ALL groups by."""
     from_stars: list[Field] = field(default_factory=list)
     # These go into the `Shape`, which says what they mean.
-    rests: list[Rest] = field(default_factory=list)
-    ghosts: dict[str, Field] = field(default_factory=dict)
+    wildcards: list[Wildcard] = field(default_factory=list)
+    known_absent: dict[str, Field] = field(default_factory=dict)
     starred: set[str] = field(default_factory=set)
     left_out: set[str] = field(default_factory=set)
     trusted: bool = True
-    _before_rests: int | None = None
+    _before_wildcards: int | None = None
 
     @property
     def placed(self) -> int:
-        """How many of the columns have a known position, as no unknown ones come before them."""
-        return len(self.columns) if self._before_rests is None else self._before_rests
+        """How many columns come before the first wildcard. Only their positions are known."""
+        return len(self.columns) if self._before_wildcards is None else self._before_wildcards
 
     def add_item(self, item: tree.Item) -> None:
         scope, dialect, value = self.scope, self.scope.binding.dialect, item.value
@@ -72,8 +73,8 @@ class Projection:
     def add_star(self, star: tree.Star) -> None:
         start = len(self.columns)
         self._expand(star)
-        if self.rests and self._before_rests is None:
-            self._before_rests = start
+        if self.wildcards and self._before_wildcards is None:
+            self._before_wildcards = start
 
     def _expand(self, star: tree.Star) -> None:
         scope = self.scope
@@ -81,7 +82,7 @@ class Projection:
             shape = generated(star.generator, star.names, scope, self.evaluator)
             scope.expands.append(shape.rows.source)
             self.columns += shape.columns
-            self.rests += shape.rests
+            self.wildcards += shape.wildcards
             return
         entries = self._entries(star.of)
         if star.picked_by is not None:
@@ -119,22 +120,26 @@ class Projection:
         if dialect.numbers_repeated_names:
             self._number_repeats()
         elif dialect.quoted_case_matters:
-            self.columns = told_apart(self.columns, dialect.folded)
-        ghosts = self.ghosts
-        if ghosts:
+            self.columns = with_case_sensitive_keys(self.columns, dialect.folded)
+        known_absent = self.known_absent
+        if known_absent:
             present = {column.key for column in self.columns}
-            ghosts = {key: ghost for key, ghost in ghosts.items() if key not in present}
-        columns, rests = tuple(self.columns), tuple(self.rests)
+            known_absent = {
+                key: absent for key, absent in known_absent.items() if key not in present
+            }
+        columns, wildcards = tuple(self.columns), tuple(self.wildcards)
         starred, left_out = frozenset(self.starred), frozenset(self.left_out)
-        return Shape(columns, rows, rests, ghosts, keys, self.trusted, starred, left_out)
+        return Shape(columns, rows, wildcards, known_absent, keys, self.trusted, starred, left_out)
 
     def has_one_of(self, keys: frozenset[frozenset[int]]) -> bool:
-        """The columns hold a key, so that no two rows are alike."""
+        """Whether the columns include one of these unique keys, so that DISTINCT would change
+        nothing."""
         values = {column.value for column in self.columns}
         return any(key <= values for key in keys)
 
     def distinct_key(self, items: tuple[tree.Item | tree.Star, ...]) -> frozenset[int]:
-        """The values that DISTINCT tells rows apart by. Beside `x`, `lower(x)` adds nothing."""
+        """The values that decide which rows DISTINCT keeps. In `select distinct x, lower(x)` that
+        is only `x`, so adding `lower(x)` does not count as a change to the rows."""
         evaluate, dialect = self.evaluator.evaluate, self.scope.binding.dialect.name
         values = {column.value for column in self.columns}
         computed = [
@@ -148,10 +153,10 @@ class Projection:
             if all(evaluate(ref, self.scope).value in given for ref in refs):
                 values.discard(value)
         values = {column.identity for column in self.columns if column.value in values}
-        for rest in self.rests:
+        for wildcard in self.wildcards:
             # A column that is left out of `*` and listed again, say under a new name, is still in.
-            left_out = {rest.column(key).value for key in rest.excluded}
-            values = values - left_out | {hash((rest.value, frozenset(left_out - values)))}
+            left_out = {wildcard.column(key).value for key in wildcard.excluded}
+            values = values - left_out | {hash((wildcard.value, frozenset(left_out - values)))}
         return frozenset(values)
 
     def _unnests_struct(self, item: tree.Item) -> bool:
@@ -164,24 +169,28 @@ class Projection:
             self.add_star(tree.Star(picked_by=item.value))
         return is_struct or not item.aliased
 
-    def _add_picked(self, star: tree.Star, entries: list[Entry]) -> None:
+    def _add_picked(self, star: tree.Star, entries: list[FromEntry]) -> None:
+        """Add columns that an expression picks, such as DuckDB's `columns('_at$')`. A simple regex
+        over known columns is evaluated. Anything else becomes a wildcard."""
         shapes = [entry.shape for entry in entries]
         regex = next(iter(tree.args_of(star.picked_by, "columns")), None)
         is_plain = type(regex) is tree.Constant and _PLAIN_REGEX.fullmatch(regex.text)
-        if type(regex) is tree.Constant and is_plain and not any(s.rests for s in shapes):
+        if type(regex) is tree.Constant and is_plain and not any(s.wildcards for s in shapes):
             with contextlib.suppress(re.error):
                 fits = re.compile(regex.text).search
                 self.columns += [c for c in self._visible(entries, True) if fits(c.name)]
-                self.ghosts |= {k: g for s in shapes for k, g in s.ghosts.items() if fits(g.name)}
+                self.known_absent |= {
+                    k: g for s in shapes for k, g in s.known_absent.items() if fits(g.name)
+                }
                 self.trusted &= all(shape.trusted for shape in shapes)
                 return
         if star.picked_by and tree.args_of(star.picked_by, "unnest"):
             self.evaluator.evaluate(star.picked_by, self.scope)
-        values = [value for shape in shapes for value in values_of(shape.columns, shape.rests)]
+        values = [value for shape in shapes for value in values_of(shape.columns, shape.wildcards)]
         columns = [column for shape in shapes for column in shape.columns]
         nodes = tuple(sorted({node for node, _ in origins_of(columns)}))
         among = frozenset((column.key, column.type) for column in columns)
-        self.rests.append(Rest(hash((star, *values)), nodes, picked_from=among))
+        self.wildcards.append(Wildcard(hash((star, *values)), nodes, picked_from=among))
 
     def _number_repeats(self) -> None:
         seen: set[str] = set()
@@ -192,19 +201,21 @@ class Projection:
                 self.columns[position] = column.named(free)
             seen.add(self.columns[position].key)
 
-    def _without_absent(self, renamed: dict[str, str], entries: list[Entry]) -> dict[str, str]:
+    def _without_absent(self, renamed: dict[str, str], entries: list[FromEntry]) -> dict[str, str]:
         """A RENAME of a column that is not there does nothing, so the new name is absent too."""
         present = {k: name for k, name in renamed.items() if any(e.shape.find(k) for e in entries)}
         if len(present) < len(renamed) and not all(entry.shape.trusted for entry in entries):
             self.scope.binding.doubts_catalog = True
         for entry in entries:
-            for key in renamed.keys() - present.keys() & entry.shape.ghosts.keys():
+            for key in renamed.keys() - present.keys() & entry.shape.known_absent.keys():
                 name = renamed[key]
-                self.ghosts[name.lower()] = entry.seen(entry.shape.ghosts[key]).named(name)
+                self.known_absent[name.lower()] = entry.seen(entry.shape.known_absent[key]).named(
+                    name
+                )
         return present
 
     def _excluded(
-        self, names: tuple[str, ...], entries: list[Entry], replaced: dict[str, Field]
+        self, names: tuple[str, ...], entries: list[FromEntry], replaced: dict[str, Field]
     ) -> list[str]:
         """The columns that EXCEPT leaves out. `except (s.a)` replaces the struct `s` instead."""
         found = []
@@ -221,10 +232,10 @@ class Projection:
                 found.append(fields[-1] if fields else first)
         return found
 
-    def _named(self, key: str, entries: list[Entry]) -> Field:
+    def _named(self, key: str, entries: list[FromEntry]) -> Field:
         return self.scope.merged.get(key) or self.scope.in_entries(key, entries)
 
-    def _visible(self, entries: list[Entry], is_bare: bool) -> list[Field]:
+    def _visible(self, entries: list[FromEntry], is_bare: bool) -> list[Field]:
         """The known columns of `*`, or of `t.*` if not `is_bare`."""
         merged = dict(self.scope.merged) if is_bare else {}
         found: list[Field] = []
@@ -242,24 +253,28 @@ class Projection:
                     found.append(merged.pop(column.key))
         return [*found, *merged.values()]
 
-    def _take(self, entries: list[Entry], is_bare: bool, edited: frozenset[str]) -> None:
+    def _take(self, entries: list[FromEntry], is_bare: bool, edited: frozenset[str]) -> None:
         self.columns += self._visible(entries, is_bare)
         unlisted = frozenset(k for k in edited if not any(k in e.shape.by_key for e in entries))
         for entry in entries:
             shape, hidden = entry.shape, entry.hidden if is_bare else frozenset()
-            for rest in shape.rests:
-                value = hash((rest.value, entry.salt)) if entry.salt else rest.value
-                taken_out = rest.taken_out | ((unlisted | hidden) - rest.excluded - {*shape.by_key})
-                excluded = rest.excluded | edited | hidden
-                self.rests.append(Rest(value, rest.nodes, excluded, taken_out, rest.picked_from))
-            for key, ghost in shape.ghosts.items():
+            for wildcard in shape.wildcards:
+                value = hash((wildcard.value, entry.salt)) if entry.salt else wildcard.value
+                taken_out = wildcard.taken_out | (
+                    (unlisted | hidden) - wildcard.excluded - {*shape.by_key}
+                )
+                excluded = wildcard.excluded | edited | hidden
+                self.wildcards.append(
+                    Wildcard(value, wildcard.nodes, excluded, taken_out, wildcard.picked_from)
+                )
+            for key, absent in shape.known_absent.items():
                 if key not in edited:
-                    self.ghosts[key] = entry.seen(ghost)
+                    self.known_absent[key] = entry.seen(absent)
             self.starred |= shape.starred
             self.left_out |= shape.left_out | edited
             self.trusted &= shape.trusted
 
-    def _entries(self, of: tree.Expr | None) -> list[Entry]:
+    def _entries(self, of: tree.Expr | None) -> list[FromEntry]:
         if of is None:
             return [entry for entry in self.scope.entries if entry.in_star]
         if type(of) is tree.Ref and (entry := self.scope.entry(of.path[-1])):
@@ -268,12 +283,15 @@ class Projection:
         shape = struct_shape(struct)
         # Only `select as value x` can take a plain value apart, and it gives just that.
         return [
-            Entry("", shape if shape.columns or shape.rests else shape.changed(columns=(struct,)))
+            FromEntry(
+                "", shape if shape.columns or shape.wildcards else shape.changed(columns=(struct,))
+            )
         ]
 
 
 def _deciding_columns(value: tree.Expr, dialect: str) -> list[tree.Ref] | None:
-    """The columns of its own row that decide a value. None if anything else has a say."""
+    """The columns that a value is computed from. None if it also depends on other rows, a subquery,
+    the clock or a function that we do not know."""
 
     def is_by_row(part: tree.Expr) -> bool:
         if isinstance(part, tree.Call) and not is_row_function(part.op, dialect):

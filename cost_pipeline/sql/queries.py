@@ -58,7 +58,7 @@ class Queries:
 
 
 def _parse(sql: str, dialect: str) -> Parsed:
-    from cost_pipeline.sql.lower import read_query
+    from cost_pipeline.sql.convert_queries import read_query
     from cost_pipeline.sql.parse import SqlError
 
     try:

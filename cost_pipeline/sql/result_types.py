@@ -10,7 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import can_meet, common, common_number, is_modelled, settled
+from cost_pipeline.sql.coercion import (
+    are_compatible,
+    common,
+    common_number,
+    has_type_rules,
+    with_fixed_type,
+)
 from cost_pipeline.sql.decimals import ARITHMETIC, ROUNDING, decimal_type
 from cost_pipeline.sql.dialects import DIALECTS, Dialect
 from cost_pipeline.sql.signatures import Signature, functions_of
@@ -68,7 +74,7 @@ def result_type(
         result = types.unknown(op, kinds, literals)
     # A type such as Postgres' JSONB has operators that we do not list.
     is_exotic = any(
-        types.is_known(k) and k[0] != "#" and not is_modelled(k, dialect) for k in kinds
+        types.is_known(k) and k[0] != "#" and not has_type_rules(k, dialect) for k in kinds
     )
     if matches or is_exotic or not (sized and dialect.refuses_types):
         return result, False
@@ -93,10 +99,11 @@ class _Call:
     """An operand of unknown type fits even a parameter that has a `!`."""
 
     def possible_results(self, matches: list[_Match]) -> Iterator[str]:
-        """The best match's, and that of any other which an unknown operand could select."""
+        """The result type of the best match, and of each other match that could be the best once an
+        operand's unknown type is known."""
         best, *others = matches
         yield best.result
-        vague = [n for n, kind in enumerate(self.kinds) if not is_modelled(kind, self.dialect)]
+        vague = [n for n, kind in enumerate(self.kinds) if not has_type_rules(kind, self.dialect)]
         vague = [n for n in vague if self.kinds[n] not in (types.STRING, types.KEYWORD)]
         for other in others:
             if any(other.parameters[n] != best.parameters[n] for n in vague):
@@ -133,7 +140,7 @@ class _Call:
             letters.setdefault(parameter, []).append(kind)
             return _FREE
         wanted, family = types.family(parameter.rstrip("!")), types.family(kind)
-        if family != wanted and not is_modelled(kind, self.dialect):
+        if family != wanted and not has_type_rules(kind, self.dialect):
             # DuckDB and Postgres read a string literal as whatever type is wanted.
             is_text = kind == types.STRING and wanted == "TEXT"
             if parameter[-1] == "!" and not (is_text or self.gives_benefit_of_doubt):
@@ -155,12 +162,12 @@ class _Call:
 
     def _allows(self, letter: str, kinds: list[str]) -> bool:
         dialect = self.dialect
-        known = [kind for kind in kinds if is_modelled(kind, dialect)]
+        known = [kind for kind in kinds if has_type_rules(kind, dialect)]
         if letter == "N":
             return all(types.group(kind) == "number" for kind in known)
         banned = {"E": dialect.no_equality, "O": dialect.no_order}.get(letter, frozenset())
         is_allowed = banned.isdisjoint(map(types.family, known))
-        return is_allowed and can_meet(known, dialect, in_equality=letter == "E")
+        return is_allowed and are_compatible(known, dialect, in_equality=letter == "E")
 
     def _named(self, placeholder: str, letters: dict[str, list[str]]) -> str:
         if placeholder[0] == "$":
@@ -174,7 +181,7 @@ class _Call:
                 kind = decimal_type(self.dialect, self.op, self.kinds, self.literals)
         else:
             kind = types.unknown(self.op, self.kinds, self.literals)
-        return settled(kind, self.dialect)
+        return with_fixed_type(kind, self.dialect)
 
 
 class LearntTypes:
@@ -197,4 +204,4 @@ class LearntTypes:
         known = {operand: self.type_of(operand, depth - 1) for operand in set(operands)}
         dialect = DIALECTS[self._dialect]
         result, _ = result_type(dialect, op, tuple(known[k] for k in operands), literals)
-        return settled(result, dialect) if types.is_known(result) else kind
+        return with_fixed_type(result, dialect) if types.is_known(result) else kind

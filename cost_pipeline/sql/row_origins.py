@@ -1,4 +1,8 @@
-"""What a query's text says about its rows: how many, how lasting, and what each comes from."""
+"""Questions about a query's rows that its text alone can answer, for pricing and for savings.
+
+Does a second run give the same rows? Does the query aggregate? Is each output row a copy of one
+input row? Which tables does it read?
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -42,7 +46,8 @@ def calls_the_clock(query: tree.Query) -> bool:
 
 
 def gives_the_same_rows(query: tree.Query, dialect: str) -> bool:
-    """On unchanged tables. A function that we do not know, such as a UDF, may read anything."""
+    """Whether running it again on unchanged tables gives the same rows. False if it calls a
+    function that we do not know, such as a UDF, since that may read anything."""
     for part in tree.walk(query):
         if _is_a_clock(part) or getattr(part, "extras", None) or getattr(part, "modifiers", None):
             return False
@@ -55,7 +60,8 @@ def gives_the_same_rows(query: tree.Query, dialect: str) -> bool:
 
 
 def has_an_upper_end(query: tree.Query) -> bool:
-    """It has a LIMIT or a `<`, so it may take only the next batch of what there is to do."""
+    """Whether it has a LIMIT or an upper bound in WHERE. Each run may then process only the next
+    batch of a backlog."""
     selects = [part for part in tree.walk(query) if isinstance(part, tree.Select)]
     conditions = (part for each in selects if each.where for part in tree.walk(each.where))
     return any(select.limit for select in selects) or any(

@@ -37,14 +37,14 @@ _NO_TABLE = Rows(0)
 
 
 @dataclass(slots=True)
-class Entry:
+class FromEntry:
     """A table in FROM."""
 
     alias: str
     shape: Shape
     salt: int = 0
-    """Mixed into its columns' fingerprints, where a join changes what they mean. In
-    `t a left join t b`, `b.id` must differ from `a.id`."""
+    """A number that is hashed into the fingerprints of the table's columns, when a join makes them
+    differ from the plain table's. In `t a left join t b`, `b.id` must not equal `a.id`."""
     hidden: frozenset[str] = frozenset()
     """Columns that USING merged into one, so that only `alias.column` reaches them."""
     element: Field | None = None
@@ -52,7 +52,7 @@ class Entry:
     in_star: bool = True
 
     def seen(self, c: Field) -> Field:
-        """One of its columns, as the SELECT sees it."""
+        """One of its columns, with the `salt` applied."""
         return _salted(c, self.salt) if self.salt else c
 
 
@@ -62,9 +62,9 @@ class Binding:
 
     dialect: Dialect
     proven: set[int]
-    """Values of unknown columns that must exist, because SQL that is known to run reads them."""
-    learns: bool
-    """This statement is known to run, so what it reads goes into `proven`."""
+    """The fingerprints of wildcard columns that must exist, because production's SQL reads them."""
+    is_deployed: bool
+    """This statement runs in production, so the columns that it reads are added to `proven`."""
     recipes: dict[str, Recipe]
     variables: frozenset[str]
     """Names that are declared before the statement."""
@@ -100,10 +100,13 @@ class Binding:
 
 @dataclass(slots=True)
 class Scope:
+    """The tables and aliases that a name can refer to in one SELECT. `outer` is the enclosing
+    SELECT's."""
+
     binding: Binding
     outer: "Scope | None" = None
-    entries: list[Entry] = field(default_factory=list)
-    piped: list[Entry] = field(default_factory=list)
+    entries: list[FromEntry] = field(default_factory=list)
+    piped: list[FromEntry] = field(default_factory=list)
     """Tables from before a `|>`, which only their alias reaches."""
     merged: dict[str, Field] = field(default_factory=dict)
     """The columns that USING made one, in the order in which `*` gives them."""
@@ -123,7 +126,7 @@ class Scope:
         """This scope as a subquery sees it. Its values are salted, so that in
         `from t o where (select ... from t i where i.id <= o.id)` the two ids differ."""
 
-        def moved(entries: list[Entry]) -> list[Entry]:
+        def moved(entries: list[FromEntry]) -> list[FromEntry]:
             return [replace(entry, salt=hash((entry.salt, _OUTER))) for entry in entries]
 
         def salted(columns: dict[str, Field]) -> dict[str, Field]:
@@ -137,7 +140,7 @@ class Scope:
     def resolve(self, ref: tree.Ref) -> tuple[Field, int]:
         """The column that a dotted name starts with, and how many of its parts that took."""
         path = self._keys(ref) if ref.spelled else ref.path
-        if len(path) < 3 and (column := self._quickly(path)):
+        if len(path) < 3 and (column := self._resolve_simple(path)):
             return column, len(path)
         # The table may be `t`, `schema.t` or `db.schema.t`.
         for start in range(min(len(path) - 1, 3)):
@@ -151,27 +154,29 @@ class Scope:
                     return column, 1
                 return self._missing(path[start + 1], [entry]), len(path)
         key = path[0]
-        column = self._known(key) or self._whole_row(key) or self._guess(key)
+        column = self._known(key) or self._whole_row(key) or self._from_wildcard(key)
         return (column, 1) if column else (self._missing(key, self._all_entries()), len(path))
 
     def note_filters(self, condition: tree.Expr) -> None:
         self.binding.filters.update(filters_in(condition, lambda ref: self.resolve(ref)[0]))
 
-    def entry(self, alias: str) -> Entry | None:
+    def entry(self, alias: str) -> FromEntry | None:
         for entry in self.entries + self.piped if self.piped else self.entries:
             if entry.alias == alias:
                 return entry
         return self.outer.entry(alias) if self.outer else None
 
-    def has_heard_of(self, key: str) -> bool:
+    def may_know(self, key: str) -> bool:
         """It is, was or could be a column or an alias."""
         shapes = (entry.shape for entry in self._all_entries())
-        return key in self.aliases or any(s.find(key) or key in s.ghosts for s in shapes)
+        return key in self.aliases or any(s.find(key) or key in s.known_absent for s in shapes)
 
-    def in_entries(self, key: str, entries: list[Entry]) -> Field:
+    def in_entries(self, key: str, entries: list[FromEntry]) -> Field:
         """A column that has to be in one of `entries`."""
         known = (e.seen(e.shape.by_key[key]) for e in entries if key in e.shape.by_key)
-        column = next(known, None) or self._guess(key, entries) or self._missing(key, entries)
+        column = (
+            next(known, None) or self._from_wildcard(key, entries) or self._missing(key, entries)
+        )
         self.binding.uses.update(column.origins)
         return column
 
@@ -182,15 +187,16 @@ class Scope:
             for key, exact in zip(ref.path, ref.spelled, strict=True)
         )
 
-    def _missing(self, key: str, entries: list[Entry]) -> Field:
-        """Record the fault, and carry on with the column as it was, so that one fault stays one."""
+    def _missing(self, key: str, entries: list[FromEntry]) -> Field:
+        """Record a missing column, and return a stand-in for it, so that the expressions which use
+        it do not report more faults."""
         binding, value = self.binding, hash(key)
         if key in binding.variables:
             return Field(value, types.unknown(value), name=key, key=key)
         for entry in entries:
-            if ghost := entry.shape.ghosts.get(key):
-                binding.fault("missing_column", key, [ghost])
-                return entry.seen(ghost)
+            if absent := entry.shape.known_absent.get(key):
+                binding.fault("missing_column", key, [absent])
+                return entry.seen(absent)
         if key not in PSEUDO_COLUMNS and not key.startswith(("metadata$", "$")):
             shapes = [entry.shape for entry in entries]
             origins = frozenset((node, key) for shape in shapes for node in shape.starred)
@@ -202,8 +208,8 @@ class Scope:
         column = Field(value, types.unknown(value), name=key, key=key)
         return entries[0].seen(column) if len(entries) == 1 else column
 
-    def _quickly(self, path: tuple[str, ...]) -> Field | None:
-        """Most names are `table.column`, or a column of the only table."""
+    def _resolve_simple(self, path: tuple[str, ...]) -> Field | None:
+        """A fast path for the common cases: `table.column`, or a column of the only table."""
         key, entries = path[-1], self.entries
         if len(path) == 2:
             entry = self.entry(path[0])
@@ -216,14 +222,14 @@ class Scope:
         column = columns.get(key)
         return entry.seen(column) if column and entry.salt else column
 
-    def _all_entries(self) -> list[Entry]:
+    def _all_entries(self) -> list[FromEntry]:
         return self.entries + (self.outer._all_entries() if self.outer else [])
 
-    def _in_entry(self, entry: Entry, key: str) -> Field | None:
+    def _in_entry(self, entry: FromEntry, key: str) -> Field | None:
         column = entry.shape.by_key.get(key)
         if twins := entry.shape.twins(key):
             self.binding.fault("ambiguous_column", key, twins)
-        return entry.seen(column) if column else self._guess(key, [entry])
+        return entry.seen(column) if column else self._from_wildcard(key, [entry])
 
     def _known(self, key: str) -> Field | None:
         """A column that is known to exist, or an alias."""
@@ -247,14 +253,14 @@ class Scope:
             return alias
         if self.outer and not any(entry.shape.find(key) for entry in self.entries):
             return self.outer._known(key) or alias
-        return alias and (self._guess(key) or alias)
+        return alias and (self._from_wildcard(key) or alias)
 
     def _columns_named(self, key: str) -> list[Field]:
         matches = [self.merged[key]] if key in self.merged else []
         for entry in self.entries:
             shape = entry.shape
             column = shape.by_key.get(key)
-            if column is None and shape.rests and len(self.entries) > 1:
+            if column is None and shape.wildcards and len(self.entries) > 1:
                 column = shape.find(key)
                 column = column if column and column.value in self.binding.proven else None
             if column is not None and key not in entry.hidden:
@@ -269,42 +275,50 @@ class Scope:
         if entry.element:
             return entry.seen(entry.element)
         shape = entry.shape
-        if shape.rests and not self.binding.dialect.table_alias_wins:
+        if shape.wildcards and not self.binding.dialect.table_alias_wins:
             return None
         names = [column.name for column in shape.columns]
-        value = hash((*names, *values_of(shape.columns, shape.rests), shape.taken_out, entry.salt))
+        value = hash(
+            (*names, *values_of(shape.columns, shape.wildcards), shape.taken_out, entry.salt)
+        )
         columns = tuple(map(entry.seen, shape.columns))
-        others = (*shape.ghosts.values(), *(rest.column("*") for rest in shape.rests))
-        origins, is_sure = origins_of((*columns, *others)), shape.trusted and not shape.rests
+        others = (
+            *shape.known_absent.values(),
+            *(wildcard.column("*") for wildcard in shape.wildcards),
+        )
+        origins, is_sure = origins_of((*columns, *others)), shape.trusted and not shape.wildcards
         kind = (
-            types.unknown(value) if shape.rests else types.struct((c.key, c.type) for c in columns)
+            types.unknown(value)
+            if shape.wildcards
+            else types.struct((c.key, c.type) for c in columns)
         )
         members = columns if is_sure and types.members(kind) else None
         return Field(value, kind, origins, alias, alias, members, unsure_type=not is_sure)
 
-    def _guess(self, key: str, entries: list[Entry] | None = None) -> Field | None:
-        """A column of a relation whose columns are unknown."""
+    def _from_wildcard(self, key: str, entries: list[FromEntry] | None = None) -> Field | None:
+        """Resolve a name that no table lists, by assuming that it is in a table whose columns are
+        unknown. None if there is no such table."""
         binding, among = self.binding, self.entries if entries is None else entries
-        if any(key in entry.shape.ghosts for entry in among):
+        if any(key in entry.shape.known_absent for entry in among):
             return None
         candidates = [
-            (entry, rest.column(key))
+            (entry, wildcard.column(key))
             for entry in among
-            for rest in entry.shape.rests
-            if key not in rest.excluded
+            for wildcard in entry.shape.wildcards
+            if key not in wildcard.excluded
         ]
         if not candidates:
-            return self.outer._guess(key) if self.outer and entries is None else None
+            return self.outer._from_wildcard(key) if self.outer and entries is None else None
         if self.outer and entries is None:
             # It may have been the outer query's column all along, and that one is gone.
             for entry in self.outer._all_entries():
-                if ghost := entry.shape.ghosts.get(key):
-                    binding.fault("missing_column", key, [ghost], certain=False)
+                if absent := entry.shape.known_absent.get(key):
+                    binding.fault("missing_column", key, [absent], certain=False)
         proven = [pair for pair in candidates if pair[1].value in binding.proven]
         if len(candidates) == 1 or len(proven) == 1:
             entry, column = (proven or candidates)[0]
             may_be_other = self.outer or (self.alias_rule != "hidden" and key in self.aliases)
-            if binding.learns and (entries or not may_be_other):
+            if binding.is_deployed and (entries or not may_be_other):
                 binding.proven.add(column.value)
             return entry.seen(column)
         binding.undecided = True
@@ -315,5 +329,10 @@ class Scope:
 
 def _salted(c: Field, salt: int) -> Field:
     inner = c.members and tuple([_salted(member, salt) for member in c.members])
-    value, image_of = hash((c.value, salt)), c.image_of and hash((c.image_of, salt))
-    return Field(value, c.type, c.origins, c.name, c.key, inner, c.plain, image_of, c.unsure_type)
+    value, one_to_one_with = (
+        hash((c.value, salt)),
+        c.one_to_one_with and hash((c.one_to_one_with, salt)),
+    )
+    return Field(
+        value, c.type, c.origins, c.name, c.key, inner, c.plain, one_to_one_with, c.unsure_type
+    )

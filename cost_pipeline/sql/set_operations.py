@@ -9,10 +9,10 @@ import itertools
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import can_meet, common, settled
+from cost_pipeline.sql.coercion import are_compatible, common, with_fixed_type
 from cost_pipeline.sql.joins import MOST_CONDITIONS, all_tables
 from cost_pipeline.sql.scope import Binding
-from cost_pipeline.sql.shapes import NOTHING, Fault, Field, Rest, Rows, Shape, origins_of
+from cost_pipeline.sql.shapes import NOTHING, Fault, Field, Rows, Shape, Wildcard, origins_of
 
 _ABSENT = Field(hash(("null", types.NULL)), types.NULL)
 
@@ -38,12 +38,12 @@ def combine(operation: tree.SetOperation, branches: list[Shape], binding: Bindin
         tagged = order([hash(pair) for pair in zip(tags, values, strict=True)])
         value = hash(tuple(values[:1] if len(set(values)) == 1 else tagged))
         columns.append(_column(value, fields, binding, is_lined_up))
-    rest_value = hash(
+    wildcard_value = hash(
         tuple(
             order(
-                hash((tag, rest.value, rest.taken_out - first.taken_out, operation.by_name))
+                hash((tag, wildcard.value, wildcard.taken_out - first.taken_out, operation.by_name))
                 for tag, branch in zip(tags, branches, strict=True)
-                for rest in branch.rests
+                for wildcard in branch.wildcards
             )
         )
     )
@@ -56,17 +56,19 @@ def combine(operation: tree.SetOperation, branches: list[Shape], binding: Bindin
     if operation.op == "Union" and sum(len(inside) for _, inside in outlines) <= MOST_CONDITIONS:
         conditions = (hash((n, c)) for n, (_, inside) in enumerate(outlines) for c in inside)
         sources = hash(tuple(source for source, _ in outlines))
-        rows = replace(rows, loosely=(sources, frozenset(conditions)))
+        rows = replace(rows, source_outline=(sources, frozenset(conditions)))
     if operation.distinct or operation.op in ("Except", "Intersect"):
         binding.refuse_types(columns, binding.dialect.no_distinct)
-        how = operation.distinct, frozenset(column.value for column in columns), rest_value
-        rows = rows.then(*how, origins=origins_of(columns), loosely=rows.loosely)
+        how = operation.distinct, frozenset(column.value for column in columns), wildcard_value
+        rows = rows.then(*how, origins=origins_of(columns), source_outline=rows.source_outline)
     present = {column.key for column in columns}
     return Shape(
         columns=tuple(columns),
         rows=rows,
-        rests=_rests(operation, branches, rest_value),
-        ghosts={key: ghost for key, ghost in first.ghosts.items() if key not in present},
+        wildcards=_wildcards(operation, branches, wildcard_value),
+        known_absent={
+            key: absent for key, absent in first.known_absent.items() if key not in present
+        },
         trusted=trusted if operation.by_name else first.trusted,
         starred=frozenset().union(*(branch.starred for branch in branches)),
     )
@@ -96,9 +98,9 @@ def _by_position(branches: list[Shape], binding: Binding) -> tuple[list[list[Fie
     stars = [branch.starred for branch in branches]
     binding.by_position |= frozenset().union(*stars) - frozenset.intersection(*stars)
     if any(branch.is_open or not branch.trusted for branch in branches):
-        widths = [len(b.columns) - sum(len(r.taken_out) for r in b.rests) for b in branches]
+        widths = [len(b.columns) - sum(len(r.taken_out) for r in b.wildcards) for b in branches]
         unknowns = tuple(
-            (len(b.rests), b.starred if b.is_open or not b.trusted else frozenset())
+            (len(b.wildcards), b.starred if b.is_open or not b.trusted else frozenset())
             for b in branches
         )
         binding.open_unions.append((unknowns, tuple(width - widths[0] for width in widths)))
@@ -122,11 +124,15 @@ def _at(branch: Shape, position: int, first: Shape) -> Field:
 
 
 def _tags(branches: list[Shape], lined_up: list[list[Field]]) -> list[int]:
-    """A number for each branch that no other has. Each column pairs its values with these, and
-    so keeps which of them share a row.
+    """A distinct number for each branch, which if possible does not depend on the branch's
+    position.
 
-    It is the branch's tables; if two read the same, its conditions too; then the first constant
-    that tells them apart, such as `'net'` and `'gross'`; and failing that, its position.
+    A column's fingerprint pairs each branch's value with that branch's number. Reordering whole
+    branches then changes nothing, but swapping one column's values between two branches does.
+
+    The number is a hash of the branch's tables. If two branches read the same tables, their
+    conditions are added; then a constant that tells them apart, such as `'net'` and `'gross'`; and
+    as a last resort their position.
     """
     tags = [branch.rows.outline[0] for branch in branches]
     if len(set(tags)) == len(tags):
@@ -145,22 +151,26 @@ def _column(value: int, fields: list[Field], binding: Binding, is_lined_up: bool
     dialect, kinds = binding.dialect, [field.type for field in fields]
     is_text = dialect.unions_as_text and not {"TEXT", types.STRING}.isdisjoint(kinds)
     is_text = is_text and not any(map(types.parameters, kinds))
-    if is_lined_up and dialect.refuses_types and not is_text and not can_meet(kinds, dialect):
+    if is_lined_up and dialect.refuses_types and not is_text and not are_compatible(kinds, dialect):
         sure = [field.type for field in fields if not field.unsure_type]
-        binding.wrong_type(fields, certain=not can_meet(sure, dialect))
+        binding.wrong_type(fields, certain=not are_compatible(sure, dialect))
     kind = "TEXT" if is_text else common(kinds, dialect)
-    kind = kind if kind == types.NULL else settled(kind, dialect)
+    kind = kind if kind == types.NULL else with_fixed_type(kind, dialect)
     named = next((field for field in fields if field is not _ABSENT), _ABSENT)
     is_unsure = any(field.unsure_type for field in fields)
     return Field(value, kind, origins_of(fields), named.name, named.key, unsure_type=is_unsure)
 
 
-def _rests(operation: tree.SetOperation, branches: list[Shape], value: int) -> tuple[Rest, ...]:
+def _wildcards(
+    operation: tree.SetOperation, branches: list[Shape], value: int
+) -> tuple[Wildcard, ...]:
     first, mode = branches[0], operation.by_name
     deciding = branches if mode in ("full", "strict") else branches[:1]
     if operation.only or not any(branch.is_open for branch in deciding):
         return ()
     taken_out = first.taken_out.union(*(branch.taken_out for branch in branches if mode))
-    nodes = dict.fromkeys(node for b in branches for rest in b.rests for node in rest.nodes)
-    excluded = first.rests[0].excluded if first.rests else frozenset()
-    return (Rest(value, tuple(nodes), excluded | taken_out, taken_out),)
+    nodes = dict.fromkeys(
+        node for b in branches for wildcard in b.wildcards for node in wildcard.nodes
+    )
+    excluded = first.wildcards[0].excluded if first.wildcards else frozenset()
+    return (Wildcard(value, tuple(nodes), excluded | taken_out, taken_out),)

@@ -1,10 +1,17 @@
-"""What binding a query tells: its columns, its rows, what it reads and why it would fail.
+"""The result of binding a query: its columns, its rows, what it reads and why it would fail.
 
-A `value` is a fingerprint: a hash of how something is computed from the raw tables. It ignores
-aliases and the boundaries of CTEs and models, so `select a + 1 as x from t` and
-`with c as (select a as b from t) select 1 + b as y from c` have the same one. Two queries whose
-rows and columns have equal fingerprints give equal data. Fingerprints are only comparable within
-one process.
+A `Shape` is the columns and rows of a query or a table. Each column is a `Field`. A `*` over a
+table whose columns we do not know stays in the shape as a `Wildcard`.
+
+Every `value` here is a "fingerprint": a hash of how something is computed from the raw tables. It
+ignores aliases and the boundaries of CTEs and models, so these two columns have the same one:
+
+    select a + 1 as x from t
+    with c as (select a as b from t) select 1 + b as y from c
+
+Two queries whose rows and columns have equal fingerprints give equal data. That is how the check
+tells a refactoring from a change of logic. Fingerprints use Python's `hash`, so they can only be
+compared within one process.
 """
 
 import functools
@@ -24,31 +31,36 @@ Origin = tuple[str, str]
 Origins = frozenset[Origin]
 NOTHING: Origins = frozenset()
 Outline = tuple[int, frozenset[int]]
-"""Rows if repeats do not count: a fingerprint of their tables, and all conditions on them."""
+"""A looser description of rows, which ignores duplicates: a fingerprint of the tables that they
+come from, and the set of all conditions on them. `Rows.is_within` compares these."""
 
 
 class Field(Struct, frozen=True, gc=False):
     """A column, or the result of an expression."""
 
     value: int
+    """The fingerprint of how it is computed."""
     type: str
     origins: Origins = NOTHING
+    """The parents' columns that it is computed from."""
     name: str = ""
     key: str = ""
-    """The name in lower case. See `told_apart` for names that differ only by case."""
+    """The name in lower case. See `with_case_sensitive_keys` for names that differ only by case."""
     members: "tuple[Field, ...] | None" = None
     """Set where the SQL builds a struct; otherwise the type tells."""
     plain: bool = False
     """It is a parent's column, unchanged."""
-    image_of: int = 0
-    """The value that this one is computed from one to one, as `x + 1` is from `x`."""
+    one_to_one_with: int = 0
+    """If it is a one-to-one function of another value, as `x + 1` is of `x`: that value's
+    fingerprint."""
     unsure_type: bool = False
     """The type rests on a catalog that may be out of date."""
 
     @property
     def identity(self) -> int:
-        """Two values with one identity tell the same rows apart."""
-        return self.image_of or self.value
+        """A fingerprint that `x` and `x + 1` share, since grouping by either gives the same
+        groups."""
+        return self.one_to_one_with or self.value
 
     def named(self, name: str) -> "Field":
         if name == self.name:
@@ -56,8 +68,11 @@ class Field(Struct, frozen=True, gc=False):
         return replace(self, name=name, key=name.lower())
 
 
-class Rest(Struct, frozen=True, gc=False):
-    """The rest of the columns: those that `*` takes from a relation whose columns are not known."""
+class Wildcard(Struct, frozen=True, gc=False):
+    """A `*` that could not be expanded, because the columns of its table are not known.
+
+    Any name that is not `excluded` is assumed to be among its columns.
+    """
 
     value: int
     nodes: tuple[str, ...] = ()
@@ -65,9 +80,11 @@ class Rest(Struct, frozen=True, gc=False):
     excluded: frozenset[str] = frozenset()
     """Names that cannot be among them, because `*` left them out, replaced or renamed them."""
     taken_out: frozenset[str] = frozenset()
-    """Those of `excluded` that were among these columns, not among the known ones beside them."""
+    """The `excluded` names that must have been among the unknown columns, because no known column
+    has that name. Each makes the wildcard one column narrower."""
     picked_from: frozenset[tuple[str, str]] = frozenset()
-    """The names and types that these come from, by a rule that we do not evaluate."""
+    """Set if a pattern that we do not evaluate picks the columns: the names and types that it picks
+    from."""
 
     def column(self, name: str) -> Field:
         key = name.lower()
@@ -77,13 +94,18 @@ class Rest(Struct, frozen=True, gc=False):
 
 
 class Rows(Struct, frozen=True, gc=False):
-    """Which rows there are: those of `source` that pass every one of `filters`."""
+    """Which rows a query gives.
+
+    `source` is a fingerprint of its tables, joins and grouping, and `filters` are those of the
+    conditions applied after that. They are a set, so their order does not matter.
+    """
 
     source: int
     filters: frozenset[int] = frozenset()
     origins: Origins = NOTHING
-    loosely: Outline | None = None
-    """The outline of `source`, where that is more than `source` itself with no conditions."""
+    source_outline: Outline | None = None
+    """The `Outline` of `source`, if that has conditions inside it, as under a DISTINCT or a
+    join."""
     joined: frozenset[int] = frozenset()
     """The tables that `source` is made from, unless it is one itself."""
     order: int = 0
@@ -99,25 +121,28 @@ class Rows(Struct, frozen=True, gc=False):
 
     @property
     def outline(self) -> Outline:
-        source, conditions = self.loosely or (self.source, frozenset())
+        source, conditions = self.source_outline or (self.source, frozenset())
         return source, conditions | self.filters
 
     def is_within(self, other: "Rows") -> bool:
-        """Each of these rows is also one of `other`'s, which has at most fewer conditions."""
+        """Whether each of these rows is also among `other`'s: both come from the same tables, and
+        `other` has no condition that these lack."""
         (source, conditions), (other_source, fewer) = self.outline, other.outline
         return source == other_source and fewer <= conditions
 
     def then(
-        self, *how: object, origins: Origins = NOTHING, loosely: Outline | None = None
+        self, *how: object, origins: Origins = NOTHING, source_outline: Outline | None = None
     ) -> "Rows":
         """The rows after a step that is no filter, such as GROUP BY. `how` identifies the step."""
         source = hash((self.value, *how))
-        return Rows(source, frozenset(), self.origins | origins, loosely, self.tables, self.order)
+        return Rows(
+            source, frozenset(), self.origins | origins, source_outline, self.tables, self.order
+        )
 
     def where(self, filters: Iterable[int], origins: Origins) -> "Rows":
         kept = self.filters.union(filters)
         return Rows(
-            self.source, kept, self.origins | origins, self.loosely, self.joined, self.order
+            self.source, kept, self.origins | origins, self.source_outline, self.joined, self.order
         )
 
 
@@ -126,27 +151,29 @@ class Shape(Struct, dict=True):
 
     columns: tuple[Field, ...]
     rows: Rows
-    rests: tuple[Rest, ...] = ()
-    ghosts: dict[str, Field] = field(default_factory=dict)
-    """Columns that are known not to be there: ones that were removed, or that never land."""
+    wildcards: tuple[Wildcard, ...] = ()
+    known_absent: dict[str, Field] = field(default_factory=dict)
+    """Columns that a reader might expect but that are not there: the change removes them, or an
+    incremental table never gets them. Each is kept so that a broken reader can be traced to its
+    cause."""
     keys: frozenset[frozenset[int]] = frozenset()
-    """Sets of column values that tell the rows apart."""
+    """Its unique keys, each as the set of its columns' fingerprints."""
     trusted: bool = True
     """False if some of the names come from a catalog, which may be out of date."""
     starred: frozenset[str] = frozenset()
-    """The parents whose `*` reaches this far."""
+    """The parents whose columns it passes on through `*`."""
     left_out: frozenset[str] = frozenset()
     """Names that a `*` excluded or renamed, which are absent whatever a catalog missed."""
 
     @property
     def is_open(self) -> bool:
-        """It has columns that we cannot name."""
-        return bool(self.rests)
+        """It has a wildcard, so there are columns that we cannot name."""
+        return bool(self.wildcards)
 
     @property
     def taken_out(self) -> frozenset[str]:
         """The names that a `*` over unknown columns leaves out."""
-        return frozenset().union(*(rest.taken_out for rest in self.rests))
+        return frozenset().union(*(wildcard.taken_out for wildcard in self.wildcards))
 
     @functools.cached_property
     def by_key(self) -> dict[str, Field]:
@@ -161,9 +188,12 @@ class Shape(Struct, dict=True):
 
     def find(self, key: str) -> Field | None:
         """The column, or what it would be if it is among the unknown ones."""
-        if key in self.by_key or key in self.ghosts:
+        if key in self.by_key or key in self.known_absent:
             return self.by_key.get(key)
-        return next((rest.column(key) for rest in self.rests if key not in rest.excluded), None)
+        return next(
+            (wildcard.column(key) for wildcard in self.wildcards if key not in wildcard.excluded),
+            None,
+        )
 
     def changed(self, **changes: object) -> "Shape":
         return replace(self, **changes)
@@ -194,8 +224,9 @@ class Fault:
 
 
 OpenUnion = tuple[tuple[tuple[int, frozenset[str]], ...], tuple[int, ...]]
-"""A union whose width is not sure. First, for each branch, how many `*` over unknown columns it has
-and over which parents. Then, for each branch, how many more known columns than the first."""
+"""A union with a branch whose number of columns is not certain, as two tuples with an item for each
+branch. The first has the number of its wildcards and the parents behind its `*`. The second has how
+many more known columns it has than the first branch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -226,7 +257,8 @@ class Bound(Struct, frozen=True):
     filters: frozenset[Filter]
     joins: tuple[Join, ...]
     doubts_catalog: bool
-    """It names a column that a catalog lacks, where that is no fault."""
+    """It names a column that the catalog lacks, in a place where that is no error, such as DuckDB's
+    `* rename`."""
     undecided: bool
     """A bare name could belong to several relations with unknown columns."""
     spans_rows: bool
@@ -254,13 +286,13 @@ def origins_of(fields: Iterable[Field]) -> Origins:
     return NOTHING.union(*[column.origins for column in fields])
 
 
-def values_of(columns: Iterable[Field], rests: Iterable[Rest]) -> list[int]:
-    return [column.value for column in columns] + [rest.value for rest in rests]
+def values_of(columns: Iterable[Field], wildcards: Iterable[Wildcard]) -> list[int]:
+    return [column.value for column in columns] + [wildcard.value for wildcard in wildcards]
 
 
 def unknown_shape(identity: object, nodes: tuple[str, ...] = ()) -> Shape:
     value = hash(identity)
-    return Shape((), Rows(value), (Rest(value, nodes),))
+    return Shape((), Rows(value), (Wildcard(value, nodes),))
 
 
 def opaque_shape(
@@ -276,11 +308,11 @@ def opaque_shape(
     shape = Shape(tuple(fields), Rows(value), trusted=trusted)
     if len(shape.by_key) == len(fields):
         return shape
-    fields = told_apart(fields, str.upper if fields[0].name.isupper() else str.lower)
+    fields = with_case_sensitive_keys(fields, str.upper if fields[0].name.isupper() else str.lower)
     return shape.changed(columns=tuple(replace(f, value=hash((value, f.key))) for f in fields))
 
 
-def told_apart(columns: list[Field], folded: Callable[[str], str]) -> list[Field]:
+def with_case_sensitive_keys(columns: list[Field], folded: Callable[[str], str]) -> list[Field]:
     """Give `id` and `"ID"` keys of their own: `id`, and `"ID"` with its quotes."""
     spellings: dict[str, set[str]] = {}
     for column in columns:
@@ -295,18 +327,20 @@ def told_apart(columns: list[Field], folded: Callable[[str], str]) -> list[Field
     return [keyed(column) for column in columns]
 
 
-def seen_from_outside(node: str, shape: Shape) -> Shape:
+def as_read_by_children(node: str, shape: Shape) -> Shape:
     """The shape as the node's children read it: each column now originates in the node."""
 
     def own(c: Field) -> Field:
         origins, unsure = frozenset([(node, c.key)]), c.unsure_type
-        return Field(c.value, c.type, origins, c.name, c.key, c.members, True, c.image_of, unsure)
+        return Field(
+            c.value, c.type, origins, c.name, c.key, c.members, True, c.one_to_one_with, unsure
+        )
 
     return Shape(
         columns=tuple(map(own, shape.columns)),
         rows=replace(shape.rows, origins=NOTHING),
-        rests=tuple(replace(rest, nodes=(node,)) for rest in shape.rests),
-        ghosts={key: own(ghost) for key, ghost in shape.ghosts.items()},
+        wildcards=tuple(replace(wildcard, nodes=(node,)) for wildcard in shape.wildcards),
+        known_absent={key: own(absent) for key, absent in shape.known_absent.items()},
         keys=shape.keys,
         trusted=shape.trusted,
         starred=frozenset([node]),
@@ -329,8 +363,8 @@ def members_of(parent: Field) -> tuple[Field, ...] | None:
 
 
 def cast_value(operand: Field, kind: str) -> int:
-    """The fingerprint after a cast. A number that is only made wider or narrower stays the same,
-    or else the query fails."""
+    """The fingerprint after a cast. A cast between integer types, or between decimals of one scale,
+    keeps the fingerprint: it either keeps every value or fails."""
     is_whole = kind in types.INTEGERS
     if kind == operand.type or (is_whole and operand.type in (*types.INTEGERS, types.WHOLE)):
         return operand.value
@@ -340,17 +374,20 @@ def cast_value(operand: Field, kind: str) -> int:
     return hash(("cast", "INT" if is_whole else scale or kind, operand.value))
 
 
-def made_opaque(uid: str, shape: Shape) -> Shape:
-    """The shape of a node that the change leaves alone: its data is taken as given."""
+def without_lineage(uid: str, shape: Shape) -> Shape:
+    """The shape of a node that the change does not affect, treated as if it were a source. Names,
+    types and keys stay, but the fingerprints no longer say how a column was computed."""
     opaque = opaque_shape(uid, ((c.name, c.type) for c in shape.columns), trusted=shape.trusted)
     pairs = list(zip(shape.columns, opaque.columns, strict=True))
     values = {old.value: new.value for old, new in pairs}
     keys = {frozenset(map(values.__getitem__, key)) for key in shape.keys if key <= values.keys()}
-    excluded = frozenset.intersection(*[rest.excluded for rest in shape.rests] or [frozenset()])
-    rests = [Rest(hash(uid), (), excluded, shape.taken_out)] if shape.rests else []
+    excluded = frozenset.intersection(
+        *[wildcard.excluded for wildcard in shape.wildcards] or [frozenset()]
+    )
+    wildcards = [Wildcard(hash(uid), (), excluded, shape.taken_out)] if shape.wildcards else []
     columns = tuple(_with_what_is_known(new, old) for old, new in pairs)
     return opaque.changed(
-        columns=columns, rests=tuple(rests), keys=frozenset(keys), left_out=shape.left_out
+        columns=columns, wildcards=tuple(wildcards), keys=frozenset(keys), left_out=shape.left_out
     )
 
 

@@ -1,7 +1,8 @@
-"""The rewordings that keep a fingerprint, because they always give the same value.
+"""Rewrite equivalent expressions into one form, so that they get the same fingerprint.
 
-Any other difference in an expression counts as a different value. `REWRITES` turns these into one
-form. The evaluator also ignores the order of the operands of `COMMUTATIVE` operators.
+`if(c, a, b)` and `case when c then a else b end` are an example. Each function in `REWRITES`
+handles one such pair, and the evaluator also ignores the order of the operands of `COMMUTATIVE`
+operators. Any other difference counts as a change of logic.
 """
 
 from collections.abc import Callable

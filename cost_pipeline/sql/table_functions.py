@@ -3,15 +3,15 @@
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import can_meet, common, is_modelled, settled
+from cost_pipeline.sql.coercion import are_compatible, common, has_type_rules, with_fixed_type
 from cost_pipeline.sql.evaluate import Evaluator
-from cost_pipeline.sql.scope import Binding, Entry, Scope
-from cost_pipeline.sql.shapes import Field, Rest, Rows, Shape, members_of, origins_of
+from cost_pipeline.sql.scope import Binding, FromEntry, Scope
+from cost_pipeline.sql.shapes import Field, Rows, Shape, Wildcard, members_of, origins_of
 
 
 def function_entry(
     source: tree.Source, call: tree.Call, scope: Scope, evaluator: Evaluator
-) -> Entry:
+) -> FromEntry:
     dialect = scope.binding.dialect
     if call.op == "Unnest" and dialect.unnest_gives_fields == "in_from" and len(call.args) == 1:
         return _unnested(source, evaluator.evaluate(call.args[0], scope), scope.binding)
@@ -25,7 +25,7 @@ def function_entry(
     # With no list of columns, the alias may stand for the only one: `from unnest(tags) as tag`.
     value, origins = shape.rows.source, shape.rows.origins
     element = Field(value, types.unknown(value), origins) if shape.is_open else None
-    return Entry(source.alias, shape, element=element)
+    return FromEntry(source.alias, shape, element=element)
 
 
 def generated(call: tree.Call, names: tuple[str, ...], scope: Scope, evaluator: Evaluator) -> Shape:
@@ -33,23 +33,23 @@ def generated(call: tree.Call, names: tuple[str, ...], scope: Scope, evaluator: 
     op = call.op.removesuffix("_outer")
     is_known = op in ("Unnest", "explode", "posexplode", "inline")
     args = [evaluator.evaluate(a, scope) for a in call.args] if is_known else []
-    args = args or evaluator.loosely(call.args, scope)
+    args = args or evaluator.evaluate_leniently(call.args, scope)
     value, origins = hash((call.op, call.detail, *(arg.value for arg in args))), origins_of(args)
     made = _columns(op, args[0], scope.binding) if is_known and len(args) == 1 else None
     if fixed := scope.binding.dialect.table_functions.get(op):
         made = [Field(0, types.unknown(name)).named(name) for name in fixed]
     if made is None or len(names) > len(made) or (op == "Unnest" and not names):
         made = [Field(0, types.unknown(value, n)) for n in range(len(names))]
-        rests = () if names else (Rest(value),)
+        wildcards = () if names else (Wildcard(value),)
     else:
-        rests = ()
+        wildcards = ()
     columns = tuple(
-        replace(column, value=hash((value, n)), origins=origins, plain=False, image_of=0).named(
-            names[n] if names[n:] else column.name
-        )
+        replace(
+            column, value=hash((value, n)), origins=origins, plain=False, one_to_one_with=0
+        ).named(names[n] if names[n:] else column.name)
         for n, column in enumerate(made)
     )
-    return Shape(columns, Rows(value, origins=origins), rests)
+    return Shape(columns, Rows(value, origins=origins), wildcards)
 
 
 def _columns(op: str, operand: Field, binding: Binding) -> list[Field] | None:
@@ -70,7 +70,7 @@ def _columns(op: str, operand: Field, binding: Binding) -> list[Field] | None:
 
 def _expect_array(operand: Field, binding: Binding) -> None:
     dialect = binding.dialect
-    if dialect.refuses_types and is_modelled(operand.type, dialect):
+    if dialect.refuses_types and has_type_rules(operand.type, dialect):
         is_taken = (
             types.family(operand.type) == "STRUCT" and dialect.unnest_gives_fields == "in_select"
         )
@@ -78,7 +78,7 @@ def _expect_array(operand: Field, binding: Binding) -> None:
             binding.wrong_type([operand])
 
 
-def _unnested(source: tree.Source, array: Field, binding: Binding) -> Entry:
+def _unnested(source: tree.Source, array: Field, binding: Binding) -> FromEntry:
     """BigQuery's UNNEST: the alias is the element, and a struct's fields are columns."""
     _expect_array(array, binding)
     value, kind = hash(("Unnest", array.value)), types.element(array.type)
@@ -91,7 +91,7 @@ def _unnested(source: tree.Source, array: Field, binding: Binding) -> Entry:
     columns = shape.columns or ((element,) if alias or not shape.is_open else ())
     if source.position_column:
         columns += (_position(rows, source.position_column),)
-    return Entry(alias.lower(), shape.changed(columns=columns, rows=rows), element=element)
+    return FromEntry(alias.lower(), shape.changed(columns=columns, rows=rows), element=element)
 
 
 def _position(rows: Rows, name: str) -> Field:
@@ -106,21 +106,24 @@ def struct_shape(struct: Field) -> Shape:
         nodes = frozenset(node for node, _ in struct.origins)
         return Shape(members, rows, trusted=struct.members is not None, starred=nodes)
     is_scalar = types.is_known(struct.type) and struct.type not in ("VARIANT", "SUPER")
-    return Shape((), rows, () if is_scalar else (Rest(struct.value),))
+    return Shape((), rows, () if is_scalar else (Wildcard(struct.value),))
 
 
-def pivoted(entry: Entry, pivot: tree.Pivot, binding: Binding, evaluator: Evaluator) -> Shape:
+def pivoted(entry: FromEntry, pivot: tree.Pivot, binding: Binding, evaluator: Evaluator) -> Shape:
     shape, dialect = entry.shape, binding.dialect
     scope = Scope(binding, entries=[entry], rows=shape.rows)
     values = [evaluator.evaluate(value, scope) for value in pivot.values]
     keys = [evaluator.evaluate(key, scope) for key in pivot.keys]
-    read = [*values, *keys, *evaluator.loosely(pivot.extras, scope)]
+    read = [*values, *keys, *evaluator.evaluate_leniently(pivot.extras, scope)]
     consumed = {ref.path[-1] for part in (*pivot.values, *pivot.keys) for ref in tree.refs_in(part)}
     kept = [column for column in shape.columns if column.key not in consumed]
     how, origins = hash(tuple(part.value for part in read)), origins_of(read)
-    rests = [Rest(rest.value, rest.nodes, rest.excluded | consumed) for rest in shape.rests]
+    wildcards = [
+        Wildcard(wildcard.value, wildcard.nodes, wildcard.excluded | consumed)
+        for wildcard in shape.wildcards
+    ]
     if not pivot.names_are_sure:
-        rests.append(Rest(how))
+        wildcards.append(Wildcard(how))
     if pivot.unpivot:
         rows = shape.rows.then(how, origins=origins)
         stacks = [[evaluator.evaluate(c, scope) for c in tree.operands(v)] for v in pivot.values]
@@ -128,23 +131,29 @@ def pivoted(entry: Entry, pivot: tree.Pivot, binding: Binding, evaluator: Evalua
     else:
         # PIVOT groups by all other columns.
         grouped = frozenset(
-            [*(column.value for column in kept), *(rest.value for rest in shape.rests)]
+            [*(column.value for column in kept), *(wildcard.value for wildcard in shape.wildcards)]
         )
         rows = shape.rows.then(grouped, origins=origins | origins_of(kept))
         sources = [[values[n % len(values)]] for n in range(len(pivot.columns)) if values]
     made = []
     for n, (name, fields) in enumerate(zip(pivot.columns, sources, strict=False)):
         kinds = [field.type for field in fields]
-        if dialect.refuses_types and not can_meet(kinds, dialect):
+        if dialect.refuses_types and not are_compatible(kinds, dialect):
             binding.wrong_type(fields)
         kind, is_unsure = (
-            settled(common(kinds, dialect), dialect),
+            with_fixed_type(common(kinds, dialect), dialect),
             any(f.unsure_type for f in fields),
         )
         made.append(Field(hash((how, n)), kind, origins, unsure_type=is_unsure).named(name))
     if pivot.unpivot and not dialect.unpivot_values_come_first:
         made = made[-1:] + made[:-1]
-    ghosts = {key: ghost for key, ghost in shape.ghosts.items() if key not in consumed}
+    known_absent = {
+        key: absent for key, absent in shape.known_absent.items() if key not in consumed
+    }
     return shape.changed(
-        columns=(*kept, *made), rows=rows, rests=tuple(rests), ghosts=ghosts, keys=frozenset()
+        columns=(*kept, *made),
+        rows=rows,
+        wildcards=tuple(wildcards),
+        known_absent=known_absent,
+        keys=frozenset(),
     )

@@ -59,7 +59,8 @@ class Window:
     first_day: date | None = None
     """Where it starts, if that is a fixed date."""
     conditions: tuple[tree.Expr, ...] = ()
-    """What tells apart two windows of unknown length."""
+    """The filter's expressions, kept when its length is unknown so that two filters can be
+    compared."""
     column: str | None = field(default=None, compare=False)
 
 
@@ -142,7 +143,8 @@ def _is_max(part: object) -> bool:
 
 
 def _time(value: tree.Expr, now: datetime) -> datetime:
-    """The newest row of a table that is kept up to date counts as now."""
+    """Evaluate a date expression as of `now`. A `max(...)` counts as `now`, on the assumption that
+    the table is up to date."""
     if value == _LATEST_PARTITION or _is_max(value):
         return now
     if isinstance(value, tree.Cast):

@@ -116,6 +116,7 @@ class Pivot(Part, frozen=True):
     columns: tuple[str, ...]
     """The columns that it adds (UNPIVOT's values, then its key). Empty if the data decides."""
     names_are_sure: bool = True
+    """False if the warehouse may name the new columns otherwise than `columns` says."""
     extras: tuple[Expr, ...] = ()
 
 

@@ -62,7 +62,8 @@ def name_type(kind: exp.DataType, dialect: str) -> str:
 
 
 def size_of(kind: exp.DataType, dialect: str) -> str:
-    """What `name_type` leaves out but a cast heeds, such as the 3 of `varchar(3)`."""
+    """The type as written, if it has a detail that `name_type` drops but that affects a cast's
+    result, such as the 3 of `varchar(3)`. Otherwise empty."""
     name = getattr(kind.this, "name", "")
     has_more = any(value for key, value in kind.args.items() if key not in ("this", "nullable"))
     is_named_whole = name == "DECIMAL" and _has_digits(dialect)

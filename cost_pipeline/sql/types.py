@@ -1,8 +1,11 @@
 """Types, as strings: `BIGINT`, `DECIMAL(10,2)`, `ARRAY<STRUCT<id:INT,tags:MAP<TEXT,TEXT>>>`.
 
-A type that we cannot name holds `?` and a hash of how it was made, so two unknown types are known
-to be the same when their strings are. A literal's type starts with `#`, because warehouses fit a
-literal to what stands beside it: `'2024-01-01'` is text on its own, but a date beside a date.
+A variable that holds one is usually called `kind`. There are two special forms:
+
+- An unknown type is `?` and a hash of the expression that made it. So we can tell that
+  `my_udf(x)` has the same type on base and head without knowing which type that is.
+- A literal's type starts with `#`, because a warehouse fits a literal to its context:
+  `'2024-01-01'` is text on its own, but a date when it is compared with a date.
 """
 
 import functools
@@ -12,7 +15,7 @@ from collections.abc import Iterable
 INTEGERS = ("TINYINT", "SMALLINT", "INT", "BIGINT", "INT128")
 NULL, WHOLE, FRACTION, STRING = "#null", "#whole", "#fraction", "#string"
 KEYWORD = "?keyword"
-"""Of a word that is no value, such as `month` in `date_trunc(day, month)`."""
+"""The type given to a word that is not a value, such as `month` in `date_trunc(day, month)`."""
 
 _GROUPS = {
     **dict.fromkeys((*INTEGERS, "DECIMAL", "BIGDECIMAL", "FLOAT", "DOUBLE"), "number"),
@@ -114,11 +117,3 @@ def extends(old: str, new: str) -> bool:
     if before is None or family(old) != family(new):
         return same_type(old, new) is not False
     return all(name in after and extends(kind, after[name]) for name, kind in before)
-
-
-def has_no_cast(one: str, other: str) -> bool:
-    """No warehouse turns one into the other."""
-    fields = [{name for name, _ in members(kind) or ()} for kind in (one, other)]
-    if all(fields):
-        return fields[0].isdisjoint(fields[1])
-    return {group(one), group(other)} in ({"number", "date"}, {"number", "instant"})

@@ -12,7 +12,7 @@ from cost_pipeline.check.report import Report
 from cost_pipeline.check.run import run_check
 from cost_pipeline.errors import CostPipelineError, InputError
 from cost_pipeline.manifest.artifacts import find_manifest
-from cost_pipeline.manifest.load import load_project, loading_aside, project_around
+from cost_pipeline.manifest.load import load_project, loading_in_background, project_around
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.branch_point import BranchPoint
@@ -33,7 +33,7 @@ def check_artifacts(
     head_file = find_manifest(head)
     project_dir = project_dir or project_around(head_file)
     before, extras = None, None
-    with loading_aside(head_file, project_dir) as loaded_head:
+    with loading_in_background(head_file, project_dir) as loaded_head:
         has_use = project_dir or base is None
         point = _branch_point(project_dir or Path(), is_needed=base is None) if has_use else None
         if base is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cost_pipeline.manifest.compiled_sql import with_whole_refs
+from cost_pipeline.manifest.compiled_sql import without_row_limits
 from cost_pipeline.manifest.load import load_project
 
 FILES = {
@@ -49,9 +49,9 @@ def test_real_dbts_wrappers_are_undone(tmp_path):
     ids=["postgres", "bigquery", "a macro's own filter"],
 )
 def test_other_adapters_wrappers(sql, expected):
-    assert with_whole_refs(sql, "{{ something() }}") == (expected or sql)
+    assert without_row_limits(sql, "{{ something() }}") == (expected or sql)
 
 
 def test_a_limit_that_the_model_writes_itself_stays():
     sql = "select * from (select * from b where false limit 0)"
-    assert with_whole_refs(sql, sql) == sql
+    assert without_row_limits(sql, sql) == sql

@@ -2,14 +2,14 @@
 
 from cost_pipeline.sql.bind import bind
 from cost_pipeline.sql.queries import Queries
-from cost_pipeline.sql.shapes import opaque_shape, seen_from_outside
+from cost_pipeline.sql.shapes import as_read_by_children, opaque_shape
 from cost_pipeline.sql.type_names import read_type
 
 
 def shapes_of(tables, dialect):
     """`tables` maps each name to its columns' names and types."""
     return {
-        name: seen_from_outside(
+        name: as_read_by_children(
             name, opaque_shape(name, [(c, read_type(k, dialect)) for c, k in columns.items()])
         )
         for name, columns in tables.items()
@@ -27,4 +27,4 @@ def bound(sql, dialect, shapes):
 def fingerprint(result):
     shape = result.shape
     columns = [(column.value, column.type) for column in shape.columns]
-    return shape.rows.value, *columns, *(rest.value for rest in shape.rests)
+    return shape.rows.value, *columns, *(rest.value for rest in shape.wildcards)

@@ -10,7 +10,7 @@ import pytest
 
 from cost_pipeline.sql.bind import bind
 from cost_pipeline.sql.queries import Queries
-from cost_pipeline.sql.shapes import opaque_shape, seen_from_outside
+from cost_pipeline.sql.shapes import as_read_by_children, opaque_shape
 from cost_pipeline.sql.type_names import read_type
 from cost_pipeline.sql.types import is_known
 
@@ -48,7 +48,7 @@ def db():
 
 def bound(sql):
     shapes = {
-        (name,): seen_from_outside(
+        (name,): as_read_by_children(
             name, opaque_shape(name, [(c, read_type(k, "duckdb")) for c, k in columns.items()])
         )
         for name, columns in TABLES.items()

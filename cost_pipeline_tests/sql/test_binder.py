@@ -2,7 +2,7 @@
 
 import pytest
 
-from cost_pipeline.sql.shapes import opaque_shape, seen_from_outside
+from cost_pipeline.sql.shapes import as_read_by_children, opaque_shape
 from cost_pipeline_tests.sql.binding import bound, shapes_of
 from cost_pipeline_tests.sql.statements import TABLES
 
@@ -113,7 +113,7 @@ def test_a_query_that_runs_and_its_twin_that_fails(dialect, sql, good, columns, 
     ("value", "certain"), [("n", False), ("max(n)", False), ("count(n)", True)]
 )
 def test_a_type_that_only_an_old_catalog_tells_is_no_certain_fault(value, certain):
-    stale = seen_from_outside("t", opaque_shape("t", [("n", "BIGINT")], trusted=False))
+    stale = as_read_by_children("t", opaque_shape("t", [("n", "BIGINT")], trusted=False))
     (fault,) = bound(f"select lower({value}) from t", "bigquery", {"t": stale}).faults
     assert fault.certain == certain
 
@@ -142,7 +142,7 @@ def test_splitting_and_uniting_again_keeps_nothing_that_grows(tables):
     step = " union all ".join(f"select * from @ where n = {n}" for n in range(3))
     shape = bound(steps(step, 60), "bigquery", shapes_of(tables, "bigquery")).shape
     assert len(shape.rows.outline[1]) < 200
-    assert len(shape.columns) + len(shape.rests) == (6 if tables else 1)
+    assert len(shape.columns) + len(shape.wildcards) == (6 if tables else 1)
 
 
 def test_a_sum_of_many_terms():

@@ -21,7 +21,8 @@ ADAPTERS = {
 
 
 def adapter_for(name: str, dialect: str) -> Adapter:
-    """`name` is the manifest's adapter. If `--dialect` chose another's SQL, that one stands in."""
+    """The facts for the manifest's adapter `name`. If `--dialect` names another warehouse, that
+    warehouse's adapter is used instead, with `is_exact` false."""
     if dialect not in ADAPTERS:
         return Adapter(
             name=name, is_exact=False, default_strategy="merge", strategies={"merge": MERGE}

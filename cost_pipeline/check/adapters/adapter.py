@@ -15,7 +15,7 @@ MANAGED_KINDS = ("materialized_view", "dynamic_table", "streaming_table")
 """The relations that the warehouse itself keeps up to date."""
 SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 SNAPSHOT_SETTINGS = ("snapshot_meta_column_names", "hard_deletes")
-"""Those that rename dbt's own columns of a snapshot, or add one."""
+"""The settings that rename the columns which dbt adds to a snapshot, or add one more."""
 PARTITIONS = ("partition_by", "partition_granularity")
 
 
@@ -30,14 +30,15 @@ class Strategy:
     """Which stored rows make way for the new ones. A `range` is a batch or a predicate."""
     added: Fate = "ignored"
     removed: Fate = "fails"
-    """These two hold under `on_schema_change: ignore`."""
+    """`added` and `removed` say what a new or lost column does under `on_schema_change: ignore`."""
     removed_when_appending: Fate = "ignored"
-    """Under `on_schema_change: append_new_columns`."""
+    """What a lost column does under `on_schema_change: append_new_columns`."""
     by_position: Literal["never", "always", "on_old_runtimes"] = "never"
     """Whether it inserts without naming the columns."""
     updates_matches: bool = True
     deletes_unmatched: bool = False
-    """Whether a stored row with a new row's key is always updated, and any other deleted."""
+    """`updates_matches`: a stored row whose key is among the new rows is always updated.
+    `deletes_unmatched`: a stored row whose key is not among them is deleted."""
     dedupes: bool = False
     """Two new rows with one key become one row. Most warehouses refuse or keep both."""
 
@@ -59,11 +60,11 @@ class Refusal:
 
     applies: Callable[[Config], object]
     problem: str
-    """Follows the model's name in a sentence."""
+    """The rest of a sentence that starts with the model's name: "has no `partition_by`"."""
     fix: str
     kinds: tuple[str, ...] = ("incremental",)
     strategies: tuple[str, ...] = ()
-    """It only applies to these, if any are given."""
+    """The incremental strategies that it applies to. Empty means all."""
     language: str | None = None
     on_create: bool = False
     """Only creating the table fails, so a table that exists is unaffected until its refresh."""
@@ -80,15 +81,19 @@ class RefusedChange:
 
 @dataclass(frozen=True)
 class ManagedKind:
-    """On a normal run dbt only compares some settings of such a relation with the deployed ones,
-    and acts on a difference as `on_configuration_change` says."""
+    """A materialized view, dynamic table or streaming table.
+
+    A normal run does not rebuild one. dbt compares some of its settings with the deployed ones, and
+    handles a difference as `on_configuration_change` says.
+    """
 
     altered: tuple[str, ...] = ()
     """Settings that are changed in place."""
     replacing: tuple[str, ...] = ()
     """Settings that make dbt create the relation anew, from the new query."""
     leaves_alone: Callable[[str, Config], bool] = lambda *_: False
-    """Given a setting: its new value means "whatever is deployed"."""
+    """Given a setting's name and the config: whether dbt ignores the setting's new value, as it
+    does Snowflake's `refresh_mode: auto`."""
     new_query: Literal["ignored", "replaces", "applies_to_new_rows"] = "ignored"
 
 
@@ -105,7 +110,8 @@ class Adapter:
     runs_on_shared_compute: bool = False
     """With no history to say otherwise, a build costs a share of a warehouse's uptime."""
     is_exact: bool = True
-    """False if it stands in for the project's real adapter, which may accept other settings."""
+    """False if we do not know the project's adapter and use a similar one. No setting is then
+    reported as refused, because the real adapter may accept it."""
 
     # Settings.
     default_strategy: str
@@ -113,44 +119,49 @@ class Adapter:
     has_custom_strategies: bool = True
     """A project may add one, as a macro named `get_incremental_<name>_sql`."""
     vary: Callable[[Strategy, Config], Strategy] = lambda strategy, _: strategy
-    """For settings that change what a strategy does."""
+    """Adjusts a strategy to the model's other settings. On Databricks, for example,
+    `insert_overwrite` with no `partition_by` replaces the whole table."""
     refusals: tuple[Refusal, ...] = ()
     refused_changes: tuple[RefusedChange, ...] = ()
     column_settings: tuple[str, ...] = ()
     """The settings of a table whose values name its columns."""
     refuses_type: Callable[[str, str, Config], bool] = lambda *_: False
-    """Given a setting that names a column, and the column's type."""
+    """Given a setting such as `cluster_by` and the type of a column that it names: whether the
+    warehouse refuses that type there."""
     description_limits: tuple[int, int] | None = None
     """The most characters that `persist_docs` can write for a relation and for a column."""
 
     # Changes of columns in an existing table.
     inserts: Casts = LENIENT
-    """From a new value's type to that of the stored column."""
+    """Which new types can be inserted into a stored column that keeps its old type."""
     alters: Casts = LENIENT
-    """From a stored column's type to a new one, under `sync_all_columns`."""
+    """Which types a stored column can be altered to, under `sync_all_columns`."""
     alter_type_operation: str = "ALTER COLUMN TYPE"
     compares_across_kinds: bool = True
     """A stored text can be compared with a new number, and so on."""
     drop_refusal: Callable[[Config], tuple[str, str] | None] = lambda _: None
-    """Why a table built with this config cannot drop a column, and another fix."""
+    """If a table built with this config cannot drop a column: the reason, and a way around it."""
     adds_struct_fields: bool = False
     """dbt adds a struct's new fields wherever it would add a new column."""
     recased_column: Literal["collides", "dropped_first", "distinct"] = "collides"
-    """dbt takes `total` to `Total` for a removal and an addition. To the warehouse the two names
-    collide, unless dbt drops the old one first, or quoted names keep their case."""
+    """What happens when `total` is renamed to `Total`, which dbt treats as one column removed and
+    another added. `collides`: adding it fails, as the name exists. `dropped_first`: dbt drops the
+    old column, with its data, and then adds the new. `distinct`: quoted names keep their case, so
+    these are two columns."""
     missing_key_matches_all: bool = False
-    """`delete+insert` reads a lone key that the new rows lack from the stored table instead, so
-    every stored row matches and is deleted."""
+    """If the new rows lack the one `unique_key` column, the DELETE of `delete+insert` finds that
+    name in the stored table instead. Every stored row then matches itself and is deleted."""
 
     # Kinds of relation.
     managed: Mapping[str, ManagedKind] = field(default_factory=dict)
     cannot_replace: Mapping[str, tuple[str, ...]] = field(
         default_factory=lambda: DEFAULT_CANNOT_REPLACE
     )
-    """For a materialization, those whose relation a normal run will not replace with it."""
+    """For each new materialization, the old ones that a normal run refuses to replace with it.
+    `{"seed": ("view",)}` means that a view cannot become a seed."""
     binds_views: bool = False
-    """A view holds on to what it reads. Rebuilding a table drops its views, and a column that a
-    view reads cannot be dropped."""
+    """Views depend on their tables, as in Postgres: rebuilding a table drops the views on it, and a
+    column that a view reads cannot be dropped."""
     seed_load: Literal["recreated", "by_name", "by_position"] = "by_name"
     """How a seed's file gets into a table that exists already."""
 
@@ -158,7 +169,7 @@ class Adapter:
     layout: Callable[[Config], tuple[str, ...]] = lambda _: ()
     """The settings that are only applied when a table is created."""
     partition_by_has_a_type: bool = False
-    """It is written `{field: day, data_type: date}`, and not as a column's name."""
+    """`partition_by` is written `{field: day, data_type: date}`, and not as a column's name."""
     new_layout_drops_table: bool = False
     filter_setting: str | None = None
     """Makes the warehouse refuse a query that does not filter the table's partition column."""
@@ -167,13 +178,14 @@ class Adapter:
 
     # Names, types and contracts.
     refused_characters: Callable[[Config], str] = lambda _: ""
-    """Those that a table's column names may not hold."""
+    """The characters that a column's name may not contain, in a table with this config."""
     character_fix: str = "Rename the column."
     catalog_omits_digits: bool = False
     """Its catalog calls every decimal `NUMBER`, whatever its precision and scale."""
     contract_compares_case: bool = False
     contract_type: Callable[[str], str] = without_digits
-    """As much of a type as the check of a contract compares."""
+    """Reduces a type to the part that dbt compares with a contract: `DECIMAL(10,2)` to
+    `DECIMAL`."""
     groups_by_primary_key: bool = False
     """A query that groups by a table's primary key may select its other columns."""
 
@@ -192,7 +204,8 @@ class Adapter:
 
 
 def is_on(config: Config, option: str) -> bool:
+    """Whether a true-or-false setting is true."""
     if config.options is None:
-        # An older baseline kept only a hash, and none for a setting that is false.
+        # An older baseline has no values, only a hash of each setting that is not false.
         return option in config.other
     return config.option(option) == "true"

@@ -36,7 +36,8 @@ _PARTITIONED_KINDS = ("table", "incremental", "snapshot", "materialized_view")
 
 
 def _coerces(source: str, target: str) -> bool:
-    """A struct goes field by field, in order and whatever their names."""
+    """Whether BigQuery converts `source` to `target` with no CAST. Structs are matched field by
+    field in order, whatever the fields' names."""
     fields, stored = types.members(source), types.members(target)
     if not (types.is_known(types.family(source)) and types.is_known(types.family(target))):
         return True
@@ -49,14 +50,16 @@ def _coerces(source: str, target: str) -> bool:
 
 
 def _can_insert(source: str, target: str, config: Config) -> bool:
-    # A partition is copied as it is. And outside `ignore`, dbt sends a changed struct's new
-    # definition, which BigQuery takes only if it adds fields.
+    # Two cases allow no conversion. `copy_partitions` copies the data unchanged. And unless
+    # `on_schema_change` is `ignore`, dbt alters a changed struct to its new definition, which
+    # BigQuery accepts only if it just adds fields.
     is_resent = config.on_schema_change != "ignore" and types.members(target) is not None
     return not (is_on(config, _COPIES) or is_resent) and _coerces(source, target)
 
 
 def _can_alter(source: str, target: str, _: Config) -> bool:
-    """dbt rewrites the table with a CAST, except for a struct, whose definition it sends."""
+    """dbt changes a column's type by rewriting the table with a CAST. A struct is altered in place
+    instead, so it can only gain fields."""
     kinds = kinds_of(source, target)
     if kinds & {"struct", "array"}:
         return types.extends(source, target)

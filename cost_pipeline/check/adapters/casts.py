@@ -23,7 +23,8 @@ class Casts:
     allows: Callable[[str, str, Config], bool]
     """Given the type to convert from, the type to convert to, and the model's config."""
     is_strict: bool = False
-    """Most changes are refused, so one that cannot be ruled out is worth a person's look."""
+    """The warehouse refuses most changes of type. So when we cannot tell whether a column's type
+    changes, that is reported as not checked."""
 
 
 def kind_of(data_type: str) -> str | None:
@@ -36,7 +37,7 @@ def kinds_of(*data_types: str) -> set[str | None]:
 
 
 def is_reshaped(source: str, target: str) -> bool:
-    """One is a struct, an array or a map, and the other is something else but text."""
+    """One type is a struct, array or map, and the other is of a different kind (text aside)."""
     kinds = kinds_of(source, target)
     return (
         len(kinds) > 1 and bool(kinds & {"struct", "array", "map"}) and not kinds & {None, "text"}

@@ -20,7 +20,8 @@ _SAME_TO_THE_DRIVER = {"SMALLINT": "INT", "FLOAT": "DOUBLE"}
 
 
 def _assigns(source: str, target: str, _: Config) -> bool:
-    """dbt writes no cast, so only Postgres' assignment casts apply: within a kind, or to text."""
+    """dbt writes no CAST, so only Postgres' implicit casts apply: number to number, time to time,
+    and anything to text."""
     kinds = kind_of(source), kind_of(target)
     return None in kinds or kinds[1] in (kinds[0], "text")
 

@@ -1,1 +1,2 @@
-"""What a change costs."""
+"""Estimate what a change costs, and hold that against the policy's limits. Start with
+`price.py`."""

@@ -10,7 +10,10 @@ INFINITY = Decimal("Infinity")
 
 @dataclass(frozen=True)
 class Range:
-    """An open end is infinite. With no `expected`, the bounds are all that is known."""
+    """An amount between `low` and `high`, with a best guess in `expected`.
+
+    An unknown bound is infinite, and `expected` is None when there is no best guess.
+    """
 
     low: Decimal
     expected: Decimal | None
@@ -49,13 +52,13 @@ class Range:
         return Range(self.low * factor, expected, self.high * factor)
 
     def widened(self, factor: Decimal | int) -> "Range":
-        """Allow for each end being wrong by a factor."""
+        """Allow for an error by a factor: 2 to 10, widened by 2, is 1 to 20. `expected` stays."""
         low = self.low / factor if self.low > 0 else self.low * factor
         high = self.high * factor if self.high > 0 else self.high / factor
         return Range(low, self.expected, high)
 
     def or_nothing(self) -> "Range":
-        """Allow for the amount being zero."""
+        """Stretch the range to include zero."""
         return Range(min(self.low, ZERO), self.expected, max(self.high, ZERO))
 
     def at_least(self, floor: Decimal) -> "Range":
@@ -67,8 +70,8 @@ NOTHING = Range.exactly(0)
 UNKNOWN = Range(ZERO, None, INFINITY)
 
 Parts = Mapping[Hashable, Range]
-"""The parts of a cost, such as the query and the MERGE. Both sides use the same key for a part
-whose size is uncertain in the same way on both."""
+"""A cost, split into parts such as the query and the MERGE. Base and head use the same key for a
+part when the same unknown decides its size on both sides; see `difference`."""
 
 
 def total(parts: Parts) -> Range:
@@ -76,8 +79,11 @@ def total(parts: Parts) -> Range:
 
 
 def difference(base: Parts, head: Parts) -> Range:
-    """Head less base. For a shared key, low goes with low and high with high: 1 to 10 GB that
-    becomes 2 to 20 GB is a rise of 1 to 10 GB, not of -8 to 19."""
+    """Head minus base.
+
+    A part with the same key on both sides is either low on both or high on both. So 1 to 10 GB that
+    becomes 2 to 20 GB is a rise of 1 to 10 GB, not of -8 to 19.
+    """
     result = NOTHING
     for key in {**base, **head}:
         before, after = base.get(key, NOTHING), head.get(key, NOTHING)

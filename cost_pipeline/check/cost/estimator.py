@@ -31,14 +31,14 @@ class Rate:
 
 @dataclass(frozen=True)
 class Scan:
-    """What a query would read. Row-level security hides the bytes."""
+    """What a query would read. `bytes` is None when row-level security hides the figure."""
 
     bytes: int | None
     tables: int
     accuracy: Accuracy = "precise"
     fields: tuple[Field, ...] = ()
     rate: Rate = Rate(None, "no price")
-    """That of the location in which it would run."""
+    """The price in the location where the query would run."""
 
 
 @dataclass(frozen=True)

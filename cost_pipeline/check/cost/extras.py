@@ -1,4 +1,4 @@
-"""What a caller with git or dbt at hand can add to the two manifests."""
+"""Optional inputs to pricing that the manifests lack, from a caller that has git or can run dbt."""
 
 from dataclasses import dataclass
 from pathlib import PurePosixPath

@@ -1,7 +1,8 @@
-"""Hold priced rows against the policy's limits.
+"""Compare the priced nodes with the policy's cost limits, and report those that are over.
 
-A range that is wholly over a limit blocks, and one that spans it warns. A cost with no upper
-bound and no figure is `cost_unknown`, unless the change itself explains why it cannot be known.
+Each cost is a range. If all of it is over a limit the finding blocks, and if only its high end is,
+the finding warns. A cost with neither an estimate nor an upper bound gives `cost_unknown`, unless
+it is unknown only because the node reads something that this change has yet to build.
 """
 
 from collections import defaultdict
@@ -11,7 +12,7 @@ from decimal import Decimal
 
 from cost_pipeline.check.cost import rules
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO, Range
-from cost_pipeline.check.cost.quotes import WILL_FAIL, Row
+from cost_pipeline.check.cost.quotes import WILL_FAIL, CostRow
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.check.rules.rule import Rule
 from cost_pipeline.manifest.selectors import path_matches
@@ -32,7 +33,7 @@ class _Measure:
     rule: Rule
     """Its code is also the name of the setting that holds the limit."""
     unit: str
-    of: Callable[[Row], Range]
+    of: Callable[[CostRow], Range]
 
 
 _MEASURES = (
@@ -48,8 +49,8 @@ class Limits:
         self._names = names
         self._patterned = patterned
 
-    def findings(self, rows: Sequence[Row]) -> Iterator[Finding]:
-        scopes: dict[CostLimits, list[Row]] = defaultdict(list)
+    def findings(self, rows: Sequence[CostRow]) -> Iterator[Finding]:
+        scopes: dict[CostLimits, list[CostRow]] = defaultdict(list)
         for row in rows:
             scopes[self._limits_of(row)].append(row)
         for limits, scoped in scopes.items():
@@ -61,8 +62,9 @@ class Limits:
                 if self._is_unknown(row) and not self._is_excused(row):
                     yield self._unknown(row)
 
-    def not_checked(self, rows: Sequence[Row]) -> Iterator[NotChecked]:
-        """Rows whose dry run failed, and those excused from a limit: neither may pass as safe."""
+    def not_checked(self, rows: Sequence[CostRow]) -> Iterator[NotChecked]:
+        """Report the nodes whose dry run failed, and those excused from `cost_unknown`, so that
+        neither can pass as safe."""
         for row in rows:
             gap = row.quote.gap
             if gap is None or gap.is_rejection or gap is WILL_FAIL:
@@ -76,26 +78,27 @@ class Limits:
                     cause=row.payer.cause,
                 )
 
-    def _limits_of(self, row: Row) -> CostLimits:
+    def _limits_of(self, row: CostRow) -> CostLimits:
         for limits in reversed(self._policy.limits):
             in_path = not limits.path or any(path_matches(p, limits.path) for p in row.paths)
             if in_path and (not limits.tag or limits.tag in row.tags):
                 return limits
         return self._policy
 
-    def _is_unknown(self, row: Row) -> bool:
-        """A limit applies, and nothing bounds what it measures."""
+    def _is_unknown(self, row: CostRow) -> bool:
+        """A limit applies to the row, and the amount that it limits has no estimate or upper
+        bound."""
         limits = self._limits_of(row)
         amounts = [m.of(row) for m in _MEASURES if getattr(limits, m.rule.code) is not None]
         amounts += [row.monthly] * (limits.max_percent_increase is not None)
         return any(map(_is_open, amounts))
 
-    def _is_excused(self, row: Row) -> bool:
+    def _is_excused(self, row: CostRow) -> bool:
         """It reads a table that this change has yet to build, and shows no costly pattern."""
         explained = row.quote.gap is not None and row.quote.gap.status == "not_costed"
         return explained and not self._patterned & {row.payer.uid, row.payer.cause}
 
-    def _unknown(self, row: Row) -> Finding:
+    def _unknown(self, row: CostRow) -> Finding:
         gap = row.quote.gap
         why = gap.message if gap else "its full refresh could not be priced"
         first = _FIRST_STEPS.get(gap.reason if gap else "", "Correct that")
@@ -106,10 +109,11 @@ class Limits:
         return _finding(rules.COST_UNKNOWN, self._policy.unknown, row, message, fix)
 
     def _over_total(
-        self, rows: Sequence[Row], measure: _Measure, most: Decimal, scope: str
+        self, rows: Sequence[CostRow], measure: _Measure, most: Decimal, scope: str
     ) -> Iterator[Finding]:
-        """Name the dearest causes until the rest fit, so that acknowledging those is enough."""
-        by_cause: dict[str, list[Row]] = defaultdict(list)
+        """Report the most expensive edits, one by one, until the others together fit the limit.
+        Acknowledging the reported ones is then enough to pass."""
+        by_cause: dict[str, list[CostRow]] = defaultdict(list)
         for row in rows:
             if not _is_open(measure.of(row)):
                 by_cause[row.payer.cause].append(row)
@@ -134,7 +138,7 @@ class Limits:
             fix = _MAKE_IT_CHEAPER.format(name=name)
             yield _finding(measure.rule, severity, dearest, message, fix)
 
-    def _over_percent(self, row: Row, limits: CostLimits) -> Iterator[Finding]:
+    def _over_percent(self, row: CostRow, limits: CostLimits) -> Iterator[Finding]:
         before = (row.quote.base.dollars * row.runs).expected
         if limits.max_percent_increase is None or not before or _is_open(row.monthly):
             return
@@ -152,6 +156,7 @@ class Limits:
 
 
 def _is_open(amount: Range) -> bool:
+    """The amount has neither an estimate nor an upper bound."""
     return amount.expected is None and not amount.high.is_finite()
 
 
@@ -171,6 +176,6 @@ def _spoken(amount: Range) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _finding(rule: Rule, severity: Severity, row: Row, message: str, fix: str) -> Finding:
+def _finding(rule: Rule, severity: Severity, row: CostRow, message: str, fix: str) -> Finding:
     uid, cause = row.payer.uid, row.payer.cause
     return rule.finding(uid, cause, message, fix, file=row.paths[0], severity=severity)

@@ -1,4 +1,4 @@
-"""Choose how to price each payer: by dry runs if they work, else by history, else not at all."""
+"""Price each node by the best method at hand: dry runs, then observed history, or else none."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,16 +11,16 @@ from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras, SqlFile
 from cost_pipeline.check.cost.history.pricer import HistoryPricer
 from cost_pipeline.check.cost.payers import has_new_hooks, runs_per_month
-from cost_pipeline.check.cost.quotes import FREE, Billing, Cost, Gap, Payer, Quote, Row
+from cost_pipeline.check.cost.quotes import FREE, Billing, Cost, CostRow, Gap, Payer, Quote
 from cost_pipeline.check.cost.report import PayerKind
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import any_node, inputs, node_on, runs_sql
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import any_node, inputs, node_on, runs_sql
 from cost_pipeline.settings.cost_policy import CostPolicy
 
 _NO_METHOD = Gap("no_estimator", "no dry run is configured and there is no usage history")
-# SQL that the warehouse refuses will not run, so history says nothing about it.
+# After these failures we do not fall back on history, as the SQL will not run at all.
 _BROKEN = ("dry_run_invalid", "dry_run_not_found")
 
 
@@ -41,7 +41,9 @@ class Pricer:
         self._by_dry_run = self._dry_runs and DryRunPricer(comparison, self._dry_runs, extras)
         self._by_history = usage and HistoryPricer(comparison, usage)
 
-    def rows(self, payers: list[Payer], refreshed: set[str], files: Sequence[SqlFile]) -> list[Row]:
+    def rows(
+        self, payers: list[Payer], refreshed: set[str], files: Sequence[SqlFile]
+    ) -> list[CostRow]:
         known = {payer.uid for payer in payers}
         payers = payers + [Payer(uid, "reader", uid) for uid in sorted(refreshed - known)]
         # Parents first, so that what is learnt of a changed table is there for its readers.
@@ -61,7 +63,7 @@ class Pricer:
             uid: gap for uid, gap in zip(views, self._dry_runs.run_all(jobs), strict=True) if gap
         }
 
-    def _node_row(self, payer: Payer, needs_refresh: bool) -> Row:
+    def _node_row(self, payer: Payer, needs_refresh: bool) -> CostRow:
         uid, comparison = payer.uid, self._comparison
         node, quote = any_node(comparison, uid), self._quote(payer.uid)
         if has_new_hooks(comparison, uid):
@@ -79,18 +81,19 @@ class Pricer:
         tags = (*node.tags, *(tested.tags if tested else ()))
         runs = runs_per_month(comparison, uid, self._usage, self._policy.assumed_runs_per_month)
         if self._usage and runs[1] != "observed" and quote.delta.high < 0:
-            # Production was not seen to run it, so its saving must not pay for another's rise.
+            # Production was not seen to run this node, so its saving may be zero. It must not
+            # offset another node's increase.
             quote = dataclasses.replace(quote, delta=quote.delta.or_nothing())
         paths = self._extras.paths_of(node)
-        return Row(payer, node.label, paths, tags, quote, *runs, one_off)
+        return CostRow(payer, node.label, paths, tags, quote, *runs, one_off)
 
-    def _file_row(self, file: SqlFile) -> Row:
+    def _file_row(self, file: SqlFile) -> CostRow:
         kind: PayerKind = "modified"
         if file.base is None or file.head is None:
             kind = "added" if file.base is None else "removed"
         quote, runs = quote_file(file, self._dry_runs), self._policy.assumed_runs_per_month
         payer = Payer(file.path, kind, file.path)
-        return Row(payer, file.path, (file.path,), (), quote, runs, "assumed")
+        return CostRow(payer, file.path, (file.path,), (), quote, runs, "assumed")
 
     def _quote(self, uid: str) -> Quote:
         if not any(runs_sql(node_on(self._comparison, side, uid)) for side in SIDES):
@@ -122,7 +125,7 @@ class Pricer:
         return Quote(base, head, head.dollars - base.dollars, None, gap=_NO_METHOD)
 
     def _billing(self, uid: str) -> Billing:
-        """As the node was billed; with no history of its own, as its inputs were."""
+        """How the node is billed, from its own history, or else from that of the nodes it reads."""
         seen = []
         if self._usage:
             usage_of = partial(self._usage.node, self._comparison.head.name)
@@ -136,7 +139,7 @@ class Pricer:
 
 
 def _with_hooks(quote: Quote) -> Quote:
-    """Hooks are not compiled, so what was priced becomes a lower bound."""
+    """A new hook's SQL is not compiled and cannot be priced, so the quote loses its upper bound."""
     unknown = Range(ZERO, None if quote.method == "free" else ZERO, INFINITY)
     gap = quote.gap or Gap(
         "not_analysed", "its new hook or header SQL is not priced", "not_analysed"
@@ -144,7 +147,7 @@ def _with_hooks(quote: Quote) -> Quote:
     return dataclasses.replace(quote, delta=quote.delta + unknown, gap=gap)
 
 
-def _is_untouched(row: Row) -> bool:
-    """A reader that turns out to read just what it did."""
+def _is_untouched(row: CostRow) -> bool:
+    """The node is not edited, and turns out to cost the same as before."""
     quote = row.quote
     return row.payer.kind == "reader" and quote.delta == NOTHING and not (quote.gap or row.one_off)

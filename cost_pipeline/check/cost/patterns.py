@@ -1,4 +1,5 @@
-"""Edits that are known to make queries dearer, found from the SQL alone."""
+"""Find edits that are known to make queries more expensive, such as a lost partition filter or a
+new cross join. This needs only the SQL, so it runs with no warehouse and no history."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -6,8 +7,8 @@ from dataclasses import dataclass
 from cost_pipeline.check.cost import rules
 from cost_pipeline.check.cost.extras import SqlFile
 from cost_pipeline.check.cost.reads import is_partition, time_filters
-from cost_pipeline.check.cost.walks import inputs, is_virtual
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import inputs, is_virtual
 from cost_pipeline.check.report import Finding
 from cost_pipeline.check.rules.rule import Rule
 from cost_pipeline.manifest.project import Node
@@ -23,7 +24,7 @@ class _Rewrite:
     before: Bound
     after: Bound
     parents: dict[str, Node]
-    """Those that it has on both sides."""
+    """The parents that it has on both sides."""
 
 
 def find_patterns(comparison: Comparison, edited: Iterable[str]) -> Iterator[Finding]:
@@ -39,7 +40,8 @@ def find_patterns(comparison: Comparison, edited: Iterable[str]) -> Iterator[Fin
 
 
 def find_file_patterns(comparison: Comparison, file: SqlFile) -> Iterator[Finding]:
-    """The same for one plain query. Each table that it reads is taken as a source."""
+    """Find the patterns in a `.sql` file outside dbt. Each table that it reads counts as a
+    source."""
     from cost_pipeline.sql.bind import bind
 
     def read(sql: str | None) -> tuple[Bound | None, set[str]]:
@@ -127,7 +129,7 @@ def _new_stars(rewrite: _Rewrite) -> Iterator[Finding]:
 
 
 def _cross_joins(rewrite: _Rewrite) -> Iterator[Finding]:
-    # A join to no relation only unnests an array.
+    # A join with no `nodes` only unnests an array, and is left out.
     before, after = ([j for j in b.joins if j.nodes] for b in (rewrite.before, rewrite.after))
     if sum(not j.conditional for j in after) > sum(not j.conditional for j in before):
         message = "has a new join with no condition, which pairs every row with every row."

@@ -1,4 +1,8 @@
-"""Who pays for a change. A view is free to build, so its bill goes to whatever reads it."""
+"""Find the nodes whose cost a change may move (the "payers"), and how often each runs.
+
+These are not just the edited nodes. A view is free to build, so the cost of an edit to it falls on
+the models and tests that read it.
+"""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -8,9 +12,9 @@ from cost_pipeline.check.cost.quotes import Payer
 from cost_pipeline.check.cost.report import RunsSource
 from cost_pipeline.check.cost.table_changes import reads_as_before
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import is_virtual, node_on, readers, runs_sql
 from cost_pipeline.manifest.hooks import has_new_hook
 
 
@@ -37,7 +41,7 @@ def find_payers(comparison: Comparison, edited: Iterable[str]) -> list[Payer]:
 
 
 def has_new_hooks(comparison: Comparison, uid: str) -> bool:
-    """It runs new SQL that is not in its compiled code."""
+    """The change gives the node a new or edited hook, whose SQL is not in its compiled code."""
     base, head = (node_on(comparison, side, uid) for side in SIDES)
     return (
         head is not None
@@ -60,7 +64,11 @@ def _changes_its_readers(comparison: Comparison, uid: str) -> bool:
 def runs_per_month(
     comparison: Comparison, uid: str, usage: Usage | None, assumed: Decimal
 ) -> tuple[Decimal, RunsSource]:
-    """As observed; or, with no history, as often as its nearest neighbours typically do."""
+    """How often the node runs, and where that figure comes from.
+
+    A node with no history, such as a new one, gets the median of its parents or of their other
+    readers. If they have none either, the policy's `assumed` figure is used.
+    """
     if usage is None:
         return assumed, "assumed"
     if own := usage.node(comparison.head.name, uid):

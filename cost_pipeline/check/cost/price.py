@@ -1,7 +1,8 @@
-"""Price a change: who pays, how much, and whether policy allows it.
+"""Price a change: who pays, how much, and whether the policy allows it.
 
-`payers` finds the nodes whose cost may move, `methods` quotes each, `limits` holds the quotes
-against the policy and `totals` makes the report. `patterns` needs no prices, so it always runs.
+`payers.py` finds the nodes whose cost may move. `methods.py` prices each, from dry runs
+(`dry_run/`) or from observed costs (`history/`). `limits.py` compares the prices with the policy,
+and `totals.py` adds them up for the report. `patterns.py` needs no prices, so it always runs.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -12,13 +13,13 @@ from cost_pipeline.check.cost.estimator import Estimator
 from cost_pipeline.check.cost.extras import CostExtras
 from cost_pipeline.check.cost.limits import Limits
 from cost_pipeline.check.cost.patterns import find_file_patterns, find_patterns
-from cost_pipeline.check.cost.quotes import WILL_FAIL, Cost, Gap, Payer, Quote, Row
+from cost_pipeline.check.cost.quotes import WILL_FAIL, Cost, CostRow, Gap, Payer, Quote
 from cost_pipeline.check.cost.report import CostReport
 from cost_pipeline.check.cost.rules import CROSS_JOIN
 from cost_pipeline.check.cost.totals import cost_report
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import any_node, is_virtual
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import any_node, is_virtual
 from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.check.rules.sql_errors import REJECTED_BY_ENGINE
 from cost_pipeline.manifest.project import Node
@@ -110,7 +111,7 @@ def price_without_baseline(
     quote = Quote(Cost(), Cost(), Cost().dollars - Cost().dollars, None, gap=gap)
     runs, paths_of = policy.assumed_runs_per_month, (extras or CostExtras()).paths_of
     rows = [
-        Row(
+        CostRow(
             Payer(node.unique_id, "modified", node.unique_id),
             node.label,
             paths_of(node),
@@ -136,14 +137,16 @@ def _has_new_sql(comparison: Comparison, uid: str) -> bool:
     return comparison.edits[uid].kind == "added" or comparison.edits[uid].sql_changed
 
 
-def _unbounded(row: Row) -> Row:
-    """Compute time follows the rows that a cross join makes, which no count of bytes shows."""
+def _unbounded(row: CostRow) -> CostRow:
+    """Remove the upper bound of a new cross join that is billed by time. Its time depends on the
+    rows that it produces, which the bytes read do not show."""
     delta = row.quote.delta + Range(ZERO, ZERO, INFINITY)
     return replace(row, quote=replace(row.quote, delta=delta))
 
 
-def _no_saving(row: Row) -> Row:
-    """A query that lost a column reads less, but what it will cost once it is mended is unknown."""
+def _no_saving(row: CostRow) -> CostRow:
+    """Do not count a saving for a node that will fail. Its SQL may read less only because a column
+    is gone, and its cost once it is fixed is unknown."""
     expected = row.quote.delta.expected
     if expected is None or expected >= 0 or row.quote.head.method == "free":
         return row

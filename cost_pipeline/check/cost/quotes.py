@@ -1,7 +1,8 @@
-"""What pricing works with before it becomes the report.
+"""The records that pricing passes around before it writes the report.
 
-A `Cost` is one run of one side, a `Quote` is both sides of one node with their difference, and a
-`Row` is a quote with how often the node runs. The limits judge rows, and the report rounds them.
+Cost      one run of a node, on base or on head
+Quote     a node's Cost on both sides, and the difference
+CostRow   a Quote with how often the node runs, which gives dollars a month
 """
 
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ FREE = Cost(NOTHING, "free")
 
 @dataclass(frozen=True)
 class Gap:
-    """Why there is no figure, or no dry run behind it."""
+    """Why a node has no price, or why its price does not come from a dry run."""
 
     reason: str
     message: str
@@ -53,7 +54,7 @@ class Gap:
     is_failure: bool = False
     """A dry run was tried, and failed."""
     is_rejection: bool = False
-    """The warehouse refused the node's own query, though the dry run lacked nothing."""
+    """The warehouse refused the node's own SQL, and not for lack of a table or a header."""
 
 
 WILL_FAIL = Gap("will_fail", "it will not run, so it is not counted as a saving", "not_costed")
@@ -69,8 +70,11 @@ class Billing:
 
 @dataclass(frozen=True)
 class Quote:
-    """One run before and after. `delta` can be narrower than `head - base`, because what is
-    uncertain on both sides alike cancels."""
+    """One run before and after the change.
+
+    `delta` can be a narrower range than `head - base`, because an unknown that both sides share
+    cancels out (see `amounts.difference`).
+    """
 
     base: Cost
     head: Cost
@@ -85,7 +89,7 @@ class Quote:
 
 
 def rounded(amount: Decimal | None) -> Decimal | None:
-    """To a millionth of a dollar, which tells one MiB from none. An open end is None."""
+    """Round to a millionth of a dollar, enough to show the price of 1 MiB. Infinity gives None."""
     if amount is None or not amount.is_finite():
         return None
     return amount.quantize(_MICRODOLLAR) + 0  # Adding zero drops the sign of -0.
@@ -101,7 +105,7 @@ class Payer:
 
 
 @dataclass(frozen=True)
-class Row:
+class CostRow:
     payer: Payer
     name: str
     paths: tuple[str, ...]

@@ -7,9 +7,9 @@ then `select id from v` reads `id` and `day` of `orders`, and only some of its d
 import re
 from dataclasses import dataclass
 
-from cost_pipeline.check.cost.walks import is_virtual, node_on, only_counts
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import is_virtual, node_on, only_counts
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import Bound, Origins, origins_of
 
@@ -37,7 +37,7 @@ class Read:
 
     columns: frozenset[str] = frozenset()
     windowed: bool = False
-    """A filter keeps it to some of the table's partitions or days."""
+    """The query filters the table by partition or by time, so it reads only some of it."""
 
 
 def stored_reads(comparison: Comparison, side: Side, uid: str) -> dict[str, Read] | None:
@@ -69,7 +69,8 @@ def stored_reads(comparison: Comparison, side: Side, uid: str) -> dict[str, Read
 
 
 def time_filters(bound: Bound, parent: Node, *, pruning: bool = True) -> set[str]:
-    """The columns of `parent` that are filtered, among those that it is or may be split by."""
+    """The partition columns of `parent`, known or likely, that the query filters on. `pruning`
+    picks the filters that let the warehouse skip partitions, or else those that do not."""
     return {
         each.column
         for each in bound.filters
@@ -112,7 +113,9 @@ def _column_types(comparison: Comparison, side: Side, uid: str) -> dict[str, str
 def _needed(bound: Bound, wanted: frozenset[str] | None) -> Origins:
     """What a view reads when only the `wanted` columns are selected from it."""
     if wanted is None or EVERY_COLUMN in wanted:
-        passed_on = {(node, EVERY_COLUMN) for rest in bound.shape.rests for node in rest.nodes}
+        passed_on = {
+            (node, EVERY_COLUMN) for wildcard in bound.shape.wildcards for node in wildcard.nodes
+        }
         return bound.reads | passed_on
     return bound.shape.rows.origins | origins_of(filter(None, map(bound.shape.find, wanted)))
 
@@ -130,7 +133,7 @@ def _is_a_time(node: Node, column: str) -> bool:
 
 
 def is_fixed(size: int) -> bool:
-    """Whether a result of `width` is exact."""
+    """Whether this result of `width` is a type's exact size, and not a guess as it is for text."""
     return size not in (_TEXT, _NESTED, _UNTYPED)
 
 

@@ -17,7 +17,7 @@ class Estimate(Struct, frozen=True, kw_only=True):
     high: Decimal | None
     method: Method | None
     bytes: int | None = None
-    """All that a dry run expects to be billed."""
+    """The bytes that dry runs expect to be billed, for the query and for writing its result."""
     write_bytes: int | None = None
     """The part of that which a MERGE reads of the target and of its temporary table."""
 

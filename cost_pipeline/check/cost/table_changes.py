@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from cost_pipeline.check.cost.reads import is_fixed, time_filters, width
-from cost_pipeline.check.cost.walks import inputs, is_virtual, node_on
 from cost_pipeline.check.edits.statements import SIDES, Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import inputs, is_virtual, node_on
 from cost_pipeline.sql.time_windows import windows
 from cost_pipeline.sql.types import is_known
 
 
 def reads_as_before(comparison: Comparison, uid: str) -> bool:
+    """Whether reading the table will cost the same as before the change."""
     aspects = (keeps_its_columns, keeps_its_layout, keeps_its_period)
     return all(keeps(comparison, uid) for keeps in aspects) and not any(
         row_changes(comparison, uid)
@@ -22,7 +23,7 @@ def reads_as_before(comparison: Comparison, uid: str) -> bool:
 
 
 def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
-    """It is shown to select columns of the same names and known types on both sides."""
+    """Whether the node is known to have the same column names and types on both sides."""
     before, after = (comparison.bound(side, uid) for side in SIDES)
     if before is None or after is None:
         return uid not in comparison.edits
@@ -30,7 +31,8 @@ def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
     return (
         old.by_key.keys() == new.by_key.keys()
         and not refilled_columns(comparison, uid)
-        and [rest.excluded for rest in old.rests] == [rest.excluded for rest in new.rests]
+        and [wildcard.excluded for wildcard in old.wildcards]
+        == [wildcard.excluded for wildcard in new.wildcards]
         and (not new.is_open or new.starred.isdisjoint(comparison.edits))
         and all(
             column.type == new.by_key[key].type or not is_known(new.by_key[key].type)
@@ -40,7 +42,8 @@ def keeps_its_columns(comparison: Comparison, uid: str) -> bool:
 
 
 def refilled_columns(comparison: Comparison, uid: str) -> set[str]:
-    """Text and nested columns that keep their name but are now copies of another column."""
+    """Text and nested columns that keep their name but are now copied from a different column, so
+    that their size may change: `title as label` becomes `body as label`."""
     before, after = (comparison.bound(side, uid) for side in SIDES)
     if before is None or after is None:
         return set()
@@ -65,7 +68,8 @@ def keeps_its_layout(comparison: Comparison, uid: str) -> bool:
 
 
 def keeps_its_period(comparison: Comparison, uid: str) -> bool:
-    """A table that is rebuilt whole holds the days that its time filters keep."""
+    """Whether the table covers the same days as before. Only an edit to the time filters of a
+    `table` model changes that, as an incremental one keeps its old rows."""
     if not _is_rewritten_table(comparison, uid):
         return True
 
@@ -130,7 +134,7 @@ def period_change(comparison: Comparison, uid: str) -> PeriodChange:
 
 
 def rewritten_inputs(comparison: Comparison, uid: str) -> list[str]:
-    """The node and the views that it reads, where their SQL is edited."""
+    """Those of the node and of the views that it reads whose SQL is edited."""
     return [
         other
         for other in sorted({uid} | inputs(comparison, "head", uid))

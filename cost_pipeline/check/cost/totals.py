@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from cost_pipeline.check.cost.amounts import NOTHING, ZERO
-from cost_pipeline.check.cost.quotes import Row, rounded
+from cost_pipeline.check.cost.quotes import CostRow, rounded
 from cost_pipeline.check.cost.report import CostReport, OneOff
 from cost_pipeline.check.cost.usage import Usage
 from cost_pipeline.manifest.project import Node
 
 
 def cost_report(
-    rows: Sequence[Row],
+    rows: Sequence[CostRow],
     views: Sequence[Node],
     ignored: set[str],
     usage: Usage | None,
@@ -46,7 +46,7 @@ def cost_report(
     )
 
 
-def _sum(rows: Iterable[Row]) -> Decimal | None:
+def _sum(rows: Iterable[CostRow]) -> Decimal | None:
     return rounded(sum((row.monthly.expected or ZERO for row in rows), ZERO))
 
 
@@ -61,7 +61,7 @@ def _outside_readers(views: Sequence[Node], usage: Usage | None) -> Iterator[str
             )
 
 
-def _basis(rows: Sequence[Row], usage: Usage | None) -> Iterator[str]:
+def _basis(rows: Sequence[CostRow], usage: Usage | None) -> Iterator[str]:
     if rates := sorted({row.quote.rate for row in rows if row.quote.rate}):
         yield f"Dry runs are priced at {'; and '.join(rates)}."
     if usage and any(row.runs_source != "assumed" for row in rows):

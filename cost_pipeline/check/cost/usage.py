@@ -1,4 +1,5 @@
-"""What production did lately: the content of the usage file. Fields are only ever added."""
+"""The usage file: how often production recently built each node, what a build cost, and who read
+each relation from outside dbt. It is a stored format, so fields are only ever added."""
 
 from datetime import date
 from decimal import Decimal

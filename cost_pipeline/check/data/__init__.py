@@ -1,1 +1,2 @@
-"""How a change alters the schema and the data of models, found without building them."""
+"""The data diff: compare a model's columns and rows on base and head, by running read-only queries
+in the warehouse. Nothing is built. Start with `compare.py`."""

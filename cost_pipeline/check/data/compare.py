@@ -21,7 +21,7 @@ from cost_pipeline.check.data.sides import SideQueries
 from cost_pipeline.check.data.workbench import Workbench
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.money import decimal_string
-from cost_pipeline.sql.aggregates import BASE, HEAD, Aggregates, Column, Pair
+from cost_pipeline.sql.data_diff import BASE, HEAD, Aggregates, Column, Pair
 from cost_pipeline.sql.inlining import inline, quoted
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class ModelComparison:
 
     @property
     def new_error(self) -> CostPipelineError | None:
-        """Why the working tree's SQL cannot be described, unless the base's cannot be either."""
+        """The error from describing head's SQL, unless base's SQL fails too."""
         return None if BASE in self.errors else self.errors.get(HEAD)
 
     def shares_column(self, name: str) -> bool:
@@ -95,7 +95,8 @@ class ModelComparison:
         stand_ins = []
         for name in sides:
             *ancestors, own = self._sides[name].stand_ins(self._uid, quoted(name, dialect))
-            # Each side keeps its ancestors to itself, since both call them by the same names.
+            # Each side's ancestors are nested inside its own query, because base and head use the
+            # same relation names for different SQL.
             stand_ins.append(replace(own, query=inline(own.query, ancestors, dialect)))
         return inline(sql, stand_ins, dialect)
 

@@ -1,4 +1,8 @@
-"""The query that gives a model's rows on one side, whatever the warehouse happens to hold."""
+"""Write the query that gives a model's rows on base or on head, without building anything.
+
+A parent that the change affects, or that the warehouse lacks, is replaced by its own SQL. Other
+parents are read from their tables.
+"""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -12,7 +16,7 @@ from cost_pipeline.sql.parse import SqlError
 
 
 def differing_nodes(base: Project, head: Project) -> set[str]:
-    """Those whose own rows may differ. Both sides were compiled for the same target."""
+    """The nodes whose SQL or seed data differs. Both sides must be compiled for the same target."""
 
     def recipe(node: Node | None) -> object:
         return node and (node.compiled_code, node.checksum, node.seed, node.config.column_types)

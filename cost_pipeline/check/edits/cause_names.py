@@ -1,4 +1,5 @@
-"""Name a finding's cause as a person would: a model, a macro, a var or a package."""
+"""The names by which a person acknowledges a finding: that of the edited model, or of the macro,
+var or package that changed it."""
 
 from cost_pipeline.check.report import Change, Reason, Report
 
@@ -23,7 +24,8 @@ def shared_cause(change: Change | None) -> Reason | None:
 
 
 def is_acknowledged(cause: str, change: Change | None, names: set[str]) -> bool:
-    """The node is named, or else every macro, var and package that changed it is."""
+    """Whether `names` holds the edited node, or else every macro, var and package that changed
+    it."""
     if names & _own_names(cause):
         return True
     reasons = [reason for reason in change.reasons if reason.kind != "ref"] if change else []
@@ -31,7 +33,8 @@ def is_acknowledged(cause: str, change: Change | None, names: set[str]) -> bool:
 
 
 def name_to_acknowledge(cause: str, change: Change | None) -> str:
-    """The one name that accepts `cause`, and as many others like it as any name can."""
+    """The name to suggest for `--acknowledge`. If a macro, var or package changed the node, it is
+    that one's name, which also covers every other node that it changed."""
     shared = shared_cause(change)
     return shared.name if shared else short_name(cause)
 

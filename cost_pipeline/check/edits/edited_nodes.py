@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cost_pipeline.check.edits.input_diff import InputDiff
-from cost_pipeline.check.edits.production_names import Naming
-from cost_pipeline.check.edits.statements import SIDES, UNKNOWN, Statements
+from cost_pipeline.check.edits.production_names import ProductionNames
+from cost_pipeline.check.edits.statements import SIDES, UNKNOWN, ComparableSql
 from cost_pipeline.check.report import ChangeKind, Reason
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.jinja import ANY_VAR
@@ -23,7 +23,7 @@ class Edit:
     reasons: tuple[Reason, ...]
     sql_changed: bool = False
     inherited: bool = False
-    """Only an ephemeral model that the node inlines has changed."""
+    """The node itself is not edited. Its SQL changes only because an ephemeral parent's does."""
 
 
 class EditFinder:
@@ -31,9 +31,9 @@ class EditFinder:
         self,
         base: Project,
         head: Project,
-        naming: Naming,
+        naming: ProductionNames,
         input_diff: InputDiff,
-        statements: Statements,
+        statements: ComparableSql,
         queries: Queries | None,
     ) -> None:
         self._base, self._head = base, head
@@ -49,7 +49,7 @@ class EditFinder:
                 continue
             if old is None:
                 edits[uid] = Edit("added", (self._input_diff.own_file(new),), sql_changed=True)
-            elif not _is_plainly_same(old, new):
+            elif not _is_identical(old, new):
                 candidates.append((old, new))
         if self._queries:
             self._queries.prefetch(
@@ -102,12 +102,15 @@ class EditFinder:
         pairs = before.shared_with(after)
         if not all(self._same_query(*pair) for pair in self._differing(new)):
             return True
-        # A form that only one side has cannot be compared, but the Jinja behind it can.
+        # If only the full-refresh SQL or only the incremental SQL is known on both sides, an edit
+        # may hide in the other. So compare the Jinja that `is_incremental()` decides.
         if len(pairs) == 1:
             return not self._statements.jinja_diff(uid).has_same_filter
         return not pairs and old.raw_code.split() != new.raw_code.split()
 
     def _differing(self, node: Node) -> list[tuple[str, str]]:
+        """The pairs of base's and head's SQL whose text differs, for the full and the incremental
+        form."""
         if node.language != "sql" or node.resource_type == "operation":
             return []
         before, after = (self._statements.own(side, node.unique_id) for side in SIDES)
@@ -122,7 +125,7 @@ class EditFinder:
         return parsed == self._queries.get(after)
 
     def _unseen_reasons(self, node: Node) -> list[Reason]:
-        """The SQL differs although no input that can be seen does."""
+        """The likeliest reason why the SQL differs although no file, macro or known var does."""
         sides = ((self._base.nodes.get(uid), self._head.nodes.get(uid)) for uid in node.parents)
         if inlined := [b for a, b in sides if a and b and a.is_ephemeral != b.is_ephemeral]:
             return [Reason("ref", parent.label) for parent in inlined]
@@ -189,8 +192,8 @@ def _header_changed(old: Node, new: Node) -> bool:
     return bool(header(old) and header(new)) and header(old) != header(new)
 
 
-def _is_plainly_same(old: Node, new: Node) -> bool:
-    """The quick test that nearly every node passes."""
+def _is_identical(old: Node, new: Node) -> bool:
+    """A cheap comparison that rules out nearly all nodes before any SQL is parsed."""
     return (
         old.compiled_code == new.compiled_code
         and (new.compiled_code is not None or new.resource_type == "source")
@@ -207,7 +210,8 @@ def _same_contract(old: Node, new: Node) -> bool:
 
 
 def _fixtures_changed(old: Node, new: Node) -> bool:
-    """A unit test's fixtures name other columns. Their values are not our concern."""
+    """Whether a unit test's fixtures name other inputs or columns. Their values are not
+    compared."""
     if len(old.fixtures) != len(new.fixtures):
         return True
     return any(

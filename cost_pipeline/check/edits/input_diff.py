@@ -73,7 +73,7 @@ class InputDiff:
         return new.raw_code not in NO_CODE and not self.reasons(old, new)
 
     def of_hooks(self, node: Node) -> Inputs:
-        """The macros and vars that the node reaches only through its config, as a hook does."""
+        """The macros and vars that the node's hooks use, as opposed to its query."""
         through = self._finders["head"].through_macros
         in_query = called_in_query(node.raw_code, node.macros)
         others = through(tuple(uid for uid in node.macros if uid not in in_query))
@@ -90,7 +90,7 @@ class InputDiff:
         return replace(found, traits=found.traits | {"target"}) if is_following else found
 
     def new_versions(self, old: Node, new: Node) -> list[Reason]:
-        """The models that a unit test's unpinned inputs now stand for."""
+        """The model versions that a unit test now reads because a `latest_version` moved."""
         before = {fixture.node for fixture in old.fixtures}
         fresh = (f.node for f in new.fixtures if f.node and f.node not in before)
         return [r for r in map(self._new_parent, fresh) if r.kind == "version"]

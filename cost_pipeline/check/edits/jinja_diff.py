@@ -1,7 +1,9 @@
-"""What each piece of one node's Jinja depends on, and whether the change touches any of that.
+"""For each Jinja tag of one node, tell what its output depends on, and whether the change edits
+that.
 
-Head is compiled later than base, often for another target. `{{ run_started_at }}` or
-`{% if target.name != 'prod' %} limit 10 {% endif %}` then writes other SQL with no edit behind it.
+Head is compiled later than base, often for another target. `{{ run_started_at }}` or `{% if
+target.name != 'prod' %} limit 10 {% endif %}` then writes different SQL although nobody edited
+anything. This module tells such tags from those that the change does affect.
 """
 
 from collections.abc import Collection
@@ -27,18 +29,19 @@ class JinjaDiff:
             inputs = input_diff.of_macro(uid)
             edited = {_EDITED} if inputs.macros & input_diff.changed_macros else set()
             self._by_name[macro_name(uid)] = inputs.traits | self._of_vars(inputs.vars) | edited
-        # A variable depends on all of the block that sets it. Twice over, because a loop can set
-        # one variable from another that is set further down.
+        # A variable depends on everything in the block that sets it. Two passes are made, because a
+        # loop can set one variable from another that is set further down.
         for code in (*self._before, *self._after) * 2:
             for name in code.assigned:
                 edited = set() if code in self._before and code in self._after else {_EDITED}
                 self._by_name[name] = self._by_name.get(name, frozenset()) | self._of(code) | edited
 
     def follows_compile(self, code: Code, also: frozenset[str] = frozenset()) -> bool:
-        """It depends on when or where dbt ran, or on a name in `also`, and on nothing edited.
+        """Whether the tag's output can differ between two compiles with no edit behind it.
 
-        What a query finds in CI's data counts too. A list of columns does not: the change may
-        alter that.
+        That is so if it reads the time, the target, the environment, a query's result or a name in
+        `also`, and nothing that is edited. A tag that lists a table's columns never counts, because
+        the change may alter those columns.
         """
         inputs = self._of(code)
         is_varying = bool(inputs & COMPILE_TRAITS or "query" in inputs or also & code.names)
@@ -59,6 +62,7 @@ class JinjaDiff:
 
     @property
     def has_same_filter(self) -> bool:
+        """The Jinja that `is_incremental()` decides is unedited, and so are its macros and vars."""
         before, after = (
             [code for code in side if self.is_filter(code) and not code.is_silent]
             for side in (self._before, self._after)
@@ -66,6 +70,7 @@ class JinjaDiff:
         return before == after and not any(self._of(c) & {_EDITED, _CHANGED_VAR} for c in after)
 
     def _of(self, code: Code) -> frozenset[str]:
+        """All that the tag depends on: its traits, and the three labels above."""
         named = (self._by_name.get(name, ()) for name in code.names)
         return self._of_vars(code.vars).union(code.traits, *named)
 

@@ -11,7 +11,8 @@ from cost_pipeline.manifest.project import RUNNABLE, Project
 
 
 def touched_nodes(head: Project, files: Collection[str]) -> set[str]:
-    """A macro is matched by its file's name, as a reduced project keeps no macro paths."""
+    """The nodes whose file changed, or that call a macro whose file did. `Project` keeps no path
+    for a macro, so a macro is matched only if its file is named after it."""
     stems = {file.rpartition("/")[2].partition(".")[0] for file in files if "macros/" in file}
     macros = {uid for uid in head.macros if uid.rpartition(".")[2] in stems}
     finder = InputFinder(head.macros)
@@ -27,7 +28,7 @@ def touched_nodes(head: Project, files: Collection[str]) -> set[str]:
 
 
 def stand_in_base(head: Project, touched: set[str]) -> Project:
-    """Head, without what the change can have altered."""
+    """A base to compare with: head, without the touched nodes and everything downstream of them."""
     gone = touched | Graph(head.nodes).descendants(touched)
     return replace(head, nodes={u: node for u, node in head.nodes.items() if u not in gone})
 

@@ -1,8 +1,8 @@
-"""Map head's relation names to production's.
+"""Map the relation names in head's manifest to the names that production uses.
 
 CI compiles into a schema of its own, so head says `db.pr_42.orders` where base says
-`db.prod.orders`. A node that both sides have keeps base's name, unless the change moves it. A new
-node goes where its neighbours in head's schema are in base.
+`db.prod.orders`. A node on both sides keeps base's name, unless the change moves it. For a new node
+the schema is inferred: if most of the models in `pr_42` are in `prod` in base, so is the new one.
 """
 
 import functools
@@ -15,10 +15,11 @@ _Place = tuple[str, str]
 """A database and a schema."""
 
 
-class Naming:
+class ProductionNames:
     def __init__(self, base: Project, head: Project) -> None:
         self._base, self._head = base, head
-        # Two projects that install one package each place its nodes by settings of their own.
+        # Base may be a different project that shares a package with head. Each project chooses the
+        # package's schemas itself, so a difference between them is no move.
         self._same_project = base.name == head.name
 
     @functools.cached_property
@@ -36,7 +37,8 @@ class Naming:
         return self._vacated.get(self._in_production(node.relation).folded())
 
     def moved(self, old: Node, new: Node) -> bool:
-        """The change, and not just the target, points the node at another relation."""
+        """Whether the change gives the node a new database, schema or alias. A name that differs
+        only because CI has another target does not count."""
         if old.relation is None or new.relation is None:
             return False
         renamed = old.relation.identifier.lower() != new.relation.identifier.lower()
@@ -121,7 +123,7 @@ def _swap(text: str, names: dict[str, str], count: int = 0) -> str:
     if not names:
         return text
     if all(name[0] in '`"' and name[-1] in '`"' for name in names):
-        # Quoted names cannot run into their neighbours, which saves compiling a pattern.
+        # A quoted name cannot match part of a longer name, so the slower regex is not needed.
         for ours, theirs in names.items():
             text = text.replace(ours, theirs)
         return text

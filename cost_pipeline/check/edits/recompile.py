@@ -1,8 +1,15 @@
-"""What a model would compile to under other vars, other parent columns, or in its other form.
+"""Work out what a model would compile to with another input, without running dbt.
 
-dbt compiled each model once. To learn what another input would give, the pieces of Jinja that
-depend on it are rendered here twice: with the input that dbt had, and with the other. If the first
-rendering fits dbt's SQL, the second takes its place. If not, the answer is None.
+The input is a var's new value, a parent's new columns, or the other value of `is_incremental()`.
+The Jinja tags that depend on it are rendered twice, once with the input that dbt had and once with
+the new one:
+
+    Jinja              select * from t limit {{ var('n') }}
+    dbt compiled       select * from t limit 10
+    rendered, n = 10   10     this matches dbt's SQL, so our rendering can be trusted
+    rendered, n = 20   20     so the result is: select * from t limit 20
+
+If the first rendering does not match dbt's SQL, the methods return None.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +22,7 @@ from cost_pipeline.manifest.jinja import ANY_VAR, Code, Reference, read
 from cost_pipeline.manifest.macros import InputFinder, Inputs, macro_name
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.manifest.sandbox import OverLimitError, Request, render
-from cost_pipeline.manifest.template import MARK, Names, OtherForm, Template
+from cost_pipeline.manifest.template import PLACEHOLDER, Names, OtherForm, Template
 from cost_pipeline.manifest.variables import known_values, var_hash
 
 Columns = dict[str, list[str]]
@@ -31,14 +38,16 @@ class Recompiler:
     ) -> None:
         self._base, self._head, self._input_diff, self._names = base, head, input_diff, names
         self._finders = {id(side): InputFinder(side.macros) for side in (base, head)}
-        # A baseline keeps few values and no macro's text. Head's serve where the hashes are equal.
+        # To keep secrets out, a baseline holds only hashes of macros and of most vars. Where head
+        # has the same hash, head's value is used for base too.
         in_head, before, after = known_values(head), base.vars or {}, head.vars or {}
         same = {n: v for n, v in in_head.items() if var_hash(before.get(n)) == var_hash(after[n])}
         self._values = {id(base): same | known_values(base), id(head): in_head}
         self._over_limit = 0
 
     def with_new_vars(self, old: Node, new: Node, sql: str, *, is_incremental: bool) -> str | None:
-        """`state:modified` does not see a var, so Slim CI leaves such a model uncompiled."""
+        """Base's `sql` as it would compile with head's vars. It is needed because `state:modified`
+        ignores vars, so Slim CI does not compile a model whose only change is a var."""
         changed = self._input_diff.vars_changed_for(new)
         for project in (self._base, self._head):
             if changed.intersection(project.vars or ()) - self._values[id(project)].keys():
@@ -53,7 +62,8 @@ class Recompiler:
         return self._rewritten(old, sql, is_wanted, self._render(before), self._render(after))
 
     def other_form(self, node: Node, sql: str) -> OtherForm | None:
-        """For an `is_incremental()` that is in a macro, in a variable or in a longer condition."""
+        """Like `Template.other_form`, for an `is_incremental()` that is not a plain `{% if %}`: one
+        inside a macro, a variable or a longer condition."""
         is_wanted = JinjaDiff(node, node, self._input_diff).is_filter
         texts: dict[bool, list[str] | None] = {True: None, False: None}
         for form in (True, False):
@@ -65,14 +75,16 @@ class Recompiler:
         known = {form: text for form, text in texts.items() if text is not None}
         # As in `Template.other_form`, the form with more literal text is tried first.
         lengths = {
-            form: len("".join(MARK.sub("", "".join(t)).split())) for form, t in known.items()
+            form: len("".join(PLACEHOLDER.sub("", "".join(t)).split())) for form, t in known.items()
         }
         for form in sorted(known, key=lambda form: -lengths[form]):
             if self._rewritten(node, sql, is_wanted, known[form], known[form]) is not None:
                 other = self._rewritten(node, sql, is_wanted, known[form], texts[not form])
                 return OtherForm(not form, other)
         if texts[True] is None and (full := texts[False]):
-            # The filter needs a query's result, say. What is not the full form must be that.
+            # The incremental branch could not be rendered, perhaps because it runs a query. dbt's
+            # SQL does not match the full-refresh form, so it must be the incremental one: let a
+            # placeholder match whatever each tag wrote.
             anything = ["\0filter\0"] * len(full)
             if other := self._rewritten(node, sql, is_wanted, anything, full):
                 return OtherForm(False, other)
@@ -87,7 +99,8 @@ class Recompiler:
         columns: Columns,
         quote: str,
     ) -> str | None:
-        """`seen` are the lists of columns that dbt may have got from the warehouse."""
+        """`sql` as it would compile if the parents had `columns`. We do not know which columns dbt
+        got from the warehouse, so each candidate in `seen` is tried until one matches `sql`."""
         request = self._request(node, is_wanted, lambda inputs: "columns" in inputs.traits)
         if request is None:
             return None
@@ -97,9 +110,10 @@ class Recompiler:
                 self._render(replace(request, columns=listed, writes_keys=True))
                 for listed in (columns, *seen)
             )
-            # Where the list only goes into a mark, dbt's SQL cannot show which list that was.
+            # Give up if two lists of columns render alike except inside a placeholder. dbt's SQL
+            # would then match both, and we could not tell which one it used.
             texts = {"".join(each) for each in (after, *others) if each is not None}
-            if len({MARK.sub("", text) for text in texts}) < len(texts):
+            if len({PLACEHOLDER.sub("", text) for text in texts}) < len(texts):
                 return None
             for listed in seen if after is not None else ():
                 before = self._render(replace(request, columns=listed))
@@ -136,7 +150,8 @@ class Recompiler:
         *,
         is_full: bool = False,
     ) -> Request | None:
-        """None unless the text is known of each macro that `carries` the input to the node."""
+        """What the sandbox needs to render the wanted tags. `carries` tells whether a macro depends
+        on the input that we vary. None if the text of such a macro is not known."""
         project = self._base if node is self._base.nodes.get(node.unique_id) else self._head
         code, finder = read(node.raw_code), self._finders[id(project)]
         wanted = {n: p for n, p in enumerate(code.pieces) if is_wanted(p) and not p.is_silent}

@@ -1,8 +1,12 @@
-"""Each node's SQL on both sides, made comparable: equal unless the change alters it.
+"""Each node's SQL on base and on head, adjusted so that the two differ only where the change does.
 
-The two manifests differ in much that no one edited. Here head's SQL gets production's relation
-names, and base's text wherever an unedited tag follows the time or the target. A node that Slim CI
-did not compile takes the other side's SQL, if nothing that goes into it has changed.
+The two manifests also differ in ways that nobody edited. These are undone here:
+
+- CI's schema. `db.pr_42.orders` in head's SQL becomes `db.prod.orders`.
+- The time and the target. An unedited `{{ run_started_at }}` gets the text that it has in base.
+- Slim CI. A node that was not compiled takes the other side's SQL, if none of its inputs changed.
+- `is_incremental()`. It is true in production but often false in CI, so both forms of the SQL are
+  worked out for each side where that is possible.
 """
 
 import contextlib
@@ -15,7 +19,7 @@ from typing import TYPE_CHECKING, Literal
 
 from cost_pipeline.check.edits.input_diff import InputDiff
 from cost_pipeline.check.edits.jinja_diff import JinjaDiff
-from cost_pipeline.check.edits.production_names import Naming
+from cost_pipeline.check.edits.production_names import ProductionNames
 from cost_pipeline.manifest.compiled_sql import INLINED, split_inlined, with_inlined
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.jinja import COMPILE_TRAITS, Code, Reference, read
@@ -36,10 +40,10 @@ _RECENT_DAYS = 35
 
 
 @dataclass(frozen=True, slots=True)
-class Forms:
-    """A node's SQL on a full refresh and on a normal run; None where it is not known.
+class SqlForms:
+    """The two "forms" of a node's SQL: on a full refresh, and on a normal run. None is unknown.
 
-    The two differ only for an incremental model, and a manifest holds just one of them.
+    They differ only for an incremental model, and a manifest holds just one of them.
     """
 
     full: str | None
@@ -48,23 +52,25 @@ class Forms:
     def __iter__(self) -> Iterator[str | None]:
         return iter((self.full, self.incremental))
 
-    def shared_with(self, other: "Forms") -> list[tuple[str, str]]:
+    def shared_with(self, other: "SqlForms") -> list[tuple[str, str]]:
         """Its SQL and the other's, in each form that both have."""
         return [(a, b) for a, b in zip(self, other, strict=True) if a and b]
 
 
-UNKNOWN = Forms(None, None)
+UNKNOWN = SqlForms(None, None)
 
 
-class Statements:
-    def __init__(self, base: Project, head: Project, naming: Naming, input_diff: InputDiff) -> None:
+class ComparableSql:
+    def __init__(
+        self, base: Project, head: Project, naming: ProductionNames, input_diff: InputDiff
+    ) -> None:
         self._base, self._head = base, head
         self._naming, self._input_diff = naming, input_diff
         self._values = {"base": known_values(base), "head": known_values(head)}
         self.own = functools.cache(self._own)
         """A node's SQL without the CTEs that dbt injects for its ephemeral parents."""
 
-    def whole(self, side: Side, uid: str) -> Forms:
+    def whole(self, side: Side, uid: str) -> SqlForms:
         """A node's SQL as the warehouse gets it."""
         old, new = self._base.nodes.get(uid), self._head.nodes.get(uid)
         sides = (old, new) if side == "base" else (new, old)
@@ -75,7 +81,7 @@ class Statements:
         _, ctes = split_inlined(node)
         if node is new:
             ctes = self._naming.in_production_names(ctes, self._named_by(node))
-        return Forms(*(sql and with_inlined(sql, ctes) for sql in forms))
+        return SqlForms(*(sql and with_inlined(sql, ctes) for sql in forms))
 
     def is_filtered(self, side: Side, uid: str) -> bool:
         """A normal run of this incremental model reads less than a full refresh."""
@@ -92,7 +98,8 @@ class Statements:
         return JinjaDiff(self._base.nodes[uid], self._head.nodes[uid], self._input_diff)
 
     def has_unseen_target_edit(self, uid: str) -> bool:
-        """Jinja that `target` decides was edited, in a branch that production may take."""
+        """Whether an `{% if target... %}` was edited in a branch that production may take. CI's
+        compiled SQL would not show that edit."""
         old, new = self._base.nodes[uid], self._head.nodes[uid]
         if old.raw_code == new.raw_code or "target" not in old.raw_code + new.raw_code:
             return False
@@ -139,7 +146,7 @@ class Statements:
         ]
         return found[0] if len(found) == 1 else None
 
-    def _own(self, side: Side, uid: str) -> Forms:
+    def _own(self, side: Side, uid: str) -> SqlForms:
         old, new = self._base.nodes.get(uid), self._head.nodes.get(uid)
         if side == "head":
             return self._in_head(old, new) if new else UNKNOWN
@@ -147,14 +154,15 @@ class Statements:
             return self._as_compiled("head", new)
         return self._as_compiled("base", old) if old else UNKNOWN
 
-    def _in_head(self, old: Node | None, new: Node) -> Forms:
+    def _in_head(self, old: Node | None, new: Node) -> SqlForms:
+        """Head's SQL, with the differences that are not edits undone."""
         uid, forms = new.unique_id, self._as_compiled("head", new)
         if old is None or old.is_incremental != new.is_incremental:
             is_reusable = (
                 old and new.compiled_code is None and self._input_diff.is_untouched(old, new)
             )
             full = self.own("base", uid).full if is_reusable else None
-            return Forms(full, None if new.is_incremental else full) if full else forms
+            return SqlForms(full, None if new.is_incremental else full) if full else forms
         before = self.own("base", uid)
         if forms == before:
             return before
@@ -164,15 +172,19 @@ class Statements:
             if {reason.kind for reason in self._input_diff.reasons(old, new)} != {"var"}:
                 return UNKNOWN
             render = functools.partial(self.recompiler.with_new_vars, old, new)
-            return Forms(
+            return SqlForms(
                 before.full and render(before.full, is_incremental=False),
                 before.incremental
                 and render(before.incremental, is_incremental=new.is_incremental),
             )
         return self._with_base_outputs(old, new, forms)
 
-    def _untouched(self, old: Node, new: Node, forms: Forms) -> Forms:
-        """No file, macro or var is seen to differ, yet the SQL does. Base's, if it is noise."""
+    def _untouched(self, old: Node, new: Node, forms: SqlForms) -> SqlForms:
+        """Head's SQL for a node whose SQL differs although its file, macros and known vars do not.
+
+        If the time, the target, a query or a dbt upgrade explains the difference, base's SQL is
+        returned, so that the node counts as unchanged.
+        """
         before, inputs = (
             self.own("base", old.unique_id),
             self._input_diff.inputs("head", new.unique_id),
@@ -183,14 +195,18 @@ class Statements:
         is_explained = is_unstable or self._input_diff.dbt_upgraded
         if is_explained and not (inputs.vars and self._input_diff.changed_vars is None):
             return before
-        # A var may have changed unseen, so only differences that are shown to be noise are dropped.
+        # A var may have changed without our knowing. So the SQL counts as unchanged only if it
+        # equals base's once the tags that follow the time and target have base's text.
         forms = self._with_base_outputs(old, new, forms)
         pairs = before.shared_with(forms)
         if inputs.traits & {"volatile", "query"}:
-            pairs = [(_timeless(a, self._base), _timeless(b, self._head)) for a, b in pairs]
+            pairs = [
+                (_without_run_values(a, self._base), _without_run_values(b, self._head))
+                for a, b in pairs
+            ]
         return before if all(a.split() == b.split() for a, b in pairs) else forms
 
-    def _with_base_outputs(self, old: Node, new: Node, forms: Forms) -> Forms:
+    def _with_base_outputs(self, old: Node, new: Node, forms: SqlForms) -> SqlForms:
         """Head's SQL, with base's text for `run_started_at`, `target` and an unedited filter."""
         traits = self._input_diff.inputs("head", new.unique_id).traits
         if forms.incremental and forms.full and not traits & (COMPILE_TRAITS | {"query"}):
@@ -220,16 +236,17 @@ class Statements:
         full = full or forms.full
         if forms.incremental:
             incremental = put(noise(before.incremental, is_in_normal_run), forms.incremental)
-            return Forms(full, incremental or forms.incremental)
+            return SqlForms(full, incremental or forms.incremental)
         # CI's schema had no table, so the filter was not compiled. Production's manifest has it.
         filters = base_outputs(before.incremental, jinja.is_filter) if jinja.has_same_filter else {}
-        return Forms(full, put(filters, full))
+        return SqlForms(full, put(filters, full))
 
     def _edited_where_not_taken(self, old: Node, new: Node) -> dict[Code, Code]:
-        """The old and new text of each `{% if target... %}` whose edit production will not see.
+        """Each `{% if target... %}` that is edited only in branches that production does not take,
+        as a mapping from its old code to its new.
 
-        Base's SQL shows which branch production takes. `{% if target.name == 'ci' %} limit 5`
-        wrote nothing there, so it will write nothing with `limit 9` either.
+        Base's SQL shows which branch production takes. If `{% if target.name == 'ci' %} limit 5`
+        wrote nothing there, it will write nothing after an edit to `limit 9` either.
         """
         before, after = (read(node.raw_code).target_branches for node in (old, new))
         pairs = {a: b for a, b in zip(before, after, strict=False) if a != b}
@@ -256,7 +273,7 @@ class Statements:
 
         return Recompiler(self._base, self._head, self._input_diff, self.names)
 
-    def _as_compiled(self, side: Side, node: Node) -> Forms:
+    def _as_compiled(self, side: Side, node: Node) -> SqlForms:
         if node.compiled_code is None:
             return UNKNOWN
         (sql, _), this = split_inlined(node), node.relation_name
@@ -264,33 +281,34 @@ class Statements:
             sql = self._naming.in_production_names(sql, self._named_by(node))
             this = self._naming.production_name(node.unique_id)
         if not node.is_incremental or not self.is_filtered(side, node.unique_id):
-            return Forms(sql, sql)
+            return SqlForms(sql, sql)
         return self._forms(side, node, sql, this or "")
 
-    def _forms(self, side: Side, node: Node, sql: str, this: str) -> Forms:
+    def _forms(self, side: Side, node: Node, sql: str, this: str) -> SqlForms:
         """Tell which form of an incremental model was compiled, and work out the other."""
         reads_itself, template = bool(this) and this in sql, self.template(node)
         if node.config.incremental_strategy == "microbatch" and not reads_itself:
-            return Forms(sql, sql)
+            return SqlForms(sql, sql)
         values = {name: str(value) for name, value in self._values[side].items()}
         other = template.other_form(sql, values)
         if not (other and other.sql):
             other = self.recompiler.other_form(node, sql) or other
         if other:
-            found = Forms(sql, other.sql) if other.is_incremental else Forms(other.sql, sql)
+            found = SqlForms(sql, other.sql) if other.is_incremental else SqlForms(other.sql, sql)
             # A full refresh cannot read the model's own table.
             if not (found.full and reads_itself and this in found.full):
                 return found
-        # The filter cannot be rendered. In production's schema the table exists, so if the filter
-        # wrote anything there, this is taken for the incremental form.
+        # We could not render the `is_incremental()` block, so infer the form. The SQL is the
+        # incremental one if it reads its own table, or if it was compiled where that table exists
+        # and the block wrote some text.
         filters = template.outputs(sql, JinjaDiff(node, node, self._input_diff).is_filter)
         exists = side == "base" or (self._naming.same_target and node.unique_id in self._base.nodes)
         if not (reads_itself or (exists and any(filters.values()))):
-            return Forms(sql, None)
+            return SqlForms(sql, None)
         full = None
         if filters and all(code.branch(is_incremental=False) == () for code in filters):
             full = template.with_outputs(sql, dict.fromkeys(filters, ""))
-        return Forms(None if full and this and this in full else full, sql)
+        return SqlForms(None if full and this and this in full else full, sql)
 
     def _named_by(self, node: Node) -> list[str]:
         """The nodes that its compiled SQL may name: itself, its parents, and theirs if inlined."""
@@ -303,8 +321,9 @@ class Statements:
         return [node.unique_id, *reachable([node.unique_id], inlines)]
 
 
-def _timeless(sql: str, project: Project) -> str:
-    """Without invocation ids, and without the dates shortly before the compile."""
+def _without_run_values(sql: str, project: Project) -> str:
+    """The SQL without the values that differ on every compile: invocation ids, and dates in the
+    last `_RECENT_DAYS` before the compile."""
 
     def unless_old(found: re.Match[str]) -> str:
         with contextlib.suppress(ValueError):

@@ -41,7 +41,8 @@ def as_production_has_it(base: Project, head: Project) -> Project:
 
 
 def _following_the_target(old: Node, new: Node, input_diff: InputDiff) -> set[str]:
-    """Those set in YAML, and those in the model's own `config(...)`, which overrides YAML."""
+    """The settings whose Jinja is unedited and depends on the target, whether in YAML or in the
+    model's own `config(...)`, which overrides YAML."""
     before, after = read(old.raw_code).config, read(new.raw_code).config
     in_yaml = {key for key, _ in old.target_settings.items() & new.target_settings.items()}
     jinja = JinjaDiff(old, new, input_diff)

@@ -1,4 +1,5 @@
-"""Inputs on which a check would say nothing true."""
+"""Refuse manifests that cannot be checked, such as uncompiled ones or those of two unrelated
+projects. Comparing them would give a verdict that means nothing."""
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import RUNNABLE, Project

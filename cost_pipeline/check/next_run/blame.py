@@ -1,8 +1,9 @@
-"""Trace each changed column, and each fault, back to the edits that cause it.
+"""Trace each changed column, and each SQL fault, back to the edited nodes that cause it.
 
-A column knows its origins: the parents' columns that it is computed from. Each changed parent has
-already been traced, so a column's causes are those of its origins, plus the node's own edit if
-that alone would have changed the column.
+Suppose `stg` is edited to compute `amount` differently, and `fct` selects `sum(amount) as total`.
+The origin of `total` is `stg.amount`, whose cause is `stg`, so `total` is blamed on `stg` too.
+Parents are traced first, so each node only looks one step up. A node's own edit is a cause as well
+if it would have changed the column with the parents left as they were.
 """
 
 from collections.abc import Callable, Container, Iterable, Mapping
@@ -50,7 +51,9 @@ def blame_of(
             structure[key] = _of_structure(origins, changed)
     if node.old is None and sql.after:
         # A new model's `*` passes on a parent's loss of a column.
-        lost = ((key, _of_structure(c.origins, changed)) for key, c in sql.after.ghosts.items())
+        lost = (
+            (key, _of_structure(c.origins, changed)) for key, c in sql.after.known_absent.items()
+        )
         structure = {key: causes for key, causes in lost if causes}
 
     own = None
@@ -69,13 +72,16 @@ def blame_of(
             structure, {*own.retyped, *own.maybe_retyped, *own.recased} if own else ()
         ),
         faults=tuple(_traced(fault, node, changed) for fault in sql.faults),
-        is_bystander=own is not None and not (own or sql.faults) and all(values.values()),
+        only_passes_on=own is not None and not (own or sql.faults) and all(values.values()),
     )
 
 
 def one_per_edit(causes: Causes, node: ReachedNode, changed: _Changed) -> Causes:
-    """A macro that changes 500 ancestors is one edit, so one of them stands for all. Otherwise
-    the findings would grow with the square of the project."""
+    """Keep one node for each shared macro, var or package among the causes.
+
+    Editing one macro can change 500 ancestors. With a finding for each of them on each node
+    downstream, the report would grow with the square of the project's size.
+    """
     if len(causes) <= _FEW_CAUSES:
         return causes
     chosen: dict[object, str] = {}
@@ -100,6 +106,8 @@ def row_origins(node: ReachedNode, sql: NodeSql) -> list[Origin]:
 
 
 def _traced(fault: Fault, node: ReachedNode, changed: _Changed) -> tuple[Fault, Causes]:
+    """The fault, with the edits that cause it. A type error that was uncertain becomes certain if
+    the change retypes a column that it is about."""
     if fault.kind != "wrong_type":
         return fault, _of_structure(fault.origins, changed) or node.own_cause
     retyped = [
@@ -109,7 +117,7 @@ def _traced(fault: Fault, node: ReachedNode, changed: _Changed) -> tuple[Fault, 
         name = ", ".join(sorted({key for _, key in retyped}))
         causes = _of_structure(retyped, changed) or node.causes
         return replace(fault, name=name, certain=True), causes
-    # With no column retyped, a parent's new order has shifted the sides of a union.
+    # No column is retyped, so a parent's new column order may have misaligned a union.
     parents = {uid for uid, _ in fault.origins}
     shifted = [changed[uid] for uid in parents if uid in changed and changed[uid].table.shifted]
     if len(parents) == len(shifted) == 1 and len(fault.origins) > 1:

@@ -1,9 +1,10 @@
-"""How far a catalog is believed, by when it was made.
+"""Keep an out-of-date `catalog.json` from causing a false finding or hiding a true one.
 
-A source can change at any time, so a finding that rests on an old catalog may be false, and a
-column that the catalog lacks may hide a true one. Most failures do not rest on it: a model drops
-a column from its own select list, and another names that column. For the few nodes where the
-catalog could matter, and only for those, the change is followed again without it.
+A catalog lists each table's columns as they were when it was made, and a source may have changed
+since. Most findings do not depend on it: one model drops a column from its select list, and another
+still names that column. The few nodes where it could matter are checked a second time, with no
+catalog. A finding that then disappears becomes a "not checked" entry, and one that only appears
+then is added.
 """
 
 from collections.abc import Callable, Mapping, Set
@@ -17,7 +18,7 @@ from cost_pipeline.check.report import Finding, NotChecked
 from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG
 from cost_pipeline.manifest.project import Project
 
-# No longer than a CI job takes. This morning's catalog predates this morning's change to a source.
+# About as long as a CI job takes. A source may have changed since any catalog older than this.
 _STALE_AFTER = timedelta(minutes=30)
 _ABOUT_NAMES = (
     "broken_ref",
@@ -44,7 +45,7 @@ def confirmed(
     forecasts: Mapping[str, Forecast],
     examine: Callable[[Project, Project, Set[str]], _Entries],
 ) -> _Entries:
-    """`examine` checks some nodes of two other projects."""
+    """`entries`, corrected by the second check. `examine(base, head, uids)` runs that check."""
     base, head, graph = comparison.base, comparison.head, comparison.graph
     listed = [p for p in (base, head) if any(node.catalog for node in p.nodes.values())]
     is_stale = any(project.catalog_age(head) > _STALE_AFTER for project in listed)
@@ -56,14 +57,15 @@ def confirmed(
         return finding.effect in ("fails", "drops") and not _follows_from_sql(finding, forecasts)
 
     suspects = {id(e): e.node for e in entries if isinstance(e, Finding) and is_suspect(e)}
-    # SQL that runs today proves a catalog wrong. New SQL only casts doubt on an old one.
-    doubting = {uid for uid, run in forecasts.items() if run.sql.contradicts_catalog}
+    # If production's SQL reads a column that the catalog lacks, the catalog is wrong whatever its
+    # age. If only the new SQL does, we doubt the catalog only when it is old.
+    doubting = {uid for uid, forecast in forecasts.items() if forecast.sql.contradicts_catalog}
     doubting |= _doubting_nodes(entries, forecasts) if is_stale else set()
     if not (listed and (suspects or doubting)):
         return entries
     exposed = doubting | graph.descendants(doubting)
     above = graph.ancestors(doubting)
-    # The missing column may have been lost on the way down, to the harm of other readers too.
+    # An edit upstream may be what removed the column, which would break its other readers too.
     exposed |= above | graph.descendants(above & comparison.edits.keys())
     wanted = exposed | set(suspects.values())
     blind = examine(
@@ -92,25 +94,28 @@ def confirmed(
 
 
 def _follows_from_sql(finding: Finding, forecasts: Mapping[str, Forecast]) -> bool:
-    """It is about columns that the causing edit adds to or deletes from a select list which owes
-    nothing to a catalog, and about a node that is otherwise as it was."""
-    cause, run = forecasts.get(finding.cause), forecasts.get(finding.node)
-    if not (cause and run and finding.columns and cause.sql.before and cause.sql.after):
+    """Whether the finding holds whatever the catalog says: the edit adds or removes these columns
+    in a select list that is known from SQL alone, and the node is not edited separately."""
+    cause, forecast = forecasts.get(finding.cause), forecasts.get(finding.node)
+    if not (cause and forecast and finding.columns and cause.sql.before and cause.sql.after):
         return False
     is_written = cause.sql.before.trusted and cause.sql.after.trusted
     is_named = finding.rule in _ABOUT_NAMES and all(
         key in cause.diff.removed or key in cause.diff.added for key in finding.columns
     )
-    is_own_table = run is cause and finding.rule != "broken_ref"
-    return is_written and is_named and (is_own_table or not run.is_edited)
+    is_own_table = forecast is cause and finding.rule != "broken_ref"
+    return is_written and is_named and (is_own_table or not forecast.is_edited)
 
 
 def _doubting_nodes(entries: _Entries, forecasts: Mapping[str, Forecast]) -> set[str]:
     unlisted = (e for e in entries if isinstance(e, NotChecked) and e.reason == NOT_IN_CATALOG.code)
     return {entry.node for entry in unlisted} | {
         uid
-        for uid, run in forecasts.items()
-        if any(query and query.doubts_catalog for query in (run.sql.old_query, run.sql.new_query))
+        for uid, forecast in forecasts.items()
+        if any(
+            query and query.doubts_catalog
+            for query in (forecast.sql.old_query, forecast.sql.new_query)
+        )
     }
 
 

@@ -66,7 +66,11 @@ def describe_changes(
 
 
 def _change(
-    comparison: Comparison, uid: str, run: Forecast | None, below: _Downstream, most: int | None
+    comparison: Comparison,
+    uid: str,
+    forecast: Forecast | None,
+    below: _Downstream,
+    most: int | None,
 ) -> Change:
     edit, node = comparison.edits[uid], comparison.node(uid)
     assert node
@@ -76,8 +80,8 @@ def _change(
     else:
         # A node that only inlines a harmless edit was not followed.
         old = comparison.naming.predecessor(uid)
-        run = run or Forecast(node, old, edit, plan_for(comparison, node), ())
-        operations = tuple(_operations(run, comparison.adapter))
+        forecast = forecast or Forecast(node, old, edit, plan_for(comparison, node), ())
+        operations = tuple(_operations(forecast, comparison.adapter))
     return Change(
         node=uid,
         kind=edit.kind,
@@ -85,9 +89,11 @@ def _change(
         reasons=edit.reasons,
         file=node.path,
         materialized=node.config.materialized,
-        columns_added=tuple(c.name for c in run.diff.added.values()) if run else (),
-        columns_removed=tuple(c.name for c in run.diff.removed.values()) if run else (),
-        columns_retyped=tuple(new.name for _, new in run.diff.retyped.values()) if run else (),
+        columns_added=tuple(c.name for c in forecast.diff.added.values()) if forecast else (),
+        columns_removed=tuple(c.name for c in forecast.diff.removed.values()) if forecast else (),
+        columns_retyped=tuple(new.name for _, new in forecast.diff.retyped.values())
+        if forecast
+        else (),
         descendants=below.models(uid, most),
         downstream=below.count(uid),
         exposures=below.exposures(uid),
@@ -99,34 +105,34 @@ def sql_object(materialized: str) -> str:
     return _OBJECTS.get(materialized, materialized.upper().replace("_", " "))
 
 
-def _operations(run: Forecast, adapter: Adapter) -> Iterator[Operation]:
-    plan, config = run.plan, run.new.config
-    if plan.mode == "inlined" or run.new.resource_type == "source":
+def _operations(forecast: Forecast, adapter: Adapter) -> Iterator[Operation]:
+    plan, config = forecast.plan, forecast.new.config
+    if plan.mode == "inlined" or forecast.new.resource_type == "source":
         return
     made = sql_object(config.materialized)
     if plan.mode == "created":
         yield Operation(f"CREATE {made}")
     elif plan.mode == "rebuilt":
-        assert run.old
-        old, was = run.old.config, sql_object(run.old.config.materialized)
+        assert forecast.old
+        old, was = forecast.old.config, sql_object(forecast.old.config.materialized)
         is_relaid = (old.partition_by, old.cluster_by) != (config.partition_by, config.cluster_by)
         if was != made or (is_relaid and adapter.new_layout_drops_table and made != "VIEW"):
             yield from (Operation(f"DROP {was}"), Operation(f"CREATE {made}"))
         else:
             yield Operation(f"CREATE OR REPLACE {made}")
-    elif plan.mode == "refused" or run.outcome.is_refused:
+    elif plan.mode == "refused" or forecast.outcome.is_refused:
         yield Operation("FAIL")
     elif plan.mode == "frozen":
         yield Operation(f"REFRESH {made}")
     elif plan.mode == "reloaded":
         yield Operation("TRUNCATE + INSERT")
     else:
-        yield from _alterations(run, adapter)
+        yield from _alterations(forecast, adapter)
         yield Operation("MERGE" if plan.mode == "snapshot" else plan.strategy.operation)
 
 
-def _alterations(run: Forecast, adapter: Adapter) -> Iterator[Operation]:
-    plan, diff = run.plan, run.diff
+def _alterations(forecast: Forecast, adapter: Adapter) -> Iterator[Operation]:
+    plan, diff = forecast.plan, forecast.diff
     if plan.added == "applied":
         yield from (Operation("ADD COLUMN", column.name) for column in diff.added.values())
     if plan.removed == "applied":

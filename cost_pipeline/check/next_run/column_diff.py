@@ -1,8 +1,8 @@
 """How the output of a query changes: which columns come, go, or get another type or value.
 
-A shape may end in "rests": a `*` over a table whose columns are not known. A name that one side
-lists and the other does not may well be in the other's rest, and is then not counted as added or
-removed.
+A shape may have wildcards: a `*` over a table whose columns are not known. If one side names a
+column and the other has a wildcard that could hold it, it is not counted as added or removed. So
+going from `select * from t` to `select id from t` does not add `id`.
 """
 
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from cost_pipeline.sql.shapes import Field, Shape
 from cost_pipeline.sql.types import same_type
 
 UNKNOWN_COLUMNS = "*"
-"""Used in place of a column's name, to mean all the columns of a rest."""
+"""Used in place of a column's name, to mean all the columns of a wildcard."""
 
 _Pairs = dict[str, tuple[Field, Field]]
 
@@ -30,8 +30,8 @@ class ColumnDiff:
     reordered: bool = False
     unknown: bool = False
     """A `*` over unknown columns came or went, so more may be added or removed."""
-    repicked: bool = False
-    """Those unknown columns are picked by a pattern, from columns that changed."""
+    pattern_input_changed: bool = False
+    """The query picks columns by a pattern, as in `columns('_at$')`, from columns that changed."""
     rows_changed: bool = False
     rows_only_grow: bool = False
 
@@ -76,12 +76,16 @@ def compare_shapes(before: Shape, after: Shape) -> ColumnDiff:
     retyped = {k: (a, b) for k, (a, b) in other_type.items() if same_type(a.type, b.type) is False}
     revalued = {key: (old, new) for key, (old, new) in both.items() if old.value != new.value}
 
-    picks = [[r.picked_from for r in side.rests if r.picked_from] for side in (before, after)]
-    unknown = repicked = picks[0] != picks[1]
-    if [rest.value for rest in before.rests] != [rest.value for rest in after.rests]:
-        unknown |= [rest.nodes for rest in before.rests] != [rest.nodes for rest in after.rests]
+    picks = [[r.picked_from for r in side.wildcards if r.picked_from] for side in (before, after)]
+    unknown = pattern_input_changed = picks[0] != picks[1]
+    if [wildcard.value for wildcard in before.wildcards] != [
+        wildcard.value for wildcard in after.wildcards
+    ]:
+        unknown |= [wildcard.nodes for wildcard in before.wildcards] != [
+            wildcard.nodes for wildcard in after.wildcards
+        ]
         if not unknown:
-            old, new = (side.rests[0].column(UNKNOWN_COLUMNS) for side in (before, after))
+            old, new = (side.wildcards[0].column(UNKNOWN_COLUMNS) for side in (before, after))
             revalued[UNKNOWN_COLUMNS] = (old, new)
 
     old_order = [column.key for column in before.columns if column.key in news]
@@ -99,7 +103,7 @@ def compare_shapes(before: Shape, after: Shape) -> ColumnDiff:
         },
         reordered=old_order != [column.key for column in after.columns if column.key in olds],
         unknown=unknown,
-        repicked=repicked,
+        pattern_input_changed=pattern_input_changed,
         rows_changed=rows_changed,
         rows_only_grow=not rows_changed or before.rows.is_within(after.rows),
     )
@@ -112,8 +116,8 @@ def _match_columns(
     added, removed, both = {}, {}, {}
     olds, news = before.by_key, after.by_key
     keys = dict.fromkeys(column.key for column in (*before.columns, *after.columns))
-    for rest in (*before.rests, *after.rests):
-        keys.update(dict.fromkeys(sorted(rest.taken_out)))
+    for wildcard in (*before.wildcards, *after.wildcards):
+        keys.update(dict.fromkeys(sorted(wildcard.taken_out)))
     left_out, let_in = _newly_excluded(before, after), _newly_excluded(after, before)
     for key in keys:
         old, new = olds.get(key) or left_out.get(key), news.get(key) or let_in.get(key)
@@ -135,11 +139,16 @@ def _match_columns(
 
 def _newly_excluded(before: Shape, after: Shape) -> dict[str, Field]:
     """From `select *` to `select * except (x)`: `x` was there, and is removed."""
-    pairs = ((old, new) for old in before.rests for new in after.rests if old.value == new.value)
+    pairs = (
+        (old, new) for old in before.wildcards for new in after.wildcards if old.value == new.value
+    )
     return {key: old.column(key) for old, new in pairs for key in new.taken_out - old.excluded}
 
 
 def _among_unknown(shape: Shape, key: str) -> Field | None:
-    if key in shape.ghosts:
+    """The column as one of the shape's wildcards would give it, unless it is known to be absent."""
+    if key in shape.known_absent:
         return None
-    return next((rest.column(key) for rest in shape.rests if key not in rest.excluded), None)
+    return next(
+        (wildcard.column(key) for wildcard in shape.wildcards if key not in wildcard.excluded), None
+    )

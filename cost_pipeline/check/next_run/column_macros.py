@@ -88,7 +88,8 @@ _EXPANDERS: dict[str, Callable[..., str]] = {
 
 
 def has_old_column_list(comparison: Comparison, node: ReachedNode) -> bool:
-    """A macro wrote out columns that the change has since altered."""
+    """Whether a macro listed a parent's columns into the compiled SQL, and that list is out of
+    date: the change alters those columns, or the parent was not built yet."""
     if "columns" not in comparison.input_diff.inputs("head", node.uid).traits:
         return False
     altered = [p for p in node.inputs if p.table.added or p.table.removed or p.old is None]
@@ -99,8 +100,11 @@ def has_old_column_list(comparison: Comparison, node: ReachedNode) -> bool:
 
 
 def _test_lists_columns(comparison: Comparison, test: Node, parent: Forecast) -> bool:
-    """Many tests' macros list columns only in a branch that few take. Their SQL shows if they did:
-    it names a lost column that the test's arguments do not, or else every column."""
+    """Whether a generic test's macro did write out the parent's columns.
+
+    Many such macros can list columns but seldom do. We take it that one did if its SQL names a
+    removed column that is not among the test's arguments, or names every column.
+    """
     words = _words(comparison.statements.own("head", test.unique_id).full or "")
     named = written_names(comparison, test)
     had = parent.sql.before.by_key.keys() if parent.sql.before else set[str]()
@@ -108,7 +112,8 @@ def _test_lists_columns(comparison: Comparison, test: Node, parent: Forecast) ->
 
 
 def written_names(comparison: Comparison, node: Node) -> set[str]:
-    """The words of the node's own SQL, outside any Jinja that the warehouse's answer decides."""
+    """The words that the author wrote in the node's SQL, as opposed to those that a macro fills in
+    from the warehouse."""
     if node.test_name:
         # dbt names a generic test after its arguments: `unique_orders_order_id`.
         words = node.name.lower().split("_")
@@ -125,10 +130,11 @@ def written_names(comparison: Comparison, node: Node) -> set[str]:
 
 
 def may_lack_columns(comparison: Comparison, node: ReachedNode, sql: NodeSql) -> bool:
-    """Columns seem to be gone, but the warehouse's answer at compile time decides which there are.
+    """Whether columns that seem to be removed may only be missing from this compile.
 
-    A pivot makes a column of each value that it finds, so in CI's data one may be missing. A
-    macro that finds no source table may write a stub with no columns at all.
+    A macro can write columns from a query's result. A pivot makes a column of each value that it
+    finds, and CI's data may lack one. A macro that finds no source table may write a stub with no
+    columns at all.
     """
     if not (node.old and sql.before and sql.after):
         return False
@@ -138,7 +144,8 @@ def may_lack_columns(comparison: Comparison, node: ReachedNode, sql: NodeSql) ->
     is_narrower = lost or (sql.before.is_open and not sql.after.is_open)
     if not (is_narrower and node.is_edited) or comparison.statements.asks_the_warehouse(node.old):
         return False
-    # The edit brings the query in. A macro that also lists columns counts here, unlike `star`.
+    # The edit itself adds the query. A macro that both runs a query and lists columns counts here.
+    # One that only lists columns, like `dbt_utils.star`, does not.
     runs_query = "query" in comparison.input_diff.inputs("head", node.uid).traits
     keys = sql.after.by_key.keys()
     return runs_query and _are_queried(comparison, "head", node.new, keys, listed=True)
@@ -202,7 +209,8 @@ def with_predicted_columns(comparison: Comparison, side: Side, node: Node, sql: 
 
 
 def is_fully_predicted(comparison: Comparison, node: Node) -> bool:
-    """No list of its comes from a catalog, which may be old, and no query writes more columns."""
+    """Whether our list of the node's columns is sure to be whole: no parent's columns come from a
+    catalog, which may be old, and no query writes more of them."""
     jinja = JinjaDiff(node, node, comparison.input_diff)
     are_known = all(comparison.shapes.of("head", uid).trusted for uid in node.parents)
     return are_known and not any(map(jinja.runs_query, read(node.raw_code).pieces))

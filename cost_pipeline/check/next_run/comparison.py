@@ -7,13 +7,13 @@ from cost_pipeline.check.adapters import adapter_for
 from cost_pipeline.check.edits.edited_nodes import Edit, EditFinder
 from cost_pipeline.check.edits.hard_coded import hard_coded_readers
 from cost_pipeline.check.edits.input_diff import InputDiff
-from cost_pipeline.check.edits.production_names import Naming
-from cost_pipeline.check.edits.statements import Forms, Side, Statements
+from cost_pipeline.check.edits.production_names import ProductionNames
+from cost_pipeline.check.edits.statements import ComparableSql, Side, SqlForms
 from cost_pipeline.check.edits.target_settings import as_production_has_it
 from cost_pipeline.manifest.graph import Graph
 from cost_pipeline.manifest.hooks import HOOKS
 from cost_pipeline.manifest.macros import is_built_in, macro_name
-from cost_pipeline.manifest.project import Node, Project, Relation
+from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.manifest.secrets import with_hooks_of
 from cost_pipeline.sql.dialects import DIALECTS, dialect_for
 from cost_pipeline.sql.queries import Queries
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 
 class Comparison:
+    """Shared by every later step of the check. Making one finds the `edits`; SQL is parsed and
+    resolved only when something asks for it."""
+
     def __init__(
         self,
         base: Project,
@@ -37,9 +40,9 @@ class Comparison:
         self.dialect = dialect_for(dialect or head.adapter or base.adapter)
         self.adapter = adapter_for(head.adapter or base.adapter, self.dialect)
         self.graph = Graph(head.nodes)
-        self.naming = Naming(base, head)
+        self.naming = ProductionNames(base, head)
         self.input_diff = InputDiff(base, head)
-        self.statements = Statements(base, head, self.naming, self.input_diff)
+        self.statements = ComparableSql(base, head, self.naming, self.input_diff)
         self.queries = queries or Queries(self.dialect)
         self._bound: dict[tuple[str, str], Bound | None] = {}
         queries = self.queries if self.dialect in DIALECTS else None
@@ -64,8 +67,8 @@ class Comparison:
         from cost_pipeline.check.next_run.listed_columns import ListedColumns
         from cost_pipeline.check.next_run.relation_shapes import RelationShapes
 
-        # A model that reads `b` in place of `a` may get the same data. Only the SQL of `a`, `b`
-        # and their ancestors can show that.
+        # A model that now reads `b` in place of `a` may still get the same data. To see that, the
+        # columns of `a`, `b` and their ancestors must be traced through their SQL.
         swapped: set[str] = set()
         for uid in self.edits.keys() & self.head.nodes.keys():
             old, new = self.naming.predecessor(uid), self.head.nodes[uid]
@@ -112,10 +115,7 @@ class Comparison:
     def production_name(self, uid: str) -> str | None:
         return self.naming.production_name(uid)
 
-    def production_relation(self, uid: str) -> Relation | None:
-        return self.naming.production_relation(uid)
-
-    def sql(self, side: Side, uid: str) -> Forms:
+    def sql(self, side: Side, uid: str) -> SqlForms:
         """The whole statement, ephemeral parents included, in production's names."""
         return self.statements.whole(side, uid)
 
@@ -131,7 +131,8 @@ class Comparison:
         return self._bound[side, uid]
 
     def keep_bound(self, uid: str, before: Bound | None, after: Bound | None) -> None:
-        """Have `bound` give what the walk found, which knows the node's own table."""
+        """Make `bound` return the walk's results. They are better than its own, because the walk
+        also knows the columns of `{{ this }}`."""
         self._bound |= {(side, uid): b for side, b in (("base", before), ("head", after)) if b}
 
     def read_unbuilt_parent(self, node: Node) -> bool:

@@ -1,7 +1,8 @@
-"""Where a relation will silently differ from a full refresh of the project.
+"""Find "drift": where a relation will silently differ from what a full refresh would give.
 
-If `fct` keeps old logic in `amount`, then a view that sums `amount` is off too, although its own
-SQL is current. So drift is passed down the graph, column by column.
+If the incremental model `fct` keeps the old logic of `amount` in its existing rows, a view that
+sums `amount` is off too, although its own SQL is current. So drift is passed down the graph, column
+by column.
 """
 
 from collections.abc import Iterable, Mapping
@@ -15,8 +16,8 @@ from cost_pipeline.check.next_run.forecast import (
     Drift,
     Forecast,
     NodeSql,
-    Outcome,
     ReachedNode,
+    TableOutcome,
 )
 from cost_pipeline.sql.shapes import Origin
 
@@ -25,7 +26,7 @@ def drift_of(
     node: ReachedNode,
     sql: NodeSql,
     blame: Blame,
-    outcome: Outcome,
+    outcome: TableOutcome,
     changed: Mapping[str, Forecast],
     *,
     is_reordered: bool,
@@ -68,7 +69,10 @@ def _inherited(node: ReachedNode, sql: NodeSql) -> dict[str, Causes]:
     def drift(origins: Iterable[Origin]) -> Causes:
         return NO_CAUSES.union(*(parents[u].get(key, ()) for u, key in origins if u in parents))
 
-    # The ghosts include columns that never landed in a parent, which a full refresh would bring.
-    found = {c.key: drift(c.origins) for c in (*sql.after.columns, *sql.after.ghosts.values())}
+    # `known_absent` includes the columns that an incremental parent never gets, and that a full
+    # refresh would add.
+    found = {
+        c.key: drift(c.origins) for c in (*sql.after.columns, *sql.after.known_absent.values())
+    }
     found[ROWS] = drift(row_origins(node, sql))
     return {key: causes for key, causes in found.items() if causes}

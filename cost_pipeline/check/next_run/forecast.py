@@ -33,8 +33,8 @@ class ReachedNode:
 
     @functools.cached_property
     def causes(self) -> Causes:
-        """Every edit that reaches the node and may matter. Worked out on demand, because for all
-        nodes together that is quadratic."""
+        """Every edited node at or above this one whose edit may affect it. It is worked out only on
+        demand, because doing so for every node takes quadratic time."""
         found = {self.uid} if self.is_edited else set()
         waiting, seen = list(self.inputs), set()
         while waiting:
@@ -42,7 +42,7 @@ class ReachedNode:
             if above.uid not in seen:
                 seen.add(above.uid)
                 waiting += above.inputs
-                if above.is_edited and not above.blame.is_bystander:
+                if above.is_edited and not above.blame.only_passes_on:
                     found.add(above.uid)
         return frozenset(found)
 
@@ -56,7 +56,7 @@ class ReachedNode:
 
     @property
     def own_cause(self) -> Causes:
-        """Whom to blame when nothing more exact is known."""
+        """The default blame: the node itself if it is edited, or else the edits upstream."""
         return frozenset([self.uid]) if self.is_edited else self.causes
 
 
@@ -79,12 +79,14 @@ class NodeSql:
     new_query: Bound | None = None
     """What a normal run executes, so with any `is_incremental()` filter."""
     faults: tuple[Fault, ...] = ()
-    """Those that the change brings. Under a `doubt`, only those that the SQL shows by name."""
+    """The errors that the change introduces. Under a `doubt`, only those that are certain even so,
+    such as reading by name a column that a parent loses."""
     doubt: Doubt | None = None
     lost_by_name: tuple[str, ...] = ()
     """Under a `doubt`: the columns that the edit deletes from the model's own text."""
     caveat: Doubt | None = None
-    """Why `after` holds only for the columns that the node's own text names."""
+    """A milder `doubt`: a macro writes some of the columns, so `after` is right only for those that
+    the node's own text names."""
     contradicts_catalog: bool = False
     """The SQL that runs in production reads a column that the catalog lacks."""
     spans_rows: bool = False
@@ -105,25 +107,29 @@ class Increment:
 
 @dataclass(frozen=True)
 class Blame:
+    """Which edited nodes cause each change in a node's output."""
+
     columns: Mapping[str, Causes] = field(default_factory=dict)
     """For each column that changes in any way, and for `ROWS`."""
     structure: Mapping[str, Causes] = field(default_factory=dict)
-    """For each column that comes, goes or is retyped: the edits that do just that. One that only
-    changes the values of a column which is then removed is not among them."""
+    """For each column that is added, removed or retyped, the edits that do that. If one edit
+    changes a column's formula and another removes the column, only the second is here."""
     faults: tuple[tuple[Fault, Causes], ...] = ()
-    is_bystander: bool = False
-    """The node is edited, but only passes on the changes of its parents."""
+    only_passes_on: bool = False
+    """The node is edited, but its own edit changes nothing: all its changes come from its
+    parents."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TableOutcome:
     """What an existing table does with the changes of its SQL. Columns go by lower-case name."""
 
     refused_added: tuple[str, ...] = ()
     refused_removed: tuple[str, ...] = ()
     refused_retyped: tuple[str, ...] = ()
     never_land: tuple[str, ...] = ()
-    """New columns that the table does not get."""
+    """New columns of the query that dbt does not add to the table, as under `on_schema_change:
+    ignore`."""
     without_history: tuple[str, ...] = ()
     """New columns that are NULL in the old rows."""
     left_behind: tuple[str, ...] = ()
@@ -159,17 +165,20 @@ class Drift:
     old_order: Causes = NO_CAUSES
     """Why its columns are in another order than a full refresh would give them."""
     misaligned_union: Causes = NO_CAUSES
-    """The `old_order` of a parent whose `*` a union here lines up by position."""
+    """The node unions a parent's `*` by position, and that parent has an `old_order`: its
+    causes."""
 
 
 @dataclass(frozen=True)
 class Forecast(ReachedNode):
+    """Everything that the walk predicts for one node. The rules read these."""
+
     sql: NodeSql = field(default_factory=NodeSql)
     diff: ColumnDiff = field(default_factory=ColumnDiff)
     """How the output of its SQL changes."""
     increment: Increment = field(default_factory=Increment)
     blame: Blame = field(default_factory=Blame)
-    outcome: Outcome = field(default_factory=Outcome)
+    outcome: TableOutcome = field(default_factory=TableOutcome)
     drift: Drift = field(default_factory=Drift)
     table: ColumnDiff = field(default_factory=ColumnDiff)
     """How the stored relation changes, which is what its readers see."""
@@ -178,7 +187,7 @@ class Forecast(ReachedNode):
 
     @property
     def can_break_readers(self) -> bool:
-        """If not, at most their data changes."""
+        """Whether a reader could fail. If not, at most its data changes."""
         is_unsure = bool(self.drift.nulls or self.sql.doubt)
         return self.table.reshaped or self.inlines_fault or is_unsure
 

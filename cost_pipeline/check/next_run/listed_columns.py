@@ -55,7 +55,8 @@ class ListedColumns:
         return self._listed(uid, self._in_catalog(node), trusted=False)
 
     def seed(self, node: Node) -> Shape:
-        """A column's fingerprint follows its values, so that an edit shows in what it feeds."""
+        """A seed's shape. Each column's fingerprint is a hash of its values, so an edit to one
+        column shows only in the columns downstream that are computed from it."""
         assert node.seed
         uid, pairs = (
             node.unique_id,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from cost_pipeline.check.edits.edited_nodes import seed_changed
-from cost_pipeline.check.edits.statements import UNKNOWN, Forms, Side
+from cost_pipeline.check.edits.statements import UNKNOWN, Side, SqlForms
 from cost_pipeline.check.next_run.column_macros import (
     has_old_column_list,
     is_fully_predicted,
@@ -115,14 +115,17 @@ class SqlReader:
         return config.materialized not in KNOWN_MATERIALIZATIONS
 
     def _in_doubt(self, node: ReachedNode, sql: NodeSql, doubt: Doubt) -> NodeSql:
-        """The node's output is unknown, but a name written in its own SQL is still a fact."""
+        """The result for a node whose output cannot be worked out. It still keeps what the node's
+        own text proves: a column deleted from the select list, or a reference to one that a parent
+        loses."""
         if sql.after is None:
             return NodeSql(sql.before, doubt=doubt)
         lost: tuple[str, ...] = ()
         # What a strategy of the project's own does about a lost column is unknown too.
         is_known = node.is_edited and not (doubt is _CUSTOM and node.plan.keeps_history)
         if node.old and sql.before and is_known and node.old.macros == node.new.macros:
-            # A macro could take over a deleted column if its arguments, or a parent, changed too.
+            # A name deleted from the text proves a lost column only if the Jinja and the parents
+            # are unchanged. Otherwise a macro may now write that column.
             is_alone = read(node.old.raw_code).pieces == read(node.new.raw_code).pieces
             old, new = (written_names(self._comparison, side) for side in (node.old, node.new))
             deleted = old - new if is_alone and not node.inputs else ()
@@ -164,14 +167,20 @@ class SqlReader:
         if predicted == UNKNOWN:
             sql = self._bind_forms(node, old_forms, new_forms)
             return replace(sql, caveat=_OLD_COLUMN_LIST) if is_old else sql
-        # With both sides expanded by us, they differ only by the change.
+        # Write base's column list ourselves too, so that our spelling of it and dbt's do not show
+        # up as a difference.
         before = self._predicted("base", old, old_forms) if old else UNKNOWN
         old_forms = old_forms if before == UNKNOWN else before
         is_complete = is_fully_predicted(self._comparison, new)
         return self._bind_forms(node, old_forms, predicted, is_complete=is_complete)
 
     def _bind_forms(
-        self, node: ReachedNode, old_forms: Forms, new_forms: Forms, *, is_complete: bool = False
+        self,
+        node: ReachedNode,
+        old_forms: SqlForms,
+        new_forms: SqlForms,
+        *,
+        is_complete: bool = False,
     ) -> NodeSql:
         old, new = node.old, node.new
         old_sql, new_sql, are_alike = _like_forms(old_forms, new_forms)
@@ -224,20 +233,22 @@ class SqlReader:
             bound = self._shapes.bind("base", node.old, old_sql)
         return bound if isinstance(bound, Bound) else None
 
-    def _incremental_form(self, side: Side, node: Node, forms: Forms, this: Shape) -> list[Bound]:
+    def _incremental_form(
+        self, side: Side, node: Node, forms: SqlForms, this: Shape
+    ) -> list[Bound]:
         if not (forms.full and forms.incremental) or forms.full == forms.incremental:
             return []
         bound = self._shapes.bind(side, node, forms.incremental, this)
         return [bound] if isinstance(bound, Bound) else []
 
-    def _predicted(self, side: Side, node: Node, forms: Forms) -> Forms:
+    def _predicted(self, side: Side, node: Node, forms: SqlForms) -> SqlForms:
         comparison = self._comparison
-        return Forms(
+        return SqlForms(
             *(sql and with_predicted_columns(comparison, side, node, sql) for sql in forms)
         )
 
 
-def _like_forms(old: Forms, new: Forms) -> tuple[str | None, str, bool]:
+def _like_forms(old: SqlForms, new: SqlForms) -> tuple[str | None, str, bool]:
     """The two statements to compare, and whether `is_incremental()` is the same in both."""
     if new.full and (old.full or not old.incremental):
         return old.full, new.full, bool(old.full)
@@ -247,7 +258,8 @@ def _like_forms(old: Forms, new: Forms) -> tuple[str | None, str, bool]:
 
 
 def _rests_on_the_catalog(node: ReachedNode, sql: NodeSql) -> bool:
-    """A finding might be due to a stale catalog, so the parents' SQL has to confirm it."""
+    """Whether a finding here might be due to an old catalog. If so, the caller works out the
+    parents' columns from their SQL and tries again."""
     if sql.after is None:
         return False
     if any(not fault.certain or fault.kind == "ambiguous_column" for fault in sql.faults):

@@ -37,16 +37,19 @@ QUERY = "query"
 
 @dataclass(frozen=True)
 class Plan:
+    """How dbt builds the node, and what that does with an added, removed or retyped column."""
+
     mode: Mode
     added: Fate = "applied"
     removed: Fate = "applied"
     retyped: Fate = "applied"
     casts: Casts = LENIENT
-    """From the stored type to the new one if that is `applied`; the other way if `ignored`."""
+    """The rules for a retyped column: for altering the stored column if `retyped` is `applied`, and
+    for inserting the new values into the old type if it is `ignored`."""
     strategy: Strategy = APPEND
     """Only for the mode `incremental`."""
     compared: tuple[str, ...] = ()
-    """The changes that `on_configuration_change` acts on."""
+    """The changed settings that `on_configuration_change` applies to."""
 
     @property
     def keeps_history(self) -> bool:
@@ -63,7 +66,8 @@ def plan_for(comparison: Comparison, new: Node) -> Plan:
     was = old.config.materialized
     if new.config.full_refresh and kind not in ("snapshot", "seed"):
         return Plan("rebuilt")
-    # A seed has no parents to wait for, so it cannot count on their rebuild to clear its place.
+    # An old view is no obstacle if rebuilding its parents drops it first. A seed has no parents, so
+    # dbt may load it before that happens.
     if was in adapter.cannot_replace.get(kind, ()):
         if kind == "seed" or not is_dropped_first(comparison, old):
             return Plan("refused")
@@ -87,7 +91,8 @@ def has_custom_strategy(comparison: Comparison, config: Config) -> bool:
 
 
 def is_dropped_first(comparison: Comparison, old: Node) -> bool:
-    """Rebuilding a table or view drops, by CASCADE, the views on it and the views on those."""
+    """Whether this view is already gone when dbt reaches it. On Postgres and Redshift, rebuilding a
+    table or view drops the views on it by CASCADE, and the views on those."""
     nodes = comparison.base.nodes
 
     def bound_to(uid: str) -> tuple[str, ...]:

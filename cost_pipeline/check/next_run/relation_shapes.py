@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from cost_pipeline.check.edits.statements import Side, Statements
+from cost_pipeline.check.edits.statements import ComparableSql, Side
 from cost_pipeline.check.next_run.listed_columns import ListedColumns
 from cost_pipeline.manifest.compiled_sql import INLINED
 from cost_pipeline.manifest.graph import Graph, reachable
@@ -23,9 +23,9 @@ from cost_pipeline.sql.shapes import (
     OWN_TABLE,
     Bound,
     Shape,
-    made_opaque,
-    seen_from_outside,
+    as_read_by_children,
     unknown_shape,
+    without_lineage,
 )
 
 
@@ -34,12 +34,13 @@ class RelationShapes:
         self,
         projects: dict[Side, Project],
         graphs: dict[Side, Graph],
-        statements: Statements,
+        statements: ComparableSql,
         queries: Queries,
         listed: ListedColumns,
         traced: set[str],
     ) -> None:
-        """The values of `traced` nodes are traced to their parents, not taken as given."""
+        """The columns of `traced` nodes are followed through their SQL to their parents' columns.
+        Any other unchanged node is treated as a source of raw data."""
         self._projects, self._graphs = projects, graphs
         self._statements, self._queries, self._dialect = statements, queries, listed.dialect
         self.listed = listed
@@ -52,7 +53,7 @@ class RelationShapes:
         self._types = LearntTypes(listed.dialect)
 
     def of(self, side: Side, uid: str) -> Shape:
-        """As the node's children see it."""
+        """The node's shape as its children read it."""
         if shape := self._changed.get((side, uid)):
             return shape
         if uid not in self._unchanged:
@@ -74,15 +75,16 @@ class RelationShapes:
         is_deployed: bool | None = None,
         is_complete: bool = False,
     ) -> Bound | str:
-        """A string says why the SQL cannot be analysed. `this` is the node's existing table.
+        """Resolve `sql` against the node's parents. A string result says why that cannot be done.
 
-        SQL that `is_deployed`, by default base's, proves that the columns which it reads exist.
-        SQL that `is_complete` has all its columns, even though a macro lists them.
+        `this` is the node's existing table. `is_deployed` says that the SQL runs in production, so
+        every column that it reads must exist; it defaults to true for base. `is_complete` says that
+        the SQL has all its columns, even though a macro wrote them.
         """
         query = self._queries.get(sql)
         if isinstance(query, str):
             return query
-        own = seen_from_outside(OWN_TABLE, this or unknown_shape(OWN_TABLE))
+        own = as_read_by_children(OWN_TABLE, this or unknown_shape(OWN_TABLE))
         parents = [*node.parents, *self._graphs[side].parents(node.unique_id)]
         if node.inlined is None and INLINED in sql:
             # The statement may hold its ephemeral parents' SQL, which names their parents.
@@ -103,7 +105,7 @@ class RelationShapes:
             self._proven,
             recipes=self._types.recipes,
             variables=node.sql_variables,
-            learns=side == "base" if is_deployed is None else is_deployed,
+            is_deployed=side == "base" if is_deployed is None else is_deployed,
         )
         if isinstance(bound, str):
             return bound
@@ -165,16 +167,17 @@ class RelationShapes:
             return self.listed.without_sql(node)
         shape = bound.shape
         if uid not in self._traced or node.resource_type == "snapshot":
-            shape = made_opaque(uid, shape)
+            shape = without_lineage(uid, shape)
         return self.listed.as_stored(node, shape)
 
     def _outside(self, side: Side, uid: str, shape: Shape) -> Shape:
         unique = (shape.find(key) for key in self._unique_columns.get(uid, ()))
         keys = shape.keys | {frozenset([column.value]) for column in unique if column}
-        return seen_from_outside(uid, shape.changed(keys=keys))
+        return as_read_by_children(uid, shape.changed(keys=keys))
 
     def _with_named_types(self, shape: Shape, node: Node, side: Side) -> Shape:
-        """Base's catalog and contract name the types that could not be inferred."""
+        """Fill in the types that could not be inferred from SQL, from base's catalog or
+        contract."""
         unnamed = {c.key: c.type for c in shape.columns if not types.is_known(c.type)}
         if not unnamed:
             return shape

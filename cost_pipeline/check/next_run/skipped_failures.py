@@ -18,7 +18,11 @@ from cost_pipeline.check.rules.sql_errors import SQL_ERROR_CODES
 def with_skips(
     comparison: Comparison, findings: list[Finding], weight: Callable[[Finding], int]
 ) -> list[Finding]:
-    """`weight` says how much a finding counts, so that a lesser one never stands in for it."""
+    """Record which nodes each failure makes dbt skip, and demote the failures that it hides.
+
+    `weight` is a finding's severity under the policy. A failure is demoted only behind one that
+    weighs at least as much, so this never softens the verdict.
+    """
     findings = [*findings, *(f for model in findings for f in _in_unit_tests(comparison, model))]
     failures = [finding for finding in findings if finding.effect == "fails"]
     skips = _first_failures(comparison, [failure.node for failure in failures])
@@ -34,6 +38,7 @@ def with_skips(
     groups: dict[int, list[str]] = {}
     for uid in sorted(skips):
         groups.setdefault(id(skips[uid]), []).append(uid)
+    # For each failing node that dbt skips, the groups whose failure makes it skip the node.
     later = {failure.node for failure in failures} - skips.keys()
     stoppers: dict[str, list[int]] = {}
     for group, members in groups.items():
@@ -57,12 +62,12 @@ def with_skips(
             return replace(finding, after=min(shared), effect="note", severity="info")
         return replace(finding, after=min(groups[group][0] for group in above))
 
-    def is_moot(finding: Finding) -> bool:
+    def is_overtaken_by_failure(finding: Finding) -> bool:
         """A node that fails leaves its table as it was."""
         failure = weights.get((finding.node, finding.cause), -1)
         return finding.effect in ("diverges", "drops", "note") and failure >= weight(finding)
 
-    return [placed(finding) for finding in findings if not is_moot(finding)]
+    return [placed(finding) for finding in findings if not is_overtaken_by_failure(finding)]
 
 
 def _in_unit_tests(comparison: Comparison, finding: Finding) -> Iterator[Finding]:

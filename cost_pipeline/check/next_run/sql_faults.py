@@ -1,7 +1,8 @@
-"""Which faults of a node's SQL the change brings, and which of them are certain.
+"""Decide which errors in a node's SQL the change introduces, and which of them are certain.
 
-The old SQL runs in production, so a fault that it has too is our mistake and is dropped. A fault
-that rests on a catalog is uncertain, as a catalog may be out of date, unless the edit confirms it.
+The old SQL runs in production. So if we find the same error in it, our analysis is wrong, and the
+error is dropped. An error that depends on a catalog is uncertain, as the catalog may be out of
+date, unless the edit confirms it.
 """
 
 import re
@@ -98,7 +99,8 @@ def _is_confirmed(
     comparison: Comparison,
     changed: Mapping[str, Forecast],
 ) -> bool:
-    """The edit points to the same fault as the catalog, so the catalog is not just stale."""
+    """Whether the edit itself explains a fault that so far only the catalog showed. For example,
+    the catalog lacks `x`, and the edit deletes `... as x` while the SQL still reads `x`."""
     old, new = node.old, node.new
     if not (old and sql.old_query and sql.new_query):
         return False
@@ -128,7 +130,8 @@ def _is_confirmed(
         return True
     if sql.contradicts_catalog:
         return False
-    # The name belongs to another table: a former parent, or one where this change coins it.
+    # The name is known to belong to another table: a parent that the node no longer reads, or a
+    # model in which this change renames a column to it.
     no_longer_read = {key for _, key in sql.old_query.uses - sql.new_query.uses}
     coined = (
         other.diff.likely_new_name(key) for other in changed.values() for key in no_longer_read
@@ -144,7 +147,8 @@ def reads_own_table(fault: Fault) -> bool:
 
 
 def was_read_elsewhere(key: str, node: ReachedNode, old_query: Bound) -> bool:
-    """The old SQL read this name and the edit adds no mention of it, so only its table changed."""
+    """The old SQL already read this name, and the edit adds no mention of it. So what changed is
+    the table that the name is looked up in."""
     assert node.old
     count = re.compile(rf"\b{re.escape(key)}\b", re.IGNORECASE).findall
     was_read = any(key == name for _, name in old_query.uses)

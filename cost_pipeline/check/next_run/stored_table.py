@@ -12,11 +12,11 @@ from cost_pipeline.check.adapters.adapter import Adapter
 from cost_pipeline.check.adapters.casts import kinds_of
 from cost_pipeline.check.next_run.column_diff import ColumnDiff
 from cost_pipeline.check.next_run.comparison import Comparison
-from cost_pipeline.check.next_run.forecast import Increment, NodeSql, Outcome, ReachedNode
+from cost_pipeline.check.next_run.forecast import Increment, NodeSql, ReachedNode, TableOutcome
 from cost_pipeline.check.next_run.plans import Plan
 from cost_pipeline.manifest.project import Config, Node
 from cost_pipeline.sql import types
-from cost_pipeline.sql.shapes import Field, Rest, Shape, cast_value, unknown_shape
+from cost_pipeline.sql.shapes import Field, Shape, Wildcard, cast_value, unknown_shape
 
 _NULL = Field(hash(("null", types.NULL)), types.NULL)
 
@@ -67,19 +67,19 @@ def increment_of(
 
 def outcome_of(
     node: ReachedNode, diff: ColumnDiff, increment: Increment, adapter: Adapter
-) -> Outcome:
+) -> TableOutcome:
     plan, config = node.plan, node.new.config
     if not (plan.keeps_history or plan.mode == "reloaded"):
-        return Outcome()
+        return TableOutcome()
     old_types = _old_types(plan, diff, adapter)
     if _is_positional(node, adapter) and len(diff.added) == len(diff.removed):
         if plan.mode == "reloaded" or diff.added:
-            return Outcome(old_types=old_types, is_loaded_by_position=True)
+            return TableOutcome(old_types=old_types, is_loaded_by_position=True)
     # A materialized view whose own query stays is refreshed from its parents' new data.
     is_current = plan.mode == "frozen" and not (node.edit and node.edit.sql_changed)
     drops_old_rows = diff.rows_only_grow or plan.strategy.keeps_only_new_rows
     gets_columns = plan.keeps_history and plan.added == "applied"
-    return Outcome(
+    return TableOutcome(
         refused_added=tuple(diff.added) if plan.added == "fails" else (),
         refused_removed=tuple(diff.removed) if plan.removed == "fails" else (),
         refused_retyped=_refused_retypes(node, diff, old_types, adapter),
@@ -194,12 +194,12 @@ def _loses_key(node: ReachedNode, diff: ColumnDiff, adapter: Adapter) -> bool:
 
 
 def table_after(
-    node: ReachedNode, sql: NodeSql, diff: ColumnDiff, outcome: Outcome, today: Shape | None
+    node: ReachedNode, sql: NodeSql, diff: ColumnDiff, outcome: TableOutcome, today: Shape | None
 ) -> Shape:
-    """The relation after the run. `today` is the relation now.
+    """The relation's shape after the run. `today` is its shape now.
 
-    A refused change is followed as if it had been forced, to show what would break next. A column
-    that readers might expect but will not find is recorded among the shape's `ghosts`.
+    If the table refuses the change, we go on as if it had been fully refreshed, to show what would
+    break next. A column that readers might expect but will not find goes into `known_absent`.
     """
     plan, after = node.plan, sql.after
     if after is None:
@@ -207,18 +207,19 @@ def table_after(
     if today is None:
         return after
     if outcome.is_refused or not (plan.keeps_history or plan.mode == "reloaded"):
-        return after.changed(ghosts={**after.ghosts, **diff.removed})
+        return after.changed(known_absent={**after.known_absent, **diff.removed})
 
     def refilled(old: Field, new: Field) -> Field:
         is_retyped = old.key in diff.retyped and old.key not in outcome.old_types
         kind = new.type if plan.retyped == "applied" or is_retyped else old.type
-        # A snapshot's history is never rebuilt, so its readers have nothing to catch up with.
+        # A snapshot is never rebuilt, so its readers cannot drift from a full refresh. Keeping the
+        # old fingerprint stops that from being reported.
         source = old if plan.mode == "snapshot" else new
         return replace(source, type=kind, name=old.name, key=old.key)
 
     # A removed column may have been in the table unnamed, behind a `*` over unknown columns.
     stored = [*today.columns, *(c for key, c in diff.removed.items() if key not in today.by_key)]
-    columns, ghosts = [], dict(after.ghosts)
+    columns, known_absent = [], dict(after.known_absent)
     if outcome.is_loaded_by_position:
         columns = list(map(refilled, stored, after.columns))
     else:
@@ -227,7 +228,7 @@ def table_after(
                 new = after.find(old.key)
                 columns.append(refilled(old, new) if new else old)
             elif plan.removed == "applied":
-                ghosts[old.key] = old
+                known_absent[old.key] = old
             elif plan.mode == "snapshot":
                 columns.append(old)
             else:
@@ -238,20 +239,21 @@ def table_after(
     if plan.added == "applied":
         columns += diff.added.values()
     else:
-        ghosts |= diff.added
+        known_absent |= diff.added
     present = {column.key for column in columns}
-    ghosts = {key: ghost for key, ghost in ghosts.items() if key not in present}
+    known_absent = {key: absent for key, absent in known_absent.items() if key not in present}
     kept = today if plan.mode == "snapshot" else after
-    return kept.changed(columns=tuple(columns), ghosts=ghosts, trusted=today.trusted)
+    return kept.changed(columns=tuple(columns), known_absent=known_absent, trusted=today.trusted)
 
 
 def _in_doubt(uid: str, today: Shape | None, lost: dict[str, Field]) -> Shape:
-    """Readers are given the old columns and allowed any other, so that no failure is invented."""
+    """The shape of a node that could not be analysed: its old columns, plus a wildcard that allows
+    any other. Its readers then get no failure that we cannot prove."""
     if today is None:
         return unknown_shape(uid)
     return today.changed(
         columns=tuple(c for c in today.columns if c.key not in lost),
-        ghosts={**today.ghosts, **lost},
-        rests=today.rests or (Rest(hash(uid)),),
+        known_absent={**today.known_absent, **lost},
+        wildcards=today.wildcards or (Wildcard(hash(uid)),),
         trusted=False,
     )

@@ -32,8 +32,9 @@ def follow(comparison: Comparison, within: Set[str] | None = None) -> Mapping[st
 
 
 def _read_by_new_definitions(comparison: Comparison, forecasts: Mapping[str, Forecast]) -> set[str]:
-    """The nodes whose columns an edited unit test, metric or the like names. The rules hold those
-    names against the nodes' SQL, as a catalog may be out of date."""
+    """The nodes whose columns an edited unit test, metric or the like names. Their columns must be
+    worked out from their SQL before the rules look those names up, as a catalog may be out of date.
+    """
     nodes, before = comparison.head.nodes, comparison.base.consumers
     tests = (nodes[uid] for uid in comparison.edits if uid in nodes)
     found = {f.node for test in tests for f in test.fixtures if f.node and f.columns is not None}
@@ -50,7 +51,8 @@ class _Walk:
         self._changed: dict[str, Forecast] = {}
         """The nodes so far whose readers will see a difference."""
         self._reader = SqlReader(comparison, self._changed)
-        # New values in the same columns only matter above a table with history, or a metric.
+        # A change of values alone matters only upstream of a table that keeps old rows, or of a
+        # metric or exposure. Everything else is rebuilt with the new values anyway.
         ends = [uid for uid, n in nodes.items() if n.config.materialized not in _REBUILT_EACH_RUN]
         ends += [use.node for c in comparison.head.consumers.values() for use in c.uses]
         self._values_matter = {*ends, *comparison.graph.ancestors(ends)}
@@ -74,8 +76,8 @@ class _Walk:
         return found
 
     def _parse_ahead(self, uids: list[str], inputs: tuple[Forecast, ...]) -> None:
-        """A change that passes its first node tends to reach most of those below, so they are
-        parsed now, on every core."""
+        """Parse the remaining nodes' SQL on every core. Once a change spreads beyond the edited
+        nodes it tends to reach most of those downstream, and parsing them one by one is slower."""
         any_reshaped = any(parent.table.reshaped for parent in inputs)
         self._comparison.queries.prefetch(
             sql
@@ -107,7 +109,7 @@ class _Walk:
         try:
             return self._forecast(node, self._reader.read(node))
         except Exception as error:
-            # One node's SQL, however odd, must not cost the verdict on all the others.
+            # A bug on one node's SQL must not stop the check. The node is reported as not checked.
             message = f"Its analysis stopped with {type(error).__name__}. Please report that."
             before = unknown_shape(uid) if old else None
             return self._forecast(node, NodeSql(before, doubt=Doubt(ANALYSIS_FAILED, message)))
@@ -116,7 +118,8 @@ class _Walk:
         comparison, shapes = self._comparison, self._comparison.shapes
         today = shapes.listed.as_stored(node.old, sql.before) if node.old and sql.before else None
         if node.old and node.old.resource_type == "snapshot" != node.new.resource_type:
-            # What takes over a snapshot's table does not write dbt's own columns.
+            # A snapshot becomes a model. Its table has `dbt_valid_from` and the like, which the
+            # model does not select, so they count as removed.
             sql = replace(sql, before=today)
         if sql.before and sql.after:
             diff = compare_shapes(sql.before, sql.after)

@@ -1,1 +1,4 @@
-"""The rules. Each states a fact about the next run; the policy turns those into a verdict."""
+"""The rules. Each reads the forecasts and reports findings; `verdict.py` then applies the policy.
+
+`rule.py` shows how a rule is declared, and `registry.py` lists them all.
+"""

@@ -1,4 +1,5 @@
-"""What people rely on: the semantic layer, exposures, and readers that dbt does not know of."""
+"""Rules for what reads the models without being a dbt node: the semantic layer, exposures, and
+dashboards or people seen in the query history."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -81,7 +82,7 @@ def consumers_at_risk(context: Context) -> Iterator[Entry]:
 
 def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Finding]:
     comparison, title, rule = context.comparison, _title(consumer), AT_RISK[consumer.kind]
-    model, run = context.name(use.node), context.forecasts.get(use.node)
+    model, forecast = context.name(use.node), context.forecasts.get(use.node)
     edit = comparison.edits.get(use.node)
     if edit and edit.kind == "removed":
         message = f"{title} reads {model}, which dbt no longer builds."
@@ -92,17 +93,20 @@ def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Fin
     if (
         use.expression
         and use.node in comparison.head.nodes
-        and (run or not was or use not in was.uses)
+        and (forecast or not was or use not in was.uses)
     ):
         shape = comparison.shapes.of("head", use.node)
-        named = comparison.queries.names_in(use.expression, {*shape.by_key, *shape.ghosts})
+        named = comparison.queries.names_in(use.expression, {*shape.by_key, *shape.known_absent})
     if named and not (was and use in was.uses):
         yield from _new_use(context, consumer, use, named)
-    if run is None:
+    if forecast is None:
         return
-    gone = {*run.table.removed, *(key for key in run.drift.nulls if key in run.diff.removed)}
-    for cause, keys in by_cause(run, sorted(gone & {*named} if use.expression else gone)):
-        new_name = run.diff.likely_new_name(keys[0]) if len(keys) == 1 else None
+    gone = {
+        *forecast.table.removed,
+        *(key for key in forecast.drift.nulls if key in forecast.diff.removed),
+    }
+    for cause, keys in by_cause(forecast, sorted(gone & {*named} if use.expression else gone)):
+        new_name = forecast.diff.likely_new_name(keys[0]) if len(keys) == 1 else None
         fate = f"likely renamed to {quoted(new_name)}" if new_name else "no longer provides"
         verb = "reads" if use.expression else "may read"
         message = f"{title} {verb} {listed(keys)}, which {model} {fate}."
@@ -113,13 +117,13 @@ def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Fin
         else:
             fix = f"Rewrite its expression without {listed(keys)}, or retire it."
         yield from rule.findings(consumer, [cause], message, fix, keys)
-    for cause, keys in by_cause(run, sorted(run.table.retyped.keys() & {*named})):
+    for cause, keys in by_cause(forecast, sorted(forecast.table.retyped.keys() & {*named})):
         message = f"{title} reads {listed(keys)} of {model}, whose type changes."
         fix = "Check its expression, and anything that it is joined or compared with."
         yield from rule.findings(consumer, [cause], message, fix, keys)
     if consumer.kind in ("measure", "metric"):
         for cause, keys in by_cause(
-            run, sorted(run.table.revalued.keys() & {*named}), of_values=True
+            forecast, sorted(forecast.table.revalued.keys() & {*named}), of_values=True
         ):
             message = f"{title} reads {listed(keys)} of {model}, whose logic changes."
             yield from DEFINITION_CHANGES.findings(consumer, [cause], message, "", keys)
@@ -128,9 +132,10 @@ def _use_at_risk(context: Context, consumer: Consumer, use: Use) -> Iterator[Fin
 def _new_use(
     context: Context, consumer: Consumer, use: Use, named: tuple[str, ...]
 ) -> Iterator[Finding]:
-    """dbt never checks a semantic expression against its model."""
+    """A new or edited semantic expression names a column that its model lacks. dbt never checks
+    that."""
     shape = context.comparison.shapes.of("head", use.node)
-    missing = [key for key in named if not shape.find(key) and key not in shape.ghosts]
+    missing = [key for key in named if not shape.find(key) and key not in shape.known_absent]
     if missing and shape.trusted:
         message = (
             f"{_title(consumer)} reads {listed(missing)}, which {context.name(use.node)} lacks."
@@ -175,8 +180,10 @@ def outside_readers(context: Context) -> Iterator[Entry]:
         old, new = comparison.base.nodes.get(uid), comparison.head.nodes.get(uid)
         if not (usage and old and old.relation) or old.resource_type == "source":
             continue
-        run = context.forecasts.get(uid)
-        is_left = new is None or new.relation is None or (run and run.plan.mode == "created")
+        forecast = context.forecasts.get(uid)
+        is_left = (
+            new is None or new.relation is None or (forecast and forecast.plan.mode == "created")
+        )
         for reader in usage.readers(old.relation):
             often = f"{reader.queries:,} times in {usage.days} days"
             who = f"{quoted(reader.name)} read {context.name(uid)} {often}"
@@ -184,11 +191,13 @@ def outside_readers(context: Context) -> Iterator[Entry]:
             if is_left:
                 message = f"{who}, and it will get stale data."
                 yield from OUTSIDE_READER.findings(old, [uid], message, fix)
-            elif run:
+            elif forecast:
                 gone = [
-                    k for k in run.diff.removed if reader.columns is None or k in reader.columns
+                    k
+                    for k in forecast.diff.removed
+                    if reader.columns is None or k in reader.columns
                 ]
-                for cause, keys in by_cause(run, gone):
+                for cause, keys in by_cause(forecast, gone):
                     verb = "may use" if reader.columns is None else "used"
                     message = f"{who} and {verb} {listed(keys)}, which goes away."
                     yield from OUTSIDE_READER.findings(old, [cause], message, fix, keys)

@@ -34,9 +34,9 @@ class Context:
 
         return read_type(text, self.comparison.dialect)
 
-    def stored_type(self, run: Forecast, key: str) -> str | None:
+    def stored_type(self, forecast: Forecast, key: str) -> str | None:
         """The family of the type that the catalog gives a column of the node's own table."""
-        columns = run.old.catalog.columns if run.old and run.old.catalog else ()
+        columns = forecast.old.catalog.columns if forecast.old and forecast.old.catalog else ()
         kinds = (self.read_type(c.data_type) for c in columns if c.name.lower() == key)
         return next(filter(types.is_known, map(types.family, kinds)), None)
 
@@ -47,15 +47,16 @@ class Context:
 
 
 def by_cause(
-    run: Forecast, keys: Iterable[str], *, of_values: bool = False
+    forecast: Forecast, keys: Iterable[str], *, of_values: bool = False
 ) -> Iterator[tuple[str, list[str]]]:
-    """Each edit that is behind some of these columns, with those columns.
+    """Group the columns `keys` by the edited node that causes their change: (cause, its columns).
 
-    With `of_values`, that includes an edit which only changes how a retyped column is computed.
+    By default an added, removed or retyped column is blamed only on the edits that do that. With
+    `of_values`, edits that change how it is computed are included too.
     """
     grouped: dict[str, list[str]] = {}
     for key in keys:
-        for cause in (of_values and run.blame.columns.get(key)) or run.blamed(key):
+        for cause in (of_values and forecast.blame.columns.get(key)) or forecast.blamed(key):
             grouped.setdefault(cause, []).append(key)
     return iter(sorted(grouped.items()))
 

@@ -31,21 +31,27 @@ class _Breach:
     declared: str = ""
 
 
-def contract_violations(context: Context, run: Forecast) -> Iterator[Entry]:
-    if not run.new.config.contract_enforced or run.sql.after is None or run.new.is_ephemeral:
+def contract_violations(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    if (
+        not forecast.new.config.contract_enforced
+        or forecast.sql.after is None
+        or forecast.new.is_ephemeral
+    ):
         return
-    breaches = _breaches(context, run.new, run.sql.after)
-    if run.old and run.sql.before and run.old.config.contract_enforced:
-        breaches -= _breaches(context, run.old, run.sql.before)
-    name, unsure = context.name(run.uid), []
+    breaches = _breaches(context, forecast.new, forecast.sql.after)
+    if forecast.old and forecast.sql.before and forecast.old.config.contract_enforced:
+        breaches -= _breaches(context, forecast.old, forecast.sql.before)
+    name, unsure = context.name(forecast.uid), []
     for breach in sorted(breaches):
         kind, key, actual, declared = breach.kind, breach.key, breach.actual, breach.declared
-        causes, column = run.blamed(key), quoted(key)
-        is_guess = kind != "type" and not run.sql.after.trusted and key not in run.diff.keys
+        causes, column = forecast.blamed(key), quoted(key)
+        is_guess = (
+            kind != "type" and not forecast.sql.after.trusted and key not in forecast.diff.keys
+        )
         if (
             kind == "unknown"
             or is_guess
-            or (kind == "type" and _has_only_a_catalogs_type(context, run, key))
+            or (kind == "type" and _has_only_a_catalogs_type(context, forecast, key))
         ):
             unsure.append(key)
             continue
@@ -58,37 +64,45 @@ def contract_violations(context: Context, run: Forecast) -> Iterator[Entry]:
         else:
             message = f"{name} gives {quoted(actual)}, which its contract does not declare."
             fix = f"Declare {quoted(actual)} with its `data_type`, or leave it out."
-        yield from CONTRACT_VIOLATION.findings(run.new, causes, message, fix, [key])
-    for cause, keys in by_cause(run, unsure):
+        yield from CONTRACT_VIOLATION.findings(forecast.new, causes, message, fix, [key])
+    for cause, keys in by_cause(forecast, unsure):
         message = f"Whether its contract holds for {listed(keys)} cannot be told from the SQL."
-        yield from UNKNOWN_TYPE.entries(run.uid, [cause], message)
-    if run.sql.after.is_open and (
-        run.diff.unknown or not (run.old and run.old.config.contract_enforced)
+        yield from UNKNOWN_TYPE.entries(forecast.uid, [cause], message)
+    if forecast.sql.after.is_open and (
+        forecast.diff.unknown or not (forecast.old and forecast.old.config.contract_enforced)
     ):
         message = "It selects `*` from a table with unknown columns, under a contract."
-        yield from UNKNOWN_COLUMNS.entries(run.uid, run.own_cause, message)
+        yield from UNKNOWN_COLUMNS.entries(forecast.uid, forecast.own_cause, message)
 
 
-def _has_only_a_catalogs_type(context: Context, run: Forecast, key: str) -> bool:
-    """The column is unedited, and its type is a source's or differs from its own table's."""
-    column = run.sql.after.find(key) if run.sql.after and key not in run.diff.keys else None
+def _has_only_a_catalogs_type(context: Context, forecast: Forecast, key: str) -> bool:
+    """Whether a mismatch may come from a wrong catalog. The column is unedited, and either its type
+    is copied from a source's catalog entry, or the model's own table has a different one."""
+    column = (
+        forecast.sql.after.find(key)
+        if forecast.sql.after and key not in forecast.diff.keys
+        else None
+    )
     if column is None:
         return False
     is_a_sources = column.plain and all(uid.startswith("source.") for uid, _ in column.origins)
-    return is_a_sources or context.stored_type(run, key) not in (None, types.family(column.type))
+    return is_a_sources or context.stored_type(forecast, key) not in (
+        None,
+        types.family(column.type),
+    )
 
 
-def contract_narrowed(context: Context, run: Forecast) -> Iterator[Entry]:
+def contract_narrowed(context: Context, forecast: Forecast) -> Iterator[Entry]:
     """What dbt calls a breaking change. The readers that it does break have their own findings."""
-    if not (run.old and run.old.config.contract_enforced and run.edit):
+    if not (forecast.old and forecast.old.config.contract_enforced and forecast.edit):
         return
-    kept = {column.name.lower() for column in run.new.declared_columns}
-    gone = [c.name for c in run.old.declared_columns if c.name.lower() not in kept]
-    if gone or not run.new.config.contract_enforced:
+    kept = {column.name.lower() for column in forecast.new.declared_columns}
+    gone = [c.name for c in forecast.old.declared_columns if c.name.lower() not in kept]
+    if gone or not forecast.new.config.contract_enforced:
         what = f"no longer promises {listed(gone)}" if gone else "is no longer enforced"
-        message = f"The contract of {context.name(run.uid)} {what}."
+        message = f"The contract of {context.name(forecast.uid)} {what}."
         fix = "If other projects read the model, publish this as a new version."
-        yield from CONTRACT_NARROWED.findings(run.new, [run.uid], message, fix, gone)
+        yield from CONTRACT_NARROWED.findings(forecast.new, [forecast.uid], message, fix, gone)
 
 
 def _breaches(context: Context, node: Node, shape: Shape) -> set[_Breach]:

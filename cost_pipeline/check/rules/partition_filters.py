@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from cost_pipeline.check.adapters.adapter import is_on
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import graph_of, readers
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, Unchecked, quoted
-from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.shapes import Bound
@@ -48,12 +48,16 @@ def missing_partition_filters(context: Context) -> Iterator[Entry]:
         return bool(node and node.config.partition_by and is_on(node.config, setting))
 
     for uid in sorted(u for u, node in nodes.items() if setting in node.config.other):
-        table, old, run = nodes[uid], comparison.base.nodes.get(uid), context.forecasts.get(uid)
-        if not requires(table) or edited.isdisjoint({uid, *_readers(comparison, uid)}):
+        table, old, forecast = (
+            nodes[uid],
+            comparison.base.nodes.get(uid),
+            context.forecasts.get(uid),
+        )
+        if not requires(table) or edited.isdisjoint({uid, *readers(comparison, "head", uid)}):
             continue
         before = _unfiltered(comparison, "base", old) if old and requires(old) else {}
         # An existing incremental table only gets the option with its next full refresh.
-        is_waiting = bool(run and run.plan.keeps_history and not requires(old))
+        is_waiting = bool(forecast and forecast.plan.keeps_history and not requires(old))
         column, name = table.config.partition_by[0], context.name(uid)
         for reader, found in _unfiltered(comparison, "head", table).items():
             if reader in before:
@@ -73,18 +77,10 @@ def missing_partition_filters(context: Context) -> Iterator[Entry]:
                 yield from PARTITION_FILTER_UNSURE.entries(reader, causes or {uid}, message)
 
 
-def _readers(comparison: Comparison, table: str) -> set[str]:
-    nodes, children = comparison.head.nodes, comparison.graph.children
-    return reachable(
-        [table],
-        lambda u: children(u) if u == table or nodes[u].config.materialized in _PASSES_ON else (),
-    )
-
-
 def _unfiltered(comparison: Comparison, side: Side, table: Node) -> dict[str, _Unfiltered]:
     """The nodes that run a query on the table without the filter, the table's own included."""
     project = comparison.base if side == "base" else comparison.head
-    graph = comparison.base_graph if side == "base" else comparison.graph
+    graph = graph_of(comparison, side)
     key, found = table.config.partition_by[0].lower(), {}
     waiting = [(table.unique_id, {key}, _Unfiltered(True, ()))]
     seen = {table.unique_id}

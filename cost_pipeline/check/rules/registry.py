@@ -1,4 +1,8 @@
-"""Every rule function, and every declaration beside one."""
+"""The list of all rule functions, and of the `Rule` and `Unchecked` constants that they report.
+
+To add a rule, declare its `Rule` beside its function, and add the function to `NODE_RULES` or
+`PROJECT_RULES`. A new module also goes into `_DECLARING_MODULES`.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import get_args
@@ -65,7 +69,7 @@ NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
     loads.unfit_seed_values,
     loads.misplaced_columns,
 )
-"""Asked about each node that the change reaches."""
+"""Called for each node that the change reaches."""
 
 PROJECT_RULES: tuple[Callable[[Context], Iterator[Entry]], ...] = (
     removals.abandoned_relations,
@@ -80,7 +84,7 @@ PROJECT_RULES: tuple[Callable[[Context], Iterator[Entry]], ...] = (
     unknowns.changed_hooks,
     unknowns.unseen_inputs,
 )
-"""Asked once."""
+"""Called once for the whole project."""
 
 _DECLARING_MODULES = (
     sql_errors,
@@ -112,14 +116,16 @@ _RETIRED = ("new_join", "relation_taken_over", "semantic_model_at_risk", "saved_
 
 def apply_rules(context: Context) -> list[Entry]:
     entries: list[Entry] = []
-    for run in context.forecasts.values():
+    for forecast in context.forecasts.values():
         for rule in NODE_RULES:
             try:
-                entries += rule(context, run)
+                entries += rule(context, forecast)
             except Exception as error:
-                # One node, however odd, must not cost the verdict on all the others.
+                # A bug on one node must not stop the check. The node is reported as not checked.
                 message = f"A rule stopped with {type(error).__name__}. Please report that."
-                entries += reasons.ANALYSIS_FAILED.entries(run.uid, run.own_cause, message)
+                entries += reasons.ANALYSIS_FAILED.entries(
+                    forecast.uid, forecast.own_cause, message
+                )
     return entries + [entry for rule in PROJECT_RULES for entry in rule(context)]
 
 

@@ -47,40 +47,43 @@ HISTORY_EXPIRES = Rule(
 )
 
 
-def materialization_changes(context: Context, run: Forecast) -> Iterator[Entry]:
-    if run.old is None or run.new.config.materialized not in KNOWN_MATERIALIZATIONS:
+def materialization_changes(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    if forecast.old is None or forecast.new.config.materialized not in KNOWN_MATERIALIZATIONS:
         return
-    name, mode = context.name(run.uid), run.plan.mode
-    was, kind = run.old.config.materialized, run.new.config.materialized
+    name, mode = context.name(forecast.uid), forecast.plan.mode
+    was, kind = forecast.old.config.materialized, forecast.new.config.materialized
     becomes = f"{name} becomes {_spoken(kind)}"
     if mode == "refused" and was in TABLE_KINDS and kind == "view":
         message = f"{becomes}, and dbt will not replace a table with one on {context.adapter.name}."
-        yield from TABLE_TO_VIEW.findings(run.new, [run.uid], message)
+        yield from TABLE_TO_VIEW.findings(forecast.new, [forecast.uid], message)
     elif mode == "refused" and was != kind:
         message = f"{becomes}, and dbt will not replace {_spoken(was)} with one."
         by_hand = kind in ("seed", "snapshot")
         fix = "Drop the old relation by hand when this is deployed." * by_hand
         remedy: Remedy | None = "migrate_by_hand" if by_hand else None
-        yield from MATERIALIZATION_REFUSED.findings(run.new, [run.uid], message, fix, remedy=remedy)
+        yield from MATERIALIZATION_REFUSED.findings(
+            forecast.new, [forecast.uid], message, fix, remedy=remedy
+        )
     elif mode in ("rebuilt", "reloaded") and was == "snapshot":
         message = f"{becomes}, which replaces the snapshot and all its past versions."
         fix = f"Give it another name, or acknowledge {name} if the history may go."
         yield from ROWS_DELETED.findings(
-            run.new, [run.uid], message, fix, remedy="keep_or_acknowledge"
+            forecast.new, [forecast.uid], message, fix, remedy="keep_or_acknowledge"
         )
-    elif mode in ("rebuilt", "reloaded") and has_history(run.old):
-        if not context.adapter.strategy(run.old.config).keeps_only_new_rows:
+    elif mode in ("rebuilt", "reloaded") and has_history(forecast.old):
+        if not context.adapter.strategy(forecast.old.config).keeps_only_new_rows:
             how = becomes if was != kind else f"{name} is rebuilt"
             message = f"{how}, so any rows that its sources no longer hold are lost."
             fix = "Keep a copy of the table if its sources do not hold all history."
-            yield from HISTORY_REBUILT.findings(run.new, [run.uid], message, fix)
+            yield from HISTORY_REBUILT.findings(forecast.new, [forecast.uid], message, fix)
 
 
-def views_dropped_unnoticed(context: Context, run: Forecast) -> Iterator[Entry]:
-    """Only here does dbt send its `DROP ... CASCADE` past its own list of what exists."""
-    comparison, old = context.comparison, run.old
-    kinds = [node.config.materialized for node in (old, run.new) if node]
-    is_replaced = run.plan.mode == "rebuilt" and kinds[0] != kinds[-1] == "materialized_view"
+def views_dropped_unnoticed(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    """When a relation becomes a materialized view, dbt drops the old one with CASCADE but does not
+    update its cache. It then fails on the dependent views, which it thinks still exist."""
+    comparison, old = context.comparison, forecast.old
+    kinds = [node.config.materialized for node in (old, forecast.new) if node]
+    is_replaced = forecast.plan.mode == "rebuilt" and kinds[0] != kinds[-1] == "materialized_view"
     if not (old and is_replaced and context.adapter.binds_views) or is_dropped_first(
         comparison, old
     ):
@@ -96,11 +99,11 @@ def views_dropped_unnoticed(context: Context, run: Forecast) -> Iterator[Entry]:
             "materialized_view",
         } and not is_dropped_first(comparison, base[uid]):
             message = (
-                f"Replacing {context.name(run.uid)} drops {context.name(uid)} with it, and dbt "
-                "still expects to find it."
+                f"Replacing {context.name(forecast.uid)} drops {context.name(uid)} with it, and "
+                "dbt still expects to find it."
             )
             fix = "Drop the view before the deploy, or run dbt a second time."
-            yield from VIEW_DROPPED.findings(view, [run.uid], message, fix)
+            yield from VIEW_DROPPED.findings(view, [forecast.uid], message, fix)
 
 
 def _spoken(materialized: str) -> str:
@@ -111,11 +114,16 @@ def _spoken(materialized: str) -> str:
     )
 
 
-def configuration_changes(context: Context, run: Forecast) -> Iterator[Entry]:
+def configuration_changes(context: Context, forecast: Forecast) -> Iterator[Entry]:
     """Settings that an existing relation refuses, or does not take on."""
-    if run.old is None:
+    if forecast.old is None:
         return
-    old, new, plan, name = run.old.config, run.new.config, run.plan, context.name(run.uid)
+    old, new, plan, name = (
+        forecast.old.config,
+        forecast.new.config,
+        forecast.plan,
+        context.name(forecast.uid),
+    )
     adapter = context.adapter
     if plan.compared and new.on_configuration_change != "apply":
         what = "its query" if plan.compared == (QUERY,) else _settings(plan.compared)
@@ -123,26 +131,26 @@ def configuration_changes(context: Context, run: Forecast) -> Iterator[Entry]:
             f"{name} changes {what} under `on_configuration_change: {new.on_configuration_change}`"
         )
         if plan.mode == "refused":
-            yield from CONFIGURATION_REFUSED.findings(run.new, [run.uid], f"{message}.")
+            yield from CONFIGURATION_REFUSED.findings(forecast.new, [forecast.uid], f"{message}.")
         elif plan.compared != (QUERY,):
             yield from LAYOUT_NOT_APPLIED.findings(
-                run.new, [run.uid], f"{message}, so dbt skips it."
+                forecast.new, [forecast.uid], f"{message}, so dbt skips it."
             )
-    elif plan.mode == "snapshot" or (plan.mode == "incremental" and run.new.is_incremental):
+    elif plan.mode == "snapshot" or (plan.mode == "incremental" and forecast.new.is_incremental):
         refusals = (
             adapter.refused_changes if plan.mode == "incremental" and adapter.is_exact else ()
         )
         for refusal in refusals:
             if refusal.applies(old, new):
                 message = f"{name} {refusal.problem}."
-                yield from CONFIGURATION_REFUSED.findings(run.new, [run.uid], message)
+                yield from CONFIGURATION_REFUSED.findings(forecast.new, [forecast.uid], message)
         waiting = {*changed_settings(old, new)} & {*adapter.layout(new)}
-        if _expires_sooner(context, run):
+        if _expires_sooner(context, forecast):
             waiting -= {adapter.expiry_setting}
         if waiting:
             settings = _settings(tuple(sorted(waiting)))
             message = f"{name} keeps its old layout: a normal run does not apply a new {settings}."
-            yield from LAYOUT_NOT_APPLIED.findings(run.new, [run.uid], message)
+            yield from LAYOUT_NOT_APPLIED.findings(forecast.new, [forecast.uid], message)
 
 
 def _settings(names: tuple[str, ...]) -> str:
@@ -153,25 +161,25 @@ def _settings(names: tuple[str, ...]) -> str:
     return listed(dict.fromkeys(name for name in written if name != QUERY))
 
 
-def _expires_sooner(context: Context, run: Forecast) -> bool:
+def _expires_sooner(context: Context, forecast: Forecast) -> bool:
     setting = context.adapter.expiry_setting
-    if not (setting and run.old and run.new.config.partition_by):
+    if not (setting and forecast.old and forecast.new.config.partition_by):
         return False
-    old, new = run.old.config, run.new.config
+    old, new = forecast.old.config, forecast.new.config
     if setting not in new.other or old.other.get(setting) == new.other[setting]:
         return False
     before, after = old.option(setting) or "", new.option(setting) or ""
     return not (before.isdigit() and after.isdigit()) or int(after) < int(before)
 
 
-def expiring_history(context: Context, run: Forecast) -> Iterator[Entry]:
-    if run.new.config.materialized in TABLE_KINDS and _expires_sooner(context, run):
-        name, setting = context.name(run.uid), context.adapter.expiry_setting
+def expiring_history(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    if forecast.new.config.materialized in TABLE_KINDS and _expires_sooner(context, forecast):
+        name, setting = context.name(forecast.uid), context.adapter.expiry_setting
         when = (
             "A normal run does not apply it, but a full refresh does, and then"
-            if run.plan.keeps_history
+            if forecast.plan.keeps_history
             else "From the next run on,"
         )
         message = f"{name} gets a new `{setting}`. {when} its older partitions are deleted."
         fix = f"Check that nothing needs those rows, and acknowledge {name}."
-        yield from HISTORY_EXPIRES.findings(run.new, [run.uid], message, fix)
+        yield from HISTORY_EXPIRES.findings(forecast.new, [forecast.uid], message, fix)

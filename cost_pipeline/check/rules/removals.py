@@ -97,7 +97,7 @@ def abandoned_relations(context: Context) -> Iterator[Entry]:
 
 
 class _Readers:
-    """Who is known to read a relation by its name, so that a `ref` will not carry them along."""
+    """Finds who reads a relation by its literal name. Unlike a `ref`, they do not follow a move."""
 
     def __init__(self, context: Context) -> None:
         self._context, head = context, context.comparison.head
@@ -135,7 +135,8 @@ class _Readers:
         return "warning", "", "Check that nothing outside dbt reads it, then drop it."
 
     def _shows_reads_of(self, node: Node, relation: Relation) -> bool:
-        """A history with no reads at all, or none from this place, may just not show them."""
+        """Whether the history can be trusted when it shows no reader. It must cover enough days,
+        and either show reads in the same database, or show some reads and this node's builds."""
         usage, project = self._context.usage, self._context.comparison.base.name
         assert usage
         is_covered = relation.folded().database in self._read_databases or bool(

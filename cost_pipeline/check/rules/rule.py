@@ -111,7 +111,7 @@ class Unchecked:
     summary: str
     """One sentence for the reference page."""
     is_total: bool = False
-    """Nothing at all could be said about the node, as opposed to one open question."""
+    """The node could not be examined at all, as opposed to one question about it staying open."""
 
     def entry(self, node: str, message: str, cause: str | None = None) -> NotChecked:
         return NotChecked(node=node, reason=self.code, message=message, cause=cause)
@@ -125,7 +125,8 @@ def can_refresh(node: Node) -> bool:
 
 
 def refresh_advice(node: Node) -> str:
-    """A full refresh, where dbt will do one."""
+    """The sentence that advises a full refresh, or a manual migration where dbt will not
+    refresh."""
     if node.resource_type == "snapshot":
         return "Alter the table by hand; dbt never rebuilds a snapshot."
     if not can_refresh(node):

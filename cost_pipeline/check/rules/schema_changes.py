@@ -27,8 +27,8 @@ DROPPED_COLUMN = Rule(
 )
 
 
-def refused_columns(context: Context, run: Forecast) -> Iterator[Entry]:
-    plan, outcome, mode = run.plan, run.outcome, run.new.config.on_schema_change
+def refused_columns(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    plan, outcome, mode = forecast.plan, forecast.outcome, forecast.new.config.on_schema_change
 
     def refused(
         verb: str,
@@ -42,50 +42,55 @@ def refused_columns(context: Context, run: Forecast) -> Iterator[Entry]:
             rule, why, fix = SEED_SCHEMA_CHANGE, "but dbt loads a seed into its existing table", ""
         elif mode == "fail":
             why, fix = "and `on_schema_change` is `fail`", ""
-        for cause, keys in by_cause(run, columns):
-            what = f"{context.name(run.uid)} {verb} {listed(keys)}"
-            if _rests_on_wrong_catalog(run) or is_unsure(keys):
+        for cause, keys in by_cause(forecast, columns):
+            what = f"{context.name(forecast.uid)} {verb} {listed(keys)}"
+            if _rests_on_wrong_catalog(forecast) or is_unsure(keys):
                 message = f"{what}, but the catalog does not bear that out."
-                yield NOT_IN_CATALOG.entry(run.uid, message, cause)
+                yield NOT_IN_CATALOG.entry(forecast.uid, message, cause)
             else:
-                yield from rule.findings(run.new, [cause], f"{what}, {why}.", fix, keys)
+                yield from rule.findings(forecast.new, [cause], f"{what}, {why}.", fix, keys)
 
     why, fix = "which dbt still writes to its table", "Or set `on_schema_change: sync_all_columns`."
-    if mode == "sync_all_columns" and run.old:
-        why, fix = context.adapter.drop_refusal(run.old.config) or (why, fix)
+    if mode == "sync_all_columns" and forecast.old:
+        why, fix = context.adapter.drop_refusal(forecast.old.config) or (why, fix)
     yield from refused("gains", outcome.refused_added)
-    yield from refused("loses", outcome.refused_removed, why, fix, lambda k: _never_landed(run, k))
+    yield from refused(
+        "loses", outcome.refused_removed, why, fix, lambda k: _never_landed(forecast, k)
+    )
     yield from refused(
         "changes the type of",
         outcome.refused_retyped,
-        is_unsure=lambda keys: _has_other_types(context, run, keys),
+        is_unsure=lambda keys: _has_other_types(context, forecast, keys),
     )
-    if run.diff.recased and _recased_fate(context, run) == "fails":
-        yield from refused("changes the letter case of", _recased(context, run))
+    if forecast.diff.recased and _recased_fate(context, forecast) == "fails":
+        yield from refused("changes the letter case of", _recased(context, forecast))
     if plan.mode == "incremental" and plan.removed == "applied" and context.adapter.binds_views:
-        for key, view in _held_by_views(context, run).items():
+        for key, view in _held_by_views(context, forecast).items():
             why = f"which the view {context.name(view)} holds on to"
             yield from refused("drops", [key], why, "Or drop that view first.")
 
 
-def _held_by_views(context: Context, run: Forecast) -> dict[str, str]:
+def _held_by_views(context: Context, forecast: Forecast) -> dict[str, str]:
     """The removed columns that a deployed view reads, each with one such view."""
     comparison, held = context.comparison, dict[str, str]()
     nodes, children = comparison.base.nodes, comparison.base_graph.children
-    for uid in children(run.uid) if run.diff.removed else ():
+    for uid in children(forecast.uid) if forecast.diff.removed else ():
         is_view = nodes[uid].config.materialized in ("view", "materialized_view")
         if is_view and (query := comparison.bound("base", uid)):
             read = query.uses | query.reads
-            held |= {key: uid for key in run.diff.removed if (run.uid, key) in read}
+            held |= {key: uid for key in forecast.diff.removed if (forecast.uid, key) in read}
     return held
 
 
-def _recased_fate(context: Context, run: Forecast) -> str | None:
-    """What comes of dbt's taking a new letter case for one column removed and another added."""
-    plan, how = run.plan, context.adapter.recased_column
+def _recased_fate(context: Context, forecast: Forecast) -> str | None:
+    """What a rename such as `total` to `Total` does to the table: `fails`, `drops` the column's
+    history, `splits` it into two columns, or None. See `Adapter.recased_column`."""
+    plan, how = forecast.plan, context.adapter.recased_column
     if plan.mode not in ("incremental", "snapshot"):
         return None
-    mode = run.new.config.on_schema_change if plan.mode == "incremental" else "append_new_columns"
+    mode = (
+        forecast.new.config.on_schema_change if plan.mode == "incremental" else "append_new_columns"
+    )
     if mode == "ignore":
         return "fails" if how == "distinct" else None
     if mode == "sync_all_columns" and how != "collides" and plan.removed == "applied":
@@ -93,75 +98,95 @@ def _recased_fate(context: Context, run: Forecast) -> str | None:
     return "splits" if mode == "append_new_columns" and how == "distinct" else "fails"
 
 
-def _recased(context: Context, run: Forecast) -> list[str]:
+def _recased(context: Context, forecast: Forecast) -> list[str]:
     if context.adapter.recased_column != "distinct":
-        return list(run.diff.recased)
-    pairs = run.diff.recased.items()
-    return [k for k, pair in pairs if any(is_quoted_in(context, c, pair) for c in run.blamed(k))]
+        return list(forecast.diff.recased)
+    pairs = forecast.diff.recased.items()
+    return [
+        k for k, pair in pairs if any(is_quoted_in(context, c, pair) for c in forecast.blamed(k))
+    ]
 
 
-def recased_columns(context: Context, run: Forecast) -> Iterator[Entry]:
-    fate = _recased_fate(context, run) if run.diff.recased and not run.outcome.is_refused else None
-    for cause, keys in by_cause(run, _recased(context, run) if fate in ("drops", "splits") else ()):
-        what = f"{context.name(run.uid)} changes the letter case of {listed(keys)}"
+def recased_columns(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    fate = (
+        _recased_fate(context, forecast)
+        if forecast.diff.recased and not forecast.outcome.is_refused
+        else None
+    )
+    for cause, keys in by_cause(
+        forecast, _recased(context, forecast) if fate in ("drops", "splits") else ()
+    ):
+        what = f"{context.name(forecast.uid)} changes the letter case of {listed(keys)}"
         if fate == "drops":
             message = f"{what}, so dbt drops the column with its history and adds it again."
             yield from DROPPED_COLUMN.findings(
-                run.new, [cause], message, "Keep the spelling.", keys
+                forecast.new, [cause], message, "Keep the spelling.", keys
             )
         else:
             message = f"{what}, so dbt adds a second column, which is NULL in the old rows."
-            yield from COLUMN_WITHOUT_HISTORY.findings(run.new, [cause], message, columns=keys)
+            yield from COLUMN_WITHOUT_HISTORY.findings(forecast.new, [cause], message, columns=keys)
 
 
-def _rests_on_wrong_catalog(run: Forecast) -> bool:
-    shapes = (run.sql.before, run.sql.after)
-    return run.sql.contradicts_catalog and not all(shape and shape.trusted for shape in shapes)
+def _rests_on_wrong_catalog(forecast: Forecast) -> bool:
+    shapes = (forecast.sql.before, forecast.sql.after)
+    return forecast.sql.contradicts_catalog and not all(shape and shape.trusted for shape in shapes)
 
 
-def _never_landed(run: Forecast, keys: list[str]) -> bool:
+def _never_landed(forecast: Forecast, keys: list[str]) -> bool:
     """Under `ignore`, a column that was added after the last full refresh is not in the table."""
-    stored = run.old and run.old.catalog and {c.name.lower() for c in run.old.catalog.columns}
-    return bool(stored and run.plan.added == "ignored" and stored.isdisjoint(keys))
+    stored = (
+        forecast.old
+        and forecast.old.catalog
+        and {c.name.lower() for c in forecast.old.catalog.columns}
+    )
+    return bool(stored and forecast.plan.added == "ignored" and stored.isdisjoint(keys))
 
 
-def _has_other_types(context: Context, run: Forecast, keys: list[str]) -> bool:
+def _has_other_types(context: Context, forecast: Forecast, keys: list[str]) -> bool:
     """The table does not have the types that its old SQL is thought to give."""
-    olds = {key: types.family(run.diff.retyped[key][0].type) for key in keys}
-    return all(context.stored_type(run, key) not in (None, old) for key, old in olds.items())
+    olds = {key: types.family(forecast.diff.retyped[key][0].type) for key in keys}
+    return all(context.stored_type(forecast, key) not in (None, old) for key, old in olds.items())
 
 
-def dropped_columns(context: Context, run: Forecast) -> Iterator[Entry]:
-    had_history = run.old and run.old.is_incremental and run.plan.mode in ("incremental", "rebuilt")
-    if not had_history or (run.sql.doubt and run.sql.doubt.reason is CUSTOM_MATERIALIZATION):
+def dropped_columns(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    had_history = (
+        forecast.old
+        and forecast.old.is_incremental
+        and forecast.plan.mode in ("incremental", "rebuilt")
+    )
+    if not had_history or (
+        forecast.sql.doubt and forecast.sql.doubt.reason is CUSTOM_MATERIALIZATION
+    ):
         return
-    if run.plan.removed != "applied" or run.outcome.is_refused:
+    if forecast.plan.removed != "applied" or forecast.outcome.is_refused:
         return
-    for cause, keys in by_cause(run, run.diff.removed):
-        drops = f"{context.name(run.uid)} drops {listed(keys)}"
-        if _rests_on_wrong_catalog(run):
+    for cause, keys in by_cause(forecast, forecast.diff.removed):
+        drops = f"{context.name(forecast.uid)} drops {listed(keys)}"
+        if _rests_on_wrong_catalog(forecast):
             message = f"{drops}, but the catalog does not bear that out."
-            yield NOT_IN_CATALOG.entry(run.uid, message, cause)
+            yield NOT_IN_CATALOG.entry(forecast.uid, message, cause)
             continue
-        new_name = run.diff.likely_new_name(keys[0]) if len(keys) == 1 else None
+        new_name = forecast.diff.likely_new_name(keys[0]) if len(keys) == 1 else None
         hint = f" It is likely renamed to {quoted(new_name)}." if new_name else ""
         message = f"{drops} with the history stored there.{hint}"
         fix = f"Keep {listed(keys)}, or acknowledge {context.name(cause)} if that is meant."
-        yield from DROPPED_COLUMN.findings(run.new, [cause], message, fix, keys)
+        yield from DROPPED_COLUMN.findings(forecast.new, [cause], message, fix, keys)
 
 
-def unknown_schema_changes(context: Context, run: Forecast) -> Iterator[Entry]:
-    plan = run.plan
-    if plan.mode != "incremental" or run.outcome.is_refused:
+def unknown_schema_changes(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    plan = forecast.plan
+    if plan.mode != "incremental" or forecast.outcome.is_refused:
         return
-    is_said_of_parent = any(parent.sql.doubt for parent in run.inputs)
-    if run.diff.unknown and (run.is_edited or not is_said_of_parent):
+    is_said_of_parent = any(parent.sql.doubt for parent in forecast.inputs)
+    if forecast.diff.unknown and (forecast.is_edited or not is_said_of_parent):
         message = "A `*` over a table with unknown columns changes; a catalog would tell how."
-        yield from UNKNOWN_COLUMNS.entries(run.uid, run.own_cause, message)
-    unsure = list(run.diff.maybe_retyped)
+        yield from UNKNOWN_COLUMNS.entries(forecast.uid, forecast.own_cause, message)
+    unsure = list(forecast.diff.maybe_retyped)
     if not (plan.retyped == "fails" or plan.casts.is_strict):
         # Where the values drift anyway, the repair is the same whatever the type turns out to be.
-        unsure = [k for k in unsure if plan.retyped == "ignored" and k not in run.drift.columns]
-    for cause, keys in by_cause(run, unsure):
+        unsure = [
+            k for k in unsure if plan.retyped == "ignored" and k not in forecast.drift.columns
+        ]
+    for cause, keys in by_cause(forecast, unsure):
         message = f"The type of {listed(keys)} may change, which its table would not follow."
-        yield UNKNOWN_TYPE.entry(run.uid, message, cause)
+        yield UNKNOWN_TYPE.entry(forecast.uid, message, cause)

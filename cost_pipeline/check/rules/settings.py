@@ -43,15 +43,15 @@ INVALID_CONFIG = Rule(
 )
 
 
-def columns_named_in_config(context: Context, run: Forecast) -> Iterator[Entry]:
-    before, after = run.sql.before, run.sql.after
-    if after is None or run.new.relation is None or run.outcome.loses_key:
+def columns_named_in_config(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    before, after = forecast.sql.before, forecast.sql.after
+    if after is None or forecast.new.relation is None or forecast.outcome.loses_key:
         return
-    old_settings = _column_settings(run.old, context.adapter) if run.old else {}
+    old_settings = _column_settings(forecast.old, context.adapter) if forecast.old else {}
     # dbt's own statement names these columns in the stored table as well as in the new rows.
-    never_land = {*run.outcome.never_land}
-    for setting, expressions in _column_settings(run.new, context.adapter).items():
-        named = _names_in(context, expressions, after, run.diff.removed)
+    never_land = {*forecast.outcome.never_land}
+    for setting, expressions in _column_settings(forecast.new, context.adapter).items():
+        named = _names_in(context, expressions, after, forecast.diff.removed)
         missing = {key for key in named if key in never_land or not after.find(key)}
         if missing and before:
             named = _names_in(context, old_settings.get(setting, ()), before)
@@ -59,19 +59,19 @@ def columns_named_in_config(context: Context, run: Forecast) -> Iterator[Entry]:
         if not missing:
             continue
         names = sorted(missing)
-        causes, says = run.blamed(*names), f"`{setting}` of {context.name(run.uid)} names"
-        if not after.trusted and not missing & run.diff.keys:
+        causes, says = forecast.blamed(*names), f"`{setting}` of {context.name(forecast.uid)} names"
+        if not after.trusted and not missing & forecast.diff.keys:
             message = f"The catalog does not list {listed(names)}, which `{setting}` names."
-            yield from NOT_IN_CATALOG.entries(run.uid, run.own_cause, message)
+            yield from NOT_IN_CATALOG.entries(forecast.uid, forecast.own_cause, message)
         elif missing <= never_land:
             message = f"{says} {listed(names)}, which never lands in its table."
             yield from CONFIG_COLUMN.findings(
-                run.new, causes, message, columns=names, remedy="full_refresh"
+                forecast.new, causes, message, columns=names, remedy="full_refresh"
             )
         else:
             message = f"{says} {listed(names)}, which it lacks."
             fix = f"Update `{setting}` in its config, or keep the column."
-            yield from CONFIG_COLUMN.findings(run.new, causes, message, fix, names)
+            yield from CONFIG_COLUMN.findings(forecast.new, causes, message, fix, names)
 
 
 def _column_settings(node: Node, adapter: Adapter) -> dict[str, tuple[str, ...]]:
@@ -115,14 +115,14 @@ def _names_in(
     return {key for text in expressions for key in names_in(text, known)}
 
 
-def unfit_column_types(context: Context, run: Forecast) -> Iterator[Entry]:
+def unfit_column_types(context: Context, forecast: Forecast) -> Iterator[Entry]:
     def unfit(node: Node | None, shape: Shape | None) -> set[tuple[str, str]]:
         if not (node and shape and node.relation):
             return set()
         settings = _column_settings(node, context.adapter)
         if node.config.snapshot_strategy == "check" and node.config.check_cols == ("all",):
             settings["check_cols"] = tuple(shape.by_key)
-        if run.plan.keeps_history:
+        if forecast.plan.keeps_history:
             # These only count when the table is created.
             settings = {
                 s: v for s, v in settings.items() if s not in context.adapter.layout(node.config)
@@ -135,36 +135,37 @@ def unfit_column_types(context: Context, run: Forecast) -> Iterator[Entry]:
             and context.adapter.refuses_type(setting, kind, node.config)
         }
 
-    if found := unfit(run.new, run.sql.after):
-        for setting, key in sorted(found - unfit(run.old, run.sql.before)):
-            message = (
-                f"`{setting}` of {context.name(run.uid)} cannot take the type of {quoted(key)}."
-            )
+    if found := unfit(forecast.new, forecast.sql.after):
+        for setting, key in sorted(found - unfit(forecast.old, forecast.sql.before)):
+            name = context.name(forecast.uid)
+            message = f"`{setting}` of {name} cannot take the type of {quoted(key)}."
             fix = f"Cast {quoted(key)}, or change `{setting}`."
-            causes = run.blame.structure.get(key) or run.own_cause
-            yield from CONFIG_COLUMN_TYPE.findings(run.new, causes, message, fix, [key])
+            causes = forecast.blame.structure.get(key) or forecast.own_cause
+            yield from CONFIG_COLUMN_TYPE.findings(forecast.new, causes, message, fix, [key])
 
 
-def refused_column_names(context: Context, run: Forecast) -> Iterator[Entry]:
-    old, new, before, after = run.old, run.new, run.sql.before, run.sql.after
-    if not (after and new.config.materialized in TABLE_KINDS) or run.plan.added != "applied":
+def refused_column_names(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    old, new, before, after = forecast.old, forecast.new, forecast.sql.before, forecast.sql.after
+    if not (after and new.config.materialized in TABLE_KINDS) or forecast.plan.added != "applied":
         return
     # dbt adds a column to an existing table before it applies new table properties.
     characters = set(
-        context.adapter.refused_characters((old if old and run.plan.keeps_history else new).config)
+        context.adapter.refused_characters(
+            (old if old and forecast.plan.keeps_history else new).config
+        )
     )
     # A name that comes from a contract may be written in quotes.
     spelt = {column.key: column.name.strip('`"') for column in after.columns if characters}
     odd = {key: name for key, name in spelt.items() if not characters.isdisjoint(name)}
     if odd and old and before and old.config.materialized in TABLE_KINDS:
         # A table that has such a name today, under the same settings, can have another.
-        is_same = context.adapter.refused_characters(old.config)
-        if is_same and any(not characters.isdisjoint(column.name) for column in before.columns):
+        was_refused = context.adapter.refused_characters(old.config)
+        if was_refused and any(not characters.isdisjoint(column.name) for column in before.columns):
             return
-    for cause, keys in by_cause(run, odd):
+    for cause, keys in by_cause(forecast, odd):
         names = [odd[key] for key in keys]
         message = (
-            f"The table of {context.name(run.uid)} cannot have a column named {listed(names)}."
+            f"The table of {context.name(forecast.uid)} cannot have a column named {listed(names)}."
         )
         fix = context.adapter.character_fix
         yield from COLUMN_NAME_REFUSED.findings(new, [cause], message, fix, names)
@@ -187,34 +188,37 @@ def long_descriptions(context: Context) -> Iterator[Entry]:
                 )
 
 
-def lost_event_time(context: Context, run: Forecast) -> Iterator[Entry]:
+def lost_event_time(context: Context, forecast: Forecast) -> Iterator[Entry]:
     """dbt filters each parent of a microbatch model on the parent's own `event_time`."""
-    if run.new.config.incremental_strategy != "microbatch" or run.sql.after is None:
+    if forecast.new.config.incremental_strategy != "microbatch" or forecast.sql.after is None:
         return
-    for parent in run.inputs:
+    for parent in forecast.inputs:
         key = (parent.new.config.event_time or "").lower()
         if key in parent.table.removed:
             owner = context.name(parent.uid)
-            message = f"{context.name(run.uid)} batches {owner} by {quoted(key)}, which is gone."
+            message = (
+                f"{context.name(forecast.uid)} batches {owner} by {quoted(key)}, which is gone."
+            )
             fix = f"Update `event_time` in the config of {owner}."
-            yield from CONFIG_COLUMN.findings(run.new, parent.blamed(key), message, fix, [key])
+            yield from CONFIG_COLUMN.findings(forecast.new, parent.blamed(key), message, fix, [key])
 
 
-def refused_settings(context: Context, run: Forecast) -> Iterator[Entry]:
-    kind, head = run.new.config.materialized, context.comparison.head
-    if not (run.is_edited and context.adapter.is_exact):
+def refused_settings(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    kind, head = forecast.new.config.materialized, context.comparison.head
+    if not (forecast.is_edited and context.adapter.is_exact):
         return
-    found = list(_refusals(context, run.new, creates=not run.plan.keeps_history))
+    found = list(_refusals(context, forecast.new, creates=not forecast.plan.keeps_history))
     if not found or any(
         m.startswith(f"macro.{head.name}.materialization_{kind}_") for m in head.macros
     ):
         return
-    # If production runs with the same settings, then its adapter is not the one that we know.
-    known = set(_refusals(context, run.old, creates=True)) if run.old else set()
+    # If production already runs with settings that we think are refused, our facts do not fit its
+    # adapter's version, so those are not reported.
+    known = set(_refusals(context, forecast.old, creates=True)) if forecast.old else set()
     for problem, fix in found:
         if (problem, fix) not in known:
-            message = f"{context.name(run.uid)} {problem}."
-            yield from INVALID_CONFIG.findings(run.new, [run.uid], message, fix)
+            message = f"{context.name(forecast.uid)} {problem}."
+            yield from INVALID_CONFIG.findings(forecast.new, [forecast.uid], message, fix)
 
 
 def _refusals(context: Context, node: Node, *, creates: bool) -> Iterator[tuple[str, str]]:

@@ -32,53 +32,57 @@ SNAPSHOT_LOGIC = Rule(
 )
 
 
-def snapshot_changes(context: Context, run: Forecast) -> Iterator[Entry]:
-    if run.plan.mode != "snapshot" or run.old is None:
+def snapshot_changes(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    if forecast.plan.mode != "snapshot" or forecast.old is None:
         return
-    node, name, diff = run.new, context.name(run.uid), run.diff
-    was_snapshot, marker = run.old.resource_type == "snapshot", "dbt_valid_to_current"
-    if was_snapshot and run.old.config.other.get(marker) != node.config.other.get(marker):
+    node, name, diff = forecast.new, context.name(forecast.uid), forecast.diff
+    was_snapshot, marker = forecast.old.resource_type == "snapshot", "dbt_valid_to_current"
+    if was_snapshot and forecast.old.config.other.get(marker) != node.config.other.get(marker):
         message = f"{name} has a new `{marker}`, but its stored current rows keep the old value."
         fix = "Update `dbt_valid_to` in those rows by hand when this is deployed."
-        yield from SNAPSHOT_MARKER_CHANGED.findings(node, [run.uid], message, fix, ["dbt_valid_to"])
-    if was_snapshot and keys_of(run.old.config.unique_key) != keys_of(node.config.unique_key):
+        yield from SNAPSHOT_MARKER_CHANGED.findings(
+            node, [forecast.uid], message, fix, ["dbt_valid_to"]
+        )
+    if was_snapshot and keys_of(forecast.old.config.unique_key) != keys_of(node.config.unique_key):
         message = f"{name} has a new `unique_key`, so new rows no longer match its history."
-        yield from KEY_CHANGED.findings(node, run.own_cause, message)
-    for cause, keys in by_cause(run, diff.added if node.config.check_cols == ("all",) else ()):
+        yield from KEY_CHANGED.findings(node, forecast.own_cause, message)
+    for cause, keys in by_cause(forecast, diff.added if node.config.check_cols == ("all",) else ()):
         message = f"{name} checks all columns, so {listed(keys)} gives every row a new version."
         fix = "List the columns in `check_cols` to avoid that."
         yield from SNAPSHOT_VERSIONS.findings(node, [cause], message, fix, keys)
-    for cause, keys in by_cause(run, diff.removed):
+    for cause, keys in by_cause(forecast, diff.removed):
         message = f"{name} keeps {listed(keys)}, with NULL in new versions."
         yield from SNAPSHOT_COLUMN_KEPT.findings(node, [cause], message, columns=keys)
     checked = keys_of(node.config.check_cols) if node.config.snapshot_strategy == "check" else set()
     revalued = diff.revalued.keys() - {UNKNOWN_COLUMNS}
     revalued &= revalued if checked == {"all"} else checked
-    for cause, keys in by_cause(run, sorted(revalued), of_values=True):
+    for cause, keys in by_cause(forecast, sorted(revalued), of_values=True):
         message = f"{name} checks {listed(keys)}, so its new logic gives rows a new version."
         yield from SNAPSHOT_LOGIC.findings(node, [cause], message, columns=keys)
 
 
-def missing_snapshot_columns(context: Context, run: Forecast) -> Iterator[Entry]:
+def missing_snapshot_columns(context: Context, forecast: Forecast) -> Iterator[Entry]:
     """dbt adds its own columns only when it creates a snapshot."""
-    if not (run.old and run.plan.mode == "snapshot"):
+    if not (forecast.old and forecast.plan.mode == "snapshot"):
         return
     name, old, new = (
-        context.name(run.uid),
-        run.old.config.named_columns,
-        run.new.config.named_columns,
+        context.name(forecast.uid),
+        forecast.old.config.named_columns,
+        forecast.new.config.named_columns,
     )
     stored = (
-        keys_of(column.name for column in run.old.catalog.columns) if run.old.catalog else set()
+        keys_of(column.name for column in forecast.old.catalog.columns)
+        if forecast.old.catalog
+        else set()
     )
-    if run.old.resource_type != "snapshot":
-        stored |= run.sql.before.by_key.keys() if run.sql.before else set()
+    if forecast.old.resource_type != "snapshot":
+        stored |= forecast.sql.before.by_key.keys() if forecast.sql.before else set()
         renamed = new.get(SNAPSHOT_SETTINGS[0], ())
         if len(stored & keys_of((*SNAPSHOT_COLUMNS, *renamed))) < len(SNAPSHOT_COLUMNS) - 1:
             message = f"{name} becomes a snapshot, and its table lacks dbt's own columns."
             fix = "Drop the table by hand when this is deployed, or add those columns."
             yield from MATERIALIZATION_REFUSED.findings(
-                run.new, [run.uid], message, fix, remedy="migrate_by_hand"
+                forecast.new, [forecast.uid], message, fix, remedy="migrate_by_hand"
             )
         return
     for setting in SNAPSHOT_SETTINGS:
@@ -90,5 +94,5 @@ def missing_snapshot_columns(context: Context, run: Forecast) -> Iterator[Entry]
             what = listed(missing) or "dbt's own names"
             message = f"`{setting}` of {name} needs {what}, which its table lacks."
             yield from CONFIG_COLUMN.findings(
-                run.new, [run.uid], message, columns=missing, remedy="full_refresh"
+                forecast.new, [forecast.uid], message, columns=missing, remedy="full_refresh"
             )

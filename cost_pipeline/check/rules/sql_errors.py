@@ -84,29 +84,29 @@ _WORDING = {
 SQL_ERROR_CODES = frozenset(rule.code for rule, _, _ in _WORDING.values())
 
 
-def faulty_sql(context: Context, run: Forecast) -> Iterator[Entry]:
+def faulty_sql(context: Context, forecast: Forecast) -> Iterator[Entry]:
     """An ephemeral model never runs, so its faults are those of the nodes that inline it."""
-    if run.new.is_ephemeral:
+    if forecast.new.is_ephemeral:
         return
-    for holder in (run, *_inlined(context, run)):
+    for holder in (forecast, *_inlined(context, forecast)):
         grouped: dict[tuple[str, str, bool], list[Fault]] = {}
         for fault, causes in holder.blame.faults:
             for cause in sorted(causes):
                 grouped.setdefault((fault.kind, cause, fault.certain), []).append(fault)
         for (_, cause, is_certain), faults in grouped.items():
             if is_certain:
-                yield from _failure(context, run, holder.uid, cause, faults)
+                yield from _failure(context, forecast, holder.uid, cause, faults)
             else:
-                yield from _possible_failure(context, run, cause, faults)
+                yield from _possible_failure(context, forecast, cause, faults)
 
 
-def _inlined(context: Context, run: Forecast) -> list[Forecast]:
+def _inlined(context: Context, forecast: Forecast) -> list[Forecast]:
     nodes = context.comparison.head.nodes
 
     def ephemeral_parents(uid: str) -> Iterator[str]:
         return (p for p in nodes[uid].parents if p in nodes and nodes[p].is_ephemeral)
 
-    found = sorted(reachable([run.uid], ephemeral_parents))
+    found = sorted(reachable([forecast.uid], ephemeral_parents))
     return [context.forecasts[uid] for uid in found if uid in context.forecasts]
 
 
@@ -115,32 +115,32 @@ def _names(faults: list[Fault]) -> list[str]:
 
 
 def _possible_failure(
-    context: Context, run: Forecast, cause: str, faults: list[Fault]
+    context: Context, forecast: Forecast, cause: str, faults: list[Fault]
 ) -> Iterator[Entry]:
     names = _names(faults)
     if faults[0].kind == "missing_table":
         message = f"It reads {listed(names)}, which is no CTE, `ref` or `source`."
-        yield UNKNOWN_TABLE.entry(run.uid, message, cause)
+        yield UNKNOWN_TABLE.entry(forecast.uid, message, cause)
         return
     what = f"Its use of {listed(names)}" if all(names) else "Its union"
     message = f"{what} fails, unless the known columns are out of date."
     message += how_to_settle(context.comparison.head)
     # A model's unit tests run its SQL before it does.
-    for uid in (run.uid, *context.comparison.unit_tests(run.uid)):
+    for uid in (forecast.uid, *context.comparison.unit_tests(forecast.uid)):
         yield NOT_IN_CATALOG.entry(uid, message, cause)
 
 
 def _failure(
-    context: Context, run: Forecast, holder: str, cause: str, faults: list[Fault]
+    context: Context, forecast: Forecast, holder: str, cause: str, faults: list[Fault]
 ) -> Iterator[Entry]:
     """`holder` is the node whose file has the faults: `run`'s own, or one that it inlines."""
-    names, subject, place = _names(faults), context.name(run.uid), context.name(holder)
+    names, subject, place = _names(faults), context.name(forecast.uid), context.name(holder)
     columns = list(filter(None, names))
-    if run.plan.mode == "frozen":
-        subject += ", once a full refresh deploys its query,"
-    if holder != run.uid:
-        subject = subject.rstrip(",")
-        subject += f", through {place},"
+    asides = ["once a full refresh deploys its query"] if forecast.plan.mode == "frozen" else []
+    if holder != forecast.uid:
+        asides.append(f"through {place}")
+    if asides:
+        subject = f"{subject}, {', '.join(asides)},"
     if faults[0].kind in _WORDING:
         rule, problem, fix = _WORDING[faults[0].kind]
         words = {
@@ -149,32 +149,32 @@ def _failure(
             "or_keep_type": f", or keep its type in {context.name(cause)}" * (cause != holder),
         }
         message = f"{subject} {problem.format_map(words)}."
-        yield from rule.findings(run.new, [cause], message, fix.format_map(words), columns)
+        yield from rule.findings(forecast.new, [cause], message, fix.format_map(words), columns)
         return
     reads = f"{subject} reads {listed(names)}"
-    if holder == run.uid and run.plan.keeps_history and all(map(reads_own_table, faults)):
-        if run.diff.added.keys() >= set(names):
+    if holder == forecast.uid and forecast.plan.keeps_history and all(map(reads_own_table, faults)):
+        if forecast.diff.added.keys() >= set(names):
             message = f"{reads} from its own table, before dbt has added it there."
             yield from BROKEN_REF.findings(
-                run.new, [cause], message, columns=columns, remedy="full_refresh"
+                forecast.new, [cause], message, columns=columns, remedy="full_refresh"
             )
             return
     parents = sorted({uid for fault in faults for uid, _ in fault.origins} - {"this"})
     for parent in filter(None, map(context.forecasts.get, (*parents, cause))):
         if names[0] in parent.outcome.never_land:
             message = f"{reads}, which never lands in {context.name(parent.uid)}."
-            if parent is run:
+            if parent is forecast:
                 yield from BROKEN_REF.findings(
-                    run.new, [cause], message, columns=columns, remedy="full_refresh"
+                    forecast.new, [cause], message, columns=columns, remedy="full_refresh"
                 )
             else:
                 fix = refresh_advice(parent.new)
                 yield from BROKEN_REF.findings(
-                    run.new, [cause], message, fix, columns, remedy="refresh_parent"
+                    forecast.new, [cause], message, fix, columns, remedy="refresh_parent"
                 )
             return
     why, fix = _why_missing(context, holder, cause, names, parents)
-    yield from BROKEN_REF.findings(run.new, [cause], f"{reads}, which {why}.", fix, columns)
+    yield from BROKEN_REF.findings(forecast.new, [cause], f"{reads}, which {why}.", fix, columns)
 
 
 def _why_missing(
@@ -196,24 +196,25 @@ def _why_missing(
 
 
 def is_quoted_in(context: Context, uid: str, spellings: tuple[Field, Field]) -> bool:
-    """The node's SQL spells the name out. One from a seed or a contract may be stored otherwise."""
+    """Whether the node's SQL has the column's name in double quotes, which fixes its letter case. A
+    name from a seed or a contract may be stored in another case."""
     statements = (sql for side in SIDES for sql in context.comparison.sql(side, uid) if sql)
     return any(f'"{column.name}"' in sql for sql in statements for column in spellings)
 
 
-def reads_recased_column(context: Context, run: Forecast) -> Iterator[Entry]:
+def reads_recased_column(context: Context, forecast: Forecast) -> Iterator[Entry]:
     """Where a quoted name keeps its case, the SQL that read the old spelling misses the new."""
-    query = run.sql.new_query
-    if not query or run.is_edited or context.adapter.recased_column != "distinct":
+    query = forecast.sql.new_query
+    if not query or forecast.is_edited or context.adapter.recased_column != "distinct":
         return
-    for parent in run.inputs:
+    for parent in forecast.inputs:
         for key in sorted(key for key in parent.table.recased if (parent.uid, key) in query.uses):
             old, new = (f'"{column.name}"' for column in parent.table.recased[key])
             for cause in sorted(parent.blamed(key)):
                 if is_quoted_in(context, cause, parent.table.recased[key]):
-                    origin, name = context.name(cause), context.name(run.uid)
+                    origin, name = context.name(cause), context.name(forecast.uid)
                     message = (
                         f"{name} reads {quoted(old)}, which {origin} now spells {quoted(new)}."
                     )
                     fix = f"Write {quoted(new)} in {name}, or keep the spelling in {origin}."
-                    yield from BROKEN_REF.findings(run.new, [cause], message, fix, [key])
+                    yield from BROKEN_REF.findings(forecast.new, [cause], message, fix, [key])

@@ -39,34 +39,41 @@ KEY_CHANGED = Rule(
 )
 
 
-def deleted_rows(context: Context, run: Forecast) -> Iterator[Entry]:
-    if not (run.old and run.plan.mode == "incremental"):
+def deleted_rows(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    if not (forecast.old and forecast.plan.mode == "incremental"):
         return
-    name, increment = context.name(run.uid), run.increment
-    did_overwrite = context.adapter.strategy(run.old.config).keeps_only_new_rows
-    if run.outcome.loses_key and not run.outcome.is_refused:
-        keys = [run.new.config.unique_key[0].lower()]
+    name, increment = context.name(forecast.uid), forecast.increment
+    did_overwrite = context.adapter.strategy(forecast.old.config).keeps_only_new_rows
+    if forecast.outcome.loses_key and not forecast.outcome.is_refused:
+        keys = [forecast.new.config.unique_key[0].lower()]
         message = (
             f"{name} loses its key {listed(keys)}, so its DELETE matches all its existing rows."
         )
         fix = "Update `unique_key` in its config, or keep the column."
-        yield from ROWS_DELETED.findings(run.new, run.blamed(*keys), message, fix)
-    elif run.plan.strategy.keeps_only_new_rows and increment.is_filtered:
+        yield from ROWS_DELETED.findings(forecast.new, forecast.blamed(*keys), message, fix)
+    elif forecast.plan.strategy.keeps_only_new_rows and increment.is_filtered:
         if not (did_overwrite and increment.was_filtered):
             message = f"{name} replaces its whole table with only the new rows."
             fix = "Use a plain `merge`, or take out the `is_incremental()` filter."
-            yield from ROWS_DELETED.findings(run.new, run.own_cause, message, fix)
-    elif run.plan.strategy.keeps_only_new_rows and has_history(run.old) and not did_overwrite:
+            yield from ROWS_DELETED.findings(forecast.new, forecast.own_cause, message, fix)
+    elif (
+        forecast.plan.strategy.keeps_only_new_rows
+        and has_history(forecast.old)
+        and not did_overwrite
+    ):
         message = (
             f"{name} now replaces its whole table, so rows that its query no longer gives are lost."
         )
         fix = "Keep a copy of the table if its query does not give all history."
-        yield from HISTORY_REBUILT.findings(run.new, run.own_cause, message, fix)
+        yield from HISTORY_REBUILT.findings(forecast.new, forecast.own_cause, message, fix)
 
 
-def half_written_partitions(context: Context, run: Forecast) -> Iterator[Entry]:
-    """`where ts > (select max(ts) from this)` gives the afternoon's rows, which then replace the
-    whole day. `where day > ...` on daily partitions of `day` gives only whole partitions."""
+def half_written_partitions(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    """`insert_overwrite` with a filter that selects only part of a partition.
+
+    `where ts > (select max(ts) from this)` gives the afternoon's rows, which then replace the whole
+    day. `where day > ...` on daily partitions of `day` is fine, as it gives whole partitions.
+    """
 
     def splits(node: Node | None, query: Bound | None) -> bool:
         if not (node and query and node.is_incremental and any(query.own_filters.values())):
@@ -84,28 +91,36 @@ def half_written_partitions(context: Context, run: Forecast) -> Iterator[Entry]:
             and not is_whole
         )
 
-    if run.is_edited and run.plan.mode == "incremental" and splits(run.new, run.sql.new_query):
-        if not splits(run.old, run.sql.old_query):
+    if (
+        forecast.is_edited
+        and forecast.plan.mode == "incremental"
+        and splits(forecast.new, forecast.sql.new_query)
+    ):
+        if not splits(forecast.old, forecast.sql.old_query):
             message = (
-                f"{context.name(run.uid)} reads only rows later than its last, and replaces whole "
-                "partitions with them, so the earlier rows of such a partition are lost."
+                f"{context.name(forecast.uid)} reads only rows later than its last, and replaces "
+                "whole partitions with them, so the earlier rows of such a partition are lost."
             )
             fix = "Filter on the partition column, from the start of the last partition."
-            yield from PARTITION_OVERWRITTEN.findings(run.new, [run.uid], message, fix)
+            yield from PARTITION_OVERWRITTEN.findings(forecast.new, [forecast.uid], message, fix)
 
 
-def doubled_rows(context: Context, run: Forecast) -> Iterator[Entry]:
-    outcome, increment = run.outcome, run.increment
-    if not (run.old and run.plan.mode == "incremental") or outcome.is_refused or outcome.loses_key:
+def doubled_rows(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    outcome, increment = forecast.outcome, forecast.increment
+    if (
+        not (forecast.old and forecast.plan.mode == "incremental")
+        or outcome.is_refused
+        or outcome.loses_key
+    ):
         return
-    node, name, causes = run.new, context.name(run.uid), run.own_cause
-    had_key = context.adapter.strategy(run.old.config).replaces == "key"
-    replaces = run.plan.strategy.replaces
+    node, name, causes = forecast.new, context.name(forecast.uid), forecast.own_cause
+    had_key = context.adapter.strategy(forecast.old.config).replaces == "key"
+    replaces = forecast.plan.strategy.replaces
     if outcome.repeats_rows:
         message = f"{name} has neither a filter nor a key, so each run inserts every row again."
         fix = "Add an `is_incremental()` filter or a `unique_key`."
         yield from DUPLICATE_ROWS.findings(node, causes, message, fix)
-        for test in context.strict_tests(run.uid, "unique"):
+        for test in context.strict_tests(forecast.uid, "unique"):
             message = f"{context.name(test.unique_id)} finds the rows that {name} inserts again."
             yield from DUPLICATE_KEY.findings(test, causes, message, fix)
     elif had_key and replaces != "key":
@@ -113,7 +128,7 @@ def doubled_rows(context: Context, run: Forecast) -> Iterator[Entry]:
             message = f"{name} no longer matches on a key, so rows that it reads again are doubled."
             yield from DUPLICATE_ROWS.findings(node, causes, message, "Keep its `unique_key`.")
     elif had_key:
-        if _key_matches_other_rows(run):
+        if _key_matches_other_rows(forecast):
             message = f"{name} matches on another key than its existing rows were written with."
             yield from KEY_CHANGED.findings(node, causes, message)
     elif replaces == "nothing" and increment.filter_changed and not increment.reads_only_later_rows:
@@ -122,13 +137,13 @@ def doubled_rows(context: Context, run: Forecast) -> Iterator[Entry]:
         yield from DUPLICATE_ROWS.findings(node, causes, message, fix)
 
 
-def _key_matches_other_rows(run: Forecast) -> bool:
-    assert run.old
-    old, new = keys_of(run.old.config.unique_key), keys_of(run.new.config.unique_key)
+def _key_matches_other_rows(forecast: Forecast) -> bool:
+    assert forecast.old
+    old, new = keys_of(forecast.old.config.unique_key), keys_of(forecast.new.config.unique_key)
     # A key whose column is renamed has a finding of its own.
-    if old <= new or new & run.diff.added.keys():
+    if old <= new or new & forecast.diff.added.keys():
         return False
-    if (shape := run.sql.after) is None:
+    if (shape := forecast.sql.after) is None:
         return True
     # It is harmless if the columns that both keys have already tell the rows apart.
     shared = {column.value for key in old & new if (column := shape.find(key))}

@@ -34,17 +34,21 @@ def _fixture(context: Context, test: Node, old: Node | None, fixture: Fixture) -
     if fixture.sql and not fixture.expected:
         yield from _query_fixture(context, test, old, fixture)
         return
-    run = context.forecasts.get(uid or "")
-    lost = run and (run.diff.removed if fixture.expected else run.table.removed)
-    if uid is None or (run and run.sql.doubt) or not (lost or is_edited):
+    forecast = context.forecasts.get(uid or "")
+    lost = forecast and (forecast.diff.removed if fixture.expected else forecast.table.removed)
+    if uid is None or (forecast and forecast.sql.doubt) or not (lost or is_edited):
         return
     if fixture.columns is None:
-        if run and lost and (fixture.sql is None or any(k in fixture.sql.lower() for k in lost)):
+        if (
+            forecast
+            and lost
+            and (fixture.sql is None or any(k in fixture.sql.lower() for k in lost))
+        ):
             message = f"Its fixture for {context.name(uid)} could not be read."
-            yield from FIXTURE_NOT_READ.entries(test.unique_id, run.blamed(*lost), message)
+            yield from FIXTURE_NOT_READ.entries(test.unique_id, forecast.blamed(*lost), message)
         return
     # Expected rows are held against the model's query, and given ones against the stored table.
-    shape = run.sql.after if run and fixture.expected else None
+    shape = forecast.sql.after if forecast and fixture.expected else None
     shape = shape or context.comparison.shapes.of("head", uid)
     missing = _missing(fixture, shape)
     for before in old.fixtures if old else ():
@@ -53,8 +57,10 @@ def _fixture(context: Context, test: Node, old: Node | None, fixture: Fixture) -
     if not missing:
         return
     names = sorted(missing)
-    causes = run.blamed(*names) if run and missing & run.diff.keys else {test.unique_id}
-    if not shape.trusted and not missing & {*shape.ghosts, *(lost or ())}:
+    causes = (
+        forecast.blamed(*names) if forecast and missing & forecast.diff.keys else {test.unique_id}
+    )
+    if not shape.trusted and not missing & {*shape.known_absent, *(lost or ())}:
         message = f"The catalog does not list {listed(names)}, which its fixture names."
         yield from NOT_IN_CATALOG.entries(test.unique_id, causes, message)
         return

@@ -1,4 +1,5 @@
-"""What the change can reach and the check cannot judge. None of it is ever passed as safe."""
+"""Report what the change can affect but the check cannot judge, such as hooks and Python models.
+Each gives a "not checked" entry, so that the verdict is not `safe`."""
 
 import re
 from collections.abc import Iterator
@@ -22,21 +23,23 @@ from cost_pipeline.manifest.hooks import has_hooks, has_new_hook, hook_code
 def unanalysed_nodes(context: Context) -> Iterator[Entry]:
     nodes, graph = context.comparison.head.nodes, context.comparison.graph
     in_doubt = {
-        uid: run for uid, run in context.forecasts.items() if run.sql.doubt or run.sql.caveat
+        uid: forecast
+        for uid, forecast in context.forecasts.items()
+        if forecast.sql.doubt or forecast.sql.caveat
     }
     said: set[tuple[str, str]] = set()
 
     def checked_children(uid: str) -> Iterator[str]:
-        """A node that is itself in doubt speaks for those below it."""
+        """Stop at a node that is itself not checked. It reports its own descendants."""
         return (child for child in graph.children(uid) if child not in in_doubt)
 
-    for run in in_doubt.values():
-        doubt = run.sql.doubt or run.sql.caveat
+    for forecast in in_doubt.values():
+        doubt = forecast.sql.doubt or forecast.sql.caveat
         assert doubt
-        yield from doubt.reason.entries(run.uid, run.own_cause, doubt.message)
-        message = f"It depends on {context.name(run.uid)}, which was not checked."
-        for uid in sorted(reachable([run.uid], checked_children)) if run.old else ():
-            causes = {cause for cause in run.own_cause if (uid, cause) not in said}
+        yield from doubt.reason.entries(forecast.uid, forecast.own_cause, doubt.message)
+        message = f"It depends on {context.name(forecast.uid)}, which was not checked."
+        for uid in sorted(reachable([forecast.uid], checked_children)) if forecast.old else ():
+            causes = {cause for cause in forecast.own_cause if (uid, cause) not in said}
             if nodes[uid].resource_type in ("model", "snapshot"):
                 said.update((uid, cause) for cause in causes)
                 yield from UPSTREAM_NOT_CHECKED.entries(uid, causes, message)
@@ -69,7 +72,8 @@ def branches_for_other_targets(context: Context) -> Iterator[Entry]:
 
 
 def unseen_filters(context: Context) -> Iterator[Entry]:
-    """A manifest holds one form of an incremental model, and the edit may be in the other."""
+    """The `is_incremental()` code is edited, but the form of the SQL that shows it was not
+    compiled."""
     comparison, statements = context.comparison, context.comparison.statements
     for uid, new in comparison.head.nodes.items():
         old = comparison.base.nodes.get(uid) if new.is_incremental else None
@@ -106,12 +110,12 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
             if names := sorted(inputs.vars & (input_diff.changed_vars or frozenset())):
                 message = f"Its hook reads {listed(names)}, which changed. Hooks are not analysed."
                 yield from HOOK.entries(uid, [uid], message)
-    for run in context.forecasts.values():
-        hooks = hook_code(run.new.raw_code) if run.table.removed else []
+    for forecast in context.forecasts.values():
+        hooks = hook_code(forecast.new.raw_code) if forecast.table.removed else []
         words = re.findall(r"\w+", " ".join(str(t) for c in hooks for t in c.literals).lower())
-        for cause, keys in by_cause(run, sorted(run.table.removed.keys() & {*words})):
+        for cause, keys in by_cause(forecast, sorted(forecast.table.removed.keys() & {*words})):
             message = f"Its hook names {listed(keys)}, which it loses, and hooks are not analysed."
-            yield from HOOK.entries(run.uid, [cause], message)
+            yield from HOOK.entries(forecast.uid, [cause], message)
     for uid in sorted(comparison.input_diff.changed_macros):
         name = uid.rpartition(".")[2]
         is_naming = name in (
@@ -155,8 +159,8 @@ def _renamed_in_large_seeds(context: Context) -> Iterator[Entry]:
         old = comparison.base.nodes.get(uid) if new.seed else None
         if not (old and new.seed) or old.checksum or new.checksum:
             continue
-        run = context.forecasts.get(uid)
-        if run and (kept := run.diff.removed.keys() - run.table.removed.keys()):
+        forecast = context.forecasts.get(uid)
+        if forecast and (kept := forecast.diff.removed.keys() - forecast.table.removed.keys()):
             message = f"Its file no longer has {listed(sorted(kept))}, which its table still has."
             yield SEED_NOT_READ.entry(uid, message, uid)
         if old.seed or old.catalog:

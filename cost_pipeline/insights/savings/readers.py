@@ -22,9 +22,9 @@ from cost_pipeline.sql.row_origins import tables_read
 from cost_pipeline.sql.shapes import (
     Bound,
     Shape,
+    as_read_by_children,
     opaque_shape,
     origins_of,
-    seen_from_outside,
     unknown_shape,
 )
 from cost_pipeline.sql.time_windows import windows
@@ -251,7 +251,7 @@ def _bound(facts: Facts, key: NodeKey, columns: Mapping[str, list[str]]) -> Boun
         node = parents.get(path[-2:], ".".join(path))
         if node not in columns:
             return unknown_shape(path, (node,))
-        return seen_from_outside(node, opaque_shape(node, ((n, "?") for n in columns[node])))
+        return as_read_by_children(node, opaque_shape(node, ((n, "?") for n in columns[node])))
 
     bound = bind(query, definition.dialect, shape_of, set())
     return bound if isinstance(bound, Bound) else None

@@ -42,9 +42,9 @@ class Dialect:
     alias_in_join: bool = False
     alias_in_group: AliasRule = "column_first"
     alias_in_having: AliasRule = "either"
-    """And in QUALIFY."""
+    """It applies to QUALIFY too."""
     alias_in_order: AliasRule = "either"
-    """Inside an expression. A bare name in ORDER BY is the output column everywhere."""
+    """For a name inside an expression. A bare name in ORDER BY always means the output column."""
     table_alias_wins: bool = False
     """In `select tags from t, unnest(tags) as tags`, it is the element and not the array."""
     subqueries_are_lateral: bool = False
@@ -77,19 +77,22 @@ class Dialect:
 
     # Types. Their names are those of `sql.types`.
     type_synonyms: Mapping[str, str] = field(default_factory=dict)
-    """`DECIMAL` here is the type that is written with no digits."""
+    """Our name for each type that the dialect treats as another. The key `DECIMAL` gives the digits
+    of a DECIMAL that is written without any."""
     decimal_digits: Literal["none", "unknown", "duckdb", "spark"] = "unknown"
     """Whose rules in `sql.decimals` give a result's digits. With `none`, decimals have no size."""
     literal_types: Mapping[str, str] = field(default_factory=dict)
     """What `1`, `1.5` and NULL are when nothing beside them decides."""
+    shrinks_whole_literals: bool = False
+    """`tiny + 1` stays a TINYINT if the literal fits in one, where others give an INT."""
     coercions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """What a function accepts each type as, best first. An unlisted type is never refused."""
     refuses_types: bool = True
     """False where the warehouse casts so freely that we call no operand wrong."""
     mixable: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Groups of types (`types.group`) that can meet in CASE, COALESCE or `<`."""
+    """The groups of types (see `types.group`) that can be mixed in CASE, COALESCE or `<`."""
     equatable: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """More groups that can meet in `=` and IN."""
+    """More groups that can be mixed, only in `=` and IN."""
     unions_as_text: bool = False
     """A union of text and anything else is text."""
     text_literals_adapt: bool = True
@@ -109,13 +112,15 @@ class Dialect:
     scalars: str = ""
     aggregates: str = ""
     others: str = ""
-    """Windows, generators, clocks and randomness: more than the operands decides the value."""
+    """Functions whose value depends on more than their operands: windows, generators, clocks and
+    random numbers."""
     function_synonyms: Mapping[str, str] = field(default_factory=dict)
     """Names that the warehouse's manual gives for one function."""
     cast_functions: Mapping[str, str] = field(default_factory=dict)
     """Functions that, with one operand, are a CAST to this type."""
     table_functions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The columns of those that always give the same ones."""
+    """The output columns of each table function that always gives the same ones, such as
+    FLATTEN."""
     chains_calls: bool = False
     """`name.lower()` is `lower(name)`."""
     names_date_parts: bool = True

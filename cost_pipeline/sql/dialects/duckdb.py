@@ -118,6 +118,7 @@ DUCKDB = Dialect(
     unnest_gives_fields="in_select",
     names_pivots_by_value=True,
     decimal_digits="duckdb",
+    shrinks_whole_literals=True,
     literal_types=pairs("#whole=INT #fraction=DECIMAL"),
     coercions=lists("""
         #whole TINYINT SMALLINT INT BIGINT INT128: INTEGER DOUBLE BOOLEAN

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from cost_pipeline.manifest.namesakes import refuse_unrelated
+from cost_pipeline.manifest.name_clash import refuse_unrelated
 from cost_pipeline.manifest.project import Node, Project
 from cost_pipeline.store.database import Connection
 from cost_pipeline.store.ledger import node_definitions

@@ -60,7 +60,7 @@ def worth_describing(base: Project, head: Project, uids: list[str]) -> list[str]
     def is_unchanged(uid: str) -> bool:
         old, new = (
             bound
-            and ([(c.name, c.type, c.members) for c in bound.shape.columns], bound.shape.rests)
+            and ([(c.name, c.type, c.members) for c in bound.shape.columns], bound.shape.wildcards)
             for bound in (comparison.bound(side, uid) for side in SIDES)
         )
         return old is not None and old == new

@@ -5,7 +5,7 @@ from pathlib import Path
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.manifest.seeds import SQL_TYPES, seed_rows, summarize
-from cost_pipeline.sql.aggregates import Column, literal_table
+from cost_pipeline.sql.data_diff import Column, literal_table
 
 
 def seed_query(node: Node, project_dir: Path, dialect: str) -> str:

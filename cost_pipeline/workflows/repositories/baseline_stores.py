@@ -10,7 +10,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.forges.names import baseline_artifact
 from cost_pipeline.forges.protocol import Forge
 from cost_pipeline.forges.sealing import sealed
-from cost_pipeline.manifest.namesakes import RENAME, refuse_unrelated
+from cost_pipeline.manifest.name_clash import RENAME, refuse_unrelated
 from cost_pipeline.manifest.project import Project
 from cost_pipeline.store.remote_files import Folder
 from cost_pipeline.store.state.baseline_files import (

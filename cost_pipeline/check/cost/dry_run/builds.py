@@ -15,9 +15,9 @@ from cost_pipeline.check.cost.dry_run.runner import MINIMUM_BYTES, DryRuns, NoSc
 from cost_pipeline.check.cost.dry_run.scans import Scanned, Scanner
 from cost_pipeline.check.cost.estimator import Field, Rate
 from cost_pipeline.check.cost.quotes import Gap
-from cost_pipeline.check.cost.walks import node_on, only_counts
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import node_on, only_counts
 from cost_pipeline.manifest.project import Config, Node
 from cost_pipeline.sql.inlining import StandIn, quoted
 from cost_pipeline.sql.time_windows import Window, windows
@@ -33,6 +33,8 @@ _TARGET_ALIAS = "DBT_INTERNAL_DEST"
 
 @dataclass(frozen=True)
 class Build:
+    """The bytes of one build of one node."""
+
     parts: dict[tuple[Hashable, ...], Range]
     """Bytes. The first item of a key is `QUERY`, or names a statement that writes the result."""
     inlined: bool = False
@@ -40,6 +42,8 @@ class Build:
 
 
 class Builds:
+    """Dry-runs the statements that dbt would send to build a node."""
+
     def __init__(self, comparison: Comparison, dry_runs: DryRuns) -> None:
         self._comparison = comparison
         self._dry_runs = dry_runs
@@ -77,7 +81,11 @@ class Builds:
         return Build(parts, scanned.inlined, scanned.rate)
 
     def _query_key(self, side: Side, node: Node, scanned: Scanned) -> tuple[Hashable, ...]:
-        """Clustering saves the same unknown share on both sides only if the filters are alike."""
+        """The key of the query's bytes in `Build.parts`.
+
+        On a clustered table a dry run gives only an upper bound, and the filters decide how much
+        less is billed. So base and head share a key only if they have the same filters.
+        """
         bound = None if scanned.bytes.is_exact else self._comparison.bound(side, node.unique_id)
         return (QUERY, bound.filters if bound else side)
 
@@ -85,7 +93,9 @@ class Builds:
         return node.is_incremental and self._comparison.statements.is_filtered(side, node.unique_id)
 
     def _before_its_table_exists(self, side: Side, node: Node, full: str) -> Build:
-        """SQL that reads its own table cannot be dry-run yet, but the first build bounds it."""
+        """A normal run of a new incremental model. Its SQL may read `{{ this }}`, which does not
+        exist yet and so cannot be dry-run. The bytes of its first, full build are then the upper
+        bound."""
         uid, floor = node.unique_id, Decimal(MINIMUM_BYTES)
         whole = self.scanner.scan(side, uid, full)
         later = self._comparison.sql(side, uid).incremental or ""
@@ -133,7 +143,8 @@ class Builds:
         config = node.config
         overwrites = config.incremental_strategy in ("insert_overwrite", "microbatch")
         is_snapshot = node.resource_type == "snapshot"
-        # Given a list of `partitions`, dbt need not build the new rows first to learn theirs.
+        # Unless the config lists the `partitions` to replace, dbt writes the new rows to a
+        # temporary table and queries that for their partitions.
         lists_partitions = overwrites and "partitions" not in config.other
         staged = lists_partitions or is_snapshot or config.on_schema_change != "ignore"
         if not (overwrites or staged or config.unique_key):
@@ -155,7 +166,8 @@ class Builds:
         recent = self._recent(layout, stored, start) if is_partial else None
         touched = size("*", recent) if recent else whole
         if is_partial and layout.option("partition_by.range"):
-            # No filter says which integer ranges are new. They hold about what the query reads.
+            # We cannot write a filter for the integer ranges that a run rewrites, so assume that
+            # they hold about as many bytes as the query reads.
             touched = min(whole, scanned.bytes.expected or whole)
         written = Range.exactly(whole)
         if layout.partition_by:
@@ -184,6 +196,7 @@ class Builds:
         return parts
 
     def _exactly(self, measure: Callable[[], Decimal], most: Decimal) -> Range:
+        """The size of the key columns, or up to `most` if the table does not have them yet."""
         try:
             return Range.exactly(measure())
         except NoScanError as error:
@@ -211,7 +224,8 @@ class Builds:
         return quoted(column, self._dialect) if is_a_time else None
 
     def _now_like(self, layout: Config, target: str) -> str:
-        """`_dbt_max_partition` is a variable of dbt's script; in a daily table it is yesterday."""
+        """SQL to put in place of `_dbt_max_partition`, a variable that only exists inside dbt's
+        script. For a table partitioned by time we use yesterday."""
         column = layout.partition_by[0]
         data_type = _type_of(column, self._dry_runs.whole(target).fields)
         if layout.option(_BY_INGESTION):

@@ -19,7 +19,11 @@ class ColumnSizes:
         self._dry_runs = dry_runs
 
     def new_column(self, uid: str, column: Field, table: str) -> Range:
-        """As in the parent that it is copied from, or else as the table's others of its width."""
+        """The bytes that a new column will add to `table`.
+
+        If it is copied from a parent, it is measured there. Otherwise it is taken to be as large as
+        the average of the table's columns whose types are as wide.
+        """
         existing = self._dry_runs.whole(table).fields
         size = None
         with suppress(NoScanError):  # The parent may be gaining the column too.
@@ -30,7 +34,8 @@ class ColumnSizes:
         return Range.around(size, 0, 2 * size)
 
     def growth(self, node: Node, table: str, selected: tuple[Field, ...]) -> Decimal:
-        """How many times as large an incremental table becomes by following its query's columns."""
+        """The factor by which an incremental table grows once `on_schema_change` has added and
+        dropped columns to match its query."""
         if node.config.on_schema_change not in ("append_new_columns", "sync_all_columns"):
             return Decimal(1)
         stored = self._dry_runs.whole(table)
@@ -44,7 +49,11 @@ class ColumnSizes:
     def _as_in_parent(
         self, uid: str, name: str, table: str, existing: tuple[Field, ...]
     ) -> Decimal | None:
-        """Another column that both have tells what share of the parent's rows the table keeps."""
+        """The size of the parent's column, scaled by the share of its rows that the table keeps.
+
+        That share is measured on a column that both have: if `id` takes 1 GB here and 4 GB in the
+        parent, a new column of 8 GB in the parent will take 2 GB here.
+        """
         if (origin := self._origin(uid, name)) is None:
             return None
         parent = self._comparison.production_name(origin[0])
@@ -57,6 +66,7 @@ class ColumnSizes:
         return None
 
     def _origin(self, uid: str, name: str) -> tuple[str, str] | None:
+        """The parent and column that this column is an unchanged copy of, if any."""
         bound = self._comparison.bound("head", uid)
         column = bound.shape.find(name.lower()) if bound else None
         return min(column.origins) if column and column.plain and column.origins else None

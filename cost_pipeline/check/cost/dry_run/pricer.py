@@ -24,13 +24,13 @@ from cost_pipeline.check.cost.extras import CostExtras, SqlFile
 from cost_pipeline.check.cost.quotes import FREE, Billing, Cost, Gap, Quote
 from cost_pipeline.check.cost.report import Method
 from cost_pipeline.check.cost.usage import NodeUsage
-from cost_pipeline.check.cost.walks import node_on, runs_sql
 from cost_pipeline.check.edits.statements import SIDES, Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import node_on, runs_sql
 from cost_pipeline.sql.inlining import statement_count
 from cost_pipeline.sql.parse import SqlError
 
-# Slot time, or production's cost, follows the bytes of a dry run only loosely.
+# A cost that is scaled by the ratio of two dry runs may be wrong by this factor.
 _SCALING_SLACK = 2
 
 
@@ -71,7 +71,8 @@ class DryRunPricer:
             delta = delta.widened(_SCALING_SLACK if is_scaled else 1)
         gap = gaps.get("head") or gaps.get("base")
         if gap and ("base" in gaps or target):
-            # What production runs today fails too, or these are not production's tables.
+            # The dry run does not show that the change breaks the node: base's SQL failed as well,
+            # or it ran against a development target's tables.
             gap = replace(gap, is_rejection=False)
         if gap is None and per_byte is None:
             why = rate.source if rate and not billing.by_time else "no price"
@@ -84,7 +85,8 @@ class DryRunPricer:
         )
 
     def rejection_of_view(self, uid: str) -> Gap | None:
-        """A view costs nothing to build, so only this shows that its new SQL will not run."""
+        """Why the warehouse rejects a view's new SQL, if it accepts the old. A view is free to
+        build, so pricing would not dry-run it otherwise."""
 
         def gap_on(side: Side) -> Gap | None:
             sql = self._comparison.sql(side, uid).full
@@ -114,12 +116,14 @@ class DryRunPricer:
 
 
 def _is_near(seen: Decimal | None, price: Decimal | None) -> bool:
-    """Production pays about what the dry run says, so the tables are as large as its own."""
+    """Whether production's cost per dry-run byte is near the list price. If so, the development
+    target's tables are about as large as production's, and not samples."""
     return seen is not None and price is not None and seen <= price * _SCALING_SLACK
 
 
 def _at_least(quote: Quote, target: str) -> Quote:
-    """Production's tables may be any number of times as large."""
+    """Make a quote from a development target a lower bound, as production's tables may be far
+    larger."""
     more, is_saving = Range(ZERO, ZERO, INFINITY), quote.delta.high < 0
     refresh = quote.head_full_refresh
     message = (
@@ -178,7 +182,8 @@ def _calibrated(builds: dict[Side, Build], billed: int) -> dict[Side, Build]:
     )
 
     def settled(key: tuple[Hashable, ...], part: Range) -> Range:
-        """History says nothing about what a part gains beyond its size in the base."""
+        """Scale the part. For a part other than the query, only as much as base had is scaled: the
+        bill says nothing about bytes that the change adds."""
         guess = part.expected or ZERO
         seen = guess if key[0] == QUERY else min(guess, base[key].expected or ZERO)
         return Range(

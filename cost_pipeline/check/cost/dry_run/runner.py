@@ -1,4 +1,5 @@
-"""Make dry runs side by side, each statement once, and round their bytes as the bill does."""
+"""Run dry runs concurrently, each distinct statement once, and round bytes as BigQuery bills
+them."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -72,7 +73,7 @@ class DryRuns:
             return list(pool.map(in_turn, jobs))
 
     def scan(self, sql: str) -> Scan:
-        """Only for a job of `run_all`."""
+        """Dry-run `sql`, or raise `NoScanError`. Call it only from a job that `run_all` runs."""
         result = self._answer(sql)
         if isinstance(result, Scan):
             return result
@@ -109,6 +110,7 @@ class DryRuns:
             self._answers[sql] = answer
             self._turn.notify_all()
         if isinstance(answer, ScanFailure) and answer.reason in _OUTAGES:
-            # The retries are spent. Hundreds more statements would each wait as long.
+            # The client has already retried. Fail the remaining statements at once, or each of
+            # hundreds would wait through its own retries.
             self._outage = answer
         return answer

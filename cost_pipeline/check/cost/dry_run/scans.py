@@ -1,7 +1,11 @@
 """Dry-run a node's query as production will run it once the change is deployed.
 
-The warehouse holds the base. So a changed view is replaced by its SQL, a table whose columns
-change by a query with its new columns, and a table that does not exist yet by its SQL or a stub.
+The warehouse still has base's tables and views, so a plain dry run of head's SQL would read the old
+ones. Each changed input is therefore replaced by a query, its "stand-in":
+
+- A changed view: its new SQL.
+- A table whose columns change: today's table, with NULL for each new column.
+- A table that does not exist yet: its SQL, or a "stub" that has its columns and reads nothing.
 """
 
 import functools
@@ -28,16 +32,17 @@ from cost_pipeline.check.cost.table_changes import (
     refilled_columns,
     row_changes,
 )
-from cost_pipeline.check.cost.walks import graph_of, inputs, is_virtual, node_on
 from cost_pipeline.check.edits.statements import SIDES, Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import graph_of, inputs, is_virtual, node_on
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.inlining import StandIn, inline, quoted
 from cost_pipeline.sql.parse import SqlError
 from cost_pipeline.sql.row_origins import summarises
 
 _STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
-# A filter cannot pass a LIMIT, so this keeps a reader from pruning partitions but not columns.
+# Added to the stand-in of a table whose partitioning changes. BigQuery does not push a filter
+# through a LIMIT, so a reader then pays for all partitions, but still only for its columns.
 _NO_PRUNING = f" LIMIT {2**62}"
 _RUN_FIRST = ("sql_header", "pre_hook")
 _MAKE_ROUTINES = ("operation", "function")
@@ -54,17 +59,15 @@ class Scanned:
 
 @dataclass
 class _Substitutes:
-    """The queries that replace one query's changed inputs.
-
-    There are three sets. A new table, say, is at least a stub that reads nothing (`low`), and at
-    most its whole SQL (`high`).
-    """
+    """The stand-ins for one query's changed inputs, in three versions that give a low, an expected
+    and a high figure. A new table, for example, is a stub in `low` and its whole SQL in `high`."""
 
     stand_ins: dict[_Guess, list[StandIn]] = field(
         default_factory=lambda: {"low": [], "expected": [], "high": []}
     )
     unseen_bytes: Range = NOTHING
-    """What will be read of columns and tables that the stand-ins only imitate."""
+    """An estimate of the bytes that the dry run misses, because new columns are NULL in a
+    stand-in."""
     doubtful: list[Node] = field(default_factory=list)
     """Changed inputs whose future columns could not be established."""
 
@@ -103,7 +106,8 @@ class Scanner:
         return Scanned(size.at_least(ZERO), whole.fields, statements["high"] != sql, whole.rate)
 
     def stored_table(self, uid: str) -> str | None:
-        """The table that production has for a node today, in a form that can be read whole."""
+        """SQL that reads all of the table that production has for a node today. None if it has no
+        table."""
         base = self._comparison.naming.predecessor(uid)
         if base is None or is_virtual(base):
             return None
@@ -223,7 +227,11 @@ class Scanner:
             found.unseen_bytes += self._other_rows(uid, stored, read_now)
 
     def _other_rows(self, uid: str, stored: str, columns: list[str]) -> Range:
-        """No dry run counts the rows that pass a condition, but no more pass than are read."""
+        """The change in a reader's bytes when the table's filters or joins change.
+
+        A dry run cannot count rows, so this is only a range: from losing every row, to the table
+        growing as large as what its own query reads.
+        """
         may_grow, may_shrink = row_changes(self._comparison, uid)
         size, whole = self.sizes.size(stored, columns), self._dry_runs.whole(stored).bytes
         source = self.scan("head", uid, self._comparison.sql("head", uid).full or "").bytes.expected
@@ -231,7 +239,8 @@ class Scanner:
         return Range(-size * may_shrink, ZERO, size * growth * may_grow)
 
     def _more_days(self, uid: str, stored: str, columns: list[str], windowed: bool) -> Range:
-        """A table that covers more days is taken to grow as its own scan does."""
+        """The change in a reader's bytes when the table's time filter changes. The table is assumed
+        to grow in the same proportion as the bytes that its own query reads."""
         sqls = {side: self._comparison.sql(side, uid).full or "" for side in SIDES}
         before, after = (self.scan(side, uid, sql).bytes.expected for side, sql in sqls.items())
         growth = (after or 0) / before - 1 if before else ZERO
@@ -242,7 +251,8 @@ class Scanner:
     def _explained(
         self, error: NoScanError, side: Side, uid: str, doubtful: list[Node]
     ) -> NoScanError:
-        """Tell SQL that is wrong from SQL that only needs something that a dry run lacks."""
+        """Tell a failed dry run that shows wrong SQL from one that only lacked something, such as a
+        table that this change has yet to build."""
         reason = error.gap.reason
         if reason not in (DRY_RUN_NOT_FOUND.code, DRY_RUN_INVALID.code):
             return error
@@ -255,7 +265,8 @@ class Scanner:
         if doubtful:
             message = f"it depends on `{doubtful[0].label}`, which this change has yet to build"
             return NoScanError(Gap(DEPENDS_ON_CHANGE.code, message, "not_costed"))
-        # Their text is not kept, as it can hold secrets, and it may declare what the query uses.
+        # A header or pre-hook may declare a variable or function that the query uses. We cannot
+        # send it with the dry run: its text is not kept, as it can hold secrets.
         node = node_on(self._comparison, side, uid)
         if node and ({*_RUN_FIRST} & {*node.config.other} or "set_sql_header" in node.raw_code):
             message = "its SQL does not run without its `sql_header` or pre-hook"

@@ -1,7 +1,7 @@
-"""What it costs to read a table, worked out from the nodes that production saw read it.
+"""Estimate what it costs to read a table, from the observed cost of the nodes that read it today.
 
-Those nodes are the table's peers. If one pays $2 to read 100 bytes of each row, a new model that
-reads 50 bytes of each row is put at $1, within a factor of `SLACK`.
+Those nodes are called the table's "peers". If one pays $2 to read 100 bytes of each row, a new
+model that reads 50 bytes of each row is estimated at $1, within a factor of `SLACK`.
 """
 
 import functools
@@ -11,9 +11,9 @@ from decimal import Decimal
 from cost_pipeline.check.cost.amounts import INFINITY, NOTHING, UNKNOWN, ZERO, Range
 from cost_pipeline.check.cost.reads import EVERY_COLUMN, Read, row_width, stored_reads
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import is_virtual, node_on, readers, runs_sql
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import is_virtual, node_on, readers, runs_sql
 from cost_pipeline.sql.row_origins import summarises
 
 SLACK = 3
@@ -53,7 +53,7 @@ class Observations:
         return seen.cost if seen else None
 
     def part(self, table: str, read: Read, side: Side = "head") -> Decimal:
-        """The share of a row's width that the read takes."""
+        """The fraction of each row's bytes that the read takes, from 0 to 1."""
         whole = self.width(side, table, Read(frozenset({EVERY_COLUMN})))
         return min(self.width(side, table, read) / whole, Decimal(1))
 
@@ -66,7 +66,8 @@ class Observations:
         return sum(each, NOTHING)
 
     def new_read(self, side: Side, table: str, read: Read) -> Range:
-        """By the table's other readers, else its size in the catalog, else its own build."""
+        """What one read of a table costs. It is estimated from the table's peers; failing that,
+        from its size in the catalog; failing that, from what the table costs to build."""
         node, size = node_on(self._comparison, side, table), self.width(side, table, read)
         if node is None or node.resource_type == "seed":
             return NOTHING
@@ -98,7 +99,8 @@ class Observations:
         return Range(ZERO, ZERO if is_small else built.expected * part, built.high)
 
     def _reads_increments(self, uid: str) -> bool:
-        """It may skip most of a table by a filter that is not seen to prune."""
+        """Whether the peer is incremental and filtered. It may then read only a little of the
+        table, so its cost gives no upper bound for a reader of the whole."""
         node = self._comparison.base.nodes[uid]
         return node.is_incremental and self._comparison.statements.is_filtered("base", uid)
 
@@ -107,7 +109,8 @@ class Observations:
         return self.from_peers(side, table) if seen is None else Range.exactly(seen)
 
     def _find_peers(self, table: str) -> list[tuple[str, dict[str, Read]]]:
-        """Nodes that were seen to read a table. Those that read little else say most about it."""
+        """Nodes with a known cost that read the table. Those with the fewest parents come first, as
+        more of their cost is due to this table."""
         nodes = self._comparison.base.nodes
         seen = [
             uid
@@ -119,7 +122,11 @@ class Observations:
         return [(uid, reads) for uid, reads in peers if reads and table in reads]
 
     def shares(self, uid: str, reads: dict[str, Read]) -> dict[str, Decimal]:
-        """How a node's cost splits. No table can cost more than its cheapest reader pays in all."""
+        """Split a node's cost among the tables that it reads, as fractions that add up to 1.
+
+        Each table is weighted by the most that reading it can cost. If some peer's whole build
+        costs $1, the same read of that table cannot cost more than $1.
+        """
         weights = {}
         for table, read in reads.items():
             ceilings = (

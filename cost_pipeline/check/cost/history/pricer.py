@@ -1,7 +1,8 @@
-"""Price a node from what it was seen to cost, and from how its reads change.
+"""Price a node from its observed cost, and from how the change alters what it reads.
 
-A build's cost is split among the tables that it reads. Each piece then follows the width of the
-columns and the span of the days read. A table that is new to the node costs what it costs others.
+A build's cost is split among the tables that it reads. Each table's share is then scaled by the
+width of the columns and the number of days read: twice the days, twice the cost. A table that the
+node did not read before is priced from its other readers (see `observations.py`).
 """
 
 from decimal import Decimal
@@ -19,18 +20,19 @@ from cost_pipeline.check.cost.table_changes import (
     row_changes,
 )
 from cost_pipeline.check.cost.usage import Usage
-from cost_pipeline.check.cost.walks import node_on, runs_sql
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.comparison import Comparison
+from cost_pipeline.check.next_run.through_views import node_on, runs_sql
 from cost_pipeline.manifest.project import Node
 
 _COPIES = "partition_by.copy_partitions"
 _TEXT_SLACK = 20
-"""Text that is read for the first time may hold far wider values than we assume."""
+"""Like `SLACK`, for a text column that is newly read: its values may be far wider than we
+assume."""
 _MONTH_SLACK = Decimal("1.25")
-"""How far a month's builds may be from the typical one that was observed."""
+"""The factor by which a month's builds may differ from the typical build that was observed."""
 _LOGIC_SLACK = Decimal("0.25")
-"""How far new logic alone may move a cost that follows compute time, not bytes."""
+"""Where compute time is billed, new SQL over the same inputs may move the cost by this fraction."""
 
 
 class HistoryPricer:
@@ -77,7 +79,8 @@ class HistoryPricer:
         )
 
     def full_refresh(self, uid: str) -> Cost:
-        """From what others pay to read its tables whole; no less than a normal run."""
+        """The cost of reading each of the node's tables whole, and at least that of a normal
+        run."""
         reads = self._seen.reads("head", uid)
         if not reads:
             return Cost()
@@ -115,7 +118,9 @@ class HistoryPricer:
                 factors.append(self._growth(table, old, new, span))
                 delta += factors[-1] * paid + self._resized(table, new, paid)
             elif old and new:
-                delta += _rewindowed(self._seen.new_read("head", table, new), paid, new.windowed)
+                delta += _after_filter_change(
+                    self._seen.new_read("head", table, new), paid, new.windowed
+                )
             elif new:
                 delta += self._seen.new_read("head", table, new)
             else:
@@ -135,7 +140,9 @@ class HistoryPricer:
         return delta
 
     def _growth(self, table: str, old: Read, new: Read, span: Decimal) -> Range:
-        """The fraction by which a read grows. Columns won and lost are each uncertain."""
+        """The fraction by which the read of one table grows: 0.5 is half as much again. `span` is
+        the factor by which its days change. The widths of added and of dropped columns are separate
+        guesses, so their errors do not cancel."""
         was = self._seen.width("base", table, old)
         change = Range.exactly(self._seen.width("head", table, new) / was - 1).widened(SLACK)
         if EVERY_COLUMN not in old.columns | new.columns:
@@ -152,7 +159,7 @@ class HistoryPricer:
         return change * span + Range.exactly(span - 1).widened(SLACK)
 
     def _resized(self, table: str, read: Read, paid: Decimal) -> Range:
-        """What a reader pays more because a stored table holds other days or other rows."""
+        """How a reader's cost moves because the change alters which days or rows `table` holds."""
         if keeps_its_period(self._comparison, table):
             may_grow, may_shrink = row_changes(self._comparison, table)
             most = self._seen.build_cost("head", table).high if may_grow else ZERO
@@ -181,11 +188,14 @@ def _other_filters(
 
 
 def _is_staged(node: Node) -> bool:
+    """dbt writes the new rows to a temporary table first, to compare its columns with the
+    target's."""
     return node.is_incremental and node.config.on_schema_change != "ignore"
 
 
 def _merges_less(base: Node, head: Node) -> bool:
-    """The MERGE loses its key, gains predicates or gives way to free copy jobs."""
+    """Whether writing the rows can only get cheaper: the MERGE loses its key, gains predicates, or
+    is replaced by free copy jobs."""
     old, new = base.config, head.config
     if not (base.is_incremental and head.is_incremental):
         return False
@@ -198,8 +208,9 @@ def _merges_less(base: Node, head: Node) -> bool:
     )
 
 
-def _rewindowed(others_pay: Range, paid: Decimal, now_windowed: bool) -> Range:
-    """A new time filter can only save, and a lost one can only cost."""
+def _after_filter_change(others_pay: Range, paid: Decimal, now_windowed: bool) -> Range:
+    """The change in cost when a read gains a time filter, which can only save, or loses one, which
+    can only cost more. `others_pay` is the new read's cost as estimated from peers."""
     if not now_windowed:
         return others_pay.at_least(paid) - Range.exactly(paid)
     expected = None if others_pay.expected is None else min(others_pay.expected - paid, ZERO)
@@ -207,7 +218,8 @@ def _rewindowed(others_pay: Range, paid: Decimal, now_windowed: bool) -> Range:
 
 
 def _writes(node: Node) -> tuple[object, ...]:
-    """What decides the statements around a node's query."""
+    """The settings that decide how dbt writes an incremental model's rows, for comparing two
+    sides."""
     config = node.config
     if not node.is_incremental:
         return ()

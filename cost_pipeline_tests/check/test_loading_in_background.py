@@ -4,7 +4,7 @@ import pytest
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest import load
-from cost_pipeline.manifest.load import load_project, loading_aside
+from cost_pipeline.manifest.load import load_project, loading_in_background
 from cost_pipeline_tests.check.projects import write_project
 
 BASE = {"stg": "select id, amount, day from {{ source('raw', 'orders') }}"}
@@ -15,8 +15,8 @@ def test_a_project_or_its_error_comes_back_whole_from_another_process(tmp_path, 
     monkeypatch.setattr(load, "usable_cores", lambda: 2)
     folder = write_project(tmp_path, BASE)
     file = folder / "target/manifest.json"
-    with loading_aside(file, folder) as loaded:
+    with loading_in_background(file, folder) as loaded:
         assert loaded() == load_project(file, folder)
     file.write_text("{")
-    with loading_aside(file, folder) as loaded, pytest.raises(InputError, match="not JSON"):
+    with loading_in_background(file, folder) as loaded, pytest.raises(InputError, match="not JSON"):
         loaded()

@@ -1,4 +1,8 @@
-"""Walk the graph as a query does: through views, and no further than stored tables."""
+"""Find what a node's query reads, and who reads a node, looking through views.
+
+A view's SQL runs as part of the query that reads it. So with table -> view -> model, the model
+reads the table, and pays for that.
+"""
 
 from collections.abc import Iterable
 
@@ -17,11 +21,12 @@ def graph_of(comparison: Comparison, side: Side) -> Graph:
 
 
 def any_node(comparison: Comparison, uid: str) -> Node:
+    """The node in head, or in base if the change removes it."""
     return comparison.head.nodes.get(uid) or comparison.base.nodes[uid]
 
 
 def is_virtual(node: Node | None) -> bool:
-    """Its SQL runs as part of whatever reads it."""
+    """It is a view or an ephemeral model, whose SQL runs as part of whatever reads it."""
     return (
         node is not None
         and node.resource_type == "model"
@@ -30,6 +35,7 @@ def is_virtual(node: Node | None) -> bool:
 
 
 def runs_sql(node: Node | None) -> bool:
+    """Building it runs a query: it is a table-like model, a snapshot or a test."""
     return (
         node is not None
         and node.resource_type in ("model", "snapshot", "test")

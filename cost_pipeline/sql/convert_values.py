@@ -1,7 +1,7 @@
-"""Turn sqlglot's expressions into ours.
+"""Convert sqlglot's expressions into ours (see `tree.py`).
 
-`call` is the general way, and keeps every argument of any node. A node has a handler of its own
-only so that the binder can understand it, and the handler passes on what it does not read.
+By default a node becomes a generic `tree.Call` that keeps all its arguments. Only the nodes that
+the binder has to understand, such as columns, casts and windows, have a handler of their own.
 """
 
 import re
@@ -41,9 +41,9 @@ _LONG_CHAIN = 32
 _NAME = re.compile(r"[A-Za-z_]\w*")
 
 
-class ValueLowering:
-    def __init__(self, dialect: Dialect, lower_query: Callable[[exp.Expr], tree.Query]) -> None:
-        self._dialect, self._functions, self._query = dialect, functions_of(dialect), lower_query
+class ValueConverter:
+    def __init__(self, dialect: Dialect, convert_query: Callable[[exp.Expr], tree.Query]) -> None:
+        self._dialect, self._functions, self._query = dialect, functions_of(dialect), convert_query
         self.named_windows: dict[str, exp.Expr] = {}
         self.table_aliases: set[str] = set()
         self.saw_columns = False
@@ -77,14 +77,18 @@ class ValueLowering:
             **dict.fromkeys(_ARITHMETIC, self._arithmetic),
         }
 
-    def lower(self, node: exp.Expr) -> tree.Expr:
+    def convert(self, node: exp.Expr) -> tree.Expr:
         return self._handlers.get(type(node), self.call)(node)
 
-    def lower_all(self, nodes: Iterable[Any] | None) -> tuple[tree.Expr, ...]:
-        return tuple([self.lower(node) for node in nodes if node is not None]) if nodes else ()
+    def convert_all(self, nodes: Iterable[Any] | None) -> tuple[tree.Expr, ...]:
+        return tuple([self.convert(node) for node in nodes if node is not None]) if nodes else ()
 
     def call(self, node: exp.Expr, skip: Collection[str] = ()) -> tree.Call:
-        """Any node, whole. An operand's role goes in `detail` once its position does not tell."""
+        """Convert any node into a generic call, with all its arguments but those in `skip`.
+
+        Flags go into `detail`. So does the name of each operand after a missing optional one,
+        because its position no longer says which it is.
+        """
         args: list[tree.Expr] = []
         detail, given, is_positional = "", node.args, True
         keys: Iterable[str] = node.arg_types
@@ -95,10 +99,10 @@ class ValueLowering:
             if value is None or value is False or key in skip:
                 is_positional = False
             elif isinstance(value, exp.Expr):
-                args.append(self.lower(value))
+                args.append(self.convert(value))
                 detail += "" if is_positional else f"{key} "
             elif type(value) is list:
-                args += [self.lower(v) if isinstance(v, exp.Expr) else _word(v) for v in value]
+                args += [self.convert(v) if isinstance(v, exp.Expr) else _word(v) for v in value]
                 detail += "" if is_positional or not value else f"{key}*{len(value)} "
                 is_positional = False
             else:
@@ -124,7 +128,8 @@ class ValueLowering:
         return str(name.name if name.args.get("quoted") else self._dialect.folded(name.name))
 
     def exact(self, name: Any) -> str:
-        """The letters of a quoted name that only quotes can spell. Otherwise empty."""
+        """The spelling of a quoted name whose case matters, such as Postgres' `"Amount"`. Otherwise
+        empty."""
         dialect, text = self._dialect, name.name
         is_special = dialect.quoted_case_matters and name.args.get("quoted")
         return text if is_special and text != dialect.folded(text) else ""
@@ -166,13 +171,14 @@ class ValueLowering:
         return _word(self.spelled(node))
 
     def _variable(self, name: str) -> tree.Call:
-        """A lambda's parameter, by its number from the innermost, so that its name is free."""
+        """A lambda's parameter, identified by its position, so that `x -> x + 1` equals `y -> y +
+        1`."""
         return tree.Call("Variable", (), str(self._variables[::-1].index(name)))
 
     def _lambda(self, node: exp.Lambda) -> tree.Expr:
         outer = self._variables
         self._variables = outer + [parameter.name.lower() for parameter in node.expressions]
-        body = self.lower(node.this)
+        body = self.convert(node.this)
         self._variables = outer
         return tree.Call("Lambda", (body,), str(len(node.expressions)))
 
@@ -180,9 +186,9 @@ class ValueLowering:
         """DuckDB's `[x + 1 for x in xs if x > 0]`."""
         given, outer = node.args, self._variables
         names = [part.name.lower() for part in (node.expression, given.get("position")) if part]
-        items = self.lower(given["iterator"])
+        items = self.convert(given["iterator"])
         self._variables = outer + names
-        bodies = self.lower_all([node.this, given.get("condition")])
+        bodies = self.convert_all([node.this, given.get("condition")])
         self._variables = outer
         lambdas = (tree.Call("Lambda", (body,), str(len(names))) for body in bodies)
         return tree.Call("Comprehension", (items, *lambdas))
@@ -201,14 +207,14 @@ class ValueLowering:
         written, given, dialect = prefix + node.name, node.expressions, self._dialect
         name = written.lower()
         if len(given) == 1 and name in dialect.cast_functions:
-            return tree.Cast(self.lower(given[0]), dialect.cast_functions[name])
+            return tree.Cast(self.convert(given[0]), dialect.cast_functions[name])
         name = dialect.function_synonyms.get(name, name)
         function = self._functions.get(name)
         if function is None and "." in name and dialect.table_case_matters:
             name = written
         roles = function.special_operands.get(len(given), {}) if function else {}
         args = [
-            self._special(arg, roles[n]) if n in roles else self.lower(arg)
+            self._special(arg, roles[n]) if n in roles else self.convert(arg)
             for n, arg in enumerate(given)
         ]
         self.saw_columns |= name == "columns"
@@ -219,16 +225,16 @@ class ValueLowering:
         """A keyword that parses as a column, or a type that is written as a string."""
         if role == "SCHEMA":
             kind = read_schema(node.name, self._dialect.name) if node.is_string else None
-            return tree.Cast(self.lower(node), kind or types.unknown(node.sql()))
+            return tree.Cast(self.convert(node), kind or types.unknown(node.sql()))
         is_word = isinstance(node, exp.Column | exp.Anonymous) and not node.args.get("table")
         if is_word or (node.is_string and _NAME.fullmatch(node.name)):
             return _word((node.name if node.is_string else node.sql(comments=False)).lower())
-        return self.lower(node)
+        return self.convert(node)
 
     def _dotted_call(self, prefix: str, node: exp.Expr) -> tree.Expr:
         if isinstance(node, exp.Anonymous):
             return self._function(node, f"{prefix}.")
-        return tree.Call("Dot", (_word(prefix), self.lower(node)))
+        return tree.Call("Dot", (_word(prefix), self.convert(node)))
 
     def _record(self, fields: list[exp.Expr], call: tree.Call) -> tree.Expr:
         """`call` is the constructor as a plain call. It stays so unless each field has a name."""
@@ -248,7 +254,7 @@ class ValueLowering:
         return tree.Record(tuple(names), tuple(values)) if is_whole else call
 
     def _cast(self, node: exp.Cast) -> tree.Expr:
-        operand, dialect = self.lower(node.this), self._dialect.name
+        operand, dialect = self.convert(node.this), self._dialect.name
         if options := self.extras(node, _OF_CAST):
             operand = tree.Call("CastOptions", (operand, *options))
         is_safe = isinstance(node, exp.TryCast) or node.args.get("safe")
@@ -265,14 +271,14 @@ class ValueLowering:
                     return self._dotted_call(prefix, right)
         if not isinstance(right, exp.Identifier):
             return self.call(node)
-        return tree.Member(self.lower(left), right.name)
+        return tree.Member(self.convert(left), right.name)
 
     def _case(self, node: exp.Case) -> tree.Expr:
         branch = "WhenEqual" if node.this else "When"
         branches = [self._renamed(each, branch) for each in node.args["ifs"]]
         otherwise = node.args.get("default")
-        last = () if isinstance(otherwise, exp.Null) else self.lower_all([otherwise])
-        parts = (*self.lower_all([node.this]), *branches, *last)
+        last = () if isinstance(otherwise, exp.Null) else self.convert_all([otherwise])
+        parts = (*self.convert_all([node.this]), *branches, *last)
         return tree.Call("CaseOf" if node.this else "Case", parts)
 
     def _renamed(self, node: exp.Expr, op: str) -> tree.Call:
@@ -288,17 +294,20 @@ class ValueLowering:
         partition = [key for each in chain for key in each.args.get("partition_by") or ()]
         orders = [each.args["order"] for each in chain if each.args.get("order")]
         parts = [
-            self.lower(node.this),
-            tree.Call("Partition", self.lower_all(partition)),
-            tree.Call("Sort", self.lower_all(key for order in orders for key in order.expressions)),
+            self.convert(node.this),
+            tree.Call("Partition", self.convert_all(partition)),
+            tree.Call(
+                "Sort", self.convert_all(key for order in orders for key in order.expressions)
+            ),
             *(extra for each in chain for extra in self.extras(each, _OF_WINDOW)),
         ]
-        # A name that is left is of no window that we know.
+        # If the last window's name was not found among the named windows, it is kept.
         detail = f"{node.text('over').lower().removeprefix('over')}{chain[-1].alias.lower()}"
         return tree.Call("Window", tuple(parts), detail)
 
     def _brackets(self, node: exp.Paren) -> tree.Expr:
-        """sqlglot has one order of precedence, but warehouses differ on `a || b + c`."""
+        """Drop brackets only where all warehouses agree on precedence. They differ on `a || b +
+        c`."""
         inner, outer = node.this, node.parent
         is_settled = (
             not (isinstance(inner, _OPERATORS) and isinstance(outer, _OPERATORS))
@@ -306,7 +315,7 @@ class ValueLowering:
             or isinstance(outer, exp.Paren | exp.Connector | exp.Not)
             or (isinstance(inner, _ARITHMETIC) and isinstance(outer, _ARITHMETIC + _COMPARISONS))
         )
-        return self.lower(inner) if is_settled else self.call(node)
+        return self.convert(inner) if is_settled else self.call(node)
 
     def _nested(self, node: exp.Expr) -> tree.Expr:
         select = node.unnest()
@@ -316,7 +325,8 @@ class ValueLowering:
         return tree.Nested(self._query(node))
 
     def _flattened(self, node: exp.Expr) -> tree.Expr:
-        """Generated SQL chains hundreds of these, which would overflow the stack as a tree."""
+        """Turn `a and b and c` into one call with three operands. Generated SQL chains hundreds of
+        them, which would overflow the stack as a nested tree."""
         parts, waiting = [], [node]
         while waiting:
             part = waiting.pop()
@@ -324,7 +334,7 @@ class ValueLowering:
                 waiting += (inner.expression, inner.this)
             else:
                 parts.append(part)
-        return tree.Call(type(node).__name__, self.lower_all(parts))
+        return tree.Call(type(node).__name__, self.convert_all(parts))
 
     def _arithmetic(self, node: exp.Expr) -> tree.Expr:
         """A long `a + b - c ...` becomes `Chain(a, b, c)`, with the operators in `detail`."""
@@ -332,9 +342,9 @@ class ValueLowering:
         while isinstance(steps[-1].this, _ARITHMETIC):
             steps.append(steps[-1].this)
         steps.reverse()
-        value = self.lower(steps[0].this)
+        value = self.convert(steps[0].this)
         ops = [type(step).__name__ for step in steps]
-        others = self.lower_all([step.expression for step in steps])
+        others = self.convert_all([step.expression for step in steps])
         if len(steps) > _LONG_CHAIN:
             return tree.Call("Chain", (value, *others), " ".join(ops))
         for op, other in zip(ops, others, strict=True):

@@ -1,4 +1,9 @@
-"""Turn sqlglot's queries into ours. What a method does not read goes into the tree's `extras`."""
+"""Convert sqlglot's tree of a query into ours (see `tree.py`). Expressions are in
+`convert_values.py`.
+
+Nothing may be lost on the way, or two different queries would compare equal. So any argument of a
+sqlglot node that a method does not handle is kept in the `extras` of our node.
+"""
 
 from typing import Any
 
@@ -6,9 +11,9 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.convert_values import ValueConverter
 from cost_pipeline.sql.dialects import DIALECTS, Dialect
 from cost_pipeline.sql.dialects.dialect import words
-from cost_pipeline.sql.lower_values import ValueLowering
 from cost_pipeline.sql.parse import SqlError, parse_tree
 
 # The arguments of each node that are read here, or that `tree` lists as dropped.
@@ -45,22 +50,23 @@ def read_query(sql: str, dialect: str) -> tree.Query:
     """Raises `SqlError` unless `sql` is one query."""
     try:
         parsed = parse_tree(sql, dialect)
-        query = _Lowering(DIALECTS[dialect]).query(parsed)
+        query = _QueryConverter(DIALECTS[dialect]).query(parsed)
     except RecursionError:
         raise SqlError("it is nested too deeply") from None
     except (AttributeError, TypeError, LookupError, ValueError):
         # sqlglot accepts some broken SQL and leaves holes in the tree.
         raise SqlError(f"it is not complete {dialect} SQL") from None
-    # With no links upward the tree is freed at once, even where `check` has turned collection off.
+    # Break the parent links, so that reference counting frees sqlglot's tree at once. The `check`
+    # command turns the garbage collector off for speed.
     for node in list(parsed.dfs()):
         node.parent = None
     return query
 
 
-class _Lowering:
+class _QueryConverter:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
-        self._values = ValueLowering(dialect, self.query)
+        self._values = ValueConverter(dialect, self.query)
 
     def query(self, node: exp.Expr) -> tree.Query:
         for key, clause in _UNSUPPORTED.items():
@@ -101,18 +107,18 @@ class _Lowering:
             raise SqlError("it selects no columns")
         if given.get("kind") == "VALUE" and isinstance(items[0], tree.Item):
             items = (tree.Star(of=items[0].value), *items[1:])
-        lowered = tree.Select(
+        converted = tree.Select(
             items=items,
             sources=sources,
             ctes=ctes,
-            where=values.lower(where.this) if where else None,
+            where=values.convert(where.this) if where else None,
             group=self._group(group) if group else (),
             group_all=bool(group and group.args.get("all")),
-            late_filters=values.lower_all(
+            late_filters=values.convert_all(
                 [given[key].this for key in ("having", "qualify") if given.get(key)]
             ),
             distinct=bool(distinct),
-            distinct_on=values.lower_all(
+            distinct_on=values.convert_all(
                 distinct_on and (distinct_on.expressions or [distinct_on])
             ),
             order=self._order(node),
@@ -122,8 +128,10 @@ class _Lowering:
         )
         values.named_windows = outer_windows
         if excluded := given.get("exclude"):
-            return tree.Select((tree.Star(exclude=self._keys(excluded)),), (tree.Source(lowered),))
-        return lowered
+            return tree.Select(
+                (tree.Star(exclude=self._keys(excluded)),), (tree.Source(converted),)
+            )
+        return converted
 
     def _extras(self, node: exp.Expr, read: frozenset[str]) -> tuple[tree.Expr, ...]:
         extras = self._values.extras
@@ -136,9 +144,9 @@ class _Lowering:
         return found
 
     def _group(self, group: exp.Group) -> tuple[tree.Expr, ...]:
-        keys = self._values.lower_all(group.expressions)
+        keys = self._values.convert_all(group.expressions)
         for suffix in ("rollup", "cube", "grouping_sets"):
-            for sets in self._values.lower_all(group.args.get(suffix)):
+            for sets in self._values.convert_all(group.args.get(suffix)):
                 # `a, b with rollup` is `rollup (a, b)`.
                 is_bare = isinstance(sets, tree.Call) and not sets.args
                 keys = (replace(sets, args=keys),) if is_bare else (*keys, sets)
@@ -176,7 +184,7 @@ class _Lowering:
         prefix = self._dialect.folded(prefix)
         selects = [
             tree.Select(tuple([tree.Item(value, f"{prefix}{n}") for n, value in numbered]))
-            for numbered in (enumerate(self._values.lower_all(row), first) for row in rows)
+            for numbered in (enumerate(self._values.convert_all(row), first) for row in rows)
         ]
         return tree.SetOperation("Values", tuple(selects))
 
@@ -194,26 +202,26 @@ class _Lowering:
         found: tuple[tree.Expr, ...] = ()
         for key in ("order", "distribute", "sort", "cluster"):
             if clause := node.args.get(key):
-                keys = self._values.lower_all(clause.expressions)
+                keys = self._values.convert_all(clause.expressions)
                 found += keys if key == "order" else (tree.Call(key.title(), keys),)
                 found += self._values.extras(clause, _OF_CLAUSE)
         return found
 
     def _limit(self, node: exp.Expr) -> tuple[tree.Expr, ...]:
-        return self._values.lower_all([node.args.get("limit"), node.args.get("offset")])
+        return self._values.convert_all([node.args.get("limit"), node.args.get("offset")])
 
     def _item(self, node: exp.Expr) -> tree.Item | tree.Star:
         values = self._values
         if type(node) is exp.Column and type(node.this) is exp.Identifier:
-            return tree.Item(values.lower(node), values.spelled(node.this))
+            return tree.Item(values.convert(node), values.spelled(node.this))
         if isinstance(node, exp.Star):
             return self._star(node, None)
         if isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
             return self._star(node.this, values.ref(node.parts[:-1]))
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
-            return self._star(node.expression, values.lower(node.this))
+            return self._star(node.expression, values.convert(node.this))
         if isinstance(node, exp.Aliases):
-            call = values.lower(node.this)
+            call = values.convert(node.this)
             call = call if isinstance(call, tree.Call) else tree.Call("Paren", (call,))
             return tree.Star(generator=call, names=tuple(map(values.spelled, node.expressions)))
         outer, values.saw_columns = values.saw_columns, False
@@ -228,10 +236,10 @@ class _Lowering:
 
     def _aliased(self, node: exp.Expr) -> tree.Item:
         values = self._values
-        return tree.Item(values.lower(node.this), values.spelled(node.args["alias"]), True)
+        return tree.Item(values.convert(node.this), values.spelled(node.args["alias"]), True)
 
     def _unaliased(self, node: exp.Expr) -> tree.Item:
-        value, named = self._values.lower(node), node.unnest()
+        value, named = self._values.convert(node), node.unnest()
         if self._dialect.names_calls:
             while isinstance(named, exp.Cast):
                 named = named.this.unnest()
@@ -277,7 +285,7 @@ class _Lowering:
             side = "left"
         if join.method and not natural:
             side = f"{join.method.lower()} {side}"
-        conditions = self._values.lower_all([on]) + self._values.extras(join, _OF_JOIN)
+        conditions = self._values.convert_all([on]) + self._values.extras(join, _OF_JOIN)
         condition = tree.Call("And", conditions) if conditions[1:] else next(iter(conditions), None)
         pivots = first.pivots + tuple(map(self._pivot, join.args.get("pivots") or ()))
         if others:
@@ -320,11 +328,11 @@ class _Lowering:
             origin = self.query(inner)
             alias = alias or inner.alias.lower()
         elif isinstance(inner, exp.Unnest):
-            origin = tree.Call("Unnest", values.lower_all(inner.expressions))
+            origin = tree.Call("Unnest", values.convert_all(inner.expressions))
             alias = alias or inner.alias.lower()
         else:
-            schema = values.lower_all([given.get("catalog"), given.get("db")])
-            origin = tree.Call("TableFunction", (*values.lower_all([inner]), *schema))
+            schema = values.convert_all([given.get("catalog"), given.get("db")])
+            origin = tree.Call("TableFunction", (*values.convert_all([inner]), *schema))
         position = inner.args.get("offset") if isinstance(inner, exp.Unnest) else None
         position = position or given.get("ordinality")
         pivots = given.get("pivots") or ()
@@ -360,7 +368,7 @@ class _Lowering:
             is_sure &= all(map(_names_its_column, labels)) and len(node.fields) == 1
             # Warehouses differ in where they put an aggregate's alias.
             is_sure &= len(node.expressions) == 1 and not node.expressions[0].alias
-            totals, keys = values.lower_all(node.expressions), values.lower_all(node.fields)
+            totals, keys = values.convert_all(node.expressions), values.convert_all(node.fields)
             return tree.Pivot(False, totals, keys, names, is_sure, extras)
         made = [*node.expressions, *(field.this for field in node.fields)]
         names = tuple(values.spelled(i) for part in made for i in part.find_all(exp.Identifier))
@@ -369,10 +377,10 @@ class _Lowering:
             is_aliased = isinstance(label, exp.Alias)
             part = (label.this if is_aliased else label).unnest()
             columns = part.expressions if isinstance(part, exp.Tuple) else [part]
-            read.append(tree.Call("Tuple", values.lower_all(columns)))
+            read.append(tree.Call("Tuple", values.convert_all(columns)))
             # With no alias, the label is made of the columns' names.
             text = tree.Constant("_".join(column.name for column in columns), types.STRING)
-            keys += (values.lower(label.args["alias"]) if is_aliased else text,)
+            keys += (values.convert(label.args["alias"]) if is_aliased else text,)
         return tree.Pivot(True, tuple(read), keys, names, not aliases, extras)
 
     def _alias_columns(self, node: exp.Expr) -> tuple[str, ...]:

@@ -1,4 +1,8 @@
-"""Refuse a dbt project that has a stored project's name but hardly any of its models."""
+"""Refuse a dbt project that has the name of a stored one but hardly any of its models.
+
+The store tells projects apart by name, so two unrelated projects that are both called `analytics`
+would be mixed up.
+"""
 
 from collections.abc import Iterable
 
@@ -11,7 +15,8 @@ _LEAST_SHARED = 0.25
 
 
 def refuse_unrelated(project: Project, stored: Iterable[str], if_same: str) -> None:
-    """`stored` holds the unique ids that are known under the project's name."""
+    """`stored` holds the unique ids known under the project's name. `if_same` ends the error's
+    advice, for the case that it is the same project after all."""
     ours, theirs = (
         {uid for uid in ids if uid.startswith(f"model.{project.name}.")}
         for ids in (project.nodes, stored)
