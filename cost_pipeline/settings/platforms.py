@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+BilledPlatform = Literal["bigquery", "databricks"]
 _PROJECT = r"([a-z0-9.-]+:)?[a-z0-9-]+"
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+from cost_pipeline.settings.platforms import BilledPlatform
 from cost_pipeline.settings.teams import SpreadRule, TeamRule
 
 
@@ -35,7 +36,7 @@ class Budget:
     """What alerts and the dashboard call this budget."""
     monthly: Decimal
     """The most to spend in a calendar month."""
-    platform: str | None = None
+    platform: BilledPlatform | None = None
     """Count only this platform."""
     team: str | None = None
     """Count only this team, and send its alerts by that team's route."""

@@ -4,7 +4,6 @@ from decimal import Decimal
 
 from cost_pipeline.insights.budgets import BudgetStatus, Forecast, forecast, judge
 from cost_pipeline.insights.periods import Period, month_of
-from cost_pipeline.platforms.registry import platform_named
 from cost_pipeline.settings.reporting import Budget
 from cost_pipeline.store.queries.spend import (
     has_unknown_cost,
@@ -34,7 +33,7 @@ def budgets_of(analysis: Analysis) -> tuple[BudgetStatus, ...]:
 
 
 def _status(analysis: Analysis, budget: Budget) -> BudgetStatus:
-    platform = budget.platform and platform_named(budget.platform).name
+    platform = budget.platform
     _, settled, month = _periods(analysis)
     unknown = has_unknown_cost(analysis.scope, Period(month.start, settled.end), platform)
     if not budget.team:
