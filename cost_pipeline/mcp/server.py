@@ -20,7 +20,7 @@ from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.settings import load_settings
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts
-from cost_pipeline.workflows.check import check_artifacts
+from cost_pipeline.workflows.check_artifacts import check_artifacts
 from cost_pipeline.workflows.column_impact import impact_of
 from cost_pipeline.workflows.insights.analysis import open_analysis
 from cost_pipeline.workflows.insights.node_cost import node_spend

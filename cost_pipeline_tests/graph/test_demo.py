@@ -168,12 +168,10 @@ def answers(demo):
     return asyncio.run(session())
 
 
-def test_mcp_offers_three_read_only_tools(answers):
-    assert {tool.name: tool.annotations.read_only_hint for tool in answers["tools"]} == {
-        "check": True,
-        "column_impact": True,
-        "node_cost": True,
-    }
+def test_mcp_offers_only_read_only_tools(answers):
+    read_only = {tool.name: tool.annotations.read_only_hint for tool in answers["tools"]}
+    names = ("check", "column_impact", "node_cost", "costs", "why", "savings")
+    assert read_only == dict.fromkeys(names, True)
 
 
 @pytest.mark.parametrize("call", ["blocked", "read"])

@@ -21,7 +21,8 @@ from cost_pipeline.store.state.alert_log import sent_keys, snoozes
 from cost_pipeline.store.state.baseline_files import decode_baseline
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.bucket_state import borrowed_state
-from cost_pipeline.workflows.check import check_artifacts, check_projects
+from cost_pipeline.workflows.check import check_projects
+from cost_pipeline.workflows.check_artifacts import check_artifacts
 from cost_pipeline.workflows.pricing.usage import load_usage
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory
 

@@ -42,7 +42,7 @@ def command(
     """Say what the next production run of a change will break, drop, drift and cost."""
     # Collecting over a large project's many small objects, again and again, frees next to nothing.
     gc.disable()
-    from cost_pipeline.workflows.check import check_artifacts
+    from cost_pipeline.workflows.check_artifacts import check_artifacts
 
     settings = options.settings_with_flags(
         acknowledge=acknowledge,
