@@ -124,8 +124,9 @@ def ledger_dbt(home: Path, left_out: tuple[str, ...] = ()) -> LedgerDbt:
         "type": "duckdb",
         "path": f"{{{{ env_var('LEDGER_FILE', {path}) }}}}",
         "threads": 1,
-        "config_options": OFFLINE,
-        "settings": {**DUCKDB_SETTINGS, **_JOIN_AS_WRITTEN, "TimeZone": "UTC"},
+        # dbt repeats `settings` for each model, and DuckDB then restarts its threads.
+        "config_options": OFFLINE | DUCKDB_SETTINGS | _JOIN_AS_WRITTEN,
+        "settings": {"TimeZone": "UTC"},
         "retries": {"connect_attempts": 6},
     }
     profile = json.dumps({_PROFILE: {"target": _TARGET, "outputs": {_TARGET: output}}}, indent=2)
