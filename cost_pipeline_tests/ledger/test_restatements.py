@@ -8,6 +8,8 @@ from decimal import Decimal
 import pytest
 
 from cost_pipeline.settings import Settings
+from cost_pipeline.settings.cost_policy import CostPolicy
+from cost_pipeline.settings.policy import Policy
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline.workflows.insights.savings import find_savings
 from cost_pipeline.workflows.pricing.usage import build_usage
@@ -30,6 +32,7 @@ class Telling:
     per_usd: int = 1
     has_targets: bool = True
     has_text: bool = True
+    production_targets: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,8 @@ def on_databricks(telling):
 
 
 def figures(folder, company, telling):
-    settings = Settings(home=folder / "home")
+    cost = CostPolicy(production_targets=telling.production_targets)
+    settings = Settings(home=folder / "home", check=Policy(cost=cost))
     import_files(rows.write(folder, **company(telling)), settings)
     prices = {
         node: (used.runs_per_month, round(used.cost, 4))
@@ -142,7 +146,10 @@ def figures(folder, company, telling):
     ("company", "restatements"),
     [
         (on_bigquery, [Telling("JPY", 150, has_targets=False), Telling("EUR", 2, has_text=False)]),
-        (on_databricks, [Telling(has_targets=False), Telling(has_text=False)]),
+        (
+            on_databricks,
+            [Telling(has_targets=False), Telling(has_text=False, production_targets=("prod",))],
+        ),
     ],
 )
 def test_prices_and_savings_do_not_depend_on_the_telling(tmp_path, company, restatements):
