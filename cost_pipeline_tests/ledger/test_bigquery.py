@@ -20,20 +20,20 @@ def labels(**values):
     return [{"key": key.replace("_", "-"), "value": value} for key, value in values.items()]
 
 
-def on_slots(name, start, seconds, slots, reservation="main"):
+def on_slots(name, start, seconds, slots, reservation="main", admin="admin"):
     began = datetime.fromisoformat(start)
     return job(
         name,
         str(began + timedelta(seconds=seconds)),
         creation_time=f"{began} UTC",
         total_slot_ms=seconds * slots * 1000,
-        reservation_id=f"admin:US.{reservation}",
+        reservation_id=f"{admin}:US.{reservation}",
         edition="ENTERPRISE",
     )
 
 
-def slots(start, hours, sku=PAYG, price=0.06, **more):
-    return bill(start, round(hours * price, 6), hours, sku=sku, project="admin", **more)
+def slots(start, hours, sku=PAYG, price=0.06, project="admin", **more):
+    return bill(start, round(hours * price, 6), hours, sku=sku, project=project, **more)
 
 
 def all_day(day, hours, **more):
@@ -90,6 +90,11 @@ JOBS = [
     on_slots("one of two tenants", "2026-02-08 10:00", 3600, 40),
     # Over the Pacific midnight between 10 and 11 February.
     on_slots("overnight", "2026-02-11 07:30", 3600, 110),
+    # 16 February: in one hour, one job fits the baseline and a later one makes it scale.
+    on_slots("within the baseline", "2026-02-16 10:00", 1800, 100, "steady"),
+    on_slots("the burst", "2026-02-16 10:40", 60, 700, "steady"),
+    # 18 February: never quiet, and no timeline. On another day the timeline shows no baseline.
+    on_slots("around the clock", "2026-02-18 08:00", 24 * 3600 - 1, 40, admin="busy"),
     # 14 February, on demand.
     job("pattern", "2026-02-14 20:00", query_info=hashed("abc")),
     job(
@@ -124,6 +129,10 @@ BILLS = [
     used("2026-02-08 10:00", 120, project="tenant"),
     slots("2026-02-11 07:00", 75),
     slots("2026-02-11 08:00", 75),
+    *all_day(16, 100),
+    slots("2026-02-16 10:00", 10),
+    used("2026-02-16 10:00", 50 + 700 / 60),
+    *all_day(18, 60, project="busy"),
     bill("2026-02-14 20:00", 31.25, 5) | {"project": LABELLED},
     bill("2026-02-14 20:00", 12.5, 2, resource={"name": "hidden"}) | {"project": LABELLED},
     storage("packed", "Active Physical Storage (US)", 3, 100, labels=labels(team="finance"))
@@ -144,6 +153,8 @@ def ask(tmp_path_factory):
         timeline=[
             minute("2026-02-06 10:00", "steady", 100, labels=labels(team="logistics")),
             minute("2026-02-06 10:00", "elastic", 0, 25),
+            minute("2026-02-16 10:40", "steady", 100, 10, labels=labels(team="logistics")),
+            minute("2026-02-20 10:00", "main", 0, reservation_id="busy:US.main"),
         ],
         tables=[
             *map(table, ("packed", "plain")),
@@ -175,6 +186,9 @@ def ask(tmp_path_factory):
         ("on the autoscaler", 1.5, 0),
         ("one of two tenants", 45 * 0.06, 0),
         ("overnight", 9, 0),
+        ("within the baseline", 3, 3),
+        ("the burst", 0.7, 0.1),
+        ("around the clock", 24 * 60 * 0.06, 0),
         ("hidden", 12.5, 0),
         ("contribution", 6.25, 0),
     ],
@@ -191,6 +205,7 @@ def test_only_a_baseline_or_a_commitment_is_idle(ask):
     ) == [
         (4, "reservation:admin:US.main", None, pytest.approx((2400 - 130) * 0.048)),
         (6, "reservation:admin:US.steady", "logistics", pytest.approx((2400 - 50) * 0.06)),
+        (16, "reservation:admin:US.steady", "logistics", pytest.approx((2400 - 50) * 0.06 - 0.1)),
     ]
 
 

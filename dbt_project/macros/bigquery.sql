@@ -12,6 +12,11 @@
     {{ account }} || ':' || {{ region }} || '.unnamed'
 {%- endmacro %}
 
+{% macro autoscaled_slot_seconds() -%}
+    {#- Of a minute of the timeline. The first is what is billed; the second is only a sample. -#}
+    coalesce(period_autoscale_slot_seconds, 60 * autoscale_current_slots, 0)
+{%- endmacro %}
+
 {% macro job_label(key) -%}
     {#- Early builds of dbt's Fusion engine wrap each value: `_prod_`. -#}
     case when starts_with(labels['{{ key }}'], '_')

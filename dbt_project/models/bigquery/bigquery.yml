@@ -23,6 +23,8 @@ models:
     description: One row per finished job, with the reservation that it ran on, if any.
   - name: int_bigquery__job_hours
     description: One row per job on slots and hour in which it ran.
+  - name: int_bigquery__baselines
+    description: The most baseline slots that each project and region shows in the timeline.
   - name: int_bigquery__statements
     description: One row per finished job and day, priced from the bill or estimated.
   - name: int_bigquery__charges

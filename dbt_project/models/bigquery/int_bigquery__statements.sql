@@ -12,14 +12,23 @@ with scripts as (
 -- Slots are billed by the hour, so a job on slots has a row for each day on which it ran.
 job_days as (
     select
-        job_hours.account, job_hours.region, job_id, day as slot_day,
+        account, region, job_id, day as slot_day,
         sum(share) as share,
         max(sku) as slot_sku,
-        sum(used_cost * job_hours.used_hours / nullif(slots.used_hours, 0)) as slot_cost,
-        sum(prepaid_cost * job_hours.used_hours / nullif(slots.used_hours, 0)) as prepaid_cost
-    from {{ ref('int_bigquery__job_hours') }} as job_hours
-    left join (select * from {{ ref('fct_bigquery_slots') }} where {{ in_window() }}) as slots
-        using (day, hour, reservation)
+        sum(cost) as slot_cost,
+        sum(prepaid_cost * other_share) as prepaid_cost
+    from (
+        select
+            jobs.*, sku, prepaid_cost,
+            autoscaled_hours * coalesce(payg_price, 0) as scaled_cost,
+            greatest(jobs.used_hours - autoscaled_hours * scaled_share, 0) as other,
+            case when other_hours > 0 then other / other_hours else 0 end as other_share,
+            scaled_cost * scaled_share + (used_cost - scaled_cost) * other_share as cost
+        from {{ ref('int_bigquery__job_hours') }} as jobs
+        left join (select * from {{ ref('fct_bigquery_slots') }} where {{ in_window() }}) as slots
+            using (day, hour, reservation)
+        where {{ in_window() }}
+    ) as job_hours
     group by all
 ),
 
@@ -85,8 +94,11 @@ priced as (
         coalesce(slot_sku, pools.sku) as sku,
         case when pools.day is null then coalesce(newest_bill.per_usd, 1)
             else pools.per_usd end as exchange_rate,
-        coalesce(prices.list_price * exchange_rate, pools.list_cost / nullif(pools.quantity, 0))
-            as list_rate,
+        prices.list_price * exchange_rate as known_rate,
+        pools.list_cost / nullif(pools.quantity, 0) as billed_rate,
+        -- The free tier lowers the bill's list price, but a higher one means that ours is out of date.
+        case when billed_rate > 1.01 * known_rate then billed_rate
+            else coalesce(known_rate, billed_rate) end as list_rate,
         case
             when used.quantity = 0 then 0
             when slot_cost is not null then slot_cost
@@ -100,6 +112,8 @@ priced as (
         and pools.account = used.billed_account and pools.region = used.billed_region
     left join newest_bill on true
     left join prices on prices.region = used.billed_region and prices.item = used.item
+        -- Google's prices were lower until this day. Those in the settings hold on any.
+        and (used.day >= date '2023-07-05' or prices.price is distinct from prices.list_price)
     left join (select * from prices where region = '*') as anywhere on anywhere.item = used.item
 ),
 

@@ -34,9 +34,8 @@ select
         when job_id is not null then job_name
         when cluster_id is null then notebook_path
     end as billed_name,
-    -- The pipeline behind a materialized view or streaming table is billed as SQL.
-    case when dlt_pipeline_id is not null and upper(billing_origin_product) = 'SQL'
-        then {{ table_name }} end as written_relation,
+    -- The pipeline behind a materialized view or streaming table names it.
+    case when dlt_pipeline_id is not null then {{ table_name }} end as written_relation,
     node_type,
     custom_tags,
     coalesce(warehouse_id, cluster_id, dlt_pipeline_id, app_name, endpoint_name) as resource,

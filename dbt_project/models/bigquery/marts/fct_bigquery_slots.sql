@@ -2,9 +2,9 @@
   A pool is the slots of one administration project, region and edition. Google bills it for its
   commitments and baselines at all times, and for autoscaled slots by the second.
 
-  An hour's autoscaled slots are charged to the jobs of that hour, rounding included. Slot time
-  beyond them ran on the rest of the pool, and pays that rest's average price for the day. What
-  is then left of the baselines and commitments was idle, or served projects that we do not read.
+  An hour's autoscaled slots are charged to the jobs that caused them, rounding included. A job's
+  slot time beyond them ran on the rest of the pool, and pays that rest's average price for the day.
+  What is left of the baselines and commitments was idle, or served projects that we do not read.
 #}
 {{ config(materialized='by_day') }}
 {% set pool = 'day, account, region, edition' %}
@@ -44,18 +44,21 @@ billed_days as (
 ),
 
 -- Where the timeline is missing. A baseline leaves no hour unbilled, and comes in steps of 50.
+-- A pool that is never quiet may only be autoscaling, so there the timeline's other days set a limit.
 billed_baselines as (
     select
         {{ pool }},
         case
             when count(*) <= date_diff('hour', min(hour), max(hour)) then 0
-            when count(*) >= 23 or min(hours) % 50 = 0 then floor(min(hours) / 50) * 50
+            when min(hours) % 50 = 0 then min(hours)
+            when count(*) >= 23 then least(floor(min(hours) / 50) * 50, max(highest_slots))
             else 0
         end as slots,
         -- An hourly bill has 24 lines a day, and one that was added up by day has one.
         count(*) = 1 and sum(hours) % (24 * 50) = 0 as is_one_line,
         case when is_one_line then 24 else count(*) end as span
     from billed_hours
+    left join {{ ref('int_bigquery__baselines') }} using (account, region)
     where hours > 0
     group by all
 ),
@@ -71,6 +74,7 @@ seen as (
     from (
         select day, hour, reservation, max(edition) as edition, sum(used_hours) as used_hours
         from {{ ref('int_bigquery__job_hours') }}
+        where {{ in_window() }}
         group by all
         union all by name
         select
@@ -80,8 +84,7 @@ seen as (
             max(upper(edition)) as edition,
             avg(coalesce(slots_assigned, 0)) as baseline_slots,
             max(autoscale_max_slots) as max_slots,
-            sum(coalesce(period_autoscale_slot_seconds, 60 * autoscale_current_slots, 0)) / 3600e0
-                as scaled_hours
+            sum({{ autoscaled_slot_seconds() }}) / 3600e0 as scaled_hours
         from {{ source('raw', 'bigquery_reservations') }}
         where {{ overlaps_window('period_start', 'period_start', margin=1) }}
         group by all
@@ -155,18 +158,30 @@ regions as (
     ) as billed using (day, region)
 ),
 
-scaled as (
+charged as (
     select
         reservation_hours.*,
         case when used_hours > 0 then coalesce(autoscaled.hours, 0) * coalesce(seen_share, 1) * coalesce(
             coalesce(scaled_hours, 0) / nullif(sum(scaled_hours) over same_hour, 0),
             used_hours / sum(used_hours) over same_hour
-        ) else 0 end as autoscaled_hours,
-        greatest(used_hours - autoscaled_hours, 0) as other_hours
+        ) else 0 end as autoscaled_hours
     from reservation_hours
     left join autoscaled using ({{ pool }}, hour)
     left join regions using (day, region)
     window same_hour as (partition by {{ pool }}, hour)
+),
+
+scaled as (
+    select charged.*, coalesce(other_hours, 0) as other_hours
+    from charged
+    left join (
+        select
+            hour, reservation,
+            sum(greatest(jobs.used_hours - autoscaled_hours * scaled_share, 0)) as other_hours
+        from (select * from {{ ref('int_bigquery__job_hours') }} where {{ in_window() }}) as jobs
+        join charged using (hour, reservation)
+        group by all
+    ) as others using (hour, reservation)
 ),
 
 -- The rest of each pool: all that was billed and is not an hour's autoscaled slots with its jobs.
@@ -238,6 +253,7 @@ select
     cast(payg_price as double) as payg_price,
     cast(used_hours as double) as used_hours,
     cast(autoscaled_hours as double) as autoscaled_hours,
+    cast(other_hours as double) as other_hours,
     cast(autoscaled_cost + other_cost as double) as used_cost,
     cast(other_cost * prepaid_share as double) as prepaid_cost,
     cast(coalesce(unused_hours * prepaid_share * room / sum(room) over (partition by {{ pool }}), 0) as double)

@@ -125,6 +125,9 @@ models:
       - name: autoscaled_hours
         data_type: double
         description: The autoscaled slot time that they are charged for.
+      - name: other_hours
+        data_type: double
+        description: The slot hours that jobs took from baselines and commitments.
       - name: used_cost
         data_type: double
         description: All that they are charged; null if the bill does not tell the capacity.
