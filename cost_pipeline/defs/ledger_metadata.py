@@ -47,10 +47,12 @@ def figures(model: str, marts: Marts) -> dict[str, Any]:
 
 def _spend(marts: Marts, currency: str) -> dict[str, Any]:
     figures: dict[str, Any] = {}
-    for key in ("basis", "node"):
+    for key in ("workload", "team", "basis"):
         costs = read_costs(marts, key, currency=currency)
         records = [
-            dg.TableRecord({key: row.key or "(none)", "cost": format_money(row.cost, currency)})
+            dg.TableRecord(
+                {key: row.name or row.key or "(none)", "cost": format_money(row.cost, currency)}
+            )
             for row in costs.rows[:_PREVIEW_ROWS]
         ]
         figures[f"total, {currency}"] = format_money(costs.total, currency)

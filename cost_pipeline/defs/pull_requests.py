@@ -177,6 +177,7 @@ def _facts(record: CheckRecord, report: Report | None) -> list[dict[str, Any]]:
         "outcome": record.outcome,
         "summary": status_line(record, advisory=False),
         "title": record.title,
+        "branch": record.head_branch,
         "base branch": record.branch,
         "head": record.head,
         "out of date": record.out_of_date,

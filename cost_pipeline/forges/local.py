@@ -50,6 +50,7 @@ class LocalForge:
                 description=body.strip(),
                 head=head,
                 branch=self._branches[0],
+                head_branch=name,
                 updated_at=datetime.fromisoformat(committed_at),
             )
             for name, head, committed_at, subject, body in rows

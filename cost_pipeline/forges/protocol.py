@@ -19,6 +19,7 @@ class PullRequest(Struct, frozen=True, kw_only=True):
     head: str
     branch: str
     """The base branch."""
+    head_branch: str = ""
     is_open: bool = True
     is_fork: bool = False
     labels: tuple[str, ...] = ()

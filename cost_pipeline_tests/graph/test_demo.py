@@ -18,7 +18,7 @@ from cost_pipeline.checkout.compiles import compile_commit
 from cost_pipeline.checkout.git import Git
 from cost_pipeline.defs.graph import build_definitions
 from cost_pipeline.demo.activity import UNREAD_MODEL
-from cost_pipeline.demo.company import Company
+from cost_pipeline.demo.company import OPEN, Company
 from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.store.state.state_file import State
@@ -121,7 +121,11 @@ def test_every_asset_was_materialized_by_dagster(demo):
     with dg.DagsterInstance.from_config(str(demo.company.folder / "dagster")) as instance:
         events = instance.get_latest_materialization_events(graph.materializable_asset_keys)
     assert [key for key, event in events.items() if event is None] == []
-    assert events[dg.AssetKey(["ledger", "fct_costs"])].asset_materialization.metadata["total, USD"]
+    costs = events[dg.AssetKey(["ledger", "fct_costs"])].asset_materialization.metadata
+    assert "marketing" in {row.data["team"] for row in costs["by team, USD"].records}
+    assert "ingest" in " ".join(row.data["workload"] for row in costs["by workload, USD"].records)
+    verdict = events[dg.AssetKey(["pull_requests", "verdict"])].asset_materialization.metadata
+    assert (verdict["title"].value, verdict["branch"].value) in {(b.title, b.name) for b in OPEN}
 
 
 def test_a_folder_that_is_not_the_demos_is_left_alone(cli, tmp_path):

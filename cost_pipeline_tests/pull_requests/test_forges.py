@@ -35,6 +35,7 @@ def test_every_page_is_read_and_unchanged_pages_are_not_sent_again(forge, team, 
     for _ in range(5):
         forge.open("main")
     assert sorted(pull.number for pull in client.open_pull_requests()) == [1, 2, 3, 4, 5]
+    assert client.pull_request(1).head_branch == forge.pulls[1].source
     forge.requests.clear()
     assert len(client.open_pull_requests()) == 5
     assert ["If-None-Match" in request.headers for request in forge.requests] == [True] * 3

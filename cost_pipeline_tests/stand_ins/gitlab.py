@@ -36,6 +36,7 @@ class GitLabStandIn(ForgeStandIn):
             "description": pull.description or None,
             "web_url": f"{self.url}/{self.name}/-/merge_requests/{pull.number}",
             "sha": pull.head,
+            "source_branch": pull.source,
             "target_branch": pull.base,
             "source_project_id": _FORK if pull.fork else _OWN,
             "target_project_id": _OWN,

@@ -47,6 +47,7 @@ class Pull(Struct):
             url=self.html_url,
             head=self.head.sha,
             branch=self.base.ref,
+            head_branch=self.head.ref,
             is_open=self.state == "open",
             is_fork=self.head.repo is None or self.head.repo != self.base.repo,
             labels=tuple(label.name for label in self.labels),

@@ -28,6 +28,7 @@ class MergeRequest(Struct):
     description: str | None
     web_url: str
     sha: str | None
+    source_branch: str
     target_branch: str
     source_project_id: int | None
     target_project_id: int
@@ -45,6 +46,7 @@ class MergeRequest(Struct):
             url=self.web_url,
             head=self.sha or "",
             branch=self.target_branch,
+            head_branch=self.source_branch,
             is_open=self.state == "opened",
             is_fork=self.source_project_id != self.target_project_id,
             labels=tuple(self.labels),

@@ -109,6 +109,7 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     title: str
     url: str | None = None
     branch: str
+    head_branch: str = ""
     head: str
     inputs: str
     """A hash of the head, the base branch, the policy and the acknowledgements."""

@@ -51,6 +51,7 @@ def check_pull_request(
         title=pull.title,
         url=pull.url,
         branch=pull.branch,
+        head_branch=pull.head_branch,
         head=pull.head,
         inputs="",
         outcome="waiting",
