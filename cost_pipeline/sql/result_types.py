@@ -143,7 +143,8 @@ class _Call:
         if family != wanted and not has_type_rules(kind, self.dialect):
             # DuckDB and Postgres read a string literal as whatever type is wanted.
             is_text = kind == types.STRING and wanted == "TEXT"
-            if parameter[-1] == "!" and not (is_text or self.gives_benefit_of_doubt):
+            may_be_it = self.gives_benefit_of_doubt and kind != types.KEYWORD
+            if parameter[-1] == "!" and not (is_text or may_be_it):
                 return None
             if kind == types.STRING and not is_text:
                 return 0, 0, 9
