@@ -22,7 +22,8 @@ _REMAKE = "Write it again with `dbt compile` or `dbt docs generate`."
 def find_manifest(path: Path) -> Path:
     """The manifest that `path` stands for: itself, or the one in a target or project folder."""
     if not path.exists():
-        raise InputError(f"{path} does not exist.", "Give a dbt target folder or a manifest.json.")
+        fix = "Run `dbt compile` first, or give a dbt target folder or a manifest.json."
+        raise InputError(f"{path} does not exist.", fix)
     if not path.is_dir():
         return path
     found = _artifact_in(path, "manifest") or _artifact_in(path / "target", "manifest")
