@@ -24,6 +24,13 @@ def has_new_hook(old: Node | None, new: Node, running: frozenset[str] = frozense
     return bool(hashes and (hook_code(new.raw_code) or not running.issuperset(hashes.values())))
 
 
+def lost_setup(old: Node, new: Node) -> list[str]:
+    """The removed hooks that ran before the query. One may have declared a function that the
+    query calls, or deleted the rows that it inserts again."""
+    before, after = old.config.other, new.config.other
+    return [hook for hook in ("pre_hook", "sql_header") if hook in before and hook not in after]
+
+
 def hook_code(jinja: str) -> list[Code]:
     """The Jinja that gives a model's own hooks their text, with the variables that it uses."""
     if "hook" not in jinja and "sql_header" not in jinja:

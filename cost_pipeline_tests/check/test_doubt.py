@@ -270,6 +270,31 @@ def test_hooks_are_compared_through_a_baseline_that_hides_them(tmp_path, edits, 
     assert edits or not report.changes
 
 
+@pytest.mark.parametrize(
+    ("hook", "expected"),
+    [
+        ("sql_header", {"unchecked stg hook"}),
+        ("pre_hook", {"unchecked stg hook"}),
+        ("post_hook", set()),
+    ],
+)
+def test_a_query_may_rely_on_a_removed_hook_that_ran_before_it(tmp_path, hook, expected):
+    base = {"stg": config(**{hook: "create temp function f(x int64) as (x);"}) + STG}
+    assert alarms(check(tmp_path, base, {"stg": STG})) == expected
+
+
+@pytest.mark.parametrize("edited", ["caller", "helper", "unrelated"])
+@pytest.mark.parametrize(
+    "caller", ["generate_schema_name", "materialization_mine_default", "get_incremental_mine_sql"]
+)
+def test_an_edit_to_a_macro_that_only_dbt_calls_is_not_safe(tmp_path, caller, edited):
+    base = {"stg": STG} | macro(caller, "{{ helper() }}")
+    base |= macro("helper", "a") | macro("unrelated", "a")
+    name = caller if edited == "caller" else edited
+    expected = set() if edited == "unrelated" else {f"unchecked {name} build_macro"}
+    assert alarms(check(tmp_path, base, macro(name, "b"))) == expected
+
+
 @pytest.mark.parametrize("catalog", [{"big": "id bigint, name text"}, {}])
 @pytest.mark.parametrize(("header", "is_safe"), [("id,name", True), ("id,label", False)])
 def test_a_seed_too_large_for_dbt_to_hash(tmp_path, catalog, header, is_safe):

@@ -19,8 +19,15 @@ FUNCTION = Unchecked("function", "A function's body is not analysed.")
 CUSTOM_MATERIALIZATION = Unchecked(
     "custom_materialization", "What the project's own materialization or strategy does is unknown."
 )
-HOOK = Unchecked("hook", "A hook or a macro that it calls changed, or it names a lost column.")
-BUILD_MACRO = Unchecked("build_macro", "A materialization or a `generate_*_name` macro changed.")
+HOOK = Unchecked(
+    "hook",
+    "A hook or a macro that it calls changed, a pre-hook or header is gone, or a hook names a "
+    "lost column.",
+)
+BUILD_MACRO = Unchecked(
+    "build_macro",
+    "A materialization, a strategy or a `generate_*_name` macro changed, or a macro that it calls.",
+)
 OTHER_TARGET = Unchecked(
     "other_target", "Code that branches on `target` changed, and head has another target."
 )

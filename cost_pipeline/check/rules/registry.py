@@ -82,6 +82,7 @@ PROJECT_RULES: tuple[Callable[[Context], Iterator[Entry]], ...] = (
     unknowns.branches_for_other_targets,
     unknowns.unseen_filters,
     unknowns.changed_hooks,
+    unknowns.changed_build_macros,
     unknowns.unseen_inputs,
 )
 """Called once for the whole project."""

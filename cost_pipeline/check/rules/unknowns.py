@@ -17,7 +17,11 @@ from cost_pipeline.check.rules.reasons import (
 )
 from cost_pipeline.check.rules.rule import Entry, listed
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.manifest.hooks import has_hooks, has_new_hook, hook_code
+from cost_pipeline.manifest.hooks import has_hooks, has_new_hook, hook_code, lost_setup
+from cost_pipeline.manifest.macros import macro_name
+
+_NAMING_MACROS = ("generate_schema_name", "generate_alias_name", "generate_database_name")
+_STRATEGY_MACRO = re.compile(r"get_incremental_\w+_sql")
 
 
 def unanalysed_nodes(context: Context) -> Iterator[Entry]:
@@ -100,6 +104,9 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
         if new and has_new_hook(old, new, comparison.running_hooks):
             message = f"{'A hook changed' if old else 'It has a hook'}, and hooks are not analysed."
             yield from HOOK.entries(uid, [uid], message)
+        elif old and new and (lost := lost_setup(old, new)):
+            message = f"It loses its {listed(lost)}, which its query may rely on."
+            yield HOOK.entry(uid, f"{message} Hooks are not analysed.", uid)
     input_diff = comparison.input_diff
     macros = input_diff.changed_macros & comparison.base.macros.keys()
     for uid, node in comparison.head.nodes.items() if macros or input_diff.changed_vars else ():
@@ -116,18 +123,25 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
         for cause, keys in by_cause(forecast, sorted(forecast.table.removed.keys() & {*words})):
             message = f"Its hook names {listed(keys)}, which it loses, and hooks are not analysed."
             yield from HOOK.entries(forecast.uid, [cause], message)
-    for uid in sorted(comparison.input_diff.changed_macros):
-        name = uid.rpartition(".")[2]
-        is_naming = name in (
-            "generate_schema_name",
-            "generate_alias_name",
-            "generate_database_name",
-        )
-        if is_naming or name.startswith("materialization_"):
-            message = (
-                f"It changed, and it can alter {'where' if is_naming else 'how'} models build."
-            )
-            yield from BUILD_MACRO.entries(uid, [uid], message)
+
+
+def changed_build_macros(context: Context) -> Iterator[Entry]:
+    """dbt calls these macros itself, so no node lists them and no compiled SQL shows an edit."""
+    comparison, effects = context.comparison, dict[str, str]()
+    changed, head = comparison.input_diff.changed_macros, comparison.head
+    for uid in sorted({*head.macros, *changed}) if changed else ():
+        name = macro_name(uid)
+        # An older baseline kept no strategy macros, so one that base lacks may not be new.
+        is_strategy = _STRATEGY_MACRO.fullmatch(name) and uid in comparison.base.macros
+        if name in _NAMING_MACROS or name.startswith("materialization_") or is_strategy:
+            # A helper that only one side has comes with an edit to its caller.
+            helpers = comparison.input_diff.of_macro(uid).macros & comparison.base.macros.keys()
+            own = (helper for helper in helpers if helper.startswith(f"macro.{head.name}."))
+            for each in changed.intersection((uid, *own)):
+                effects.setdefault(each, "where" if name in _NAMING_MACROS else "how")
+    for uid, effect in sorted(effects.items()):
+        message = f"It changed, and it can alter {effect} models build."
+        yield BUILD_MACRO.entry(uid, message, uid)
 
 
 def unseen_inputs(context: Context) -> Iterator[Entry]:
