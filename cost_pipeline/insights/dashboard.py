@@ -89,10 +89,15 @@ class Dashboard(Struct, frozen=True, kw_only=True):
     synthetic: bool
     currency: str
     period: Period
+    settled_from: date | None = None
+    """An export that begins during a day leaves that day partial."""
     settled_until: date
     total: Decimal | None
     by: dict[str, tuple[Share, ...]]
-    """Spend by week, team, product, client, node type and basis, and top workloads and nodes."""
+    """Spend by week, team, product, client, node type and basis, and top workloads and nodes.
+
+    `team_with_shared` is there when the settings spread any cost.
+    """
     why: Explanation
     savings: SavingsReport
     what_if: WhatIf | None
@@ -107,7 +112,8 @@ class Dashboard(Struct, frozen=True, kw_only=True):
 
     def is_partial_week(self, monday: str) -> bool:
         first = date.fromisoformat(monday)
-        return first < self.period.start or first + timedelta(6) > self.settled_until
+        start = max(self.period.start, self.settled_from or date.min)
+        return first < start or first + timedelta(6) > self.settled_until
 
 
 def with_workloads(report: Dashboard) -> Dashboard:

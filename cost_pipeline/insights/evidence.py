@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from cost_pipeline.check.cost.usage import DAYS_A_MONTH
 from cost_pipeline.words import some
 
 Factor = Literal[
-    "runs", "failures", "run_time", "size", "bytes", "readers", "price", "usage", "prepaid"
+    "runs", "failures", "run_time", "size", "bytes", "readers", "price", "usage", "prepaid", "team"
 ]
 
 _LEAST_RATIO = 1.15
 _LEAST_PART = 0.25
 """How much of the change in cost a factor must account for, to be named."""
 _NAMED = 3
+_STORED = "gibibyte month"
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Contrast:
     after: Activity
     leaders: tuple[str, ...] = ()
     """For a sum of workloads, the names of those that moved it, the most first."""
+    everyones: "Contrast | None" = None
+    """When this is one team's part of a workload: the whole of it."""
 
     def movers(self, key: str) -> list[tuple[str | None, float]]:
         """Each team, principal, SKU or workload that moved as the whole did, the most first."""
@@ -91,27 +95,47 @@ class Contrast:
         return moved * cost_moved > 0 and abs(moved) >= least
 
 
-def factors_of(contrast: Contrast, *, run: str) -> dict[Factor, str]:
+def factors_of(contrast: Contrast, *, run: str, is_one_day: bool = False) -> dict[Factor, str]:
     """A sentence for each thing that changed with the cost. `run` is "build", "query" or "run"."""
     before, after = contrast.before, contrast.after
+    if handed := _change_of_team(contrast):
+        return {"team": handed}
     if before.cost <= 0:
-        found = dict(_first_seen(after, run))
+        found = dict(_first_seen(after, run, "" if is_one_day else " a day"))
     else:
         found = dict([*_work(contrast, run), *_readers(contrast), *_price(contrast)])
     if not found and contrast.explains(before.quantity, after.quantity):
-        moved = f"from {_number(before.quantity)} to {_number(after.quantity)}"
-        found["usage"] = f"A day's billed usage ({after.unit or 'units'}) went {moved}."
+        found["usage"] = _usage(before.quantity or 0, after.quantity or 0, after.unit)
     if after.prepaid_cost > after.cost / 2 > 0:
         found["prepaid"] = "It runs mostly on prepaid capacity, so the bill may have moved less."
     return found
 
 
-def _first_seen(after: Activity, run: str) -> Iterator[tuple[Factor, str]]:
+def _change_of_team(contrast: Contrast) -> str:
+    """Another team's cost moved the other way by most of as much, so the bill hardly did."""
+    whole, moved = contrast.everyones, contrast.after.cost - contrast.before.cost
+    if not whole or not moved or (whole.after.cost - whole.before.cost) / moved > _LEAST_PART:
+        return ""
+    old, new = whole.before.split("team"), whole.after.split("team")
+    other = min(old | new, key=lambda team: (new.get(team, 0) - old.get(team, 0)) / moved)
+    whose = f"the team `{other}`" if other else "spend with no team"
+    way = "came from" if moved > 0 else "went to"
+    return f"That cost {way} {whose}, so the bill as a whole hardly changed."
+
+
+def _usage(old: float, new: float, unit: str | None) -> str:
+    if unit == _STORED:
+        held = (_bytes(each * DAYS_A_MONTH * 2**30) for each in (old, new))
+        return "The storage that is billed went from about {} to {}.".format(*held)
+    return f"A day's billed usage went from {_number(old)} to {_number(new)} {unit or 'units'}."
+
+
+def _first_seen(after: Activity, run: str, when: str) -> Iterator[tuple[Factor, str]]:
     if after.runs:
         each = after.per_run(after.bytes)
         read = f", and a {run} read {_bytes(each)}" if each else ""
         times = "once" if round(after.runs, 1) == 1 else f"{_number(after.runs)} times"
-        yield "runs", f"It ran {times} a day{read}."
+        yield "runs", f"It ran {times}{when}{read}."
     if names := [f"`{name}`" for name in sorted(filter(None, after.split("principal")))]:
         yield "readers", f"It was run by {some(names, _NAMED)}."
 
@@ -136,13 +160,13 @@ def _work(contrast: Contrast, run: str) -> Iterator[tuple[Factor, str]]:
     old, new = before.per_run(before.bytes), after.per_run(after.bytes)
     if old and new and contrast.explains(old, new):
         # Reading more takes longer too, which would say the same thing twice.
-        yield "bytes", f"A {run} read {_bytes(old)}, and then {_bytes(new)}."
+        yield "bytes", f"A {run} read {_bytes(new)}, against {_bytes(old)} before."
         return
     old, new = before.per_run(before.run_ms), after.per_run(after.run_ms)
     if old and new and contrast.explains(old, new):
         # A query's time is summed over its slots, and can be far longer than anyone waited.
-        took = f"used {_duration(old)} of compute" if after.is_sql else f"took {_duration(old)}"
-        yield "run_time", f"A {run} {took}, and then {_duration(new)}."
+        took = f"used {_duration(new)} of compute" if after.is_sql else f"took {_duration(new)}"
+        yield "run_time", f"A {run} {took}, against {_duration(old)} before."
 
 
 def _readers(contrast: Contrast) -> Iterator[tuple[Factor, str]]:
@@ -158,7 +182,7 @@ def _readers(contrast: Contrast) -> Iterator[tuple[Factor, str]]:
 def _price(contrast: Contrast) -> Iterator[tuple[Factor, str]]:
     before, after = contrast.before, contrast.after
     if before.main_sku and after.main_sku and before.main_sku != after.main_sku:
-        yield "price", f"It was billed mostly as `{before.main_sku}`, and then `{after.main_sku}`."
+        yield "price", f"It is billed mostly as `{after.main_sku}`, no longer `{before.main_sku}`."
     elif before.quantity and after.quantity:
         old, new = before.cost / before.quantity, after.cost / after.quantity
         if contrast.explains(old, new):

@@ -36,6 +36,10 @@ class Explanation(Struct, frozen=True, kw_only=True):
     other_steps: tuple[CostStep, ...] = ()
     """Those of every other workload."""
     spikes: tuple[Spike, ...] = ()
+    unlisted_steps: tuple[CostStep, ...] = ()
+    """Those before the window that still explain part of `change`."""
+    unlisted_spikes: tuple[Spike, ...] = ()
+    """Likewise, and those that come every month."""
     searched_for_steps: bool = True
     predictions: tuple[Outcome, ...]
     methods: tuple[MethodError, ...]
@@ -99,6 +103,8 @@ def drivers_of(why: Explanation) -> list[Driver]:
     change = why.change
     both = Period(change.before.start, change.after.end)
     monthly = {step: group.monthly for group in step_groups(why) for step in group.steps}
+    monthly |= {step: step.monthly for step in why.unlisted_steps}
+    spikes = (*why.spikes, *why.unlisted_spikes)
     steps = [step for step in monthly if both.start < step.date <= both.end]
     by_key = defaultdict(list)
     for cause in change.causes:
@@ -117,7 +123,7 @@ def drivers_of(why: Explanation) -> list[Driver]:
         # A spike in the earlier period shows as a fall.
         period = change.after if amount > 0 else change.before
         spike = next(
-            (s for s in why.spikes if s.subject == cause.subject and s.date in period), None
+            (s for s in spikes if s.subject == cause.subject and s.period.overlaps(period)), None
         )
         drivers.append(Driver(amount, cause, others, step, monthly[step] if step else None, spike))
     drivers.sort(key=lambda each: -abs(each.amount))

@@ -23,6 +23,7 @@ from cost_pipeline.insights.steps import Day, Shift, StepKind, find_shifts
 from cost_pipeline.money import format_money
 from cost_pipeline.words import count, some
 
+SHORT_QUERY_ID = len("query:") + 8
 _GROUP_FLOOR = 20
 """A sum of many workloads follows no schedule and wanders more, so its steps must be larger."""
 _STAGES = {"ci": "CI builds", "dev": "development builds", "freshness": "source freshness checks"}
@@ -44,9 +45,19 @@ def name_of_group(subject: str, titles: Mapping[str, str]) -> str | None:
     return _GROUPS[kind].format(titles.get(key, key)) if kind in _GROUPS else None
 
 
-def quoted(subject: str, name: str) -> str:
-    """A name as a sentence holds it: in backticks, unless it is our own words for a group."""
-    return name if name_of_group(subject, {}) else f"`{name}`"
+def kind_of(subject: str, name: str) -> str:
+    """The word to put before a workload's name; empty where the name already says what it is."""
+    kind = subject.partition(":")[0].replace("_", " ")
+    is_said = ":" not in subject or kind == "query" or name.lower().startswith(f"{kind} ")
+    return "" if is_said or name_of_group(subject, {}) else kind
+
+
+def described(subject: str, name: str) -> str:
+    """Such as "job `nightly`". Query patterns can share a name, so each shows how its id starts."""
+    if name_of_group(subject, {}):
+        return name
+    kind = subject[:SHORT_QUERY_ID] if subject.startswith("query:") else kind_of(subject, name)
+    return f"{kind} `{name}`".lstrip()
 
 
 @dataclass(frozen=True)
@@ -203,6 +214,9 @@ def explain_shift(
     history: History, shift: Shift, contrast: Contrast, blamer: Blamer, currency: str
 ) -> CostStep:
     factors = _factors(history, contrast)
+    if "team" in factors:
+        # It neither began nor stopped: only its owner changed.
+        shift = replace(shift, kind="cost_per_build", builds_before=0, builds_after=0)
     step = CostStep(
         subject=history.subject,
         name=history.name,
@@ -224,7 +238,7 @@ def explain_shift(
         is_early=shift.is_early,
         part=history.part,
     )
-    if history.part:
+    if history.part or "team" in factors:
         return step
     blame = blamer.blame(history.key, history.platform, shift)
     early = ["It is early: more days may show that this was noise."] * shift.is_early
@@ -244,7 +258,7 @@ def explain_shift(
 def explain_peak(
     history: History, peak: Peak, contrast: Contrast, blamer: Blamer, currency: str
 ) -> Spike:
-    factors = _factors(history, contrast)
+    factors = _factors(history, contrast, is_one_day=peak.days.days == 1)
     cost = format_money(to_cents(peak.usual + peak.excess), currency)
     when = "that day" if peak.days.days == 1 else f"in {peak.days.days} days"
     usual = format_money(to_cents(peak.usual), currency)
@@ -295,11 +309,13 @@ def with_replacements(steps: Sequence[CostStep]) -> list[CostStep]:
     return result
 
 
-def _factors(history: History, contrast: Contrast) -> dict[Factor, str]:
+def _factors(
+    history: History, contrast: Contrast, *, is_one_day: bool = False
+) -> dict[Factor, str]:
     if history.is_group:
         return {}
     runs = {"node": "build", "query": "query", "warehouse": "query", "reservation": "query"}
-    return factors_of(contrast, run=runs.get(history.kind, "run"))
+    return factors_of(contrast, run=runs.get(history.kind, "run"), is_one_day=is_one_day)
 
 
 def _spread(history: History, contrast: Contrast) -> list[str]:
@@ -313,14 +329,15 @@ def _measurement(history: History, shift: Shift, currency: str) -> str:
         return format_money(round(Decimal(amount), 6), currency)
 
     old, new = shift.cost_before, shift.cost_after
-    daily = f"from {money(old)} to {money(new)}, seen on {count(shift.days_seen, 'day')}"
+    daily = f"from {money(old)} to {money(new)}"
+    held = f"That has held for {count(shift.days_seen, 'day')}."
     if history.kind == "sku":
-        return f"With the same usage, its daily cost went {daily}."
+        return f"With the same usage, its daily cost went {daily}. {held}"
     if shift.kind == "new":
         return f"It is new, and costs {money(new)} a day."
     if shift.kind == "removed":
         return f"It stopped; it had cost {money(old)} a day."
     if shift.kind == "cost_per_build" and shift.builds_before and shift.builds_after:
         each = f"from {money(old / shift.builds_before)} to {money(new / shift.builds_after)}"
-        return f"A build went {each}, and a day {daily}."
-    return f"Its daily cost went {daily}."
+        return f"A build's cost went {each}, and a day's {daily}. {held}"
+    return f"Its daily cost went {daily}. {held}"

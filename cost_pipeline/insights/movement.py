@@ -85,6 +85,17 @@ class TeamChange(Struct, frozen=True):
     change: Decimal
 
 
+class Handover(Struct, frozen=True, kw_only=True):
+    """A workload that changed hands, which moves two teams' spend and not the bill."""
+
+    subject: str
+    name: str
+    old_team: str | None
+    new_team: str | None
+    amount: Decimal
+    """How much of the old team's fall, and of the new team's rise, this is."""
+
+
 class Movement(Struct, frozen=True, kw_only=True):
     before: Period
     after: Period
@@ -96,6 +107,7 @@ class Movement(Struct, frozen=True, kw_only=True):
     """The largest single contributions, either way."""
     teams: tuple[TeamChange, ...] = ()
     """Dearest first."""
+    handovers: tuple[Handover, ...] = ()
 
 
 def split_change(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -12,14 +13,23 @@ _ADDRESS = re.compile(r"(?<![\w.%+-])([\w.%+-]+(?:'[\w.%+-]+)?)@((?:[\w-]+\.)+[^
 _SERVICE_ACCOUNTS = ".gserviceaccount.com"
 
 
-def without_emails(value: T) -> T:
-    """Replace each address with a numbered person. A hash could be matched against a staff list."""
+def without_emails(value: T, known: Callable[[], Iterable[str]] = tuple) -> T:
+    """Replace each address with a numbered person. A hash could be matched against a staff list.
+
+    The `known` addresses are numbered first, so that a person has one number in every output.
+    """
     people: dict[str, int] = {}
+
+    def number(address: str) -> int:
+        return people.setdefault(address.lower(), len(people) + 1)
 
     def replacement(match: re.Match[str]) -> str:
         if match[2].lower().endswith(_SERVICE_ACCOUNTS):
             return f"{match[1]} ({match[2].partition('.')[0]})"
-        return f"person {people.setdefault(match[0].lower(), len(people) + 1)}"
+        for address in () if people else known():
+            if not address.lower().endswith(_SERVICE_ACCOUNTS):
+                number(address)
+        return f"person {number(match[0])}"
 
     def scrub(item: Any) -> Any:
         if isinstance(item, str):

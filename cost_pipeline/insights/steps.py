@@ -98,6 +98,11 @@ def find_shifts(days: Sequence[Day], floor: float, deploys: Container[date] = ()
     early = _early_change(values, noise, max(starts, default=0), edited)
     starts += [early] if early else []
     share = 1 - len(rest_days) / WEEK
+    # Measured without `floor`, which differs between `why`, `why NAME` and alerts.
+    offset = fmean(day.cost for day in alive if day.cost > 0) / 100
+    rhythm = _weekly_rhythm(
+        {day.day: math.log(max(day.cost, 0) + offset) for day in alive if day.day in logs}
+    )
     edges = [0, *starts, len(working)]
     shifts = (
         replace(_measure(working[low:high], start - low, rhythm, share), is_early=start == early)

@@ -57,6 +57,9 @@ def _day(day):
     yield _row("job:5", "tiny", "support", 2 * k)
     yield _row("job:6", "runaway", "science", 15_040 if day == SPIKED else 40)
     yield _row("job:7", "nobody's", None, 100)
+    yield _row("job:9", "handed over", "payroll" if day < ROSE else "legal", 30)
+    for key in "de":
+        yield _row(f"query:{key * 64}", "twin", "growth", 1, **_QUERY)
     if day == month_of(day).end:
         yield _row("job:8", "month end", "audit", 3000)
     yield _row("endpoint:ranker", "ranker", "science", 80, k, sku="GPU" if k > 1 else "CPU")

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import shutil
 from contextlib import chdir
 from dataclasses import replace
@@ -13,8 +14,10 @@ import pytest
 from msgspec import structs
 from playwright.sync_api import expect, sync_playwright
 
+from cost_pipeline.insights.dashboard import Share
 from cost_pipeline.insights.predictions import Outcome
 from cost_pipeline.insights.savings import Realized
+from cost_pipeline.insights.savings.saving import Saving
 from cost_pipeline.money import format_money
 from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings.reporting import AlertSettings, Budget, ReportSettings
@@ -29,6 +32,27 @@ pytestmark = pytest.mark.slow
 VIEWS = ("Overview", "Why", "Savings", "Teams", "Workloads", "Explore", "Merges", "Data")
 CONTACTS = "model.shop.contacts"
 RELEASED = Path(__file__).parents[1] / "released/format-1/report.json.gz"
+AMOUNT = re.compile(r"[-+]?\$[\d,]+\.\d\d")
+NONSENSE = re.compile(
+    r"(?<![\d.,])1 (\w+ )?(day|week|node|test|source|item|model|run|time)s\b"
+    r"|\b(None|null|undefined|NaN|Infinity)\b|\S [,.]( |$)|\.\.|\(\)|-\$0\.00|[`{}]"
+)
+# Words of up to a dozen letters that are broken over two lines.
+BROKEN = """() => {
+    const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+    const range = new Range(), broken = [];
+    const words = /(?<![^\\s_])[a-z]{2,12}(?![^\\s_.,])|\\$[\\d,.]*\\d/gi;
+    while (texts.nextNode()) {
+        if (texts.currentNode.parentElement.closest("pre, select")) continue;
+        for (const {0: word, index} of texts.currentNode.data.matchAll(words)) {
+            range.setStart(texts.currentNode, index);
+            range.setEnd(texts.currentNode, index + word.length);
+            const lines = new Set([...range.getClientRects()].map((box) => box.top));
+            if (lines.size > 1) broken.push(word);
+        }
+    }
+    return broken;
+}"""
 # Visible text that sticks out of the window or of its card, and controls too narrow for theirs.
 CUT = """() => [...document.querySelectorAll("main *")].filter((each) => {
     if (!each.checkVisibility() || each.closest("svg, select *, .track")) return false;
@@ -125,6 +149,35 @@ def visit(tab):
     assert faults == []
 
 
+def redrawn(written, folder, **changes):
+    report = structs.replace(written.report, **changes)
+    (folder / "page.html").write_text(dashboard_html(report))
+    return replace(written, html=folder / "page.html", report=report)
+
+
+def offer(subject, title):
+    return Saving(
+        kind="no_new_input",
+        subject=subject,
+        related=(subject,),
+        node=None,
+        monthly=Decimal(100),
+        certainty="measured",
+        title=title,
+        evidence=(),
+        action="",
+        edit="",
+    )
+
+
+def every_view(page):
+    page.evaluate("for (const each of document.querySelectorAll('details')) each.open = true")
+    for view in VIEWS:
+        page.click(f"nav >> text={view}")
+        expect(page.locator(".view:visible")).to_have_attribute("aria-label", view)
+        yield view
+
+
 def spent(settings, key="null", where="true"):
     with open_marts(settings.home) as marts:
         rows = marts.connection.execute(
@@ -165,13 +218,37 @@ def test_every_view_opens_by_keyboard_and_nothing_is_cut(visit, written, width):
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         expect(page.locator(".view:visible")).to_have_attribute("aria-label", view)
-        assert page.evaluate(CUT) == [], view
+        assert page.evaluate(CUT) + page.evaluate(BROKEN) == [], view
     for fragment in (
         "view=explore&platform=databricks&by=workload&grain=day",
         f"view=nodes&node={CONTACTS}",
         "view=teams&team=finance",
     ):
         assert visit(written, fragment, width).evaluate(CUT) == [], fragment
+
+
+def test_on_a_phone_no_word_or_figure_is_broken_and_filters_wait_to_be_asked_for(visit, whole_bill):
+    page = visit(whole_bill, width=390)
+    for view in every_view(page):
+        assert page.evaluate(CUT) + page.evaluate(BROKEN) == [], view
+    page = visit(whole_bill, "view=explore&team=growth", 390)
+    assert page.locator("#filters select:visible").count() == 2
+    page.click("#more")
+    expect(page.locator("[name=product]")).to_be_visible()
+
+
+def test_every_sentence_is_whole(visit, company, whole_bill, tmp_path):
+    day = date(2026, 5, 14)
+    one_day = write_report(company, tmp_path, since=day, until=day, now=TODAY)
+    for report in (whole_bill, one_day, write_report(company, tmp_path, team="legal", now=TODAY)):
+        page = visit(report)
+        for view in every_view(page):
+            text = page.inner_text("body")
+            for edit in page.locator("pre").all_inner_texts():
+                text = text.replace(edit, "")
+            assert [line for line in text.splitlines() if NONSENSE.search(line)] == [], view
+    tiles = " ".join(visit(one_day).inner_text(".tiles").split())
+    assert ("over 1 day 14 May $" in tiles, "against 7 May" in tiles) == (True, True)
 
 
 def test_the_figures_equal_the_ledgers(visit, shop, written):
@@ -204,12 +281,73 @@ def test_a_merge_has_one_figure_on_every_view(visit, written):
     expect(page.locator("#steps li", has_text="other nodes")).to_contain_text("+$3.44")
 
 
+def test_where_two_figures_for_one_change_differ_the_page_says_why(visit, whole_bill, tmp_path):
+    why = whole_bill.report.why
+    rise, fall = (
+        next(step for step in why.other_steps if step.subject == subject)
+        for subject in ("job:2", "query:v1")
+    )
+    offered = offer("job:2", "Run `more runs` less")
+    made = Realized(
+        id="1",
+        kind="unread_table",
+        subject=fall.subject,
+        team=None,
+        state="made",
+        title="Stop it",
+        since=fall.date,
+        monthly=Decimal(1900),
+        predicted=None,
+        saved_so_far=Decimal(600),
+    )
+    savings = structs.replace(whole_bill.report.savings, savings=(offered,), realized=(made,))
+    page = visit(redrawn(whole_bill, tmp_path, savings=savings))
+    for card, step in (("#offered", rise), ("#realized", fall)):
+        assert format_money(step.monthly, signed=True) in page.text_content(f"{card} .differs")
+    assert "predicted" not in page.text_content("#realized")
+    first = page.locator("#view-overview .ranked li").first.inner_text()
+    spike, rest, both = (Decimal(re.sub("[$,]", "", each)) for each in AMOUNT.findall(first))
+    assert spike + rest == both
+
+
+def test_a_name_links_to_the_workload_that_is_meant_and_no_two_look_alike(
+    visit, whole_bill, tmp_path
+):
+    twin = f"query:{'e' * 64}"
+    offers = (offer(twin, "Cache `twin`"), offer("endpoint:ranker", "Let it scale to zero"))
+    savings = structs.replace(whole_bill.report.savings, savings=offers)
+    page = visit(redrawn(whole_bill, tmp_path, savings=savings), "view=savings")
+    links = page.locator("#offered a[title]").evaluate_all("all => all.map(link => link.title)")
+    assert links == [twin, "endpoint:ranker"]
+    page = visit(whole_bill, "view=nodes&q=twin")
+    names = sorted(row[0] for row in table(page, "#node-table"))
+    assert names == ["twin (query:dddddddd)", "twin (query:eeeeeeee)"]
+    visit(whole_bill, "view=teams&team=finance").click("#team-card .legend >> text=longer runs")
+    expect(page.locator("#node-title")).to_have_text("longer runs")
+
+
+def test_a_teams_page_says_what_changed_hands_and_what_it_shares(visit, whole_bill, tmp_path):
+    by = whole_bill.report.by | {"team_with_shared": (Share("payroll", Decimal(4321)),)}
+    page = visit(redrawn(whole_bill, tmp_path, by=by), "view=teams&team=payroll")
+    assert "moved from payroll to legal with job handed over" in page.inner_text("#team-entries")
+    assert "$4,321.00" in next(row for row in table(page, "#team-table") if row[0] == "payroll")
+    page.click("#team-entries a >> text=handed over")
+    expect(page.locator("#node-about")).to_contain_text(re.compile(r"payroll \$.* legal \$"))
+
+
+def test_a_first_day_that_the_export_holds_in_part_is_marked(visit, whole_bill, tmp_path):
+    page = visit(
+        redrawn(whole_bill, tmp_path, settled_from=date(2026, 2, 2)), "view=explore&grain=day"
+    )
+    periods = exported(page, "#explore-csv")[0][4:]
+    assert ["partial" in period for period in periods[:2]] == [True, False]
+
+
 def test_a_bar_below_zero_is_explained(visit, whole_bill, tmp_path):
     assert not visit(whole_bill).locator("#view-overview .below-zero").is_visible()
-    report = whole_bill.report
-    credited = structs.replace(report.cube, costs=[[0, -(10**12)], *report.cube.costs[1:]])
-    (tmp_path / "page.html").write_text(dashboard_html(structs.replace(report, cube=credited)))
-    page = visit(replace(whole_bill, html=tmp_path / "page.html"))
+    costs = [[0, -(10**12)], *whole_bill.report.cube.costs[1:]]
+    credited = structs.replace(whole_bill.report.cube, costs=costs)
+    page = visit(redrawn(whole_bill, tmp_path, cube=credited))
     expect(page.locator("#view-overview .below-zero")).to_contain_text("a credit or a correction")
     assert page.locator("#view-overview .below-zero").is_visible()
 
@@ -326,19 +464,12 @@ def test_an_edit_can_be_copied_and_what_was_saved_is_shown(visit, written):
     assert "predicted to save $33.00" in page.text_content("#realized")
 
 
-def test_one_day_reads_as_one_day(visit, company, tmp_path):
-    day = date(2026, 5, 14)
-    page = visit(write_report(company, tmp_path, since=day, until=day, now=TODAY))
-    tiles = " ".join(page.inner_text(".tiles").split())
-    assert ("over 1 day 14 May $" in tiles, "against 7 May" in tiles) == (True, True)
-
-
 def test_names_stay_text_in_the_page_and_the_csv(visit, written):
     page = visit(written, "view=nodes&q=onerror")
     assert page.text_content("h1") == MARKUP
-    assert exported(page, "#nodes-csv")[1][:2] == [HOSTILE, MARKUP]
+    assert exported(page, "#nodes-csv")[1][:2] == [HOSTILE, HOSTILE]
     page.click("#node-table a")
-    expect(page.locator("#node-title")).to_have_text(MARKUP)
+    expect(page.locator("#node-title")).to_have_text(HOSTILE)
     page.click("nav >> text=Explore")
     page.select_option("#by", "warehouse")
     assert f"'{FORMULA}" in [row[0] for row in exported(page, "#explore-csv")]

@@ -2,7 +2,7 @@ import json
 import re
 from contextlib import chdir
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -44,6 +44,13 @@ def test_a_price_list_that_was_just_loaded_is_fresh_however_old_its_prices(setti
     problems = {source.name: source.problem for source in sources}
     assert problems["databricks_prices"] is None
     assert problems["databricks_usage"].startswith("it ends on 2026-04")
+
+
+def test_days_that_are_all_unsettled_still_get_a_report(settings):
+    settled = write_report(settings, now=NOW).report.settled_until
+    report = write_report(settings, since=settled + timedelta(1), now=NOW).report
+    assert report.settled_until < report.period.start
+    assert (report.why.change, report.what_if) == (None, None)
 
 
 def test_addresses_appear_only_when_a_setting_asks(written, settings):

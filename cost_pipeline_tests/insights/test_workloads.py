@@ -12,6 +12,7 @@ import pytest
 from filelock import FileLock
 
 from cost_pipeline.errors import InputError
+from cost_pipeline.insights.digest import cause_lines
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.render.insights.report_summary import asset_metadata, markdown
 from cost_pipeline.render.insights.why import why_text
@@ -46,11 +47,11 @@ def own(company, tmp_path):
     ("subject", "monthly", "team", "factor", "sentence"),
     [
         ("job:2", 3000, "finance", "runs", "Runs a day went from 1 to 3."),
-        ("job:3", 3600, "finance", "run_time", "A run took 10 min, and then 30 min."),
+        ("job:3", 3600, "finance", "run_time", "A run took 30 min, against 10 min before."),
         ("job:4", 4200, "science", "size", "Its mean size went from 4 to 12"),
-        (f"query:{HASH}", 2400, "growth", "bytes", "A query read 1 TiB, and then 3 TiB."),
+        (f"query:{HASH}", 2400, "growth", "bytes", "A query read 3 TiB, against 1 TiB before."),
         ("query:b", 2700, "sales", "readers", "from `crm`, who had not run it before"),
-        ("endpoint:ranker", 4800, "science", "price", "mostly as `CPU`, and then `GPU`"),
+        ("endpoint:ranker", 4800, "science", "price", "mostly as `GPU`, no longer `CPU`"),
         ("sku:DLT", 6000, None, "price", "With the same usage"),
     ],
 )
@@ -66,6 +67,46 @@ def test_what_did_not_raise_the_bill_is_not_a_rise(why):
     # Idle slots took the place of a query, and the pipeline only pays its SKU's new price.
     assert not {"reservation:slots", "pipeline:9", "job:1", "job:6", "job:8"} & rises.keys()
     assert rises["query:v3"].replaces == "query:v1"
+
+
+@pytest.mark.parametrize("name", ["more runs", "finance"])
+def test_a_step_has_one_figure_whatever_is_asked_about(company, why, name):
+    [whole], [part] = (
+        [step.monthly for step in each.other_steps if step.subject == "job:2"]
+        for each in (why, explain(company, name))
+    )
+    assert whole == part
+
+
+def test_a_workload_that_changes_hands_neither_stopped_nor_began(company, why):
+    [handover] = why.change.handovers
+    assert (handover.subject, handover.old_team, handover.new_team) == ("job:9", "payroll", "legal")
+    assert "from `payroll` to `legal` with job `handed over`" in " ".join(why_text(why).split())
+    for team, said in (("payroll", "went to the team `legal`"), ("legal", "came from the team `p")):
+        [step] = explain(company, team).other_steps
+        assert (step.factors, said in step.evidence[1]) == (("team",), True)
+        assert step.evidence[0].startswith("Its daily cost went")
+
+
+def test_a_week_is_explained_by_what_happened_in_the_week_before(company):
+    why = explain(company, since=date(2026, 5, 15), until=date(2026, 5, 20))
+    assert why.spikes == why.other_steps == ()
+    lines = "\n".join(cause_lines(why, 20))
+    assert "job `longer runs` (finance): a step on 2026-05-11" in lines
+
+
+def test_a_month_end_job_is_called_that(company):
+    why = explain(company, since=date(2026, 4, 27), until=date(2026, 5, 3))
+    assert cause_lines(why)[0].endswith("job `month end` (audit): its monthly peak on 2026-04-30")
+
+
+def test_an_unknown_name_gets_those_that_hold_it(company, tmp_path):
+    with pytest.raises(InputError) as unknown:
+        explain(company, "cluster")
+    assert unknown.value.fix == "Did you mean `job:4`?"
+    with pytest.raises(InputError, match="no team `nobody`") as unknown:
+        write_report(company, tmp_path, team="nobody")
+    assert "audit, finance" in unknown.value.fix
 
 
 def test_spikes_are_named_even_when_spread_over_many_queries(why):

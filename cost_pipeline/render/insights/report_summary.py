@@ -5,6 +5,7 @@ import base64
 from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.dashboard import Dashboard
 from cost_pipeline.insights.digest import TOP, cause_lines, change_line, team_lines
+from cost_pipeline.insights.findings import described
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.markdown import sentence
 
@@ -79,7 +80,7 @@ def markdown(report: Dashboard) -> str:
     ]
     names = dict(zip(report.cube.labels["workload"], report.cube.names, strict=True))
     workloads = [
-        f"`{names.get(share.key) or short_name(share.key)}`: "
+        f"{described(share.key, names.get(share.key) or short_name(share.key))}: "
         + format_money(share.cost, report.currency)
         for share in report.by["workload"][:_WORKLOADS_LISTED]
         if share.key

@@ -3,18 +3,17 @@
 from datetime import date
 from decimal import Decimal
 
-from cost_pipeline.insights.digest import NO_TEAM, cause_lines, change_line
+from cost_pipeline.insights.digest import NO_TEAM, cause_lines, change_line, handover_line
 from cost_pipeline.insights.explanation import Explanation, step_groups
-from cost_pipeline.insights.findings import CostStep, Spike, quoted
+from cost_pipeline.insights.findings import CostStep, Spike, described
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.terminal import notes, paragraph, sections, text_table
-from cost_pipeline.render.insights.wording import OUTCOME, kind_of
+from cost_pipeline.render.insights.wording import OUTCOME, PREDICTIONS, method_line
 from cost_pipeline.words import count
 
 _CAUSES_SHOWN = 5
 _STEPS_SHOWN = 10
 _TEAMS_SHOWN = 15
-_SHORT_HASH = len("query:") + 8
 
 
 def why_text(why: Explanation) -> str:
@@ -38,7 +37,10 @@ def _change(why: Explanation) -> list[str]:
     subject = "The bill was"
     if focus := why.focus:
         tests = f" and its {count(len(focus.subjects) - 1, 'test')}" if focus.subjects[1:] else ""
-        subject = f"The team `{focus.name}` spent" if focus.team else f"`{focus.name}`{tests} cost"
+        subject = f"The team `{focus.name}` spent"
+        if focus.subjects:
+            subject = f"{described(focus.subjects[0], focus.name)}{tests} cost"
+            subject = subject if subject.startswith("`") else f"The {subject}"
     rows = [
         (part.label, _signed(part.amount, why))
         for part in why.change.parts
@@ -50,7 +52,7 @@ def _change(why: Explanation) -> list[str]:
     causes = [paragraph(line, 2) for line in cause_lines(why, _CAUSES_SHOWN)]
     return [
         paragraph(f"{subject} {change_line(why.change, why.currency)}."),
-        table,
+        table if len(rows) > 1 or (rows and why.node) else "",
         "\n".join(["Largest causes", *causes]) if len(causes) > bool(why.focus) else "",
     ]
 
@@ -68,19 +70,13 @@ def _teams(why: Explanation) -> str:
     if len(teams) < 2:
         return ""
     more = "\nSmaller teams are in --format json." if teams[_TEAMS_SHOWN:] else ""
+    handovers = why.change.handovers if why.change else ()
+    more += "".join(f"\n{paragraph(handover_line(each, why.currency))}" for each in handovers)
     return text_table([("Team", "Spend", "Change"), *rows], numbers={1, 2}) + more
 
 
 def _named(found: CostStep | Spike) -> str:
-    """Such as "job `nightly` (finance)". Query patterns can share a name, so each shows its id."""
-    kind = (
-        found.subject[:_SHORT_HASH]
-        if found.subject.startswith("query:")
-        else kind_of(found.subject, found.name)
-    )
-    return f"{kind} {quoted(found.subject, found.name)}".strip() + (
-        f" ({found.team})" if found.team else ""
-    )
+    return described(found.subject, found.name) + (f" ({found.team})" if found.team else "")
 
 
 def _spikes(why: Explanation) -> str:
@@ -101,17 +97,22 @@ def _steps(why: Explanation) -> str:
     def line(day: date, what: str, monthly: Decimal) -> str:
         return paragraph(f"{day} {_signed(monthly, why)} a month: {what}", 2)
 
+    wholes = {each.commit: each.actual for each in why.predictions}
     lines = ["Steps"]
     for group in groups[:_STEPS_SHOWN]:
         monthly, steps = group.monthly, group.steps
         first = steps[0]
+        is_part = wholes.get(first.commit or "") not in (None, monthly)
+        after = (
+            f"after {first.merge}" + " (only this part of the merge; its whole is below)" * is_part
+        )
         if len(steps) == 1 and not group.rest:
-            cause = f", after {first.merge}" if first.merge else ""
+            cause = f", {after}" if first.merge else ""
             lines.append(line(first.date, f"{_named(first)}{cause}", monthly))
             lines.append(paragraph(" ".join(first.evidence), 4))
             continue
         since = min(step.date for step in steps)
-        lines.append(line(since, f"after {first.merge}", monthly))
+        lines.append(line(since, after, monthly))
         largest, *rest = sorted(steps, key=lambda step: (step is not first, -abs(step.monthly)))
         evidence = " ".join(largest.evidence)
         lines.append(paragraph(f"{_signed(largest.monthly, why)} `{largest.name}`. {evidence}", 4))
@@ -125,27 +126,14 @@ def _steps(why: Explanation) -> str:
 
 
 def _predictions(why: Explanation) -> list[str]:
+    if not why.predictions:
+        return []
     outcomes = [
         (each.merge, _signed(each.predicted, why), _signed(each.actual, why), OUTCOME[each.status])
         for each in why.predictions
     ]
-    methods = [
-        (
-            method.method,
-            str(method.estimates),
-            "-" if method.error is None else f"{method.error:.0%}",
-            _signed(method.bias, why),
-            str(method.within_range),
-        )
-        for method in why.methods
-    ]
+    table = text_table([("Merge", "Predicted", "Actual", ""), *outcomes], numbers={1, 2})
     return [
-        text_table([("Merge, a month", "Predicted", "Actual", ""), *outcomes], numbers={1, 2})
-        if outcomes
-        else "",
-        text_table(
-            [("Method", "Nodes", "Error", "Bias", "In range"), *methods], numbers={1, 2, 3, 4}
-        )
-        if methods
-        else "",
+        f"{paragraph(PREDICTIONS)}\n{table}",
+        "\n".join(paragraph(method_line(method, why.currency)) for method in why.methods),
     ]

@@ -111,7 +111,7 @@ def read_cube(
         tests=tests,
         reads=reads,
     )
-    return cube, _shares(scope)
+    return cube, _shares(scope) | _with_shared(scope, period, focus)
 
 
 def _fold_small(series: pd.DataFrame, most: int, wanted: Collection[str]) -> int:
@@ -178,6 +178,19 @@ def _links(
         )
     """
     return subjects, pairs(f"select node, {TESTED} from dim_nodes"), pairs(reads)
+
+
+def _with_shared(
+    scope: LedgerScope, period: Period, focus: Focus | None
+) -> dict[str, tuple[Share, ...]]:
+    rows = scope.query(
+        f"""
+        select team, sum(cost) from fct_team_costs
+        where {during(period)} and currency = {sql_string(scope.currency)} and {within(focus)}
+        group by team qualify bool_or(sum(spread_cost) != 0) over () order by 2 desc, 1
+        """
+    )
+    return {"team_with_shared": tuple(Share(*row) for row in rows)} if rows else {}
 
 
 def _shares(scope: LedgerScope) -> dict[str, tuple[Share, ...]]:

@@ -7,13 +7,15 @@ from decimal import Decimal
 from typing import cast
 
 from cost_pipeline.insights.explanation import Focus
-from cost_pipeline.insights.movement import Spender, TeamChange, Usage
-from cost_pipeline.insights.periods import Period
+from cost_pipeline.insights.movement import Handover, Spender, TeamChange, Usage
+from cost_pipeline.insights.periods import WEEK, Period
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list, within
 from cost_pipeline.store.queries.marts import Marts
+from cost_pipeline.store.queries.workloads import read_names
 
 _MOST_NAMED = 100
+_MOST_HANDOVERS = 5
 
 
 def read_last_day(marts: Marts) -> date:
@@ -34,7 +36,7 @@ def read_spenders(
     periods: tuple[Period, Period],
     platforms: Collection[str],
     focus: Focus | None,
-) -> tuple[list[Spender], list[TeamChange]]:
+) -> tuple[list[Spender], list[TeamChange], tuple[Handover, ...]]:
     """Every node, and the other workloads that moved most. The rest are summed, with no subject."""
     before, after = periods
     sums = ", ".join(
@@ -47,7 +49,7 @@ def read_spenders(
         f"""
         create or replace temp table moved as
         select part, platform, node_project, subject, team, {sums},
-            bool_or(cost is null) as has_unknown_cost
+            bool_or(cost is null) as has_unknown_cost, min(day) as first_day, max(day) as last_day
         from spend
         where {during(Period(before.start, after.end))} and ({during(before)} or {during(after)})
             and platform in {sql_list(platforms)} and {within(focus)}
@@ -75,7 +77,33 @@ def read_spenders(
         "select team, sum(cost_before) as old, sum(cost_after) as new, new - old from moved "
         "group by team having old != 0 or new != 0 order by new desc, team"
     )
-    return spenders, [TeamChange(*row) for row in teams]
+    return spenders, [TeamChange(*row) for row in teams], _handovers(scope)
+
+
+def _handovers(scope: LedgerScope) -> tuple[Handover, ...]:
+    """What one team stopped paying and another took over, if it is 1% of the spend of either."""
+    rows = scope.query(
+        f"""
+        with parts as (
+            select subject, team, sum(cost_before) as old, sum(cost_after) as new,
+                min(first_day) as first_day, max(last_day) as last_day,
+                sum(sum(greatest(cost_before, cost_after))) over (partition by team) / 100 as least
+            from moved group by subject, team
+        )
+        select subject, giver.team, taker.team,
+            least(giver.old - giver.new, taker.new - taker.old) as amount
+        from parts as giver join parts as taker using (subject)
+        where taker.first_day - giver.last_day between 0 and {WEEK}
+            and amount > greatest(least(giver.least, taker.least), 0)
+            and subject not similar to '(stage|product):.*'
+        order by amount desc, subject limit {_MOST_HANDOVERS}
+        """
+    )
+    names = read_names(scope, {row[0] for row in rows}) if rows else {}
+    return tuple(
+        Handover(subject=subject, name=names[subject], old_team=old, new_team=new, amount=amount)
+        for subject, old, new, amount in rows
+    )
 
 
 def read_daily_spend(

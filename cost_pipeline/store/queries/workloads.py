@@ -49,6 +49,19 @@ def read_nodes_that_ran(scope: LedgerScope) -> list[NodeKey]:
     return [NodeKey(*row) for row in rows]
 
 
+def read_addresses(scope: LedgerScope) -> list[str]:
+    """Everyone who ran something, in the order in which they first did, which new days keep."""
+    rows = scope.query(
+        """
+        select principal from (
+            select principal, day, sum(cost) as cost from fct_costs
+            where contains(principal, '@') group by all
+        ) group by principal order by min((day, cost)), principal
+        """
+    )
+    return [address for (address,) in rows]
+
+
 def read_names(scope: LedgerScope, subjects: Collection[str]) -> dict[str, str]:
     """What people call each subject."""
     others = sql_list(subject for subject in subjects if ":" in subject)
@@ -107,11 +120,8 @@ def find_focus(scope: LedgerScope, wanted: str) -> Focus:
     )
     found = [subject for subject, rank in rows if rank == rows[0][1]]
     if not found:
-        names = (name for name in read_every_name(scope.marts) if name[:1] == wanted[:1].lower())
         raise InputError(
-            f"The ledger has no node, workload or team `{wanted}`.",
-            did_you_mean(wanted.lower(), names)
-            or "`cost-pipeline costs --by workload` lists them.",
+            f"The ledger has no node, workload or team `{wanted}`.", _hint(scope, wanted.lower())
         )
     if len(found) > 1:
         raise InputError(f"`{wanted}` names several things.", f"Give one of {some(found, 10)}.")
@@ -124,6 +134,32 @@ def find_focus(scope: LedgerScope, wanted: str) -> Focus:
     )
     name = read_names(scope, [subject])[subject]
     return Focus(name, subjects=(subject, *(test for (test,) in tests)))
+
+
+def find_team(scope: LedgerScope, wanted: str) -> Focus:
+    rows = scope.query("select distinct team from fct_team_costs where team is not null order by 1")
+    teams, team = [name for (name,) in rows], wanted.strip().lower()
+    if team not in teams:
+        raise InputError(
+            f"The ledger has no team `{wanted}`.",
+            f"Give one of {some(teams, 20)}."
+            if teams
+            else "No spend has a team yet: `cost-pipeline costs --by team` says how to place it.",
+        )
+    return Focus(team, team=team)
+
+
+def _hint(scope: LedgerScope, wanted: str) -> str:
+    names = (name for name in read_every_name(scope.marts) if name[:1] == wanted[:1])
+    holding = scope.query(
+        f"select distinct subject from ({_NAMED}) where subject not like 'query:%' "
+        f"and contains(lower(name), {sql_string(wanted)}) order by length(subject), subject"
+    )
+    if near := did_you_mean(wanted, names):
+        return near
+    if wanted and holding:
+        return f"Did you mean {some([f'`{subject}`' for (subject,) in holding], 5)}?"
+    return "`cost-pipeline costs --by workload` lists them."
 
 
 def read_every_node(marts: Marts) -> list[NodeInfo]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property, partial
 from statistics import fmean
@@ -38,7 +38,7 @@ from cost_pipeline.store.queries.ledger_scope import LedgerScope, open_scope
 from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.store.queries.notices import ledger_notices
 from cost_pipeline.store.queries.spend import read_daily_spend
-from cost_pipeline.store.queries.workloads import read_lineage, read_nodes_that_ran
+from cost_pipeline.store.queries.workloads import read_addresses, read_lineage, read_nodes_that_ran
 from cost_pipeline.workflows.insights.merge_history import merges_since
 
 if TYPE_CHECKING:
@@ -145,7 +145,13 @@ class Analysis:
         return [self.lineage[key] for key in keys]
 
     def shareable(self, result: T) -> T:
-        return result if self.settings.report.show_emails else without_emails(result)
+        if self.settings.report.show_emails:
+            return result
+        return without_emails(result, lambda: self._addresses)
+
+    @cached_property
+    def _addresses(self) -> list[str]:
+        return read_addresses(self.scope)
 
 
 @dataclass(frozen=True)
@@ -203,7 +209,13 @@ class Findings:
         """For the shifts and then the peaks, from one read of the ledger."""
         wanted = [(history, shift.before, shift.after) for history, shift in self.shifts]
         wanted += [(history, usual_days(peak), peak.days) for history, peak in self._peaks]
-        return read_contrasts(self.analysis.scope, wanted, self.focus)
+        contrasts = read_contrasts(self.analysis.scope, wanted, self.focus)
+        if self.focus and self.focus.team:
+            # To one team, a workload that changes hands seems to begin or to stop.
+            everyones = read_contrasts(self.analysis.scope, wanted, None)
+            pairs = zip(contrasts, everyones, strict=True)
+            return [replace(own, everyones=whole) for own, whole in pairs]
+        return contrasts
 
 
 @contextmanager

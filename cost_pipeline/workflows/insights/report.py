@@ -33,7 +33,7 @@ from cost_pipeline.store.queries.cube import read_cube
 from cost_pipeline.store.queries.dbt_cloud import read_cloud_jobs
 from cost_pipeline.store.queries.notices import ledger_notices
 from cost_pipeline.store.queries.timeline import read_jobs
-from cost_pipeline.store.queries.workloads import find_focus
+from cost_pipeline.store.queries.workloads import find_team
 from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
@@ -74,7 +74,7 @@ def write_report(
     with open_analysis(settings, since, until) as analysis:
         scope = analysis.scope
         period = Period(max(since or date.min, scope.ledger.start), scope.ledger.end)
-        focus = None if team is None else find_focus(scope, f"team:{team}")
+        focus = None if team is None else find_team(scope, team)
         savings = savings_of(analysis, remember=remember)
         report = analysis.shareable(
             _dashboard(analysis, savings, period, focus, now or datetime.now(UTC))
@@ -121,6 +121,7 @@ def _dashboard(
         synthetic=scope.marts.synthetic,
         currency=scope.currency,
         period=period,
+        settled_from=min((days.start for days in scope.settled.values()), default=None),
         settled_until=scope.settled_end,
         total=sum(weeks, Decimal(0)) if weeks else None,
         by=by,
@@ -178,6 +179,8 @@ def _only_its_own(report: Dashboard) -> Dashboard:
 
 def _most_frequent_job_dropped(analysis: Analysis) -> WhatIf | None:
     jobs = read_jobs(analysis.scope)
+    if analysis.scope.settled_window.days < 1:
+        return None
     if len(jobs) < 2 or sum(job.statements for job in jobs) > _MOST_STATEMENTS_REPLAYED:
         return None
     return replay_without(analysis, jobs[0], None)

@@ -3,6 +3,8 @@
 from datetime import date, timedelta
 from functools import partial
 
+from msgspec.structs import replace
+
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.explanation import Explanation, Focus
 from cost_pipeline.insights.movement import Movement, split_change
@@ -83,6 +85,8 @@ def explanation_of(
     if not searched:
         notices.append("Steps could not be looked for: that takes a week of known costs.")
     steps = [step for step in findings.steps if step.date in scope.window]
+    spikes = [s for s in findings.spikes if s.period.overlaps(scope.window) and not s.is_monthly]
+    compared = Period(change.before.start, change.after.end) if change else scope.window
     outcomes = _outcomes(analysis, focus)
     subject = focus.subjects[0] if focus and focus.subjects else None
     return Explanation(
@@ -93,10 +97,12 @@ def explanation_of(
         change=change,
         steps=tuple(step for step in steps if not step.part),
         other_steps=tuple(step for step in steps if step.part),
-        spikes=tuple(
-            spike
-            for spike in findings.spikes
-            if spike.period.overlaps(scope.window) and not spike.is_monthly
+        spikes=tuple(spikes),
+        unlisted_steps=tuple(
+            s for s in findings.steps if s.date in compared and s.date not in scope.window
+        ),
+        unlisted_spikes=tuple(
+            s for s in findings.spikes if s.period.overlaps(compared) and s not in spikes
         ),
         searched_for_steps=searched,
         predictions=outcomes,
@@ -123,12 +129,13 @@ def _movement(
     ]
     if not covered:
         return None, notices
-    spenders, teams = read_spenders(scope, periods, covered, focus)
+    spenders, teams, handovers = read_spenders(scope, periods, covered, focus)
     if focus and any(spender.has_unknown_cost for spender in spenders):
         if focus.subjects:
             return None, [f"The cost of `{focus.name}` is unknown on some of these days."]
         notices.append(f"Some of the spend of `{focus.name}` has an unknown cost, and is left out.")
-    return split_change(spenders, before, after, teams, partial(read_names, scope)), notices
+    movement = split_change(spenders, before, after, teams, partial(read_names, scope))
+    return replace(movement, handovers=handovers), notices
 
 
 def _periods(

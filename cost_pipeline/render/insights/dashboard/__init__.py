@@ -7,14 +7,16 @@ from decimal import Decimal
 from pathlib import Path
 
 import jinja2
+from msgspec.structs import replace
 
 from cost_pipeline.insights.dashboard import BILLED_DIRECTLY, UNITS_PER_CURRENCY, Dashboard
 from cost_pipeline.money import format_money
 from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard.helpers import template_helpers
+from cost_pipeline.render.insights.dashboard.names import Names
 
 _HERE = Path(__file__).parent
-_STYLES = ("theme", "layout", "components")
+_STYLES = ("theme", "layout", "cards", "lists", "tables", "controls")
 _SCRIPTS = (
     "dom",
     "format",
@@ -23,8 +25,14 @@ _SCRIPTS = (
     "charts",
     "csv",
     "filters",
+    "overview",
     "explore",
-    "nodes",
+    "entries",
+    "related",
+    "workloads",
+    "workload_page",
+    "teams",
+    "copy",
     "main",
 )
 
@@ -37,7 +45,8 @@ def dashboard_html(report: Dashboard) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(template_helpers(report))
+    names = Names(report.cube)
+    templates.globals.update(template_helpers(report, names))
     scripts = [
         _read("vendor/chart.umd.min.js"),
         '"use strict";\n' + "\n".join(_read(f"scripts/{name}.js") for name in _SCRIPTS),
@@ -48,20 +57,22 @@ def dashboard_html(report: Dashboard) -> str:
         scripts=scripts,
         script_hashes=[_base64(hashlib.sha256(text.encode()).digest()) for text in scripts],
         licence=_read("vendor/chart.js-LICENSE.md"),
-        data=_packed(report),
+        data=_packed(report, names),
     )
 
 
-def _packed(report: Dashboard) -> str:
+def _packed(report: Dashboard, names: Names) -> str:
     """Compressed for size. As base 64, no name in it can end its element either."""
+    shown = tuple(names.distinct.get(subject or "") for subject in report.cube.labels["workload"])
     data = {
         "currency": report.currency,
         "symbol": format_money(Decimal(0), report.currency).rstrip("0."),
         "billedDirectly": BILLED_DIRECTLY,
         "period": report.period,
+        "settledFrom": report.settled_from,
         "settledUntil": report.settled_until,
         "units": UNITS_PER_CURRENCY,
-        "cube": report.cube,
+        "cube": replace(report.cube, names=shown),
         "merges": report.merges,
         "steps": [{"subject": step.subject, "commit": step.commit} for step in report.why.steps],
     }

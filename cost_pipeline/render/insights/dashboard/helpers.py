@@ -1,33 +1,28 @@
 """The functions that the templates call."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from functools import partial
 from typing import Any
-from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
-from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.alerts import budget_doubt
 from cost_pipeline.insights.dashboard import Dashboard
-from cost_pipeline.insights.digest import TOP
-from cost_pipeline.insights.explanation import drivers_of, step_groups
-from cost_pipeline.insights.periods import Period
+from cost_pipeline.insights.digest import TOP, handover_line
+from cost_pipeline.insights.explanation import StepGroup, drivers_of, step_groups
+from cost_pipeline.insights.periods import Period, month_of
 from cost_pipeline.money import format_money
 from cost_pipeline.render.insights import wording
+from cost_pipeline.render.insights.dashboard.names import Names, href
 from cost_pipeline.words import count
 
-_CODE = re.compile(r"`([^`]+)`")
-_EXPLORED_AS = {"prices": "platform", **{k: k for k in ("stage", "client", "product", "platform")}}
-"""The filter that shows each kind of subject that is a sum of workloads."""
+_ABOUT_A_YEAR = 330
 
 
-def template_helpers(report: Dashboard) -> dict[str, Any]:
-    names = _Names(report)
+def template_helpers(report: Dashboard, names: Names) -> dict[str, Any]:
+    groups = step_groups(report.why)
     return {
         "money": partial(format_money, currency=report.currency),
         "dollars": format_money,
@@ -35,69 +30,28 @@ def template_helpers(report: Dashboard) -> dict[str, Any]:
         "count": count,
         "day": _day,
         "span": _span,
+        "week": lambda monday: _day(date.fromisoformat(monday)),
         "prose": names.prose,
         "workload": names.workload,
         "kind": names.kind,
-        "href": _href,
+        "href": href,
         "link": _link,
         "width": _width,
         "is_partial_week": report.is_partial_week,
         "budget_doubt": partial(budget_doubt, currency=report.currency),
         "drivers": drivers_of(report.why),
-        "step_groups": step_groups(report.why),
+        "step_groups": groups,
+        "steps_in": partial(_steps_in, groups),
+        "handover_line": partial(handover_line, currency=report.currency),
+        "is_month_over": report.period.end == month_of(report.period.end).end,
         "top": TOP,
         "words": wording,
     }
 
 
-class _Names:
-    """Makes the name of each workload and team a link to its page."""
-
-    def __init__(self, report: Dashboard) -> None:
-        cube = report.cube
-        self._names = {
-            subject: name or short_name(subject)
-            for subject, name in zip(cube.labels["workload"], cube.names, strict=True)
-            if subject
-        }
-        self._teams = set(cube.labels["team"])
-        # A model and the source that it stages often share a name. The model is meant.
-        built = {key: name for key, name in self._names.items() if not key.startswith("source.")}
-        uses = Counter(built.values())
-        self._subjects = {name: subject for subject, name in built.items() if uses[name] == 1}
-
-    def kind(self, subject: str) -> str:
-        return wording.kind_of(subject, self._names.get(subject, ""))
-
-    def workload(self, subject: str, name: str = "") -> Markup:
-        name = name or self._names.get(subject) or short_name(subject)
-        kind, _, key = subject.partition(":")
-        if subject in self._names:
-            to = _href(view="nodes", node=subject)
-        elif kind in _EXPLORED_AS:
-            to = _href(view="explore", by="workload", **{_EXPLORED_AS[kind]: key})
-        else:
-            return escape(name)
-        return Markup('<a href="{}" title="{}">{}</a>').format(to, subject, name)
-
-    def prose(self, text: str) -> Markup:
-        """Escape a sentence, and set the names between backticks as code."""
-        pieces = _CODE.split(text)
-        return Markup().join(
-            Markup("<code>{}</code>").format(self._named(piece)) if at % 2 else piece
-            for at, piece in enumerate(pieces)
-        )
-
-    def _named(self, name: str) -> str:
-        if name in self._names or name in self._subjects:
-            return self.workload(self._subjects.get(name, name), name)
-        if name in self._teams:
-            return Markup('<a href="{}">{}</a>').format(_href(view="teams", team=name), name)
-        return name
-
-
-def _href(**state: str) -> str:
-    return f"#{urlencode(state)}"
+def _steps_in(groups: Iterable[StepGroup], subjects: Iterable[str | None]) -> list[StepGroup]:
+    wanted = set(subjects)
+    return [group for group in groups if any(step.subject in wanted for step in group.steps)]
 
 
 def _day(day: date, *, year: bool = False) -> str:
@@ -105,7 +59,8 @@ def _day(day: date, *, year: bool = False) -> str:
 
 
 def _span(period: Period) -> str:
-    return _day(period.end) if period.days == 1 else f"{_day(period.start)} to {_day(period.end)}"
+    days = dict.fromkeys((period.start, period.end))
+    return " to ".join(_day(day, year=period.days > _ABOUT_A_YEAR) for day in days)
 
 
 def _link(text: str, url: str | None) -> Markup:

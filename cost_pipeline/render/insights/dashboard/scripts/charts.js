@@ -47,6 +47,7 @@ function datasetsOf(data, axis, rows) {
     const colour = row.colour ?? (row.key === NONE ? GREY : (PALETTE[next++] ?? "#a9744f"));
     return {
       label: row.name ?? row.key,
+      workload: row.name && row.key,
       colour,
       data: Array.from(row.costs, (cost) => cost / data.units),
       backgroundColor: axis.periods.map((period) => (period.partial ? `${colour}66` : colour)),
@@ -61,8 +62,9 @@ const inOrder = (rows, colours) =>
   Object.entries(colours).flatMap(([key, colour]) => rows.filter((row) => row.key === key).map((row) => ({ ...row, colour })));
 
 // The legend is text and not part of the canvas, where a long name would be cut.
-function showCaption(figure, datasets) {
-  const item = ({ label, colour }) => element("li", {}, element("i", { style: `background: ${colour}` }), label);
+function showCaption(figure, data, datasets) {
+  const item = ({ label, workload, colour }) =>
+    element("li", {}, element("i", { style: `background: ${colour}` }), workload ? workloadLink(data, workload, readState()) : label);
   figure.querySelector(".legend").replaceChildren(...datasets.map(item));
   figure.querySelector(".below-zero").hidden = !datasets.some((set) => set.data.some((amount) => amount <= -0.005));
 }
@@ -72,7 +74,7 @@ function drawBars(canvas, data, axis, rows, merges = []) {
   const line = getComputedStyle(document.querySelector("header")).borderBottomColor;
   const marks = marksOn(axis, merges);
   const datasets = datasetsOf(data, axis, rows);
-  showCaption(canvas.closest("figure"), datasets);
+  showCaption(canvas.closest("figure"), data, datasets);
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   Chart.getChart(canvas)?.destroy();
   new Chart(canvas, {

@@ -23,13 +23,15 @@ function timeAxis(data, grain, { since = "", until = "9" } = {}) {
   const kept = buckets.filter((day) => since <= day && day <= until);
   const next = buckets[buckets.indexOf(kept.at(-1)) + 1];
   const [first, last] = [kept[0], next ? addDays(next, -1) : data.period.end];
+  const needsYears = grain !== "month" && Boolean(first) && addDays(first, 330) < last;
   const periods = [];
   const places = buckets.map((day) => {
     if (day < since || day > until) return -1;
     const start = periodStart(day, grain);
     if (periods.at(-1)?.start !== start) {
       const end = periodEnd(start, grain);
-      periods.push({ start, partial: day > start || end > last || end > data.settledUntil, label: dayLabel(start, grain) });
+      const partial = day > start || start < (data.settledFrom ?? "") || end > last || end > data.settledUntil;
+      periods.push({ start, partial, label: needsYears ? fullDay(start) : dayLabel(start, grain) });
     }
     return periods.length - 1;
   });

@@ -39,7 +39,16 @@ function choose(select, value, otherwise) {
 // A workload's page keeps the chosen days, so that its figure is the one that was clicked.
 function workloadLink(data, id, { since, until }) {
   if (id === NONE) return "no workload";
-  return element("a", { href: hrefOf({ view: "nodes", node: id, since, until }), title: id }, workloadName(data, id));
+  return element("a", { href: hrefOf({ view: "nodes", node: id, since, until }), title: id }, ...breakable(workloadName(data, id)));
+}
+
+// A long name breaks after an underscore or a dot rather than inside a word.
+const breakable = (name) => name.split(/(?<=[_.])(?=\p{L})/u).flatMap((piece, at) => (at ? [element("wbr", {}), piece] : piece));
+
+// Such as "nightly job". The kind is left out where the name already begins with it.
+function workloadWithKind(data, id, state) {
+  const isSaid = id === NONE || workloadName(data, id).toLowerCase().startsWith(`${kindOf(id)} `);
+  return element("span", {}, workloadLink(data, id, state), ...(isSaid ? [] : [" ", element("small", { class: "muted" }, kindOf(id))]));
 }
 
 const teamLink = (team) => element("a", { href: hrefOf({ view: "teams", team }) }, team === NONE ? "no team" : team);

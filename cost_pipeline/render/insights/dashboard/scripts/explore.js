@@ -1,36 +1,10 @@
-// The overview's chart, and the Explore view.
+// The Explore view.
 const MOST_ROWS = 100;
 const ON_THE_BILL = ["platform", "product"];
 const SPLITS = { workload: "Workload", ...DIMENSIONS };
-const KINDS_OF_WORK = {
-  "dbt builds": PALETTE[0],
-  "dbt tests": PALETTE[1],
-  "Queries outside dbt": PALETTE[2],
-  "Workloads billed directly": PALETTE[5],
-  Idle: PALETTE[4],
-  "No workload": GREY,
-};
-
-function blamedMerges(data) {
-  return data.merges.filter((merge) => data.steps.some((step) => step.commit === merge.commit));
-}
-
-function kindOfWork({ cube, billedDirectly }, series) {
-  const [basis, type] = ["basis", "node_type"].map((dimension) => labelOf(cube, dimension, series));
-  if (type !== NONE) return type === "test" ? "dbt tests" : "dbt builds";
-  if (basis === "idle") return "Idle";
-  if (basis === "unattributed") return "No workload";
-  return basis === billedDirectly ? "Workloads billed directly" : "Queries outside dbt";
-}
-
-function showOverview(data) {
-  const axis = timeAxis(data, finestGrain(data));
-  const rows = totalsBy(data.cube, seriesMatching(data.cube, {}), (series) => kindOfWork(data, series), axis);
-  drawBars(byId("overview-chart"), data, axis, inOrder(rows, KINDS_OF_WORK), blamedMerges(data));
-}
 
 function buildExplore(data) {
-  fillSelect(byId("by"), Object.entries(SPLITS));
+  fillSelect(byId("by"), Object.entries(SPLITS).filter(([name]) => name === "product" || data.cube.labels[name].some(Boolean)));
   fillSelect(byId("grain"), [["day", "Day"], ["week", "Week"], ["month", "Month"]].slice(data.cube.is_daily ? 0 : 1));
   for (const id of ["by", "grain"]) byId(id).onchange = () => changeState({ [id]: byId(id).value, skip: "" });
 }
@@ -54,7 +28,7 @@ function showExplore(data, state) {
   const name = (row) => {
     if (!("series" in row)) return row.key;
     if (by === "workload") return workloadLink(data, row.key, state);
-    return element("a", { href: hrefWith({ [by]: row.key, by: "workload", skip: "" }) }, row.key);
+    return element("a", { href: hrefWith({ [by]: row.key, by: "workload", skip: "" }) }, ...breakable(row.key));
   };
   showTable(data, axis, SPLITS[by], matching.length ? [...listed, total] : [], name, Number(state.skip) || 0);
 }
@@ -83,7 +57,7 @@ function showTable(data, axis, title, rows, name, skipped) {
 
   const [shown, all] = [places.length, newestFirst.length];
   byId("pager").hidden = shown === all;
-  byId("pager-text").textContent = `${shown} of ${all} ${axis.grain}s. The total, chart and export have all.`;
+  byId("pager-text").textContent = `The table shows ${shown} of ${all} ${axis.grain}s. The total, chart and export cover them all.`;
   for (const [id, to, isAtEnd] of [["later", skip - shown, !skip], ["earlier", skip + shown, skip + shown >= all]]) {
     // Not `disabled`, which would drop the keyboard's focus.
     byId(id).ariaDisabled = isAtEnd;

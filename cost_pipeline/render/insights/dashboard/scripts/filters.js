@@ -32,7 +32,10 @@ function buildFilters(data) {
   }
   const clear = element("button", { type: "button", id: "clear" }, "Clear");
   clear.onclick = () => changeState(NO_FILTERS);
-  byId("filter-controls").append(clear);
+  // A phone shows only the period and the filters that are set, until the others are asked for.
+  const more = element("button", { type: "button", id: "more", "aria-expanded": false }, "All filters");
+  more.onclick = () => (more.ariaExpanded = more.ariaExpanded !== "true");
+  byId("filter-controls").append(more, clear);
 }
 
 function showFilters(data, state) {

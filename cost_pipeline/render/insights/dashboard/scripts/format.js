@@ -26,21 +26,15 @@ function money(data, units, hasUnknown = false) {
 
 const axisMoney = (data, value) => (value < 0 ? "-" : "") + data.symbol + Math.abs(value).toLocaleString("en-US");
 
-function nodeName(id) {
-  const parts = id.split(".");
-  if (parts.length < 3) return id;
-  return parts[0] === "test" ? parts[2] : parts.slice(2).join(".");
-}
-
 function workloadName(data, id) {
   data.names ??= new Map(data.cube.labels.workload.map((subject, code) => [subject, data.cube.names[code]]));
-  return data.names.get(id) ?? (id?.includes(":") ? id : nodeName(id ?? NONE));
+  return data.names.get(id) ?? id ?? NONE;
 }
 
 const withNames = (data, rows) => rows.map((row) => ({ ...row, name: workloadName(data, row.key) }));
 const kindOf = (id) => id.replace(/^smaller:/, "").split(/[.:]/)[0].replaceAll("_", " ");
 const fullDay = (day) => `${dayLabel(day)} ${day.slice(0, 4)}`;
-const daysOf = ({ first, last }) => (first ? `${dayLabel(first)} to ${fullDay(last)}` : "no days");
+const daysOf = ({ first, last }) => (first ? [...new Set([first, last])].map(fullDay).join(" to ") : "no days");
 
 function addDays(day, days) {
   return new Date(Date.parse(day) + days * 864e5).toISOString().slice(0, 10);

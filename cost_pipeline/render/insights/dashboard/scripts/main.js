@@ -34,19 +34,6 @@ function keepFocus(was, view, hasOpenedPage) {
   }
 }
 
-async function copyEdit({ target }) {
-  if (!target.matches("button.copy")) return;
-  const text = target.previousElementSibling;
-  try {
-    await navigator.clipboard.writeText(text.textContent);
-    target.textContent = "Copied";
-  } catch {
-    getSelection().selectAllChildren(text);
-    target.textContent = "Selected";
-  }
-  setTimeout(() => (target.textContent = "Copy"), 2000);
-}
-
 // On a phone each row of these tables becomes a block, whose cells then need their column's name.
 function labelStackedCells() {
   for (const table of document.querySelectorAll("table.stack")) {
