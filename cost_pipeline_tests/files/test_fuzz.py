@@ -30,8 +30,8 @@ from cost_pipeline.render.pull_requests.comment import split_comment
 from cost_pipeline.settings import load_settings
 from cost_pipeline.store.database import memory_connection
 from cost_pipeline.store.ingest import loading
-from cost_pipeline.store.ingest.conversions import dbt_comment
 from cost_pipeline.store.ingest.exports import find_exports, open_export
+from cost_pipeline.store.ingest.query_comment import from_text
 from cost_pipeline.store.ledger.ledger_file import MIGRATIONS
 from cost_pipeline.workflows.pull_requests.acknowledgements import Memory, Seen
 from cost_pipeline_tests.check.projects import write_project
@@ -99,8 +99,8 @@ def export(chance, folder):
 def query_comment(chance, _):
     stamp = comment("model.a.b")
     query = text(chance, chance.choice((f"{stamp}\nselect 1", f"select 1\n{stamp};")).encode())
-    [(found,)] = engine().execute(f"select {dbt_comment('$1')}", [query]).fetchall()
-    assert found is None or found in query
+    [(found,)] = engine().execute(f"select {from_text('$1')}", [query]).fetchall()
+    assert found is None or found.startswith('{"app":')
 
 
 def settings(chance, folder):

@@ -99,10 +99,11 @@ def test_the_whole_file_tells_the_order_of_day_and_month(written, read):
 
 TABLE = {"project_id": "p", "dataset_id": "d", "table_id": "t"}
 LABELS = {"team": 'it\'s "ours"', "note": "} {"}
+PROJECT = {"id": "p", "labels": [{"key": "team", "value": None}]}
 NESTED = {
     "jobs": [job("1", NOON, labels=LABELS, destination_table=TABLE, referenced_tables=[TABLE] * 2)],
     "only a struct": [job("1", NOON, destination_table=TABLE)],
-    "bill": [bill(NOON, 5, 1, credit=-1) | {"project": {"id": "p", "labels": [{"key": None}]}}],
+    "bill": [bill(NOON, 5, 1, credit=-1) | {"project": PROJECT}],
 }
 FRAMES = {
     "of records": pd.DataFrame,

@@ -261,7 +261,9 @@ def test_the_finished_and_readable_version_wins_in_any_order(step, ledger, tmp_p
 def test_a_row_with_no_key_counts_as_often_as_any_one_file_has_it(ledger, tmp_path):
     row = bill(NOON, 1)
     labelled = row | {"labels": [{"key": "team", "value": "x"}]}
-    two, three, other = write(tmp_path, two=[row] * 2, three=[row] * 3, other=[labelled])
+    two, three, other = write(
+        tmp_path, two=[row] * 2, three=[row] * 3, other=[*[row] * 3, labelled]
+    )
     changed = [ledger.load_files(f)[0].rows_changed for f in ([two], [two, three], [two, other])]
     assert changed == [2, 1, 1]
     assert len(stored(ledger, "bigquery_billing")) == 4

@@ -59,12 +59,12 @@ def find_conflicts(connection: Connection, table: SourceTable, load_id: int) -> 
             -- Each row once. A stored row belongs to the first load that had it.
             select min(load_id) as load_id, max(load_id) = {load_id} as is_new,
                 min(load_id) < {load_id} as is_stored, item, any_value(label) as label,
-                used_at, exported_at, amount, max(invoice) as invoice
+                used_at, exported_at, amount, max(invoice) as invoice, list(load_id) as loads
             from loaded join (from spans where span_of = {load_id}) using (item)
             where used_at between used_from and used_to
             group by content, item, used_at, exported_at, amount
         ), sharing as (
-            select distinct load_id from near where is_new and is_stored
+            select distinct unnest(loads) as load_id from near where is_new and is_stored
         ), unmatched as (
             -- Rows that one side has and the other lacks, though it spans them.
             select if(is_new, span_of, load_id) as load_id, is_new, label, used_at
@@ -91,7 +91,10 @@ def find_conflicts(connection: Connection, table: SourceTable, load_id: int) -> 
             where abs(amount) >= {_CENT} and (stored.invoice != new.invoice) is not true
         )
         select load_id, arg_min(label, used_at), min(used_at)
-        from (from disagreeing union all from repeating) group by all order by all
+        from (from disagreeing union all from repeating)
+        -- An export that adds no row cannot count twice.
+        where exists (from near where not is_stored)
+        group by all order by all
     """)
     return [Conflict(*row) for row in found.fetchall()]
 

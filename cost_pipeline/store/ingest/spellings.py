@@ -58,6 +58,7 @@ def respelled(connection: Connection, table: SourceTable, scan: Scan) -> Scan:
         elif kind in _TIMES:
             texts[field] = _time(field, texts[field], order, needs_clock=kind is Kind.MINUTE)
     nested = {c.path.partition(".")[0] for c in table.columns if c.is_nested or "." in c.path}
+    nested |= {normal_name(c.path) for c in table.columns if c.is_nested}
     for field in (field for field in scan.fields if normal_name(field.name) in nested):
         texts[field] = _as_json(connection, texts.get(field, field.sql))
     return replace(scan, respelled=texts)
