@@ -68,8 +68,8 @@ class CostPolicy(CostLimits):
     capacity_pricing: bool = False
     """BigQuery runs this project on reserved slots, so a dry run's bytes have no price."""
     production_targets: tuple[str, ...] = ()
-    """The dbt targets whose builds are production's. By default, all but those named like `dev`,
-    `ci`, `pr` or `test`."""
+    """The dbt targets whose builds are production's. By default a build is production's when it
+    writes the relations that the manifest names, and a target's name is only the fallback."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -26,5 +26,5 @@ def import_text(
         for file in passed_over
     ]
     outcome = "The ledger is updated." if rebuilt else "Nothing changed."
-    next_step = "See it with `cost-pipeline costs` or `cost-pipeline report`."
+    next_step = "See it with `cost-pipeline report`, or ask `costs`, `why` or `savings`."
     return "\n".join([*lines, "", *notice_lines(notices), f"{outcome} {next_step}"])
