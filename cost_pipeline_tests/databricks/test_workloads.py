@@ -10,6 +10,7 @@ from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.store.queries.notices import ledger_notices
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.databricks.company import UUID, Account, at
+from cost_pipeline_tests.ledger.rows import statement
 
 ON_A_DAY = "day = '2026-03-05'"
 
@@ -105,11 +106,16 @@ def test_a_bare_bill_with_the_cost_of_machines_and_a_shortened_workspace_id(tmp_
         del account.tables[name]
     for row, last in zip(account.tables["system.billing.usage"], "660", strict=True):
         row["workspace_id"] = f"406259969429831{last}"
+    tagged = {"warehouse_name": "New", "warehouse_size": "SMALL", "tags": {"team": "Research"}}
+    account.add("compute.warehouses", warehouse_id="new", change_time=at(-1), **tagged)
+    account.add("query.history", **statement("not billed yet", str(at(0)), 1, warehouse="new"))
     ledger = LedgerSettings(databricks_machine_cost_per_dbu=Decimal("0.25"))
     settings = Settings(tmp_path / "home", ledger=ledger)
     import_files([account.write(tmp_path / "exports")], settings)
 
-    assert costs(settings, "workload") == {"job:ADF_copy": 3.5, "job:7": 3.5, "warehouse:w": 6}
+    billed = {"job:ADF_copy": 3.5, "job:7": 3.5, "warehouse:w": 6}
+    assert costs(settings, "workload") == billed | {"warehouse:new": None}
+    assert costs(settings, "team", "resource = 'new'") == {"research": None}
     assert costs(settings, "product", "is_estimate") == {"CLOUD_MACHINES": 5}
     assert ask(settings, "select bill from dim_days") == [(8,)]
     with open_marts(settings.home) as marts:

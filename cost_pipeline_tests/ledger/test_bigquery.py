@@ -103,6 +103,8 @@ JOBS = [
         query_info=hashed("def"),
         labels={"team": "Ads", "airflow-dag": "nightly"},
     ),
+    job("one partition", "2026-02-14 20:00", 0, job_type="COPY")
+    | {"destination_table": "data.raw.events$20260214"},
     job("hidden", "2026-02-14 20:00", None),
     job("contribution", "2026-02-14 20:00", 0.02, statement_type="CREATE_MODEL")
     | {"ml_statistics": {"model_type": "CONTRIBUTION_ANALYSIS"}},
@@ -249,6 +251,12 @@ def test_each_spender_has_a_workload_and_the_nearest_team(ask):
     ]
     assert ask("select name from dim_workloads where workload = 'query:def'") == [
         ("Airflow DAG nightly",)
+    ]
+
+
+def test_a_write_to_one_partition_is_a_write_to_its_table(ask):
+    assert ask("select relation, workload from fct_writes where contains(relation, 'events')") == [
+        ("data.raw.events", "table:data.raw.events")
     ]
 
 

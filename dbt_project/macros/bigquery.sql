@@ -29,6 +29,11 @@
         then left(split_part({{ name }}, '.', -2), 1) != '_' else {{ name }} is not null end
 {%- endmacro %}
 
+{% macro whole_table(name) -%}
+    {#- A job on one partition names it as `events$20260101`. -#}
+    lower(split_part({{ name }}, '$', 1))
+{%- endmacro %}
+
 {% macro bigquery_prices() -%}
     {#- USD by region and item. The region `*` stands for any. -#}
     select

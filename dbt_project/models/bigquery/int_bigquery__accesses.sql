@@ -29,6 +29,6 @@ with tables as (
     {%- endfor %}
 ),
 
-accesses as (select *, lower(table_name) as relation, 1 as statements from tables)
+accesses as (select *, {{ whole_table('table_name') }} as relation, 1 as statements from tables)
 
 {{ shape('accesses', 'accesses', 'day account access relation statements accessed_at ' ~ reader_columns()) }}

@@ -48,8 +48,8 @@ select
     -- Null where the input cannot tell: JSON leaves out a column that is null.
     parsed.reservation_id is not null or has_reservation_column as has_reservation_column,
     ml_model_type,
-    lower(case when {{ is_named_table('destination_table') }} then destination_table
-        else replace(refreshed_view, ':', '.') end) as written_relation,
+    case when {{ is_named_table('destination_table') }} then {{ whole_table('destination_table') }}
+        else lower(replace(refreshed_view, ':', '.')) end as written_relation,
     referenced_tables,
     referenced_logical_views,
     query_hash,

@@ -102,7 +102,7 @@ statements as (
         coalesce(jobs.subject, 'warehouse:' || resource) as workload,
         -- The statement's own tags come first, so that they win.
         nullif(concat_ws(chr(10), own_tags, jobs.tags), '') as tags,
-        resource_tags,
+        coalesce(resource_tags, unbilled.tags) as resource_tags,
         written_relation,
         is_freshness_check,
         runs_elsewhere,
@@ -135,6 +135,11 @@ statements as (
     left join warehouses using (day, resource)
     left join written using (statement_id)
     {{ join_definition('jobs', "'job:' || job_id", 'shares.account', 'submitted_at') }}
+    -- Until its bill arrives, a warehouse's tags are those of its definition.
+    {{ join_definition(
+        'unbilled', "case when sku is null then 'warehouse:' || resource end",
+        'shares.account', 'submitted_at'
+    ) }}
 )
 
 {{ shape('statements', 'statements', '
