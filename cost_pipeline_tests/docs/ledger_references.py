@@ -30,11 +30,17 @@ def export_queries():
 
 
 def marts_reference():
+    """A column that means the same as in `fct_costs` is described only there."""
+    [costs] = (mart for mart in marts() if mart.name == "fct_costs")
     for mart in marts():
+        same = [column for column in mart.columns if mart is not costs and column in costs.columns]
         yield f"\n## {mart.name}\n\n{mart.description}\n"
-        yield "| Column | Type | Meaning |\n|---|---|---|\n"
-        for column in mart.columns:
-            yield f"| `{column['name']}` | {column['data_type']} | {column['description']} |\n"
+        if same:
+            names = ", ".join(f"`{column['name']}`" for column in same)
+            yield f"As in [fct_costs](#fct_costs): {names}.\n\n"
+        if own := [column for column in mart.columns if column not in same]:
+            yield "| Column | Type | Meaning |\n|---|---|---|\n"
+            yield from (f"| `{c['name']}` | {c['data_type']} | {c['description']} |\n" for c in own)
 
 
 PAGES = {"reference/export-queries.md": export_queries, "reference/marts.md": marts_reference}
