@@ -4,7 +4,8 @@
 #   cost-pipeline-check: {extends: .cost-pipeline-check, needs: [dbt-compile]}
 #
 # Set COST_PIPELINE_PACKAGE to where this package installs from, and GITLAB_TOKEN to a project
-# access token with the `api` scope. The baseline job is found by its name: see docs/ci.md.
+# access token with the `api` scope. The baseline job is found by its name: see
+# docs/reference/pull-requests.md.
 
 .cost-pipeline:
   image: python:3.12

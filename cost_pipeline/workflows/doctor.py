@@ -67,7 +67,7 @@ def _folder(settings: Settings, platform: str) -> Diagnosis:
     def list_tables() -> str:
         found = [TABLES[table].title for table in tables if history.scopes(table)]
         if not found:
-            raise InputError("The folder holds no export.", "See docs/reference/export-files.md.")
+            raise InputError("The folder holds no export.", "See docs/start.md.")
         return "holds " + ", ".join(found)
 
     return attempt(f"`{platform}.exports`", list_tables)

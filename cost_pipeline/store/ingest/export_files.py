@@ -10,7 +10,7 @@ from pathlib import Path
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.artifacts import is_gzip, open_unpacked, read_unpacked
 
-EXPORT_AGAIN = "Export it again, as docs/reference/export-files.md describes."
+EXPORT_AGAIN = "Export it again, as docs/start.md describes."
 HEAD_BYTES = 2**16
 MAX_ROW_BYTES = 16 * 2**20
 """The warehouses cap a query's text at or below this."""
