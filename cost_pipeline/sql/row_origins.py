@@ -41,10 +41,6 @@ class RowCopy:
         return self.copied.get(column) or (column if passes else None)
 
 
-def calls_the_clock(query: tree.Query) -> bool:
-    return any(map(_is_a_clock, tree.walk(query)))
-
-
 def gives_the_same_rows(query: tree.Query, dialect: str) -> bool:
     """Whether running it again on unchanged tables gives the same rows. False if it calls a
     function that we do not know, such as a UDF, since that may read anything."""
@@ -59,14 +55,31 @@ def gives_the_same_rows(query: tree.Query, dialect: str) -> bool:
     return True
 
 
-def has_an_upper_end(query: tree.Query) -> bool:
-    """Whether it has a LIMIT or an upper bound in WHERE. Each run may then process only the next
-    batch of a backlog."""
+def takes_all_newer_rows(query: tree.Query, own: tuple[str, ...], *, may_overlap: bool) -> bool:
+    """Whether it reads its `own` table only to find where to start, and takes all later rows.
+
+    Such as `where id > (select max(id) from own)`. With `may_overlap`, `>=` or a start that is
+    moved back will do too. A LIMIT or a `<` may leave rows for the next run.
+    """
     selects = [part for part in tree.walk(query) if isinstance(part, tree.Select)]
-    conditions = (part for each in selects if each.where for part in tree.walk(each.where))
-    return any(select.limit for select in selects) or any(
-        isinstance(part, tree.Call) and part.op in ("LT", "LTE", "Between") for part in conditions
-    )
+    filters = [part for each in selects if each.where for part in tree.walk(each.where)]
+    comparisons = [part for part in filters if isinstance(part, tree.Call)]
+    if any(each.limit for each in selects):
+        return False
+    if any(part.op in ("LT", "LTE", "Between") for part in comparisons):
+        return False
+
+    def reads_of_own(part: tree.Part) -> int:
+        tables = (each for each in tree.walk(part) if isinstance(each, tree.Table))
+        return sum(table.path[-2:] == own for table in tables)
+
+    def is_latest(start: tree.Expr) -> bool:
+        calls = {each.op for each in tree.walk(start) if isinstance(each, tree.Call)}
+        return "max" in calls and (may_overlap or calls <= {"max", "coalesce", "ifnull", "Paren"})
+
+    after = ("GT", "GTE") if may_overlap else ("GT",)
+    starts = (part.args[1] for part in comparisons if part.op in after)
+    return sum(map(reads_of_own, filter(is_latest, starts))) == reads_of_own(query)
 
 
 def tables_read(query: tree.Query) -> Iterator[tuple[str, ...]]:

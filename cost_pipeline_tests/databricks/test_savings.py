@@ -1,14 +1,10 @@
 """Each of Databricks' own kinds of saving, at a figure worked out by hand, and its twins."""
 
-import json
-import os
-import shutil
-import subprocess
-
 import pytest
 from databricks.sdk.service import compute, jobs, serving
 
 from cost_pipeline.workflows.insights.savings import find_savings
+from cost_pipeline_tests.savings.databricks_cli import known_to, request_of
 
 A_DAY = {
     # Needed from 9:00 to 17:30, and for half an hour after the timeline begins. $24 a day.
@@ -46,7 +42,7 @@ def test_an_endpoint_with_no_request_on_record_names_the_table(report):
 
 
 def test_a_job_that_never_succeeds_is_paused_and_the_others_are_mended(offered):
-    assert offered["failing_job", "job:16"].edit.startswith("databricks jobs update")
+    assert offered["failing_job", "job:16"].title == "Pause `broken` until it is fixed"
     assert offered["failing_job", "job:14"].edit.startswith("databricks jobs get-run ")
 
 
@@ -72,32 +68,11 @@ ANSWERS = {
         }
     },
 }
-_CLI = """#!/bin/sh
-if [ "$2" = get ]; then cat "$1.answer"; exit; fi
-for last; do :; done
-case $last in @*) cat "${last#@}";; *) echo "$last";; esac
-"""
 
 
 @pytest.fixture
 def sent(offered, tmp_path):
-    """Runs an edit in a shell, with a `databricks` that prints the request that it would send."""
-    if not shutil.which("jq"):
-        pytest.skip("needs jq")
-    (tmp_path / "databricks").write_text(_CLI)
-    (tmp_path / "databricks").chmod(0o755)
-    for group, answer in ANSWERS.items():
-        (tmp_path / f"{group}.answer").write_text(json.dumps(answer))
-    env = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
-    return lambda *key: json.loads(
-        subprocess.check_output(["sh", "-c", offered[key].edit], cwd=tmp_path, env=env)
-    )
-
-
-def known_to(kind, request):
-    """The SDK drops any field that its API does not have."""
-    assert kind.from_dict(request).as_dict() == request
-    return request
+    return lambda *key: request_of(offered[key].edit, ANSWERS, tmp_path)
 
 
 def test_the_edit_for_an_idle_cluster_changes_one_setting(sent):

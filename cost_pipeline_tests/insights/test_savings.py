@@ -6,6 +6,7 @@ import pytest
 
 from cost_pipeline.demo.bills.databricks import write_databricks
 from cost_pipeline.demo.bills.workload import simulate
+from cost_pipeline.errors import InputError
 from cost_pipeline.store.queries.dbt_cloud import read_cloud_jobs, read_meter_saving
 from cost_pipeline.workflows.insights.analysis import open_analysis
 from cost_pipeline.workflows.insights.savings import find_savings
@@ -54,7 +55,10 @@ def test_a_view_becomes_a_table_net_of_its_build_and_with_column_mapping(savings
 
 def test_unread_states_the_days_and_accounts_covered(savings):
     evidence = " ".join(savings["unread_model", "model.shop.forgotten"].evidence)
-    assert "35 days with reads on record from 2026-03-17 to 2026-04-20, in 1000000001" in evidence
+    assert (
+        "50 days with reads on record from 2026-03-02 to 2026-04-20, in the workspace 1000000001"
+        in evidence
+    )
 
 
 def test_an_abandoned_table_saves_its_measured_storage(savings):
@@ -86,6 +90,11 @@ def test_the_what_if_matches_a_simulation_without_those_runs(shop, tmp_path, kee
     result = what_if(shop.settings, "Frequent", keep_every=keep_every, since=FIRST)
     assert float(result.saving) == pytest.approx(float(truth), rel=0.02)
     assert result.saving > 5 * result.attributed
+
+
+def test_a_what_if_needs_a_day_whose_bill_is_whole(shop):
+    with pytest.raises(InputError, match="None of these days has its whole bill"):
+        what_if(shop.settings, "Frequent", since=NOW.date())
 
 
 def test_dropping_a_metered_job_saves_its_bytes(shop):

@@ -5,7 +5,7 @@ Its savings are offered on day 42. Some are made, and others only seem to be, fr
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
 from cost_pipeline.demo.bills.workload import write_rows
@@ -35,19 +35,21 @@ class Job:
     node: str | None = None
     sql: str = "select 1"
     statement: str = "CREATE_TABLE_AS_SELECT"
+    project: str = "p"
+    id_prefix: str = "scheduled_query"
 
     def rows(self, number):
         for today in self.days:
             for hour in self.hours:
                 start = datetime(2026, 3, 2, 8, tzinfo=UTC) + timedelta(today, hours=hour)
-                yield self._row(f"scheduled_query_{number}_{today}_{hour}", start, today)
+                yield self._row(f"{self.id_prefix}_{number}_{today}_{hour}", start, today)
 
     def _row(self, job_id, start, today):
         comment = {"app": "dbt", "target_name": "prod", "node_id": self.node}
         size = self.tib(today) if callable(self.tib) else self.tib
         return {
             "region": "US",
-            "project_id": "p",
+            "project_id": self.project,
             "job_id": job_id,
             "creation_time": start,
             "start_time": start,
@@ -84,7 +86,7 @@ class Company:
         self.nodes, self.catalog, self.jobs = {}, {}, []
         self.sources = {
             f"source.shop.raw.{name}": self._node(name, "raw", "source") | {"identifier": name}
-            for name in ("orders", "clicks")
+            for name in ("orders", "clicks", "merged")
         }
 
     def model(self, name, sql, *schedules, config=None, package="shop", is_read=True, **more):
@@ -172,11 +174,21 @@ def _unread(company):
     view = "select * from `p`.`marts`.`behind_a_view`"
     company.model("in_front", view, {}, config={"materialized": "view"}, is_read=False)
     company.jobs.append(Job(("p.marts.behind_a_view",), sql="select * from in_front"))
+    company.model("sales_eu", TOTALS, {"tib": 1}, is_read=False)
+    company.jobs.append(Job(("p.marts.sales_*",), sql="select * from sales_*"))
+    company.model("under_new_work", TOTALS, {"tib": 1}, is_read=False)
+    new_work = "select * from `p`.`marts`.`under_new_work`"
+    company.model("new_work", new_work, {"days": range(OFFERED - 1, DAYS)}, is_read=False)
+    company.model("handed_over", TOTALS, {"tib": 1}, is_read=False)
+    handed_over = company._node("handed_over", "marts", "source") | {"identifier": "handed_over"}
+    company.sources["source.shop.marts.handed_over"] = handed_over
 
     company.jobs += [
         Job((ORDERS,), "p.own.forgotten", 3, days=before, sql="select 'forgotten'"),
         Job((ORDERS,), "p.own.reworded", 1, days=before, sql="select 'reworded'"),
         Job((ORDERS,), "p.own.reworded", 1, days=range(MADE, DAYS), sql="select 'reworded', 2"),
+        Job((ORDERS,), "q.own.alone", 1, project="q", sql="select 'alone'"),
+        Job((ORDERS,), "p.own.scripted", 1, id_prefix="script_job", sql="select 'scripted'"),
         Job((ORDERS,), "p.own.wanted", 1, sql="select 'wanted'"),
         Job(("p.own.wanted",), days=range(0, DAYS, 7), sql="select * from wanted"),
     ]
@@ -185,15 +197,23 @@ def _unread(company):
 def _repeats(company):
     often, once = {"tib": 1, "hours": OFTEN}, {"tib": 1, "hours": (5,)}
     before, after = {"days": range(MADE)}, {"days": range(MADE, DAYS)}
-    company.model("hourly", TOTALS, often | before, once | after)
+    # It is fixed on the afternoon of the day before.
+    eve = often | {"days": range(MADE - 1, MADE), "hours": OFTEN[:-2]}
+    company.model("hourly", TOTALS, often | {"days": range(MADE - 1)}, eve, once | after)
     spell, again = {"days": range(MADE, BACK)}, {"days": range(BACK, DAYS)}
     company.model("relapse", TOTALS, often | before, once | spell, often | again)
     company.model("shrinks", TOTALS, often | before, often | after | {"tib": 0.3})
-    company.model("deleted", TOTALS, often | before)
+    company.model("deleted", TOTALS, often | before | {"hours": range(0, 24, 2)})
+    until, since = {"days": range(OFFERED - 3)}, {"days": range(OFFERED - 3, DAYS)}
+    company.model("just_fixed", TOTALS, often | until, once | since)
+    company.model("fed_unseen", TOTALS, *({"tib": 1 + n / 999, "hours": (n,)} for n in OFTEN))
+    company.model("expires", TOTALS, often, config={"hours_to_expiration": 12})
 
     company.model("clocked", TOTALS.replace("customer_id", "current_date() as today"), often)
-    stamped = TOTALS.replace("customer_id", "'2026-04-01' as today")
-    company.model("stamped", stamped, often, raw_code="select '{{ var(\"today\") }}'")
+    for number, now in enumerate(("2026-04-01", "2026-04-01T08:00", "20260401", "1775030400")):
+        stamped = TOTALS.replace("customer_id", f"'{now}' as today")
+        raw = f"select '{{{{ var('today', '{now}') }}}}'"
+        company.model(f"stamped_{number}", stamped, often, raw_code=raw)
     new = "select * from `p`.`raw`.`orders` where id > (select max(id) from `p`.`marts`.`{}`)"
     incremental = {"materialized": "incremental"}
     company.model("follows", new.format("follows"), often, config=incremental)
@@ -203,15 +223,34 @@ def _repeats(company):
     clock = "select *, current_date() as today from `p`.`raw`.`orders`"
     company.model("dated", clock, {}, config={"materialized": "view"})
     company.model("behind_a_clock", "select * from `p`.`marts`.`dated`", often)
-    for name, sql in (("steady", "select 'steady'"), ("timed", "select current_timestamp()")):
-        company.jobs.append(Job((ORDERS,), f"p.own.{name}", 1, OFTEN, sql=sql))
+    hourly = Job((ORDERS,), tib=1, hours=OFTEN)
+    for name, job in {
+        "steady": hourly,
+        "timed": replace(hourly, sql="select current_timestamp()"),
+        "through_a_clock": replace(hourly, reads=(ORDERS, "p.marts.dated")),
+        "through_a_view": replace(hourly, reads=("p.own.a_view",)),
+        "in_a_script": replace(hourly, id_prefix="script_job"),
+        "shared": replace(hourly, statement="UPDATE"),
+        "of_the_week": Job(("p.own.weekly",), tib=1),
+    }.items():
+        sql = f"select {name!r}" if job.sql == hourly.sql else job.sql
+        company.jobs.append(replace(job, writes=f"p.own.{name}", sql=sql))
         company.jobs.append(Job((f"p.own.{name}",), sql=f"select * from {name}"))
+    company.jobs += [
+        Job(writes="p.own.a_view", days=range(20, 21), statement="CREATE_VIEW", sql="a view"),
+        Job(writes="p.own.shared", hours=range(0, 24, 4), statement="INSERT", sql="more rows"),
+        Job(writes="p.own.weekly", hours=(3,), days=range(0, DAYS, 7), sql="weekly load"),
+    ]
 
     company.model("tested", TOTALS, {"tib": 0.01})
     company.test("tested", "not_null", {"tib": 0.04, "hours": OFTEN})
     company.model("joined", TOTALS.replace("orders", "clicks"), {}, config={"materialized": "view"})
     for name in ("unique", "not_null", "accepted_values"):
         company.test("joined", name, {"tib": 1})
+    own_rows = "select * from `p`.`raw`.`clicks` where owner = session_user()"
+    company.model("own_rows", own_rows, {}, config={"materialized": "view"})
+    for name in ("unique", "not_null", "accepted_values"):
+        company.test("own_rows", name, {"tib": 1})
     was_a_table = {"tib": 1.5, "days": range(7)}, {"days": range(7, DAYS)}
     sql = TOTALS.replace("orders", "clicks")
     company.model("was_a_table", sql, *was_a_table, config={"materialized": "view"})
@@ -224,6 +263,8 @@ def _growing(company):
     company.model("copied", "select id, created_at from `p`.`raw`.`orders`", grows)
     company.model("lifetime", TOTALS.replace("customer_id", "created_at"), grows)
     company.model("mutable", "select id, status, created_at from `p`.`raw`.`orders`", grows)
+    company.model("of_merged", "select id, created_at from `p`.`raw`.`merged`", grows)
+    company.jobs.append(Job(writes="p.raw.merged", node="model.loader.merged", statement="MERGE"))
     company.model("untimed", "select id, amount from `p`.`raw`.`orders`", grows)
 
 

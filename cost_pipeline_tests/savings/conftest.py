@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,7 @@ from cost_pipeline.store.layout import marts_folder
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.savings.company import make_company
 from cost_pipeline_tests.savings.metered import add_metered_scenes
+from cost_pipeline_tests.savings.reserved import before_and_after
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +20,13 @@ def imported(tmp_path_factory):
     settings = Settings(home=folder / "home")
     import_files([folder / "exports"], settings)
     return settings
+
+
+@pytest.fixture(scope="session")
+def reserved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reserved")
+    settings = Settings(home=folder / "home")
+    return SimpleNamespace(settings=settings, reports=before_and_after(folder, settings))
 
 
 @pytest.fixture

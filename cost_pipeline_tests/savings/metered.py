@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from cost_pipeline_tests.savings.company import DAYS, OFFERED, TIB, day
+from cost_pipeline_tests.savings.company import DAYS, MADE, OFFERED, TIB, day
 from cost_pipeline_tests.stand_ins.bigquery_engine import Engine
 
 SCALE = 2 * 10**7
@@ -32,7 +32,7 @@ def add_metered_scenes(company):
     first, last = (recent_tib(today, partitioned=False) for today in (0, OFFERED))
     sizes = [first + (last - first) * today / OFFERED for today in range(DAYS)]
     company.model("visits", "select * from `p`.`raw`.`clicks` where rand() < 1", {"tib": 0.001})
-    company.model("last_week", RECENT, {"tib": sizes.__getitem__})
+    company.model("last_week", RECENT, {"tib": sizes.__getitem__, "days": range(MADE)})
     company.model("hits", "select * from `p`.`raw`.`clicks`", {"tib": 0.001})
     company.model("purchases", "select url from `p`.`marts`.`hits` where kind = 3", {"tib": 1})
 

@@ -13,7 +13,14 @@ from cost_pipeline.insights.savings.rates import has_ended, recent_weeks, spike
 
 
 @pytest.mark.parametrize(
-    ("weeks", "kept"), [([70, 75, 140, 72], 2), ([70, 0, 70], 1), ([70, 66, 74, 69], 4), ([5], 1)]
+    ("weeks", "kept"),
+    [
+        ([70, 72, 140, 72], 2),
+        ([70, 70, 60, 5], 2),
+        ([70, 0, 70], 1),
+        ([70, 66, 74, 69], 4),
+        ([5], 1),
+    ],
 )
 def test_a_rate_rests_on_the_latest_weeks_that_cost_alike(weeks, kept):
     assert recent_weeks(weeks) == kept
@@ -67,8 +74,8 @@ def test_a_replay_of_many_cuts_equals_a_bill_counted_by_the_second(seed):
 
 
 def workload(name, cost):
-    about = (name, None, "p", name, None, None, None, "metered", date(2026, 1, 1), 28, 28, 28)
-    return Workload(*about, cost, cost, 0, 1, 0, 0)
+    about = (name, None, "p", name, None, None, None, "metered", date(2026, 1, 1), 28)
+    return Workload(*about, cost, cost, 0, 1)
 
 
 def found(falls, *, stops=False):

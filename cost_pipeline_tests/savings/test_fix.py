@@ -125,6 +125,7 @@ MODELS = {
     "last_week": "select * from {{ ref('visits') }} where visit_date >= current_date - 6",
     "hits": f"select distinct kind, amount {FROM_ORDERS}",
     "purchases": "select amount from {{ ref('hits') }} where kind = 3",
+    "heavy": f"select kind, count(distinct amount) as amounts {FROM_ORDERS} group by 1",
     "wide": f"select id, amount, note {FROM_ORDERS}",
     "narrow": "with wide as (select * from {{ ref('wide') }}) select id, amount from wide",
 }
@@ -143,7 +144,7 @@ models:
 """,
 }
 UNREAD = ("big", "leaf", "packaged")
-READ_OUTSIDE = ("totals", "copied", "last_week", "purchases", "narrow")
+READ_OUTSIDE = ("totals", "copied", "last_week", "purchases", "narrow", "heavy")
 
 
 def synthetic_history(manifest):
@@ -165,7 +166,7 @@ def synthetic_history(manifest):
 
 
 @pytest.mark.slow
-def test_every_kind_of_dbt_edit_leaves_the_tables_as_they_were(tmp_path, cli):
+def test_every_kind_of_dbt_edit_leaves_the_tables_as_they_were(tmp_path, cli, reserved):
     root, database = tmp_path / "repo", tmp_path / "p.duckdb"
     output = {"type": "duckdb", "path": str(database), "schema": "marts"}
     profile = {"shop": {"target": "prod", "outputs": {"prod": output}}}
@@ -216,12 +217,14 @@ def test_every_kind_of_dbt_edit_leaves_the_tables_as_they_were(tmp_path, cli):
     }
     for saving in savings[1:]:
         apply_fix(plan_fix(settings, saving.id, root))
+    apply_fix(plan_fix(reserved.settings, "heavy", root))
+    assert "reservation='none'" in (root / "models/heavy.sql").read_text()
     flags = ("--project-dir", root, "--dbt", DBT, "--against", "HEAD", "--format", "json")
     done = cli("fix", savings[0].id, *flags, env={"COST_PIPELINE_HOME": str(settings.home)})
     checked = json.loads(done.stdout)
     assert (checked["applied"], checked["saving"]["id"]) == (True, savings[0].id)
     assert checked["verdict"] != "blocked", checked["findings"]
-    assert len([each for each in checked["changes"] if each["node"].startswith("model.")]) == 8
+    assert len([each for each in checked["changes"] if each["node"].startswith("model.")]) == 9
     assert "-- Kept for the audit." in (root / "models/big.sql").read_text()
 
     for days_ago in (9, 8, 0):

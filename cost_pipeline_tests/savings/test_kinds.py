@@ -3,7 +3,8 @@
 import pytest
 import yaml
 
-from cost_pipeline.workflows.insights.savings import find_savings
+from cost_pipeline.workflows.insights.analysis import open_analysis
+from cost_pipeline.workflows.insights.savings import find_savings, savings_of
 from cost_pipeline_tests.savings.company import A_MONTH, OFFERED, day, hash_of
 from cost_pipeline_tests.savings.metered import WIDE, clicks_tib, recent_tib
 
@@ -31,12 +32,12 @@ def test_each_waste_is_found_and_none_of_its_twins(savings):
     assert savings.keys() == {
         *(("unread_model", name) for name in ("leaf", "packaged")),
         *(("unread_model", f"small_{number}") for number in range(6)),
-        *(("unread_table", query(name)) for name in ("forgotten", "reworded")),
+        *(("unread_table", query(name)) for name in ("forgotten", "reworded", "alone", "scripted")),
         *(("no_new_input", name) for name in ("hourly", "relapse", "shrinks", "deleted")),
-        ("no_new_input", query("steady")),
+        *(("no_new_input", query(name)) for name in ("steady", "of_the_week")),
         ("no_new_input", "follows"),
         ("test_too_often", "tested"),
-        *(("test_on_view", name) for name in ("joined", "was_a_table")),
+        *(("test_on_view", name) for name in ("joined", "was_a_table", "own_rows")),
         ("make_incremental", "copied"),
         ("partition_key", "visits"),
         ("cluster_key", "hits"),
@@ -81,14 +82,44 @@ def test_a_packages_model_is_stopped_in_the_project_file(savings):
 
 def test_a_scheduled_query_is_moved_to_just_after_its_inputs_load(savings):
     assert savings["no_new_input", query("steady")].edit == "every day 11:30"
+    assert savings["no_new_input", query("of_the_week")].edit.endswith("each load of its input.")
+
+
+def test_a_script_is_not_paused_for_one_of_its_statements(savings):
+    assert savings["unread_table", query("scripted")].edit.startswith("Take it out of the script")
+
+
+def test_a_view_that_filters_by_its_reader_stays_a_view(savings):
+    assert savings["test_on_view", "own_rows"].title == "Test the view `own_rows` weekly"
+
+
+def test_nothing_is_called_unread_before_a_monthly_reader_could_show(imported):
+    early = find_savings(imported, until=day(29))
+    kinds = {saving.kind for saving in early.savings}
+    assert "no_new_input" in kinds
+    assert kinds.isdisjoint({"unread_model", "unread_table", "unused_columns"})
+    assert any("referenced_tables` for 32 days" in notice for notice in early.notices)
+
+
+def test_a_type_that_is_guessed_from_a_name_says_so(savings):
+    [doubt] = savings["partition_key", "visits"].next_steps
+    assert doubt == "Check that `visit_date` is a date: no catalog gives its type."
 
 
 def test_small_savings_of_a_kind_are_one_entry(report, imported):
     [group] = (saving for saving in report.savings if saving.parts)
     assert len(group.parts) == 5
     assert group.monthly == sum(part.monthly for part in group.parts)
-    listed = find_savings(imported, until=day(OFFERED), kind="unread_model").savings
-    assert [bool(saving.parts) for saving in listed] == [False] * 8
+    listed = find_savings(imported, until=day(OFFERED), kind="unread_model")
+    assert [bool(saving.parts) for saving in listed.savings] == [False] * 8
+    assert listed.monthly_total == pytest.approx(sum(s.monthly for s in listed.savings), abs=1)
+
+
+def test_a_teams_total_holds_only_its_savings(imported, savings):
+    with open_analysis(imported, until=day(OFFERED)) as analysis:
+        own = savings_of(analysis, team="finance")
+    assert own.savings == (savings["unread_model", "leaf"],)
+    assert own.monthly_total == own.savings[0].monthly
 
 
 def test_ci_spend_stands_apart_and_only_while_it_lasts(report, imported):
@@ -108,7 +139,7 @@ def test_a_partition_key_saves_what_the_stand_in_does(savings):
     saving = savings["partition_key", "visits"]
     whole, pruned = (recent_tib(OFFERED, partitioned=each) for each in (False, True))
     assert tib(saving) == pytest.approx(whole - pruned, rel=0.15)
-    assert saving.low < saving.monthly < saving.high
+    assert saving.low < (whole - pruned) * A_MONTH < saving.high
     assert "partition_by={'field': 'visit_date', 'data_type': 'date'}" in saving.edit
 
 

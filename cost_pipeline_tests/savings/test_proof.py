@@ -28,7 +28,8 @@ def test_a_saving_is_proved_kept_and_seen_to_come_back(settings):
 
     made = look(settings, BACK - 1)
     realized = by_name(made.realized)
-    # Not `shrinks`, whose input did; nor `deleted`; nor a query that was only reworded.
+    # Not `shrinks`, whose input did; nor `deleted`; nor `visits`, whose reader was deleted; nor a
+    # query that was only reworded.
     assert realized.keys() == {"leaf", "hourly", "relapse", FORGOTTEN}
     assert realized.keys().isdisjoint(by_name(made.savings))
     for name, each in realized.items():
@@ -75,6 +76,8 @@ def test_a_dismissed_saving_leaves_the_ranking_and_the_total(settings, cli):
     assert find_savings(settings) == before
     with pytest.raises(InputError, match="No saving `nothing` is on offer"):
         dismiss(settings, "nothing", "why")
+    with pytest.raises(InputError, match="stands for several small savings"):
+        dismiss(settings, "small-unread_model", "why")
 
 
 def test_savings_answers_where_nothing_can_be_written(settings):

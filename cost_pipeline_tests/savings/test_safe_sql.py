@@ -3,7 +3,12 @@
 import pytest
 
 from cost_pipeline.sql.queries import Queries
-from cost_pipeline.sql.row_origins import gives_the_same_rows, row_copy, tables_read
+from cost_pipeline.sql.row_origins import (
+    gives_the_same_rows,
+    row_copy,
+    tables_read,
+    takes_all_newer_rows,
+)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +48,26 @@ def test_a_clock_chance_or_an_unknown_function_may_give_other_rows(dialect, valu
 )
 def test_so_may_a_sample_or_a_table_function(source):
     assert not gives_the_same_rows(Queries("bigquery").get(f"select a from {source}"), "bigquery")
+
+
+@pytest.mark.parametrize(
+    ("rest", "when_appending", "when_replacing"),
+    [
+        ("where id > (select coalesce(max(id), 0) from s.own)", True, True),
+        ("where id >= (select max(id) from s.own)", False, True),
+        ("where id > (select max(id) - 3 from s.own)", False, True),
+        ("where id > (select max(id) from s.own) limit 9", False, False),
+        ("where id = (select max(id) + 1 from s.own)", False, False),
+        ("where (select max(id) + 9 from s.own) > id", False, False),
+        ("join s.own on t.id = own.id + 1", False, False),
+    ],
+)
+def test_a_second_run_adds_nothing_only_if_the_first_took_all_newer_rows(
+    rest, when_appending, when_replacing
+):
+    query = Queries("bigquery").get(f"select t.id from s.t {rest}")
+    answers = [takes_all_newer_rows(query, ("s", "own"), may_overlap=x) for x in (False, True)]
+    assert answers == [when_appending, when_replacing]
 
 
 def test_ctes_and_arrays_are_no_tables():

@@ -13,10 +13,12 @@ from cost_pipeline.insights.savings.dbt_changes import change_models, model_edit
 from cost_pipeline.insights.savings.facts import Cut, Facts, Fall, Repeats, Workload
 from cost_pipeline.insights.savings.offer import Change, Offer
 from cost_pipeline.insights.savings.ranking import worthwhile
-from cost_pipeline.insights.savings.safety import is_repeatable, reads_the_clock
+from cost_pipeline.insights.savings.safety import is_repeatable, may_be_stored
 from cost_pipeline.insights.savings.wording import on_shared_compute, times_a_day
+from cost_pipeline.words import some
 
 _DEARER_THAN_USUAL = 3
+_NAMED = 3
 
 
 def tests_on_views(facts: Facts) -> Iterator[Offer]:
@@ -66,7 +68,7 @@ def _view_offer(
     in_cash = min(fall.daily / fall.attributed, 1)
     shared = on_shared_compute(facts, fall) if in_cash < 1 else ()
     # A table keeps every test run, so it is preferred unless it saves far less.
-    if worthwhile(as_table) and as_table >= run_less / 2 and not reads_the_clock(facts, view):
+    if worthwhile(as_table) and as_table >= run_less / 2 and may_be_stored(facts, view):
         falls = {test.subject: test.cost - retested[test.subject] for test in tests}
         return Offer(
             subject=view.node,
@@ -80,6 +82,7 @@ def _view_offer(
                 f"{facts.money(build * builds)} to build and {facts.money(sum(retested.values()))} "
                 "to test.",
                 *shared,
+                *_cheaper_readers(facts, view),
             ),
             change=_as_table(facts, view),
             trade_off="Its readers see the data as of its last build, and it takes storage.",
@@ -103,6 +106,19 @@ def _view_offer(
             edit=f"dbt build --exclude {names}\ndbt test --select {names}  # {pace_name}",
         ),
         trade_off=f"Bad data is caught only {pace_name}, after the models downstream have used it.",
+    )
+
+
+def _cheaper_readers(facts: Facts, view: NodeKey) -> tuple[str, ...]:
+    """Nothing says how much of a reader's cost is the view's query, so it gets no figure."""
+    models = (key for key in facts.lineage.children(view) if not is_test(key))
+    readers = list(filter(None, (facts.workload(key.node, key.project) for key in models)))
+    if not worthwhile(_cost(readers)):
+        return ()
+    names = some([f"`{each.name}`" for each in readers], _NAMED)
+    return (
+        f"Builds of {names} run that query too, for {facts.money(_cost(readers))}. What they "
+        "would save is not in the figure.",
     )
 
 
@@ -154,8 +170,8 @@ def _tests_by_subject(facts: Facts) -> dict[NodeKey, list[Workload]]:
     return tests
 
 
-def _cost(tests: Iterable[Workload]) -> float:
-    return sum(test.cost for test in tests)
+def _cost(workloads: Iterable[Workload]) -> float:
+    return sum(each.cost for each in workloads)
 
 
 def _per_run(test: Workload) -> float:

@@ -60,7 +60,7 @@ def config_call(config: Mapping[str, object]) -> str:
 
 
 def wrapped(query: str, edit: ModelEdit) -> str:
-    """Selecting from the query, and not editing it, is right whatever the query holds."""
+    """The model's query becomes a subquery, so no SQL inside it has to be rewritten."""
     lines = [f"select {', '.join(edit.kept_columns) or '*'} from (", query, ") as unfiltered"]
     if edit.new_rows:
         lines += ["{% if is_incremental() %}", f"where {edit.new_rows}", "{% endif %}"]
@@ -87,12 +87,14 @@ def _in_project_file(edits: Sequence[ModelEdit]) -> str:
     return "\n".join(lines)
 
 
-def daily_partitions(column: str, table: Definition, name_there: str) -> object:
-    """`partition_by` for a column that `table` has. With no catalog, its name suggests its type."""
+def daily_partitions(column: str, table: Definition, name_there: str) -> tuple[object, list[str]]:
+    """`partition_by` for a column that comes from `table`, and what to check if that is a guess."""
     if not table.behaviour.partition_by_has_a_type:
-        return column
+        return column, []
     node = table.node
     known = node.catalog.columns if node.catalog else node.declared_columns
-    types = (each.data_type for each in known if each.name.lower() == name_there)
+    if kind := next((each.data_type for each in known if each.name.lower() == name_there), None):
+        return {"field": column, "data_type": kind.lower()}, []
     guess = "date" if name_there.endswith(("date", "day", "_on")) else "timestamp"
-    return {"field": column, "data_type": (next(types, None) or guess).lower()}
+    doubt = f"Check that `{column}` is a {guess}: no catalog gives its type."
+    return {"field": column, "data_type": guess}, [doubt]

@@ -37,17 +37,12 @@ class Workload:
     """The rates are means from this day on: see `rates.recent_weeks`."""
     days: int
     """How many days that is."""
-    active_days: int
-    age: int
-    """The days since it first ran, as far back as the window shows."""
     cost: float
     cash: float
     """The part of `cost` that no baseline or commitment bills anyway."""
     direct: float
     """The part of `cost` that is billed to it directly, as a job's cluster is, not by statement."""
     runs: float
-    bytes: float
-    usage_ms: float
 
     @property
     def key(self) -> NodeKey:
@@ -66,13 +61,15 @@ class Repeats:
     share: float
     """Their part of the workload's cost."""
     inputs: tuple[str, ...]
+    views: tuple[NodeKey, ...]
+    """The dbt views through which work outside dbt reads them."""
     appends: bool
     """Its statements add rows, so that a second run does not leave what the first did."""
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Work that a replay leaves out."""
+    """Work that a replay of the bill leaves out."""
 
     workloads: tuple[Workload, ...]
     only_repeats: bool = False
@@ -93,7 +90,7 @@ class Fall:
 
     @property
     def is_real(self) -> bool:
-        """Not so where others keep the compute up anyway: what is left is the replay's error."""
+        """False where others keep the compute up anyway. So small a fall is the replay's error."""
         return self.daily > self.attributed / 5
 
 
@@ -112,6 +109,8 @@ class ReadCoverage:
     days: int
     accounts: tuple[str, ...]
     databases: frozenset[str]
+    unseen: tuple[str, ...]
+    """Accounts that are billed for queries, none of which are on record."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +165,9 @@ class Definition:
 
 class Facts(Protocol):
     window: Period
+    """The days that give the rates. Their bills are whole."""
+    last_day: date
+    """The ledger's, which may be later."""
     currency: str
     lineage: Lineage
 
@@ -174,6 +176,10 @@ class Facts(Protocol):
 
     def workload(self, subject: str, project: str | None = None) -> Workload | None:
         """None if it has ended, costs next to nothing, or ran on only a day or two."""
+        ...
+
+    def age(self, subject: str) -> int:
+        """The days since it first ran in production, looking back a quarter; 0 if it never did."""
         ...
 
     def days(self, platform: str) -> Sequence[date]:
@@ -211,7 +217,7 @@ class Facts(Protocol):
     def definition(self, key: NodeKey) -> Definition | None: ...
 
     def is_changed_in_place(self, relation: str) -> bool:
-        """A statement was seen to update, delete or replace its rows."""
+        """Something wrote it that is not known to have only added rows."""
         ...
 
     def cost_as_table(self, key: NodeKey, least: float) -> float | None:
@@ -237,7 +243,7 @@ class Facts(Protocol):
     def side_spend(self) -> Sequence[SideSpend]: ...
 
     def daily_load_time(self, relations: Collection[str]) -> time | None:
-        """For inputs of `repeats` that are loaded once a day: a time, in UTC, soon after that."""
+        """For inputs of `repeats` that are loaded once every day: a time, in UTC, soon after."""
         ...
 
     def repeats(self, workload: Workload) -> Repeats | None:
@@ -249,5 +255,5 @@ class Facts(Protocol):
         ...
 
     def daily_costs(self, records: Sequence["Offered"]) -> list[dict[date, float]]:
-        """For each record, what its watched workloads cost on each day that can tell."""
+        """For each record, what its watched workloads cost on each day whose cost is known."""
         ...

@@ -75,7 +75,7 @@ class Offer:
     kind: str | None = None
     """Replaces the name of the kind that found it."""
     details: Mapping[str, str] = field(default_factory=dict)
-    """Kept with the record of the offer, for the kind's `is_made` and `measure`."""
+    """Kept with the record of the offer, for the kind's `is_made`."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,8 @@ class Missing:
     table: str
     what: str
     """What was not looked for, as the subject of a sentence: "Oversized clusters"."""
+    extent: str = ""
+    """The part of the table that is lacking, if not all of it: "for 32 days"."""
 
 
 class Offered(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -130,9 +132,7 @@ class Kind:
     is_ceiling: bool = False
     """Its figure is all of some spend, with no one edit behind it. It is listed apart."""
     is_made: Callable[[Facts, Offered], bool | None] | None = None
-    """Whether the configuration shows that it was made. With None, the bill alone decides."""
-    measure: Callable[[Facts, Offered, date], float | None] | None = None
-    """What it saves a day since it was made, where the workloads' own rows cannot show that."""
+    """Whether the configuration shows that it was made. If it gives None, the bill decides."""
 
 
 class PlatformEdits(Protocol):
@@ -140,6 +140,8 @@ class PlatformEdits(Protocol):
 
     reads_table: str
     """The source table that shows who reads what."""
+    account: str
+    """What the platform calls an account, such as "workspace"."""
 
     def quoted(self, relation: str) -> str: ...
 

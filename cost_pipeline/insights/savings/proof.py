@@ -20,9 +20,10 @@ from cost_pipeline.insights.savings.ranking import Found
 from cost_pipeline.insights.savings.saving import Realized
 
 _LEAST_FALL = 1 / 3
-"""Of the prediction."""
+"""The part of the predicted fall that the bill must show."""
 _VISIBLE_SHARE = 0.2
 """A smaller fall is lost in a workload's own ups and downs, as one table's is in its dataset's."""
+_ALL = 0.999
 _DAYS_COMPARED = 4 * WEEK
 _DAYS_FOLLOWED = 90
 """An offer that has neither been found again nor been made for this long is forgotten."""
@@ -60,7 +61,7 @@ def follow(
         if updated.made_on and again and _is_still_found(updated, again):
             updated = _if_back(updated, again, costs)
         if updated.made_on:
-            realized.append(_realized(facts, kind, updated, updated.made_on, costs))
+            realized.append(_realized(updated, updated.made_on, costs))
         elif again:
             updated = _renewed(updated, again)
         records[record.id] = updated
@@ -106,12 +107,12 @@ def _record(facts: Facts, found: Found) -> Offered:
 
 
 def _is_still_found(record: Offered, again: Offered | None) -> bool:
-    """By its share of the cost, which stays the same when the workload only shrinks."""
+    """Goes by the waste's share of the cost, which stays the same if the workload only shrinks."""
     return again is not None and again.share >= record.share / 2
 
 
 def _renewed(record: Offered, again: Offered) -> Offered:
-    """A lower figure waits, since it may only show that the fix was made a few days ago."""
+    """Take today's figure, unless it is lower: that may only mean that the fix was just made."""
     is_old = (again.predicted_on - record.predicted_on).days > DEFAULT_WINDOW_DAYS
     is_lower = (again.daily or 0) < 0.9 * (record.daily or 0)
     if again.predicted_on < record.predicted_on or (is_lower and not is_old):
@@ -131,12 +132,14 @@ def _if_made(facts: Facts, kind: Kind, record: Offered, costs: Costs) -> Offered
     since = _step(days, costs, record.offered_on, down=True)
     if since is None or expected <= 0 or len(_from(costs, since)) < WEEK:
         return record
-    before = _mean([costs[day] for day in days if day < since])
+    earlier = [costs[day] for day in days if day < since]
+    before = _mean(earlier[:-1] or earlier)  # It may have been made during the last of them.
     after = _mean(_from(costs, since))
     is_made = kind.is_made(facts, record) if kind.is_made else None
     if is_made is None:
-        should_remain = before - expected
-        still_runs = kind.stops or should_remain < before / 10 or after > should_remain / 4
+        # Work that was deleted costs nothing, where the fix would have left some of its cost.
+        should_remain = before * (1 - record.share)
+        still_runs = kind.stops or record.share >= _ALL or after > should_remain / 4
         is_made = still_runs and before - after >= _LEAST_FALL * expected
     return replace(record, made_on=since, cost_before=before) if is_made else record
 
@@ -157,12 +160,8 @@ def _if_back(record: Offered, again: Offered, costs: Costs) -> Offered:
     )
 
 
-def _realized(facts: Facts, kind: Kind, record: Offered, since: date, costs: Costs) -> Realized:
-    after = _from(costs, since)
-    daily = kind.measure(facts, record, since) if kind.measure else None
-    if daily is not None:
-        return _entry(record, since, daily, record.saved_earlier + daily * len(after))
-    falls = [(record.cost_before - cost) * _scale(record) for cost in after]
+def _realized(record: Offered, since: date, costs: Costs) -> Realized:
+    falls = [(record.cost_before - cost) * _scale(record) for cost in _from(costs, since)]
     return _entry(record, since, _mean(falls), record.saved_earlier + sum(falls))
 
 
@@ -182,12 +181,12 @@ def _entry(record: Offered, since: date, daily: float, so_far: float) -> Realize
 
 
 def _scale(record: Offered) -> float:
-    """What the bill loses for each dollar that the watched rows do.
+    """How far the bill falls for each dollar by which the watched workloads' cost does.
 
-    It is not 1 where those are shares of compute that others keep up, or leave out storage.
+    It is below 1 on compute that others keep up, and above 1 where storage goes too.
     """
     expected = sum(record.watched.values())
-    return (record.daily or 0) / expected if expected > 0 else 1
+    return record.daily / expected if record.daily and expected > 0 else 1
 
 
 def _step(days: Sequence[date], costs: Costs, after: date, *, down: bool) -> date | None:

@@ -11,8 +11,9 @@ from cost_pipeline.insights.savings.facts import Facts, Workload
 from cost_pipeline.insights.savings.offer import Kind, Missing, Offer
 from cost_pipeline.insights.savings.saving import Saving
 from cost_pipeline.money import format_money
-from cost_pipeline.words import some
 
+GROUP = "small-"
+"""Begins the id of an entry that stands for the small savings of one kind."""
 LEAST_MONTHLY = 1
 _SMALL_MONTHLY = 25
 _ALWAYS_LISTED = 3
@@ -62,7 +63,7 @@ def find_all(facts: Facts, kinds: Iterable[Kind]) -> tuple[list[Found], list[Mis
 
 
 def without_the_stopped(found: Sequence[Found]) -> list[Found]:
-    """There is no point in tuning what should not run at all."""
+    """Leave out the savings on work that another saving stops altogether."""
     stopped = {
         workload
         for each in found
@@ -120,8 +121,8 @@ def as_saving(facts: Facts, found: Found) -> Saving:
     )
 
 
-def ranked(savings: Iterable[Saving], currency: str) -> tuple[Saving, ...]:
-    """Largest first, with the many small ones of a kind as one entry."""
+def ranked(savings: Iterable[Saving], currency: str, *, group: bool = True) -> tuple[Saving, ...]:
+    """Largest first. With `group`, the many small ones of a kind are one entry."""
     by_kind = defaultdict(list)
     for saving in sorted(savings, key=_order):
         by_kind[saving.kind].append(saving)
@@ -129,7 +130,7 @@ def ranked(savings: Iterable[Saving], currency: str) -> tuple[Saving, ...]:
     for alike in by_kind.values():
         large = sum((saving.monthly or 0) >= _SMALL_MONTHLY for saving in alike)
         listed = max(large, _ALWAYS_LISTED)
-        small = alike[listed:]
+        small = alike[listed:] if group else []
         entries += [*alike[:listed], _grouped(small, currency)] if len(small) > 1 else alike
     return tuple(sorted(entries, key=_order))
 
@@ -143,17 +144,14 @@ def _grouped(small: Sequence[Saving], currency: str) -> Saving:
     figures = [saving.monthly for saving in small if saving.monthly is not None]
     limit = format_money(Decimal(_SMALL_MONTHLY), currency)
     return Saving(
-        id=f"small-{kind}",
+        id=f"{GROUP}{kind}",
         kind=kind,
         node=None,
         team=teams.pop() if len(teams) == 1 else None,
         monthly=sum(figures, Decimal(0)) if figures else None,
         certainty="estimated" if figures else "unknown",
-        title=f"{len(small):,} more of the kind `{kind}`",
-        evidence=(
-            f"Each saves under {limit} a month, or has no figure: "
-            f"{some([saving.title for saving in small], _ALWAYS_LISTED)}.",
-        ),
+        title=f"{small[0].title}, and {len(small) - 1:,} more like it",
+        evidence=(f"Each of these {len(small):,} saves under {limit} a month, or has no figure.",),
         action="To see each one's edit, run:",
         edit=f"cost-pipeline savings --kind {kind}",
         parts=tuple(small),

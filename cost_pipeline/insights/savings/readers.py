@@ -15,8 +15,9 @@ from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.savings.dbt_changes import change_models, daily_partitions, model_edit
 from cost_pipeline.insights.savings.facts import Definition, Facts, Workload
-from cost_pipeline.insights.savings.offer import Offer
+from cost_pipeline.insights.savings.offer import Offer, Offered
 from cost_pipeline.insights.savings.safety import has_hooks, settled_query
+from cost_pipeline.insights.savings.unread import reads_would_show
 from cost_pipeline.manifest.project import CatalogEntry
 from cost_pipeline.sql.row_origins import tables_read
 from cost_pipeline.sql.shapes import (
@@ -58,7 +59,7 @@ def keys_for_filters(facts: Facts) -> Iterator[Offer]:
                 if kept is None:
                     values[column].append(reader)
                 elif growth.get(reader.subject, 0) * _MOST_PARTITIONS > 1:
-                    # A table that grows by 1% a day holds a hundred days.
+                    # A table that grows by 1% a day holds about 100 days, so 7 days are 7% of it.
                     days[column][reader] = min(kept * growth[reader.subject], 1)
         if days:
             column = max(
@@ -70,6 +71,13 @@ def keys_for_filters(facts: Facts) -> Iterator[Offer]:
             yield _cluster(facts, table, column, values[column])
 
 
+def has_a_key(facts: Facts, offered: Offered) -> bool | None:
+    """False until the manifest shows one, since a reader that is deleted also costs less."""
+    definition = facts.definition(NodeKey(offered.project, offered.subject))
+    config = definition.node.config if definition else None
+    return None if config and (config.partition_by or config.cluster_by) else False
+
+
 def _partition(
     facts: Facts,
     table: NodeKey,
@@ -79,7 +87,8 @@ def _partition(
 ) -> Offer:
     falls = {reader.subject: reader.cost * (1 - share) for reader, share in kept.items()}
     cost = sum(reader.cost for reader in kept)
-    config = {"partition_by": daily_partitions(column, definition, column)}
+    partitions, doubts = daily_partitions(column, definition, column)
+    config = {"partition_by": partitions}
     return Offer(
         subject=table.node,
         project=table.project,
@@ -93,7 +102,7 @@ def _partition(
             f"`{column}`: about {1 - sum(falls.values()) / cost:.1%} of its rows, going by how "
             "fast it grows.",
         ),
-        change=change_models([model_edit(facts, table, config)]),
+        change=change_models([model_edit(facts, table, config)], *doubts),
         trade_off="dbt drops the table to partition it, so it is missing during that one build.",
     )
 
@@ -140,9 +149,10 @@ def unused_columns(facts: Facts) -> Iterator[Offer]:
         if info.materialized != "table" or info.has_consumers or len(parents) != 1 or not children:
             continue
         # The columns that a query outside dbt reads are not on record.
-        if not (
-            facts.coverage(workload.platform) and known >= {*facts.readers(info.relation or "")}
-        ):
+        relation = info.relation or ""
+        if not reads_would_show(facts, workload.platform, relation):
+            continue
+        if not known.issuperset(facts.readers(relation)):
             continue
         definition, parent = facts.definition(key), facts.definition(parents[0])
         catalog = (

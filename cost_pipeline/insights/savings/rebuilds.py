@@ -8,7 +8,7 @@ from cost_pipeline.insights.nodes import NodeKey, node_type
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.savings.dbt_changes import change_models, daily_partitions, model_edit
 from cost_pipeline.insights.savings.facts import Cut, Definition, Facts, Repeats, Workload
-from cost_pipeline.insights.savings.offer import Change, Offer
+from cost_pipeline.insights.savings.offer import Change, Offer, Offered
 from cost_pipeline.insights.savings.ranking import worthwhile
 from cost_pipeline.insights.savings.safety import column_of_new_rows, is_repeatable
 from cost_pipeline.insights.savings.wording import (
@@ -70,6 +70,8 @@ def _run_less(facts: Facts, workload: Workload, repeats: Repeats) -> Change | No
         edits = facts.edits(workload.platform)
         if edits is None or repeats.appends or not facts.writes(workload.subject):
             return None
+        if not all(is_repeatable(facts, view) for view in repeats.views):
+            return None
         return edits.run_after_writes(facts, workload, repeats.inputs)
     is_stored = facts.lineage[workload.key].materialized in ("table", "incremental")
     if not (node_type(workload.subject) == "model" and is_stored):
@@ -129,6 +131,12 @@ def tables_to_make_incremental(facts: Facts) -> Iterator[Offer]:
         )
 
 
+def is_incremental_now(facts: Facts, offered: Offered) -> bool | None:
+    """False until the manifest says so, since other edits make a table cheaper too."""
+    info = facts.lineage[NodeKey(offered.project, offered.subject)]
+    return None if info.materialized == "incremental" else False
+
+
 def _incremental(facts: Facts, key: NodeKey) -> Change | None:
     """Each run replaces the last few days, which needs no key and is right for late rows."""
     definition, found = facts.definition(key), column_of_new_rows(facts, key)
@@ -153,11 +161,12 @@ def _incremental(facts: Facts, key: NodeKey) -> Change | None:
     if own.partition_by and (own.partition_by, own.partition_granularity) != ((column,), "day"):
         return None
     config["incremental_strategy"] = "insert_overwrite"
+    then: list[str] = []
     if not own.partition_by:
-        config["partition_by"] = daily_partitions(column, source, name_there)
+        config["partition_by"], then = daily_partitions(column, source, name_there)
+        then.append("Run it once with `--full-refresh`, to partition it.")
     latest = "least(coalesce(date(_dbt_max_partition), date '1900-01-09'), current_date())"
     condition = f"date({column}) >= date_sub({latest}, interval {_LOOKBACK_DAYS} day)"
-    then = [] if own.partition_by else ["Run it once with `--full-refresh`, to partition it."]
     return change_models([model_edit(facts, key, config, new_rows=condition)], *then)
 
 

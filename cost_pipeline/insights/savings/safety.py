@@ -9,22 +9,23 @@ from collections.abc import Iterator
 
 from cost_pipeline.insights.nodes import UNSTORED, NodeKey
 from cost_pipeline.insights.savings.facts import Definition, Facts
-from cost_pipeline.manifest import hooks
+from cost_pipeline.manifest import hooks, jinja
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.queries import Queries
 from cost_pipeline.sql.row_origins import (
     RowCopy,
-    calls_the_clock,
     gives_the_same_rows,
-    has_an_upper_end,
     row_copy,
     tables_read,
+    takes_all_newer_rows,
 )
 
 _UNSEEN_JINJA = frozenset({"volatile", "query", "env"})
 _TESTS_WITHOUT_A_CLOCK = ("unique", "not_null", "accepted_values", "relationships")
-_DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
+_DATE = re.compile(r"(?<!\d)(?:\d{4}-\d\d-\d\d|20\d\d[01]\d[0-3]\d|1\d{9}(?:\d{3})?(?!\d))")
+"""As in `2026-03-02T08:00`, `20260302`, or seconds or milliseconds since 1970."""
+_CLOCK_OR_CALLER = re.compile(r"(?i)current_|\b(?:now|rand|session_user)\s*\(|member\s*\(")
 _WHEN_ADDED = re.compile(
     r"_?(\w+_)?(created|inserted|loaded|ingested|received|occurred|event|collector)_"
     r"(at|on|date|time|timestamp|ts|tstamp)"
@@ -38,14 +39,18 @@ def has_hooks(facts: Facts, key: NodeKey) -> bool:
     return definition is not None and hooks.has_hooks(definition.node)
 
 
-def reads_the_clock(facts: Facts, view: NodeKey) -> bool:
-    """Its SQL, or that of a view behind it, is seen to give other rows at another time."""
+def may_be_stored(facts: Facts, view: NodeKey) -> bool:
+    """As a table it has the same rows: they depend on neither the time nor who reads them."""
     behind = facts.lineage.ancestors(view, through_tables=False)
     for key in (view, *(each for each in behind if facts.lineage[each].materialized in UNSTORED)):
-        definition = facts.definition(key)
-        if definition and (query := _parsed(definition)) and calls_the_clock(query):
-            return True
-    return False
+        if (definition := facts.definition(key)) is None:
+            continue
+        node, query = definition.node, _parsed(definition)
+        if query and not gives_the_same_rows(query, definition.dialect):
+            return False
+        if not query and _CLOCK_OR_CALLER.search(node.compiled_code or node.raw_code):
+            return False
+    return True
 
 
 def is_repeatable(facts: Facts, key: NodeKey) -> bool:
@@ -58,6 +63,8 @@ def is_repeatable(facts: Facts, key: NodeKey) -> bool:
         if definition is None or has_hooks(facts, each):
             return False
         node = definition.node
+        if node.config.option("hours_to_expiration"):  # Only a rebuild keeps the table alive.
+            return False
         if node.test_name in _TESTS_WITHOUT_A_CLOCK and "where" not in node.config.other:
             continue
         query = settled_query(definition)
@@ -73,10 +80,13 @@ def is_repeatable(facts: Facts, key: NodeKey) -> bool:
 def _has_caught_up_after_one_run(definition: Definition, query: tree.Query) -> bool:
     """An incremental model may append on every run, or work through its input a batch at a time."""
     node = definition.node
-    own = node.relation.folded().parts[-2:] if node.relation else None
+    if node.config.incremental_predicates or node.config.incremental_strategy == "microbatch":
+        return False
+    replaces = definition.behaviour.strategy(node.config).replaces in ("key", "partitions", "table")
+    own = node.relation.folded().parts[-2:] if node.relation else ()
     if own in {path[-2:] for path in tables_read(query)}:
-        return not has_an_upper_end(query)
-    return definition.behaviour.strategy(node.config).replaces in ("key", "partitions", "table")
+        return takes_all_newer_rows(query, own, may_overlap=replaces)
+    return replaces
 
 
 def column_of_new_rows(facts: Facts, key: NodeKey) -> tuple[str, NodeKey, str] | None:
@@ -130,9 +140,12 @@ def settled_query(definition: Definition) -> tree.Query | None:
     """The compiled SQL, if it is what every run executes."""
     node, sql = definition.node, definition.node.compiled_code or ""
     # A date that Jinja put there may come from `--vars`, and be another tomorrow.
-    if definition.traits & _UNSEEN_JINJA or {*_DATE.findall(sql)} - {*_DATE.findall(node.raw_code)}:
+    written = node.raw_code
+    if jinja.vars_in(written):
+        written = " ".join(jinja.read(written).texts)  # A var's default is not what a job passes.
+    if definition.traits & _UNSEEN_JINJA or {*_DATE.findall(sql)} - {*_DATE.findall(written)}:
         return None
-    # A manifest holds one form of `is_incremental()`. Only a read of its own table shows which.
+    # The manifest may hold the SQL of a full refresh. That of a normal run reads its own table.
     if "incremental" in definition.traits and not (
         node.relation_name and node.relation_name in sql
     ):

@@ -1,6 +1,6 @@
 """Tables that are written and that nobody reads: dbt's, other writers', and those dbt left behind.
 
-"Unread" is said only where a read would have shown: see `_would_show`.
+"Unread" is said only where a read would have shown: see `reads_would_show`.
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
@@ -9,9 +9,8 @@ from typing import TypeVar
 
 from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.insights.nodes import UNSTORED, NodeKey, is_test, node_type
-from cost_pipeline.insights.periods import WEEK
 from cost_pipeline.insights.savings.dbt_changes import change_models, model_edit
-from cost_pipeline.insights.savings.facts import PATH, Cut, Facts, Fall
+from cost_pipeline.insights.savings.facts import PATH, Cut, Facts, Fall, ReadCoverage
 from cost_pipeline.insights.savings.offer import Change, Missing, Offer, Offered
 from cost_pipeline.insights.savings.safety import has_hooks
 from cost_pipeline.insights.savings.wording import certainty_of, on_shared_compute, times_a_day
@@ -20,23 +19,20 @@ from cost_pipeline.words import count, some
 
 T = TypeVar("T", bound=Hashable)
 
-_LEAST_DAYS_UNREAD = 2 * WEEK
+_LEAST_DAYS_UNREAD = 32
+"""Long enough for a monthly reader to have shown."""
 _TABLES = ("table", "incremental")
 _NAMED = 4
 _UNSEEN_READERS = (
-    "A reader that the ledger cannot see would break: one in another project or workspace, one "
-    "that reads the table's files, or one that runs less often than the days on record."
+    "A reader that the ledger cannot see would break: one in another project or workspace, a copy "
+    "or direct read of the table's files, or one that runs less often than the days on record."
 )
 
 
 def unread_models(facts: Facts) -> Iterator[Offer | Missing]:
     """A dead end of the graph: tables that feed only each other and their own tests."""
     lineage = facts.lineage
-    platforms = {workload.platform for workload in facts.workloads if workload.project}
-    for platform in sorted(platforms):
-        if not facts.coverage(platform) and (edits := facts.edits(platform)):
-            yield Missing(edits.reads_table, "Unread models and tables")
-
+    yield from _missing_reads(facts)
     needed = _needed_nodes(facts)
     tables = [key for key, info in lineage.nodes.items() if info.materialized in _TABLES]
     unread = {key for key in tables if key not in needed}
@@ -56,28 +52,45 @@ def unread_models(facts: Facts) -> Iterator[Offer | Missing]:
             yield _stop_models(facts, chain, cut, fall)
 
 
+def _missing_reads(facts: Facts) -> Iterator[Missing]:
+    writing = {w.platform for w in facts.workloads if w.project or facts.writes(w.subject)}
+    for platform in sorted(writing):
+        if (edits := facts.edits(platform)) is None:
+            continue
+        coverage, what = facts.coverage(platform), "Unread models and tables"
+        if coverage is None:
+            yield Missing(edits.reads_table, what)
+        elif coverage.unseen:
+            yield Missing(
+                edits.reads_table, what, f"of {_accounts(facts, platform, coverage.unseen)}"
+            )
+        elif not _is_long_enough(coverage):
+            yield Missing(edits.reads_table, what, f"for {_LEAST_DAYS_UNREAD} days")
+
+
 def _needed_nodes(facts: Facts) -> set[NodeKey]:
-    """Those that something is known or not known not to use, and all that they are built from."""
+    """The nodes that something uses or may use, and all that they are built from."""
     lineage = facts.lineage
     current = {key: info for key, info in lineage.nodes.items() if info.materialized is not None}
     by_relation = {info.relation: key for key, info in current.items() if info.relation}
     platforms = {workload.project: workload.platform for workload in facts.workloads}
+    # Nodes read a model that is also a source with no edge in the graph, however seldom they run.
+    sources = {i.relation for key, i in lineage.nodes.items() if node_type(key.node) == "source"}
 
     def may_be_used(key: NodeKey) -> bool:
         info, relation = current[key], current[key].relation or ""
         if is_test(key):
             return False
-        if info.has_consumers or node_type(key.node) != "model":
+        if info.has_consumers or node_type(key.node) != "model" or relation in sources:
             return True
         if any(NodeKey(key.project, each or "") not in current for each in facts.readers(relation)):
             return True
         if info.materialized in UNSTORED:
             return False
-        workload = facts.workload(key.node, key.project)
         return (
             info.materialized not in _TABLES
-            or not _would_show(facts, platforms.get(key.project), relation)
-            or (workload is not None and workload.age < _LEAST_DAYS_UNREAD)
+            or not reads_would_show(facts, platforms.get(key.project), relation)
+            or facts.age(key.node) < _LEAST_DAYS_UNREAD
         )
 
     def needs(key: NodeKey) -> Iterator[NodeKey]:
@@ -93,11 +106,7 @@ def _needed_nodes(facts: Facts) -> set[NodeKey]:
     used = set(filter(may_be_used, current))
     needed = used | reachable(used, needs)
     # A hook may export the table. Definitions are slow to read, so this comes last.
-    hooked = {
-        key
-        for key in current.keys() - needed
-        if current[key].materialized in _TABLES and has_hooks(facts, key)
-    }
+    hooked = {key for key in current.keys() - needed if not is_test(key) and has_hooks(facts, key)}
     return needed | hooked | reachable(hooked, needs) if hooked else needed
 
 
@@ -135,7 +144,7 @@ def _stop_models(facts: Facts, chain: Sequence[NodeKey], cut: Cut, fall: Fall) -
             certainty=certainty_of(fall),
             title=f"Stop building `{name}`"
             + (f" and {count(len(others), 'more model')}" if others else "")
-            + ", which nobody read",
+            + _which_nobody_read(facts, platform),
             evidence=tuple(evidence),
             change=change,
             trade_off=_UNSEEN_READERS,
@@ -154,11 +163,11 @@ def unread_tables(facts: Facts) -> Iterator[Offer]:
         workload = facts.workload(subject or "")
         return (
             workload is not None
-            and workload.age >= _LEAST_DAYS_UNREAD
+            and facts.age(workload.subject) >= _LEAST_DAYS_UNREAD
             and all(
                 table not in in_dbt
                 and not table.startswith(PATH)
-                and _would_show(facts, workload.platform, table)
+                and reads_would_show(facts, workload.platform, table)
                 and set(facts.readers(table)) <= set(facts.writers(table))
                 for table in facts.writes(workload.subject)
             )
@@ -186,7 +195,7 @@ def unread_tables(facts: Facts) -> Iterator[Offer]:
             daily=fall.daily,
             falls=fall.by_workload,
             certainty=certainty_of(fall),
-            title=f"Stop writing {_listed(tables)}, which nobody read",
+            title=f"Stop writing {_listed(tables)}{_which_nobody_read(facts, writer.platform)}",
             evidence=(
                 f"Its writer{called} runs {times_a_day(writer.runs)} for "
                 f"{facts.money(fall.attributed)}, and writes nothing else.",
@@ -202,7 +211,7 @@ def unread_tables(facts: Facts) -> Iterator[Offer]:
 
 
 def has_no_writer_left(facts: Facts, offered: Offered) -> bool | None:
-    """An edited query is a new workload, which would pass for the old one having stopped."""
+    """False while anything writes the tables: an edited query has a new id, but has not stopped."""
     tables = offered.details.get("tables", "").splitlines()
     writers = (writer for table in tables for writer in facts.writers(table))
     return False if any(facts.workload(writer or "") for writer in writers) else None
@@ -216,7 +225,7 @@ def abandoned_relations(facts: Facts) -> Iterator[Offer]:
             continue
         if stale.is_still_read:
             reads = "Something still read it, and gets stale data: move that first."
-        elif _would_show(facts, stale.platform, relation):
+        elif reads_would_show(facts, stale.platform, relation):
             reads = _no_reads(facts, stale.platform, [relation])
         else:
             reads = "The ledger cannot show whether anything reads it."
@@ -262,14 +271,26 @@ def _with_storage(facts: Facts, platform: str, tables: Sequence[str], offer: Off
     )
 
 
-def _would_show(facts: Facts, platform: str | None, relation: str) -> bool:
-    """Reads are on record for long enough, and some are of this relation's project or catalog."""
+def reads_would_show(facts: Facts, platform: str | None, relation: str) -> bool:
+    """A month of everyone's reads is on record, some in or of the relation's project or catalog."""
     coverage = facts.coverage(platform) if platform else None
     return (
         coverage is not None
-        and coverage.days >= _LEAST_DAYS_UNREAD
-        and relation.partition(".")[0] in coverage.databases
+        and _is_long_enough(coverage)
+        and not coverage.unseen
+        and relation.partition(".")[0] in {*coverage.databases, *coverage.accounts}
     )
+
+
+def _is_long_enough(coverage: ReadCoverage) -> bool:
+    """A team may read nothing at weekends, so half of the days will do."""
+    return coverage.period.days >= _LEAST_DAYS_UNREAD and 2 * coverage.days >= _LEAST_DAYS_UNREAD
+
+
+def _which_nobody_read(facts: Facts, platform: str) -> str:
+    coverage = facts.coverage(platform)
+    assert coverage
+    return f", which nobody read in {coverage.period.days} days"
 
 
 def _no_reads(facts: Facts, platform: str, tables: Collection[str]) -> str:
@@ -277,8 +298,13 @@ def _no_reads(facts: Facts, platform: str, tables: Collection[str]) -> str:
     assert coverage
     return (
         f"Nothing else read {_listed(tables)} on the {coverage.days} days with reads on record "
-        f"from {coverage.period}, in {some(coverage.accounts, _NAMED)}."
+        f"from {coverage.period}, in {_accounts(facts, platform, coverage.accounts)}."
     )
+
+
+def _accounts(facts: Facts, platform: str, accounts: Sequence[str]) -> str:
+    noun = edits.account if (edits := facts.edits(platform)) else "account"
+    return f"the {noun}{'s' * (len(accounts) > 1)} {some(accounts, _NAMED)}"
 
 
 def _listed(names: Iterable[str]) -> str:

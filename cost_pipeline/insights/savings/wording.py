@@ -1,14 +1,22 @@
 """Phrases that several kinds of saving share."""
 
+from datetime import time
+
 from cost_pipeline.insights.savings.facts import Facts, Fall, Workload
+from cost_pipeline.insights.savings.offer import Change
 from cost_pipeline.insights.savings.saving import Certainty
 
 
 def times_a_day(rate: float) -> str:
-    if rate < 0.75:
-        return f"{rate * 7:.1f} times a week"
-    times = round(rate, 1)
-    return {1.0: "once a day", 2.0: "twice a day"}.get(times) or f"{times:g} times a day"
+    times, unit = (round(rate, 1), "day") if rate >= 0.95 else (round(rate * 7), "week")
+    words: dict[float, str] = {0: "less than once", 1: "once", 2: "twice"}
+    return f"{words.get(times) or f'{times:g} times'} a {unit}"
+
+
+def run_later(what: str, at: time | None) -> Change:
+    """For a scheduler whose settings the ledger does not know."""
+    when = f"once a day at {at:%H:%M} UTC" if at else "after each load of its input"
+    return Change(action="In its scheduler:", edit=f"Run {what} {when}.")
 
 
 def certainty_of(fall: Fall) -> Certainty:

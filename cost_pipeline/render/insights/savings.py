@@ -55,18 +55,18 @@ def savings_text(report: SavingsReport, top: int) -> str:
 
 
 def fix_text(saving: Saving, currency: str, edited: Sequence[str]) -> str:
-    heading = paragraph(f"{saving.title} ({_worth(saving, currency)}).")
+    worth = _worth(saving, currency)
+    heading = paragraph(f"{saving.title} ({worth}).")
     if not edited:
         ending = "The project has this edit already." if saving.can_fix else "Nothing was run."
         return "\n".join([heading, *_the_edit(saving), ending])
-    monthly = format_money(saving.monthly, currency)
     return "\n".join(
         [
             heading,
             paragraph(f"Edited {', '.join(edited)}.", 3),
             *(paragraph(step, 3) for step in saving.next_steps),
             paragraph(f"Trade-off: {saving.trade_off}", 3),
-            paragraph(f"For the pull request: Saves about {monthly} a month ({saving.id}).", 3),
+            paragraph(f"For the pull request: Predicted saving is {worth} (id {saving.id}).", 3),
         ]
     )
 

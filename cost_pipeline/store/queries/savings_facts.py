@@ -37,7 +37,6 @@ from cost_pipeline.store.queries.workload_rates import (
 )
 
 _LARGEST = 3
-_DAYS_OF_PAST_BUILDS = 93
 _LEAST_DAYS_OF_GROWTH = 14
 _LEAST_BUILDS_AS_TABLE = 3
 
@@ -55,6 +54,7 @@ class LedgerFacts:
         self._days = define_rated_days(scope)
         rated = [day for days in self._days.values() for day in days]
         self.window = Period(min(rated), max(rated)) if rated else scope.window
+        self.last_day = scope.window.end
         self._ours = f"{during(self.window)} and currency = {sql_string(self.currency)}"
         self._definitions: dict[NodeKey, Definition | None] = {}
 
@@ -65,6 +65,10 @@ class LedgerFacts:
 
     def workload(self, subject: str, project: str | None = None) -> Workload | None:
         return self._by_key.get((subject, project)) or self._by_key.get((subject, None))
+
+    def age(self, subject: str) -> int:
+        first = self._first_days.get(subject)
+        return (self.last_day - first).days + 1 if first else 0
 
     def days(self, platform: str) -> Sequence[date]:
         return self._days.get(platform, ())
@@ -89,10 +93,10 @@ class LedgerFacts:
         return self._writes.by_workload.get(subject, ())
 
     def readers(self, relation: str) -> Collection[str | None]:
-        return self._reads.by_relation.get(relation, ())
+        return self._reads.workloads_on(relation)
 
     def writers(self, relation: str) -> Collection[str | None]:
-        return self._writes.by_relation.get(relation, ())
+        return self._writes.workloads_on(relation)
 
     def coverage(self, platform: str) -> ReadCoverage | None:
         return self._coverage.get(platform)
@@ -122,7 +126,7 @@ class LedgerFacts:
 
     @property
     def has_definitions(self) -> bool:
-        """Not so in a ledger whose manifests were all loaded by an older release."""
+        """False in a ledger whose manifests were all loaded by an older release."""
         return bool(self.query("select 1 from node_definitions limit 1"))
 
     def builds(self, key: NodeKey) -> float:
@@ -289,6 +293,14 @@ class LedgerFacts:
         return {(each.subject, each.project): each for each in self.workloads}
 
     @cached_property
+    def _first_days(self) -> dict[str, date]:
+        quarter = during(table_use.last_quarter(self.scope))
+        where = f"{quarter} and {IN_PRODUCTION}"
+        return dict(
+            self.query(f"select workload, min(day) from fct_costs where {where} group by all")
+        )
+
+    @cached_property
     def _reads(self) -> table_use.Accesses:
         return table_use.read_reads(self.scope)
 
@@ -349,7 +361,7 @@ class LedgerFacts:
                 from fct_costs
                 semi join (from dim_nodes where is_current and materialized = 'view')
                     using (project, node)
-                where {during(Period.ending(self.window.end, _DAYS_OF_PAST_BUILDS))}
+                where {during(table_use.last_quarter(self.scope))}
                     and stage = 'production' and cost > 0
                     and builds > 0 and currency = {sql_string(self.currency)}
                 group by all

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import time, timedelta
+from datetime import time
+from functools import cached_property
 
-from cost_pipeline.insights.nodes import UNSTORED, Lineage, NodeKey
+from cost_pipeline.insights.nodes import UNSTORED, Lineage, NodeKey, node_type
 from cost_pipeline.insights.periods import WEEK, Period
 from cost_pipeline.insights.savings.facts import (
     PATH,
@@ -14,15 +15,20 @@ from cost_pipeline.insights.savings.facts import (
     StaleRelation,
     Workload,
 )
+from cost_pipeline.insights.savings.rates import has_ended
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list
 from cost_pipeline.store.queries.workload_rates import IN_PRODUCTION
 
-_DAYS_OF_READS = 93
+_QUARTER_DAYS = 93
 """A table that is read once a quarter is not unread."""
+_UNSEEN_SHARE = 0.02
+"""Of the spend on queries. An account that spends less is taken to hold no regular reader."""
 _SILENT_DAYS = 31
 _MORE_OFTEN = 1.25
 _MINUTES_OF_ONE_LOAD = 180
+_NEARLY_EVERY_DAY = 0.9
+_WRITTEN_BY_A_BUILD = ("table", "incremental", "snapshot", "seed")
 _NEARLY_ALL_DAY = 20
 """Hours. A stream's lineage shows a write an hour at most, however often it commits."""
 
@@ -42,10 +48,24 @@ class Accesses:
             by_relation[relation].append(workload)
         return cls(dict(by_workload), dict(by_relation))
 
+    def workloads_on(self, relation: str) -> list[str | None]:
+        """With those that name it by a wildcard, as `sales_*` names `sales_eu`."""
+        names = (name for name in self._wildcards if relation.startswith(name[:-1]))
+        return [each for name in (relation, *names) for each in self.by_relation.get(name, ())]
+
+    @cached_property
+    def _wildcards(self) -> list[str]:
+        return [name for name in self.by_relation if name.endswith("*")]
+
+
+def last_quarter(scope: LedgerScope) -> Period:
+    quarter = Period.ending(scope.window.end, _QUARTER_DAYS)
+    return Period(min(quarter.start, scope.window.start), quarter.end)
+
 
 def read_reads(scope: LedgerScope) -> Accesses:
     """The window's readers; and for a table with none from outside, those of the last quarter."""
-    earlier = Period(scope.window.end - timedelta(_DAYS_OF_READS), scope.window.start)
+    earlier = Period(last_quarter(scope).start, scope.window.start)
     return Accesses.of(
         scope.query(
             f"""
@@ -62,7 +82,7 @@ def read_reads(scope: LedgerScope) -> Accesses:
                     )
                 )
             )
-            -- A node's old reads are of a query that it no longer has.
+            -- A node's SQL may have changed since, and the manifest says what it reads now.
             from recent union
             from older where workload is null or workload not in (select node from dim_nodes)
             """
@@ -86,23 +106,52 @@ def read_coverage(scope: LedgerScope) -> dict[str, ReadCoverage]:
         select platform, min(day), max(day), count(distinct day),
             list(distinct coalesce(account, 'unknown')), list(distinct split_part(relation, '.', 1))
         from (select distinct platform, day, account, split_part(relation, '.', 1) as relation
-            from fct_reads where {during(scope.window)})
+            from fct_reads where {during(last_quarter(scope))})
         group by all
         """
     )
+    unseen = dict(
+        scope.query(
+            f"""
+            select platform, list(account order by account) from (
+                select platform, account from (
+                    select platform, product, account, sum(cost) as spent,
+                        sum(cost) filter (basis = 'unattributed') as unexplained,
+                        coalesce(sum(statements), 0) > 0 as is_seen
+                    from fct_costs
+                    where {during(scope.window)} and currency = {sql_string(scope.currency)}
+                    group by all
+                ) window by_product as (partition by platform, product)
+                qualify account is not null and not is_seen and bool_or(is_seen) over by_product
+                    and unexplained > {_UNSEEN_SHARE} * sum(spent) over by_product
+            ) group by all
+            """
+        )
+    )
     return {
-        platform: ReadCoverage(Period(first, last), days, tuple(sorted(seen)), frozenset(databases))
+        platform: ReadCoverage(
+            Period(first, last),
+            days,
+            tuple(sorted(seen)),
+            frozenset(databases),
+            tuple(each for each in unseen.get(platform, ()) if each not in seen),
+        )
         for platform, first, last, days, seen, databases in rows
         if (scope.settled.get(platform, scope.window).end - last).days < WEEK
     }
 
 
 def read_changed_in_place(scope: LedgerScope) -> set[str]:
+    """Also those written with no statement on record, as by a Spark job, which may merge."""
     rows = scope.query(
         f"""
-        select distinct written_relation from fct_statement_costs
-        where {during(scope.window)} and node is null and written_relation is not null
-            and upper(statement_type) not in ('INSERT', 'LOAD', 'COPY')
+        with statements as (
+            select distinct written_relation as relation, upper(statement_type) as kind
+            from fct_statement_costs where {during(scope.window)} and written_relation is not null
+        )
+        select relation from statements where kind not in ('INSERT', 'LOAD', 'COPY')
+        union select relation from fct_writes anti join statements using (relation)
+        where {during(scope.window)}
         """
     )
     return {relation for (relation,) in rows}
@@ -117,16 +166,29 @@ def read_repeats(
 ) -> dict[Workload, Repeats]:
     """Also defines `runs_of_repeaters`, which marks each run of these workloads."""
     changes_a_day = _define_changes(scope)
-    views = {info.relation for info in lineage.nodes.values() if info.materialized in UNSTORED}
+    views = {}
+    for key, info in lineage.nodes.items():
+        if info.relation and info.materialized and node_type(key.node) == "model":
+            # The rows of a view, materialized or not, change with no write to it.
+            if info.materialized not in _WRITTEN_BY_A_BUILD:
+                changes_a_day.pop(info.relation, None)
+            if info.materialized == "view":
+                views[info.relation] = key
     candidates = {}
     rarest = min(changes_a_day.values(), default=0)
     for workload in (each for each in workloads if each.runs > _MORE_OFTEN * rarest):
-        own = {each for each in writes.by_workload.get(workload.subject, ()) if PATH not in each}
-        inputs = _inputs(workload, lineage, reads) - views - own
-        rates = [changes_a_day.get(relation or PATH) for relation in inputs]
+        if workload.project:
+            inputs = _inputs_of_node(workload.key, lineage)
+        else:
+            own = {each for each in writes.by_workload.get(workload.subject, ()) if each != PATH}
+            # A run that follows someone else's write to its own table has work to do.
+            if any({*writes.by_relation[each]} != {workload.subject} for each in own):
+                continue
+            inputs = {*reads.by_workload.get(workload.subject, ())} - views.keys() - own
+        rates = [changes_a_day.get(relation) for relation in inputs]
         known = [rate for rate in rates if rate is not None]
         if known and len(known) == len(rates) and workload.runs > _MORE_OFTEN * max(known):
-            candidates[workload] = tuple(sorted(filter(None, inputs)))
+            candidates[workload] = tuple(sorted(inputs))
     listed = list(candidates)
     rows = [
         f"({number}, {sql_string(each.subject)}, {sql_string(each.project or '')}, "
@@ -140,53 +202,68 @@ def read_repeats(
         + (f"insert into repeaters values {', '.join(rows)}" if rows else "")
     )
     scope.query(_runs_of_repeaters(scope.window))
-    found = scope.query(
+    found = {}
+    for number, runs, repeated, resized, share, appends, activity in scope.query(
         """
-        select number, count(*), count(*) filter (is_repeat),
-            coalesce(sum(cost) filter (is_repeat) / nullif(sum(cost), 0), avg(is_repeat::int)),
-            bool_or(appends)
-        from runs_of_repeaters semi join rated_days using (platform, day)
-        where day >= since group by number
+        select number, count_if(is_recent), count_if(is_recent and is_repeat),
+            count_if(is_recent and is_resized),
+            coalesce(
+                sum(cost) filter (is_recent and is_repeat)
+                    / nullif(sum(cost) filter (is_recent), 0),
+                avg(is_repeat::int) filter (is_recent)
+            ),
+            bool_or(appends), bit_or(is_repeat::ubigint << age::ubigint)
+        from (select *, day >= since as is_recent from runs_of_repeaters)
+        join rated_days using (platform, day) group by number
         """
-    )
-    return {
-        workload: Repeats(
-            runs / workload.days, repeated / workload.days, share, candidates[workload], appends
+    ):
+        workload = listed[number]
+        if runs <= _MORE_OFTEN * (runs - repeated) or has_ended(activity):
+            continue
+        # Where bytes are billed, the same query on the same rows scans the same number. If it does
+        # not, its input is written by something that is not on record.
+        if 2 * resized > repeated and (workload.basis == "metered" or not workload.project):
+            continue
+        read = () if workload.project else reads.by_workload[workload.subject]
+        found[workload] = Repeats(
+            runs=runs / workload.days,
+            repeated=repeated / workload.days,
+            share=share,
+            inputs=candidates[workload],
+            views=tuple(views[each] for each in read if each in views),
+            appends=appends,
         )
-        for number, runs, repeated, share, appends in found
-        for workload in [listed[number]]
-        if runs > _MORE_OFTEN * (runs - repeated)
-    }
+    return found
 
 
 def read_daily_load_time(scope: LedgerScope, relations: Collection[str]) -> time | None:
     """The first half hour that is well past the latest load. Call `read_repeats` first."""
-    [(earliest, latest)] = scope.query(
+    [(earliest, latest, days)] = scope.query(
         f"""
-        select min(minute), max(minute) from (
-            select hour(changed_at) * 60 + minute(changed_at) as minute from changes
+        select min(minute), max(minute), count(distinct changed_at::date) from (
+            select changed_at, hour(changed_at) * 60 + minute(changed_at) as minute from changes
             where relation in (select unnest({sql_list(relations)}))
         )
         """
     )
-    if latest is None or latest - earliest > _MINUTES_OF_ONE_LOAD:
+    if days < _NEARLY_EVERY_DAY * scope.window.days or latest - earliest > _MINUTES_OF_ONE_LOAD:
         return None
     hour, half = divmod((latest + 45) // 30, 2)
     return time(hour % 24, half * 30)
 
 
-def _inputs(workload: Workload, lineage: Lineage, reads: Accesses) -> set[str | None]:
-    """The tables that it reads. None is a parent whose table is not known."""
-    if not workload.project:
-        return {*reads.by_workload.get(workload.subject, ())}
-    # Its reads on record include those of CI's copies, so the graph says which are production's.
-    stored = (lineage[key] for key in lineage.ancestors(workload.key, through_tables=False))
-    return {info.relation for info in stored if info.materialized not in UNSTORED}
+def _inputs_of_node(key: NodeKey, lineage: Lineage) -> set[str]:
+    """From the graph, as its reads on record include CI's copies. An unknown table is ""."""
+    stored = (lineage[each] for each in lineage.ancestors(key, through_tables=False))
+    return {info.relation or "" for info in stored if info.materialized not in UNSTORED}
 
 
 def _define_changes(scope: LedgerScope) -> dict[str, float]:
-    """`changes` has each write. The result has how often a day, for the tables whose every change
-    shows there: not those that rows stream into, or that were modified with no write on record."""
+    """Define `changes`, with a row for each write, and say how many each table has a day.
+
+    Left out are the tables that change in other ways too: views, those that rows stream into, and
+    those whose time of last modification matches no write on record.
+    """
     since = f"day >= date '{scope.window.start}'"
     scope.query(
         f"""
@@ -197,7 +274,7 @@ def _define_changes(scope: LedgerScope) -> dict[str, float]:
         insert into changes select relation, node, ended_at from fct_builds
         join (
             select project, node, relation, materialized from dim_nodes
-            where is_current and materialized in ('table', 'incremental', 'snapshot', 'seed')
+            where is_current and materialized in {_WRITTEN_BY_A_BUILD}
                 and relation not in (select distinct relation from changes)
         ) using (project, node)
         where {since} and stage = 'production'
@@ -219,6 +296,10 @@ def _define_changes(scope: LedgerScope) -> dict[str, float]:
         select relation, coalesce(rate, 0) from written
         full join fct_table_storage using (relation)
         where not coalesce(is_streamed or is_continuous or rate >= {_NEARLY_ALL_DAY}, false)
+            and relation not in (
+                select written_relation from fct_statement_costs
+                where {since} and statement_type ilike '%view' and written_relation is not null
+            )
             and coalesce(
                 last_modified_at <= last_change + interval 1 hour
                     or last_modified_at > (select max(changed_at) from changes) and rate > 0,
@@ -236,15 +317,16 @@ def _runs_of_repeaters(window: Period) -> str:
     return f"""
         create or replace temp table runs_of_repeaters as
         with builds as (
-            select number, platform, day, started_at, cost, '' as question, false as appends
+            select number, platform, day, started_at, cost, bytes, '' as question,
+                false as appends
             from fct_builds join repeaters using (workload)
             where {mine} and stage = 'production' and project = in_project
         ), others as (
-            select number, platform, day, started_at, cost, '', false
+            select number, platform, day, started_at, cost, null, '', false
             from unqueried_runs join repeaters using (workload) where {mine} and in_project = ''
         ), statements as (
-            select number, platform, min(day), min(started_at), sum(cost), any_value(query_digest),
-                bool_or(upper(statement_type) = 'INSERT')
+            select number, platform, min(day), min(started_at), sum(cost), sum(bytes),
+                any_value(query_digest), bool_or(upper(statement_type) = 'INSERT')
             from fct_statement_costs join repeaters using (workload)
             where {mine} and in_project = '' and number not in (select number from others)
             group by number, platform, statement_id
@@ -259,10 +341,14 @@ def _runs_of_repeaters(window: Period) -> str:
         )
         select number, workload, in_project, since, platform, day, started_at,
             cost::double as cost, coalesce(appends, false) as appends,
-            question is not null and row_number() over (
-                partition by number, question, changed_at order by started_at
-            ) > 1 as is_repeat
+            question is not null and row_number() over same_input > 1 as is_repeat,
+            coalesce(
+                is_repeat and bytes > 0
+                    and bytes != lag(nullif(bytes, 0) ignore nulls) over same_input,
+                false
+            ) as is_resized
         from runs join repeaters using (number)
+        window same_input as (partition by number, question, changed_at order by started_at)
     """
 
 
@@ -279,7 +365,7 @@ def read_stale_relations(scope: LedgerScope) -> list[StaleRelation]:
             union all
             select relation, platform, project, node, max(day) from dim_nodes
             join fct_costs using (project, node)
-            where not is_current and materialized in ('table', 'incremental', 'snapshot', 'seed')
+            where not is_current and materialized in {_WRITTEN_BY_A_BUILD}
                 and stage = 'production' and relation not in (from current)
             group by all
         ), measured as (

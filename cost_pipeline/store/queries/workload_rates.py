@@ -81,8 +81,7 @@ def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> It
         with rows as not materialized (
             select platform, workload, if(node is null, null, project) as project, day, node,
                 team, client, resource, basis, cost::double as cost,
-                (cost - coalesce(prepaid_cost, 0))::double as cash, builds, statements, bytes,
-                usage_ms
+                (cost - coalesce(prepaid_cost, 0))::double as cash, builds, statements
             from fct_costs
             where {during(scope.window)} and currency = {sql_string(scope.currency)}
                 and {IN_PRODUCTION} and workload is not null
@@ -92,8 +91,7 @@ def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> It
         ), daily as (
             select platform, workload, project, age, sum(cost) as cost, sum(cash) as cash,
                 sum(cost) filter (coalesce(statements, 0) = 0) as direct,
-                sum(if(node is null, statements, builds)) as runs, sum(bytes) as bytes,
-                sum(usage_ms) as usage_ms
+                sum(if(node is null, statements, builds)) as runs
             from rows semi join kept using (workload) join rated_days using (platform, day)
             group by all
         ), other_runs as (
@@ -102,8 +100,8 @@ def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> It
         ), weekly as (
             select platform, workload, project, age // {WEEK} as week,
                 [week, sum(cost), sum(cash), coalesce(sum(direct), 0),
-                    coalesce(sum(if(project is null, coalesce(other_runs, runs), runs)), 0),
-                    coalesce(sum(bytes), 0), coalesce(sum(usage_ms), 0)]::double[] as sums,
+                    coalesce(sum(if(project is null, coalesce(other_runs, runs), runs)), 0)
+                ]::double[] as sums,
                 max(cost, 2) as dearest, bit_or(1::ubigint << age::ubigint) as activity
             from daily left join other_runs using (platform, workload, age)
             where cost > 0 group by platform, workload, project, week
@@ -135,23 +133,19 @@ def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> It
         rated, active = days[platform], activity.bit_count()
         if active < min(_LEAST_ACTIVE_DAYS, len(rated)) or has_ended(activity):
             continue
-        weeks = [[0.0] * 6 for _ in range(max(len(rated) // WEEK, 1))]
+        weeks = [[0.0] * 4 for _ in range(max(len(rated) // WEEK, 1))]
         for week, *amounts in sums:
             weeks[int(week)] = amounts
         if once := spike(dearest, active):
             usual = 1 - once / weeks[dearest_week][0]
-            cost, cash, direct, runs, size, usage = weeks[dearest_week]
-            weeks[dearest_week] = [
-                *(each * usual for each in (cost, cash, direct)),
-                runs,
-                *(each * usual for each in (size, usage)),
-            ]
+            *costs, runs = weeks[dearest_week]
+            weeks[dearest_week] = [*(each * usual for each in costs), runs]
         recent = weeks[: recent_weeks([week[0] for week in weeks])]
         span = min(len(recent) * WEEK, len(rated))
         rates = [sum(amounts) / span for amounts in zip(*recent, strict=True)]
         if rates[0] > 0:
             yield Workload(
                 *(subject, project, platform, name, team, client, resource, basis),
-                *(rated[-span], span, active, activity.bit_length()),
+                *(rated[-span], span),
                 *rates,
             )

@@ -15,6 +15,7 @@ from cost_pipeline.insights.savings.kinds import KINDS
 from cost_pipeline.insights.savings.offer import Missing, ModelEdit, Offered
 from cost_pipeline.insights.savings.proof import Followed, follow
 from cost_pipeline.insights.savings.ranking import (
+    GROUP,
     Found,
     as_saving,
     find_all,
@@ -51,27 +52,38 @@ def find_savings(
 ) -> SavingsReport:
     """With a `kind`, only its savings are listed, each in an entry of its own."""
     with open_analysis(settings, since, until) as analysis:
-        # A look at the past is no offer: what fell since then did not fall on our advice.
-        report = savings_of(analysis, remember=until is None)
-        return analysis.shareable(_of_kind(report, kind) if kind else report)
+        # A look at the past records no offer, so later falls are not credited to it.
+        return analysis.shareable(savings_of(analysis, remember=until is None, kind=kind))
 
 
-def savings_of(analysis: Analysis, *, remember: bool = False) -> SavingsReport:
-    """With `remember`, they count as offered, and are looked for on later bills."""
+def savings_of(
+    analysis: Analysis, *, remember: bool = False, kind: str | None = None, team: str | None = None
+) -> SavingsReport:
+    """With `remember`, they count as offered, and are looked for on later bills.
+
+    With a `kind` or a `team`, the lists and the totals hold only its savings.
+    """
     search, notices = _search(analysis), list(analysis.notices)
-    facts, records, realized = search.facts, search.followed.records, search.followed.realized
+    facts, records = search.facts, search.followed.records
+    found = [each for each in search.found if team in (None, each.team)]
+    found = _of_kind(found, kind) if kind else found
+    realized = tuple(
+        each
+        for each in search.followed.realized
+        if team in (None, each.team) and kind in (None, each.kind)
+    )
     if remember and not _remember(analysis.settings, search):
         notices.append("The store cannot be written, so new savings will not be followed up.")
 
-    def shown(found: Found) -> Saving:
-        saving, record = as_saving(facts, found), records.get(found.id)
+    def shown(each: Found) -> Saving:
+        saving, record = as_saving(facts, each), records.get(each.id)
         if record and record.dismissed is not None:
             return replace(saving, state="dismissed", reason=record.dismissed)
         return replace(saving, state="come_back") if record and record.came_back_on else saving
 
     made = {key for key, record in records.items() if record.made_on}
     dismissed = {key for key, record in records.items() if record.dismissed is not None}
-    not_made = [each for each in search.found if not each.kind.is_ceiling and each.id not in made]
+    not_made = [each for each in found if not each.kind.is_ceiling and each.id not in made]
     offered = [each for each in not_made if each.id not in dismissed]
     has_figure = any(each.offer.daily is not None for each in offered)
     return SavingsReport(
@@ -81,8 +93,8 @@ def savings_of(analysis: Analysis, *, remember: bool = False) -> SavingsReport:
         monthly_total=per_month(total(offered))
         if has_figure or (facts.workloads and not offered)
         else None,
-        savings=ranked(map(shown, offered), facts.currency),
-        ceilings=ranked((shown(f) for f in search.found if f.kind.is_ceiling), facts.currency),
+        savings=ranked(map(shown, offered), facts.currency, group=kind is None),
+        ceilings=ranked((shown(f) for f in found if f.kind.is_ceiling), facts.currency),
         dismissed=tuple(shown(each) for each in not_made if each.id in dismissed),
         realized=realized,
         realized_monthly=sum((each.monthly for each in realized), Decimal(0)) if realized else None,
@@ -140,6 +152,11 @@ def _pick(search: Search, wanted: str) -> Found:
     ]
     if len(matches) == 1:
         return matches[0]
+    if wanted.startswith(GROUP):
+        raise InputError(
+            f"`{wanted}` stands for several small savings.",
+            f"`cost-pipeline savings --kind {wanted.removeprefix(GROUP)}` gives each one's id.",
+        )
     if matches:
         ids = ", ".join(f"{each.id} ({each.name})" for each in matches)
         raise InputError(f"`{wanted}` has several savings.", f"Give one of {ids}.")
@@ -148,16 +165,14 @@ def _pick(search: Search, wanted: str) -> Found:
     )
 
 
-def _of_kind(report: SavingsReport, kind: str) -> SavingsReport:
-    every = [part for saving in report.savings for part in saving.parts or (saving,)]
-    if not (kept := [saving for saving in every if saving.kind == kind]):
-        kinds = ", ".join(sorted({saving.kind for saving in every}))
-        raise InputError(
-            f"No saving of the kind `{kind}` is on offer.",
-            f"Give one of {kinds}." if kinds else "There is none of any kind.",
-        )
-    kept.sort(key=lambda saving: -(saving.monthly or 0))
-    return replace(report, savings=tuple(kept), ceilings=(), dismissed=())
+def _of_kind(found: Sequence[Found], kind: str) -> list[Found]:
+    if kept := [each for each in found if each.name == kind]:
+        return kept
+    kinds = ", ".join(sorted({each.name for each in found}))
+    raise InputError(
+        f"No saving of the kind `{kind}` is on offer.",
+        f"Give one of {kinds}." if kinds else "There is none of any kind.",
+    )
 
 
 def _what_was_missing(analysis: Analysis, search: Search) -> list[str]:
@@ -172,5 +187,6 @@ def _what_was_missing(analysis: Analysis, search: Search) -> list[str]:
             "Savings that rest on a model's SQL need its manifest again: `import` or `push` it."
         )
     return notices + [
-        f"{each.what} were not looked for: that needs `{each.table}`." for each in search.missing
+        f"{each.what} were not looked for: that needs `{each.table}` {each.extent}".rstrip() + "."
+        for each in search.missing
     ]

@@ -29,6 +29,11 @@ def what_if(
 ) -> WhatIf:
     """Replay the window without a job, or with only every Nth run of it."""
     with open_analysis(settings, since, until) as analysis:
+        if analysis.scope.settled_window.days < 1:
+            raise InputError(
+                "None of these days has its whole bill yet.",
+                f"Give a --since of {analysis.scope.settled_end} or earlier.",
+            )
         return analysis.shareable(replay_without(analysis, _find_job(analysis, job), keep_every))
 
 

@@ -30,6 +30,20 @@ class Demand:
         self._times = [time for time, _ in self._changes]
         self._levels = [0.0, *accumulate(slots for _, slots in self._changes)]
 
+    def add(self, jobs: Iterable[Job]) -> None:
+        for start, end, slots in jobs:
+            first, last = self._change_at(start, slots), self._change_at(end, -slots)
+            for place in range(first + 1, last + 1):
+                self._levels[place] += slots
+
+    def _change_at(self, time: int, slots: float) -> int:
+        """Insert a change that leaves the levels as they are, and return its place."""
+        place = bisect_right(self._times, time)
+        self._times.insert(place, time)
+        self._changes.insert(place, (time, slots))
+        self._levels.insert(place, self._levels[place])
+        return place
+
     def scaled(self, baseline: float) -> float:
         """The slot seconds that the autoscaler adds to this baseline."""
         return _billed(self._changes, baseline)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from cost_pipeline.insights.savings.facts import Cut, Facts, Workload
 from cost_pipeline.insights.savings.offer import Change, Offer
 from cost_pipeline.insights.savings.ranking import worthwhile
+from cost_pipeline.insights.savings.safety import is_repeatable
 from cost_pipeline.insights.savings.wording import certainty_of, on_shared_compute, times_a_day
 from cost_pipeline.platforms.bigquery.savings.edits import BigQueryEdits, sender
 from cost_pipeline.platforms.bigquery.savings.reservations import PLATFORM
@@ -26,6 +27,7 @@ def repeated_queries(facts: Facts) -> Iterator[Offer]:
         and not facts.writes(workload.subject)
         and (repeats := facts.repeats(workload))
         and worthwhile(repeats.share * workload.cost)
+        and all(is_repeatable(facts, view) for view in repeats.views)
     ]
     falls = facts.replay([Cut((workload,), only_repeats=True) for workload, _ in found])
     for (workload, repeats), fall in zip(found, falls, strict=True):
@@ -53,7 +55,7 @@ def repeated_queries(facts: Facts) -> Iterator[Offer]:
 def _keep_result(facts: Facts, workload: Workload, inputs: Sequence[str]) -> Change:
     if workload.client != "Looker":
         return Change(
-            action=f"Have {sender(facts, workload)[0]} send the same text each time, with no "
+            action=f"Have {sender(facts, workload).name} send the same text each time, with no "
             "comment that names the run, as one user, and with BigQuery's cache on:",
             edit='"configuration": {"query": {"useQueryCache": true}}',
         )

@@ -27,6 +27,8 @@ from cost_pipeline.store.queries.workload_rates import IN_PRODUCTION
 _TIB = 2**40
 _MOST_OF_ITS_COST = 0.6
 """A job's slot time varies from run to run, so a move must leave room to be wrong."""
+_LEAST_DAYS_OF_A_HABIT = 14
+"""A query that a person has run for less time may be one investigation."""
 
 
 def idle_baselines(facts: Facts) -> Iterator[Offer | Missing]:
@@ -118,19 +120,24 @@ class _Work:
 def on_the_dearer_model(facts: Facts) -> Iterator[Offer]:
     """On demand a query pays for its bytes, and in a reservation for its slots."""
     pools = read_pools(facts)
-    # A reservation whose own baseline should go is no home for more work.
+    # No work is moved to a reservation whose baseline `idle_baselines` may advise lowering.
     homes = [pool for pool in pools if pool.baseline <= pool.committed and pool.price]
     by_reservation = {each.id: pool for pool in pools for each in pool.reservations}
     prices = _on_demand_prices(facts) if pools else {}
-    for work in _movable_work(facts, [*by_reservation, *(pool.region for pool in homes)]):
-        if pool := by_reservation.get(work.resource):
-            offers = [_to_on_demand(facts, work, pool, prices.get(pool.region))]
-        else:
-            offers = [
-                _to_slots(facts, work, pool) for pool in homes if pool.region == work.resource
-            ]
-        if found := [offer for offer in offers if offer]:
-            yield max(found, key=lambda offer: offer.daily or 0)
+    movable = _movable_work(facts, [*by_reservation, *(pool.region for pool in homes)])
+    for work in movable:
+        pool = by_reservation.get(work.resource)
+        if pool and (offer := _to_on_demand(facts, work, pool, prices.get(pool.region))):
+            yield offer
+    for work in sorted(movable, key=lambda each: -each.cost):
+        near = (pool for pool in homes if pool.region == work.resource)
+        if moves := [(offer, pool) for pool in near if (offer := _to_slots(facts, work, pool))]:
+            offer, home = max(moves, key=lambda move: move[0].daily or 0)
+            yield offer
+            if (
+                home.prepaid_slots
+            ):  # Idle committed slots are free only to the first that takes them.
+                home.recent.add(work.jobs)
 
 
 def _to_slots(facts: Facts, work: _Work, pool: Pool) -> Offer | None:
@@ -206,7 +213,7 @@ def _move(
         change = set_config(facts, workload, {"reservation": reservation})
     else:
         change = Change(
-            action=f"Add this first line to {sender(facts, workload)[0]}:",
+            action=f"Add this first line to {sender(facts, workload).name}:",
             edit=f"SET @@reservation = '{reservation}';",
         )
     slot_hours = work.slot_seconds / 3600
@@ -238,13 +245,14 @@ def has_moved(facts: Facts, offered: Offered) -> bool | None:
 
 
 def _movable_work(facts: Facts, resources: Sequence[str]) -> list[_Work]:
-    """Of the dbt models and query patterns that still run there, with every job's size known."""
+    """The dbt models and queries that run on these resources, where every job's size is known."""
     workloads = {
         (each.subject, each.project): each
         for each in facts.workloads
         if each.platform == PLATFORM
         and each.subject.startswith("model." if each.project else "query:")
         and worthwhile(each.cost * (1 - _MOST_OF_ITS_COST))
+        and (each.client != "people" or facts.age(each.subject) >= _LEAST_DAYS_OF_A_HABIT)
     }
     if not (workloads and resources):
         return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cost_pipeline.check.cost.usage import DAYS_A_MONTH
 from cost_pipeline.insights.savings.facts import Facts
 from cost_pipeline.insights.savings.offer import Change, Missing, Offer, Offered
 from cost_pipeline.insights.savings.ranking import worthwhile
@@ -11,7 +12,6 @@ from cost_pipeline.store.database import sql_string
 _MOST_OF_ITS_COST = 0.8
 """Time travel swells and shrinks with writes, and a switch cannot be undone for two weeks."""
 _OLDEST_SNAPSHOT_DAYS = 45
-_DAYS_A_MONTH = 30
 _GIB = 2**30
 _TRADE_OFFS = {
     "physical": "Changed and deleted data is then billed for up to two weeks, so rewriting its "
@@ -48,8 +48,8 @@ def on_the_dearer_storage(facts: Facts) -> Iterator[Offer | Missing]:
         """
     )
     if not datasets and worthwhile(sum(billed.values()) * (1 - _MOST_OF_ITS_COST)):
-        table = "INFORMATION_SCHEMA.TABLE_STORAGE, with its physical bytes"
-        yield Missing(table, "Datasets on the dearer storage billing")
+        what = "Datasets on the dearer storage billing"
+        yield Missing("INFORMATION_SCHEMA.TABLE_STORAGE", what, "with its physical bytes")
     for project, dataset, model, logical_bytes, physical_bytes, logical, physical in datasets:
         other, now, then = (
             ("physical", logical, physical)
@@ -61,7 +61,7 @@ def on_the_dearer_storage(facts: Facts) -> Iterator[Offer | Missing]:
         name = f"{project}.{dataset}"
         # The standard billing export names no dataset.
         payer = f"dataset:{name}" if f"dataset:{name}" in billed else f"storage:{project}"
-        cost = min(now / _DAYS_A_MONTH, billed.get(payer, now))
+        cost = min(now / DAYS_A_MONTH, billed.get(payer, now))
         daily = cost * (1 - then / now)
         yield Offer(
             subject=f"dataset:{name}",
@@ -80,7 +80,8 @@ def on_the_dearer_storage(facts: Facts) -> Iterator[Offer | Missing]:
                 f"SET OPTIONS (storage_billing_model = '{other.upper()}');",
                 terraform=f'storage_billing_model = "{other.upper()}"  # google_bigquery_dataset',
             ),
-            trade_off=f"{_TRADE_OFFS[other]} It takes a day, and cannot be changed again for 14.",
+            trade_off=f"{_TRADE_OFFS[other]} The switch takes a day, and cannot be undone for "
+            "14 days.",
             details={"model": other},
         )
 

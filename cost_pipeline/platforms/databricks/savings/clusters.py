@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from cost_pipeline.insights.savings.facts import Facts
-from cost_pipeline.insights.savings.offer import Change, Missing, Offer
+from cost_pipeline.insights.savings.offer import Change, Missing, Offer, Offered
 from cost_pipeline.platforms.databricks.savings import commands
 from cost_pipeline.platforms.databricks.savings.spans import HOUR, hours_within, joined
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.words import count
 
 _TIMELINE = "system.compute.node_timeline"
-_SLOT = timedelta(minutes=10)
+SLOT = timedelta(minutes=10)
+"""The timeline has a row for each."""
 _STOP_AFTER_MINUTES = 30
 _LEAST_DAYS = 3
-_MOST_IDLE_CPU = 10
+MOST_IDLE_CPU = 10
 _CPU_NOISE = 3
 """A machine is idle within this many points of its cluster's quietest ten minutes."""
 _LEAST_IDLE_SHARE = 0.05
@@ -42,23 +43,25 @@ def idle_clusters(facts: Facts) -> Iterator[Offer | Missing]:
                 and started_at >= '{changed_at}' order by started_at
         """)
         days = len({start.date() for start, *_ in slots})
-        if days < _LEAST_DAYS:
+        # A weekend says nothing about how people use it.
+        if len({start.date() for start, *_ in slots if start.weekday() < 5}) < _LEAST_DAYS:
             yield Missing(_TIMELINE, "Idle clusters")
             continue
         quiet = min((cpu for *_, cpu in slots if cpu is not None), default=0) + _CPU_NOISE
         busy = [
-            (start, start + _SLOT)
+            (start, start + SLOT)
             for start, _, cpu in slots
-            if cpu is None or cpu > min(quiet, _MOST_IDLE_CPU)
+            if cpu is None or cpu > min(quiet, MOST_IDLE_CPU)
         ]
-        # A task that only waits keeps a cluster up, and so does being started.
+        is_ever_busy = bool(busy)
+        # A job's task keeps a cluster up even on no CPU, and each start begins the wait anew.
         busy += facts.query(
             "select on_cluster_from, on_cluster_until from fct_databricks_job_runs "
             f"where {_in_window(facts)} and all_purpose_cluster = {sql_string(cluster_id)}"
         )
-        busy += [(start, start) for start, _ in joined((at, at + _SLOT) for at, *_ in slots)]
+        busy += [(start, start) for start, _ in joined((at, at + SLOT) for at, *_ in slots)]
         needed = joined(busy, timedelta(minutes=_STOP_AFTER_MINUTES))
-        kept = sum(n * hours_within(needed, at, at + _SLOT) / (_SLOT / HOUR) for at, n, _ in slots)
+        kept = sum(n * hours_within(needed, at, at + SLOT) / (SLOT / HOUR) for at, n, _ in slots)
         share = 1 - kept / sum(minutes for _, minutes, _ in slots)
         if share < _LEAST_IDLE_SHARE:
             continue
@@ -66,7 +69,9 @@ def idle_clusters(facts: Facts) -> Iterator[Offer | Missing]:
         yield Offer(
             subject=subject,
             daily=share * workload.cost,
-            title=f"Let the cluster {workload.name} terminate when idle",
+            # A light stream looks just as flat, and would keep it up.
+            certainty="estimated" if is_ever_busy else "at_most",
+            title=f"Let the cluster `{workload.name}` terminate when idle",
             evidence=(
                 f"It {now}, and costs {facts.money(workload.cost)}.",
                 f"On {count(days, 'day')} of its timeline, {share:.0%} of its machines' time came "
@@ -83,6 +88,15 @@ def idle_clusters(facts: Facts) -> Iterator[Offer | Missing]:
         )
 
 
+def terminates_soon(facts: Facts, offered: Offered) -> bool | None:
+    """It may then never start again, which the bill alone would take for a deleted cluster."""
+    found = facts.query(
+        f"""from dim_databricks_compute where workload = {sql_string(offered.subject)}
+            and not is_deleted and stops_after_minutes between 1 and {_STOP_AFTER_MINUTES}"""
+    )
+    return bool(found) or None
+
+
 def oversized_clusters(facts: Facts) -> Iterator[Offer | Missing]:
     """Fixed-size clusters whose workers, even at their busiest, would fit on half as many."""
     if not facts.query(f"from fct_databricks_machines where {_in_window(facts)} limit 1"):
@@ -91,7 +105,7 @@ def oversized_clusters(facts: Facts) -> Iterator[Offer | Missing]:
         ):
             yield Missing(_TIMELINE, "Oversized clusters")
         return
-    # Only the size that it has now counts, and only if no other cluster shares its cost.
+    # Only days on which all of the workload's clusters had the size and machines that it has now.
     for subject, workers, machine, driver, days, cpu, memory in facts.query(f"""
         with today as (
             select workload, arg_max_null(size, day) as size,
@@ -103,7 +117,7 @@ def oversized_clusters(facts: Facts) -> Iterator[Offer | Missing]:
             qualify bool_and(is_current is true) over (partition by workload, day)
         )
         select workload, workers, worker_type, max(driver_type), count(distinct day) as days,
-            quantile_cont(worker_cpu_percent, 0.98) filter (peak_cpu_percent > {_MOST_IDLE_CPU})
+            quantile_cont(worker_cpu_percent, 0.98) filter (peak_cpu_percent > {MOST_IDLE_CPU})
                 as cpu,
             max(worker_memory_percent) as memory
         from measured where workers >= 2 group by all
@@ -117,10 +131,10 @@ def oversized_clusters(facts: Facts) -> Iterator[Offer | Missing]:
         yield Offer(
             subject=subject,
             daily=workload.direct * (workers - fewer) / (workers + 1),
-            title=f"Run {workload.name} on {count(fewer, 'worker')}, not {workers}",
+            title=f"Run `{workload.name}` on {count(fewer, 'worker')}, not {workers}",
             evidence=(
                 f"Over {count(days, 'day')}, its {workers} {machine} workers used at most "
-                f"{memory:.0f}% of their memory, and {cpu or _MOST_IDLE_CPU:.0f}% of their CPU "
+                f"{memory:.0f}% of their memory, and {cpu or MOST_IDLE_CPU:.0f}% of their CPU "
                 "at busy times.",
                 f"It costs {facts.money(workload.direct)}.{unlike}",
             ),
@@ -156,4 +170,5 @@ def _resized(subject: str, workers: int, fewer: int) -> Change | None:
 
 
 def _in_window(facts: Facts) -> str:
-    return f"day between date '{facts.window.start}' and date '{facts.window.end}'"
+    """The timeline does not wait for the bill, and a week of it should have every weekday."""
+    return f"day between date '{facts.window.start}' and date '{facts.last_day}'"

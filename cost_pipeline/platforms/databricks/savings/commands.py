@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 
 
 def update_cluster(cluster_id: str, setting: str, value: int) -> str:
@@ -12,6 +13,19 @@ def update_cluster(cluster_id: str, setting: str, value: int) -> str:
 def resize_job_clusters(job_id: str, workers: int, fewer: int) -> str:
     size = f"(.. | objects | select(.num_workers == {workers})).num_workers = {fewer}"
     return _reset_job(job_id, size)
+
+
+def pause_job(job_id: str) -> str:
+    """Its schedule or trigger is kept, so that it can be resumed as it was."""
+    return _reset_job(
+        job_id, '(.schedule, .trigger, .continuous | objects).pause_status = "PAUSED"'
+    )
+
+
+def reschedule_job(job_id: str, setting: str, value: Mapping[str, object]) -> str:
+    """Give it a `schedule` or a `trigger`, in place of either."""
+    new = json.dumps({**value, "pause_status": "UNPAUSED"})
+    return _reset_job(job_id, f"del(.schedule, .trigger) | .{setting} = {new}")
 
 
 def move_to_job_cluster(job_id: str, cluster_id: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from cost_pipeline.insights.savings.facts import Facts, Workload
 from cost_pipeline.insights.savings.offer import Change
-from cost_pipeline.store.database import sql_string
+from cost_pipeline.insights.savings.wording import run_later
+from cost_pipeline.platforms.databricks.savings import commands
 
 _LEAST_AUTO_STOP = 10
 _LEAST_SERVERLESS_AUTO_STOP = 1
@@ -15,6 +16,7 @@ _MOST_TRIGGER_TABLES = 10
 
 class DatabricksEdits:
     reads_table = "system.access.table_lineage"
+    account = "workspace"
 
     def quoted(self, relation: str) -> str:
         return ".".join("`" + part.replace("`", "``") + "`" for part in relation.split("."))
@@ -29,24 +31,13 @@ class DatabricksEdits:
             )
         if kind != "job":
             return None
-        if not name.isdigit():
+        if not name.isdecimal():
             return Change(
                 action="In the scheduler that submits it:", edit=f"Pause the task {name}."
             )
-        cron = facts.query(
-            f"select cron from dim_jobs where ends_with(job, {sql_string(f'/{name}')}) "
-            "and cron is not null"
-        )
-        # A schedule is replaced whole, and must have a cron and a time zone even when paused.
-        paused = {"timezone_id": "UTC", "pause_status": "PAUSED"}
-        settings: dict[str, object] = (
-            {"new_settings": {"schedule": {"quartz_cron_expression": cron[0][0], **paused}}}
-            if cron
-            else {"fields_to_remove": ["schedule", "trigger", "continuous"]}
-        )
         return Change(
-            action="Stop its runs:",
-            edit=_update_job(name, settings),
+            action="Stop its runs, and any task in another scheduler that starts it:",
+            edit=commands.pause_job(name),
             terraform='schedule { pause_status = "PAUSED" }  # databricks_job',
         )
 
@@ -56,18 +47,27 @@ class DatabricksEdits:
         kind, _, name = workload.subject.partition(":")
         if kind not in ("job", "pipeline"):
             return None
-        if kind == "pipeline" or not name.isdigit() or len(inputs) > _MOST_TRIGGER_TABLES:
-            time = facts.daily_load_time(inputs)
-            when = f"once a day at {time:%H:%M} UTC" if time else "after each load of its input"
-            return Change(action="In its scheduler:", edit=f"Run {workload.name} {when}.")
-        trigger = {"table_update": {"table_names": list(inputs)}, "pause_status": "UNPAUSED"}
+        time = facts.daily_load_time(inputs)
+        if kind == "pipeline" or not name.isdecimal():
+            return run_later(workload.name, time)
+        # A trigger on several tables would start a run for each one's load.
+        if time and len(inputs) > 1:
+            cron = f"0 {time.minute} {time.hour} * * ?"
+            schedule = {"quartz_cron_expression": cron, "timezone_id": "UTC"}
+            return Change(
+                action=f"Run it once a day, at {time:%H:%M} UTC:",
+                edit=commands.reschedule_job(name, "schedule", schedule),
+                terraform=f'quartz_cron_expression = "{cron}"  # databricks_job, in `schedule`\n'
+                'timezone_id = "UTC"',
+            )
+        if len(inputs) > _MOST_TRIGGER_TABLES:
+            return run_later(workload.name, time)
+        tables = {"table_names": list(inputs), "condition": "ANY_UPDATED"}
         return Change(
             action="Replace its schedule with a trigger on its inputs:",
-            edit=_update_job(
-                name, {"new_settings": {"trigger": trigger}, "fields_to_remove": ["schedule"]}
-            ),
-            terraform=f"trigger {{ table_update {{ table_names = {json.dumps(list(inputs))} }} }}"
-            "  # databricks_job",
+            edit=commands.reschedule_job(name, "trigger", {"table_update": tables}),
+            terraform=f"table_names = {json.dumps(list(inputs))}"
+            '  # databricks_job, in `trigger.table_update`\ncondition = "ANY_UPDATED"',
         )
 
     def stop_sooner(self, resource: str, is_serverless: bool) -> tuple[int, Change]:
@@ -78,8 +78,3 @@ class DatabricksEdits:
             edit=shlex.join(command),
             terraform=f"auto_stop_mins = {minutes}  # databricks_sql_endpoint",
         )
-
-
-def _update_job(job_id: str, change: dict[str, object]) -> str:
-    request = json.dumps({"job_id": int(job_id), **change})
-    return shlex.join(["databricks", "jobs", "update", "--json", request])

@@ -5,7 +5,8 @@ from datetime import timedelta
 from statistics import median
 
 from cost_pipeline.insights.savings.facts import Facts
-from cost_pipeline.insights.savings.offer import Change, Missing, Offer
+from cost_pipeline.insights.savings.offer import Change, Missing, Offer, Offered
+from cost_pipeline.insights.savings.wording import times_a_day
 from cost_pipeline.platforms.databricks.savings import commands
 from cost_pipeline.platforms.databricks.savings.spans import HOUR, hours_within, joined
 from cost_pipeline.store.database import sql_string
@@ -57,7 +58,7 @@ def idle_endpoints(facts: Facts) -> Iterator[Offer | Missing]:
             f"where {its} and day between date '{first}' - 1 and date '{max(billed)[0].date()}'"
         )
         awake = joined(calls, _SLEEPS_AFTER)
-        # Replicas that load added are not there while it is idle.
+        # An idle hour costs no more than a usual one: extra replicas run only under load.
         idle_hour = median(cost for _, cost in billed)
         asleep = sum(
             min(cost, idle_hour) * (1 - hours_within(awake, start, start + HOUR))
@@ -66,12 +67,12 @@ def idle_endpoints(facts: Facts) -> Iterator[Offer | Missing]:
         total = sum(cost for _, cost in billed)
         if (saved := asleep - _COST_TO_START * len(awake)) < _LEAST_SHARE * total:
             continue
-        use = f"It would start {len(awake) / days:.1f} times a day."
+        use = f"It would have to start {times_a_day(len(awake) / days)}."
         yield Offer(
             subject=subject,
             variant=account,
             daily=saved / days,
-            title=f"Let the endpoint {endpoint.name} scale to zero",
+            title=f"Let the endpoint `{endpoint.name}` scale to zero",
             evidence=(
                 f"It is always up, and costs {facts.money(total / days)}.",
                 f"Over {count(days, 'day')}, {asleep / total:.0%} of that came more than 30 "
@@ -86,4 +87,15 @@ def idle_endpoints(facts: Facts) -> Iterator[Offer | Missing]:
             ),
             trade_off="The first request after a pause waits for a start, which on a GPU takes "
             "minutes and can find no capacity. Do not do this where callers cannot wait.",
+            details={"account": account},
         )
+
+
+def scales_to_zero(facts: Facts, offered: Offered) -> bool | None:
+    """It may then cost nothing at all, which the bill alone would take for a deleted endpoint."""
+    least = facts.query(
+        f"""select min_concurrency from dim_databricks_compute
+        where workload = {sql_string(offered.subject)} and not is_deleted
+            and account = {sql_string(offered.details.get("account", ""))}"""
+    )
+    return (0,) in least or None

@@ -1,25 +1,25 @@
-"""Jobs that pay the all-purpose price, and jobs that pay for attempts which fail."""
+"""Jobs that pay the all-purpose price."""
 
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import groupby
 from statistics import median
 
 from cost_pipeline.insights.savings.facts import Facts, Workload
 from cost_pipeline.insights.savings.offer import Change, Missing, Offer
+from cost_pipeline.insights.savings.rates import activity_on, has_ended
 from cost_pipeline.platforms.databricks.savings import commands
+from cost_pipeline.platforms.databricks.savings.clusters import MOST_IDLE_CPU, SLOT
 from cost_pipeline.platforms.databricks.savings.spans import HOUR, Span, hours_within, joined
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.words import count, some
+from cost_pipeline.words import some
 
 _START_AND_STOP = timedelta(minutes=10)
 """What a cluster may be billed for beyond its tasks and its auto-termination."""
 _LEAST_SHARE = 0.1
-_LEAST_FAILING_DAYS = 3
-_UNLIKELY = 0.01
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,11 @@ def jobs_on_all_purpose(facts: Facts) -> Iterator[Offer | Missing]:
                 and all_purpose_cluster = {sql_string(cluster_id)}
         """):
             spans[job].append((start, end))
-        tail = timedelta(minutes=stops_after)
-        up = joined((span for each in spans.values() for span in each), tail)
-        alone = _for_jobs_alone(_stretches(facts, cluster, up)) if spans else []
+        if not spans or _have_left(facts, cluster):
+            continue
+        runs = joined(span for each in spans.values() for span in each)
+        up = joined(runs, timedelta(minutes=stops_after))
+        alone = _for_jobs_alone(_stretches(facts, cluster, up, _other_use(facts, cluster, runs)))
         if not alone:
             continue
         if any(stretch.cost_as_job is None for stretch in alone):
@@ -68,21 +70,21 @@ def jobs_on_all_purpose(facts: Facts) -> Iterator[Offer | Missing]:
         first = datetime.combine(cluster.since, datetime.min.time())
         last = first + timedelta(cluster.days)
         added = {
-            job: rate * hours_within(joined(runs), first, last) / cluster.days
-            for job, runs in spans.items()
+            job: rate * hours_within(joined(its_runs), first, last) / cluster.days
+            for job, its_runs in spans.items()
         }
         daily = saved - sum(added.values())
         if daily < _LEAST_SHARE * saved:
             continue
-        names = some([_name(facts, job) for job in sorted(added)], 3)
+        names = some([f"`{_name(facts, job)}`" for job in sorted(added)], 3)
         yield Offer(
             subject=subject,
             daily=daily,
             falls={subject: saved} | {job: -cost for job, cost in added.items()},
-            title=f"Move {names} from the all-purpose cluster {cluster.name} to jobs compute",
+            title=f"Move {names} from the all-purpose cluster `{cluster.name}` to jobs compute",
             evidence=(
-                f"The cluster costs {facts.money(cluster.cost)}, of which {facts.money(saved)} is "
-                "uptime that only its jobs cause.",
+                f"The cluster costs {facts.money(cluster.cost)}, and its jobs alone cause "
+                f"{min(saved / cluster.cost, 1):.0%} of that.",
                 "The same machines at the jobs price, with no wait for auto-termination, would "
                 f"cost {facts.money(sum(added.values()))}.",
             ),
@@ -92,7 +94,31 @@ def jobs_on_all_purpose(facts: Facts) -> Iterator[Offer | Missing]:
         )
 
 
-def _stretches(facts: Facts, cluster: Workload, up: list[Span]) -> list[_Stretch]:
+def _have_left(facts: Facts, cluster: Workload) -> bool:
+    """Its jobs no longer run on it, though people may."""
+    days = facts.query(f"""
+        select distinct day from fct_databricks_job_runs where {facts.during("databricks")}
+            and 'cluster:' || all_purpose_cluster = {sql_string(cluster.subject)}
+    """)
+    return has_ended(activity_on({day for (day,) in days}, facts.days("databricks")))
+
+
+def _other_use(facts: Facts, cluster: Workload, runs: list[Span]) -> list[Span]:
+    """When its machines were busy with no job near. Those users need it up without the jobs too."""
+    busy = facts.query(f"""
+        select started_at from fct_databricks_machines where {facts.during("databricks")}
+            and workload = {sql_string(cluster.subject)} and peak_cpu_percent > {MOST_IDLE_CPU}
+    """)
+    return joined(
+        (at, at + SLOT)
+        for (at,) in busy
+        if not hours_within(runs, at - _START_AND_STOP, at + SLOT + _START_AND_STOP)
+    )
+
+
+def _stretches(
+    facts: Facts, cluster: Workload, up: list[Span], other_use: list[Span]
+) -> list[_Stretch]:
     billed = facts.query(f"""
         select started_at - interval 1 hour * row_number() over (order by started_at) as stretch,
             started_at, cost::double, cost_as_job
@@ -113,7 +139,8 @@ def _stretches(facts: Facts, cluster: Workload, up: list[Span]) -> list[_Stretch
                 cost_as_job=None if None in as_job else sum(as_job),
                 dearest_hour=max(costs),
                 hours_for_jobs=hours_within(up, starts[0], starts[-1] + HOUR),
-                has_other_hours=not all(near),
+                has_other_hours=not all(near)
+                or hours_within(other_use, starts[0], starts[-1] + HOUR) > 0,
             )
         )
     return stretches
@@ -125,7 +152,7 @@ def _for_jobs_alone(stretches: Sequence[_Stretch]) -> list[_Stretch]:
     if not touched:
         return []
     usual = median(each.cost / each.hours_for_jobs for each in touched)
-    # A cluster that is never up for a whole hour costs more by the hour than any that was billed.
+    # The price of an hour up is that of the dearest hour billed, unless no hour was whole.
     is_brief = all(each.hours_for_jobs < 2 for each in stretches)
     hourly = max(usual * is_brief, *(each.dearest_hour for each in stretches))
     slack = _START_AND_STOP / HOUR
@@ -156,86 +183,3 @@ def _name(facts: Facts, subject: str) -> str:
     name = subject.partition(":")[2]
     saved = facts.query(f"select name from dim_jobs where ends_with(job, {sql_string(f'/{name}')})")
     return str(saved[0][0]) if saved and saved[0][0] else name
-
-
-@dataclass(frozen=True)
-class _Run:
-    day: date
-    run_id: str
-    cost: float
-    is_failed: bool
-    repeated: float
-    """The part of its cost that went to work which failed and was run again."""
-
-
-def failing_jobs(facts: Facts) -> Iterator[Offer | Missing]:
-    """Only attempts that were repeated are saved: the work must still be done once."""
-    if not facts.query("from fct_databricks_job_runs limit 1"):
-        if any(each.subject.startswith("job:") for each in facts.workloads):
-            yield Missing("system.lakeflow.job_run_timeline", "Failing jobs")
-        return
-    # A scheduler outside Databricks retries by submitting the same name again soon after.
-    found = facts.query(f"""
-        select workload, day, run_id, cost::double, is_failed,
-            cost::double * if(
-                is_failed and lead(is_retry or (is_one_time and started_at < previous_end
-                    + interval 1 hour)) over by_time, 1, coalesce(retried_share, 0)
-            )
-        from (
-            select *, lag(ended_at) over (partition by workload order by started_at) as previous_end
-            from fct_databricks_job_runs
-            where {facts.during("databricks")} and cost is not null
-            qualify count_if(is_failed or retried_share > 0) over (partition by workload)
-                >= {_LEAST_FAILING_DAYS}
-        ) window by_time as (partition by workload order by started_at)
-        order by workload, started_at
-    """)
-    for subject, rows in groupby(found, lambda row: row[0]):
-        if not (job := facts.workload(subject)):
-            continue
-        runs = [run for _, *row in rows if (run := _Run(*row)).day >= job.since]
-        failed = [run for run in runs if run.is_failed or run.repeated]
-        cost = sum(run.cost for run in runs)
-        if not (cost and _still_fails(runs, failed)):
-            continue
-        daily = job.direct * sum(run.repeated for run in runs) / cost
-        never_succeeds = all(run.is_failed for run in runs)
-        if not (daily or never_succeeds):
-            continue
-        edits = facts.edits("databricks")
-        paused = edits.stop(facts, job) if edits and never_succeeds else None
-        yield Offer(
-            subject=subject,
-            daily=job.direct if paused else daily,
-            low=daily if paused else None,
-            high=job.direct if paused else None,
-            title=f"Pause {job.name} until it is fixed"
-            if paused
-            else f"Fix what fails in {job.name}",
-            evidence=(
-                f"{len(failed):,} of its {count(len(runs), 'run')} since {job.since} failed, timed "
-                f"out or retried a task, the last on {failed[-1].day}.",
-                f"It costs {facts.money(job.direct)}, of which {facts.money(daily)} pays for "
-                "attempts that were run again.",
-            ),
-            change=paused
-            or Change(
-                action="Find the cause in its last failed run:",
-                edit=shlex.join(["databricks", "jobs", "get-run", failed[-1].run_id]),
-                terraform="task { max_retries = 1 }  # databricks_job",
-                next_steps=("Until it is fixed, fewer retries bound what each failure costs.",),
-            ),
-            trade_off="Once it works again, it costs what a whole run does."
-            if paused
-            else "It takes someone's time. With fewer retries alone, some runs will not finish.",
-        )
-
-
-def _still_fails(runs: Sequence[_Run], failed: Sequence[_Run]) -> bool:
-    """It fails often, and its latest successes are no more than luck would give such a job."""
-    if len({run.day for run in failed}) < _LEAST_FAILING_DAYS:
-        return False
-    first, last = runs.index(failed[0]), runs.index(failed[-1])
-    failure_rate = len(failed) / (last - first + 1)
-    luck = (1 - failure_rate) ** (len(runs) - 1 - last)
-    return len(failed) >= _LEAST_SHARE * len(runs) and luck >= _UNLIKELY
