@@ -139,6 +139,8 @@ def test_a_partition_key_saves_what_the_stand_in_does(savings):
     saving = savings["partition_key", "visits"]
     whole, pruned = (recent_tib(OFFERED, partitioned=each) for each in (False, True))
     assert tib(saving) == pytest.approx(whole - pruned, rel=0.15)
+    # The range rests on four weeks' mean cost, and the table grows, so it is that of their middle.
+    whole, pruned = (recent_tib(OFFERED - 14, partitioned=each) for each in (False, True))
     assert saving.low < (whole - pruned) * A_MONTH < saving.high
     assert "partition_by={'field': 'visit_date', 'data_type': 'date'}" in saving.edit
 
