@@ -254,6 +254,8 @@ def _repeats(company):
     was_a_table = {"tib": 1.5, "days": range(7)}, {"days": range(7, DAYS)}
     sql = TOTALS.replace("orders", "clicks")
     company.model("was_a_table", sql, *was_a_table, config={"materialized": "view"})
+    dearer = {"tib": 0.25, "days": range(7)}, {"tib": 1, "days": range(7, DAYS)}
+    company.model("its_reader", "select * from `p`.`marts`.`was_a_table`", *dearer)
     for name in ("unique", "not_null", "accepted_values"):
         company.test("was_a_table", name, {"tib": 1, "days": range(7, DAYS)})
 

@@ -59,10 +59,10 @@ def test_a_figure_is_the_bytes_that_would_not_be_scanned(savings, kind, name, da
     assert tib(savings[kind, name]) == pytest.approx(daily, rel=0.001)
 
 
-def test_a_table_pays_for_its_build_at_what_that_once_cost(savings):
+def test_a_table_and_its_reader_cost_what_they_did_when_it_last_was_one(savings):
     joined, measured = (tib(savings["test_on_view", name]) for name in ("joined", "was_a_table"))
     assert joined == pytest.approx(3 - 1, abs=0.25)
-    assert joined - measured == pytest.approx(0.5, abs=0.001)
+    assert measured - joined == pytest.approx(0.75 - 0.5, abs=0.001)
 
 
 def test_a_dead_end_is_stopped_whole_and_its_tables_dropped(savings):

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from statistics import median
 
@@ -48,12 +48,14 @@ def _view_offer(
     """Make it a table; or else test it less often, where a table would save little."""
     cost, runs = _cost(tests), max(test.runs for test in tests)
     dearest = max(tests, key=_per_run)
-    # The dearest test runs the view's query once, which is what a build of the table would do.
-    build = facts.cost_as_table(view, least=_per_run(dearest) / 2) or _per_run(dearest)
+    # If it never was a table, a build is taken to cost what the dearest test does: one whole run.
+    earlier = facts.costs_as_table(view, least=_per_run(dearest) / 2)
+    build = earlier.get(view.node) or _per_run(dearest)
     own = facts.workload(view.node, view.project)
     builds = (own.runs if own else facts.builds(view)) or runs
     retested = {test.subject: min(test.cost, usual * test.runs) for test in tests}
-    as_table = cost - build * builds - sum(retested.values())
+    readers, on_readers = _cheaper_readers(facts, view, earlier)
+    as_table = cost - build * builds - sum(retested.values()) + sum(readers.values())
 
     pace, pace_name = (1, "daily") if runs > 1.5 else (1 / WEEK, "weekly")
     skipped = {test.subject: test.cost * max(0, 1 - pace / test.runs) for test in tests}
@@ -74,7 +76,7 @@ def _view_offer(
             subject=view.node,
             project=view.project,
             daily=as_table * in_cash,
-            falls=falls | {view.node: -build * builds},
+            falls=falls | readers | {view.node: -build * builds},
             title=f"Make `{name}` a table",
             evidence=(
                 found,
@@ -82,7 +84,7 @@ def _view_offer(
                 f"{facts.money(build * builds)} to build and {facts.money(sum(retested.values()))} "
                 "to test.",
                 *shared,
-                *_cheaper_readers(facts, view),
+                *on_readers,
             ),
             change=_as_table(facts, view),
             trade_off="Its readers see the data as of its last build, and it takes storage.",
@@ -109,16 +111,30 @@ def _view_offer(
     )
 
 
-def _cheaper_readers(facts: Facts, view: NodeKey) -> tuple[str, ...]:
-    """Nothing says how much of a reader's cost is the view's query, so it gets no figure."""
+def _cheaper_readers(
+    facts: Facts, view: NodeKey, earlier: Mapping[str, float]
+) -> tuple[dict[str, float], tuple[str, ...]]:
+    """What the models that read a view would save, and a sentence on it.
+
+    Only their cost from when it was a table shows how much of today's is the view's query.
+    """
     models = (key for key in facts.lineage.children(view) if not is_test(key))
     readers = list(filter(None, (facts.workload(key.node, key.project) for key in models)))
     if not worthwhile(_cost(readers)):
-        return ()
+        return {}, ()
+    falls = {
+        each.subject: max(each.cost - earlier[each.subject] * each.runs, 0)
+        for each in readers
+        if each.subject in earlier
+    }
     names = some([f"`{each.name}`" for each in readers], _NAMED)
-    return (
-        f"Builds of {names} run that query too, for {facts.money(_cost(readers))}. What they "
-        "would save is not in the figure.",
+    saved = (
+        f"Going by when it was a table, they would cost {facts.money(sum(falls.values()))} less."
+        if falls
+        else "What they would save is not known, and is not in the figure."
+    )
+    return falls, (
+        f"Builds of {names} run that query too, for {facts.money(_cost(readers))}. {saved}",
     )
 
 

@@ -220,8 +220,11 @@ class Facts(Protocol):
         """Something wrote it that is not known to have only added rows."""
         ...
 
-    def cost_as_table(self, key: NodeKey, least: float) -> float | None:
-        """What one build of a view cost when it was a table, going by builds that cost `least`."""
+    def costs_as_table(self, view: NodeKey, least: float) -> Mapping[str, float]:
+        """By subject, what one build of a view and of each child cost when it was last a table.
+
+        Those are the days on which its own build cost at least `least`. Empty if there are few.
+        """
         ...
 
     def builds(self, key: NodeKey) -> float:

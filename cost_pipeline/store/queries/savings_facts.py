@@ -132,10 +132,24 @@ class LedgerFacts:
     def builds(self, key: NodeKey) -> float:
         return self._builds_a_day.get(key, 0.0)
 
-    def cost_as_table(self, key: NodeKey, least: float) -> float | None:
-        dear = [cost for cost in self._past_builds_of_views.get(key, ()) if cost >= least]
-        recent = sorted(dear[-WEEK:])
-        return recent[len(recent) // 2] if len(dear) >= _LEAST_BUILDS_AS_TABLE else None
+    def costs_as_table(self, view: NodeKey, least: float) -> Mapping[str, float]:
+        days = [day for day, cost in self._past_builds_of_views.get(view, ()) if cost >= least]
+        if len(days) < _LEAST_BUILDS_AS_TABLE:
+            return {}
+        nodes = sql_list(key.node for key in (view, *self.lineage.children(view)))
+        rows = self.query(
+            f"""
+            select node, median(each_build) from (
+                select node, day, sum(cost::double) / sum(builds) as each_build from fct_costs
+                where {during(Period(days[-WEEK:][0], days[-1]))}
+                    and day::varchar in (select unnest({sql_list(days)}))
+                    and project = {sql_string(view.project)} and node in (select unnest({nodes}))
+                    and stage = 'production' and currency = {sql_string(self.currency)}
+                group by all having sum(builds) > 0 and each_build is not null
+            ) group by all
+            """
+        )
+        return dict(rows)
 
     def growth(self, workloads: Sequence[Workload]) -> Mapping[str, float]:
         rows = self.query(
@@ -352,11 +366,11 @@ class LedgerFacts:
         return {NodeKey(project, node): rate for project, node, rate in rows}
 
     @cached_property
-    def _past_builds_of_views(self) -> dict[NodeKey, list[float]]:
+    def _past_builds_of_views(self) -> dict[NodeKey, list[tuple[date, float]]]:
         """What a build cost on each day, oldest first, for the days on which it cost anything."""
         rows = self.query(
             f"""
-            select project, node, list(each_build order by day) from (
+            select project, node, list((day, each_build) order by day) from (
                 select project, node, day, sum(cost::double) / sum(builds) as each_build
                 from fct_costs
                 semi join (from dim_nodes where is_current and materialized = 'view')
