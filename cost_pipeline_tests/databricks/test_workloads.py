@@ -100,11 +100,12 @@ def test_a_read_of_files_is_kept_without_their_path(settings):
 def test_a_bare_bill_with_the_cost_of_machines_and_a_shortened_workspace_id(tmp_path):
     account = Account()
     account.run(f"ADF_copy_{UUID}", at(0), 1)
-    account.run("7", at(0), 1)
+    for job in ("7", "7", "load", "load"):
+        account.run(job, at(0), 0.5)
     account.bill("SQL", at(0), at(0, 1), 6, warehouse_id="w")
     for name in [name for name in account.tables if "billing" not in name]:
         del account.tables[name]
-    for row, last in zip(account.tables["system.billing.usage"], "660", strict=True):
+    for row, last in zip(account.tables["system.billing.usage"], "666660", strict=True):
         row["workspace_id"] = f"406259969429831{last}"
     tagged = {"warehouse_name": "New", "warehouse_size": "SMALL", "tags": {"team": "Research"}}
     account.add("compute.warehouses", warehouse_id="new", change_time=at(-1), **tagged)
@@ -113,10 +114,10 @@ def test_a_bare_bill_with_the_cost_of_machines_and_a_shortened_workspace_id(tmp_
     settings = Settings(tmp_path / "home", ledger=ledger)
     import_files([account.write(tmp_path / "exports")], settings)
 
-    billed = {"job:ADF_copy": 3.5, "job:7": 3.5, "warehouse:w": 6}
+    billed = {"job:ADF_copy": 3.5, "job:7": 3.5, "job:load": 3.5, "warehouse:w": 6}
     assert costs(settings, "workload") == billed | {"warehouse:new": None}
     assert costs(settings, "team", "resource = 'new'") == {"research": None}
-    assert costs(settings, "product", "is_estimate") == {"CLOUD_MACHINES": 5}
-    assert ask(settings, "select bill from dim_days") == [(8,)]
+    assert costs(settings, "product", "is_estimate") == {"CLOUD_MACHINES": 7.5}
+    assert ask(settings, "select bill from dim_days") == [(9,)]
     with open_marts(settings.home) as marts:
         assert any("cut to 15 digits" in notice.message for notice in ledger_notices(marts))

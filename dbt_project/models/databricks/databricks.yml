@@ -30,6 +30,8 @@ models:
     description: One row per job, pipeline, cluster, warehouse or endpoint and change of its settings.
   - name: stg_databricks__job_runs
     description: One row per job run.
+  - name: int_databricks__run_names
+    description: One row per workspace and name that the bill shows to be of one-time runs.
   - name: int_databricks__warehouse_days
     description: One row per warehouse and day, with its bill, SKU and tags.
   - name: int_databricks__statement_days
@@ -64,6 +66,7 @@ unit_tests:
       - input: source('settings', 'rates')
         rows: [{name: databricks_discount, item: "", amount: 0.25}]
       - {input: "ref('stg_databricks__definitions')", rows: []}
+      - {input: "ref('int_databricks__run_names')", rows: []}
       - {input: "source('raw', 'databricks_jobs')", rows: []}
       - input: ref('stg_databricks__job_runs')
         format: sql

@@ -58,7 +58,7 @@ saved_jobs as (
 ),
 
 -- Each one-time run has a new job id, so it goes by its name. With no timeline of runs, it is
--- known by its absence from the workspace's saved jobs.
+-- known by its absence from the workspace's saved jobs, and with no list of those, by its name.
 named as (
     select
         summed.*,
@@ -66,7 +66,8 @@ named as (
         case when summed.subject like 'job:%' and coalesce(
             timeline.run_type = 'SUBMIT_RUN',
             saved_jobs.job_id is null and (
-                listed.account is not null or {{ without_uuid('job_name') }} != job_name
+                listed.account is not null or renumbered.account is not null
+                or {{ without_uuid('job_name') }} != job_name
             )
         ) then coalesce(timeline.run_name, job_name) end as run_name
     from summed
@@ -74,6 +75,8 @@ named as (
     left join saved_jobs
         on saved_jobs.account = summed.account and saved_jobs.job_id = summed.job_id
     left join (select distinct account from saved_jobs) as listed on listed.account = summed.account
+    left join {{ ref('int_databricks__run_names') }} as renumbered
+        on renumbered.account = summed.account and renumbered.run_name = job_name
 )
 
 select
