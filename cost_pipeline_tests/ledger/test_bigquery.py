@@ -6,14 +6,18 @@ import pytest
 
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.marts import open_marts
+from cost_pipeline.store.queries.usage import summarise_usage
 from cost_pipeline.workflows.import_files import import_files
-from cost_pipeline_tests.ledger.rows import bill, job, node, project, write
+from cost_pipeline_tests.ledger.rows import bill, comment, job, node, project, write
 
 PAYG = "BigQuery Enterprise Edition for US (multi-region)"
 COMMITTED = "BigQuery Enterprise Edition 1 Year for US (multi-region)"
 ATTRIBUTION = "Analysis Slots Attribution"
 GIB = 2**30
-VIEW = node("model.shop.mv", "data", config={"materialized": "materialized_view"})
+VIEWS = [
+    node(f"model.shop.{name}", "data", config={"materialized": "materialized_view"})
+    for name in ("mv", "rollup")
+]
 
 
 def labels(**values):
@@ -114,6 +118,15 @@ JOBS = [
         query="CALL BQ.REFRESH_MATERIALIZED_VIEW('data.marts.mv')",
     ),
     job("fusion", "2026-02-14 20:00", labels={"app": "_dbt_", "node_id": "_model_shop_mv_"}),
+    # 22 February, with no bill: dbt's run is free, and the refresh is a script.
+    job("dbt's run", "2026-02-22 20:00", 0, query=comment("model.shop.rollup")),
+    job("dbt's next run", "2026-02-22 21:00", 0, query=comment("model.shop.rollup")),
+    job("materialized_view_refresh_2", "2026-02-22 20:00", 3, statement_type="SCRIPT")
+    | {"query": "CALL BQ.REFRESH_MATERIALIZED_VIEW('data.marts.rollup')"},
+    job("its child", "2026-02-22 20:00", 3, parent_job_id="materialized_view_refresh_2"),
+    # 24 February: a refresh that names no view.
+    job("dbt's last run", "2026-02-24 20:00", 0, query=comment("model.shop.mv")),
+    job("materialized_view_refresh_3", "2026-02-24 20:00", query=None),
 ]
 LABELLED = {"id": "data", "labels": labels(team="platform")}
 BILLS = [
@@ -146,7 +159,7 @@ OPTION = {"snapshot_date": "2026-02-14", "region": "US", "catalog_name": "data"}
 
 
 @pytest.fixture(scope="module")
-def ask(tmp_path_factory):
+def marts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bigquery")
     files = write(
         folder,
@@ -167,14 +180,19 @@ def ask(tmp_path_factory):
             | {"schema_name": "plain", "option_name": "labels"}
             | {"option_value": '[STRUCT("env", "prod"), STRUCT("team", "sales")]'}
         ],
-        shop=project("shop", VIEW, adapter="bigquery"),
+        shop=project("shop", *VIEWS, adapter="bigquery"),
     )
     import_files(files, Settings(home=folder / "home"))
     with open_marts(folder / "home") as marts:
-        yield lambda sql: [
-            tuple(round(value, 4) if isinstance(value, float) else value for value in row.values())
-            for row in marts.rows(sql)
-        ]
+        yield marts
+
+
+@pytest.fixture
+def ask(marts):
+    return lambda sql: [
+        tuple(round(value, 4) if isinstance(value, float) else value for value in row.values())
+        for row in marts.rows(sql)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -224,7 +242,9 @@ def test_each_sku_adds_up_to_its_own_lines(ask):
     for line in BILLS:
         sku = line["sku"]["description"]
         billed[sku] = billed.get(sku, 0) + line["cost"]
-    found = dict(ask("select sku, sum(cost::double) from fct_costs group by all"))
+    found = dict(
+        ask("select sku, sum(cost::double) from fct_costs where not is_estimate group by all")
+    )
     assert {sku: found.get(sku, 0) for sku in billed} == pytest.approx(billed)
 
 
@@ -252,6 +272,16 @@ def test_each_spender_has_a_workload_and_the_nearest_team(ask):
     assert ask("select name from dim_workloads where workload = 'query:def'") == [
         ("Airflow DAG nightly",)
     ]
+
+
+def test_a_views_refreshes_count_in_its_price_beside_dbts_free_runs(marts):
+    used = summarise_usage(marts).projects["shop"]["model.shop.rollup"]
+    assert used.builds * used.cost == 3 * 6.25
+
+
+def test_a_refresh_that_names_no_view_leaves_that_days_views_incomplete(ask):
+    incomplete = "select distinct day(day), node from fct_costs where is_incomplete"
+    assert ask(incomplete) == [(24, "model.shop.mv")]
 
 
 def test_a_write_to_one_partition_is_a_write_to_its_table(ask):

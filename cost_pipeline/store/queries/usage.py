@@ -20,6 +20,7 @@ with builds as (
         bytes,
         coalesce(prepaid_cost > cost / 2, basis = 'allocated') as prepaid,
         basis = 'allocated' as by_time,
+        node in (select node from dim_nodes where materialized = 'materialized_view') as is_mixed,
         -- By the bill's own rate. With none, the cost in dollars is unknown.
         (coalesce(cost, list_cost) / per_usd)::decimal(28, 9) as dollars,
         min(day) over () as ledger_start,
@@ -42,8 +43,11 @@ select
         greatest($last_day - min(first_seen), if(count(*) > 2, 1, 7))
     ), 1) as days,
     -- The median of the latest builds: it follows a recent merge, and not a full refresh.
-    quantile_disc(dollars, 0.5) filter (age <= 15 and dollars >= 0) as cost,
-    quantile_disc(bytes, 0.5) filter (age <= 15) as bytes_billed,
+    -- A materialized view's builds are dbt's free runs and dear refreshes, so it takes the mean.
+    if(bool_or(is_mixed), avg(dollars)::decimal(28, 9),
+        quantile_disc(dollars, 0.5) filter (age <= 15 and dollars >= 0)) as cost,
+    if(bool_or(is_mixed), avg(bytes)::bigint,
+        quantile_disc(bytes, 0.5) filter (age <= 15)) as bytes_billed,
     bool_or(prepaid) filter (age = 1) as prepaid,
     bool_or(by_time) filter (age = 1) as by_time
 from builds

@@ -3,7 +3,7 @@
 with scripts as (
     select
         account, region, job_id, node_id, node_label, target, invocation_id, job, application,
-        tags, origin
+        tags, origin, written_relation
     from {{ ref('stg_bigquery__jobs') }}
     where {{ overlaps_window('submitted_at', 'submitted_at', margin=2) }}
         and statement_type = 'SCRIPT'
@@ -134,7 +134,8 @@ statements as (
             as hint_kind,
         coalesce(jobs.node_id, scripts.node_id, jobs.node_label, scripts.node_label) as node_hint,
         starts_with(coalesce(jobs.node_id, scripts.node_id), 'source.') as is_freshness_check,
-        jobs.written_relation,
+        -- The script that refreshes a materialized view names it, and its children may not.
+        coalesce(jobs.written_relation, scripts.written_relation) as written_relation,
         -- Loads, copies, failed queries and older exports have no hash.
         coalesce(
             'query:' || jobs.query_hash,

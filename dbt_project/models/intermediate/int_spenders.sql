@@ -126,6 +126,18 @@ traced as (
         from {{ ref('int_charges') }}
         where {{ in_window(margin=1) }} and node is not null
     ) as charged
+),
+
+-- A refresh that does not say which view it is for may be that of any.
+doubted as (
+    select day, platform, node
+    from (
+        select distinct day, platform from {{ ref('int_statements') }}
+        where {{ in_window() }} and application = 'Automatic refreshes' and written_relation is null
+            and cost > 0
+    ) as untraced
+    join {{ ref('int_node_names') }} using (platform)
+    where hint_kind = 'id' and refreshes_itself
 )
 
 select
@@ -140,7 +152,8 @@ select
     team,
     case when priority < {{ team_priority('group') }} then cast(priority as bigint) end as team_rule,
     merged.tags,
-    days.runs_elsewhere and days.node is not null and traced.node is null as is_incomplete
+    (days.runs_elsewhere and days.node is not null and traced.node is null)
+        or doubted.node is not null as is_incomplete
 from days
 join clients on clients.spender_id = days.spender_id
 left join (
@@ -148,3 +161,4 @@ left join (
 ) as merged on merged.spender_id = days.spender_id
 left join teams on teams.day = days.day and teams.spender_id = days.spender_id
 left join traced on traced.platform = days.platform and traced.node = days.node and traced.day = days.day
+left join doubted on doubted.platform = days.platform and doubted.node = days.node and doubted.day = days.day
