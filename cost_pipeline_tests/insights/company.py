@@ -58,6 +58,8 @@ def _day(day):
     yield _row("job:6", "runaway", "science", 15_040 if day == SPIKED else 40)
     yield _row("job:7", "nobody's", None, 100)
     yield _row("job:9", "handed over", "payroll" if day < ROSE else "legal", 30)
+    for cost, person in enumerate(("zed@example.com", "ann@example.com"), 1):
+        yield _row(f"query:p{cost}", f"{person} asks", "growth", cost, principal=person, **_QUERY)
     for key in "de":
         yield _row(f"query:{key * 64}", "twin", "growth", 1, **_QUERY)
     if day == month_of(day).end:
@@ -80,7 +82,7 @@ def _day(day):
             yield _row(f"query:{n}", f"ad hoc {n}", None, 5, **_QUERY)
 
 
-def make_company(shop, home):
+def make_company(shop, home, **marts):
     rng = random.Random(1)
     rows = [row | {"day": day} for day in DAYS for row in _day(day)]
     for row in rows:
@@ -88,5 +90,5 @@ def make_company(shop, home):
         row |= {"cost": round(row["cost"] * noise, 4), "quantity": row["quantity"] * noise}
     frame = pd.DataFrame(rows).astype({"project": "string"})
     shutil.copytree(marts_folder(shop.settings.home), marts_folder(home))
-    replace_marts(home, lambda connection: connection.register("costs", frame))
+    replace_marts(home, lambda connection: connection.register("costs", frame), **marts)
     return Settings(home=home)

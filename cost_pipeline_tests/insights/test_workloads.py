@@ -23,7 +23,7 @@ from cost_pipeline.workflows.insights.analysis import open_analysis
 from cost_pipeline.workflows.insights.budgets import budgets_of, forecast_of, team_forecast
 from cost_pipeline.workflows.insights.report import write_report
 from cost_pipeline.workflows.insights.why import days_meant, explain
-from cost_pipeline_tests.insights.company import HASH, ROSE, SPIKED, TODAY
+from cost_pipeline_tests.insights.company import DAYS, HASH, ROSE, SPIKED, TODAY, make_company
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -98,6 +98,20 @@ def test_a_week_is_explained_by_what_happened_in_the_week_before(company):
 def test_a_month_end_job_is_called_that(company):
     why = explain(company, since=date(2026, 4, 27), until=date(2026, 5, 3))
     assert cause_lines(why)[0].endswith("job `month end` (audit): its monthly peak on 2026-04-30")
+
+
+def test_a_person_has_one_number_in_every_answer(company):
+    names = [explain(company, subject).focus.name for subject in ("query:p2", "query:p1")]
+    assert names == ["person 2 asks", "person 1 asks"]
+
+
+def test_the_report_has_each_teams_part_of_shared_cost_when_any_is_spread(company, shop, tmp_path):
+    assert "team_with_shared" not in write_report(company, tmp_path, now=TODAY).report.by
+    spread = """select day, platform, 'USD' as currency, 'legal' as team, 1 as spread_cost,
+        3 as cost from costs where workload = 'job:1'"""
+    sharing = make_company(shop, tmp_path / "home", fct_team_costs=spread)
+    [legal] = write_report(sharing, now=TODAY).report.by["team_with_shared"]
+    assert (legal.key, legal.cost) == ("legal", 3 * DAYS.days)
 
 
 def test_an_unknown_name_gets_those_that_hold_it(company, tmp_path):

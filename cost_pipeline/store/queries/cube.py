@@ -35,21 +35,30 @@ def read_cube(
         f"and {within(focus)})"
     )
     keys = ", ".join(f"any_value({key}) as {key}" for key in _KEYS.split(", "))
+    # Carrying text through the sum would double its time, so labels come from each one's first day.
+    connection.execute(
+        f"""
+        create or replace temp table series_sums as
+        select hash({_KEYS}) as id, min(day) as day, sum(cost) as cost,
+            count(cost) < count(*) as is_unknown
+        from {rows} group by id
+        """
+    )
     # Each run of a job can have a cluster and a job id of its own. Those would only swell the page.
     connection.execute(
         f"""
         create or replace temp table series as
         select id, cost, is_unknown, platform, product, client, project, workload, stage, team,
-            sums.target, if(workload like '%:%', null, workload) as node,
+            labels.target, if(workload like '%:%', null, workload) as node,
             split_part(node, '.', 1) as node_type,
             coalesce(resources.name, if(basis = 'unattributed', null, resource)) as warehouse,
             coalesce(jobs.name, if(basis = 'unattributed', null, job)) as job,
             if(basis = 'unattributed' and workload is not null, '{BILLED_DIRECTLY}', basis) as basis
         from (
-            select id, {keys},
-                sum(cost) as cost, count(cost) < count(*) as is_unknown
-            from (select *, hash({_KEYS}) as id from {rows}) group by id
-        ) as sums
+            select id, {keys} from (
+                select *, hash({_KEYS}) as id from {rows} where day in (select day from series_sums)
+            ) semi join series_sums using (id, day) group by id
+        ) as labels join series_sums using (id)
         left join (select platform, resource, name from dim_resources) as resources
             using (platform, resource)
         left join (select job, min(name) as name from dim_jobs group by job) as jobs using (job)

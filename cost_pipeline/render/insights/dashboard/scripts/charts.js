@@ -40,7 +40,7 @@ function datasetsOf(data, axis, rows) {
   const shown = rows.filter((row) => row.total);
   if (shown.length > PALETTE.length + 1) {
     const rest = shown.splice(PALETTE.length);
-    shown.push({ ...sumRows(`${rest.length} others`, rest, axis), colour: GREY });
+    shown.push({ ...sumRows(`${rest.length.toLocaleString("en-US")} others`, rest, axis), colour: GREY });
   }
   let next = 0;
   return shown.map((row) => {
