@@ -62,6 +62,8 @@ QUERIES = {
     "filtered dashboard": Query(seconds=3000, slots=500, tib=1, **LOOKER),
     "live dashboard": Query(seconds=3000, slots=500, tib=1, text="select current_date", **LOOKER),
 }
+INVESTIGATION = {"investigation": Query((1,), 600, 90, 8, user="ana@example.com")}
+"""It would be cheaper on slots, but one person runs it for only a few days."""
 BASELINES = {"elastic": 0, "idle": 200, "committed": 100}
 DATASETS = {"packs well": 10, "packs badly": 60}
 """The physical GiB of each 100 logical."""
@@ -106,9 +108,12 @@ def moved(name, admin):
 
 
 def history(days, queries, baselines, physical=()):
-    rows, lines = {"jobs": [], "bills": [], "timeline": []}, a_day(queries, baselines)
+    rows, usual = {"jobs": [], "bills": [], "timeline": []}, a_day(queries, baselines)
+    busier = a_day(queries | INVESTIGATION, baselines)
     source = {"project_id": "data", "dataset_id": "raw", "table_id": "events"}
     for day in days:
+        is_busier = OFFERED - 6 <= day < OFFERED
+        lines, run = (busier, queries | INVESTIGATION) if is_busier else (usual, queries)
 
         def at(hour, seconds=0, day=day):
             return str(FIRST + timedelta(day, seconds, hours=hour))
@@ -130,7 +135,7 @@ def history(days, queries, baselines, physical=()):
                 referenced_tables=[source],
                 query_info={"query_hashes": {"normalized_literals": name}},
             )
-            for name, query in queries.items()
+            for name, query in run.items()
             for hour in query.hours
         ]
         rows["bills"] += [
