@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, time
 from functools import cached_property
+from statistics import median
 from typing import Any
 
 import msgspec
 
 from cost_pipeline.check.cost.usage import DAYS_A_MONTH
-from cost_pipeline.insights.nodes import Lineage, NodeKey
+from cost_pipeline.insights.nodes import Lineage, NodeKey, is_test
 from cost_pipeline.insights.periods import WEEK, Period, per_month
 from cost_pipeline.insights.savings.facts import (
     Cut,
@@ -133,23 +134,15 @@ class LedgerFacts:
         return self._builds_a_day.get(key, 0.0)
 
     def costs_as_table(self, view: NodeKey, least: float) -> Mapping[str, float]:
-        days = [day for day, cost in self._past_builds_of_views.get(view, ()) if cost >= least]
+        days = [day for day, cost in self._past_builds.get(view, {}).items() if cost >= least]
         if len(days) < _LEAST_BUILDS_AS_TABLE:
             return {}
-        nodes = sql_list(key.node for key in (view, *self.lineage.children(view)))
-        rows = self.query(
-            f"""
-            select node, median(each_build) from (
-                select node, day, sum(cost::double) / sum(builds) as each_build from fct_costs
-                where {during(Period(days[-WEEK:][0], days[-1]))}
-                    and day::varchar in (select unnest({sql_list(days)}))
-                    and project = {sql_string(view.project)} and node in (select unnest({nodes}))
-                    and stage = 'production' and currency = {sql_string(self.currency)}
-                group by all having sum(builds) > 0 and each_build is not null
-            ) group by all
-            """
-        )
-        return dict(rows)
+        found = {}
+        for key in (view, *self.lineage.children(view)):
+            built = self._past_builds.get(key, {})
+            if costs := [built[day] for day in days[-WEEK:] if day in built]:
+                found[key.node] = median(costs)
+        return found
 
     def growth(self, workloads: Sequence[Workload]) -> Mapping[str, float]:
         rows = self.query(
@@ -366,20 +359,24 @@ class LedgerFacts:
         return {NodeKey(project, node): rate for project, node, rate in rows}
 
     @cached_property
-    def _past_builds_of_views(self) -> dict[NodeKey, list[tuple[date, float]]]:
-        """What a build cost on each day, oldest first, for the days on which it cost anything."""
+    def _past_builds(self) -> dict[NodeKey, dict[date, float]]:
+        """For views and the models that read them, what a build cost on each day, oldest first."""
+        views = [key for key, info in self.lineage.nodes.items() if info.materialized == "view"]
+        readers = (key for view in views for key in self.lineage.children(view) if not is_test(key))
         rows = self.query(
             f"""
-            select project, node, list((day, each_build) order by day) from (
+            select project, node, list(day order by day), list(each_build order by day) from (
                 select project, node, day, sum(cost::double) / sum(builds) as each_build
                 from fct_costs
-                semi join (from dim_nodes where is_current and materialized = 'view')
-                    using (project, node)
                 where {during(table_use.last_quarter(self.scope))}
+                    and node in (select unnest({sql_list(k.node for k in {*views, *readers})}))
                     and stage = 'production' and cost > 0
                     and builds > 0 and currency = {sql_string(self.currency)}
                 group by all
             ) group by all
             """
         )
-        return {NodeKey(project, node): costs for project, node, costs in rows}
+        return {
+            NodeKey(project, node): dict(zip(days, costs, strict=True))
+            for project, node, days, costs in rows
+        }
