@@ -17,7 +17,7 @@ from cost_pipeline.settings import Settings
 from cost_pipeline.store.database import Database
 from cost_pipeline.store.ingest.synthetic import mark_synthetic
 from cost_pipeline.store.ledger.backup import backup, restore
-from cost_pipeline.store.ledger.build import building
+from cost_pipeline.store.ledger.build import building, update_ledger
 from cost_pipeline.store.ledger.ledger_file import Ledger
 from cost_pipeline.store.queries.costs import read_costs
 from cost_pipeline.store.queries.marts import open_marts
@@ -31,10 +31,13 @@ from cost_pipeline_tests.ledger.rows import job, manifest, write
 NOON = "2026-03-02 12:00"
 FORMAT_1 = Path(__file__).with_name("store-format-1.tar.gz")
 KEPT_COMMIT = "a" * 40
+ONE_BLOCK = 3 * 4096 + 2**18
+"""DuckDB's headers and first block. A limit inside a block tears it, as no full disk does."""
 COMMAND = Path(sys.executable).with_name("cost-pipeline")
 _BUILD = """
 import sys
 from cost_pipeline.errors import CostPipelineError
+from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import load_settings
 from cost_pipeline.store.ledger.build import building
 settings = load_settings()
@@ -69,6 +72,11 @@ def home(tmp_path):
     return tmp_path / "home"
 
 
+@pytest.fixture
+def built(home):
+    update_ledger(Settings(home), TABLES)
+
+
 def test_a_kill_in_any_step_leaves_a_store_that_reaches_the_same_ledger(tmp_path):
     Trial(tmp_path).kill_each_step(seed=4)
 
@@ -77,7 +85,8 @@ def on_a_full_disk(home, room, *command):
     """Run a command whose files cannot grow past `room` bytes, and give what it says."""
     done = subprocess.run(
         command,
-        env={"COST_PIPELINE_HOME": str(home)},
+        # Python would keep a truncated cache of bytecode, and fail on it ever after.
+        env={"COST_PIPELINE_HOME": str(home), "PYTHONDONTWRITEBYTECODE": "1"},
         cwd=home,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
         capture_output=True,
@@ -90,15 +99,16 @@ def on_a_full_disk(home, room, *command):
 
 def test_a_load_on_a_full_disk_keeps_none_of_its_rows(home, tmp_path):
     [file] = write(tmp_path, jobs=[job(f"new-{n}", NOON) for n in range(5000)])
-    assert on_a_full_disk(home, 200_000, COMMAND, "import", file).returncode == 3
+    assert on_a_full_disk(home, ONE_BLOCK, COMMAND, "import", file).returncode == 3
     assert new_jobs(home) == []
     assert Ledger(home, TABLES).load_files([file])[0].rows_changed == 5000
 
 
+@pytest.mark.usefixtures("built")
 def test_a_build_on_a_full_disk_leaves_the_published_ledger_and_is_done_again(home, tmp_path):
     before = snapshot(home)
     Ledger(home, TABLES).load_files(write(tmp_path, jobs=[job("new", "2026-05-01 12:00")]))
-    assert "dbt could not" in on_a_full_disk(home, 100_000, *BUILD, "dbt").stderr
+    assert "dbt could not" in on_a_full_disk(home, ONE_BLOCK, *BUILD, "dbt").stderr
     assert snapshot(home) == before
     with pytest.raises(InterruptedError), building(Settings(home), TABLES) as dbt:
         dbt.run(*dbt.build_args)
@@ -116,13 +126,14 @@ def test_a_build_on_a_full_disk_leaves_the_published_ledger_and_is_done_again(ho
 def test_a_push_on_a_full_disk_keeps_the_earlier_baseline(home, tmp_path):
     nodes = [f"model.shop.m{number}" for number in range(500)]
     [file] = write(tmp_path, manifest=manifest("shop", "duckdb", *nodes))
-    done = on_a_full_disk(home, 20_000, COMMAND, "push", file, "--commit", "b" * 40)
+    done = on_a_full_disk(home, 2000, COMMAND, "push", file, "--commit", "b" * 40)
     assert done.returncode == 3
     assert [merge.commit for merge in State(home).merges(every_branch=True)] == [KEPT_COMMIT]
     push_target(Settings(home=home), file, commit="b" * 40)
     assert len(State(home).baseline("shop", "b" * 40).nodes) == 500
 
 
+@pytest.mark.usefixtures("built")
 def test_eight_writers_and_readers_at_once(home, tmp_path):
     """Each writer pushes, loads, builds and publishes. Neighbours have a job in common."""
 
