@@ -33,8 +33,6 @@ class NodeInfo(Struct, frozen=True, gc=False):
     has_consumers: bool = False
     has_unusual_columns: bool = False
     """A column's name has a character that Delta refuses without column mapping."""
-    time_column: str | None = None
-    """The column whose name most suggests when a row last changed."""
 
     @property
     def key(self) -> NodeKey:

@@ -17,15 +17,10 @@ TESTED = (
 )
 """Of a row of `dim_nodes`: the node that it tests."""
 _REFUSED_BY_DELTA = r"[\s,;{}()=]"
-_TIME_COLUMNS = (r"\w*(updated|modified|loaded)_(at|on|date|time)", r"\w+_(at|on|date|time|ts)")
 
 
 def read_lineage(scope: LedgerScope) -> Lineage:
     """A node that has left the project keeps its team and path, but links to nothing."""
-    times = ", ".join(
-        f"list_filter(column_names, lambda name: regexp_full_match(name, '{pattern}', 'i'))[1]"
-        for pattern in _TIME_COLUMNS
-    )
     rows = scope.query(
         f"""
         select project, node, if(is_current, materialized, null), relation, nullif(path, ''),
@@ -33,8 +28,7 @@ def read_lineage(scope: LedgerScope) -> Lineage:
             group_name, owner, coalesce(is_exposed, false),
             coalesce(not has_column_mapping
                 and regexp_matches(array_to_string(column_names, ''), '{_REFUSED_BY_DELTA}'),
-                false),
-            coalesce({times})
+                false)
         from dim_nodes
         """
     )

@@ -1,7 +1,6 @@
 """Writes the dashboard and its JSON."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -75,7 +74,7 @@ def write_report(
         scope = analysis.scope
         period = Period(max(since or date.min, scope.ledger.start), scope.ledger.end)
         focus = None if team is None else find_team(scope, team)
-        savings = savings_of(analysis, remember=remember)
+        savings = savings_of(analysis, remember=remember, team=focus.team if focus else None)
         report = analysis.shareable(
             _dashboard(analysis, savings, period, focus, now or datetime.now(UTC))
         )
@@ -144,33 +143,12 @@ def _dashboard(
 
 
 def _only_its_own(report: Dashboard) -> Dashboard:
-    """Leave other teams' savings, budgets, merges and open items off a team's page."""
-    nodes, found = set(report.cube.labels["workload"]), report.savings
-
-    def own(savings: Iterable[Saving]) -> tuple[Saving, ...]:
-        singly = (each for saving in savings for each in saving.parts or [saving])
-        return tuple(each for each in singly if each.team == report.team)
-
-    def total(amounts: Iterable[Decimal | None]) -> Decimal | None:
-        known = [amount for amount in amounts if amount is not None]
-        return sum(known, Decimal(0)) if known else None
-
-    realized = tuple(each for each in found.realized if each.team == report.team)
-    savings = SavingsReport(
-        currency=found.currency,
-        window=found.window,
-        monthly_spend=None,
-        monthly_total=total(each.monthly for each in own(found.savings)),
-        savings=own(found.savings),
-        jobs=(),
-        dismissed=own(found.dismissed),
-        realized=realized,
-        saved_so_far=total(each.saved_so_far for each in realized),
-    )
+    """Leave the whole bill's spend, and others' jobs, budgets and merges, off a team's page."""
+    nodes = set(report.cube.labels["workload"])
     merges = (replace(m, nodes=tuple(n for n in m.nodes if n in nodes)) for m in report.merges)
     return replace(
         report,
-        savings=savings,
+        savings=replace(report.savings, monthly_spend=None, jobs=()),
         budgets=tuple(each for each in report.budgets if (each.team or "").lower() == report.team),
         merges=tuple(merge for merge in merges if merge.nodes),
         open_items=tuple(item for item in report.open_items if item.node in nodes),
