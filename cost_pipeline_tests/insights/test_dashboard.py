@@ -381,6 +381,11 @@ def test_an_exact_name_opens_that_node_and_not_the_last_or_its_test(visit, writt
     expect(page.locator("#node-card")).to_be_hidden()
 
 
+def test_a_search_finds_what_cost_nothing_in_these_days(visit, whole_bill):
+    page = visit(whole_bill, "view=nodes&q=month&since=2026-05-01")
+    assert [row[:2] for row in table(page, "#node-table")] == [["month end", "$0.00"]]
+
+
 def test_names_lead_to_the_pages_of_workloads_and_teams(visit, company, whole_bill):
     page = visit(whole_bill, "view=why")
     page.click("#spikes summary a >> text=runaway")

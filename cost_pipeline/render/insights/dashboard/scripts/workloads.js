@@ -11,7 +11,9 @@ function showNodes(data, state) {
   const texts = (data.searched ??= cube.labels.workload.map((id) => `${id} ${workloadName(data, id)}`.toLowerCase()));
   const found = cube.labels.workload.map((id, code) => id !== null && words.every((word) => texts[code].includes(word)));
   const matching = filteredSeries(data, state).filter((series) => found[cube.codes.workload[series]]);
-  const rows = withSpend(withNames(data, totalsBy(cube, matching, (series) => labelOf(cube, "workload", series), axis)));
+  const all = withNames(data, totalsBy(cube, matching, (series) => labelOf(cube, "workload", series), axis));
+  // A view costs nothing to build, and must still be found by its name.
+  const rows = query ? all : withSpend(all);
   const isExact = (id) => [id, workloadName(data, id)].some((text) => text.toLowerCase() === query);
   const exact = query && [...rows.map((row) => row.key), ...cube.labels.workload.filter((_, code) => found[code])].find(isExact);
   const chosen = state.node || exact;
