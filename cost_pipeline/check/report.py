@@ -53,6 +53,8 @@ class Change(Struct, frozen=True, kw_only=True):
     columns_added: tuple[str, ...] = ()
     columns_removed: tuple[str, ...] = ()
     columns_retyped: tuple[str, ...] = ()
+    columns_recomputed: tuple[str, ...] = ()
+    """Those that keep their name and are computed in another way."""
     descendants: tuple[str, ...] = ()
     """The models and snapshots downstream, at any depth. Where a report's lists would hold more
     than 250,000 names in all, each is cut short."""

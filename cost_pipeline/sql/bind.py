@@ -75,6 +75,7 @@ def bind(
         open_unions=tuple(binding.open_unions),
         by_position=frozenset(binding.by_position),
         own_filters=binding.own_filters,
+        watermarks=tuple(binding.watermarks),
     )
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.conditions import equal_to_one, skips_stored_rows
+from cost_pipeline.sql.conditions import depends_on_the_row, equal_to_one, skips_stored_rows
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.grouping import GROUPING_SETS, group_keys, has_aggregate, report_ungrouped
 from cost_pipeline.sql.joins import NO_KEYS
@@ -88,6 +88,8 @@ class Clauses:
             origins |= result.origins
             if any(node == OWN_TABLE for node, _ in result.origins):
                 binding.own_filters[result.value] = skips_stored_rows(condition)
+                if binding.own_filters[result.value] and depends_on_the_row(condition):
+                    binding.watermarks.append(result.origins)
             else:
                 filters.append(result.value)
         # In a subquery, an aggregate in WHERE may be the outer query's.

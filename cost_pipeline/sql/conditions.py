@@ -88,6 +88,12 @@ def skips_stored_rows(condition: tree.Expr) -> bool:
     return condition.op in ("GT", "LT") and is_maximum(condition.args[condition.op == "GT"])
 
 
+def depends_on_the_row(condition: tree.Expr) -> bool:
+    """False for `current_date > (select max(day) from this)`, which passes all rows or none."""
+    sides = args_of(condition, "GT", "LT")
+    return not sides or any(any(refs_in(side)) for side in sides if not _has_subquery(side))
+
+
 def _has_subquery(value: tree.Expr) -> bool:
     return isinstance(value, tree.Nested) or any(map(_has_subquery, operands(value)))
 

@@ -247,6 +247,9 @@ class _QueryConverter:
                 called = named.sql(self._dialect.name, comments=False).partition("(")[0].lower()
                 called = "case" if isinstance(named, exp.Case) else called
                 return tree.Item(value, called if called.isidentifier() else "", True)
+        is_cast_column = isinstance(value, tree.Cast) and isinstance(value.operand, tree.Ref)
+        if is_cast_column and self._dialect.casts_keep_names:
+            named = named.find(exp.Column) or named
         name = named.this if isinstance(named, exp.Column) else named.args.get("expression")
         is_named = isinstance(named, exp.Column | exp.Dot) and isinstance(name, exp.Identifier)
         return tree.Item(value, self._values.spelled(name) if is_named else "")

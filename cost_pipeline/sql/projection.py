@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.dialects.dialect import words
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import FromEntry, Scope
 from cost_pipeline.sql.shapes import (
@@ -26,6 +27,10 @@ from cost_pipeline.sql.table_functions import generated, struct_shape
 
 # A regex with few repeats and no repeated group. Python reads it as DuckDB does, and quickly.
 _PLAIN_REGEX = re.compile(r"(?!.*\)[*+{])(?:[^*+]*[*+]){0,3}[^*+]*")
+_OPERATORS = words(
+    """Add Sub Mul Div Mod Neg DPipe EQ NEQ GT GTE LT LTE Between In Is Like And Or Not Case CaseOf
+    Extract Window"""
+)
 
 
 @dataclass(slots=True)
@@ -61,6 +66,8 @@ class Projection:
         column = self.evaluator.evaluate(value, scope)
         if item.aliased or not dialect.keeps_stored_case or column.key != item.name.lower():
             column = column.named(item.name)
+        if not item.name and _is_computed(value):
+            column = replace(column, lacks_alias=True)
         self.columns.append(column)
         if item.aliased:
             scope.aliases[column.key] = column
@@ -287,6 +294,16 @@ class Projection:
                 "", shape if shape.columns or shape.wildcards else shape.changed(columns=(struct,))
             )
         ]
+
+
+def _is_computed(value: tree.Expr) -> bool:
+    """Leaves out what some warehouse does name: a constant, `items[0]`, `raw:field` and
+    `current_date`."""
+    if isinstance(value, tree.Cast):
+        return _is_computed(value.operand) or isinstance(value.operand, tree.Ref | tree.Constant)
+    if isinstance(value, tree.Call):
+        return bool(value.args) and (value.op.islower() or value.op in _OPERATORS)
+    return isinstance(value, tree.Nested)
 
 
 def _deciding_columns(value: tree.Expr, dialect: str) -> list[tree.Ref] | None:

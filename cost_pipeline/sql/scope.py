@@ -15,6 +15,7 @@ from cost_pipeline.sql.shapes import (
     Join,
     OpenUnion,
     Origin,
+    Origins,
     Rows,
     Shape,
     origins_of,
@@ -81,6 +82,8 @@ class Binding:
     filters: set[Filter] = field(default_factory=set)
     joins: list[Join] = field(default_factory=list)
     own_filters: dict[int, bool] = field(default_factory=dict)
+    watermarks: list[Origins] = field(default_factory=list)
+    """What each filter that compares a row with the model's stored rows reads, on both sides."""
 
     def fault(
         self, kind: FaultKind, name: str, about: Sequence[Field], certain: bool = True

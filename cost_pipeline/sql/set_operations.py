@@ -157,8 +157,13 @@ def _column(value: int, fields: list[Field], binding: Binding, is_lined_up: bool
     kind = "TEXT" if is_text else common(kinds, dialect)
     kind = kind if kind == types.NULL else with_fixed_type(kind, dialect)
     named = next((field for field in fields if field is not _ABSENT), _ABSENT)
-    is_unsure = any(field.unsure_type for field in fields)
-    return Field(value, kind, origins_of(fields), named.name, named.key, unsure_type=is_unsure)
+    # One side that is surely text makes the column text, whatever the others turn out to be.
+    is_settled = is_text and any(
+        field.type in ("TEXT", types.STRING) and not field.unsure_type for field in fields
+    )
+    is_unsure = not is_settled and any(field.unsure_type for field in fields)
+    column = Field(value, kind, origins_of(fields), named.name, named.key, unsure_type=is_unsure)
+    return replace(column, lacks_alias=True) if named.lacks_alias else column
 
 
 def _wildcards(

@@ -55,6 +55,8 @@ class Field(Struct, frozen=True, gc=False):
     fingerprint."""
     unsure_type: bool = False
     """The type rests on a catalog that may be out of date."""
+    lacks_alias: bool = False
+    """It is computed and has no alias, so the warehouse would have to make a name up."""
 
     @property
     def identity(self) -> int:
@@ -65,7 +67,7 @@ class Field(Struct, frozen=True, gc=False):
     def named(self, name: str) -> "Field":
         if name == self.name:
             return self
-        return replace(self, name=name, key=name.lower())
+        return replace(self, name=name, key=name.lower(), lacks_alias=False)
 
 
 class Wildcard(Struct, frozen=True, gc=False):
@@ -271,6 +273,19 @@ class Bound(Struct, frozen=True):
 
     They are left out of `shape.rows`.
     """
+    watermarks: tuple[Origins, ...] = ()
+
+    @property
+    def skips_stored_rows(self) -> bool:
+        """A filter keeps out each row that is already stored. `updated > max(created)` does not,
+        unless the model stores `updated` as `created`, or stamps its rows with the clock."""
+
+        def is_like_for_like(read: Origins) -> bool:
+            stored = (self.shape.find(key) for node, key in read if node == OWN_TABLE)
+            sources = origins_of(filter(None, stored))
+            return not sources or not sources.isdisjoint(read)
+
+        return any(map(is_like_for_like, self.watermarks))
 
     @property
     def reads(self) -> Origins:

@@ -19,7 +19,7 @@ _DAY = timedelta(days=1)
 _SAMPLES = [datetime(2022, 7, 1) + _DAY * n for n in range(365)]  # noqa: DTZ001
 _NOW = frozenset(
     {"current_date", "current_timestamp", "current_datetime", "now", "curdate", "getdate"}
-    | {"sysdate", "today", "localtimestamp"}
+    | {"sysdate", "today", "localtimestamp", "systimestamp", "get_current_timestamp"}
 )
 _LATEST_PARTITION = tree.Ref(("_dbt_max_partition",))
 _SHIFTS = {"dateadd": 1, "timestampadd": 1, "timeadd": 1} | {

@@ -180,6 +180,8 @@ class Adapter:
     refused_characters: Callable[[Config], str] = lambda _: ""
     """The characters that a column's name may not contain, in a table with this config."""
     character_fix: str = "Rename the column."
+    view_needs_aliases: bool = False
+    """A view is refused if a computed column has no alias."""
     catalog_omits_digits: bool = False
     """Its catalog calls every decimal `NUMBER`, whatever its precision and scale."""
     contract_compares_case: bool = False

@@ -208,5 +208,6 @@ BIGQUERY = Adapter(
     filter_setting="require_partition_filter",
     expiry_setting="partition_expiration_days",
     refused_characters=lambda _: '!"$()*,./;?@[\\]^`{}~',
+    view_needs_aliases=True,
     contract_compares_case=True,
 )

@@ -238,12 +238,14 @@ DATABRICKS = Adapter(
         " \t\n,;{}()=" if _file_format(config) == "delta" and not _maps_columns(config) else ""
     ),
     character_fix=f"Rename the column, or {_MAPPING}.",
+    view_needs_aliases=True,
 )
 
 _MERGEABLE = ("delta", "iceberg", "hudi")
 
 SPARK = Adapter(
     name="spark",
+    view_needs_aliases=True,
     runs_on_shared_compute=True,
     default_strategy="append",
     # Each statement reads every column of the stored table from the new rows.

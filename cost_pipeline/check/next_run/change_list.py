@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from cost_pipeline.check.adapters.adapter import Adapter
+from cost_pipeline.check.next_run.column_diff import UNKNOWN_COLUMNS, ColumnDiff
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.next_run.plans import plan_for
@@ -82,6 +83,7 @@ def _change(
         old = comparison.naming.predecessor(uid)
         forecast = forecast or Forecast(node, old, edit, plan_for(comparison, node), ())
         operations = tuple(_operations(forecast, comparison.adapter))
+    diff = forecast.diff if forecast else ColumnDiff()
     return Change(
         node=uid,
         kind=edit.kind,
@@ -89,11 +91,12 @@ def _change(
         reasons=edit.reasons,
         file=node.path,
         materialized=node.config.materialized,
-        columns_added=tuple(c.name for c in forecast.diff.added.values()) if forecast else (),
-        columns_removed=tuple(c.name for c in forecast.diff.removed.values()) if forecast else (),
-        columns_retyped=tuple(new.name for _, new in forecast.diff.retyped.values())
-        if forecast
-        else (),
+        columns_added=tuple(c.name for c in diff.added.values() if c.name),
+        columns_removed=tuple(c.name for c in diff.removed.values() if c.name),
+        columns_retyped=tuple(new.name for _, new in diff.retyped.values() if new.name),
+        columns_recomputed=tuple(
+            new.name for _, new in diff.revalued.values() if new.name not in ("", UNKNOWN_COLUMNS)
+        ),
         descendants=below.models(uid, most),
         downstream=below.count(uid),
         exposures=below.exposures(uid),

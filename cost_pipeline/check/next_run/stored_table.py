@@ -46,7 +46,7 @@ def increment_of(
             and all(form.incremental for form in forms)
             and bool(comparison.input_diff.reasons(old, new))
         )
-        reads_only_later_rows = any(sql.new_query.own_filters.values())
+        reads_only_later_rows = sql.new_query.skips_stored_rows
     strategy = comparison.adapter.strategy(new.config)
     replaces = strategy.replaces
     # A row whose key changes its value matches no stored row, so the old one stays.

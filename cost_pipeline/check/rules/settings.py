@@ -12,7 +12,7 @@ from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import types
 from cost_pipeline.sql.shapes import Shape
-from cost_pipeline.words import did_you_mean
+from cost_pipeline.words import did_you_mean, some
 
 CONFIG_COLUMN = Rule(
     "config_column",
@@ -32,11 +32,19 @@ COLUMN_NAME_REFUSED = Rule(
     "edit_sql",
     "A table's new column has a character that the warehouse refuses, such as a space in Delta.",
 )
+UNNAMED_COLUMN = Rule(
+    "unnamed_column",
+    "fails",
+    "edit_sql",
+    "A computed column has no alias, where the warehouse refuses to make a name up.",
+)
 DESCRIPTION_TOO_LONG = Rule(
     "description_too_long",
     "fails",
     "edit_config",
-    "`persist_docs` writes more than BigQuery takes.",
+    "`persist_docs` writes more than BigQuery's manual allows. It only warns, as production "
+    "projects are known to run with a longer one.",
+    severity="warning",
 )
 INVALID_CONFIG = Rule(
     "invalid_config", "fails", "edit_config", "The adapter refuses these settings when it builds."
@@ -169,6 +177,28 @@ def refused_column_names(context: Context, forecast: Forecast) -> Iterator[Entry
         )
         fix = context.adapter.character_fix
         yield from COLUMN_NAME_REFUSED.findings(new, [cause], message, fix, names)
+
+
+def unnamed_columns(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    """BigQuery makes no name up for a stored column. Spark makes one from the SQL, such as
+    `sum(x)`, which a view refuses, and so does a table that refuses brackets."""
+    adapter, before, after = context.adapter, forecast.sql.before, forecast.sql.after
+
+    def is_refused(node: Node | None, shape: Shape | None) -> bool:
+        if not (node and shape and node.relation and any(c.lacks_alias for c in shape.columns)):
+            return False
+        if node.config.materialized in TABLE_KINDS:
+            return "(" in adapter.refused_characters(node.config)
+        return node.config.materialized == "view" and adapter.view_needs_aliases
+
+    # If production runs with such a column, the warehouse does take it.
+    is_new = is_refused(forecast.new, after) and not is_refused(forecast.old, before)
+    if after and is_new and forecast.plan.added == "applied":
+        places = [str(n) for n, column in enumerate(after.columns, 1) if column.lacks_alias]
+        what = "a computed column" if after.is_open else f"its column {some(places, 4)}"
+        message = f"{context.name(forecast.uid)} gives no name to {what}."
+        fix = "Name each computed column with `as`."
+        yield from UNNAMED_COLUMN.findings(forecast.new, forecast.own_cause, message, fix)
 
 
 def long_descriptions(context: Context) -> Iterator[Entry]:

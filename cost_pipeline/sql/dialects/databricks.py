@@ -167,6 +167,7 @@ uuid randstr user current_catalog current_database current_schema current_timezo
 DATABRICKS = Dialect(
     "databricks",
     quote="`",
+    casts_keep_names=True,
     values_columns=("col", 1),
     names_pivots_by_value=True,
     grouping_columns=words("window session_window"),

@@ -54,6 +54,8 @@ class Dialect:
     checks_unused_ctes: bool = True
     names_calls: bool = False
     """A function call with no alias gives a column that is named after the function."""
+    casts_keep_names: bool = False
+    """`select cast(id as text)` gives a column called `id`."""
     keeps_stored_case: bool = False
     """`select ID` gives a column called `id`, if that is how the table spells it."""
     numbers_repeated_names: bool = False

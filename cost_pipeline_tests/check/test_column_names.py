@@ -1,0 +1,59 @@
+"""Columns that have no alias. What Spark does with each was taken from a run of Spark 4."""
+
+import pytest
+
+from cost_pipeline_tests.check.projects import alarms, check
+from cost_pipeline_tests.check.rule_cases import DATABRICKS, made, merged, select, view
+
+REFUSED = {"fails m unnamed_column"}
+
+
+@pytest.mark.parametrize(
+    "cast", ["cast(status as string)", "status::string", "try_cast((Status) as string)"]
+)
+def test_on_spark_a_cast_column_keeps_its_name(tmp_path, cast):
+    base = merged() | {"reader": "select status from {{ ref('m') }}"}
+    report = check(tmp_path, base, view(f"id, {cast}, amount, day"), **DATABRICKS)
+    assert report.changes[0].columns_removed == ()
+    assert not [finding for finding in report.findings if finding.effect == "fails"]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "kind", "column", "expected"),
+    [
+        ("databricks", "view", "coalesce(amount, 0)", REFUSED),
+        ("spark", "view", "case when amount > 0 then 1 end", REFUSED),
+        ("databricks", "table", "amount + 1", REFUSED),
+        ("bigquery", "view", "cast(amount as string)", REFUSED),
+        ("bigquery", "table", "sum(amount) over ()", REFUSED),
+        ("databricks", "view", "cast(amount as string)", set()),
+        ("databricks", "view", "status:code::int", set()),
+        ("databricks", "view", "1", set()),
+        ("bigquery", "view", "(amount)", set()),
+        ("bigquery", "ephemeral", "amount + 1", set()),
+        ("duckdb", "table", "amount + 1", set()),
+        ("postgres", "view", "coalesce(amount, 0)", set()),
+    ],
+)
+def test_a_computed_column_needs_an_alias(tmp_path, adapter, kind, column, expected):
+    report = check(tmp_path, {"n": select()}, made(kind, f"id, {column}"), adapter=adapter)
+    assert alarms(report) == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("with c as (select 1 + 1) select * from c", REFUSED),
+        ("select 1 + 1 union all select 2 as n", REFUSED),
+        ("select 2 as n union all select 1 + 1", set()),
+        ("select * from (select 1 + 1) t (n)", set()),
+        ("select (select 1 + 1) as n", set()),
+    ],
+)
+def test_only_the_columns_that_are_stored_need_one(tmp_path, sql, expected):
+    assert alarms(check(tmp_path, {"n": select()}, {"m": sql}, **DATABRICKS)) == expected
+
+
+def test_one_that_production_already_has_is_no_failure(tmp_path):
+    report = check(tmp_path, view("id + 1"), view("id + 1, day"), **DATABRICKS)
+    assert (report.verdict, report.changes[0].columns_added) == ("safe", ("day",))
