@@ -23,7 +23,7 @@ from cost_pipeline.manifest.consumers import owner_name, read_consumers
 from cost_pipeline.manifest.digest import digest
 from cost_pipeline.manifest.fixtures import read_fixtures
 from cost_pipeline.manifest.jinja import read
-from cost_pipeline.manifest.macros import read_macros
+from cost_pipeline.manifest.macros import overriding_macros, read_macros
 from cost_pipeline.manifest.project import CatalogEntry, Column, Config, Node, Project, Relation
 from cost_pipeline.processes import forked, usable_cores
 
@@ -116,14 +116,18 @@ def _project(
         for entry in disabled
         if uid not in nodes and _may_be_enabled_elsewhere(entry)
     }
+    name = metadata.project_name or _commonest_package(nodes)
+    adapter = (metadata.adapter_type or "").lower()
+    overrides = overriding_macros(manifest.macros or {}, name, adapter)
     return Project(
-        name=metadata.project_name or _commonest_package(nodes),
-        adapter=(metadata.adapter_type or "").lower(),
+        name=name,
+        adapter=adapter,
         nodes=nodes,
         dbt_version=metadata.dbt_version or "",
         generated_at=metadata.generated_at,
         invocation_id=metadata.invocation_id,
-        macros=read_macros(manifest.macros or {}, nodes),
+        macros=read_macros(manifest.macros or {}, nodes, overrides),
+        overrides=overrides,
         consumers=read_consumers(manifest),
         switched_off=switched_off,
         disabled={

@@ -1,6 +1,6 @@
 """The macros that a project uses, each reduced to a hash and to what its output depends on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from cost_pipeline.manifest import raw
@@ -10,6 +10,8 @@ from cost_pipeline.manifest.jinja import read, traits_in, vars_in
 from cost_pipeline.manifest.project import Macro, Node
 
 _ADAPTERS = ("bigquery", "databricks", "spark", "snowflake", "duckdb", "postgres", "redshift")
+_EXTENDS = {"databricks": "spark", "redshift": "postgres"}
+"""An adapter also uses the macros of the one that it extends."""
 _BUILT_IN = ("macro.dbt.", *(f"macro.dbt_{adapter}." for adapter in _ADAPTERS))
 # These look up the model's own table. They are not followed, or every incremental model would seem
 # to write its SQL from a query. Their callers get the `incremental` trait instead.
@@ -73,7 +75,29 @@ def called_in_query(jinja: str, macros: Iterable[str]) -> tuple[str, ...]:
     return tuple(uid for uid in macros if macro_name(uid) in names)
 
 
-def read_macros(macros: Mapping[str, raw.Macro], nodes: Mapping[str, Node]) -> dict[str, Macro]:
+def overriding_macros(uids: Collection[str], project: str, adapter: str) -> tuple[str, ...]:
+    """The project's macros that dbt calls in place of its own, such as `bigquery__create_table_as`.
+
+    A macro with an adapter's prefix counts unless a project or a package defines the plain name,
+    because only dbt can then be what dispatches to it.
+    """
+    built_in = {macro_name(uid) for uid in uids if is_built_in(uid)}
+    others = {macro_name(uid) for uid in uids if not is_built_in(uid)}
+    prefixes = ("default", adapter, _EXTENDS.get(adapter))
+
+    def overrides(name: str) -> bool:
+        prefix, separator, plain = name.partition("__")
+        if separator:
+            return prefix in prefixes and (plain in built_in or plain not in others)
+        return name in built_in
+
+    own = (uid for uid in uids if uid.startswith(f"macro.{project}."))
+    return tuple(sorted(uid for uid in own if overrides(macro_name(uid))))
+
+
+def read_macros(
+    macros: Mapping[str, raw.Macro], nodes: Mapping[str, Node], overrides: Iterable[str]
+) -> dict[str, Macro]:
     """The macros that some node reaches, and the project's overrides of dbt's own."""
 
     def called_by(uid: str) -> tuple[str, ...]:
@@ -81,8 +105,8 @@ def read_macros(macros: Mapping[str, raw.Macro], nodes: Mapping[str, Node]) -> d
         return (depends_on.macros or ()) if depends_on else ()
 
     used = {uid for called in {node.macros for node in nodes.values()} for uid in called}
-    overrides = (uid for uid in macros if any(map(uid.__contains__, _BUILD_MACROS)))
-    used.update(uid for uid in overrides if not is_built_in(uid))
+    building = (uid for uid in macros if any(map(uid.__contains__, _BUILD_MACROS)))
+    used.update(overrides, (uid for uid in building if not is_built_in(uid)))
     used = (used | reachable(used, called_by)) & macros.keys()
     return {uid: _reduced(uid, macros[uid].macro_sql or "", called_by(uid)) for uid in sorted(used)}
 

@@ -237,6 +237,8 @@ class Project(Record, frozen=True):
     invocation_id: str | None = None
     catalog_generated_at: str | None = None
     macros: dict[str, Macro] = {}
+    overrides: tuple[str, ...] | None = None
+    """The project's macros that replace dbt's own. None in a baseline that did not keep them."""
     consumers: dict[str, Consumer] = {}
     vars: dict[str, str] | None = None
     """The vars of `dbt_project.yml`, or None when the project's files were not given.

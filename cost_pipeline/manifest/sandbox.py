@@ -21,7 +21,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import msgspec
-from jinja2 import StrictUndefined, Template, nodes
+from jinja2 import StrictUndefined, Template, Undefined, nodes
 from jinja2.runtime import Context, Macro
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -110,6 +110,11 @@ class _Unknown(StrictUndefined):
     placeholder. Testing it or computing with it fails the rendering."""
 
     __slots__ = ()
+
+    def __new__(cls, hint: str | None = None, *_: Any, **__: Any) -> Any:
+        # An argument that a macro's caller leaves out is known: in dbt it is false and empty.
+        is_left_out = hint and hint.startswith("parameter ") and hint.endswith("was not provided")
+        return Undefined(hint) if is_left_out else super().__new__(cls)
 
     def __getattr__(self, name: str) -> Any:
         return super().__getattr__(name) if name[0] == "_" else _Unknown(name=f"{self!r}.{name}")

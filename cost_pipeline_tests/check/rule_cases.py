@@ -50,6 +50,16 @@ def snapshot(columns=ALL, **settings):
     return {"snapshot:m": config(**settings) + select(columns)}
 
 
+def policy(condition, on="{{ this }}"):
+    return f"create or replace row access policy p on {on} filter using ({condition})"
+
+
+def hooked(sql, hook="post_hook"):
+    """A table whose hook calls a macro that writes `sql`."""
+    macro = "{% macro guard() %}" + sql + "{% endmacro %}"
+    return table(**{hook: "{{ guard() }}"}) | {"macro:guard": macro}
+
+
 def generic_test(name, column):
     return {
         "test:t": f"select {column} from {M}",
@@ -195,6 +205,10 @@ CASES = {
         BIGQUERY,
     ),
     "delta_column_name": Case(table(), table("id as `an id`"), view("id as `an id`"), DATABRICKS),
+    "unnamed_column": Case(table(), table("id + 1"), table("id + 1 as n"), BIGQUERY),
+    "row_access_changed": Case(
+        hooked(policy("id = 1")), hooked(policy("id = 2")), {"n": select()}, BIGQUERY
+    ),
     "description_too_long": Case(
         table(persist_docs={"columns": True}), described(1025), described(1024), BIGQUERY
     ),

@@ -68,8 +68,8 @@ def test_drift_names_the_column_and_the_edit_and_what_a_refresh_can_lose(tmp_pat
     found = {f.node.rpartition(".")[2]: f for f in check(tmp_path, base, view(DOUBLED)).findings}
     assert {name: finding.message for name, finding in found.items()} == {
         "mid": "`mid` keeps the old logic of `amount`, which `m` changes, in its existing rows.",
-        "big": "`big` would now hold other rows, as `m` changes `amount`, which decides them, "
-        "but its history stays as it is.",
+        "big": "`big` would now hold other rows, as they depend on `amount`, which the edit to `m` "
+        "changes, but its history stays as it is.",
         "end": "`end` takes `amount` from `mid`, where the edit to `m` needs a full refresh.",
     }
     assert found["mid"].fix.endswith("That loses any rows which its sources no longer hold.")

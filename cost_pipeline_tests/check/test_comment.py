@@ -104,3 +104,57 @@ def test_markdown_fits_a_comment_whatever_is_long(blocked):
     assert len(text) <= 65_000
     assert text.count("<details>") == text.count("</details>") > 0
     assert "more are left out to fit" in text
+
+
+def test_drift_is_headed_by_the_column_and_led_by_the_edited_table(tmp_path):
+    base = {
+        "orders": incremental(STG, unique_key="id"),
+        "a_copy": incremental("select id, amount, day from {{ ref('orders') }}", unique_key="id"),
+    }
+    edit = {"orders": base["orders"].replace("amount", "amount * 2 as amount")}
+    (entry,) = entries(check(tmp_path, base, edit))
+    assert entry.title == "`orders` changes the logic of `amount`"
+    assert [(line.finding.node, line.alike) for line in entry.lines] == [
+        ("model.shop.orders", ("model.shop.a_copy",))
+    ]
+
+
+def test_a_column_that_two_parents_pass_on_is_named_once(tmp_path):
+    joined = "select a.id, current_date as day from {{ ref('a') }} a join {{ ref('b') }} b"
+    base = BASE | {"fct": incremental(f"select * from ({joined} on a.status = b.status)")}
+    report = check(tmp_path, base, {"stg": STG.replace("status", "upper(status) as status")})
+    (finding,) = (f for f in report.findings if f.rule == "logic_drift")
+    assert finding.message.count("`status`") == 1
+
+
+def test_a_new_model_that_takes_over_a_table_is_not_just_new(tmp_path):
+    base = {"old": incremental(STG, alias="orders")}
+    report = check(tmp_path, base, {"old": None, "new": base["old"].replace("status, ", "")})
+    assert entries(report)[0].title == "`new` takes over an existing relation, and lacks `status`"
+
+
+def test_notes_on_several_tests_are_one_entry(blocked):
+    note = replace(blocked.findings[0], effect="costs", severity="info")
+    notes = [replace(note, node=uid, cause=uid) for uid in ("test.shop.a", "test.shop.b")]
+    assert [e.title for e in entries(replace(blocked, findings=(*notes,)))] == ["Notes on 2 tests"]
+
+
+def test_a_refused_change_of_kind_is_not_headed_by_a_new_column(tmp_path):
+    edit = {"m": STG.replace("id,", "id, customer_id,")}
+    report = check(tmp_path, {"m": incremental(STG)}, edit, adapter="bigquery")
+    assert entries(report)[0].title == "`m` changes `materialized`"
+
+
+def test_a_misspelt_name_and_a_column_not_yet_stored_each_get_their_own_fix(tmp_path):
+    sql = "select id, day from {{ ref('stg') }}"
+    base = {"stg": STG, "m": incremental(sql, on_schema_change="append_new_columns")}
+    edit = base["m"].replace("id, day", "id, day, amount, nope")
+    edit = edit.replace("day) from {{ this }}", "t.amount) from {{ this }} t")
+    report = check(tmp_path, base, {"m": edit.replace("day >", "amount >")})
+    remedies = {f.columns: f.remedy for f in report.findings if f.effect == "fails"}
+    assert remedies == {("nope",): "edit_sql", ("amount",): "full_refresh"}
+
+
+def test_a_mistake_in_a_models_own_sql_is_not_headed_by_its_columns(tmp_path):
+    report = check(tmp_path, BASE, {"a": READER.replace("status", "nope")})
+    assert [entry.title for entry in entries(report)] == ["`a` no longer builds"]

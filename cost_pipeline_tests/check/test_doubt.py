@@ -9,6 +9,7 @@ from cost_pipeline.check.run import run_check
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline_tests.check.projects import alarms, check, config, incremental, write_project
+from cost_pipeline_tests.check.rule_cases import hooked, policy
 
 STG = "select id, status, amount, day from {{ source('raw', 'orders') }}"
 COLUMNS = ["id", "status", "amount", "day"]
@@ -311,3 +312,97 @@ def test_a_tag_whose_output_holds_the_text_that_follows_it(tmp_path):
     base = {"stg": STG, "fct": incremental(sql, False, unique_key="id")}
     edit = {"fct": base["fct"].replace("select id,", "select id + 1 as id,")}
     assert alarms(check(tmp_path, base, edit, globals=macros)) == DRIFT
+
+
+@pytest.mark.parametrize(
+    ("name", "is_override"),
+    [
+        ("duckdb__create_table_as", True),
+        ("default__generate_schema_name", True),
+        ("snowflake__create_table_as", False),
+        ("default__cents", False),
+    ],
+)
+@pytest.mark.parametrize("is_new", [False, True])
+def test_an_override_of_one_of_dbts_own_macros_is_not_safe(tmp_path, name, is_override, is_new):
+    base = {"stg": STG} | macro("cents", "a") | ({} if is_new else macro(name, "a"))
+    expected = {f"unchecked {name} build_macro"} if is_override else set()
+    assert alarms(check(tmp_path, base, macro(name, "b"))) == expected
+
+
+def test_an_override_that_a_model_calls_is_judged_by_the_models_sql(tmp_path):
+    base = {"stg": "select {{ default__one() }} as n"} | macro("default__one", "1")
+    assert alarms(check(tmp_path, base, macro("default__one", " 1 "))) == set()
+
+
+@pytest.mark.parametrize(
+    ("sql", "hook", "is_safe"),
+    [
+        (policy("status = 'a;b'") + "; -- and\n" + policy("id > 1") + ";", "post_hook", True),
+        ("{% for n in (1, 2) %}" + policy("id = {{ n }}") + ";{% endfor %}", "post_hook", True),
+        (policy("id = 2").replace("filter", "grant to ('a', 'b') filter"), "post_hook", True),
+        (policy("id = 2"), "pre_hook", False),
+        (policy("region = 'a'"), "post_hook", False),
+        (policy("id = 2", on="other"), "post_hook", False),
+        (policy("{{ var('condition') }}"), "post_hook", False),
+        (policy("id = 2") + "; delete from {{ this }} where (true)", "post_hook", False),
+        ("{% set _ = run_query('drop table t') %}" + policy("id = 2"), "post_hook", False),
+        ("", "post_hook", False),
+    ],
+)
+def test_a_hook_macro_that_only_sets_row_access(tmp_path, sql, hook, is_safe):
+    report = check(tmp_path, hooked(policy("id = 1"), hook), hooked(sql, hook), adapter="bigquery")
+    assert alarms(report) == (set() if is_safe else {"unchecked m hook"})
+
+
+@pytest.mark.parametrize(
+    ("signature", "call", "is_safe"), [("", "rule()", True), ("wipes", "rule(wipes)", False)]
+)
+def test_an_argument_that_a_macro_leaves_out_is_false_but_a_hooks_is_unknown(
+    tmp_path, signature, call, is_safe
+):
+    body = policy("true") + "{% if wipes %}; delete from t{% endif %}"
+    edit = {
+        "macro:rule": "{% macro rule(wipes) %}" + body + "{% endmacro %}",
+        "macro:guard": f"{{% macro guard({signature}) %}}{{{{ {call} }}}}{{% endmacro %}}",
+    }
+    report = check(tmp_path, hooked(policy("id = 1")), edit, adapter="bigquery")
+    assert (report.verdict == "safe") == is_safe
+
+
+@pytest.mark.parametrize(
+    ("name", "catalog", "is_safe"),
+    [("lake_orders", {}, True), ("lake_orders", {"orders": "id bigint"}, False), ("x", {}, False)],
+)
+def test_a_bare_name_from_the_projects_own_source_macro(tmp_path, name, catalog, is_safe):
+    depends_on = {"nodes": ["source.shop.raw.orders"], "macros": ["macro.shop.source"]}
+    entry = {"compiled_code": f"select id from {name}", "depends_on": depends_on}
+    new = {"m": "select id from {{ source('raw', 'orders') }}", "+m": entry}
+    report = check(tmp_path, {"stg": STG}, new, catalog=catalog, head_options={"catalog": catalog})
+    assert alarms(report) == (set() if is_safe else {"unchecked m unknown_table"})
+
+
+def test_a_union_with_text_is_text_on_duckdb_whatever_the_other_side_is(tmp_path):
+    orders = "{{ source('raw', 'orders') }}"
+    base = {"stg": f"select day::text as seen from {orders} union all select day from {orders}"}
+    new = {"m": "select coalesce(seen, current_timestamp) as seen from {{ ref('stg') }}"}
+    assert alarms(check(tmp_path, base, new, catalog={})) == {"fails m wrong_type"}
+
+
+@pytest.mark.parametrize(
+    ("columns", "condition", "is_safe"),
+    [
+        ("id, day", "day > (select max(day) from {{ this }})", True),
+        ("id, day as sold", "day > (select max(sold) from {{ this }})", True),
+        ("id, current_date as loaded", "day > (select max(loaded) from {{ this }})", True),
+        ("id, day", "id not in (select id from {{ this }})", True),
+        ("id, day", "current_date > (select max(day) from {{ this }})", False),
+        ("id, amount", "id > (select max(amount) from {{ this }})", False),
+    ],
+)
+def test_only_a_filter_on_the_stored_value_replaces_a_key(tmp_path, columns, condition, is_safe):
+    sql = f"select {columns} from {{{{ ref('stg') }}}}"
+    sql += "{% if is_incremental() %} where " + condition + "{% endif %}"
+    base = {"stg": STG, "fct": incremental(sql, False, unique_key="id")}
+    found = alarms(check(tmp_path, base, {"fct": incremental(sql, False)}))
+    assert [alarm.split()[-1] for alarm in found] == ([] if is_safe else ["duplicate_rows"])

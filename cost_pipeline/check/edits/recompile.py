@@ -14,6 +14,7 @@ If the first rendering does not match dbt's SQL, the methods return None.
 
 from collections.abc import Callable, Sequence
 
+from jinja2.nodes import Macro
 from msgspec.structs import replace
 
 from cost_pipeline.check.edits.input_diff import InputDiff
@@ -120,6 +121,30 @@ class Recompiler:
                 if found := self._rewritten(node, sql, is_wanted, before, after):
                     return found
         return None
+
+    def macro_output(self, node: Node, uid: str) -> str | None:
+        """What a macro of head writes when a hook of `node` calls it. Its arguments are not known,
+        so each is a placeholder. None if it may do more than write text."""
+        inputs, own = self._input_diff.of_macro(uid), f"macro.{self._head.name}."
+        reached = inputs.macros & self._head.macros.keys()
+        macros = {u: self._head.macros[u].template or "" for u in reached if u.startswith(own)}
+        if inputs.traits or uid not in macros:
+            return None
+        definitions = (piece.node for piece in read(macros[uid]).pieces)
+        parameters = [p for each in definitions if isinstance(each, Macro) for p in each.args]
+        arguments = ", ".join(f"argument_{number}" for number in range(len(parameters)))
+        request = Request(
+            jinja=f"{{{{ {macro_name(uid)}({arguments}) }}}}",
+            wanted=(0,),
+            macros="".join(macros.values()),
+            essential=frozenset(map(macro_name, macros)),
+            relations=self._relations(node, self._head),
+            adapter=self._head.adapter,
+            values=self._values[id(self._head)],
+            set_vars=None,
+        )
+        texts = self._render(request)
+        return texts[0] if texts else None
 
     def _rewritten(
         self,

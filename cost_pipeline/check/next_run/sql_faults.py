@@ -12,6 +12,7 @@ from typing import Final
 
 from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import Forecast, NodeSql, ReachedNode
+from cost_pipeline.manifest.macros import macro_name
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql.shapes import NOTHING, Bound, Fault, OpenUnion
 
@@ -75,11 +76,24 @@ def _is_allowed(fault: Fault, node: Node, comparison: Comparison) -> bool:
         # Only a stored relation needs distinct names; a test or a CTE does not.
         return node.relation is None
     nodes = comparison.head.nodes
+    if fault.kind == "missing_table":
+        return _is_renamed_source(fault.name, node, nodes)
     return (
         fault.kind == "ungrouped_column"
         and comparison.adapter.groups_by_primary_key
         and "group by" in " ".join((node.compiled_code or node.raw_code).lower().split())
         and any(_may_have_primary_key(nodes[uid]) for uid, _ in fault.origins if uid in nodes)
+    )
+
+
+def _is_renamed_source(name: str, node: Node, nodes: Mapping[str, Node]) -> bool:
+    """The project has its own `source()`, which wrote this name. With no catalog to hold the query
+    to, a source's real name would tell us no more."""
+    sources = (nodes[uid] for uid in node.parents if uid.startswith("source.") and uid in nodes)
+    return (
+        "source" in map(macro_name, node.macros)
+        and not re.search(rf"\b{re.escape(name)}\b", node.raw_code, re.IGNORECASE)
+        and any(each.name.lower() in name and not each.catalog for each in sources)
     )
 
 

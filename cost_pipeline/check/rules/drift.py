@@ -99,13 +99,15 @@ def _why_other_rows(context: Context, forecast: Forecast, cause: str) -> str:
         forecast.sql.after.rows.origins if forecast.sql.after else (),
     )
     deciding = sorted(
-        key
-        for parent in forecast.inputs
-        for uid, key in origins
-        if uid == parent.uid and cause in parent.blame.columns.get(key, ())
+        {
+            key
+            for parent in forecast.inputs
+            for uid, key in origins
+            if uid == parent.uid and cause in parent.blame.columns.get(key, ())
+        }
     )
     if deciding and not (edited and edited.diff.rows_changed):
-        return f"{context.name(cause)} changes {listed(deciding)}, which decides them"
+        return f"they depend on {listed(deciding)}, which the edit to {context.name(cause)} changes"
     return f"{context.name(cause)} changes which rows reach it"
 
 

@@ -26,7 +26,8 @@ HOOK = Unchecked(
 )
 BUILD_MACRO = Unchecked(
     "build_macro",
-    "A materialization, a strategy or a `generate_*_name` macro changed, or a macro that it calls.",
+    "A materialization, a strategy, a `generate_*_name` macro or an override of one of dbt's own "
+    "macros changed, or a macro that it calls.",
 )
 OTHER_TARGET = Unchecked(
     "other_target", "Code that branches on `target` changed, and head has another target."

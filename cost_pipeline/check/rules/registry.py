@@ -11,6 +11,7 @@ from cost_pipeline.check.cost import rules as cost_rules
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.report import Effect
 from cost_pipeline.check.rules import (
+    access_hooks,
     consumers,
     contracts,
     drift,
@@ -45,6 +46,7 @@ NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
     settings.refused_settings,
     settings.unfit_column_types,
     settings.refused_column_names,
+    settings.unnamed_columns,
     contracts.contract_violations,
     contracts.contract_narrowed,
     relations.materialization_changes,
@@ -101,6 +103,7 @@ _DECLARING_MODULES = (
     loads,
     unit_tests,
     consumers,
+    access_hooks,
     reasons,
     unknowns,
     cost_rules,

@@ -89,11 +89,13 @@ def faulty_sql(context: Context, forecast: Forecast) -> Iterator[Entry]:
     if forecast.new.is_ephemeral:
         return
     for holder in (forecast, *_inlined(context, forecast)):
-        grouped: dict[tuple[str, str, bool], list[Fault]] = {}
+        grouped: dict[tuple[str, bool, str, bool], list[Fault]] = {}
         for fault, causes in holder.blame.faults:
             for cause in sorted(causes):
-                grouped.setdefault((fault.kind, cause, fault.certain), []).append(fault)
-        for (_, cause, is_certain), faults in grouped.items():
+                # A column that the model's own table lacks has another fix than a misspelt one.
+                key = fault.kind, reads_own_table(fault), cause, fault.certain
+                grouped.setdefault(key, []).append(fault)
+        for (_, _, cause, is_certain), faults in grouped.items():
             if is_certain:
                 yield from _failure(context, forecast, holder.uid, cause, faults)
             else:

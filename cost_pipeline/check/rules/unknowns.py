@@ -4,6 +4,7 @@ Each gives a "not checked" entry, so that the verdict is not `safe`."""
 import re
 from collections.abc import Iterator
 
+from cost_pipeline.check.rules.access_hooks import ROW_ACCESS_CHANGED, only_sets_row_access
 from cost_pipeline.check.rules.context import Context, by_cause
 from cost_pipeline.check.rules.reasons import (
     BUILD_MACRO,
@@ -18,7 +19,7 @@ from cost_pipeline.check.rules.reasons import (
 from cost_pipeline.check.rules.rule import Entry, listed
 from cost_pipeline.manifest.graph import reachable
 from cost_pipeline.manifest.hooks import has_hooks, has_new_hook, hook_code, lost_setup
-from cost_pipeline.manifest.macros import macro_name
+from cost_pipeline.manifest.macros import InputFinder, macro_name
 
 _NAMING_MACROS = ("generate_schema_name", "generate_alias_name", "generate_database_name")
 _STRATEGY_MACRO = re.compile(r"get_incremental_\w+_sql")
@@ -112,8 +113,13 @@ def changed_hooks(context: Context) -> Iterator[Entry]:
     for uid, node in comparison.head.nodes.items() if macros or input_diff.changed_vars else ():
         if uid in comparison.base.nodes and has_hooks(node) and (node.macros or node.hook_vars):
             inputs = input_diff.of_hooks(node)
-            message = "A macro that its hook calls changed, and hooks are not analysed."
-            yield from HOOK.entries(uid, inputs.macros & macros, message)
+            changed = inputs.macros & macros
+            if changed and only_sets_row_access(comparison, node, changed):
+                message = f"{context.name(uid)} gets other row access policies from its post-hook."
+                yield from ROW_ACCESS_CHANGED.findings(node, changed, message)
+            else:
+                message = "A macro that its hook calls changed, and hooks are not analysed."
+                yield from HOOK.entries(uid, changed, message)
             if names := sorted(inputs.vars & (input_diff.changed_vars or frozenset())):
                 message = f"Its hook reads {listed(names)}, which changed. Hooks are not analysed."
                 yield from HOOK.entries(uid, [uid], message)
@@ -129,19 +135,34 @@ def changed_build_macros(context: Context) -> Iterator[Entry]:
     """dbt calls these macros itself, so no node lists them and no compiled SQL shows an edit."""
     comparison, effects = context.comparison, dict[str, str]()
     changed, head = comparison.input_diff.changed_macros, comparison.head
+    overrides = _overrides_that_no_node_calls(context) if changed else ()
     for uid in sorted({*head.macros, *changed}) if changed else ():
         name = macro_name(uid)
         # An older baseline kept no strategy macros, so one that base lacks may not be new.
         is_strategy = _STRATEGY_MACRO.fullmatch(name) and uid in comparison.base.macros
-        if name in _NAMING_MACROS or name.startswith("materialization_") or is_strategy:
+        is_naming = name.rpartition("__")[2] in _NAMING_MACROS and uid in overrides
+        is_naming |= name in _NAMING_MACROS
+        if is_naming or name.startswith("materialization_") or is_strategy or uid in overrides:
             # A helper that only one side has comes with an edit to its caller.
             helpers = comparison.input_diff.of_macro(uid).macros & comparison.base.macros.keys()
             own = (helper for helper in helpers if helper.startswith(f"macro.{head.name}."))
             for each in changed.intersection((uid, *own)):
-                effects.setdefault(each, "where" if name in _NAMING_MACROS else "how")
+                effects.setdefault(each, "where" if is_naming else "how")
     for uid, effect in sorted(effects.items()):
         message = f"It changed, and it can alter {effect} models build."
         yield BUILD_MACRO.entry(uid, message, uid)
+
+
+def _overrides_that_no_node_calls(context: Context) -> set[str]:
+    """An edit to one that a node calls, such as `default__current_timestamp`, shows in its SQL."""
+    base, head = context.comparison.base, context.comparison.head
+    if base.overrides is None or head.overrides is None:
+        return set()
+    found = {*base.overrides, *head.overrides}
+    for project in (base, head) if found else ():
+        called = {uid for node in project.nodes.values() for uid in node.macros}
+        found -= InputFinder(project.macros).through_macros(tuple(called)).macros
+    return found
 
 
 def unseen_inputs(context: Context) -> Iterator[Entry]:
@@ -156,7 +177,7 @@ def unseen_inputs(context: Context) -> Iterator[Entry]:
     if input_diff.changed_vars is not None:
         return
     for uid, node in head.nodes.items():
-        is_own_model = node.resource_type == "model" and node.package == head.name
+        is_own_model = node.resource_type in ("model", "snapshot") and node.package == head.name
         is_reused = node.compiled_code is None and is_own_model and uid not in comparison.edits
         if is_reused and input_diff.inputs("head", uid).vars:
             message = (

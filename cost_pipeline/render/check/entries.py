@@ -11,6 +11,7 @@ from cost_pipeline.words import count, some
 
 _COMMON_SETTING = 5
 """One setting that changes on more models than this is most likely one line of dbt_project.yml."""
+_COLUMNS_IN_TITLE = 3
 _DISABLED = Reason("config", "enabled")
 
 
@@ -50,6 +51,7 @@ def entries(report: Report) -> list[Entry]:
     settings = {uid: c.reasons[0] for uid, c in causes.items() if _is_one_setting(c)}
     reach = Counter(settings.values())
     are_many_unread = len({f.node for f in findings if _is_unread_removal(f)}) > 1
+    are_many_tests = len({f.node for f in findings if _is_note_on_a_test(f)}) > 1
     grouped: dict[tuple[str, str, bool], list[Finding]] = {}
     for finding in findings:
         setting = settings.get(finding.cause)
@@ -59,6 +61,8 @@ def entries(report: Report) -> list[Entry]:
         name = shared.name if shared else finding.cause
         if are_many_unread and _is_unread_removal(finding):
             kind, name = "removed", ""
+        elif are_many_tests and _is_note_on_a_test(finding):
+            kind, name = "tests", ""
         grouped.setdefault((kind, name, finding.acknowledged), []).append(finding)
     found = [
         _entry(_title(kind, name, causes.get(name), group), group)
@@ -90,27 +94,49 @@ def _is_unread_removal(finding: Finding) -> bool:
     return finding.remedy == "drop_relation" and finding.severity != "blocking"
 
 
+def _is_note_on_a_test(finding: Finding) -> bool:
+    is_own = finding.node == finding.cause and finding.node.startswith("test.")
+    return is_own and finding.severity == "info"
+
+
+def _is_about_its_table(finding: Finding) -> bool:
+    """As a refused change of kind is. The columns that the same edit adds are then no cause."""
+    return finding.node == finding.cause and not finding.columns and finding.rule != "logic_drift"
+
+
 def _title(kind: str, name: str, change: Change | None, findings: list[Finding]) -> str:
     if kind == "removed":
         return f"{count(len({f.node for f in findings}), 'relation')} are no longer built"
+    if kind == "tests":
+        return f"Notes on {count(len({f.node for f in findings}), 'test')}"
     if kind != "node":
         return f"{kind} `{name}`"
     node = names([name])
     if change is None:
         return node
+    if change.kind == "added" and change.columns_removed:
+        lost = names(change.columns_removed, _COLUMNS_IN_TITLE)
+        return f"{node} takes over an existing relation, and lacks {lost}"
     if change.kind != "modified":
         state = "disabled" if _DISABLED in change.reasons else "removed"
         return f"{node} is {'new' if change.kind == 'added' else state}"
     # A model that loses one column and gains another is headed by the one that does the harm.
     worst = [finding for finding in findings if finding.severity == findings[0].severity]
+    first = worst[0]
+    if (first.node, first.effect, first.remedy) == (first.cause, "fails", "edit_sql"):
+        return f"{node} no longer builds"
     # A mistake in a model's own SQL is not about the columns that it gains or loses.
     worst = [f for f in worst if f.node != f.cause or f.remedy != "edit_sql"]
     harmful = column_summary(change, [column for finding in worst for column in finding.columns])
     if harmful:
         return f"{node} {harmful}"
     if settings := [f"`{reason.name}`" for reason in change.reasons if reason.kind == "config"]:
-        if len(settings) == len(change.reasons):
+        if len(settings) == len(change.reasons) or _is_about_its_table(first):
             return f"{node} changes {some(settings, 3)}"
+    # A new join changes every column that comes through it, and then none of them is the edit.
+    if 0 < len(change.columns_recomputed) <= _COLUMNS_IN_TITLE and change.materialized != "seed":
+        if worst and all(finding.effect == "diverges" for finding in worst):
+            return f"{node} changes the logic of {names(change.columns_recomputed)}"
     is_about_columns = any(finding.effect in ("fails", "drops") for finding in worst)
     return f"{node} {(is_about_columns and column_summary(change)) or 'changes'}"
 
@@ -137,7 +163,8 @@ def _lines(findings: list[Finding]) -> Iterable[Line]:
     """One line for each remedy: a table that can be refreshed is never hidden behind one that
     has to be migrated by hand."""
     by_remedy: dict[str | None, dict[tuple[str, tuple[str, ...]], Finding]] = {}
-    for finding in findings:
+    # The edited node leads, as it is the one that the author knows.
+    for finding in sorted(findings, key=lambda finding: finding.node != finding.cause):
         by_remedy.setdefault(finding.remedy, {}).setdefault(
             (finding.node, finding.columns), finding
         )
