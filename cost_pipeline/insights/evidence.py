@@ -16,7 +16,7 @@ _LEAST_RATIO = 1.15
 _LEAST_PART = 0.25
 """How much of the change in cost a factor must account for, to be named."""
 _NAMED = 3
-_STORED = "gibibyte month"
+_STORED, _SCANNED = "gibibyte month", "TiB"
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,12 @@ def factors_of(contrast: Contrast, *, run: str, is_one_day: bool = False) -> dic
         found = dict([*_work(contrast, run), *_readers(contrast), *_price(contrast)])
     if not found and contrast.explains(before.quantity, after.quantity):
         found["usage"] = _usage(before.quantity or 0, after.quantity or 0, after.unit)
+        is_shared = after.is_sql and after.unit != _SCANNED
+        if is_shared and before.run_ms and not contrast.explains(before.run_ms, after.run_ms):
+            found["usage"] += (
+                " Its own running time does not explain that: its share of the compute also "
+                "depends on what runs beside it."
+            )
     if after.prepaid_cost > after.cost / 2 > 0:
         found["prepaid"] = "It runs mostly on prepaid capacity, so the bill may have moved less."
     return found

@@ -178,8 +178,11 @@ def test_what_is_planted_in_the_known_bills_is_found(platform, tmp_path, monkeyp
     planted = json.loads((case / "expected.json").read_text())["planted"]
 
     step = planted["step_increase"]
-    found = [(each.node, str(each.date), each.commit) for each in explain(settings).steps]
+    steps = explain(settings).steps
+    found = [(each.node, str(each.date), each.commit) for each in steps if each.monthly > 0]
     assert found == [(step["node"], step.get("day") or step["date"], None)]
+    # A build that takes longer leaves those beside it a smaller share of the warehouse.
+    assert all("runs beside it" in " ".join(each.evidence) for each in steps if each.monthly < 0)
     savings = find_savings(settings).savings
     dearest_view = next(saving.node for saving in savings if saving.kind == "test_on_view")
     unread = [saving.node for saving in savings if saving.kind == "unread_model"]
