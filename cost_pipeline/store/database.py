@@ -153,9 +153,8 @@ def transaction(connection: Connection) -> Iterator[None]:
 
 
 def has_table(connection: Connection, name: str) -> bool:
-    return bool(
-        connection.execute(f"from information_schema.tables where table_name = '{name}'").fetchall()
-    )
+    found = "from information_schema.tables where table_schema = 'main' and table_name = ?"
+    return bool(connection.execute(found, [name]).fetchall())
 
 
 def memory_connection() -> Connection:

@@ -1,5 +1,6 @@
 """Brings the ledger up to date: lock, plan the changed days, run dbt, publish."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
@@ -74,13 +75,13 @@ def _mark_converted_estimates(connection: Connection) -> None:
 
 
 def _unused_platforms(connection: Connection, tables: Tables) -> tuple[str, ...]:
-    """Those with no rows. One that was built before is still built, so that its days empty."""
+    """Those with no rows. One with models, here or from its warehouse, is still built."""
     models = connection.execute("select table_name from information_schema.tables")
     built = [name for (name,) in models.fetchall()]
     used = {
         table.platform
         for table in tables.values()
-        if any(name.startswith(f"stg_{table.platform}__") for name in built)
+        if any(re.match(f"(stg|fct)_{table.platform}_", name) for name in built)
         or connection.execute(f"select 1 from raw.{table.name} limit 1").fetchall()
     }
     return tuple(sorted({table.platform for table in tables.values()} - used))
