@@ -92,7 +92,9 @@ def test_the_next_run_resumes_from_the_bucket_and_catches_up(runs, bills):
 
 
 def test_an_asset_check_names_the_sku_with_no_price(runs):
-    assert "Warning: No price is known for BRAND_NEW_SKU" in runs.second.stderr
+    warning = " ".join(runs.second.stderr.partition("Warning:")[2].split())
+    assert "BRAND_NEW_SKU" in warning
+    assert "Import the newest price list" in warning
 
 
 def test_a_second_writer_is_refused(runs):
@@ -143,13 +145,17 @@ def test_a_terminated_run_stops_saves_its_pull_and_frees_the_bucket(bills, tmp_p
         "pipeline": {"state_url": url, "first_pull_days": 1},
     }
     (tmp_path / "cost-pipeline.yml").write_text(yaml.safe_dump(settings))
-    with subprocess.Popen(RUN, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+    as_a_background_job = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *RUN]
+    with subprocess.Popen(
+        as_a_background_job, cwd=tmp_path, stderr=subprocess.PIPE, text=True
+    ) as run:
         assert "Fetch the state" in run.stderr.readline()
         assert "Pull bigquery" in run.stderr.readline()
         time.sleep(1)
         run.terminate()
         said = run.stderr.read()
-    assert run.returncode == 130, said
+    # Python may end an interrupted program by the signal itself, which a shell also shows as 130.
+    assert run.returncode in (130, -signal.SIGINT), said
     assert "Build the ledger" not in said
     with (bucket := Bucket(url, HOUR)).held():
         assert bucket.fetch(snapshot)

@@ -18,7 +18,9 @@ def command(
 
     settings = load_settings()
     # Schedulers stop a task with SIGTERM. Unwinding saves the state and frees its lease.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Dagster gives SIGTERM the handler of SIGINT, which a shell turns off in a background job.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     with Stages() as stages:
         failed = stages.follow(run_due(settings, since, stages.start))
     if failed:
