@@ -194,6 +194,8 @@ def _endpoints(account):
 
 def _dbt_and_the_rest(account):
     account.add("lakeflow.pipelines", pipeline_id="p1", name="events", change_time=at(-30))
+    for name in ("main-pr_7-py", "main-dbt_ana-py", "nightly-copy-orders"):
+        account.run(f"{name}-{UUID}", at(1, 9), 1)
     table = {"uc_table_catalog": "Main", "uc_table_schema": "core", "uc_table_name": "mv"}
     for day in range(DAYS):
         update = {"dlt_pipeline_id": "p1", "dlt_update_id": f"u{day}", "cluster_id": f"dlt-{day}"}
@@ -235,5 +237,5 @@ def project():
     for node in made["nodes"].values():
         node |= {"database": "main", "schema": "core", "alias": node["name"]}
     made["nodes"]["model.shop.mv"]["config"]["materialized"] = "materialized_view"
-    made["nodes"]["model.shop.py"]["language"] = "python"
+    made["nodes"]["model.shop.py"] |= {"language": "python", "original_file_path": "models/py.py"}
     return made

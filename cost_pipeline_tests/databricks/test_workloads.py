@@ -77,6 +77,13 @@ def test_redacted_statements_are_told_apart_by_their_tags_and_what_they_wrote(se
     }
 
 
+def test_a_python_models_runs_in_other_schemas_are_its_own_but_not_productions(settings):
+    that_day = "day = '2026-03-03' and product = 'JOBS'"
+    stages = costs(settings, "stage", f"{that_day} and node = 'model.shop.py'")
+    assert stages == {"production": 2, "ci": 1, "dev": 1}
+    assert costs(settings, "workload", that_day)["job:nightly-copy-orders"] == 1
+
+
 def test_a_run_that_crosses_midnight_is_one_run_with_its_whole_cost(settings):
     runs = "select is_failed, cost::double, hour(ended_at) from fct_runs"
     found = ask(settings, f"{runs} where workload = 'job:14' and {ON_A_DAY} order by started_at")

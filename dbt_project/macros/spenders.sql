@@ -73,12 +73,21 @@
     split_part({{ relation }}, '.', -1)
 {%- endmacro %}
 
+{% macro run_alias(name) -%}
+    split_part({{ name }}, '-', -1)
+{%- endmacro %}
+
+{% macro names_ci(schema) -%}
+    {#- Such as `dbt_cloud_pr_12_345`. -#}
+    regexp_extract({{ schema }}, '(^|[^a-z])(ci|pr|mr)([^a-z]|$)', 2) != ''
+{%- endmacro %}
+
 {% macro workloads_of_nodes() -%}
     {#- The pipelines and runs whose whole cost on a day is one node's. -#}
 (
     select
         day, platform, billed_workload as workload,
-        max(project) as billed_project, max(node) as billed_node
+        max(project) as billed_project, max(node) as billed_node, max(stage) as billed_stage
     from {{ ref('int_charges') }}
     where {{ in_window() }}
     group by all
@@ -94,7 +103,7 @@
         statements, accessed_at,
         {%- for column, value in {
             'project': 'billed_project', 'node': 'billed_node', 'workload': 'billed_node',
-            'client': "'dbt'", 'stage': "'production'",
+            'client': "'dbt'", 'stage': 'billed_stage',
         }.items() %}
         case when billed_node is null then {{ column }} else {{ value }} end as {{ column }}
         {{- ',' if not loop.last }}

@@ -1,10 +1,14 @@
 with named as (
     select
         charges.*,
-        coalesce(by_hint.project, by_relation.project) as project,
-        coalesce(
-            case when charges.hint_kind = 'id' then charges.node_hint end, by_hint.node, by_relation.node
-        ) as node,
+        coalesce(by_hint.project, by_relation.project, by_alias.project) as project,
+        coalesce(by_hint.node, by_relation.node, by_alias.node) as node,
+        case
+            when coalesce(by_hint.node, by_relation.node) is not null then 'production'
+            when by_alias.node is null then null
+            when {{ names_ci("split_part(charges.node_hint, '-', -2)") }} then 'ci'
+            else 'dev'
+        end as stage,
         coalesce(idle_share, 0) as idle
     from {{ all_platforms('charges') }}
     left join {{ ref('int_node_names') }} as by_hint
@@ -13,6 +17,10 @@ with named as (
     left join {{ ref('int_node_names') }} as by_relation
         on by_relation.platform = charges.platform and by_relation.hint_kind = 'relation'
         and by_relation.node_hint = charges.written_relation
+    -- CI and developers run a Python model under their own schema's name.
+    left join {{ ref('int_node_names') }} as by_alias
+        on by_alias.platform = charges.platform and by_alias.hint_kind = 'table'
+        and by_alias.node_hint = {{ run_alias('charges.node_hint') }} and by_alias.runs_elsewhere
 ),
 
 parts as (
@@ -31,6 +39,7 @@ owned as (
             is_freshness_check='false', runs_elsewhere='false',
         ) }},
         workload as billed_workload,
+        stage,
         node_hint,
         written_relation,
         {%- for amount in ('cost', 'list_cost', 'prepaid_cost') %}

@@ -1,6 +1,6 @@
 {{ config(materialized='table', post_hook="{{ redo_days_that_use('node_hint', {
     'int_statements': ['node_hint', 'written_relation', table_name('written_relation')],
-    'int_charges': ['node_hint', 'written_relation'],
+    'int_charges': ['node_hint', 'written_relation', run_alias('node_hint')],
 }) }}") }}
 
 with nodes as (

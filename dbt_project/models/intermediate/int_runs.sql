@@ -23,6 +23,5 @@ with runs as (
 select
     *,
     {{ row_hash(['platform', 'project', 'principal', 'target', 'job']) }} as runner_id,
-    -- Such as `dbt_cloud_pr_12_345`.
-    regexp_extract(other_schema, '(^|[^a-z])(ci|pr|mr)([^a-z]|$)', 2) != '' as wrote_ci_schema
+    {{ names_ci('other_schema') }} as wrote_ci_schema
 from runs

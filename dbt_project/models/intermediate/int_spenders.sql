@@ -124,7 +124,7 @@ traced as (
     from (
         select platform, node, day, {{ each_between(-1, 1) }} as shift
         from {{ ref('int_charges') }}
-        where {{ in_window(margin=1) }} and node is not null
+        where {{ in_window(margin=1) }} and stage = 'production'
     ) as charged
 ),
 

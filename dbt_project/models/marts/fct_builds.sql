@@ -43,13 +43,13 @@ builds as (
 -- Work that is billed apart, such as a materialized view's refresh, is shared by the day's builds.
 charged as (
     select
-        day, platform, node, currency, 'production' as stage, max(gap) as gap,
+        day, platform, node, currency, stage, max(gap) as gap,
         {%- for amount in amounts %}
         cast(sum({{ amount }}) as double) as {{ amount }}{{ ',' if not loop.last }}
         {%- endfor %}
     from {{ ref('int_charges') }}
     where {{ in_window() }} and node is not null
-    group by day, platform, node, currency
+    group by day, platform, node, currency, stage
 ),
 
 begun as (

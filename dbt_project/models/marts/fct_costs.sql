@@ -9,9 +9,8 @@ with spent as (
     from {{ ref('int_daily_statement_costs') }}
     where {{ in_window() }}
     union all
-    -- A charge finds its node by the relation that production's manifest names.
     select
-        day, spender_id, {{ spender }}, case when node is not null then 'production' end,
+        day, spender_id, {{ spender }}, stage,
         cost, list_cost, prepaid_cost, quantity, 0, 0, null, null
     from {{ ref('int_charges') }}
     where {{ in_window() }}
