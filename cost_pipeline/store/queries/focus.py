@@ -27,8 +27,9 @@ _COSTS = f"""
     from fct_costs as costs
     join dim_platforms using (platform)
     left join dim_workloads as workloads using (workload)
-    where {_IS_BILLED} and (round(cost, 7) != 0 or round(list_cost, 7) != 0 or quantity != 0)
+    where {_IS_BILLED}
     window pool as (partition by day, costs.platform, product, currency)
+    qualify round(cost, 7) != 0 or round(listed, 7) != 0 or quantity != 0
 """
 _COLUMNS = {
     "BilledCost": "cost",
