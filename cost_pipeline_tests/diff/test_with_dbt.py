@@ -102,7 +102,7 @@ def test_a_failed_compile_names_its_side_and_leaves_nothing(root, result):
 
 @pytest.mark.slow
 def test_sql_that_the_engine_rejects_blocks_and_the_data_comes_first(root, result):
-    files = {"transform/models/odd.sql": "select strftime(now(), '%Q') as n"}
+    files = {"transform/models/odd.sql": "select jaccard(1, 2, 3) as n"}
     write(root, files)
     done = diff(root, "--execute", "--select", "odd", "--select", "orders")
     write(root, dict.fromkeys(files))
