@@ -10,11 +10,28 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.pipes import without_pipes
 
 MAX_NESTING = 500
 # sqlglot does not read the other escapes as warehouses do: to it, '\d' is '\\d'.
 _ODD_ESCAPE = re.compile(r"""(?:[^\\]|\\[\\'"nt])*+\\""")
+
+
+def _kinds(names: str) -> frozenset[TokenType]:
+    return frozenset(TokenType[name] for name in names.split())
+
+
+_ALSO_NAMES = _kinds("FROM VALUES")
+_OPERATORS = _kinds(
+    "EQ NEQ NULLSAFE_EQ LT LTE GTE DPIPE PLUS DASH SLASH AND OR WHERE WHEN THEN ELSE"
+)
+_BEFORE_VALUE = _kinds(
+    "SELECT DISTINCT COMMA L_PAREN ON CASE GT STAR GROUP_BY ORDER_BY PARTITION_BY"
+)
+_AFTER_VALUE = (_OPERATORS - {TokenType.DASH, TokenType.PLUS}) | _kinds(
+    "COMMA R_PAREN L_BRACKET ALIAS FROM GT IN IS NOT LIKE BETWEEN DCOLON ASC DESC ORDER_BY"
+)
 
 # sqlglot logs the text of statements that it does not understand.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -42,6 +59,8 @@ def parse_tree(sql: str, dialect: str) -> exp.Expr:
             sql = without_pipes(sql, tokens)
             tokens = tokenize(sql, dialect)
         _keep_as_written(sql, tokens)
+        if DIALECTS[dialect].keywords_name_columns:
+            _read_keywords_as_columns(tokens)
         parsed = _grammar(dialect).parser().parse(tokens, sql)
     except ParseError as error:
         line = error.errors[0].get("line") if error.errors else None
@@ -77,6 +96,16 @@ def _keep_as_written(sql: str, tokens: list[Token]) -> None:
         elif kind is window and tokens[position + 1].token_type is TokenType.L_PAREN:
             # Spark's `group by window(ts, '1 hour')` is a function, not the WINDOW clause.
             token.token_type = TokenType.VAR
+
+
+def _read_keywords_as_columns(tokens: list[Token]) -> None:
+    """Make a name of each `from` or `values` that stands where only a value can."""
+    for position, token in enumerate(tokens):
+        if token.token_type in _ALSO_NAMES and position:
+            before = tokens[position - 1].token_type
+            after = tokens[position + 1].token_type if position + 1 < len(tokens) else None
+            if before in _OPERATORS or (before in _BEFORE_VALUE and after in _AFTER_VALUE):
+                token.token_type = TokenType.VAR
 
 
 def _depth(sql: str) -> int:

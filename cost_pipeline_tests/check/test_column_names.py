@@ -1,4 +1,4 @@
-"""Columns that have no alias. What Spark does with each was taken from a run of Spark 4."""
+"""Columns with no alias, or with a keyword for a name. Spark 4 was run for its answers."""
 
 import pytest
 
@@ -57,3 +57,22 @@ def test_only_the_columns_that_are_stored_need_one(tmp_path, sql, expected):
 def test_one_that_production_already_has_is_no_failure(tmp_path):
     report = check(tmp_path, view("id + 1"), view("id + 1, day"), **DATABRICKS)
     assert (report.verdict, report.changes[0].columns_added) == ("safe", ("day",))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select from, to from {}",
+        "select to, from as sender from {}",
+        "select to, from from {}",
+        "select to from {} where from in ('a') and to is distinct from 'b'",
+        "select to from {} where to = from",
+        "select lower(from) as sender, explode(values) as each from {}",
+        "select count(*) as n from {} group by to, from order by n",
+    ],
+)
+def test_on_spark_a_keyword_can_name_a_column(tmp_path, sql):
+    stg = "select status as `from`, status as to, array(id) as `values`"
+    base = {"stg": stg + " from {{ source('raw', 'orders') }}", "m": sql.format("{{ ref('stg') }}")}
+    edit = {"stg": base["stg"].replace("`from`", "sender")}
+    assert alarms(check(tmp_path, base, edit, **DATABRICKS)) == {"fails m broken_ref"}

@@ -168,6 +168,7 @@ DATABRICKS = Dialect(
     "databricks",
     quote="`",
     casts_keep_names=True,
+    keywords_name_columns=True,
     values_columns=("col", 1),
     names_pivots_by_value=True,
     grouping_columns=words("window session_window"),

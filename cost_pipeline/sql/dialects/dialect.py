@@ -37,6 +37,8 @@ class Dialect:
     quoted_case_matters: bool = False
     """`"Amount"` and `"amount"` are two columns."""
     table_case_matters: bool = False
+    keywords_name_columns: bool = False
+    """`select from, to from transfers` needs no quotes."""
     alias_in_select: AliasRule = "column_first"
     alias_in_where: AliasRule = "hidden"
     alias_in_join: bool = False
