@@ -16,6 +16,8 @@ from cost_pipeline_tests.changes.grading import (
 from cost_pipeline_tests.changes.judge import HARMS, judged_set
 from cost_pipeline_tests.stand_ins.postgres import INITDB
 
+pytestmark = pytest.mark.slow
+
 UNDECIDABLE = {"c037": "warned"}
 """A `unique_key` is narrowed. That is harmless only because of the data, which no test declares."""
 INEXACT_ON_POSTGRES = dict.fromkeys(("c002", "c028", "c029"), "inexact")
@@ -52,7 +54,6 @@ def test_the_check_foresees_what_dbt_does(judged, inputs):
     assert harmful.count("exact") >= least * len(harmful), wrong
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not INITDB, reason="PostgreSQL is not installed")
 def test_the_check_foresees_what_dbt_does_on_postgres(tmp_path):
     folder = judged_set(tmp_path, QUICK_SEED, 32, "postgres")

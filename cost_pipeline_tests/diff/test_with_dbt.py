@@ -15,6 +15,8 @@ from cost_pipeline_tests.diff.store import (
     reported_figures,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def diff(root, *arguments):
     home = {"COST_PIPELINE_HOME": str(root.with_name("home"))}
@@ -100,7 +102,6 @@ def test_a_failed_compile_names_its_side_and_leaves_nothing(root, result):
     assert "nowhere" in done.stderr
 
 
-@pytest.mark.slow
 def test_sql_that_the_engine_rejects_blocks_and_the_data_comes_first(root, result):
     files = {"transform/models/odd.sql": "select jaccard(1, 2, 3) as n"}
     write(root, files)

@@ -27,6 +27,8 @@ from cost_pipeline_tests.docs.examples import blocks, command_lines, documented_
 from cost_pipeline_tests.docs.references import DOCS
 from cost_pipeline_tests.stand_ins.server import StandIn
 
+pytestmark = pytest.mark.slow
+
 VIEW = "model.shop.int_sessions"
 
 

@@ -17,6 +17,8 @@ import yaml
 from cost_pipeline.defs.instance import CONFIGURATION
 from cost_pipeline_tests.stand_ins.postgres import INITDB, free_port, postgres_server
 
+pytestmark = pytest.mark.slow
+
 THEIR_LOCATION = """
 import dagster as dg
 

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+pytestmark = pytest.mark.slow
+
 PLAIN_INSTALL = """
 import sys
 for name in ("google.auth", "google.cloud", "google.api_core", "databricks", "dagster_gcp",
@@ -13,6 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace as Stub
 
 import cost_pipeline.definitions, cost_pipeline.mcp.server, cost_pipeline.demo.tour
+import pytest
 from cost_pipeline.defs.platform_resources import platform_resources
 from cost_pipeline.errors import CostPipelineError
 from cost_pipeline.settings import Settings

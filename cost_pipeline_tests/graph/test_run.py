@@ -26,6 +26,8 @@ from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.graph.storages import s3_storage
 from cost_pipeline_tests.stand_ins.slack import SlackStandIn
 
+pytestmark = pytest.mark.slow
+
 HOUR = timedelta(hours=1)
 RUN = [sys.executable, "-m", "cost_pipeline", "run"]
 

@@ -14,6 +14,8 @@ from cost_pipeline.workflows.bucket_state import borrowed_state
 from cost_pipeline.workflows.saved_state import last_saved
 from cost_pipeline_tests.ledger.rows import bill, write
 
+pytestmark = pytest.mark.slow
+
 NOON = "2026-03-02 12:00"
 
 

@@ -14,6 +14,8 @@ from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import bill, comment, job, write
 
+pytestmark = pytest.mark.slow
+
 BACKFILLED = "2026-03-20 00:00"
 
 

@@ -28,6 +28,8 @@ from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.kills import Trial
 from cost_pipeline_tests.ledger.rows import job, manifest, write
 
+pytestmark = pytest.mark.slow
+
 NOON = "2026-03-02 12:00"
 FORMAT_1 = Path(__file__).with_name("store-format-1.tar.gz")
 KEPT_COMMIT = "a" * 40

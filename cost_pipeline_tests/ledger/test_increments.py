@@ -18,6 +18,8 @@ from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import DAYS, NODES, days_of_history, snapshot
 from cost_pipeline_tests.ledger.rows import bill, event, manifest, price, statement, usage, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def ledgers(tmp_path_factory):

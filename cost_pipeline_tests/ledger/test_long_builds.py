@@ -14,6 +14,8 @@ from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.rows import comment, job, manifest, price, statement, usage, write
 
+pytestmark = pytest.mark.slow
+
 NODES = [f"model.shop.m{number}" for number in range(6)]
 
 

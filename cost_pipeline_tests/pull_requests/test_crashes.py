@@ -9,6 +9,8 @@ from cost_pipeline.store.state.state_file import State
 from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import DRIFT
 
+pytestmark = pytest.mark.slow
+
 WRITES = [
     (Api, "write"),
     (Api, "create"),

@@ -15,6 +15,8 @@ from cost_pipeline_tests.pull_requests.conftest import on_both_forges
 from cost_pipeline_tests.pull_requests.shop import DRIFT, FCT_ORDERS, HARMLESS, SHOP
 from cost_pipeline_tests.stand_ins.server import DROP, Reply
 
+pytestmark = pytest.mark.slow
+
 HISTORY, STORES = "model.shop.order_history", "model.shop.dim_stores"
 
 

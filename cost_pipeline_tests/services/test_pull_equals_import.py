@@ -19,6 +19,8 @@ from cost_pipeline_tests.services.conftest import (
     source_rows,
 )
 
+pytestmark = pytest.mark.slow
+
 EVER = Window(date(2025, 1, 1), date(2027, 1, 1))
 
 
