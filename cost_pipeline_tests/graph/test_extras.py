@@ -3,10 +3,14 @@
 import subprocess
 import sys
 
+import pytest
+
 pytestmark = pytest.mark.slow
 
 PLAIN_INSTALL = """
 import sys
+
+import pytest
 for name in ("google.auth", "google.cloud", "google.api_core", "databricks", "dagster_gcp",
              "dagster_databricks"):
     sys.modules[name] = None
