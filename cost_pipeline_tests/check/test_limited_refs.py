@@ -9,6 +9,8 @@ import pytest
 from cost_pipeline.manifest.compiled_sql import without_row_limits
 from cost_pipeline.manifest.load import load_project
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "dbt_project.yml": "name: shop\nprofile: shop",
     "profiles.yml": "shop: {target: a, outputs: {a: {type: duckdb, path: a.duckdb}}}",

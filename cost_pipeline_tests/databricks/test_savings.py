@@ -6,6 +6,8 @@ from databricks.sdk.service import compute, jobs, serving
 from cost_pipeline.workflows.insights.savings import find_savings
 from cost_pipeline_tests.savings.databricks_cli import known_to, request_of
 
+pytestmark = pytest.mark.slow
+
 A_DAY = {
     # Needed from 9:00 to 17:30, and for half an hour after the timeline begins. $24 a day.
     ("idle_cluster", "cluster:forgotten"): 24 - 8.5 - 0.5 / 7,

@@ -12,6 +12,8 @@ from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.databricks.company import UUID, Account, at
 from cost_pipeline_tests.ledger.rows import statement
 
+pytestmark = pytest.mark.slow
+
 ON_A_DAY = "day = '2026-03-05'"
 
 
@@ -103,7 +105,6 @@ def test_a_read_of_files_is_kept_without_their_path(settings):
     assert ask(settings, "select distinct relation from fct_reads") == [("path:",)]
 
 
-@pytest.mark.slow
 def test_a_bare_bill_with_the_cost_of_machines_and_a_shortened_workspace_id(tmp_path):
     account = Account()
     account.run(f"ADF_copy_{UUID}", at(0), 1)

@@ -25,6 +25,8 @@ from cost_pipeline_tests.pricing.shop import Model, changed, manifest, when_incr
 from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 
+pytestmark = pytest.mark.slow
+
 ORDERS = """select n as order_id, ['paid', 'open'][n % 2 + 1] as status, 2.5::double as total
     from range(100) t(n)"""
 BASE = {

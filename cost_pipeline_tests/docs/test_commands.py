@@ -3,11 +3,15 @@
 import re
 import tomllib
 
+import pytest
+
 from cost_pipeline.defs.naming import Names
 from cost_pipeline.workflows.repositories.provenance import Stamp, read_stamp
 from cost_pipeline_tests.checkout.repository import commit
 from cost_pipeline_tests.docs.examples import OURS, command_lines, shell
 from cost_pipeline_tests.docs.references import DOCS, commands
+
+pytestmark = pytest.mark.slow
 
 ROOT = DOCS.parent
 BENCHMARK = r"(?:uv run )?python benchmarks/(\w+)\.py(.*)"

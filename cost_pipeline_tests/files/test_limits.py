@@ -17,6 +17,8 @@ from cost_pipeline_tests.files.samples import PROJECT
 from cost_pipeline_tests.ledger.rows import job
 from cost_pipeline_tests.ledger.test_loading import NOON, as_csv
 
+pytestmark = pytest.mark.slow
+
 MIB = 2**20
 CAP = 900 * MIB
 """Below the 1 GiB limit, so that a file which is read before it is measured fails the test."""

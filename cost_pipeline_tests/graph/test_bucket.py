@@ -16,6 +16,8 @@ from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.store.ledger.bucket import Bucket
 from cost_pipeline_tests.graph.storages import cloud_storage, s3_storage
 
+pytestmark = pytest.mark.slow
+
 HOUR = timedelta(hours=1)
 
 

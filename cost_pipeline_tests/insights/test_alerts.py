@@ -18,6 +18,8 @@ from cost_pipeline_tests.insights.shop import NOW, PERSON
 from cost_pipeline_tests.stand_ins.server import Reply
 from cost_pipeline_tests.stand_ins.slack import SlackStandIn
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def slack(monkeypatch):

@@ -26,6 +26,8 @@ from cost_pipeline.workflows.insights.what_if import what_if
 from cost_pipeline.workflows.insights.why import explain, explanation_of
 from cost_pipeline_tests.insights.shop import DEPLOYED, MERGED, NOW, ORDERS, PERSON
 
+pytestmark = pytest.mark.slow
+
 BILLS = Path(__file__).parents[3] / "shared/cases/bills"
 
 

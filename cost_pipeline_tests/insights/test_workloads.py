@@ -25,6 +25,8 @@ from cost_pipeline.workflows.insights.report import write_report
 from cost_pipeline.workflows.insights.why import days_meant, explain
 from cost_pipeline_tests.insights.company import DAYS, HASH, ROSE, SPIKED, TODAY, make_company
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", autouse=True)
 def outside_a_repository(company):

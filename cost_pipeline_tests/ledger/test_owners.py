@@ -24,6 +24,8 @@ from cost_pipeline_tests.conftest import run_cli
 from cost_pipeline_tests.ledger.history import snapshot
 from cost_pipeline_tests.ledger.rows import bill, comment, job, node, project, table, write
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
 report:
   non_production_targets: ["scratch-*"]
@@ -329,7 +331,6 @@ def test_a_damaged_mart_is_named_with_its_remedy(damaged):
         pass
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("damaged", ["flipped", "index"], indirect=True)
 def test_the_next_import_mends_it(damaged, folder):
     done = run_cli(
@@ -339,7 +340,6 @@ def test_the_next_import_mends_it(damaged, folder):
     assert snapshot(damaged) == snapshot(folder / ".cost-pipeline")
 
 
-@pytest.mark.slow
 def test_an_edited_rule_shows_at_the_next_command_and_no_settings_undo_nothing(folder, tmp_path):
     shutil.copytree(folder / ".cost-pipeline", tmp_path / ".cost-pipeline")
 
@@ -354,7 +354,6 @@ def test_an_edited_rule_shows_at_the_next_command_and_no_settings_undo_nothing(f
     assert teams() == {"all"}
 
 
-@pytest.mark.slow
 def test_later_evidence_and_a_new_group_reach_earlier_days(tmp_path):
     def day(number):
         return str(date(2026, 1, 1) + timedelta(number)) + " 20:00"

@@ -2,10 +2,14 @@
 
 from decimal import Decimal
 
+import pytest
+
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import bill, job, write
+
+pytestmark = pytest.mark.slow
 
 NOON, LATER = "2026-03-02 20:00", "2026-03-03 20:00"
 

@@ -14,6 +14,8 @@ from cost_pipeline.workflows.import_files import import_files
 from cost_pipeline_tests.ledger.rows import bill, job, write
 from cost_pipeline_tests.ledger.scenes import EDITION
 
+pytestmark = pytest.mark.slow
+
 ATTRIBUTION = "Analysis Slots Attribution"
 CASES = {
     # The job reads 2 TiB in 10 slot hours. Slots cost 0.05 an hour, and a TiB costs 5.

@@ -22,6 +22,8 @@ from cost_pipeline.workflows.pricing.usage import (
 )
 from cost_pipeline_tests.pricing.shop import SHOP, changed, write_manifest
 
+pytestmark = pytest.mark.slow
+
 EXPORT = Relation("p", "prod", "orders_export")
 MERGED = date(2026, 2, 20)
 

@@ -29,6 +29,8 @@ from cost_pipeline_tests.pull_requests.shop import (
 from cost_pipeline_tests.stand_ins.bigquery import BigQueryStandIn
 from cost_pipeline_tests.stand_ins.server import Reply
 
+pytestmark = pytest.mark.slow
+
 
 class Ci:
     """Runs the command in this process, in a checkout, as GitHub Actions would start it."""

@@ -23,6 +23,8 @@ from cost_pipeline_tests.pull_requests.shop import (
 )
 from cost_pipeline_tests.stand_ins.server import Reply
 
+pytestmark = pytest.mark.slow
+
 
 class Graph:
     def __init__(self, settings, instance):

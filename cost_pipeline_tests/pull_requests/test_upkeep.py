@@ -15,6 +15,8 @@ from cost_pipeline.workflows.merges import upkeep
 from cost_pipeline_tests.checkout.repository import write
 from cost_pipeline_tests.services.conftest import imported
 
+pytestmark = pytest.mark.slow
+
 OPENED = datetime(2026, 3, 10, tzinfo=UTC)
 CREATE = "CREATE_TABLE_AS_SELECT"
 BUILDS = {

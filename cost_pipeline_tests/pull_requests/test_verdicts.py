@@ -30,6 +30,8 @@ from cost_pipeline_tests.pull_requests.shop import (
 from cost_pipeline_tests.stand_ins.dbt_cloud import DbtCloudStandIn
 from cost_pipeline_tests.stand_ins.server import DROP, Reply
 
+pytestmark = pytest.mark.slow
+
 
 def changed(pipeline):
     [record] = pipeline.state.checks()

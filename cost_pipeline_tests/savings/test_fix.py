@@ -19,6 +19,8 @@ from cost_pipeline_tests.checkout.repository import commit, write
 from cost_pipeline_tests.savings.company import FIRST, ORDERS, Job, write_jobs
 from cost_pipeline_tests.stand_ins.bigquery_engine import Engine
 
+pytestmark = pytest.mark.slow
+
 COPIED = "models/marts/copied.sql"
 DBT = str(Path(sys.executable).with_name("dbt"))
 
@@ -165,7 +167,6 @@ def synthetic_history(manifest):
         yield Job((f"p.marts.{name}",), days=range(36), sql=f"select * from {name}")
 
 
-@pytest.mark.slow
 def test_every_kind_of_dbt_edit_leaves_the_tables_as_they_were(tmp_path, cli, reserved):
     root, database = tmp_path / "repo", tmp_path / "p.duckdb"
     output = {"type": "duckdb", "path": str(database), "schema": "marts"}

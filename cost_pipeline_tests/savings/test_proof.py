@@ -9,6 +9,8 @@ from cost_pipeline.workflows.insights.analysis import open_analysis
 from cost_pipeline.workflows.insights.savings import dismiss, find_savings, savings_of
 from cost_pipeline_tests.savings.company import A_MONTH, BACK, MADE, OFFERED, day, hash_of
 
+pytestmark = pytest.mark.slow
+
 FORGOTTEN = f"query:{hash_of('select ' + repr('forgotten'))}"
 
 

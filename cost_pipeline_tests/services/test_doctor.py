@@ -20,6 +20,8 @@ from cost_pipeline_tests.services.small_bill import EXPORT
 from cost_pipeline_tests.stand_ins.dbt_cloud import DbtCloudStandIn
 from cost_pipeline_tests.stand_ins.slack import SlackStandIn
 
+pytestmark = pytest.mark.slow
+
 ACCOUNT = "serviceAccount:costs@p.iam.gserviceaccount.com"
 
 

@@ -10,6 +10,8 @@ from cost_pipeline_tests.services.conftest import MARCH
 from cost_pipeline_tests.services.service_tables import BIGQUERY, typed
 from cost_pipeline_tests.services.small_bill import EXPORT
 
+pytestmark = pytest.mark.slow
+
 DETAILED = "shop.billing.gcp_billing_export_resource_v1_0A"
 BILL = BIGQUERY["billing"] + ", _PARTITIONTIME timestamptz"
 

@@ -19,6 +19,8 @@ from cost_pipeline.store.ledger.warehouse_marts import MARTS, all_rows, replace_
 from cost_pipeline_tests.services.conftest import databricks_settings, imported, stored
 from cost_pipeline_tests.stand_ins.databricks import DatabricksStandIn
 
+pytestmark = pytest.mark.slow
+
 
 def bring_back(home, first, costs):
     file = home / "fct_costs.parquet"
