@@ -76,6 +76,11 @@ def usual_spend(
 
     for spike in spikes:
         take_out(Peak(spike.period, float(spike.amount), float(spike.usual), spike.is_monthly))
+    # Spikes on more than one day in four are routine together, as a stream of ad hoc queries is.
+    once = {day: daily.get(day, Decimal(0)) - usual[day] - monthly.get(day, 0) for day in usual}
+    routine = max(sorted(list(once.values())[-4 * WEEK :])[:-WEEK], default=Decimal(0))
+    for day, amount in once.items():
+        usual[day] += min(amount, routine)
     days = [Day(day, float(cost), 0) for day, cost in usual.items()]
     floor = SMALLEST_SHARE * mean(day.cost for day in days)
     steps = [shift.day for shift in find_shifts(days, floor)]
