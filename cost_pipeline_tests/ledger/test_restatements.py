@@ -17,7 +17,7 @@ from cost_pipeline_tests.ledger import rows
 
 pytestmark = pytest.mark.slow
 
-SEED, DAYS, FIRST = 13, 30, datetime.fromisoformat("2026-04-01")
+SEED, DAYS, FIRST = 13, 35, datetime.fromisoformat("2026-04-01")
 MODELS = [f"m{number}" for number in range(6)]
 RUNNERS = {
     "prod": ("deployer@data.iam.gserviceaccount.com", "marts"),

@@ -198,6 +198,10 @@ def test_under_the_daemon(forge, tmp_path, warehouse):
     def verdict():
         return forge.comments and team.verdict(pull)
 
+    def has_status(state):
+        """The status may follow the comment by a moment."""
+        return any(s[0] == pull.head for s in forge.statuses) and team.status(pull)[0] == state
+
     team, ci = set_up(forge, tmp_path, warehouse, "--sensors")
     repository = repository_on(forge, interval_seconds=5, retry_seconds=0, silence_seconds=60)
     section = dataclasses.asdict(repository) | {"projects": [{"path": FOLDER}]}
@@ -214,7 +218,7 @@ def test_under_the_daemon(forge, tmp_path, warehouse):
         until(lambda: state.merges())
         pull = team.open("feature", NO_COUPON | DRIFT, ci=False, title="Double the amounts")
         ci.run(pull)
-        until(lambda: verdict() == "Blocked" and team.status(pull)[0] == "failure")
+        until(lambda: verdict() == "Blocked" and has_status("failure"))
         comment = forge.comments[0].id
 
         team.push(pull, FIX, ci=False)

@@ -106,10 +106,12 @@ def imported(home, *folders):
     return Settings(home)
 
 
-def source_rows(settings):
+def source_rows(settings, ignoring="load_id"):
     """The API cannot tell an empty array from a missing one, which exports leave out."""
     # Nor can JSON show a column that is always null.
-    compared = "columns(lambda name: name not in ('load_id', 'has_reservation_column'))"
+    compared = (
+        f"columns(lambda name: name not in {('load_id', 'has_reservation_column', ignoring)})"
+    )
     with Ledger(settings.home, TABLES).connect() as connection:
         return {
             name: sorted(

@@ -64,6 +64,8 @@ def assert_equal(built, expected):
         for row, wanted in zip(built[mart], expected[mart], strict=True):
             # Money is decimal, and exact. DBUs are floats, which the engines round differently.
             floats = {k: pytest.approx(v, abs=1e-7) for k, v in wanted.items() if type(v) is float}
+            if "unit_price" in floats:  # Dividing by a few thousandths of a DBU magnifies that.
+                floats["unit_price"] = pytest.approx(wanted["unit_price"], rel=1e-4)
             assert row == wanted | floats, mart
 
 

@@ -72,5 +72,6 @@ def test_the_bills_with_known_answers(tmp_path):
         pulled = platforms.settings(tmp_path / "pulled")
         pull_everything(pulled, EVER)
     expected = imported(tmp_path / "imported", BILLS / "bigquery", BILLS / "databricks")
-    assert source_rows(pulled) == source_rows(expected)
+    # These exports lack the query hash, and the import notes that. A pull always has the column.
+    assert source_rows(pulled, "absent_columns") == source_rows(expected, "absent_columns")
     assert costs(pulled) == costs(expected)
