@@ -68,6 +68,8 @@ def result_type(
     matches = sorted(
         (match for pair in sized if (match := call.match(*pair))), key=lambda match: match.cost
     )
+    if matches and matches[0].result == "refused":
+        return types.unknown(op, kinds, literals), True
     results = set(call.possible_results(matches)) if matches else {s.result for s in signatures}
     result = results.pop() if len(results) == 1 else "?"
     if result == "?" or (not matches and (_PLACEHOLDER.search(result) or result == "DECIMAL")):

@@ -17,7 +17,8 @@ A later entry replaces an earlier one of the same name. A parameter is one of:
 
 with `?` after it if it is optional, and `*` if it repeats. `...` is `ANY*`, and a signature that is
 nothing else applies only when no other does. In a result, a letter is the common type of its
-operands, `$1` is the type of the first operand, and `?` says that we do not know.
+operands, `$1` is the type of the first operand, and `?` says that we do not know. `refused` is
+for operands that another signature would take by a coercion, but that the warehouse does not.
 """
 
 import functools

@@ -72,6 +72,11 @@ TWINS = [
         "stop",
         "missing_field",
     ),
+    ("databricks", "select cast({} as date) as a from t", "s", "a", "n", "wrong_type"),
+    ("databricks", "select if({}, 1, 2) as a from t", "n > 0", "a", "s", "wrong_type"),
+    ("databricks", "select to_json({}) as a from t", "xs", "a", "s", "wrong_type"),
+    ("bigquery", "select date({}, 'UTC') as a from u", "timestamp(d)", "a", "d", "wrong_type"),
+    ("bigquery", "select extract({} from d) as a from u", "year", "a", "hour", "wrong_type"),
     ("databricks", "select posexplode({}) from t", "xs", "pos col", "s", "wrong_type"),
     (
         "databricks",

@@ -59,7 +59,8 @@ code_points_to_string typeof string to_json_string json_type lax_string: ... -> 
 parse_numeric: TEXT -> DECIMAL
 parse_bignumeric: TEXT -> BIGDECIMAL
 
-date: BIGINT BIGINT BIGINT -> DATE | TIMESTAMPTZ/TIMESTAMP/TEXT TEXT? -> DATE
+date: BIGINT BIGINT BIGINT -> DATE | DATE!/TIMESTAMP! TEXT -> refused
+  | TIMESTAMPTZ/TIMESTAMP/TEXT TEXT? -> DATE
 datetime: BIGINT BIGINT BIGINT BIGINT BIGINT BIGINT -> TIMESTAMP
   | TIMESTAMPTZ/TIMESTAMP/TEXT ANY? -> TIMESTAMP
 timestamp: TIMESTAMPTZ/TIMESTAMP/TEXT TEXT? -> TIMESTAMPTZ
@@ -81,6 +82,7 @@ time_diff: TIME TIME PART -> BIGINT
 last_day: TIMESTAMP PART? -> DATE
 Extract: 'date' TIMESTAMP/TIMESTAMPTZ -> DATE | 'time' TIMESTAMP/TIMESTAMPTZ -> TIME
   | 'datetime' TIMESTAMPTZ -> TIMESTAMP | ANY TIMESTAMP/TIMESTAMPTZ/TIME/INTERVAL -> BIGINT
+  | 'date'/'time'/'datetime'/'hour'/'minute'/'second'/'millisecond'/'microsecond' DATE! -> refused
 AtTimeZone: ... -> TIMESTAMPTZ
 format_date format_datetime format_timestamp: TEXT TIMESTAMP/TIMESTAMPTZ TEXT? -> TEXT
 format_time: TEXT TIME -> TEXT

@@ -34,6 +34,7 @@ shiftleft shiftright shiftrightunsigned BitwiseLeftShift BitwiseRightShift:
   BIGINT! ANY -> BIGINT | INT! ANY -> INT | ... -> ?
 bit_get getbit: ... -> TINYINT
 Where: BOOLEAN! -> BOOLEAN
+When: BOOLEAN ANY -> $2 | TEXT! ANY -> refused
 nvl2: ANY T T -> T
 
 lower upper initcap soundex replace translate regexp_replace regexp_extract regexp_substr repeat
@@ -51,9 +52,10 @@ right: TEXT ANY -> TEXT
 concat DPipe: TEXT* -> TEXT | BINARY* -> BINARY | ARRAY<T>* -> ARRAY<T>
 reverse: TEXT -> TEXT | ARRAY<T> -> ARRAY<T> | BINARY -> ?
 concat_ws to_base32 hex bin conv chr space format_number to_char to_varchar typeof
-  to_json to_csv to_xml schema_of_json schema_of_csv schema_of_xml schema_of_variant
+  to_csv to_xml schema_of_json schema_of_csv schema_of_xml schema_of_variant
   from_unixtime dayname monthname xpath_string collation make_valid_utf8
   validate_utf8 try_validate_utf8: ... -> TEXT
+to_json: STRUCT/ARRAY/MAP/VARIANT ... -> TEXT
 Decode decode: ... -> TEXT
 length bit_length octet_length ascii instr locate strpos levenshtein find_in_set regexp_count
   regexp_instr json_array_length: TEXT ... -> INT
@@ -196,7 +198,9 @@ DATABRICKS = Dialect(
     no_order=words("MAP"),
     no_distinct=words("MAP"),
     no_cast=lists("""
-        number text boolean binary date instant: array struct map
+        text date instant: array struct map
+        number boolean: array struct map date
+        binary: array struct map number boolean date instant
         array struct map: number boolean binary date instant
     """),
     scalars=_SCALARS,
@@ -210,7 +214,7 @@ DATABRICKS = Dialect(
         collect_list=array_agg every=bool_and some=bool_or percentile_approx=approx_percentile
     """),
     cast_functions=pairs("""
-        date=DATE to_date=DATE timestamp=TIMESTAMPTZ to_timestamp=TIMESTAMPTZ string=TEXT
+        date=DATE timestamp=TIMESTAMPTZ to_timestamp=TIMESTAMPTZ string=TEXT
         boolean=BOOLEAN tinyint=TINYINT smallint=SMALLINT int=INT bigint=BIGINT float=FLOAT
         double=DOUBLE decimal=DECIMAL(10,0) binary=BINARY
     """),
