@@ -39,7 +39,7 @@ MISSING = (
     (PLATFORMS, "doctor", EXTRAS),
     ("pipeline: {state_url: 's3://sample/state'}", "run", ("uv pip install s3fs",)),
 )
-ASSETS = "{ assetNodes { assetMaterializations(limit: 1) { runId } } }"
+ASSETS = "{ assetNodes { isMaterializable assetMaterializations(limit: 1) { runId } } }"
 
 
 def run(*command, cwd, check=True):
@@ -94,7 +94,8 @@ def assets_in_the_ui(command, work):
                 time.sleep(1)
                 with suppress(httpx.TransportError):
                     reply = httpx.post(f"{url}/graphql", json={"query": ASSETS}, timeout=60)
-                    assets = reply.json()["data"]["assetNodes"]
+                    listed = reply.json()["data"]["assetNodes"]
+                    assets = [asset for asset in listed if asset["isMaterializable"]]
             if not assets or not all(asset["assetMaterializations"] for asset in assets):
                 sys.exit(f"The UI does not show the demo's assets:\n{log.read_text()[-3000:]}")
             httpx.get(url, timeout=60).raise_for_status()
