@@ -119,7 +119,7 @@ def test_nested_values_as_pandas_writes_them(table, frame, read):
     assert read(FRAMES[frame](rows).to_csv().encode(), whole) == read(as_lines(rows), whole)
 
 
-@pytest.mark.parametrize("content", [b"\r\n", b"[]", gzip.compress(b"")])
+@pytest.mark.parametrize("content", [b"\r\n", b"[]", gzip.compress(b"", mtime=0)])
 def test_an_export_of_no_rows_is_no_fault(content, tmp_path):
     (tmp_path / "export").write_bytes(content)
     assert open_export(memory_connection(), tmp_path / "export", tmp_path, TABLES) is None
