@@ -134,9 +134,8 @@ def on_the_dearer_model(facts: Facts) -> Iterator[Offer]:
         if moves := [(offer, pool) for pool in near if (offer := _to_slots(facts, work, pool))]:
             offer, home = max(moves, key=lambda move: move[0].daily or 0)
             yield offer
-            if (
-                home.prepaid_slots
-            ):  # Idle committed slots are free only to the first that takes them.
+            # Idle committed slots are free only to the first that takes them.
+            if home.prepaid_slots:
                 home.recent.add(work.jobs)
 
 
