@@ -67,8 +67,9 @@ def generic_test(name, column):
     }
 
 
-def unit_test(*given, expect=("id",)):
-    inputs = [{"input": call, "rows": [{"id": 1}]} for call in given]
+def unit_test(*given, expect=("id",), sql=None):
+    rows = {"format": "sql", "rows": sql} if sql else {"rows": [{"id": 1}]}
+    inputs = [{"input": call, **rows} for call in given]
     test = {
         "resource_type": "unit_test",
         "name": "example",
@@ -362,6 +363,14 @@ CASES = {
         view("id") | unit_test("source('raw', 'orders')"),
         view("o.id", JOINED),
         view("o.id", JOINED) | unit_test("source('raw', 'orders')", "source('raw', 'customers')"),
+    ),
+    "unit_test_input_kind": Case(
+        {"p": select("id"), "m": config(materialized="table") + "select id from {{ ref('p') }}"}
+        | unit_test("ref('p')"),
+        {"p": config(materialized="materialized_view") + select("id")},
+        {"p": config(materialized="materialized_view") + select("id")}
+        | unit_test("ref('p')", sql="select 1 as id"),
+        POSTGRES,
     ),
     # What people rely on.
     "measure_at_risk": NO_AMOUNT,

@@ -162,6 +162,8 @@ class Adapter:
     binds_views: bool = False
     """Views depend on their tables, as in Postgres: rebuilding a table drops the views on it, and a
     column that a view reads cannot be dropped."""
+    lists_no_columns_of: tuple[str, ...] = ()
+    """The materializations for which `get_columns_in_relation` comes back empty."""
     seed_load: Literal["recreated", "by_name", "by_position"] = "by_name"
     """How a seed's file gets into a table that exists already."""
 

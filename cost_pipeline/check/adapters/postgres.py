@@ -51,6 +51,8 @@ POSTGRES = Adapter(
     recased_column="distinct",
     managed={"materialized_view": ManagedKind(altered=("indexes",))},
     binds_views=True,
+    # It reads `information_schema.columns`, which leaves these out.
+    lists_no_columns_of=("materialized_view",),
     contract_type=lambda kind: _SAME_TO_THE_DRIVER.get(kind) or without_digits(kind),
     groups_by_primary_key=True,
 )

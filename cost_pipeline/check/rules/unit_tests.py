@@ -16,6 +16,13 @@ UNIT_TEST_FIXTURE = Rule(
     "A fixture names a missing column, or one in SQL lacks a column that the model reads.",
 )
 UNIT_TEST_INPUT = Rule("unit_test_input", "fails", "edit_test", "A new parent has no fixture.")
+UNIT_TEST_INPUT_KIND = Rule(
+    "unit_test_input_kind",
+    "fails",
+    "edit_test",
+    "A fixture stands in for a relation whose columns dbt cannot list, such as a materialized "
+    "view on Postgres.",
+)
 
 
 def broken_fixtures(context: Context) -> Iterator[Entry]:
@@ -26,6 +33,7 @@ def broken_fixtures(context: Context) -> Iterator[Entry]:
         old = comparison.base.nodes.get(test.unique_id)
         for fixture in test.fixtures:
             yield from _fixture(context, test, old, fixture)
+        yield from _inputs_without_columns(context, test, old)
         yield from _inputs_without_fixture(context, test, old)
 
 
@@ -101,6 +109,29 @@ def _query_fixture(
 def _missing(fixture: Fixture, shape: Shape) -> set[str]:
     keys = (name.strip('`"').lower() for name in fixture.columns or ())
     return {key for key in keys if not shape.find(key)}
+
+
+def _inputs_without_columns(context: Context, test: Node, old: Node | None) -> Iterator[Entry]:
+    """dbt takes a fixture's types from the input's relation, unless the fixture is SQL."""
+    comparison, adapter = context.comparison, context.adapter
+    kinds = adapter.lists_no_columns_of if adapter.is_exact else ()
+
+    def unlisted(unit_test: Node | None, nodes: dict[str, Node]) -> set[str]:
+        given = (f for f in unit_test.fixtures if not f.expected) if unit_test else ()
+        inputs = nodes.keys() & {f.node for f in given if f.columns is not None or f.file}
+        return {uid for uid in inputs if nodes[uid].config.materialized in kinds}
+
+    before, after = comparison.base.nodes, comparison.head.nodes
+    for uid in sorted(unlisted(test, after) - unlisted(old, before)) if kinds else ():
+        kind = after[uid].config.materialized
+        was_so = uid in before and before[uid].config.materialized == kind
+        message = (
+            f"{context.name(test.unique_id)} gives rows for {context.name(uid)}, but dbt finds no "
+            f"columns in a {kind.replace('_', ' ')}."
+        )
+        fix = "Write that fixture with `format: sql`."
+        cause = test.unique_id if was_so else uid
+        yield from UNIT_TEST_INPUT_KIND.findings(test, [cause], message, fix)
 
 
 def _inputs_without_fixture(context: Context, test: Node, old: Node | None) -> Iterator[Entry]:
