@@ -60,6 +60,11 @@ class Aggregates:
                 measures.append(f"{adding.format(value)} AS sum_{n}")
         return f"SELECT {', '.join(measures)} FROM {self._quoted(relation)}"
 
+    def every_value(self, relation: str, columns: Sequence[Column]) -> str:
+        """Makes the engine compute each value, and does nothing with it that could itself fail."""
+        counts = (f"COUNT({self._quoted(c.name)}) AS filled_{n}" for n, c in enumerate(columns))
+        return f"SELECT {', '.join(counts)} FROM {self._quoted(relation)}"
+
     def value_counts(self, pair: Pair, limit: int) -> str:
         """The values whose counts moved most: `shown`, `base_rows`, `head_rows`, `value_count`."""
         counts = (

@@ -186,6 +186,33 @@ def test_sql_that_the_warehouse_refuses_is_no_pass(tmp_path):
     assert "uper" in result["not_checked"][0]["message"]
 
 
+TEXTS = "from (values ('1'), ('x')) t(a)"
+CAST = f"select cast(a as integer) as a {TEXTS}"
+TRY_CAST = CAST.replace("cast", "try_cast")
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "is_blocked"),
+    [
+        (TRY_CAST, CAST, True),
+        (CAST, f"{CAST} where a <> ''", False),
+        # Only our own sum of these overflows.
+        (TRY_CAST, f"select cast(repeat('9', 38) as decimal(38, 0)) as a {TEXTS}", False),
+        (TRY_CAST, "select sum(hash(range))::integer as a from range(1000000000000)", False),
+    ],
+    ids=["head fails", "base fails too", "the comparison fails", "a time limit"],
+)
+def test_sql_that_fails_when_it_runs_blocks_if_the_edit_is_at_fault(
+    tmp_path, base, head, is_blocked
+):
+    reader = {"reader": Model("select a from {{ ref('m') }}")}
+    sides = ({"m": Model(sql)} | reader for sql in (base, head))
+    result = scripted_duckdb(tmp_path, *sides, "--execute", "--max-seconds", "1")
+    rejected = [f["node"] for f in result["findings"] if f["rule"] == "rejected_by_engine"]
+    assert rejected == ["model.shop.m"] * is_blocked
+    assert result["verdict"] == ("blocked" if is_blocked else "review")
+
+
 def test_a_python_model_is_listed_as_not_compared(tmp_path):
     python = "def model(dbt, session): return {}"
     base, head = ({"m": Model(python.format(n), config={"language": "python"})} for n in (1, 2))

@@ -39,8 +39,8 @@ class ModelComparison:
         self._workbench = workbench
         self._aggregates = Aggregates(workbench.dialect)
         self._problems: list[str] = []
-        self.errors: dict[str, CostPipelineError] = {}
-        """Why a side could not be described."""
+        self._errors: dict[str, CostPipelineError] = {}
+        """Why a side could not be described or, after `data`, run."""
         described = {name: self._attempt(self._describe, name) for name in self._sides}
         self._fields = {name: fields for name, fields in described.items() if fields}
 
@@ -53,8 +53,16 @@ class ModelComparison:
 
     @property
     def new_error(self) -> CostPipelineError | None:
-        """The error from describing head's SQL, unless base's SQL fails too."""
-        return None if BASE in self.errors else self.errors.get(HEAD)
+        """The error from head's SQL, unless base's SQL fails too."""
+        return None if BASE in self._errors else self._errors.get(HEAD)
+
+    def error_of_head_alone(self) -> CostPipelineError | None:
+        """Run head's SQL without our sums and casts, which can fail where the model would not."""
+        try:
+            self._run(self._aggregates.every_value(HEAD, _columns(self._fields[HEAD])), HEAD)
+        except CostPipelineError as error:
+            return error
+        return None
 
     def shares_column(self, name: str) -> bool:
         return name.lower() in self._shared_columns()
@@ -86,8 +94,9 @@ class ModelComparison:
         try:
             return step(*arguments)
         except CostPipelineError as error:
-            side = _WHERE.get(arguments[0], "")
-            self._problems.append(f"{side}{error}")
+            if where := _WHERE.get(arguments[0], ""):
+                self._errors[arguments[0]] = error
+            self._problems.append(f"{where}{error}")
             return None
 
     def _statement(self, sql: str, *sides: str) -> str:
@@ -102,11 +111,7 @@ class ModelComparison:
 
     def _describe(self, side: str) -> tuple[Field, ...]:
         everything = f"SELECT * FROM {quoted(side, self._workbench.dialect)}"
-        try:
-            return self._workbench.describe(self._statement(everything, side))
-        except CostPipelineError as error:
-            self.errors[side] = error
-            raise
+        return self._workbench.describe(self._statement(everything, side))
 
     def _run(self, sql: str, *sides: str) -> list[dict[str, Any]]:
         return self._workbench.aggregate(self._statement(sql, *sides))

@@ -51,6 +51,8 @@ _REASONS: dict[str, Reason] = {
     "responseTooLarge": "too_large",
     "timeout": "timeout",
 }
+# A dry run says this of SQL that is too complex. A run says it for lack of memory or slots too.
+_REASONS_OF_A_RUN: dict[str, Reason] = _REASONS | {"resourcesExceeded": "failed"}
 _STATUSES: dict[int | None, Reason] = {
     401: "credentials",
     403: "denied",
@@ -76,7 +78,7 @@ class BigQuery:
     def dry_run(self, sql: str) -> dict[str, Any]:
         """The API's `statistics.query` for a statement that is not run, and its `location`."""
         config = bigquery.QueryJobConfig(dry_run=True, use_query_cache=False)
-        with _explained():
+        with _explained(_REASONS):
             job = self._submit(sql, config, None)
         if job.error_result:
             reason = _REASONS.get(job.error_result.get("reason"), "failed")
@@ -100,7 +102,7 @@ class BigQuery:
             maximum_bytes_billed=max_bytes_billed,
             job_timeout_ms=int(self._query_seconds * 1000),
         )
-        with _explained():
+        with _explained(_REASONS_OF_A_RUN):
             result = self._job_retry(lambda: self._wait(self._submit(sql, config, location)))()
             yield from counted(_PLATFORM, result.to_arrow_iterable(), result.total_rows)
 
@@ -193,20 +195,20 @@ def _sign_in(settings: BigQuerySettings) -> tuple[Credentials, str | None]:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(reasons: dict[str, Reason]) -> Iterator[None]:
     try:
         yield
     except (GoogleAPIError, GoogleAuthError, requests.RequestException, TimeoutError) as error:
-        raise WarehouseError(_PLATFORM, *_diagnose(error)) from None
+        raise WarehouseError(_PLATFORM, *_diagnose(error, reasons)) from None
 
 
-def _diagnose(error: BaseException) -> tuple[Reason, str]:
+def _diagnose(error: BaseException, reasons: dict[str, Reason]) -> tuple[Reason, str]:
     while isinstance(error, RetryError):
         error = error.cause
     if isinstance(error, GoogleAPICallError):
         # The status misleads: a rate limit is a 403, and a query over its cap a 500.
         first = next((entry for entry in error.errors if isinstance(entry, dict)), {})
-        reason = _REASONS.get(first.get("reason", "")) or _STATUSES.get(error.code, "failed")
+        reason = reasons.get(first.get("reason", "")) or _STATUSES.get(error.code, "failed")
         detail = first.get("message") or re.sub(r"^[A-Z]+ http\S+ ", "", error.message)[:300]
         return ("timeout" if "Job timed out" in detail else reason), detail
     if isinstance(error, TimeoutError):

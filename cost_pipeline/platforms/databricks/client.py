@@ -29,10 +29,10 @@ _DOWNLOAD_SECONDS = 120
 _UNFINISHED = (api.StatementState.PENDING, api.StatementState.RUNNING)
 # A failed statement's code is nearly always BAD_REQUEST; the error class is in its message.
 _MESSAGES: tuple[tuple[str, Reason], ...] = (
-    (r"INSUFFICIENT_PERMISSIONS|PERMISSION_DENIED", "denied"),
+    (r"INSUFFICIENT_PERMISSIONS|PERMISSION_DENIED|SQLSTATE: 42501", "denied"),
     (r"(TABLE_OR_VIEW|SCHEMA|CATALOG)_(NOT_FOUND|DOES_NOT_EXIST)|NO_SUCH_CATALOG", "not_found"),
     (r"returned too much data", "too_large"),
-    (r"SQLSTATE: (42|22|0A)|UNRESOLVED_|PARSE_SYNTAX_ERROR|FIELD_NOT_FOUND", "invalid"),
+    (r"SQLSTATE: (42|21|22|0A|P0001)|UNRESOLVED_|PARSE_SYNTAX_ERROR|FIELD_NOT_FOUND", "invalid"),
 )
 
 

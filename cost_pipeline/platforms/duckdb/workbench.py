@@ -80,7 +80,8 @@ def _explained() -> Iterator[None]:
         raise WarehouseError(_PLATFORM, "timeout", "the query was stopped", fix) from None
     except duckdb.Error as error:
         detail = str(error).splitlines()[0]
-        reason: Reason = "invalid" if isinstance(error, duckdb.ProgrammingError) else "failed"
+        is_invalid = isinstance(error, duckdb.ProgrammingError | duckdb.DataError)
+        reason: Reason = "invalid" if is_invalid else "failed"
         if isinstance(error, duckdb.CatalogException) or 'Catalog "' in detail:
             reason = "not_found"
         raise WarehouseError(_PLATFORM, reason, detail) from None

@@ -106,9 +106,8 @@ def compare_models(
         pool.shutdown(cancel_futures=True)
     schemas = tuple(filter(None, (model.schema() for model in models)))
     errors = {uid: m.new_error for uid, m in zip(uids, models, strict=True) if m.new_error}
-    refusals = _refusals(base.project, head.project, differing, errors)
     if options is None:
-        return schemas, (), refusals
+        return schemas, (), _refusals(base.project, head.project, differing, errors)
     described = [model for model in models if model.schema()]
     for name in (*options.key, *options.columns) if described else ():
         if not any(model.shares_column(name) for model in described):
@@ -118,9 +117,19 @@ def compare_models(
             )
     # In turn and on this thread, so that the cap goes to parents first and Ctrl-C cancels.
     data = tuple(model.data(options) for model in models)
+    for uid, model in zip(uids, models, strict=True):
+        fails_when_run = uid not in errors and _is_invalid(model.new_error)
+        if fails_when_run and (error := model.error_of_head_alone()):
+            errors[uid] = error
+    refusals = _refusals(base.project, head.project, differing, errors)
     message = "The data of `{}` could not be compared in full."
     missing = (DATA_NOT_COMPARED.entry(d.node, message.format(d.name)) for d in data if d.problems)
     return schemas, data, [*(entry for entry in refusals if isinstance(entry, Finding)), *missing]
+
+
+def _is_invalid(error: CostPipelineError | None) -> bool:
+    """The SQL is at fault, and not the connection, a limit or a grant."""
+    return isinstance(error, WarehouseError) and error.reason == "invalid"
 
 
 def _refusals(
@@ -143,9 +152,8 @@ def _refusals(
     found: list[Entry] = []
     for uid, error in errors.items():
         node = head.nodes[uid]
-        is_invalid = isinstance(error, WarehouseError) and error.reason == "invalid"
-        if is_invalid and uid not in doubtful | repeating:
-            message = f"`{node.label}` will fail. {error.cause[:_ERROR_CHARACTERS]}"
+        if _is_invalid(error) and uid not in doubtful | repeating:
+            message = f"The SQL of `{node.label}` will fail. {error.cause[:_ERROR_CHARACTERS]}"
             causes = {uid} & differing or graph.ancestors([uid]) & differing or {uid}
             found += REJECTED_BY_ENGINE.findings(node, causes, message, "Correct its SQL.")
         elif uid in base.nodes and uid not in repeating:
