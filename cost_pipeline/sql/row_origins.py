@@ -10,19 +10,14 @@ from dataclasses import dataclass
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.grouping import has_aggregate
 from cost_pipeline.sql.signatures import is_row_function
+from cost_pipeline.sql.volatile import is_a_clock
 
-_CLOCKS = frozenset(
-    """current_date current_time current_timestamp current_datetime curdate now getdate sysdate
-    systimestamp localtime localtimestamp today get_current_timestamp""".split()
-)
 _RANKS = frozenset(
     """row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value
     nth_value""".split()
 )
 _OVER_ARRAYS = frozenset({"unnest", "explode", "explode_outer", "posexplode", "inline"})
 _UNSEEN_SYNTAX = frozenset({"TableSample", "Parameter", "SessionParameter", "Placeholder"})
-_CLOCK_WORDS = frozenset({"now", "today", "yesterday", "tomorrow"})
-"""Spark and Postgres read `timestamp 'now'` from the clock."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ def gives_the_same_rows(query: tree.Query, dialect: str) -> bool:
     """Whether running it again on unchanged tables gives the same rows. False if it calls a
     function that we do not know, such as a UDF, since that may read anything."""
     for part in tree.walk(query):
-        if _is_a_clock(part) or getattr(part, "extras", None) or getattr(part, "modifiers", None):
+        if is_a_clock(part) or getattr(part, "extras", None) or getattr(part, "modifiers", None):
             return False
         if isinstance(part, tree.Call):
             is_syntax = part.op[0].isupper() and part.op not in _UNSEEN_SYNTAX
@@ -171,11 +166,3 @@ def _through(outer: RowCopy, query: tree.Select) -> RowCopy:
     }
     lost = outer.computed | computed | (outer.copied.keys() - kept.keys())
     return RowCopy(kept, outer.has_star and inner.has_star, lost, outer.columns_read)
-
-
-def _is_a_clock(part: object) -> bool:
-    if isinstance(part, tree.Call):
-        return part.op in _CLOCKS or (part.op in ("unix_timestamp", "age") and len(part.args) < 2)
-    if isinstance(part, tree.Cast) and isinstance(part.operand, tree.Constant):
-        return part.operand.text.lower() in _CLOCK_WORDS
-    return isinstance(part, tree.Ref) and part.path in {(name,) for name in _CLOCKS}

@@ -14,13 +14,10 @@ from datetime import date, datetime, timedelta
 from statistics import fmean
 
 from cost_pipeline.sql import tree
+from cost_pipeline.sql.volatile import NOW
 
 _DAY = timedelta(days=1)
 _SAMPLES = [datetime(2022, 7, 1) + _DAY * n for n in range(365)]  # noqa: DTZ001
-_NOW = frozenset(
-    {"current_date", "current_timestamp", "current_datetime", "now", "curdate", "getdate"}
-    | {"sysdate", "today", "localtimestamp", "systimestamp", "get_current_timestamp"}
-)
 _LATEST_PARTITION = tree.Ref(("_dbt_max_partition",))
 _SHIFTS = {"dateadd": 1, "timestampadd": 1, "timeadd": 1} | {
     f"{kind}_{way}": sign
@@ -127,7 +124,7 @@ def _is_about_time(value: tree.Expr) -> bool:
     def tells(part: object) -> bool:
         if isinstance(part, tree.Constant):
             return bool(_DATE.match(part.text))
-        return isinstance(part, tree.Call) and part.op in _NOW
+        return isinstance(part, tree.Call) and part.op in NOW
 
     def moves_the_latest(part: object) -> bool:
         """Such as three days before the newest row that is stored."""
@@ -158,7 +155,7 @@ def _time(value: tree.Expr, now: datetime) -> datetime:
     if not isinstance(value, tree.Call):
         raise _UnknownError
     op, args = value.op, value.args
-    if op in _NOW:
+    if op in NOW:
         return now
     if op in _CONVERSIONS and 0 < len(args) < 3:
         return _time(args[0], now)

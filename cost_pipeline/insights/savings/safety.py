@@ -20,12 +20,12 @@ from cost_pipeline.sql.row_origins import (
     tables_read,
     takes_all_newer_rows,
 )
+from cost_pipeline.sql.volatile import looks_volatile
 
 _UNSEEN_JINJA = frozenset({"volatile", "query", "env"})
 _TESTS_WITHOUT_A_CLOCK = ("unique", "not_null", "accepted_values", "relationships")
 _DATE = re.compile(r"(?<!\d)(?:\d{4}-\d\d-\d\d|20\d\d[01]\d[0-3]\d|1\d{9}(?:\d{3})?(?!\d))")
 """As in `2026-03-02T08:00`, `20260302`, or seconds or milliseconds since 1970."""
-_CLOCK_OR_CALLER = re.compile(r"(?i)current_|\b(?:now|rand|session_user)\s*\(|member\s*\(")
 _WHEN_ADDED = re.compile(
     r"_?(\w+_)?(created|inserted|loaded|ingested|received|occurred|event|collector)_"
     r"(at|on|date|time|timestamp|ts|tstamp)"
@@ -48,7 +48,7 @@ def may_be_stored(facts: Facts, view: NodeKey) -> bool:
         node, query = definition.node, _parsed(definition)
         if query and not gives_the_same_rows(query, definition.dialect):
             return False
-        if not query and _CLOCK_OR_CALLER.search(node.compiled_code or node.raw_code):
+        if not query and looks_volatile(node.compiled_code or node.raw_code):
             return False
     return True
 

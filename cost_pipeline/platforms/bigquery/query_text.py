@@ -12,7 +12,10 @@ _VARIES = (
     r"(?i)\bcurrent_(?:date|time)|\b(?:rand|generate_uuid|session_user|external_query)\s*\("
     r"|\b(?:tablesample|system_time|information_schema)\b|[\s(,=<>][@?]"
 )
-"""The clock, chance, the caller, or a parameter, whose value is not in the text."""
+"""The clock, chance, the caller, or a parameter, whose value is not in the text.
+
+Not built from `sql/volatile.py`: it decides which stored rows have a digest, and it is part of the
+export query that users have saved, so it must not change when that list grows."""
 _REFRESH = r"(?i)^\s*call\s+bq\.refresh_materialized_view\s*\(\W*([\w.:-]+)"
 
 IN_WAREHOUSE = {
