@@ -1,6 +1,9 @@
 """Find the nodes that spell out a relation, `analytics.orders`, where they could call `ref`.
 
 dbt records no edge for these, yet they break like any other reader.
+
+This searches text and does not use the SQL reader. It looks at every node of the project, which
+would be slow to parse, and at the files' own Jinja, since a Slim CI compiles only a few of them.
 """
 
 import re

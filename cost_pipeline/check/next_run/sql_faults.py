@@ -3,6 +3,10 @@
 The old SQL runs in production. So if we find the same error in it, our analysis is wrong, and the
 error is dropped. An error that depends on a catalog is uncertain, as the catalog may be out of
 date, unless the edit confirms it.
+
+What the SQL does is asked of the parsed query. What the author wrote or deleted is searched for in
+the model's file: that is Jinja, which the SQL reader cannot parse, and the compiled SQL no longer
+shows which words came from a macro.
 """
 
 import re
@@ -14,6 +18,7 @@ from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import Forecast, NodeSql, ReachedNode
 from cost_pipeline.manifest.macros import macro_name
 from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql import tree
 from cost_pipeline.sql.shapes import NOTHING, Bound, Fault, OpenUnion
 
 _ABOUT_ALL_COLUMNS = ("union_mismatch", "duplicate_column", "ungrouped_column")
@@ -81,8 +86,17 @@ def _is_allowed(fault: Fault, node: Node, comparison: Comparison) -> bool:
     return (
         fault.kind == "ungrouped_column"
         and comparison.adapter.groups_by_primary_key
-        and "group by" in " ".join((node.compiled_code or node.raw_code).lower().split())
         and any(_may_have_primary_key(nodes[uid]) for uid, _ in fault.origins if uid in nodes)
+        and _may_have_group_by(node, comparison)
+    )
+
+
+def _may_have_group_by(node: Node, comparison: Comparison) -> bool:
+    forms = filter(None, comparison.statements.own("head", node.unique_id))
+    return any(
+        isinstance(query, str)
+        or any(isinstance(p, tree.Select) and (p.group or p.group_all) for p in tree.walk(query))
+        for query in map(comparison.queries.get, forms)
     )
 
 
@@ -92,7 +106,7 @@ def _is_renamed_source(name: str, node: Node, nodes: Mapping[str, Node]) -> bool
     sources = (nodes[uid] for uid in node.parents if uid.startswith("source.") and uid in nodes)
     return (
         "source" in map(macro_name, node.macros)
-        and not re.search(rf"\b{re.escape(name)}\b", node.raw_code, re.IGNORECASE)
+        and not _mentions(name, node)
         and any(each.name.lower() in name and not each.catalog for each in sources)
     )
 
@@ -164,6 +178,9 @@ def was_read_elsewhere(key: str, node: ReachedNode, old_query: Bound) -> bool:
     """The old SQL already read this name, and the edit adds no mention of it. So what changed is
     the table that the name is looked up in."""
     assert node.old
-    count = re.compile(rf"\b{re.escape(key)}\b", re.IGNORECASE).findall
     was_read = any(key == name for _, name in old_query.uses)
-    return was_read and len(count(node.new.raw_code)) <= len(count(node.old.raw_code))
+    return was_read and _mentions(key, node.new) <= _mentions(key, node.old)
+
+
+def _mentions(name: str, node: Node) -> int:
+    return len(re.findall(rf"\b{re.escape(name)}\b", node.raw_code, re.IGNORECASE))

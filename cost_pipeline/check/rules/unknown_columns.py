@@ -1,7 +1,6 @@
 """Report as not checked any new SQL that may read a missing column of a table whose columns we do
 not know, such as a source with no catalog."""
 
-import re
 from collections.abc import Iterator
 
 from cost_pipeline.check.next_run.forecast import Forecast
@@ -10,8 +9,7 @@ from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.reasons import UNKNOWN_COLUMNS
 from cost_pipeline.check.rules.rule import Entry, listed, quoted
 from cost_pipeline.manifest.graph import reachable
-
-_ALIAS = re.compile(r"""\bas\s+["`]?(\w+)""")
+from cost_pipeline.sql import tree
 
 
 def reads_unknown_table(context: Context, forecast: Forecast) -> Iterator[Entry]:
@@ -59,7 +57,10 @@ def reads_name_made_elsewhere(context: Context, forecast: Forecast) -> Iterator[
     if not unseen:
         return
     made_elsewhere = {key for uid, key in before.uses - after.uses if uid in forecast.new.parents}
-    made_elsewhere.update(_ALIAS.findall((forecast.old.compiled_code or "").lower()))
+    for sql in filter(None, comparison.sql("base", forecast.old.unique_id)):
+        query = comparison.queries.get(sql)
+        # Any name may have been an alias in SQL that cannot be read.
+        made_elsewhere.update((k for _, k in unseen) if isinstance(query, str) else _aliases(query))
     for uid in comparison.graph.ancestors([forecast.uid]) & context.forecasts.keys():
         added = context.forecasts[uid].diff.added.items()
         made_elsewhere.update(k for k, new in added if all(k != name for _, name in new.origins))
@@ -68,6 +69,18 @@ def reads_name_made_elsewhere(context: Context, forecast: Forecast) -> Iterator[
         if is_suspect or (forecast.diff and was_read_elsewhere(key, forecast, before)):
             message = f"Only a catalog can tell whether {context.name(uid)} has {quoted(key)}."
             yield from _may_lack(context, forecast, message)
+
+
+def _aliases(query: tree.Query) -> Iterator[str]:
+    for part in tree.walk(query):
+        if isinstance(part, tree.Item) and part.aliased:
+            yield part.name.lower()
+        elif isinstance(part, tree.Source):
+            yield from map(str.lower, (part.alias, part.position_column, *part.columns))
+        elif isinstance(part, tree.Star | tree.Record):
+            yield from map(str.lower, part.names)
+        elif isinstance(part, tree.Pivot):
+            yield from map(str.lower, part.columns)
 
 
 def _may_lack(context: Context, forecast: Forecast, message: str) -> Iterator[Entry]:
