@@ -10,7 +10,7 @@ from pathlib import Path
 from cost_pipeline.demo.bills.bigquery import write_bigquery
 from cost_pipeline.demo.bills.databricks import Warehouse, write_databricks
 from cost_pipeline.demo.bills.databricks_jobs import Job, job_rows
-from cost_pipeline.demo.bills.workload import Client, Routine, Step, simulate
+from cost_pipeline.demo.bills.workload import Client, Routine, Task, simulate
 from cost_pipeline.manifest.project import Node, Project, Relation
 
 DATABASE = "sampleshop"
@@ -103,38 +103,38 @@ class _Estate:
     def dbt_job(self, name: str, hours: range, *, databricks: bool) -> Routine:
         nodes = self.project.nodes
         order = TopologicalSorter({key: nodes[key].parents for key in sorted(nodes)})
-        steps = tuple(
+        tasks = tuple(
             self._build(nodes[key])
             for key in order.static_order()
             if nodes[key].resource_type != "source" and self._on_databricks(key) == databricks
             if key not in self.stopped
         )
-        return Routine(name, "dbt-prod@example.com", hours, steps)
+        return Routine(name, "dbt-prod@example.com", hours, tasks)
 
     def ci_job(self) -> Routine:
-        steps = (self._build(self.project.nodes["model.shop.fct_daily_revenue"]),)
-        unwritten = tuple(replace(step, writes=None) for step in steps)
+        tasks = (self._build(self.project.nodes["model.shop.fct_daily_revenue"]),)
+        unwritten = tuple(replace(task, writes=None) for task in tasks)
         return Routine(
             "ci", "dbt-ci@example.com", _WORKING_HOURS, unwritten, target="ci", chance=0.25
         )
 
     def reader(self, name: str, client: Client, *models: str) -> Routine:
         nodes = [self.project.nodes[f"model.shop.{model}"] for model in models]
-        steps = tuple(self._scan([node], 1) for node in nodes)
+        tasks = tuple(self._scan([node], 1) for node in nodes)
         hours = [hour + 0.5 for hour in _WORKING_HOURS]
         return Routine(
             name,
             f"{name}@example.com",
             hours,
-            steps,
+            tasks,
             client=client,
             warehouse="dashboards",
             weekend_chance=0.1,
         )
 
-    def _build(self, node: Node) -> Step:
+    def _build(self, node: Node) -> Task:
         if self._is_view(node):
-            return Step(0, 1, node.unique_id, "view", writes=node.relation)
+            return Task(0, 1, node.unique_id, "view", writes=node.relation)
         tables = [table for parent in node.parents for table in self._tables_behind(parent)]
         scan = replace(self._scan(tables, self._share_read(node)), node=node.unique_id)
         if node.resource_type == "test":
@@ -155,10 +155,10 @@ class _Estate:
             return _SHARE_READ_BY_A_TEST
         return _SHARE_READ_BY_AN_INCREMENTAL if node.is_incremental else 1
 
-    def _scan(self, tables: list[Node], share: float) -> Step:
+    def _scan(self, tables: list[Node], share: float) -> Task:
         gib = share * sum(_STORED_GIB.get(table.name, _SMALL_TABLE_GIB) for table in tables)
         reads: tuple[Relation, ...] = tuple(t.relation for t in tables if t.relation)
-        return Step(gib, 2 + gib * _SECONDS_PER_GIB, reads=reads)
+        return Task(gib, 2 + gib * _SECONDS_PER_GIB, reads=reads)
 
     def _tables_behind(self, key: str) -> Iterator[Node]:
         node = self.project.nodes[key]

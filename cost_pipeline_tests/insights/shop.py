@@ -9,7 +9,7 @@ from unittest import mock
 
 from cost_pipeline.demo.bills.bigquery import write_bigquery
 from cost_pipeline.demo.bills.databricks import Warehouse, write_databricks
-from cost_pipeline.demo.bills.workload import Routine, Step, simulate, write_rows
+from cost_pipeline.demo.bills.workload import Routine, Task, simulate, write_rows
 from cost_pipeline.manifest.project import Relation
 from cost_pipeline.settings import Settings
 from cost_pipeline.workflows.import_files import import_files
@@ -41,11 +41,11 @@ def _relation(name):
 
 def _build(name, seconds, action="table", reads=(), gib=0):
     inputs = tuple(map(_relation, reads)) or (Relation("main", "raw", "things"),)
-    return Step(gib, seconds, f"model.shop.{name}", action, inputs, _relation(name))
+    return Task(gib, seconds, f"model.shop.{name}", action, inputs, _relation(name))
 
 
 def _test(name, model, seconds):
-    return Step(0, seconds, f"test.shop.{name}_{model}.1a", reads=(_relation(model),))
+    return Task(0, seconds, f"test.shop.{name}_{model}.1a", reads=(_relation(model),))
 
 
 def _main(orders_seconds):
@@ -70,7 +70,7 @@ def routines():
         Routine("frequent", "dbt@example.com", range(0, 24, 2), hourly),
         Routine("old", "dbt@example.com", (5,), (_build("retired", 5),), until=date(2026, 3, 10)),
         Routine("checks", "ci@example.com", (11, 16), _main(60), target="ci", chance=0.6),
-        Routine("bi", PERSON, (9, 12, 15), (Step(0, 9, reads=reads),), "bi", warehouse=FORMULA),
+        Routine("bi", PERSON, (9, 12, 15), (Task(0, 9, reads=reads),), "bi", warehouse=FORMULA),
     ]
 
 
@@ -84,7 +84,7 @@ def _bigquery_routines():
         )
     left = (_build("kept", 5), _build("dropped", 5))
     yield Routine("old", "dbt@example.com", (9,), left, until=date(2026, 3, 10))
-    look = Step(100, 5, reads=(_relation("visits"),))
+    look = Task(100, 5, reads=(_relation("visits"),))
     yield Routine("bi", PERSON, (9,), (look,), "bi")
     yield Routine("keen", PERSON, (10, 11), (look,), "bi", since=KEENER)
 
@@ -157,7 +157,7 @@ def _commit(repository, day, subject, file):
 def make_shop(folder):
     exports, repository = folder / "exports", folder / "repository"
     write_databricks(exports / "databricks", simulate(routines(), FIRST, NOW, 1), WAREHOUSES, NOW)
-    step = Step(100, 30, "model.shop.archive", "merge")
+    step = Task(100, 30, "model.shop.archive", "merge")
     nightly = simulate([Routine("nightly", "dbt@example.com", (12,), (step,))], FIRST, NOW, 1)
     jobs = nightly + simulate(_bigquery_routines(), FIRST, NOW, 1)
     write_bigquery(exports / "bigquery", jobs, "shop-data", NOW, stored_gib=100)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cost_pipeline.demo.bills.bigquery import write_bigquery
-from cost_pipeline.demo.bills.workload import Routine, Step, simulate
+from cost_pipeline.demo.bills.workload import Routine, Task, simulate
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.project import Relation
 from cost_pipeline.settings import Settings
@@ -29,7 +29,7 @@ MERGED = date(2026, 2, 20)
 
 
 def builds(name, gib):
-    return (Step(gib, 10, f"model.shop.{name}", "table"),)
+    return (Task(gib, 10, f"model.shop.{name}", "table"),)
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def settings(tmp_path_factory):
         replace(twice_a_day, name="old", until=MERGED, steps=builds("revenue", 128)),
         replace(twice_a_day, name="new", since=MERGED, steps=builds("revenue", 512)),
         replace(twice_a_day, name="young", since=MERGED, steps=builds("top_users", 1)),
-        Routine("bi", "ana@example.com", (15,), (Step(1, 1, reads=(EXPORT,)),), client="person"),
+        Routine("bi", "ana@example.com", (15,), (Task(1, 1, reads=(EXPORT,)),), client="person"),
     ]
     (folder / "bills").mkdir()
     write_bigquery(

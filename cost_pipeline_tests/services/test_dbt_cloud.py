@@ -7,7 +7,7 @@ import pytest
 from cost_pipeline.errors import ServiceError
 from cost_pipeline.platforms.dbt_cloud.artifacts import download_artifacts, find_ci_run
 from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
-from cost_pipeline.platforms.dbt_cloud.records import Step
+from cost_pipeline.platforms.dbt_cloud.records import RunStep
 from cost_pipeline.settings import Settings
 from cost_pipeline_tests.services.conftest import MARCH, dbt_cloud_settings, pull_everything, stored
 from cost_pipeline_tests.stand_ins.dbt_cloud import DbtCloudStandIn, run_results
@@ -84,7 +84,7 @@ def test_results_that_are_gone_are_unknown_and_not_none(server, tmp_path):
     ],
 )
 def test_which_steps_build(name, builds):
-    assert Step(4, name, status=10).builds is builds
+    assert RunStep(4, name, status=10).builds is builds
 
 
 def test_every_page_is_read_while_new_runs_arrive(server):

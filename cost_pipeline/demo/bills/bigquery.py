@@ -44,7 +44,7 @@ def write_bigquery(
 def _billed_bytes(statement: Statement) -> int:
     if not statement.bytes:
         return 0
-    return _MIB * max(math.ceil(statement.bytes / _MIB), 10 * max(len(statement.step.reads), 1))
+    return _MIB * max(math.ceil(statement.bytes / _MIB), 10 * max(len(statement.task.reads), 1))
 
 
 def _job(statement: Statement, project: str) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def _job(statement: Statement, project: str) -> dict[str, Any]:
         "bi": {"looker-context-instance_slug": "sample"},
         "person": {"team": "finance"},
     }[statement.routine.client]
-    step = statement.step
+    task = statement.task
     return {
         "region": "US",
         "project_id": project,
@@ -63,7 +63,7 @@ def _job(statement: Statement, project: str) -> dict[str, Any]:
         "end_time": _timestamp(statement.end),
         "user_email": statement.routine.principal,
         "job_type": "QUERY",
-        "statement_type": _STATEMENT_TYPES[step.action],
+        "statement_type": _STATEMENT_TYPES[task.action],
         "priority": "INTERACTIVE",
         "state": "DONE",
         "query": statement.text(),
@@ -73,13 +73,13 @@ def _job(statement: Statement, project: str) -> dict[str, Any]:
         "total_bytes_processed": str(statement.bytes),
         "total_bytes_billed": str(_billed_bytes(statement)),
         "total_slot_ms": str(statement.bytes // 50_000),
-        "referenced_tables": [_table(relation) for relation in step.reads],
-        "destination_table": _table(step.writes) if step.writes else None,
+        "referenced_tables": [_table(relation) for relation in task.reads],
+        "destination_table": _table(task.writes) if task.writes else None,
     }
 
 
 def _query_hash(statement: Statement) -> str:
-    return hashlib.sha256(repr((statement.routine.name, statement.step.reads)).encode()).hexdigest()
+    return hashlib.sha256(repr((statement.routine.name, statement.task.reads)).encode()).hexdigest()
 
 
 def _bill(

@@ -86,7 +86,7 @@ def _history(statement: Statement) -> Row:
         "execution_status": "FINISHED",
         "compute": {"type": "WAREHOUSE", "warehouse_id": id_of(routine.warehouse)},
         "statement_text": statement.text(invocation_id=statement.invocation),
-        "statement_type": _STATEMENT_TYPES[statement.step.action],
+        "statement_type": _STATEMENT_TYPES[statement.task.action],
         "client_application": _CLIENTS[routine.client],
         "start_time": statement.start,
         "end_time": statement.end,
@@ -101,8 +101,8 @@ def _history(statement: Statement) -> Row:
 
 
 def _lineage(statement: Statement) -> Iterator[Row]:
-    target = statement.step.writes
-    for index, source in enumerate(statement.step.reads):
+    target = statement.task.writes
+    for index, source in enumerate(statement.task.reads):
         yield {
             "record_id": f"{statement.id}-{index}",
             "statement_id": statement.id,

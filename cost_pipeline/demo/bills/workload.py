@@ -22,7 +22,7 @@ Client = Literal["dbt", "bi", "person"]
 
 
 @dataclass(frozen=True)
-class Step:
+class Task:
     """One statement of a run. With a `node`, dbt sends it."""
 
     gib: float
@@ -35,12 +35,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Routine:
-    """Steps that run in turn at the given UTC hours, from `since` until just before `until`."""
+    """Tasks that run in turn at the given UTC hours, from `since` until just before `until`."""
 
     name: str
     principal: str
     hours: Sequence[float]
-    steps: tuple[Step, ...]
+    tasks: tuple[Task, ...]
     client: Client = "dbt"
     target: str = "prod"
     warehouse: str = "transform"
@@ -55,18 +55,18 @@ class Statement:
     id: str
     invocation: str
     routine: Routine
-    step: Step
+    task: Task
     start: datetime
     end: datetime
     bytes: int
 
     def text(self, **comment: str) -> str:
         """The SQL as history keeps it, under dbt's comment when dbt sent it."""
-        sql = f"select * from {', '.join(map(str, self.step.reads)) or 'nothing'}"
+        sql = f"select * from {', '.join(map(str, self.task.reads)) or 'nothing'}"
         if self.routine.client != "dbt":
             return sql
         stamp = {"app": "dbt", "dbt_version": "1.11.8", "profile_name": "shop"}
-        stamp |= {"target_name": self.routine.target, **comment, "node_id": self.step.node or ""}
+        stamp |= {"target_name": self.routine.target, **comment, "node_id": self.task.node or ""}
         return f"/* {json.dumps(stamp)} */\n{sql}"
 
 
@@ -90,11 +90,11 @@ def _day_of(routine: Routine, day: date, rng: random.Random) -> Iterator[Stateme
             continue
         invocation = _random_id(rng)
         start = midnight(day) + HOUR * hour + timedelta(seconds=rng.randrange(10, 90))
-        for step in routine.steps:
+        for task in routine.tasks:
             size = max(0.0, rng.gauss(1, _NOISE))
-            end = start + timedelta(milliseconds=round(step.seconds * size * 1000))
-            scanned = round(step.gib * size * GIB)
-            yield Statement(_random_id(rng), invocation, routine, step, start, end, scanned)
+            end = start + timedelta(milliseconds=round(task.seconds * size * 1000))
+            scanned = round(task.gib * size * GIB)
+            yield Statement(_random_id(rng), invocation, routine, task, start, end, scanned)
             start = end + timedelta(milliseconds=200)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cost_pipeline.platforms.dbt_cloud.client import DbtCloud
-from cost_pipeline.platforms.dbt_cloud.records import Run, Step
+from cost_pipeline.platforms.dbt_cloud.records import Run, RunStep
 
 _RUNS_SEARCHED = 500
 
@@ -26,14 +26,14 @@ def download_artifacts(cloud: DbtCloud, run: Run, folder: Path) -> bool:
     return True
 
 
-def _compiles(step: Step) -> bool:
+def _compiles(step: RunStep) -> bool:
     """These compile every selected node, whereas a build stops at a failure."""
     return (
         step.succeeded and step.command in ("compile", "docs") and "--no-compile" not in step.name
     )
 
 
-def _save_first(cloud: DbtCloud, run: Run, steps: list[Step], file: Path) -> bool:
+def _save_first(cloud: DbtCloud, run: Run, steps: list[RunStep], file: Path) -> bool:
     for step in steps:
         if content := cloud.artifact(run, step, file.name):
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import httpx
 import msgspec
 
-from cost_pipeline.platforms.dbt_cloud.records import Job, Run, Step
+from cost_pipeline.platforms.dbt_cloud.records import Job, Run, RunStep
 from cost_pipeline.rest import Client, RefusedError, Service
 from cost_pipeline.settings.platforms import DbtCloudSettings
 from cost_pipeline.settings.secrets import read_secret
@@ -72,11 +72,11 @@ class DbtCloud:
             if len(page) < _PAGE:
                 return
 
-    def steps(self, run: Run) -> list[Step]:
+    def steps(self, run: Run) -> list[RunStep]:
         detail = self._data(f"runs/{run.id}/", Run, {"include_related": "run_steps"})
         return sorted(detail.run_steps or (), key=lambda step: step.index)
 
-    def artifact(self, run: Run, step: Step, name: str) -> bytes | None:
+    def artifact(self, run: Run, step: RunStep, name: str) -> bytes | None:
         """None if it was never written or has expired. Without a step the API gives the last."""
         try:
             return self._get(f"runs/{run.id}/artifacts/{name}", {"step": step.index}).content

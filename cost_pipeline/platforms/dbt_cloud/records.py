@@ -73,7 +73,7 @@ class Trigger(msgspec.Struct, frozen=True):
         )
 
 
-class Step(msgspec.Struct, frozen=True):
+class RunStep(msgspec.Struct, frozen=True):
     index: int
     name: str
     status: int | None = None
@@ -110,7 +110,7 @@ class Run(msgspec.Struct, frozen=True):
     finished_at: datetime | None = None
     git_sha: str | None = None
     trigger: Trigger | None = None
-    run_steps: tuple[Step, ...] | None = None
+    run_steps: tuple[RunStep, ...] | None = None
 
     @property
     def outcome(self) -> str:
