@@ -29,7 +29,9 @@ def test_the_replay_bills_what_stepping_through_each_second_does(seed):
     assert Demand(kept).scaled_more_with(cut, baseline) == near
     assert -Demand(jobs).scaled_more_with([(a, b, -n) for a, b, n in cut], baseline) == near
     grown = Demand(kept[3:])
-    grown.add(kept[:3])
+    for job in kept[:3]:
+        grown.add([job])
+    assert grown.scaled(baseline) == less
     assert grown.scaled_more_with(cut, baseline) == Demand(kept).scaled_more_with(cut, baseline)
 
 

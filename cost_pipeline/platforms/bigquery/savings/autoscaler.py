@@ -22,31 +22,36 @@ _Change = tuple[int, float]
 """A second, and the slots by which demand changes then."""
 
 
+class _Layer:
+    """The slots that some of the jobs need."""
+
+    def __init__(self, changes: list[_Change]) -> None:
+        self.changes = changes
+        self._times = [time for time, _ in changes]
+        self._levels = [0.0, *accumulate(slots for _, slots in changes)]
+
+    def between(self, start: int, end: int) -> list[_Change]:
+        """Its changes, as if there were no demand before `start` or after `end`."""
+        first, last = bisect_right(self._times, start), bisect_right(self._times, end)
+        return [(start, self._levels[first]), *self.changes[first:last], (end, -self._levels[last])]
+
+
 class Demand:
     """The slots that a reservation's jobs need, second by second."""
 
     def __init__(self, jobs: Iterable[Job]) -> None:
-        self._changes = _changes(jobs)
-        self._times = [time for time, _ in self._changes]
-        self._levels = [0.0, *accumulate(slots for _, slots in self._changes)]
+        self._layers = [_Layer(_changes(jobs))]
 
     def add(self, jobs: Iterable[Job]) -> None:
-        for start, end, slots in jobs:
-            first, last = self._change_at(start, slots), self._change_at(end, -slots)
-            for place in range(first + 1, last + 1):
-                self._levels[place] += slots
-
-    def _change_at(self, time: int, slots: float) -> int:
-        """Insert a change that leaves the levels as they are, and return its place."""
-        place = bisect_right(self._times, time)
-        self._times.insert(place, time)
-        self._changes.insert(place, (time, slots))
-        self._levels.insert(place, self._levels[place])
-        return place
+        """Only layers of a like size are merged, so a few more jobs never rebuild a large one."""
+        changes = _changes(jobs)
+        while self._layers and len(self._layers[-1].changes) <= 2 * len(changes):
+            changes = _by_second(merge(self._layers.pop().changes, changes))
+        self._layers.append(_Layer(changes))
 
     def scaled(self, baseline: float) -> float:
         """The slot seconds that the autoscaler adds to this baseline."""
-        return _billed(self._changes, baseline)
+        return _billed(merge(*(layer.changes for layer in self._layers)), baseline)
 
     def scaled_more_with(self, jobs: Iterable[Job], baseline: float) -> float:
         """How many more it adds with these jobs too. Negative slots take a job away.
@@ -55,9 +60,7 @@ class Demand:
         """
         more = 0.0
         for start, end, near in _bursts(jobs):
-            first, last = bisect_right(self._times, start), bisect_right(self._times, end)
-            around = [(start, self._levels[first]), *self._changes[first:last]]
-            around.append((end, -self._levels[last]))
+            around = list(merge(*(layer.between(start, end) for layer in self._layers)))
             more += _billed(merge(around, _changes(near)), baseline) - _billed(around, baseline)
         return more
 
