@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.checkout.dbt import DbtOptions, run_dbt
+from cost_pipeline.checkout.model_files import with_config
 from cost_pipeline.demo.activity import DATABASE, UNREAD_MODEL, write_bills
 from cost_pipeline.demo.bills.workload import HOUR, midnight
 from cost_pipeline.demo.repository import FILES, Branch, SampleRepository
@@ -209,10 +210,10 @@ class Company:
         }
 
 
-def _stop_by_hand(root: Path) -> None:
-    """There is no ledger yet from which `fix` could make this edit."""
+def _stop_unread_model(root: Path) -> None:
+    """The edit that `fix` makes in the tour. Here there is no ledger yet for it to read."""
     [model] = root.glob(f"models/*/{short_name(UNREAD_MODEL)}.sql")
-    model.unlink()
+    model.write_text(with_config(model.read_text(), {"enabled": False}))
 
 
 def ready_company(home: Path) -> Company:
@@ -223,6 +224,6 @@ def ready_company(home: Path) -> Company:
             if not company.is_ready:
                 company.set_aside_edits()
                 company.start()
-                company.catch_up(_stop_by_hand)
+                company.catch_up(_stop_unread_model)
                 company.load_bills(until=company.settings.pipeline.first_day)
     return company

@@ -28,7 +28,8 @@ def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcom
         yield Outcome(f"Keep your edits to the last demo in {kept}")
     yield stage("Create a synthetic company: a dbt project in git, and its bills", company.start)
     with open_pass(company.settings, on_start) as graph, ThreadPoolExecutor(1) as beside:
-        beside.submit(_compile_ahead, company, "main", COSTLY.name)
+        beside.submit(_compile_ahead, company, "main", is_baseline=True)
+        beside.submit(_compile_ahead, company, COSTLY.name)
         # The prediction is made with no sight of the days that it predicts.
         yield stage("Load five weeks of bills", lambda: company.load_bills(company.merge_day))
         yield from graph.merges()
@@ -40,7 +41,7 @@ def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcom
                 lambda root: apply_fix(plan_fix(company.settings, UNREAD_MODEL, root))
             ),
         )
-        beside.submit(_compile_ahead, company, "main~1", "main")
+        beside.submit(_compile_ahead, company, "main~1", "main", is_baseline=True)
         data_diff = beside.submit(_data_diff, company)
         beside.submit(_compile_ahead, company, *(branch.name for branch in OPEN))
         recent = company.settings.pipeline.first_day
@@ -50,14 +51,14 @@ def tour(company: Company, on_start: Callable[[str], object]) -> Iterator[Outcom
     company.findings_file.write_text(findings(company, data_diff.result()), "utf-8")
 
 
-def _compile_ahead(company: Company, *branches: str) -> None:
+def _compile_ahead(company: Company, *refs: str, is_baseline: bool = False) -> None:
     """Fill the cache on a second core. A compile that fails is repeated, and shown, by its run."""
     settings, git = company.settings, Git(company.repository.root)
     [repository] = settings.repositories
-    for branch in branches:
-        catalog = branch.startswith("main") and repository.catalog
+    catalog = is_baseline and repository.catalog
+    for ref in refs:
         Followed(settings, repository).compile(
-            git, repository.projects[0], git.resolve(branch), catalog=catalog
+            git, repository.projects[0], git.resolve(ref), catalog=catalog
         )
 
 
