@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cost_pipeline.check.data.workbench import Workbench
     from cost_pipeline.checkout.profile import Profile
     from cost_pipeline.insights.savings.offer import PlatformSavings
+    from cost_pipeline.platforms.keyless_ci import KeylessCi
 
 Section = TypeVar("Section")
 """A platform's own section of the settings."""
@@ -56,8 +57,8 @@ class Platform(Generic[Section]):
     tables: Mapping[str, SourceTable]
     dagster_kind: str
     """The icon of its assets."""
-    has_bill: bool = True
-    """False for a service that only adds facts about another platform's spend."""
+    dbt_shares_token: bool = False
+    """The user's dbt may sign in with our variables, so they are not hidden from it."""
 
     history: Callable[[Section], History]
     """Reads its tables from the live service."""
@@ -74,6 +75,8 @@ class Platform(Generic[Section]):
     savings: Callable[[], "PlatformSavings"] | None = None
     """Its own kinds of saving, and how it words the edits of the others."""
     connect_as_profile: Callable[[Settings, ProfileLogin], ProfileConnection] | None = None
+    keyless_ci: Callable[[], "KeylessCi"] | None = None
+    """How `init` has its dbt adapter sign in. Without it, CI uses the repository's own profile."""
 
     def section(self, settings: Settings) -> Section | None:
         """None if the platform is not configured."""
@@ -83,6 +86,11 @@ class Platform(Generic[Section]):
     def exports(self, settings: Settings) -> Path | None:
         """The folder of exported tables that is read in place of the live service, if any."""
         return getattr(self.section(settings), "exports", None)
+
+    def own_token_variable(self, settings: Settings) -> str | None:
+        """The variable of a token that the user's dbt has no need to see."""
+        variable: str | None = getattr(self.section(settings), "token_variable", None)
+        return None if self.dbt_shares_token else variable
 
     def live_section(self, settings: Settings) -> Section | None:
         """None unless the settings connect to the live service."""

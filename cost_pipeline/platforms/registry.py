@@ -6,6 +6,7 @@ from cost_pipeline.errors import InputError
 from cost_pipeline.platforms import bigquery, databricks, dbt_cloud, duckdb
 from cost_pipeline.platforms.platform import Platform
 from cost_pipeline.settings import Settings
+from cost_pipeline.settings.platforms import BILLED_PLATFORMS
 
 _ALL: tuple[Platform[Any], ...] = (bigquery.PLATFORM, databricks.PLATFORM, dbt_cloud.PLATFORM)
 
@@ -30,4 +31,4 @@ def configured(settings: Settings) -> list[Platform[Any]]:
 
 def warehouse_sections() -> str:
     """For messages: "`bigquery` or `databricks`"."""
-    return " or ".join(f"`{platform.name}`" for platform in _ALL if platform.has_bill)
+    return " or ".join(f"`{name}`" for name in BILLED_PLATFORMS)

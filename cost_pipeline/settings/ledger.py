@@ -57,3 +57,20 @@ class LedgerSettings:
             raise InputError("A price under `ledger` is negative.", "Give the price that you pay.")
         if self.keep_days is not None and self.keep_days < 1:
             raise InputError("`ledger.keep_days` is below 1.", "Remove it to keep all history.")
+
+    def rates(self) -> list[tuple[str, str, str]]:
+        """Each price as the ledger's dbt models look it up: its name, its item and the amount."""
+        # Loaded only now, because a check needs no prices.
+        from cost_pipeline.settings.bigquery_prices import LIST_PRICES, own_prices
+
+        per_sku = {sku.upper(): price for sku, price in self.databricks_prices.items()}
+        rates = (
+            *(("bigquery_price", "/".join(key), price) for key, price in own_prices(self).items()),
+            *(("bigquery_list_price", "/".join(key), price) for key, price in LIST_PRICES.items()),
+            *(("databricks_price", sku, price) for sku, price in per_sku.items()),
+            ("databricks_discount", "", self.databricks_discount),
+            ("databricks_machine_cost_per_dbu", "", self.databricks_machine_cost_per_dbu),
+            ("dbt_cloud_included_models", "", self.dbt_cloud_included_models),
+            ("dbt_cloud_price_per_model", "", self.dbt_cloud_price_per_model),
+        )
+        return sorted((name, item, str(price)) for name, item, price in rates if price is not None)

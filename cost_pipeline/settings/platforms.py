@@ -1,11 +1,10 @@
 """The `bigquery`, `databricks` and `dbt_cloud` sections: where history is pulled from."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-BilledPlatform = Literal["bigquery", "databricks"]
 _PROJECT = r"([a-z0-9.-]+:)?[a-z0-9-]+"
 
 
@@ -109,5 +108,15 @@ class PlatformSections:
     """Pull from BigQuery."""
     databricks: DatabricksSettings | None = None
     """Pull from Databricks."""
-    dbt_cloud: DbtCloudSettings | None = None
+    dbt_cloud: DbtCloudSettings | None = field(default=None, metadata={"has_bill": False})
     """Pull jobs and runs from dbt Cloud."""
+
+
+BILLED_PLATFORMS = tuple(
+    section.name for section in fields(PlatformSections) if section.metadata.get("has_bill", True)
+)
+"""Leaves out a service that only adds facts about another platform's spend."""
+if TYPE_CHECKING:  # mypy reads only a Literal that is written out.
+    BilledPlatform = str
+else:
+    BilledPlatform = Literal[BILLED_PLATFORMS]

@@ -12,6 +12,7 @@ from cost_pipeline.manifest.artifacts import PROJECT_FILE
 from cost_pipeline.platforms.probes import Diagnosis, attempt
 from cost_pipeline.platforms.registry import TABLES, configured, warehouse_sections
 from cost_pipeline.settings import Settings
+from cost_pipeline.settings.platforms import BILLED_PLATFORMS
 from cost_pipeline.settings.secrets import read_secret
 from cost_pipeline.slack import probe_webhook
 from cost_pipeline.store.ledger.ledger_file import Ledger
@@ -32,7 +33,7 @@ def diagnose(settings: Settings, project_dir: Path, dbt: DbtOptions) -> Iterator
             yield from platform.diagnose(replace(section, retry_seconds=patience))
         else:
             yield _folder(settings, platform.name)
-    if not any(platform.has_bill for platform in configured(settings)):
+    if not any(platform.name in BILLED_PLATFORMS for platform in configured(settings)):
         fix = f"Add a {warehouse_sections()} section, or use `cost-pipeline import`."
         yield Diagnosis("Warehouse", "warning", "None is configured, so no bill is pulled.", fix)
     for repository in settings.repositories:

@@ -12,6 +12,7 @@ from cost_pipeline.settings.platforms import BigQuerySettings
 if TYPE_CHECKING:
     from cost_pipeline.check.cost.estimator import Estimator
     from cost_pipeline.insights.savings.offer import PlatformSavings
+    from cost_pipeline.platforms.keyless_ci import KeylessCi
 
 
 def _dagster_resource(section: BigQuerySettings) -> Any:
@@ -38,6 +39,12 @@ def _connect_as_profile(settings: Settings, login: ProfileLogin) -> ProfileConne
     return profile_connection(settings, login)
 
 
+def _keyless_ci() -> "KeylessCi":
+    from cost_pipeline.platforms.bigquery.keyless_ci import KEYLESS_CI
+
+    return KEYLESS_CI
+
+
 PLATFORM = Platform[BigQuerySettings](
     name="bigquery",
     title="BigQuery",
@@ -50,4 +57,5 @@ PLATFORM = Platform[BigQuerySettings](
     estimator=_estimator,
     savings=_savings,
     connect_as_profile=_connect_as_profile,
+    keyless_ci=_keyless_ci,
 )

@@ -21,6 +21,7 @@ from cost_pipeline.settings.platforms import DatabricksSettings
 if TYPE_CHECKING:
     from cost_pipeline.check.data.workbench import Workbench
     from cost_pipeline.insights.savings.offer import PlatformSavings
+    from cost_pipeline.platforms.keyless_ci import KeylessCi
 
 
 def _diagnose(section: DatabricksSettings) -> Iterator[Diagnosis]:
@@ -64,11 +65,18 @@ def _connect_as_profile(settings: Settings, login: ProfileLogin) -> ProfileConne
     return ProfileConnection(workbench)
 
 
+def _keyless_ci() -> "KeylessCi":
+    from cost_pipeline.platforms.databricks.keyless_ci import KEYLESS_CI
+
+    return KEYLESS_CI
+
+
 PLATFORM = Platform[DatabricksSettings](
     name="databricks",
     title="Databricks",
     tables=TABLES,
     dagster_kind="databricks",
+    dbt_shares_token=True,
     history=lambda section: DatabricksHistory(lambda: connect_databricks(section)),
     diagnose=_diagnose,
     pulled_tables=pulled_tables,
@@ -76,4 +84,5 @@ PLATFORM = Platform[DatabricksSettings](
     dagster_resource=_dagster_resource,
     savings=_savings,
     connect_as_profile=_connect_as_profile,
+    keyless_ci=_keyless_ci,
 )

@@ -32,7 +32,6 @@ PLATFORM = Platform[DbtCloudSettings](
     title="dbt Cloud",
     tables=TABLES,
     dagster_kind="dbt",
-    has_bill=False,
     history=_history,
     diagnose=_diagnose,
 )

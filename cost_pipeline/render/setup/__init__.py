@@ -7,9 +7,9 @@ import jinja2
 import yaml
 
 from cost_pipeline.forges.sealing import OPENSSL
+from cost_pipeline.platforms.keyless_ci import SignIn, Variable
 
 Tier = Literal["slim", "metadata", "dry-run"]
-SignIn = Literal["google", "databricks", "databricks_secret"]
 
 CANNOT_KNOW: dict[Tier, str] = {
     "slim": "Both sides compile against your CI target, with no production credentials. The check "
@@ -21,32 +21,7 @@ CANNOT_KNOW: dict[Tier, str] = {
     "dry-run": "Both sides compile against production, and changed SQL is dry-run for its exact "
     "bytes. How often each model runs is an assumption unless there is a usage file.",
 }
-_CLIENT_ID = "{{ env_var('DATABRICKS_CLIENT_ID') }}"
-_PROFILE_KEYS: dict[SignIn, dict[str, str]] = {
-    "google": {"method": "oauth"},
-    "databricks": {
-        "auth_type": "file-oidc",
-        "client_id": _CLIENT_ID,
-        "oidc_token_filepath": "{{ env_var('ID_TOKEN_FILE') }}",
-    },
-    "databricks_secret": {
-        "auth_type": "oauth",
-        "client_id": _CLIENT_ID,
-        "client_secret": "{{ env_var('DBT_ENV_SECRET_DATABRICKS_CLIENT_SECRET') }}",
-    },
-}
 _UV_VERSION = "0.14.0"
-
-
-@dataclass(frozen=True)
-class Variable:
-    """An environment variable that dbt reads."""
-
-    name: str
-    stored_as: str
-    """Its name in the forge's settings."""
-    is_secret: bool = False
-    has_default: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,7 +39,6 @@ class Setup:
     sensors: bool
     sign_in: SignIn | None
     """None when the repository's own profile does it."""
-    sign_in_step: str | None
     profiles_dir: str
     """From the project's folder."""
     package: str | None
@@ -83,8 +57,8 @@ class Setup:
     """The scheme of the bucket that holds the baselines or the usage file: `gs` or `s3`."""
 
     @property
-    def is_keyless(self) -> bool:
-        return self.sign_in in ("google", "databricks")
+    def identity(self) -> str | None:
+        return self.sign_in.identity if self.sign_in else None
 
 
 def render_setup_file(template: str, setup: Setup) -> str:
@@ -101,12 +75,12 @@ def render_setup_file(template: str, setup: Setup) -> str:
         undefined=jinja2.StrictUndefined,
     )
     return environment.get_template(f"{template}.jinja").render(
-        vars(setup), is_keyless=setup.is_keyless, openssl=OPENSSL, uv_version=_UV_VERSION
+        vars(setup), identity=setup.identity, openssl=OPENSSL, uv_version=_UV_VERSION
     )
 
 
 def render_profile(profile: str, setup: Setup) -> str:
-    method = _PROFILE_KEYS[setup.sign_in or "google"]
+    method = setup.sign_in.profile_keys if setup.sign_in else {}
     output = {"type": setup.adapter, **method, **setup.warehouse, "threads": 4}
     document = {profile: {"target": setup.target, "outputs": {setup.target: output}}}
     return "# How CI compiles this project. It holds no secret.\n" + yaml.safe_dump(

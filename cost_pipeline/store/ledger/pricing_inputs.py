@@ -4,7 +4,6 @@ import hashlib
 import re
 
 from cost_pipeline.settings import Settings
-from cost_pipeline.settings.bigquery_prices import LIST_PRICES, own_prices
 from cost_pipeline.settings.ledger import ClientRule, LedgerSettings
 from cost_pipeline.store.database import Connection
 from cost_pipeline.store.ledger import naming_inputs
@@ -29,7 +28,7 @@ def fingerprint(settings: Settings) -> str:
     inputs = (
         naming_inputs.fingerprint(settings),
         project_digest(),
-        _rates(settings.ledger),
+        settings.ledger.rates(),
         _client_rules(settings.ledger),
     )
     return hashlib.sha256(repr(inputs).encode()).hexdigest()
@@ -38,24 +37,10 @@ def fingerprint(settings: Settings) -> str:
 def write(connection: Connection, settings: Settings) -> None:
     naming_inputs.write(connection, settings)
     connection.execute("delete from raw.rates; delete from raw.client_rules")
-    connection.executemany("insert into raw.rates values (?, ?, ?)", _rates(settings.ledger))
+    connection.executemany("insert into raw.rates values (?, ?, ?)", settings.ledger.rates())
     connection.executemany(
         "insert into raw.client_rules values (?, ?, ?, ?)", _client_rules(settings.ledger)
     )
-
-
-def _rates(settings: LedgerSettings) -> list[tuple[str, str, str]]:
-    per_sku = {sku.upper(): price for sku, price in settings.databricks_prices.items()}
-    rates = (
-        *(("bigquery_price", "/".join(key), price) for key, price in own_prices(settings).items()),
-        *(("bigquery_list_price", "/".join(key), price) for key, price in LIST_PRICES.items()),
-        *(("databricks_price", sku, price) for sku, price in per_sku.items()),
-        ("databricks_discount", "", settings.databricks_discount),
-        ("databricks_machine_cost_per_dbu", "", settings.databricks_machine_cost_per_dbu),
-        ("dbt_cloud_included_models", "", settings.dbt_cloud_included_models),
-        ("dbt_cloud_price_per_model", "", settings.dbt_cloud_price_per_model),
-    )
-    return sorted((name, item, str(amount)) for name, item, amount in rates if amount is not None)
 
 
 def _client_rules(settings: LedgerSettings) -> list[tuple[int, str, str, str]]:

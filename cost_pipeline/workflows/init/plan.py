@@ -19,7 +19,6 @@ from cost_pipeline.settings.ci import CiSettings
 from cost_pipeline.settings.sources import parse_yaml, read_file
 from cost_pipeline.workflows.init import survey
 from cost_pipeline.workflows.init.dbt_install import find_dbt_install
-from cost_pipeline.workflows.init.sign_in import KEYLESS_ADAPTERS, choose_sign_in, keyless_target
 from cost_pipeline.workflows.init.variables import project_texts, variables_in
 
 PROFILE_DIR = ".ci-profile"
@@ -48,26 +47,30 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
     file = profiles_file(None, project_dir)
     target, output = _output(file, profile, options)
     adapter = options.adapter or output.get("type")
+    keyless_adapters = {name: p.keyless_ci for name, p in PLATFORMS.items() if p.keyless_ci}
     if not adapter:
         raise InputError(
             f"{file} has no profile `{profile}`, so the warehouse is not known.",
-            f"Name it with --adapter, as {' or '.join(KEYLESS_ADAPTERS)}.",
+            f"Name it with --adapter, as {' or '.join(keyless_adapters)}.",
         )
     with_dry_runs = {name: each.title for name, each in PLATFORMS.items() if each.estimator}
     if options.tier == "dry-run" and adapter not in with_dry_runs:
         titles = " or ".join(with_dry_runs.values())
         raise InputError(f"Only {titles} has dry runs.", "Use --tier metadata.")
     in_repository = file.parent == project_dir and target in _outputs(file, profile)
-    keyless = adapter in KEYLESS_ADAPTERS and not (in_repository and options.tier == "slim")
+    ci = keyless_adapters[adapter]() if adapter in keyless_adapters else None
+    keyless = ci is not None and not (in_repository and options.tier == "slim")
     if not (keyless or in_repository):
         raise InputError(
             f"CI needs a profiles.yml with the target `{target}` beside dbt_project.yml.",
             "Add one that reads its secrets with env_var(), or name another with --target.",
         )
-    warehouse = keyless_target(adapter, output) if keyless else {}
+    warehouse = ci.target(output) if ci and keyless else {}
     required = project_settings(project_dir).get("require-dbt-version")
     dbt = find_dbt_install(git.root, folder, _plain(adapter, "adapter"), required, options.dbt_v2)
-    sign_in = choose_sign_in(adapter, output, dbt, keyless)
+    sign_in = None
+    if ci and (keyless or ci.is_keyless(output)):
+        sign_in = ci.sign_in(None if dbt.is_v2 else dbt.adapter_versions)
     host, repository = survey.origin(git)
     forge = options.forge or survey.forge(git, host)
     # Of two entries for one name the later wins, and the profile knows best what is a secret.
@@ -76,7 +79,7 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
         *variables_in(
             map(str, (warehouse if keyless else output).values()), forge, secret=not keyless
         ),
-        *sign_in.variables,
+        *(sign_in.variables if sign_in else ()),
     ]
     baselines, bucket = _baselines(git, options)
     location = str(output.get("location", ""))
@@ -91,8 +94,7 @@ def plan(git: Git, project_dir: Path, profile: str, options: InitOptions) -> Set
         target=_plain(target, "target"),
         tier=options.tier,
         sensors=options.sensors,
-        sign_in=sign_in.method,
-        sign_in_step=sign_in.step,
+        sign_in=sign_in,
         profiles_dir=PROFILE_DIR if keyless else ".",
         package=options.package or _installed_from(),
         stage=survey.gitlab_stage(git.root / survey.GITLAB_FILE),

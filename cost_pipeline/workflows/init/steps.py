@@ -16,12 +16,12 @@ def steps_for(setup: Setup) -> list[str]:
     optional = [each.stored_as for each in own if each.has_default]
     variables = [
         *(each.stored_as for each in own if not (each.is_secret or each.has_default)),
-        *(_GOOGLE if setup.sign_in == "google" else ()),
+        *(_GOOGLE if setup.identity == "google" else ()),
         *(["GCP_PROJECT"] if setup.tier == "dry-run" else ()),
         *_BUCKETS.get(setup.bucket, ()),
     ]
     steps = {
-        setup.sign_in_step or "": bool(setup.sign_in_step),
+        setup.sign_in.step if setup.sign_in else "": bool(setup.sign_in),
         f"Set the CI variables {', '.join(dict.fromkeys(variables))}.": bool(variables),
         f"Set the CI secrets {', '.join(secrets)}.": bool(secrets),
         f"If production sets {', '.join(optional)}, set the same in CI. Otherwise dbt falls back "

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cost_pipeline.checkout.git import Git
-from cost_pipeline.render.setup import Variable
+from cost_pipeline.platforms.keyless_ci import Variable
 from cost_pipeline.settings.sources import read_file
 
 _CALL = re.compile(r"""env_var\(\s*['"](\w+)['"]\s*(,?)""")

@@ -18,6 +18,7 @@ from cost_pipeline.forges.names import manifest_artifact
 from cost_pipeline.forges.protocol import Forge, PullRequest
 from cost_pipeline.manifest.load import load_project
 from cost_pipeline.manifest.project import Project
+from cost_pipeline.platforms.registry import PLATFORMS
 from cost_pipeline.settings import Settings
 from cost_pipeline.settings.repositories import ProjectSettings, RepositorySettings
 from cost_pipeline.settings.secrets import read_secret
@@ -106,10 +107,10 @@ class Followed:
         return str(run.id)
 
     def _secret_variables(self) -> tuple[str, ...]:
-        """Ours alone. Databricks' are left, since the dbt profile often signs in with them."""
+        """Those that are ours alone, which the user's dbt must not see."""
         settings = self.settings
         forges = map(_token_variable, settings.repositories)
-        services = (each.token_variable for each in (settings.dbt_cloud, settings.bigquery) if each)
+        services = (platform.own_token_variable(settings) for platform in PLATFORMS.values())
         return (*forges, *filter(None, services), *settings.alerts.webhook_variables)
 
 
