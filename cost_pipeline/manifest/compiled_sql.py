@@ -32,7 +32,7 @@ _WITH = re.compile(r"(?is)(\s|--[^\n]*\n|/\*.*?\*/)*+with(\s+recursive)?\b")
 
 def without_row_limits(compiled: str, raw_code: str) -> str:
     """Undo `--empty` and `--sample`: `(select * from t where false limit 0)` becomes `t`."""
-    for words, wrapper in _WRAPPERS.items():
+    for words, wrapper in _WRAPPERS.items() if _OPENING in compiled else ():
         if words in compiled and words not in raw_code:
             compiled = wrapper.sub(r"\1", compiled)
     return compiled

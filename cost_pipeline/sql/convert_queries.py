@@ -46,11 +46,20 @@ _GENERATORS = words(
 )
 
 
-def read_query(sql: str, dialect: str) -> tree.Query:
-    """Raises `SqlError` unless `sql` is one query."""
+def read_query(sql: str, dialect: str, ctes: dict[str, tree.Query]) -> tree.Query:
+    """Raises `SqlError` unless `sql` is one query.
+
+    `ctes` has the CTEs read so far, by their text, and gains this statement's. Most of an edited
+    model's CTEs are the same on both sides.
+    """
     try:
-        parsed = parse_tree(sql, dialect)
-        query = _QueryConverter(DIALECTS[dialect]).query(parsed)
+        parsed, texts = parse_tree(sql, dialect, ctes)
+        written, opening = parsed.args["with_"].expressions if texts else [], {}
+        for cte, text in zip(written[: len(texts)], texts, strict=True):
+            if text not in ctes:
+                ctes[text] = _QueryConverter(DIALECTS[dialect], {}).query(cte.this)
+            opening[id(cte)] = ctes[text]
+        query = _QueryConverter(DIALECTS[dialect], opening).query(parsed)
     except RecursionError:
         raise SqlError("it is nested too deeply") from None
     except (AttributeError, TypeError, LookupError, ValueError):
@@ -64,8 +73,9 @@ def read_query(sql: str, dialect: str) -> tree.Query:
 
 
 class _QueryConverter:
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
+    def __init__(self, dialect: Dialect, converted: dict[int, tree.Query]) -> None:
+        """`converted` has the queries of some CTEs, by the `id` of sqlglot's node."""
+        self._dialect, self._converted = dialect, converted
         self._values = ValueConverter(dialect, self.query)
 
     def query(self, node: exp.Expr) -> tree.Query:
@@ -193,10 +203,11 @@ class _QueryConverter:
         if not clause:
             return ()
         recursive = bool(clause.args.get("recursive"))
-        return tuple(
-            tree.Cte(cte.alias.lower(), self.query(cte.this), self._alias_columns(cte), recursive)
-            for cte in clause.expressions
-        )
+        found = []
+        for cte in clause.expressions:
+            query = self._converted.get(id(cte)) or self.query(cte.this)
+            found.append(tree.Cte(cte.alias.lower(), query, self._alias_columns(cte), recursive))
+        return tuple(found)
 
     def _order(self, node: exp.Expr) -> tuple[tree.Expr, ...]:
         found: tuple[tree.Expr, ...] = ()

@@ -4,6 +4,7 @@ import functools
 import itertools
 import logging
 import re
+from collections.abc import Container, Iterator
 
 import sqlglot
 from sqlglot import exp
@@ -33,6 +34,9 @@ _AFTER_VALUE = (_OPERATORS - {TokenType.DASH, TokenType.PLUS}) | _kinds(
     "COMMA R_PAREN L_BRACKET ALIAS FROM GT IN IS NOT LIKE BETWEEN DCOLON ASC DESC ORDER_BY"
 )
 
+_AS_BRACKET = [TokenType.ALIAS, TokenType.L_PAREN]
+_SELECT_ONE = (Token(TokenType.SELECT, "select"), Token.number(1))
+
 # sqlglot logs the text of statements that it does not understand.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
@@ -48,8 +52,12 @@ def tokenize(sql: str, dialect: str) -> list[Token]:
         raise SqlError("a quote or comment is never closed") from None
 
 
-def parse_tree(sql: str, dialect: str) -> exp.Expr:
-    """Each function call is left as it was written, unless it has a syntax of its own."""
+def parse_tree(sql: str, dialect: str, known: Container[str] = ()) -> tuple[exp.Expr, list[str]]:
+    """The statement's tree, and the text of each CTE that it opens with.
+
+    A CTE whose text is `known` is not parsed again: the tree has `select 1` in its place. Each
+    function call is left as it was written, unless it has a syntax of its own.
+    """
     if sql.count("(") + sql.count("[") > MAX_NESTING and _depth(sql) > MAX_NESTING:
         # The compiled parser has no recursion guard.
         raise SqlError(f"it nests more than {MAX_NESTING} brackets deep")
@@ -58,6 +66,11 @@ def parse_tree(sql: str, dialect: str) -> exp.Expr:
         if "|>" in sql:
             sql = without_pipes(sql, tokens)
             tokens = tokenize(sql, dialect)
+        ctes = list(_opening_ctes(tokens))
+        texts = [sql[tokens[cte.start].start : tokens[cte.stop].start] for cte in ctes]
+        for cte, text in zip(reversed(ctes), reversed(texts), strict=True):
+            if text in known:
+                tokens[cte] = _SELECT_ONE
         _keep_as_written(sql, tokens)
         if DIALECTS[dialect].keywords_name_columns:
             _read_keywords_as_columns(tokens)
@@ -70,12 +83,30 @@ def parse_tree(sql: str, dialect: str) -> exp.Expr:
     statements = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
     if len(statements) != 1:
         raise SqlError(f"it holds {len(statements)} statements, not one")
-    return statements[0]
+    return statements[0], texts
 
 
 @functools.cache
 def _grammar(dialect: str) -> sqlglot.Dialect:
     return sqlglot.Dialect.get_or_raise(dialect)
+
+
+def _opening_ctes(tokens: list[Token]) -> Iterator[slice]:
+    """The tokens in each pair of brackets of `with a as (...), b as (...)`. It stops at any other
+    way to write a CTE, such as `b (x) as (...)`."""
+    kinds = [token.token_type for token in tokens]
+    start, expected = 0, TokenType.WITH
+    while kinds[start : start + 1] == [expected] and kinds[start + 2 : start + 4] == _AS_BRACKET:
+        depth, end = 1, start + 3
+        while depth:
+            try:
+                closing = kinds.index(TokenType.R_PAREN, end + 1)
+            except ValueError:
+                return  # The parser will say on which line.
+            depth += kinds[end + 1 : closing].count(TokenType.L_PAREN) - 1
+            end = closing
+        yield slice(start + 4, end)
+        start, expected = end + 1, TokenType.COMMA
 
 
 def _keep_as_written(sql: str, tokens: list[Token]) -> None:

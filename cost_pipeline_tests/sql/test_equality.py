@@ -41,6 +41,17 @@ def test_trees_that_sqlglot_tells_apart_stay_apart(dialect):
     assert tried > 150
 
 
+@pytest.mark.parametrize("dialect", STATEMENTS)
+def test_a_query_reads_the_same_whatever_ctes_were_read_before(dialect):
+    rng, shared = random.Random(1), Queries(dialect)
+    openings = ("with a as ({}), b as ({})", "with a as ({}), b (x) as ({})", "with b as ({} ({})")
+    endings = ("select * from a", "(with c as (from b) from c)", "select 1 union all select 2")
+    bodies = rng.sample(STATEMENTS[dialect], 8)
+    for _ in range(80):
+        sql = f"{rng.choice(openings).format(*rng.sample(bodies, 2))}\n{rng.choice(endings)}"
+        assert shared.get(sql) == Queries(dialect).get(sql), sql
+
+
 def random_tables(rng):
     db = duckdb.connect(config={"threads": 1})
 

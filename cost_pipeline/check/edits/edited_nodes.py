@@ -4,6 +4,7 @@ A node is modified if its settings, its relation or the meaning of its SQL diffe
 layout is no edit, and neither is an edited macro that still writes the same SQL.
 """
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -51,13 +52,10 @@ class EditFinder:
                 edits[uid] = Edit("added", (self._input_diff.own_file(new),), sql_changed=True)
             elif not _is_identical(old, new):
                 candidates.append((old, new))
-        if self._queries:
-            self._queries.prefetch(
-                sql for _, new in candidates for pair in self._differing(new)[:1] for sql in pair
-            )
-        for old, new in candidates:
-            if edit := self._edit(old, new):
-                edits[new.unique_id] = edit
+        with self._parsing_ahead([new for _, new in candidates]):
+            for old, new in candidates:
+                if edit := self._edit(old, new):
+                    edits[new.unique_id] = edit
         for uid, old in base.items():
             if uid not in head and old.resource_type != "analysis":
                 is_disabled = uid in (self._head.disabled or ())
@@ -65,6 +63,17 @@ class EditFinder:
                 edits[uid] = Edit("removed", (why,), sql_changed=True)
         self._add_inliners(edits, graph)
         return dict(sorted(edits.items()))
+
+    @contextlib.contextmanager
+    def _parsing_ahead(self, nodes: list[Node]) -> Iterator[None]:
+        if self._queries is None:
+            yield
+            return
+        with self._queries.parsing_ahead():
+            # The other cores start with the last node and this one with the first, until they meet.
+            for node in reversed(nodes):
+                self._queries.expect(sql for pair in self._differing(node)[:1] for sql in pair)
+            yield
 
     def _edit(self, old: Node, new: Node) -> Edit | None:
         sql_changed = self._sql_changed(old, new)

@@ -6,7 +6,7 @@ of all its ancestors.
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
@@ -48,6 +48,7 @@ class RelationShapes:
         self._from_sql = set(traced)
         self._changed: dict[tuple[Side, str], Shape] = {}
         self._unchanged: dict[str, Shape] = {}
+        self._expected: set[str] = set()
         self._proven: set[int] = set()
         """Unknown columns that must exist, because SQL that runs in production reads them."""
         self._types = LearntTypes(listed.dialect)
@@ -133,20 +134,25 @@ class RelationShapes:
             self._unchanged.pop(uid, None)
         return bool(doubted)
 
-    def _work_out(self, uids: list[str]) -> None:
-        """Work out unchanged shapes parents first, so that a long chain needs no deep stack."""
+    def expect(self, uids: Iterable[str]) -> None:
+        """Say that these nodes' shapes will be asked for, so that their SQL is parsed ahead."""
+        for uid in self._not_worked_out(uids, self._expected):
+            self._expected.add(uid)
+            self._queries.expect([self._sql(uid)] if self._needs_sql(uid) else [])
 
-        def pending(among: Iterable[str]) -> list[str]:
-            return [u for u in among if u not in self._unchanged]
+    def _not_worked_out(self, uids: Iterable[str], done: Container[str]) -> list[str]:
+        """Those of `uids` that are not `done`, and the ancestors that they need, parents first."""
 
         def needs(uid: str) -> list[str]:
             parents = self._graphs["base"].parents(uid) if self._needs_sql(uid) else ()
-            return [u for u in pending(parents) if ("base", u) not in self._changed]
+            return [u for u in parents if u not in done and ("base", u) not in self._changed]
 
-        if not (start := pending(uids)):
-            return
-        waiting = self._graphs["base"].in_build_order({*start, *reachable(start, needs)})
-        self._queries.prefetch(self._sql(uid) for uid in waiting if self._needs_sql(uid))
+        start = [uid for uid in uids if uid not in done]
+        return start and self._graphs["base"].in_build_order({*start, *reachable(start, needs)})
+
+    def _work_out(self, uids: list[str]) -> None:
+        """Work out unchanged shapes parents first, so that a long chain needs no deep stack."""
+        waiting = self._not_worked_out(uids, self._unchanged)
         for uid in waiting:
             # A placeholder, in case hard-coded table names form a cycle.
             self._unchanged[uid] = unknown_shape(uid, (uid,))

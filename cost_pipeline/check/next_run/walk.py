@@ -1,8 +1,11 @@
 """Follow a change down the graph, stopping wherever a node's output turns out to be the same."""
 
+import contextlib
+import itertools
 from collections.abc import Mapping, Set
 from dataclasses import replace
 
+from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.blame import blame_of
 from cost_pipeline.check.next_run.column_diff import ColumnDiff, compare_shapes
 from cost_pipeline.check.next_run.comparison import Comparison
@@ -44,6 +47,10 @@ def _read_by_new_definitions(comparison: Comparison, forecasts: Mapping[str, For
     return found & nodes.keys()
 
 
+def _has_long_sql(node: Node) -> bool:
+    return node.resource_type in ("model", "snapshot") and node.language == "sql"
+
+
 class _Walk:
     def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison
@@ -62,30 +69,36 @@ class _Walk:
         edited = {u for u, e in comparison.edits.items() if u in self._nodes and not e.inherited}
         below = edited | graph.descendants(edited)
         reached = graph.in_build_order(below if within is None else below & within)
-        found, has_spread = {}, False
-        for position, uid in enumerate(reached):
-            node = self._nodes[uid]
-            inputs = tuple(self._changed[p] for p in graph.parents(uid) if p in self._changed)
-            if node.resource_type in _NOT_FOLLOWED:
-                continue
-            if uid in edited or self._may_be_affected(node, inputs):
-                if uid not in edited and not has_spread:
-                    has_spread = True
-                    self._parse_ahead(reached[position:], inputs)
-                found[uid] = self._visit(node, inputs)
+        found, wanted = {}, set(reached)
+        with comparison.queries.parsing_ahead():
+            for uid in reached:
+                if uid in edited and _has_long_sql(self._nodes[uid]):
+                    self._expect(self._nodes[uid])
+            for uid in reached:
+                node = self._nodes[uid]
+                inputs = tuple(self._changed[p] for p in graph.parents(uid) if p in self._changed)
+                if node.resource_type in _NOT_FOLLOWED:
+                    continue
+                if uid in edited or self._may_be_affected(node, inputs):
+                    found[uid] = self._visit(node, inputs)
+                if uid in self._changed:
+                    self._expect_readers(self._changed[uid], wanted)
         return found
 
-    def _parse_ahead(self, uids: list[str], inputs: tuple[Forecast, ...]) -> None:
-        """Parse the remaining nodes' SQL on every core. Once a change spreads beyond the edited
-        nodes it tends to reach most of those downstream, and parsing them one by one is slower."""
-        any_reshaped = any(parent.table.reshaped for parent in inputs)
-        self._comparison.queries.prefetch(
-            sql
-            for uid in uids
-            if self._nodes[uid].resource_type in ("model", "snapshot")
-            and (any_reshaped or uid in self._values_matter)
-            for sql in self._comparison.statements.own("head", uid)
-        )
+    def _expect_readers(self, parent: Forecast, wanted: Set[str]) -> None:
+        for uid in self._comparison.graph.children(parent.uid):
+            node = self._nodes[uid]
+            if uid in wanted and _has_long_sql(node) and self._may_be_affected(node, (parent,)):
+                self._expect(node)
+
+    def _expect(self, node: Node) -> None:
+        """Have the other cores parse the SQL that a later visit to this node will read."""
+        comparison = self._comparison
+        # The visit meets the same error, and reports it for this node alone.
+        with contextlib.suppress(Exception):
+            comparison.shapes.expect(node.parents)
+            forms = (comparison.statements.own(side, node.unique_id) for side in SIDES)
+            comparison.queries.expect(itertools.chain(*forms))
 
     def _may_be_affected(self, node: Node, inputs: tuple[Forecast, ...]) -> bool:
         breaking = [parent for parent in inputs if parent.can_break_readers]

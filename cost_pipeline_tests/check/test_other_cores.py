@@ -1,0 +1,66 @@
+"""Loading a manifest or parsing SQL on another core changes no answer."""
+
+import os
+from concurrent.futures import wait
+
+import pytest
+
+from cost_pipeline import processes
+from cost_pipeline.errors import InputError
+from cost_pipeline.manifest import load
+from cost_pipeline.manifest.load import load_project, loading_in_background
+from cost_pipeline_tests.check.projects import alarms, check, incremental, write_project
+
+BASE = {"stg": "select id, amount, day from {{ source('raw', 'orders') }}"}
+
+
+def test_a_project_or_its_error_comes_back_whole_from_another_process(tmp_path, monkeypatch):
+    monkeypatch.setattr(load, "_WORTH_A_PROCESS_BYTES", 0)
+    monkeypatch.setattr(load, "usable_cores", lambda: 2)
+    folder = write_project(tmp_path, BASE)
+    file = folder / "target/manifest.json"
+    with loading_in_background(file, folder) as loaded:
+        assert loaded() == load_project(file, folder)
+    file.write_text("{")
+    with loading_in_background(file, folder) as loaded, pytest.raises(InputError, match="not JSON"):
+        loaded()
+
+
+@pytest.fixture
+def taken(monkeypatch):
+    """Every text goes to a worker, which is given time to finish. Lists the results it gave."""
+    found, take = [], processes.WorkAhead.take
+
+    def patiently(self, text):
+        wait(filter(None, [self._sent.get(text)]))
+        found.append(take(self, text))
+        return found[-1]
+
+    monkeypatch.setattr(processes, "usable_cores", lambda: 2)
+    monkeypatch.setattr(processes, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(processes, "_WORTH_A_BATCH", 1)
+    monkeypatch.setattr(processes.WorkAhead, "take", patiently)
+    return found
+
+
+def test_workers_parse_the_edited_models_and_their_readers(tmp_path, taken):
+    base = BASE | {
+        "mid": "with s as (select * from {{ ref('stg') }}) select * from s",
+        "fct": incremental("select id, day, amount from {{ ref('mid') }}", unique_key="id"),
+        "days": "select day from {{ ref('mid') }}",
+    }
+    report = check(tmp_path, base, {"stg": BASE["stg"].replace(" amount,", "")})
+    assert alarms(report) == {"fails fct broken_ref"}
+    assert len(taken) >= 5
+    assert all(taken)
+
+
+@pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: os._exit(1)], ids=["raises", "dies"])
+def test_the_work_of_a_failed_worker_is_left_to_the_caller(taken, fault):
+    with processes.WorkAhead(lambda text: fault() if text == "bad" else text.encode()) as ahead:
+        ahead.add(["good"])
+        assert ahead.take("good") == b"good"
+        ahead.add(["bystander", "bad"])
+        assert ahead.take("bystander") is None
+        ahead.add(["later"])
+        assert ahead.take("later") in (b"later", None)
