@@ -66,7 +66,7 @@ def routines():
     hourly = (_build("events", 40, "merge"), _test("unique", "orders", 20))
     return [
         main,
-        replace(main, steps=_main(400), since=DEPLOYED, until=date.max),
+        replace(main, tasks=_main(400), since=DEPLOYED, until=date.max),
         Routine("frequent", "dbt@example.com", range(0, 24, 2), hourly),
         Routine("old", "dbt@example.com", (5,), (_build("retired", 5),), until=date(2026, 3, 10)),
         Routine("checks", "ci@example.com", (11, 16), _main(60), target="ci", chance=0.6),

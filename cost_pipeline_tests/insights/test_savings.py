@@ -46,7 +46,7 @@ def test_a_view_becomes_a_table_net_of_its_build_and_with_column_mapping(savings
 
     # As the routines stand since the last change to them.
     today = [replace(each, since=FIRST) for each in routines() if each.until > NOW.date()]
-    fixed = [replace(each, steps=tuple(map(as_table, each.steps))) for each in today]
+    fixed = [replace(each, tasks=tuple(map(as_table, each.tasks))) for each in today]
     saved = simulated_bill(tmp_path, today) - simulated_bill(tmp_path, fixed)
     assert float(saving.monthly) == pytest.approx(float(saved) / 49.4 * 30, rel=0.15)
     assert "materialized='table'" in saving.edit

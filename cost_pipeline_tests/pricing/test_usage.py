@@ -38,10 +38,10 @@ def settings(tmp_path_factory):
     twice_a_day = Routine("job", "dbt@example.com", (12, 18), builds("orders_export", 1024))
     routines = [
         twice_a_day,
-        replace(twice_a_day, name="ci", target="pr_ci", steps=builds("orders_export", 1)),
-        replace(twice_a_day, name="old", until=MERGED, steps=builds("revenue", 128)),
-        replace(twice_a_day, name="new", since=MERGED, steps=builds("revenue", 512)),
-        replace(twice_a_day, name="young", since=MERGED, steps=builds("top_users", 1)),
+        replace(twice_a_day, name="ci", target="pr_ci", tasks=builds("orders_export", 1)),
+        replace(twice_a_day, name="old", until=MERGED, tasks=builds("revenue", 128)),
+        replace(twice_a_day, name="new", since=MERGED, tasks=builds("revenue", 512)),
+        replace(twice_a_day, name="young", since=MERGED, tasks=builds("top_users", 1)),
         Routine("bi", "ana@example.com", (15,), (Task(1, 1, reads=(EXPORT,)),), client="person"),
     ]
     (folder / "bills").mkdir()
