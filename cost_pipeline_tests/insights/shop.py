@@ -142,7 +142,7 @@ def _write_dbt_cloud(folder, statements):
         run = {"run_id": str(number), "status": "success", "finished_at": each.end}
         runs.append(run | {"job_id": "7", "created_at": each.start, "git_sha": "0" * 40})
         builds.append(
-            run | {"step_index": 4, "node_id": each.step.node, "invocation_id": each.invocation}
+            run | {"step_index": 4, "node_id": each.task.node, "invocation_id": each.invocation}
         )
     write_rows(folder / "runs.jsonl.gz", runs)
     write_rows(folder / "builds.jsonl.gz", builds)
