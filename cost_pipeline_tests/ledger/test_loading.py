@@ -200,6 +200,10 @@ BAD_FILES = {
     "its JSON array does not end": json.dumps(MANY[:3]).encode()[:-1] + b",",
     "which has 3 of 12 fields": as_csv(MANY[:2]) + b"US,data,9",
     "is truncated or damaged": as_parquet(MANY)[:-9],
+    # A second gzip member, whose first block is of a type that does not exist.
+    "bad.file is truncated or damaged.": gzip.compress(as_csv(MANY) * 4)
+    + gzip.compress(b"")[:10]
+    + b"\x07" * 20,
     "is empty": b"",
     "no column `region`": as_csv(without(MANY[:2], "region")),
     "no column `total_bytes_billed`": as_lines(without(MANY, "total_bytes_billed")),

@@ -7,6 +7,8 @@ import zlib
 from collections import deque
 from pathlib import Path
 
+from isal import igzip, isal_zlib
+
 from cost_pipeline.errors import InputError
 from cost_pipeline.manifest.artifacts import is_gzip, open_unpacked, read_unpacked
 
@@ -15,7 +17,7 @@ HEAD_BYTES = 2**16
 MAX_ROW_BYTES = 16 * 2**20
 """The warehouses cap a query's text at or below this."""
 _CHUNK_BYTES = 2**20
-_DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
+_DAMAGED = (EOFError, zlib.error, isal_zlib.error, gzip.BadGzipFile)
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -56,7 +58,8 @@ def refuse_other_formats(path: Path) -> None:
 def ending(path: Path) -> bytes:
     """The unpacked file's last bytes, more than a row may have, without its final blanks."""
     size = MAX_ROW_BYTES + HEAD_BYTES
-    with open_unpacked(path) as stream:
+    # A packed file must be read to its end, which `igzip` does three times as fast as `gzip`.
+    with igzip.open(path) if is_gzip(path) else path.open("rb") as stream:
         if not is_gzip(path):
             stream.seek(max(0, path.stat().st_size - size))
         try:
