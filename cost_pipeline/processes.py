@@ -3,17 +3,18 @@
 import contextlib
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from typing import Any, Self
+from typing import Self
 
 _MAX_PROCESSES = 8
 # In characters. With less to do, starting a process or sending it a batch costs more than it saves.
 _WORTH_A_PROCESS, _WORTH_A_BATCH = 150_000, 20_000
 
-_task: Callable[[str], bytes]
+_task: Callable[[str], bytes] | None = None
 """In a worker of `WorkAhead`, what it does with each text."""
 
 
@@ -24,9 +25,26 @@ def usable_cores() -> int:
     return min(len(os.sched_getaffinity(0)), _MAX_PROCESSES)
 
 
-def forked(processes: int, **options: Any) -> ProcessPoolExecutor:
-    """Workers that inherit what is already imported, which a fresh interpreter would not."""
-    return ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), **options)
+def forked(processes: int, task: Callable[[str], bytes] | None = None) -> ProcessPoolExecutor:
+    """Workers that inherit what is already imported, which a fresh interpreter would not. They
+    inherit `task` too, so it need not be one that can be pickled."""
+    context = multiprocessing.get_context("fork")
+    return ProcessPoolExecutor(processes, context, _start_worker, (task,))
+
+
+def _start_worker(task: Callable[[str], bytes] | None) -> None:
+    global _task
+    _task = task
+    # Ctrl-C reaches the workers too. One that stops half-way through a reply hangs its parent.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A killed parent does not stop its workers, and they would keep its output open."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 class WorkAhead:
@@ -73,8 +91,7 @@ class WorkAhead:
         return batch.result()[text]
 
     def _send(self) -> None:
-        # A forked worker inherits the task, so it need not be one that can be pickled.
-        self._pool = self._pool or forked(self._workers, initializer=_keep, initargs=(self._task,))
+        self._pool = self._pool or forked(self._workers, self._task)
         for batch in self._unsent:
             texts = [text for text in batch if text in self._sent]
             with contextlib.suppress(BrokenExecutor):
@@ -82,10 +99,6 @@ class WorkAhead:
         self._unsent.clear()
 
 
-def _keep(task: Callable[[str], bytes]) -> None:
-    global _task
-    _task = task
-
-
 def _run_batch(texts: list[str]) -> dict[str, bytes]:
+    assert _task
     return {text: _task(text) for text in texts}

@@ -1,6 +1,9 @@
 """Loading a manifest or parsing SQL on another core changes no answer."""
 
 import os
+import signal
+import subprocess
+import sys
 from concurrent.futures import wait
 
 import pytest
@@ -64,3 +67,28 @@ def test_the_work_of_a_failed_worker_is_left_to_the_caller(taken, fault):
         assert ahead.take("bystander") is None
         ahead.add(["later"])
         assert ahead.take("later") in (b"later", None)
+
+
+WAITS_WITH_A_WORKER = """
+import os, time
+from cost_pipeline.processes import forked
+try:
+    with forked(1) as pool:
+        print(pool.submit(os.getpid).result(), flush=True)
+        time.sleep(600)
+except KeyboardInterrupt:
+    pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)], ids=["^C", "kill"]
+)
+def test_a_worker_ends_quietly_with_its_parent(send, number):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = [sys.executable, "-c", WAITS_WITH_A_WORKER]
+    with subprocess.Popen(command, start_new_session=True, **pipes) as parent:
+        assert int(parent.stdout.readline()) != parent.pid
+        send(parent.pid, number)
+        # The pipes close only when the worker has ended too.
+        assert parent.communicate(timeout=60) == (b"", b"")
