@@ -213,6 +213,16 @@ def test_sql_that_fails_when_it_runs_blocks_if_the_edit_is_at_fault(
     assert result["verdict"] == ("blocked" if is_blocked else "review")
 
 
+@pytest.mark.parametrize("kind", ["view", "ephemeral"])
+@pytest.mark.parametrize(("read", "rejected"), [("a", ["model.shop.reader"]), ("1 as one", [])])
+def test_a_value_that_fails_blocks_only_the_table_that_computes_it(tmp_path, kind, read, rejected):
+    reader = {"reader": Model(f"select {read} from {{{{ ref('m') }}}}")}
+    sides = ({"m": Model(sql, kind)} | reader for sql in (TRY_CAST, CAST))
+    result = scripted_duckdb(tmp_path, *sides, "--execute")
+    assert [f["node"] for f in result["findings"] if f["rule"] == "rejected_by_engine"] == rejected
+    assert result["verdict"] == ("blocked" if rejected else "review")
+
+
 def test_a_python_model_is_listed_as_not_compared(tmp_path):
     python = "def model(dbt, session): return {}"
     base, head = ({"m": Model(python.format(n), config={"language": "python"})} for n in (1, 2))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from cost_pipeline.check.adapters.adapter import TABLE_KINDS
 from cost_pipeline.check.data.compare import ModelComparison
 from cost_pipeline.check.data.options import DataOptions
 from cost_pipeline.check.data.report import DataDiff, SchemaDiff
@@ -118,7 +119,9 @@ def compare_models(
     # In turn and on this thread, so that the cap goes to parents first and Ctrl-C cancels.
     data = tuple(model.data(options) for model in models)
     for uid, model in zip(uids, models, strict=True):
-        fails_when_run = uid not in errors and _is_invalid(model.new_error)
+        # Building a view computes no value, so it is a table that reads it which fails.
+        stores_rows = head.project.nodes[uid].config.materialized in TABLE_KINDS
+        fails_when_run = stores_rows and uid not in errors and _is_invalid(model.new_error)
         if fails_when_run and (error := model.error_of_head_alone()):
             errors[uid] = error
     refusals = _refusals(base.project, head.project, differing, errors)
