@@ -4,6 +4,7 @@ import importlib
 import io
 import itertools
 import json
+import os
 import pkgutil
 import sys
 from typing import Annotated, Any, NoReturn
@@ -95,8 +96,9 @@ def main() -> NoReturn:
 
 
 def _fail(cause: str, fix: str) -> NoReturn:
-    arguments = sys.argv[1:]
-    if "--format=json" in arguments or ("--format", "json") in itertools.pairwise(arguments):
+    words = [word for argument in sys.argv[1:] for word in argument.split("=", 1)]
+    asked = dict(itertools.pairwise(words)).get("--format", os.environ.get("COST_PIPELINE_FORMAT"))
+    if asked == "json":
         failure = {"message": cause, "fix": fix}
         print(json.dumps({"schema_version": 1, "verdict": "error", "error": failure}))
     print(f"Error: {cause}\n{fix}".rstrip(), file=sys.stderr)

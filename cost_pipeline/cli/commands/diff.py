@@ -1,3 +1,4 @@
+import math
 import signal
 from pathlib import Path
 from typing import Annotated
@@ -74,6 +75,8 @@ def command(
     for flag, given in (("--column", column), ("--key", key), ("--increment", increment)):
         if given and not execute:
             raise InputError(f"{flag} reads data, so it needs --execute.", "Add --execute.")
+    if math.isnan(max_gib):
+        raise InputError("--max-gib is not a number.", "Write it as 200 or 0.5.")
     settings = options.settings_with_flags(
         acknowledge=acknowledge,
         fail_on=fail_on,
