@@ -213,6 +213,8 @@ def _options(raw: dict[str, Any]) -> dict[str, str]:
     # dbt-bigquery's microbatch reads the granularity as written, without its default.
     if raw.get("incremental_strategy") == "microbatch" and partition.get("granularity"):
         found["partition_by.granularity"] = str(partition["granularity"])
+    if partitions := _names(raw.get("partitions")):
+        found["partitions"] = ", ".join(partitions).lower()
     if action := str(raw.get("not_matched_by_source_action", "")).lower().split():
         found["not_matched_by_source_action"] = action[0]
     if "delta.enableTypeWidening" in (properties := _mapping(raw.get("tblproperties"))):

@@ -52,6 +52,14 @@ def tokenize(sql: str, dialect: str) -> list[Token]:
         raise SqlError("a quote or comment is never closed") from None
 
 
+def ends_in_semicolon(sql: str, dialect: str) -> bool:
+    """One in a comment or a string does not count. False for SQL that cannot be read."""
+    try:
+        return [token.token_type for token in tokenize(sql, dialect)[-1:]] == [TokenType.SEMICOLON]
+    except SqlError:
+        return False
+
+
 def parse_tree(sql: str, dialect: str, known: Container[str] = ()) -> tuple[exp.Expr, list[str]]:
     """The statement's tree, and the text of each CTE that it opens with.
 

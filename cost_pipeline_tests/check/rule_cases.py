@@ -45,6 +45,13 @@ def merged(columns=ALL, filtered=True, **settings):
     return {"m": incremental(select(columns), filtered, **{"unique_key": "id"} | settings)}
 
 
+def looks_back(searched, read):
+    """A merge that looks for keys in the last `searched` days, and reads the last `read`."""
+    predicates = [f"DBT_INTERNAL_DEST.day >= current_date - {searched}"]
+    rest = f"{{% if is_incremental() %}} where day >= current_date - {read} {{% endif %}}"
+    return made("incremental", rest=rest, unique_key="id", incremental_predicates=predicates)
+
+
 def snapshot(columns=ALL, **settings):
     settings = {"unique_key": "id", "strategy": "check", "check_cols": ["amount"]} | settings
     return {"snapshot:m": config(**settings) + select(columns)}
@@ -302,6 +309,14 @@ CASES = {
         merged(incremental_strategy="insert_overwrite"),
         merged(partition_by=["day"]),
         DATABRICKS,
+    ),
+    "range_mismatch": Case(looks_back(7, 7), looks_back(7, 30), looks_back(7, 3), BIGQUERY),
+    "final_semicolon": Case(table(), table(rest=";"), table(rest="-- the end;"), BIGQUERY),
+    "ordered_layout": Case(
+        table(partition_by=DAILY),
+        table(rest="order by id", partition_by=DAILY),
+        table(rest="order by id"),
+        BIGQUERY,
     ),
     "partition_overwritten": Case(
         merged(partition_by=DAILY),

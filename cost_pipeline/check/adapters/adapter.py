@@ -166,8 +166,12 @@ class Adapter:
     """The materializations for which `get_columns_in_relation` comes back empty."""
     seed_load: Literal["recreated", "by_name", "by_position"] = "by_name"
     """How a seed's file gets into a table that exists already."""
+    bracketed: tuple[str, ...] = ("view", "table", "incremental", "snapshot")
+    """The materializations that put the model's SQL in brackets, where a `;` does not parse."""
 
     # Layout.
+    refuses_order: bool = False
+    """A partitioned or clustered table cannot be made from a query that ends in ORDER BY."""
     layout: Callable[[Config], tuple[str, ...]] = lambda _: ()
     """The settings that are only applied when a table is created."""
     partition_by_has_a_type: bool = False
@@ -182,6 +186,8 @@ class Adapter:
     refused_characters: Callable[[Config], str] = lambda _: ""
     """The characters that a column's name may not contain, in a table with this config."""
     character_fix: str = "Rename the column."
+    reserved_prefixes: tuple[str, ...] = ()
+    """What the name of a stored column may not start with, in lower case."""
     view_needs_aliases: bool = False
     """A view is refused if a computed column has no alias."""
     catalog_omits_digits: bool = False

@@ -196,6 +196,8 @@ BIGQUERY = Adapter(
     },
     cannot_replace=DEFAULT_CANNOT_REPLACE | {"view": (*TABLE_KINDS, "materialized_view")},
     seed_load="recreated",
+    bracketed=("table", "incremental", "snapshot"),
+    refuses_order=True,
     layout=lambda _: (
         *_PARTITIONING,
         "cluster_by",
@@ -208,6 +210,14 @@ BIGQUERY = Adapter(
     filter_setting="require_partition_filter",
     expiry_setting="partition_expiration_days",
     refused_characters=lambda _: '!"$()*,./;?@[\\]^`{}~',
+    reserved_prefixes=(
+        "_partition",
+        "_table_",
+        "_file_",
+        "_row_timestamp",
+        "__root__",
+        "_colidentifier",
+    ),
     view_needs_aliases=True,
     contract_compares_case=True,
 )

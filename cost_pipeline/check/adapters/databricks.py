@@ -228,6 +228,7 @@ DATABRICKS = Adapter(
     },
     cannot_replace=DEFAULT_CANNOT_REPLACE | {"incremental": ()},
     seed_load="recreated",
+    bracketed=("view", "snapshot"),
     layout=lambda config: (
         *PARTITIONS,
         "clustered_by",
@@ -290,5 +291,6 @@ SPARK = Adapter(
     alters=Casts(_can_widen, is_strict=True),
     drop_refusal=lambda _: ("dbt-spark cannot drop a column", ""),
     seed_load="recreated",
+    bracketed=("snapshot",),
     layout=lambda _: (*PARTITIONS, "clustered_by", "location_root"),
 )

@@ -30,7 +30,7 @@ COLUMN_NAME_REFUSED = Rule(
     "delta_column_name",
     "fails",
     "edit_sql",
-    "A table's new column has a character that the warehouse refuses, such as a space in Delta.",
+    "A table's new column has a name that the warehouse refuses, as Delta does a space.",
 )
 UNNAMED_COLUMN = Rule(
     "unnamed_column",

@@ -6,8 +6,6 @@ from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.next_run.stored_table import keys_of
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, has_history, listed
-from cost_pipeline.manifest.project import Node
-from cost_pipeline.sql.shapes import Bound
 
 ROWS_DELETED = Rule(
     "rows_deleted",
@@ -21,12 +19,6 @@ HISTORY_REBUILT = Rule(
     "keep_or_acknowledge",
     "An incremental table becomes a view or is rebuilt whole, without any rows that its sources "
     "no longer hold.",
-)
-PARTITION_OVERWRITTEN = Rule(
-    "partition_overwritten",
-    "at_risk",
-    "edit_sql",
-    "`insert_overwrite` replaces the latest partition with only a part of its rows.",
 )
 DUPLICATE_ROWS = Rule(
     "duplicate_rows", "diverges", "edit_config", "A lost or changed filter or key doubles rows."
@@ -66,43 +58,6 @@ def deleted_rows(context: Context, forecast: Forecast) -> Iterator[Entry]:
         )
         fix = "Keep a copy of the table if its query does not give all history."
         yield from HISTORY_REBUILT.findings(forecast.new, forecast.own_cause, message, fix)
-
-
-def half_written_partitions(context: Context, forecast: Forecast) -> Iterator[Entry]:
-    """`insert_overwrite` with a filter that selects only part of a partition.
-
-    `where ts > (select max(ts) from this)` gives the afternoon's rows, which then replace the whole
-    day. `where day > ...` on daily partitions of `day` is fine, as it gives whole partitions.
-    """
-
-    def splits(node: Node | None, query: Bound | None) -> bool:
-        if not (node and query and node.is_incremental and any(query.own_filters.values())):
-            return False
-        config = node.config
-        is_by_value = config.partition_granularity is None or (
-            config.partition_granularity == "day" and not config.option("partition_by.data_type")
-        )
-        compared = {key for uid, key in query.uses if uid == "this"}
-        keys = keys_of(config.partition_by or config.cluster_by)
-        is_whole = is_by_value and not compared.isdisjoint(keys)
-        return (
-            bool(keys)
-            and context.adapter.strategy(config).replaces == "partitions"
-            and not is_whole
-        )
-
-    if (
-        forecast.is_edited
-        and forecast.plan.mode == "incremental"
-        and splits(forecast.new, forecast.sql.new_query)
-    ):
-        if not splits(forecast.old, forecast.sql.old_query):
-            message = (
-                f"{context.name(forecast.uid)} reads only rows later than its last, and replaces "
-                "whole partitions with them, so the earlier rows of such a partition are lost."
-            )
-            fix = "Filter on the partition column, from the start of the last partition."
-            yield from PARTITION_OVERWRITTEN.findings(forecast.new, [forecast.uid], message, fix)
 
 
 def doubled_rows(context: Context, forecast: Forecast) -> Iterator[Entry]:

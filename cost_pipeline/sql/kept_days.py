@@ -1,0 +1,107 @@
+"""Exactly which days a condition keeps, and whether it keeps them whole.
+
+`time_windows` gives a filter's mean length, which is enough for a price. To tell whether a run
+writes again all that it deletes, a single day matters.
+"""
+
+import contextlib
+import operator
+from collections.abc import Container, Iterator
+from datetime import date, datetime, time, timedelta
+
+from cost_pipeline.sql import tree
+from cost_pipeline.sql.moments import (
+    LATEST_PARTITION,
+    UNITS,
+    UnknownTimeError,
+    is_latest,
+    moment,
+    truncated,
+    whole_unit,
+)
+from cost_pipeline.sql.time_windows import is_about_time
+
+_DAYS_LOOKED_AT = 4000
+_COMPARISONS = {
+    "GT": operator.gt,
+    "GTE": operator.ge,
+    "LT": operator.lt,
+    "LTE": operator.le,
+    "EQ": operator.eq,
+}
+_MIRRORED = {"GT": "LT", "GTE": "LTE", "LT": "GT", "LTE": "GTE"}
+
+
+def time_filters(query: tree.Query | str) -> list[tuple[tree.Expr, ...]]:
+    """For each SELECT that filters by time, those conditions. Subqueries that give a value, such as
+    the latest stored day, keep no rows of the result and are left out."""
+    parts = [] if isinstance(query, str) else list(tree.walk(query))
+    nested = {id(p) for part in parts if isinstance(part, tree.Nested) for p in tree.walk(part)}
+    selects = (part for part in parts if isinstance(part, tree.Select) and id(part) not in nested)
+    found = (tuple(filter(_is_timed, tree.conjuncts(select.where))) for select in selects)
+    return [conditions for conditions in found if conditions]
+
+
+def _is_timed(condition: tree.Expr) -> bool:
+    return is_about_time(condition) or any(map(is_latest, tree.walk(condition)))
+
+
+def days_kept(
+    conditions: tuple[tree.Expr, ...], today: date, date_columns: Container[str]
+) -> frozenset[date] | None:
+    """The days up to `today` of which the conditions keep any rows. None if that is not known."""
+    now = datetime.combine(today, time())
+    days = [now - timedelta(back) for back in range(_DAYS_LOOKED_AT)]
+    with contextlib.suppress(UnknownTimeError, OverflowError, ValueError):
+        for op, column, bounds in (c for condition in conditions for c in _comparisons(condition)):
+            unit, values = _unit_of(column, date_columns), [moment(b, now) for b in bounds]
+            if unit not in UNITS[UNITS.index("day") :]:
+                # A time later than midnight is on the same day.
+                op, unit = {"GT": "GTE"}.get(op, op), "day"
+                values = [v if op == "LT" else truncated(v, "day") for v in values]
+            holds = _COMPARISONS[op]
+            days = [day for day in days if any(holds(truncated(day, unit), v) for v in values)]
+        return frozenset(day.date() for day in days)
+    return None
+
+
+def cutting_columns(
+    conditions: tuple[tree.Expr, ...], unit: str, date_columns: Container[str]
+) -> Iterator[str]:
+    """The columns whose condition begins or ends inside a `unit`, as `ts > now() - interval 6 hour`
+    does inside a day."""
+    for condition in conditions:
+        with contextlib.suppress(UnknownTimeError, ValueError):
+            for _, column, bounds in _comparisons(condition):
+                own = _unit_of(column, date_columns) or UNITS[0]
+                cuts = (max(own, end, key=UNITS.index) for end in map(whole_unit, bounds) if end)
+                if any(UNITS.index(cut) < UNITS.index(unit) for cut in cuts):
+                    yield next(tree.refs_in(column)).path[-1]
+
+
+def _comparisons(condition: tree.Expr) -> list[tuple[str, tree.Expr, tuple[tree.Expr, ...]]]:
+    """Each as an operator, the column's side, and the values of which one must fit."""
+    op, args = (condition.op, condition.args) if isinstance(condition, tree.Call) else ("", ())
+    varying = [arg for arg in args if set(tree.refs_in(arg)) - {LATEST_PARTITION}]
+    if len(varying) != 1:
+        raise UnknownTimeError
+    column, is_first = varying[0], varying[0] is args[0]
+    if op == "Between" and is_first:
+        return [("GTE", column, args[1:2]), ("LTE", column, args[2:3])]
+    if op == "In" and is_first and not any(isinstance(arg, tree.Nested) for arg in args):
+        return [("EQ", column, args[1:])]
+    if op in _COMPARISONS:
+        return [(op, column, args[1:]) if is_first else (_MIRRORED.get(op, op), column, args[:1])]
+    raise UnknownTimeError
+
+
+def _unit_of(column: tree.Expr, date_columns: Container[str]) -> str | None:
+    """What the column's side is a whole number of. It may be cast or truncated, but not shifted."""
+    if isinstance(column, tree.Ref):
+        return "day" if column.path[-1] in date_columns else None
+    parts = tree.walk(column)
+    if any(isinstance(p, tree.Constant) and p.text[:1].isdigit() for p in parts):
+        raise UnknownTimeError
+    if (unit := whole_unit(column)) is None:
+        raise UnknownTimeError
+    return unit

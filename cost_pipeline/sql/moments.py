@@ -1,0 +1,158 @@
+"""Evaluate an expression that gives a date or a time, such as `current_date() - 3`."""
+
+import calendar
+import re
+from datetime import datetime, timedelta
+
+from cost_pipeline.sql import tree
+from cost_pipeline.sql.volatile import NOW
+
+LATEST_PARTITION = tree.Ref(("_dbt_max_partition",))
+SHIFTS = {"dateadd": 1, "timestampadd": 1, "timeadd": 1} | {
+    f"{kind}_{way}": sign
+    for kind in ("date", "datetime", "timestamp")
+    for way, sign in (("add", 1), ("sub", -1))
+}
+_TRUNCATIONS = ("date_trunc", "datetime_trunc", "timestamp_trunc", "trunc")
+_CONVERSIONS = (
+    "Paren",
+    "date",
+    "datetime",
+    "timestamp",
+    "to_date",
+    "to_timestamp",
+    "coalesce",
+    "ifnull",
+)
+_FORMATS = {"format_date": 1, "format_timestamp": 1, "format_datetime": 1, "date_format": 0}
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_SPELLINGS = {"mm": "month", "mon": "month", "yy": "year", "yyyy": "year", "dd": "day"}
+_SPELLINGS |= {"isoweek": "week", "isoyear": "year"}
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
+UNITS = (*_SECONDS, *_MONTHS)
+"""The shortest first."""
+_GIVE_DATES = ("current_date", "curdate", "today", "date", "to_date")
+
+
+class UnknownTimeError(Exception):
+    """The expression uses something that we cannot evaluate."""
+
+
+def is_latest(part: object) -> bool:
+    """It stands for the newest row that is stored."""
+    return part == LATEST_PARTITION or (isinstance(part, tree.Call) and part.op == "max")
+
+
+def moment(value: tree.Expr, now: datetime) -> datetime:
+    """Evaluate a date expression as of `now`. A `max(...)` counts as `now`, on the assumption that
+    the table is up to date."""
+    if is_latest(value):
+        return now
+    if isinstance(value, tree.Cast):
+        return moment(value.operand, now)
+    if isinstance(value, tree.Constant) and (written := DATE.match(value.text)):
+        return datetime.fromisoformat(written[0])
+    if isinstance(value, tree.Nested) and isinstance(value.query, tree.Select):
+        item = value.query.items[0]
+        if isinstance(item, tree.Item):
+            return moment(item.value, now)
+    if not isinstance(value, tree.Call):
+        raise UnknownTimeError
+    op, args = value.op, value.args
+    if op in NOW:
+        return now
+    if op in _CONVERSIONS and 0 < len(args) < 3:
+        return moment(args[0], now)
+    if op in _FORMATS and len(args) == 2:
+        return moment(args[_FORMATS[op]], now)
+    if op in ("least", "greatest"):
+        return (min if op == "least" else max)(moment(arg, now) for arg in args)
+    if op in _TRUNCATIONS and len(args) > 1:
+        unit, time = args[:2] if _unit(args[0]) else (args[1], args[0])
+        return truncated(moment(time, now), _unit(unit))
+    if op == "add_months" and len(args) == 2:
+        return _shifted(moment(args[0], now), _number(args[1]), "month")
+    if op in SHIFTS and len(args) == 3:
+        return _shifted(moment(args[2], now), SHIFTS[op] * _number(args[1]), _unit(args[0]))
+    if (sign := (SHIFTS | {"Add": 1, "Sub": -1}).get(op)) and len(args) == 2:
+        count, name = _amount(args[1])
+        return _shifted(moment(args[0], now), sign * count, name)
+    raise UnknownTimeError
+
+
+def whole_unit(value: tree.Expr) -> str | None:
+    """The longest unit that always starts at this time: a day for `current_date() - 3`, a second
+    for `now()`. None if that is not known, as for a bare column."""
+    if isinstance(value, tree.Cast):
+        inner = whole_unit(value.operand)
+        return max("day", inner or "day", key=UNITS.index) if value.type == "DATE" else inner
+    op, args = (value.op, value.args) if isinstance(value, tree.Call) else ("", ())
+    inner = whole_unit(args[0]) if args else None
+    if op in _GIVE_DATES:
+        return max("day", inner or "day", key=UNITS.index)
+    if op in NOW:
+        return UNITS[0]
+    if op in _TRUNCATIONS and len(args) > 1:
+        return _unit(args[0]) or _unit(args[1])
+    if op == "add_months" and args:
+        step: str | None = "month"
+    elif op in SHIFTS and len(args) == 3:
+        inner, step = whole_unit(args[2]), _unit(args[0])
+    elif op in (*SHIFTS, "Add", "Sub") and len(args) == 2:
+        step = _amount(args[1])[1]
+    else:
+        return inner if op in _CONVERSIONS else None
+    return inner and step and min(inner, step, key=UNITS.index)
+
+
+def _amount(value: tree.Expr) -> tuple[float, str | None]:
+    """An interval as a count and a unit. A plain number is of days."""
+    op, args = (value.op, value.args) if isinstance(value, tree.Call) else ("", ())
+    if op == "Interval" and len(args) == 2:
+        return _number(args[0]), _unit(args[1])
+    if op == "Mul":  # `interval '1 day' * -3`, as dbt.dateadd writes it.
+        (first, one), (second, other) = map(_amount, args)
+        return first * second, other if one == "day" else one
+    return _number(value), "day"
+
+
+def _number(value: tree.Expr) -> float:
+    if isinstance(value, tree.Constant):
+        return float(value.text)
+    op, args = (value.op, value.args) if isinstance(value, tree.Call) else ("", ())
+    match op, [_number(arg) for arg in args]:
+        case "Neg" | "Paren", [number]:
+            return -number if op == "Neg" else number
+        case "Add" | "Sub", [first, second]:
+            return first + second if op == "Add" else first - second
+        case "Mul", [first, second]:
+            return first * second
+    raise UnknownTimeError
+
+
+def _unit(value: tree.Expr) -> str | None:
+    word = value.text.lower() if isinstance(value, tree.Constant) else ""
+    word = _SPELLINGS.get(word) or word.removesuffix("s")
+    return word if word in _SECONDS or word in _MONTHS else None
+
+
+def _shifted(at: datetime, count: float, unit: str | None) -> datetime:
+    if unit in _SECONDS:
+        return at + timedelta(seconds=count * _SECONDS[unit])
+    if unit not in _MONTHS:
+        raise UnknownTimeError
+    year, month = divmod(at.year * 12 + at.month - 1 + int(count) * _MONTHS[unit], 12)
+    day = min(at.day, calendar.monthrange(year, month + 1)[1])
+    return at.replace(year=year, month=month + 1, day=day)
+
+
+def truncated(at: datetime, unit: str | None) -> datetime:
+    if unit in _MONTHS:
+        return at.replace(month=at.month - (at.month - 1) % _MONTHS[unit], day=1)
+    if unit is None:
+        raise UnknownTimeError
+    if unit not in ("day", "week"):
+        return at
+    midnight = at.replace(hour=0, minute=0, second=0)
+    return midnight - timedelta(at.weekday()) if unit == "week" else midnight

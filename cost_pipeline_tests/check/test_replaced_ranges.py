@@ -1,0 +1,165 @@
+"""A filter has to fit the stored rows that a run replaces, or looks for keys in."""
+
+import random
+from datetime import date
+
+import duckdb
+import pytest
+
+from cost_pipeline.sql.kept_days import days_kept, time_filters
+from cost_pipeline.sql.queries import Queries
+from cost_pipeline_tests.check.projects import alarms, check
+from cost_pipeline_tests.check.rule_cases import DAILY, made
+
+CATALOG = {"orders": "id int, status string, day date, ts timestamp, updated timestamp"}
+DELETED, MISMATCH = "drops m rows_deleted", "at_risk m range_mismatch"
+OVERWRITTEN = "at_risk m partition_overwritten"
+
+
+def model(condition, **settings):
+    rest = f"{{% if is_incremental() %}} where {condition} {{% endif %}}"
+    return made("incremental", "id, status, day, ts", rest, **settings)
+
+
+def since(days):
+    return f"day >= current_date() - {days}"
+
+
+def replacing(predicate, condition):
+    return model(condition, incremental_strategy="replace_where", incremental_predicates=predicate)
+
+
+def listing(days, condition):
+    partitions = [f"date_sub(current_date(), interval {n} day)" for n in range(days)]
+    return overwriting(condition, partitions=partitions)
+
+
+def overwriting(condition, partition_by=DAILY, **more):
+    settings = {"incremental_strategy": "insert_overwrite", "partition_by": partition_by}
+    return model(condition, **settings, **more)
+
+
+def merging(predicate, condition):
+    predicates = [f"DBT_INTERNAL_DEST.{predicate}"] if predicate else []
+    return model(condition, unique_key="id", incremental_predicates=predicates)
+
+
+def found(tmp_path, base, head, adapter):
+    return alarms(check(tmp_path, base, head, adapter=adapter, catalog=CATALOG))
+
+
+@pytest.mark.parametrize(
+    ("predicate", "condition", "expected"),
+    [
+        (since(7), since(3), {DELETED}),
+        (since(30), since(7), {DELETED}),
+        (since(7), "day > current_date() - 7", {DELETED}),
+        (since(7), since(30), {MISMATCH}),
+        (since(7), "day >= shop.window_start(current_date())", {MISMATCH}),
+        ([since(7), "status = 'new'"], since(7), {MISMATCH}),
+        (since(3), since(3), set()),
+        (since(7), "day > date_sub(current_date(), 8)", set()),
+        (since(7), "current_date() - interval 7 days <= to_date(ts)", set()),
+        ("day >= shop.start(now())", "day >= shop.start(now())", set()),
+    ],
+)
+def test_replace_where(tmp_path, predicate, condition, expected):
+    base, head = replacing(since(7), since(7)), replacing(predicate, condition)
+    assert found(tmp_path, base, head, "databricks") == expected
+
+
+@pytest.mark.parametrize(
+    ("days", "condition", "expected"),
+    [
+        (3, since(1), {DELETED}),
+        (7, since(2), {DELETED}),
+        (3, since(3), {MISMATCH}),
+        (5, "day > current_date() - 5", set()),
+        (2, "date(ts) in (current_date(), current_date() - 1)", set()),
+    ],
+)
+def test_a_list_of_partitions(tmp_path, days, condition, expected):
+    assert found(tmp_path, listing(3, since(2)), listing(days, condition), "bigquery") == expected
+
+
+@pytest.mark.parametrize(
+    ("predicate", "condition", "expected"),
+    [
+        (since(3), since(7), {MISMATCH}),
+        ("status != 'closed'", since(7), {MISMATCH}),
+        (since(30), since(7), set()),
+        (since(7), "ts > (select max(ts) from {{ this }})", set()),
+        (None, since(30), set()),
+    ],
+)
+def test_a_merge_that_searches_a_part_of_its_table(tmp_path, predicate, condition, expected):
+    base, head = merging(since(7), since(7)), merging(predicate, condition)
+    assert found(tmp_path, base, head, "bigquery") == expected
+
+
+def test_a_mismatch_that_production_has_is_reported_only_if_it_grows(tmp_path):
+    base = merging(since(7), since(30))
+    assert found(tmp_path / "a", base, merging(since(7), since(20)), "bigquery") == set()
+    assert found(tmp_path / "b", base, merging(since(7), since(40)), "bigquery") == {MISMATCH}
+
+
+def test_dates_that_each_compile_writes_are_no_mismatch(tmp_path):
+    def compiled_on(day):
+        files = overwriting(since(0), partitions=[f"date '{day}'"])
+        return {"m": "{% if false %}{{ run_started_at }}{% endif %}" + files["m"]}
+
+    today = date.today()  # noqa: DTZ011
+    assert found(tmp_path, compiled_on(today), compiled_on("2026-01-05"), "bigquery") == set()
+
+
+@pytest.mark.parametrize("adapter", ["bigquery", "databricks"])
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("ts >= current_timestamp() - interval 6 hour", {OVERWRITTEN}),
+        ("ts >= current_timestamp() - interval 3 day", {OVERWRITTEN}),
+        ("date(updated) >= current_date() - 3", {OVERWRITTEN}),
+        ("day >= date(current_timestamp() - interval 6 hour)", set()),
+        (since(1), set()),
+    ],
+)
+def test_an_overwrite_needs_whole_partitions(tmp_path, adapter, condition, expected):
+    layout = DAILY if adapter == "bigquery" else "day"
+    base, head = overwriting(since(3), layout), overwriting(condition, layout)
+    assert found(tmp_path, base, head, adapter) == expected
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        (since(3), {OVERWRITTEN}),
+        ("day >= date_trunc(current_date() - 3, month)", set()),
+        ("day >= date_sub(date_trunc(current_date(), month), interval 1 month)", set()),
+    ],
+)
+def test_a_month_is_cut_by_a_filter_in_days(tmp_path, condition, expected):
+    monthly = DAILY | {"granularity": "month"}
+    base = overwriting("day >= date_trunc(current_date(), month)", monthly)
+    assert found(tmp_path, base, overwriting(condition, monthly), "bigquery") == expected
+
+
+def test_the_days_kept_are_those_that_duckdb_keeps():
+    rng, db, queries = random.Random(1), duckdb.connect(), Queries("duckdb")
+    db.execute("""create table t as select ts, ts::date as day
+        from range(timestamp '2025-01-01', timestamp '2026-03-11', interval 6 hour) r(ts)""")
+    columns = (
+        "day",
+        "ts",
+        "cast(ts as date)",
+        "date_trunc('month', ts)",
+        "date_trunc('week', day)",
+    )
+    for _ in range(80):
+        start = f"current_date - interval {rng.randrange(70)} {rng.choice(('day', 'week'))}"
+        bound = rng.choice((start, f"date_trunc('month', {start})"))
+        sql = f"select distinct day from t where {rng.choice(columns)} "
+        sql += f"{rng.choice(('>', '>=', '<', '<='))} {bound}"
+        [conditions] = time_filters(queries.get(sql))
+        ours = days_kept(conditions, date(2026, 3, 10), {"day"})
+        theirs = db.execute(sql.replace("current_date", "date '2026-03-10'")).fetchall()
+        assert {day for day in ours if day.year > 2024} == {day for (day,) in theirs}, sql
