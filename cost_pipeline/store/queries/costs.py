@@ -114,7 +114,7 @@ def split_costs(
         (value.lower() if key == "team" or key.startswith(_TAG) else value) or None
         for key, value in filters.items()
     ]
-    found = marts.rows(_query(keys, list(filters)), [*period, *values])
+    found = marts.rows(_query(keys, list(filters), _is_provisional(marts)), [*period, *values])
     currency = _one_currency({row["currency"] for row in found}, currency)
     found = [row for row in found if row.pop("currency") == currency]
     first_day = min((row.pop("first_day") for row in found), default=None)
@@ -128,7 +128,22 @@ def split_costs(
     return Breakdown(",".join(keys), tuple(rows), total, currency, (), first_day, last_day)
 
 
-def _query(keys: list[str], filters: list[str]) -> str:
+def _is_provisional(marts: Marts) -> str:
+    """A condition on a row of costs. Joining each row to its day would double a split's time."""
+    rows = marts.rows(
+        "select platform, currency, list(day) as days from dim_days "
+        "where status = 'provisional' group by all"
+    )
+    conditions = (
+        f"(day in ({', '.join(map(sql_string, row['days']))}) "
+        f"and platform = {sql_string(row['platform'])} "
+        f"and currency = {sql_string(row['currency'])})"
+        for row in rows
+    )
+    return " or ".join(conditions) or "false"
+
+
+def _query(keys: list[str], filters: list[str], is_provisional: str) -> str:
     needs_nodes = any(_column(key).startswith("nodes.") for key in (*keys, *filters))
     is_whole = all(key in _OF_THE_BILL for key in (*keys, *filters))
     unknown = f"gap is not null and {f'not ({IS_IN_THE_BILL})' if is_whole else 'true'}"
@@ -148,11 +163,9 @@ def _query(keys: list[str], filters: list[str]) -> str:
                 if(incomplete or {unlisted}, null, sum(list_cost)) as list_cost,
                 sum(builds)::bigint as builds,
                 bool_or(is_estimate) as estimated,
-                bool_or(status = 'provisional') as provisional
+                bool_or({is_provisional}) as provisional
             from fct_costs
             {"left join dim_nodes as nodes using (project, node)" if needs_nodes else ""}
-            left join (select day, platform, currency, status from dim_days)
-                using (day, platform, currency)
             where day between ? and ?
                 {"".join(f" and {_column(key)} is not distinct from ?" for key in filters)}
             group by currency, {", ".join(columns)}

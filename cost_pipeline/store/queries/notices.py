@@ -94,7 +94,8 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
                 where cluster_count is null and cost > 1 and day between $since and $until
             ) as no_events,
             max(title) filter (gap = 'hidden_bytes') as hider
-        from fct_costs join dim_platforms using (platform) where day between $since and $until
+        from fct_costs join dim_platforms using (platform)
+        where gap is not null and day between $since and $until
         """,
         period,
     )
@@ -126,22 +127,23 @@ def _gap_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
 
 def _dbt_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
     """dbt's spend that has no node, nodes that lack spend, and a ledger with no production."""
+    of_dbt = "from fct_costs where client = 'dbt' and day between $since and $until"
     rows = marts.rows(
-        """
-        select currency, sum(cost) as cost, sum(cost) filter (node is null) as no_node,
-            list(distinct node) filter (is_incomplete and stage = 'production') as incomplete,
-            bool_or(stage = 'production') as has_production
-        from fct_costs
-        where client = 'dbt' and stage != 'freshness' and day between $since and $until
-        group by currency order by currency
+        f"""
+        select currency, sum(cost) as cost, sum(cost) filter (node is null) as no_node
+        {of_dbt} and stage != 'freshness' group by currency order by currency
         """,
         period,
     )
     if not rows:
         return []
     [found] = marts.rows(
-        """
-        select exists (from dim_nodes) as has_manifest, count(*) as unnamed from fct_statement_costs
+        f"""
+        select exists (from dim_nodes) as has_manifest, count(*) as unnamed,
+            exists (select 1 {of_dbt} and stage = 'production' limit 1) as has_production,
+            (select list(distinct node order by node)
+                {of_dbt} and stage = 'production' and is_incomplete) as incomplete
+        from fct_statement_costs
         where node is null and node_hint is not null and day between $since and $until
         """,
         period,
@@ -161,12 +163,12 @@ def _dbt_notices(marts: Marts, period: dict[str, date]) -> list[Notice]:
         for row in rows
         if row["no_node"] and row["no_node"] > row["cost"] * _OVERHEAD
     ]
-    if nodes := sorted({node for row in rows for node in row["incomplete"] or ()}):
+    if nodes := found["incomplete"]:
         said.append(
             f"The cost of {some(nodes, _NAMED_AT_MOST)} is incomplete: work that is done off the "
             "warehouse could not be traced on the bill."
         )
-    if not any(row["has_production"] for row in rows):
+    if not found["has_production"]:
         said.append(
             "No run of dbt counts as production's: each writes other relations than the manifest "
             "names, or is named as CI. Import production's manifest, or pull its queries."
