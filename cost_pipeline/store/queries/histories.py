@@ -14,7 +14,7 @@ from cost_pipeline.insights.nodes import NodeKey
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.steps import Day
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list, within
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list, sql_rows, within
 from cost_pipeline.store.queries.workloads import read_names
 
 _SPLITS = ("team", "principal", "client", "sku", "workload")
@@ -27,33 +27,34 @@ def read_histories(scope: LedgerScope, floor: float, focus: Focus | None = None)
         f"""
         create or replace temp table daily as
         with sizeable as (
-            select hash(subject) as id from spend where {within(focus)}
-            group by id having coalesce(sum(abs(cost::double)), 0) >= {3 * floor}
+            select subject_id from spend where {within(focus)}
+            group by subject_id having coalesce(sum(abs(cost::double)), 0) >= {3 * floor}
+        ), large as (
+            select subject_id from steady_spend
+            where {within(focus)} and subject_id in (from sizeable)
+            group by subject_id, day having coalesce(sum(steady_cost), 0) >= {floor}
         )
-        select platform, if(id is null, null, subject) as subject, part, client, product,
-            if(id is null, null, node_project) as project,
+        select platform, if(is_large, subject, null) as subject, part, client, product,
+            if(is_large, node_project, null) as project,
             if(part = 'idle', resource, null) as idle_resource, day,
             sum(steady_cost) as cost, count(cost) = count(*) as is_known, sum(builds) as builds
-        from spend left join sizeable on id = hash(subject) where {within(focus)}
-        group by 1, 2, 3, 4, 5, 6, 7, 8
+        from (
+            select *, subject_id in (from large) as is_large from steady_spend where {within(focus)}
+        ) group by 1, 2, 3, 4, 5, 6, 7, 8
         """
     )
     rows = scope.query(
         f"""
-        with large as (
-            select distinct subject from daily where subject is not null
-            group by subject, day having coalesce(sum(cost), 0) >= {floor}
-        ), lines as (
-            select daily.* replace (
+        with lines as (
+            select * replace (
                 coalesce(
-                    large.subject, 'client:' || client, 'product:' || coalesce(product, 'unknown')
+                    subject, 'client:' || client, 'product:' || coalesce(product, 'unknown')
                 ) as subject,
-                if(large.subject is null, null, project) as project,
-                if(large.subject is null, coalesce(part, 'other_clients'), part) as part,
-                if(large.subject is null or part is not null, 0, builds) as builds,
-                if(large.subject is null, null, idle_resource) as idle_resource
+                if(subject is null, coalesce(part, 'other_clients'), part) as part,
+                if(subject is null or part is not null, 0, builds) as builds,
+                if(subject is null, null, idle_resource) as idle_resource
             )
-            from daily left join large using (subject)
+            from daily
             union all by name
             select platform, 'platform:' || platform as subject, 'unattributed' as part, day, cost,
                 true as is_known, 0 as builds
@@ -152,28 +153,30 @@ def read_contrasts(
     if not wanted:
         return []
     periods = [(history, period) for history, *both in wanted for period in both]
-    values = ", ".join(
-        f"({number}, {sql_string(history.platform)}, {sql_string(history.subject)}, "
-        f"{sql_string(history.project or '')}, date '{period.start}', date '{period.end}', "
-        f"{_days_seen(history, period)})"
-        for number, (history, period) in enumerate(periods)
+    listed = sql_rows(
+        (
+            (n, h.platform, h.subject, h.project or "", days.start, days.end, _days_seen(h, days))
+            for n, (h, days) in enumerate(periods)
+        ),
+        number="integer",
+        of_platform="varchar",
+        of_subject="varchar",
+        of_project="varchar",
+        since="date",
+        until="date",
+        days="integer",
     )
-    scope.query(
-        f"""
-        create or replace temp table periods as
-        from (values {values}) as t(number, of_platform, of_subject, of_project, since, until, days)
-        """
-    )
-    work = {row.pop("number"): row for row in scope.marts.rows(_WORK)}
+    scope.query(f"create or replace temp table periods as from {listed}")
+    span = during(Period(min(p.start for _, p in periods), max(p.end for _, p in periods)))
+    work = {row.pop("number"): row for row in scope.marts.rows(_WORK.format(rows=span))}
     costs: dict[int, list[dict[str, Any]]] = defaultdict(list)
-    subjects = {history.subject for history, _ in periods}
     totals = {history.platform for history, _ in periods if history.kind == "platform"}
     for subject, rows in (
-        ("subject", f"subject in {sql_list(subjects)}"),
+        ("subject", "subject_id in (select hash(of_subject) from periods)"),
         ("'platform:' || platform", f"platform in {sql_list(totals)}" if totals else "false"),
     ):
         for row in scope.marts.rows(
-            _COSTS.format(subject=subject, rows=f"{rows} and {within(focus)}")
+            _COSTS.format(subject=subject, rows=f"{span} and {rows} and {within(focus)}")
         ):
             costs[row["number"]].append(row)
     activities = [_activity(work.get(n, {}), costs[n]) for n in range(len(periods))]
@@ -186,7 +189,7 @@ _WORK = """
         sum(failed_runs) / any_value(days) as failed_runs, sum(bytes) / any_value(days) as bytes,
         avg(size) as size, mode(size_name order by day) as size_name
     from fct_activity join periods on platform = of_platform and workload = of_subject
-    where day between since and until group by number
+    where day between since and until and {rows} group by number
 """
 _COSTS = """
     select number, team, principal, client, sku, workload, unit,

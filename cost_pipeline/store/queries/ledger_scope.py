@@ -1,10 +1,12 @@
 """The days and the currency being analysed, and the view `spend` that the other queries share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
+
+import msgspec
 
 from cost_pipeline.errors import InputError
 from cost_pipeline.insights.explanation import Focus
@@ -15,6 +17,12 @@ from cost_pipeline.store.queries.marts import Marts
 
 LOOKBACK_DAYS = 4 * WEEK
 """A step on the window's first day needs days before it to stand out from."""
+# Within a branch DuckDB hashes each distinct workload once, and outside the case each row's.
+_SUBJECT = """case
+    when stage != 'production' then {of}('stage:' || stage)
+    when workload is not null then {of}(workload)
+    else {of}('product:' || coalesce(product, 'unknown'))
+end"""
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,21 @@ def within(focus: Focus | None) -> str:
 
 
 def sql_list(values: Iterable[object]) -> str:
-    return f"[{', '.join(map(sql_string, values))}]::varchar[]"
+    return _from_json(list(map(str, values)), "varchar[]")
+
+
+def sql_rows(rows: Iterable[Sequence[object]], **types: str) -> str:
+    """A subquery with these rows, however few. `types` names its columns, in order."""
+    columns = ", ".join(f"{name} {kind}" for name, kind in types.items())
+    listed = _from_json(
+        [dict(zip(types, row, strict=True)) for row in rows], f"struct({columns})[]"
+    )
+    return f"(select unnest({listed}, max_depth := 2))"
+
+
+def _from_json(value: object, kind: str) -> str:
+    """DuckDB reads one literal of JSON many times faster than a literal for each value."""
+    return f"{sql_string(msgspec.json.encode(value).decode())}::json::{kind}"
 
 
 def open_scope(
@@ -165,7 +187,7 @@ def open_scope(
 
 
 def _define_spend(marts: Marts, currency: str, reach: Period) -> None:
-    """`spend` is `fct_costs` with what `why` groups by, and each row's cost at a steady price.
+    """`spend` is `fct_costs` with what `why` groups by. `steady_spend` adds a steady price.
 
     That price is its SKU's mean over these days, so that a new price is no workload's doing.
     """
@@ -184,8 +206,7 @@ def _define_spend(marts: Marts, currency: str, reach: Period) -> None:
         from spend_groups group by all;
 
         create or replace temp view spend as
-        select costs.*,
-            if(cost is null, null, coalesce(quantity * rate, cost::double)) as steady_cost,
+        select *,
             case
                 when stage != 'production' then 'ci_and_dev'
                 when node is not null then null
@@ -194,12 +215,14 @@ def _define_spend(marts: Marts, currency: str, reach: Period) -> None:
                 when workload is not null then 'direct'
                 else 'unattributed'
             end as part,
-            case
-                when stage != 'production' then 'stage:' || stage
-                else coalesce(workload, 'product:' || coalesce(product, 'unknown'))
-            end as subject,
+            {_SUBJECT.format(of="")} as subject, {_SUBJECT.format(of="hash")} as subject_id,
             if(node is null or stage != 'production', null, project) as node_project
-        from ({rows}) as costs
+        {rows};
+
+        create or replace temp view steady_spend as
+        select spend.*,
+            if(cost is null, null, coalesce(quantity * rate, cost::double)) as steady_cost
+        from spend
         left join rates on platform = of_platform and coalesce(sku, resource, product) = priced_as
         """
     )

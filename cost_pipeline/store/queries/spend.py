@@ -50,7 +50,7 @@ def read_spenders(
         create or replace temp table moved as
         select part, platform, node_project, subject, team, {sums},
             bool_or(cost is null) as has_unknown_cost, min(day) as first_day, max(day) as last_day
-        from spend
+        from steady_spend
         where {during(Period(before.start, after.end))} and ({during(before)} or {during(after)})
             and platform in {sql_list(platforms)} and {within(focus)}
         group by 1, 2, 3, 4, 5

@@ -17,7 +17,7 @@ from cost_pipeline.insights.savings.facts import (
 )
 from cost_pipeline.insights.savings.rates import has_ended
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list, sql_rows
 from cost_pipeline.store.queries.workload_rates import IN_PRODUCTION
 
 _QUARTER_DAYS = 93
@@ -190,17 +190,15 @@ def read_repeats(
         if known and len(known) == len(rates) and workload.runs > _MORE_OFTEN * max(known):
             candidates[workload] = tuple(sorted(inputs))
     listed = list(candidates)
-    rows = [
-        f"({number}, {sql_string(each.subject)}, {sql_string(each.project or '')}, "
-        f"date '{each.since}', {sql_list(candidates[each])})"
-        for number, each in enumerate(listed)
-    ]
-    scope.query(
-        """create or replace temp table repeaters (
-            number integer, workload varchar, in_project varchar, since date, inputs varchar[]
-        );"""
-        + (f"insert into repeaters values {', '.join(rows)}" if rows else "")
+    rows = sql_rows(
+        ((n, w.subject, w.project or "", w.since, candidates[w]) for n, w in enumerate(listed)),
+        number="integer",
+        workload="varchar",
+        in_project="varchar",
+        since="date",
+        inputs="varchar[]",
     )
+    scope.query(f"create or replace temp table repeaters as from {rows}")
     scope.query(_runs_of_repeaters(scope.window))
     found = {}
     for number, runs, repeated, resized, share, appends, activity in scope.query(

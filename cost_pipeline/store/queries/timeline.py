@@ -9,7 +9,7 @@ from cost_pipeline.insights.periods import WEEK, Period
 from cost_pipeline.insights.replay import SECONDS_BETWEEN_RUNS, Span, Timeline, Work, replay
 from cost_pipeline.insights.savings.facts import Cut
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list, sql_rows
 from cost_pipeline.store.queries.workload_rates import IN_PRODUCTION
 
 _STATEMENTS_PER_CLUSTER = 10
@@ -86,16 +86,20 @@ def read_auto_stops(scope: LedgerScope) -> dict[str, float]:
 
 def mark_cuts(scope: LedgerScope, cuts: Sequence[Cut], period: Period) -> None:
     """Define `cut_statements`, in which each statement of a cut has that cut's number."""
-    rows = ", ".join(
-        f"({number}, {sql_string(each.subject)}, {sql_string(each.project or '')}, "
-        f"{cut.only_repeats})"
-        for number, cut in enumerate(cuts)
-        for each in cut.workloads
+    listed = sql_rows(
+        (
+            (number, each.subject, each.project or "", cut.only_repeats)
+            for number, cut in enumerate(cuts)
+            for each in cut.workloads
+        ),
+        cut="integer",
+        workload="varchar",
+        in_project="varchar",
+        only_repeats="boolean",
     )
     theirs = f"""(
         select platform, statement_id, workload, in_project, started_at, cut
-        from fct_statement_costs
-        join (values {rows}) as cuts(cut, workload, in_project, only_repeats) using (workload)
+        from fct_statement_costs join {listed} using (workload)
         where {_ours(scope, period)} and {IN_PRODUCTION} and in_project in ('', project)
     """
     marked = f"from {theirs} and not only_repeats)"

@@ -8,7 +8,7 @@ from cost_pipeline.insights.periods import DEFAULT_WINDOW_DAYS, WEEK
 from cost_pipeline.insights.savings.facts import Workload
 from cost_pipeline.insights.savings.rates import has_ended, recent_weeks, spike
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.queries.ledger_scope import LedgerScope, during
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_rows
 
 IN_PRODUCTION = "coalesce(stage, 'production') = 'production'"
 """Work outside dbt has no stage."""
@@ -36,15 +36,13 @@ def define_rated_days(scope: LedgerScope) -> dict[str, list[date]]:
         is_current = observed and (not billed or (billed[-1] - observed[-1]).days <= WEEK)
         days = [day for day in observed if day in billed] or observed if is_current else billed
         rated[platform] = days[-(min(len(days) // WEEK, weeks) * WEEK) :]
-    rows = [
-        f"({sql_string(platform)}, date '{day}', {age})"
+    ages = (
+        (platform, day, age)
         for platform, days in rated.items()
         for age, day in enumerate(reversed(days))
-    ]
-    scope.query(
-        "create or replace temp table rated_days (platform varchar, day date, age integer);"
-        + (f"insert into rated_days values {', '.join(rows)}" if rows else "")
     )
+    rows = sql_rows(ages, platform="varchar", day="date", age="integer")
+    scope.query(f"create or replace temp table rated_days as from {rows}")
     return rated
 
 

@@ -21,7 +21,7 @@ from cost_pipeline.platforms.bigquery.savings.reservations import (
 )
 from cost_pipeline.settings.bigquery_prices import LIST_PRICES, ON_DEMAND
 from cost_pipeline.store.database import sql_string
-from cost_pipeline.store.queries.ledger_scope import sql_list
+from cost_pipeline.store.queries.ledger_scope import sql_list, sql_rows
 from cost_pipeline.store.queries.workload_rates import IN_PRODUCTION
 
 _TIB = 2**40
@@ -255,16 +255,17 @@ def _movable_work(facts: Facts, resources: Sequence[str]) -> list[_Work]:
     }
     if not (workloads and resources):
         return []
-    listed = ", ".join(
-        f"({sql_string(each.subject)}, {sql_string(each.project or '')}, date '{each.since}')"
-        for each in workloads.values()
+    listed = sql_rows(
+        ((each.subject, each.project or "", each.since) for each in workloads.values()),
+        workload="varchar",
+        in_project="varchar",
+        since="date",
     )
     jobs = defaultdict(list)
     for subject, project, *job in facts.query(
         f"""
         select workload, project, resource, account, sum(cost::double), sum(bytes), {JOB}
-        from fct_statement_costs
-        join (values {listed}) as listed(workload, in_project, since) using (workload)
+        from fct_statement_costs join {listed} using (workload)
         where platform = '{PLATFORM}' and {facts.during(PLATFORM)} and day >= since
             and in_project = coalesce(project, '') and {IN_PRODUCTION}
             and quantity is distinct from 0
