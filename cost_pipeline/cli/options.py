@@ -1,5 +1,8 @@
 """The options and the output that many commands share."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
@@ -34,6 +37,17 @@ Month = Annotated[
     ),
 ]
 Format = Annotated[Literal["text", "json"], typer.Option(help="The output.")]
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """For a command that makes many small objects and ends. Collecting frees next to nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # Python collects once more as it exits.
+        gc.enable()
 
 
 def show(format: str, result: object, text: str) -> None:

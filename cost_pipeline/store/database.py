@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
-import filelock
 import tenacity
 
 from cost_pipeline.atomic_files import replacing
@@ -41,6 +40,8 @@ class Database:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keep other writers out. DuckDB itself would fail instead of waiting."""
+        import filelock
+
         self.path.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path.resolve().with_suffix(".lock"), is_singleton=True)
         try:
@@ -159,6 +160,11 @@ def has_table(connection: Connection, name: str) -> bool:
 
 def memory_connection() -> Connection:
     return _open(":memory:")
+
+
+def cursor_of(connection: Connection) -> Connection:
+    """Another connection to the same database. It does not inherit the session's settings."""
+    return connection.cursor().execute(_SESSION)
 
 
 def sql_string(text: object) -> str:

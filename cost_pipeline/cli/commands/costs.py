@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from cost_pipeline.cli.options import Since, Until, show
+from cost_pipeline.cli.options import Since, Until, show, without_collecting
 from cost_pipeline.errors import InputError
 
 _KEYS = (
@@ -15,6 +15,7 @@ _KEYS = (
 )
 
 
+@without_collecting()
 def command(
     by: Annotated[
         list[str] | None,

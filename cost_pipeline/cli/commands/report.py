@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from cost_pipeline.cli.options import Format, Month, Since, Until, Week, show
+from cost_pipeline.cli.options import Format, Month, Since, Until, Week, show, without_collecting
 from cost_pipeline.errors import InputError
 
 
+@without_collecting()
 def command(
     out: Annotated[
         Path | None,

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from cost_pipeline.cli.options import Format, Since, Until, show
+from cost_pipeline.cli.options import Format, Since, Until, show, without_collecting
 from cost_pipeline.errors import InputError
 
 
+@without_collecting()
 def command(
     drop: Annotated[
         str | None, typer.Option(metavar="JOB", help="What if: replay the bill without this job.")

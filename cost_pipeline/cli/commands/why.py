@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from cost_pipeline.cli.options import Format, Month, Since, Until, Week, show
+from cost_pipeline.cli.options import Format, Month, Since, Until, Week, show, without_collecting
 
 
+@without_collecting()
 def command(
     name: Annotated[
         str | None,

@@ -1,16 +1,18 @@
-"""The dashboard's cube: DuckDB sums the cells, and pandas codes their labels."""
+"""The dashboard's cube: spend by series and bucket, with the series' labels as codes."""
 
-from collections.abc import Collection
+from bisect import bisect_right
+from collections.abc import Collection, Sequence
+from datetime import date
 from decimal import Decimal
 
-import pandas as pd
+import msgspec
 
 from cost_pipeline.insights.dashboard import BILLED_DIRECTLY, UNITS_PER_CURRENCY, Cube, Share
 from cost_pipeline.insights.explanation import Focus
 from cost_pipeline.insights.periods import Period
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.queries.costs import IS_IN_THE_BILL
-from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, within
+from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list, sql_rows, within
 from cost_pipeline.store.queries.workloads import TESTED, read_names
 
 _DIMENSIONS = (
@@ -29,14 +31,13 @@ def read_cube(
     scope: LedgerScope, period: Period, focus: Focus | None, wanted: Collection[str]
 ) -> tuple[Cube, dict[str, tuple[Share, ...]]]:
     """The cube, and spend by week and by a few keys. `wanted` subjects are never folded."""
-    connection = scope.marts.connection
     rows = (
         f"(from fct_costs where {during(period)} and currency = {sql_string(scope.currency)} "
         f"and {within(focus)})"
     )
     keys = ", ".join(f"any_value({key}) as {key}" for key in _KEYS.split(", "))
     # Carrying text through the sum would double its time, so labels come from each one's first day.
-    connection.execute(
+    scope.query(
         f"""
         create or replace temp table series_sums as
         select hash({_KEYS}) as id, min(day) as day, sum(cost) as cost,
@@ -45,7 +46,7 @@ def read_cube(
         """
     )
     # Each run of a job can have a cluster and a job id of its own. Those would only swell the page.
-    connection.execute(
+    scope.query(
         f"""
         create or replace temp table series as
         select id, cost, is_unknown, platform, product, client, project, workload, stage, team,
@@ -64,56 +65,25 @@ def read_cube(
         left join (select job, min(name) as name from dim_jobs group by job) as jobs using (job)
         """
     )
-    series = connection.execute(
-        f"select id, {', '.join(_DIMENSIONS)}, coalesce(abs(cost::double), 0) as size from series"
-    ).df()
-
+    [(count,)] = scope.query("select count(*) from series")
     days = list(period)
-    is_daily = len(series) * len(days) <= _MOST_DAILY_CELLS
+    is_daily = count * len(days) <= _MOST_DAILY_CELLS
     buckets = [
         day for day in days if is_daily or day == days[0] or day.weekday() == 0 or day.day == 1
     ]
-    folded = _fold_small(series, min(_MOST_SERIES, _MOST_CELLS // len(buckets)), wanted)
-    series["position"] = series.groupby(_DIMENSIONS, dropna=False).ngroup()
-    calendar = pd.DataFrame({"day": days, "bucket": pd.Series(days).isin(buckets).cumsum() - 1})
-    connection.register("positions", series[["id", "position"]])
-    connection.register("calendar", calendar)
-    connection.execute(
-        f"""
-        create or replace temp table cells as
-        select position, bucket, min(day) as day, sum(cost) as cost,
-            count(cost) < count(*) as is_unknown,
-            bool_and(cost is not null or ({IS_IN_THE_BILL})) as is_billed
-        from {rows} join positions on id = hash({_KEYS}) join calendar using (day)
-        group by position, bucket
-        """
-    )
-    cells = connection.execute(
-        f"select position, bucket, coalesce(cost::double * {UNITS_PER_CURRENCY}, 0)::bigint "
-        "as cost from cells"
-    ).df()
-    grid = cells.pivot(index="position", columns="bucket", values="cost")
-    grid = grid.reindex(columns=range(len(buckets))).fillna(0).astype("int64")
-
-    coded = series.drop_duplicates("position").sort_values("position")
-    factors = {
-        name: coded[name].factorize(sort=True, use_na_sentinel=False) for name in _DIMENSIONS
-    }
-    labels = {
-        name: tuple(label if isinstance(label, str) else None for label in found)
-        for name, (_, found) in factors.items()
-    }
+    folded = _define_positions(scope, min(_MOST_SERIES, _MOST_CELLS // len(buckets)), wanted)
+    _define_cells(scope, rows, days, buckets)
+    labels, codes = _coded(scope)
     subjects, tests, reads = _links(scope, labels["workload"], is_whole=focus is None)
     names = read_names(scope, [subject for subject in subjects if subject and ":" in subject])
     cube = Cube(
         buckets=tuple(buckets),
         is_daily=is_daily,
         labels=labels | {"workload": subjects},
-        codes={name: codes.tolist() for name, (codes, _) in factors.items()},
-        costs=[_trimmed(costs) for costs in grid.to_numpy().tolist()],
+        codes=codes,
+        costs=_costs(scope, len(codes["workload"]), len(buckets)),
         unknown=scope.query(
-            f"select position, bucket, is_billed and {not focus} from cells "
-            "where is_unknown order by all"
+            f"select position, bucket, is_billed and {not focus} from unknown_cells order by all"
         ),
         folded_nodes=folded,
         names=tuple(names.get(subject or "") for subject in subjects),
@@ -123,26 +93,95 @@ def read_cube(
     return cube, _shares(scope) | _with_shared(scope, period, focus)
 
 
-def _fold_small(series: pd.DataFrame, most: int, wanted: Collection[str]) -> int:
-    """Give the cheapest workloads of each kind one label, so that about `most` series remain.
+def _define_positions(scope: LedgerScope, most: int, wanted: Collection[str]) -> int:
+    """Number the series, with one label for the cheapest workloads of each kind.
 
-    A dbt node goes last, since people look those up by name. Totals are kept.
+    About `most` series remain. A dbt node goes last, since people look those up by name. Totals
+    are kept. Returns how many workloads lost their own label.
     """
-    if len(series) <= most:
-        return 0
-    sizes = series.groupby("workload", sort=False)["size"].agg(["sum", "size"])
-    is_large = sizes["sum"].rank(ascending=False, method="first") <= most // 10
-    sizes["rank"] = 2 * (is_large | sizes.index.isin(wanted)) + ~sizes.index.str.contains(":")
-    sizes = sizes.sort_values(["rank", "sum"], ascending=False)
-    small = sizes.index[(sizes["size"].cumsum() > most) & (sizes["rank"] < 2)]
-    is_small = series["workload"].isin(small)
-    kinds = series.loc[is_small, "workload"].str.extract("^([^.:]*)", expand=False)
-    series.loc[is_small, "workload"] = "smaller:" + kinds
-    return len(small)
+    [(folded,)] = scope.query(
+        f"""
+        create or replace temp table small as
+        with sizes as (
+            select workload, sum(coalesce(abs(cost::double), 0)) as size, count(*) as series
+            from series where workload is not null group by workload
+        ), ranked as (
+            select *, row_number() over (order by size desc, workload) <= {most // 10}
+                or workload in (select unnest({sql_list(wanted)})) as is_kept
+            from sizes
+        )
+        select workload as small from ranked
+        qualify not is_kept and {most} < sum(series) over (
+            order by is_kept desc, contains(workload, ':'), size desc, workload
+        )
+        """
+    )
+    dimensions = ", ".join(_DIMENSIONS)
+    scope.query(
+        f"""
+        create or replace temp table positions as
+        select id, {dimensions}, dense_rank() over (order by {dimensions}) - 1 as position from (
+            select * replace (
+                coalesce('smaller:' || regexp_extract(small, '^[^.:]*'), workload) as workload
+            )
+            from series left join small on small = workload
+        )
+        """
+    )
+    return int(folded)
+
+
+def _define_cells(
+    scope: LedgerScope, rows: str, days: Sequence[date], buckets: Sequence[date]
+) -> None:
+    """`cells` has the cost of each position and bucket, and `unknown_cells` those with gaps."""
+    calendar = sql_rows(
+        ((day, bisect_right(buckets, day) - 1) for day in days), day="date", bucket="integer"
+    )
+    placed = f"""from {rows} join calendar using (day)
+        join (select id, position from positions) on id = hash({_KEYS})"""
+    scope.query(
+        f"""
+        create or replace temp table calendar as from {calendar};
+        create or replace temp table cells as
+        select position, bucket, sum(cost) as cost {placed} group by all;
+        create or replace temp table unknown_cells as
+        select position, bucket, bool_and({IS_IN_THE_BILL}) as is_billed {placed}
+        where cost is null group by all
+        """
+    )
+
+
+def _coded(scope: LedgerScope) -> tuple[dict[str, tuple[str | None, ...]], dict[str, list[int]]]:
+    """For each dimension: its labels in order, and the place among them of each series' own."""
+    rows = scope.query(f"select distinct position, {', '.join(_DIMENSIONS)} from positions")
+    rows.sort()
+    labels, codes = {}, {}
+    for column, name in enumerate(_DIMENSIONS, 1):
+        found = [row[column] for row in rows]
+        labels[name] = tuple(sorted(set(found), key=lambda label: (label is None, label)))
+        places = {label: place for place, label in enumerate(labels[name])}
+        codes[name] = [places[label] for label in found]
+    return labels, codes
+
+
+def _costs(scope: LedgerScope, series: int, buckets: int) -> list[list[int]]:
+    # A million cells are decoded from JSON several times faster than they are fetched as rows.
+    [columns] = scope.query(
+        f"""
+        select to_json(list(position * {buckets} + bucket)),
+            to_json(list((cost::double * {UNITS_PER_CURRENCY})::bigint))
+        from cells where cost != 0
+        """
+    )
+    grid = [0] * (series * buckets)
+    for place, cost in zip(*(msgspec.json.decode(each or "[]") for each in columns), strict=True):
+        grid[place] = cost
+    return [_trimmed(grid[start : start + buckets]) for start in range(0, len(grid), buckets)]
 
 
 def _trimmed(costs: list[int]) -> list[int]:
-    first = next((position for position, cost in enumerate(costs) if cost), 0)
+    first = costs.index(next(filter(None, costs), 0))
     while costs and not costs[-1]:
         costs.pop()
     return [first, *costs[first:]]
@@ -159,10 +198,8 @@ def _links(
         """
     )
     subjects = (*shown, *(node for (node,) in free))
-    places = pd.DataFrame(
-        {"subject": pd.Series(subjects, dtype="string"), "place": range(len(subjects))}
-    )
-    scope.marts.connection.register("places", places)
+    places = sql_rows(enumerate(subjects), place="integer", subject="varchar")
+    scope.query(f"create or replace temp table places as from {places}")
 
     def pairs(edges: str) -> list[tuple[int, int]]:
         return scope.query(
@@ -205,7 +242,14 @@ def _with_shared(
 def _shares(scope: LedgerScope) -> dict[str, tuple[Share, ...]]:
     cost = "if(bool_or(is_unknown), nullif(sum(cost), 0), sum(cost))"
     weeks = scope.query(
-        f"select date_trunc('week', day)::date::varchar, {cost} from cells group by 1 order by 1"
+        f"""
+        select date_trunc('week', day)::date::varchar, {cost} from (
+            select bucket, sum(cost) as cost, bucket in (select bucket from unknown_cells)
+                as is_unknown
+            from cells group by bucket
+        ) join (select bucket, min(day) as day from calendar group by bucket) using (bucket)
+        group by 1 order by 1
+        """
     )
     shares = {"week": tuple(Share(*row) for row in weeks)}
     for key in _RANKED:

@@ -102,10 +102,8 @@ def sql_list(values: Iterable[object]) -> str:
 def sql_rows(rows: Iterable[Sequence[object]], **types: str) -> str:
     """A subquery with these rows, however few. `types` names its columns, in order."""
     columns = ", ".join(f"{name} {kind}" for name, kind in types.items())
-    listed = _from_json(
-        [dict(zip(types, row, strict=True)) for row in rows], f"struct({columns})[]"
-    )
-    return f"(select unnest({listed}, max_depth := 2))"
+    records = [dict(zip(types, row, strict=True)) for row in rows]
+    return f"(select unnest({_from_json(records, f'struct({columns})[]')}, max_depth := 2))"
 
 
 def _from_json(value: object, kind: str) -> str:
@@ -194,18 +192,18 @@ def _define_spend(marts: Marts, currency: str, reach: Period) -> None:
     rows = f"from fct_costs where currency = {sql_string(currency)} and {during(reach)}"
     marts.connection.execute(
         f"""
-        create or replace temp table spend_groups as
+        create or replace table spend_groups as
         select platform, product, sku, resource, day, sum(statements) as statements,
             sum(cost::double) filter (quantity is not null) as priced_cost,
             sum(quantity) filter (cost is not null) as quantity, sum(cost::double) as cost
         {rows} group by platform, product, sku, resource, day;
 
-        create or replace temp table rates as
+        create or replace table rates as
         select platform as of_platform, coalesce(sku, resource, product) as priced_as,
             sum(priced_cost) / nullif(sum(quantity), 0) as rate
         from spend_groups group by all;
 
-        create or replace temp view spend as
+        create or replace view spend as
         select *,
             case
                 when stage != 'production' then 'ci_and_dev'
@@ -219,7 +217,7 @@ def _define_spend(marts: Marts, currency: str, reach: Period) -> None:
             if(node is null or stage != 'production', null, project) as node_project
         {rows};
 
-        create or replace temp view steady_spend as
+        create or replace view steady_spend as
         select spend.*,
             if(cost is null, null, coalesce(quantity * rate, cost::double)) as steady_cost
         from spend

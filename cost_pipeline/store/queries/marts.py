@@ -1,9 +1,11 @@
 """Reads the published marts. They are Parquet files, so readers and the writer never meet."""
 
+import threading
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,13 @@ import duckdb
 import msgspec
 
 from cost_pipeline.errors import StoreError
-from cost_pipeline.store.database import Connection, memory_connection, refuse_newer, sql_path
+from cost_pipeline.store.database import (
+    Connection,
+    cursor_of,
+    memory_connection,
+    refuse_newer,
+    sql_path,
+)
 from cost_pipeline.store.ingest.synthetic import is_synthetic
 from cost_pipeline.store.layout import marts_folder, status_file
 
@@ -51,10 +59,28 @@ class _Versioned(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Marts:
-    connection: Connection
+    database: Connection
     names: tuple[str, ...]
     published_at: datetime
     synthetic: bool
+    _aside: threading.local = field(default_factory=threading.local)
+
+    @property
+    def connection(self) -> Connection:
+        """This thread's own."""
+        return getattr(self._aside, "connection", self.database)
+
+    @contextmanager
+    def meanwhile(self, work: Callable[[], object]) -> Iterator[None]:
+        """Do `work` on another thread during the block, so that DuckDB and Python both keep busy.
+
+        Neither side sees the other's temporary tables.
+        """
+        with cursor_of(self.database) as cursor, ThreadPoolExecutor(1) as thread:
+            thread.submit(setattr, self._aside, "connection", cursor)
+            done = thread.submit(work)
+            yield
+            done.result()
 
     def rows(
         self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
+import msgspec
+
 from cost_pipeline.insights.periods import DEFAULT_WINDOW_DAYS, WEEK
 from cost_pipeline.insights.savings.facts import Workload
 from cost_pipeline.insights.savings.rates import has_ended, recent_weeks, spike
@@ -73,56 +75,57 @@ def define_unqueried_runs(scope: LedgerScope) -> None:
 
 
 def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> Iterator[Workload]:
+    """The sums go by hashes, as carrying text through them would take twice as long."""
     last_week = min((each[-WEEK:][0] for each in days.values() if each), default=date.min)
     rows = scope.query(
         f"""
         with rows as not materialized (
             select platform, workload, if(node is null, null, project) as project, day, node,
                 team, client, resource, basis, cost::double as cost,
-                (cost - coalesce(prepaid_cost, 0))::double as cash, builds, statements
+                (cost - coalesce(prepaid_cost, 0))::double as cash, builds, statements,
+                hash(workload) as id, if(node is null, hash(null), hash(project)) as project_id
             from fct_costs
             where {during(scope.window)} and currency = {sql_string(scope.currency)}
                 and {IN_PRODUCTION} and workload is not null
         ), kept as (
-            select workload from rows group by workload
-            having sum(cost) > if(any_value(node) is null, {_LEAST_COST}, 0)
+            select id from rows group by id
+            having sum(cost) > if(bool_and(node is null), {_LEAST_COST}, 0)
         ), daily as (
-            select platform, workload, project, age, sum(cost) as cost, sum(cash) as cash,
-                sum(cost) filter (coalesce(statements, 0) = 0) as direct,
+            select hash(platform) as platform_id, id, project_id, age, sum(cost) as cost,
+                sum(cash) as cash, sum(if(coalesce(statements, 0) = 0, cost, 0)) as direct,
                 sum(if(node is null, statements, builds)) as runs
-            from rows semi join kept using (workload) join rated_days using (platform, day)
+            from rows semi join kept using (id) join rated_days using (platform, day)
             group by all
         ), other_runs as (
-            select platform, workload, age, count(*) as other_runs
+            select hash(platform) as platform_id, hash(workload) as id, hash(null) as project_id,
+                age, count(*) as other_runs
             from unqueried_runs join rated_days using (platform, day) group by all
         ), weekly as (
-            select platform, workload, project, age // {WEEK} as week,
+            select platform_id, id, project_id, age // {WEEK} as week,
                 [week, sum(cost), sum(cash), coalesce(sum(direct), 0),
-                    coalesce(sum(if(project is null, coalesce(other_runs, runs), runs)), 0)
+                    coalesce(sum(coalesce(other_runs, runs)), 0)
                 ]::double[] as sums,
                 max(cost, 2) as dearest, bit_or(1::ubigint << age::ubigint) as activity
-            from daily left join other_runs using (platform, workload, age)
-            where cost > 0 group by platform, workload, project, week
+            from daily left join other_runs using (platform_id, id, project_id, age)
+            where cost > 0 group by platform_id, id, project_id, week
         ), workloads as (
-            select platform, workload, project, bit_or(activity) as activity, list(sums) as sums,
+            select platform_id, id, project_id, bit_or(activity) as activity,
+                to_json(list(sums)) as sums,
                 list_reverse_sort(flatten(list(dearest)))[:2] as dearest,
                 arg_max(week, dearest[1]) as dearest_week
             from weekly group by all
         ), lately as (
-            select platform, workload, project,
+            select hash(platform) as platform_id, id, project_id, platform, workload, project,
                 arg_max(struct_pack(team, client, resource, basis), cost) as mostly
-            from rows semi join kept using (workload)
+            from rows semi join kept using (id)
             semi join (from rated_days where age < {WEEK}) using (platform, day)
             where day >= date '{last_week}' group by all
         )
         select workload, project, platform, coalesce(name, workload), mostly.team, mostly.client,
             mostly.resource, mostly.basis, activity, sums, dearest, dearest_week
-        from workloads join (
-            select platform, workload, project as of_project, mostly from lately
-        ) using (platform, workload) left join (
+        from workloads join lately using (platform_id, id, project_id) left join (
             select platform, workload, any_value(name) as name from dim_workloads group by all
         ) using (platform, workload)
-        where project is not distinct from of_project
         order by workload, project
         """
     )
@@ -132,7 +135,7 @@ def read_workloads(scope: LedgerScope, days: Mapping[str, Sequence[date]]) -> It
         if active < min(_LEAST_ACTIVE_DAYS, len(rated)) or has_ended(activity):
             continue
         weeks = [[0.0] * 4 for _ in range(max(len(rated) // WEEK, 1))]
-        for week, *amounts in sums:
+        for week, *amounts in msgspec.json.decode(sums):
             weeks[int(week)] = amounts
         if once := spike(dearest, active):
             usual = 1 - once / weeks[dearest_week][0]

@@ -63,7 +63,9 @@ def savings_of(
 
     With a `kind` or a `team`, the lists and the totals hold only its savings.
     """
-    search, notices = _search(analysis), list(analysis.notices)
+    with analysis.scope.marts.meanwhile(lambda: (analysis.daily_spend, analysis.notices)):
+        search = _search(analysis)
+    notices = list(analysis.notices)
     facts, records = search.facts, search.followed.records
     found = [each for each in search.found if team in (None, each.team)]
     found = _of_kind(found, kind) if kind else found

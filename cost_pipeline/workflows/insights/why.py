@@ -80,7 +80,9 @@ def explanation_of(
         share = SMALLEST_SHARE if focus.team else _SMALLEST_SHARE_OF_A_WORKLOAD
         floor = min(analysis.step_floor, share * read_mean_day(scope, focus))
         findings = Findings(analysis, floor, focus)
-    change, notices = _movement(scope, focus, days)
+    with scope.marts.meanwhile(lambda: findings.steps):
+        change, notices = _movement(scope, focus, days)
+        of_the_ledger = analysis.notices
     searched = findings.floor > 0 and any(len(h.days) >= WEEK for h in findings.histories)
     if not searched:
         notices.append("Steps could not be looked for: that takes a week of known costs.")
@@ -107,7 +109,7 @@ def explanation_of(
         searched_for_steps=searched,
         predictions=outcomes,
         methods=method_errors(outcomes),
-        notices=(*notices, *analysis.notices),
+        notices=(*notices, *of_the_ledger),
     )
 
 
