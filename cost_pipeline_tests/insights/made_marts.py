@@ -3,6 +3,8 @@
 import msgspec
 
 from cost_pipeline.store.layout import marts_folder
+from cost_pipeline.store.ledger import dbt_project
+from cost_pipeline.store.ledger.publishing import PARQUET
 from cost_pipeline.store.queries.marts import INDEX, open_marts, read_index
 
 _FROM_COSTS = {
@@ -30,6 +32,17 @@ _FROM_COSTS = {
 }
 
 
+def _parts(run, name):
+    """The condition on the rows of each file: one for each month, as when a build publishes."""
+    if not any(mart.name == name and mart.is_by_day for mart in dbt_project.marts()):
+        return {"rest": "true"}
+    months = run("select distinct date_trunc('month', day)::date from made order by 1").fetchall()
+    return {"rest": "false"} | {
+        f"{month:%Y-%m}": f"day between '{month}' and last_day(date '{month}')"
+        for (month,) in months
+    }
+
+
 def replace_marts(home, define_costs, **others):
     """Empty a home's published marts, and fill them from the table `costs` and from `others`.
 
@@ -40,12 +53,14 @@ def replace_marts(home, define_costs, **others):
         run = marts.connection.execute
         define_costs(marts.connection)
         for name in index.files.keys() - {"dim_platforms"}:
-            file = marts_folder(home) / f"{name}.made.parquet"
             run(f"create or replace table made as from {name} limit 0")
             if rows := (_FROM_COSTS | others).get(name):
                 run(f"insert into made by name {rows}")
-            run(f"copy (from made order by 1) to '{file}' (row_group_size 61440)")
             for old in index.files[name].values():
                 index.seals.pop(old, None)
-            index.files[name] = {"rest": file.name}
+            index.files[name] = {}
+            for part, rows in _parts(run, name).items():
+                file = marts_folder(home) / f"{name}.{part}.made.parquet"
+                run(f"copy (from made where {rows} order by 1) to '{file}' ({PARQUET})")
+                index.files[name][part] = file.name
     (marts_folder(home) / INDEX).write_bytes(msgspec.json.encode(index))

@@ -26,7 +26,8 @@ from cost_pipeline.store.queries.marts import (
     seal_of,
 )
 
-_PARQUET = "format parquet, parquet_version v2, row_group_size 61440"
+PARQUET = "format parquet, parquet_version v2, compression lz4, dictionary_size_limit 61440"
+"""Workloads repeat from day to day. In a dictionary, each is unpacked and hashed only once."""
 _WRITERS = 3
 _GRACE_SECONDS = 600
 """How long a replaced file stays for the readers that have already opened the ledger."""
@@ -52,7 +53,7 @@ def publish(connection: Connection, settings: Settings, changed_months: Collecti
 
     def write(file: Path) -> None:
         with connection.cursor() as cursor:
-            cursor.execute(f"copy ({to_write[file]}) to {sql_string(file)} ({_PARQUET})")
+            cursor.execute(f"copy ({to_write[file]}) to {sql_string(file)} ({PARQUET})")
         flush(file)
         seals[file.name] = seal_of(file)
 
