@@ -194,8 +194,8 @@ def _define_spend(marts: Marts, currency: str, reach: Period) -> None:
         f"""
         create or replace table spend_groups as
         select platform, product, sku, resource, day, sum(statements) as statements,
-            sum(cost::double) filter (quantity is not null) as priced_cost,
-            sum(quantity) filter (cost is not null) as quantity, sum(cost::double) as cost
+            sum(if(quantity is null, null, cost))::double as priced_cost,
+            sum(if(cost is null, null, quantity)) as quantity, sum(cost)::double as cost
         {rows} group by platform, product, sku, resource, day;
 
         create or replace table rates as

@@ -30,6 +30,8 @@ DEFINITIONS = "node_definitions"
 """Published with the marts, but no mart: it holds SQL, so it is never exported."""
 _ALWAYS_CHECKED_BYTES = 4_000_000
 """Checking the content of larger files would slow every command. Their size is still checked."""
+_BYTES_OF_A_ROW = 50
+"""Roughly. It only has to tell a large mart from a small one."""
 
 
 class DamagedMartsError(StoreError):
@@ -137,6 +139,18 @@ def _check_seals(folder: Path, index: Index, *, every_byte: bool) -> None:
             raise DamagedMartsError(file)
 
 
+def _scan(files: Sequence[Path]) -> str:
+    """DuckDB would guess the rows of several files from the first, which has none.
+
+    It would then take the largest marts for the smallest, and hold them in memory for each join.
+    """
+    options = "hive_partitioning = false"
+    if len(files) > 1:
+        rows = sum(file.stat().st_size for file in files) // _BYTES_OF_A_ROW
+        options += f", explicit_cardinality = {rows}"
+    return f"read_parquet([{', '.join(map(sql_path, files))}], {options})"
+
+
 @contextmanager
 def open_marts(home: Path) -> Iterator[Marts]:
     """Open an in-memory database with a view of each mart, as last published."""
@@ -155,13 +169,11 @@ def open_marts(home: Path) -> Iterator[Marts]:
     files["source_status"] = [status_file(home)]
     _check_seals(folder, index, every_byte=False)
     with memory_connection() as connection:
+        connection.execute("set global parquet_metadata_cache = true")
         try:
             for name, parts in files.items():
-                listed = ", ".join(map(sql_path, parts))
-                connection.execute(
-                    f"create view {name} as from read_parquet([{listed}], hive_partitioning=false)"
-                )
-        except (duckdb.IOException, duckdb.InvalidInputException):
+                connection.execute(f"create view {name} as from {_scan(parts)}")
+        except (duckdb.IOException, duckdb.InvalidInputException, FileNotFoundError):
             raise DamagedMartsError(parts[0]) from None
         names = tuple(name for name in files if name != DEFINITIONS)
         try:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from cost_pipeline.errors import StoreError
 from cost_pipeline.manifest.project import Project
-from cost_pipeline.manifest.secrets import without_secrets
 from cost_pipeline.store.database import refuse_newer
 from cost_pipeline.store.state.records import Merge, OpenItem
 
@@ -28,6 +27,8 @@ class Baseline(_Versioned, frozen=True, kw_only=True):
 
 
 def encode_project(project: Project) -> bytes:
+    from cost_pipeline.manifest.secrets import without_secrets  # which imports Jinja
+
     return msgspec.json.encode(without_secrets(project))
 
 
