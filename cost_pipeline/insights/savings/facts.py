@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date, time
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from msgspec import Struct
+
 from cost_pipeline.check.adapters import adapter_for
 from cost_pipeline.check.adapters.adapter import Adapter
 from cost_pipeline.insights.nodes import Lineage, NodeKey
@@ -19,8 +21,7 @@ PATH = "path:"
 """Begins the name of a file or folder that is read or written like a table."""
 
 
-@dataclass(frozen=True, slots=True)
-class Workload:
+class Workload(Struct, frozen=True, gc=False, cache_hash=True):
     """A spender that still runs, at today's rate. For a dbt node, only production counts."""
 
     subject: str
@@ -179,7 +180,10 @@ class Facts(Protocol):
         ...
 
     def age(self, subject: str) -> int:
-        """The days since it first ran in production, looking back a quarter; 0 if it never did."""
+        """The days since it first ran in production, looking back a quarter; 0 if it never did.
+
+        It is known for the nodes of `lineage`, and for `workloads`.
+        """
         ...
 
     def days(self, platform: str) -> Sequence[date]:

@@ -168,11 +168,17 @@ def read_contrasts(
     )
     scope.query(f"create or replace temp table periods as from {listed}")
     span = during(Period(min(p.start for _, p in periods), max(p.end for _, p in periods)))
-    work = {row.pop("number"): row for row in scope.marts.rows(_WORK.format(rows=span))}
-    costs: dict[int, list[dict[str, Any]]] = defaultdict(list)
+    subjects = {history.subject for history, _ in periods}
+    sums = {subject for subject in subjects if subject.startswith(("stage:", "product:"))}
     totals = {history.platform for history, _ in periods if history.kind == "platform"}
+    # A condition on the stored column lets the scan skip every other workload's row.
+    theirs = f"workload in {sql_list(subjects - sums)}"
+    worked = scope.marts.rows(_WORK.format(rows=f"{span} and {theirs}"))
+    work = {row.pop("number"): row for row in worked}
+    costs: dict[int, list[dict[str, Any]]] = defaultdict(list)
     for subject, rows in (
-        ("subject", "subject_id in (select hash(of_subject) from periods)"),
+        ("subject", f"{theirs} and subject = workload"),
+        ("subject", f"subject in {sql_list(sums)}" if sums else "false"),
         ("'platform:' || platform", f"platform in {sql_list(totals)}" if totals else "false"),
     ):
         for row in scope.marts.rows(

@@ -301,11 +301,17 @@ class LedgerFacts:
 
     @cached_property
     def _first_days(self) -> dict[str, date]:
-        quarter = during(table_use.last_quarter(self.scope))
-        where = f"{quarter} and {IN_PRODUCTION}"
-        return dict(
-            self.query(f"select workload, min(day) from fct_costs where {where} group by all")
+        rated = sql_list(each.subject for each in self.workloads)
+        rows = self.query(
+            f"""
+            select workload, day from (
+                select hash(workload) as id, min(day) as day from fct_costs
+                where {during(table_use.last_quarter(self.scope))} and {IN_PRODUCTION} group by id
+            ) join (select unnest({rated}) as workload union select node from dim_nodes)
+                on id = hash(workload)
+            """
         )
+        return dict(rows)
 
     @cached_property
     def _reads(self) -> table_use.Accesses:

@@ -6,8 +6,10 @@ from datetime import date
 from decimal import Decimal
 from typing import cast
 
+import msgspec
+
 from cost_pipeline.insights.explanation import Focus
-from cost_pipeline.insights.movement import Handover, Spender, TeamChange, Usage
+from cost_pipeline.insights.movement import Handover, Spender, TeamChange
 from cost_pipeline.insights.periods import WEEK, Period
 from cost_pipeline.store.database import sql_string
 from cost_pipeline.store.queries.ledger_scope import LedgerScope, during, sql_list, within
@@ -56,23 +58,30 @@ def read_spenders(
         group by 1, 2, 3, 4, 5
         """
     )
-    rows = scope.query(
+    usage = ", ".join(
+        f"""struct_pack(
+            cost := sum(cost_{name})::varchar, steady_cost := sum(steady_{name})::varchar,
+            builds := sum(builds_{name})::bigint
+        ) as {name}"""
+        for name in ("before", "after")
+    )
+    # Decimals are decoded from JSON several times faster than they are fetched.
+    [(listed,)] = scope.query(
         f"""
         with named as (
             select subject from moved where part is not null group by subject
             order by abs(sum(cost_after - cost_before)) desc, subject limit {_MOST_NAMED}
+        ), spender as (
+            select part, platform, node_project as project,
+                if(part is null, moved.subject, named.subject) as subject,
+                arg_max_null(team, (abs(cost_after - cost_before), team)) as team,
+                bool_or(has_unknown_cost) as has_unknown_cost, {usage}
+            from moved left join named using (subject) group by 1, 2, 3, 4
         )
-        select part, platform, node_project, if(part is null, moved.subject, named.subject),
-            arg_max_null(team, (abs(cost_after - cost_before), team)), bool_or(has_unknown_cost),
-            sum(cost_before), sum(steady_before), sum(builds_before)::bigint,
-            sum(cost_after), sum(steady_after), sum(builds_after)::bigint
-        from moved left join named using (subject) group by all
+        select coalesce(to_json(list(spender)), '[]') from spender
         """
     )
-    spenders = [
-        Spender(part, platform, project, subject, Usage(*both[:3]), Usage(*both[3:]), team, unknown)
-        for part, platform, project, subject, team, unknown, *both in rows
-    ]
+    spenders = msgspec.json.decode(listed, type=list[Spender])
     teams = scope.query(
         "select team, sum(cost_before) as old, sum(cost_after) as new, new - old from moved "
         "group by team having old != 0 or new != 0 order by new desc, team"
@@ -84,11 +93,15 @@ def _handovers(scope: LedgerScope) -> tuple[Handover, ...]:
     """What one team stopped paying and another took over, if it is 1% of the spend of either."""
     rows = scope.query(
         f"""
-        with parts as (
-            select subject, team, sum(cost_before) as old, sum(cost_after) as new,
-                min(first_day) as first_day, max(last_day) as last_day,
-                sum(sum(greatest(cost_before, cost_after))) over (partition by team) / 100 as least
-            from moved group by subject, team
+        with teams as (
+            select team as of_team, sum(greatest(cost_before, cost_after)) / 100 as least
+            from moved group by team
+        ), parts as (
+            select subject, team, least, sum(cost_before) as old, sum(cost_after) as new,
+                min(first_day) as first_day, max(last_day) as last_day
+            from moved join teams on team is not distinct from of_team
+            where subject in (select subject from moved group by subject having count(*) > 1)
+            group by subject, team, least
         )
         select subject, giver.team, taker.team,
             least(giver.old - giver.new, taker.new - taker.old) as amount

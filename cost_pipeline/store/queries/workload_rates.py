@@ -59,9 +59,12 @@ def define_unqueried_runs(scope: LedgerScope) -> None:
         select platform, workload, day, started_at, is_failed, cost
         from fct_runs where {during(scope.window)};
         insert into unqueried_runs
-        with writes as (
-            from fct_writes where {during(scope.window)} and node is null and workload in (
-                select workload from fct_costs where {during(scope.window)} and node is null
+        with outside_dbt as (
+            from fct_writes where {during(scope.window)} and node is null
+        ), writes as (
+            from outside_dbt where workload in (
+                select workload from fct_costs semi join outside_dbt using (workload)
+                where {during(scope.window)} and node is null
                 group by workload having coalesce(sum(statements), 0) = 0
                 except select workload from unqueried_runs
             )
