@@ -41,7 +41,7 @@ def read_cube(
         f"""
         create or replace temp table series_sums as
         select hash({_KEYS}) as id, min(day) as day, sum(cost) as cost,
-            count(cost) < count(*) as is_unknown
+            bool_or(cost is null) as is_unknown
         from {rows} group by id
         """
     )

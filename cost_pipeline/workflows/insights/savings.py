@@ -11,7 +11,6 @@ from cost_pipeline.check.edits.cause_names import short_name
 from cost_pipeline.errors import InputError, StoreError
 from cost_pipeline.insights.periods import per_month
 from cost_pipeline.insights.savings import SavingsReport
-from cost_pipeline.insights.savings.kinds import KINDS
 from cost_pipeline.insights.savings.offer import Missing, ModelEdit, Offered
 from cost_pipeline.insights.savings.proof import Followed, follow
 from cost_pipeline.insights.savings.ranking import (
@@ -127,6 +126,8 @@ def offer_named(settings: Settings, wanted: str) -> tuple[Saving, tuple[ModelEdi
 
 
 def _search(analysis: Analysis) -> Search:
+    from cost_pipeline.insights.savings.kinds import KINDS
+
     facts = analysis.savings_facts
     kinds = [*KINDS, *(kind for each in facts.platforms.values() for kind in each.kinds)]
     found, missing = find_all(facts, kinds)
