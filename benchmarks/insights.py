@@ -1,6 +1,6 @@
 """`why`, `savings` and the dashboard on a synthetic year of 10,000 nodes and 50,000 queries.
 
-The marts are generated directly, in the shapes that a small real import publishes.
+The marts are generated directly, in the shapes and files that a small real import publishes.
 """
 
 import argparse

@@ -27,14 +27,9 @@ _MOST_CELLS = 1_200_000
 _MOST_SERIES = 60_000
 
 
-def read_cube(
-    scope: LedgerScope, period: Period, focus: Focus | None, wanted: Collection[str]
-) -> tuple[Cube, dict[str, tuple[Share, ...]]]:
-    """The cube, and spend by week and by a few keys. `wanted` subjects are never folded."""
-    rows = (
-        f"(from fct_costs where {during(period)} and currency = {sql_string(scope.currency)} "
-        f"and {within(focus)})"
-    )
+def define_series(scope: LedgerScope, period: Period, focus: Focus | None) -> None:
+    """`series` has each combination of dimensions, with its cost. Every thread sees it."""
+    rows = _rows(scope, period, focus)
     keys = ", ".join(f"any_value({key}) as {key}" for key in _KEYS.split(", "))
     # Carrying text through the sum would double its time, so labels come from each one's first day.
     scope.query(
@@ -48,7 +43,7 @@ def read_cube(
     # Each run of a job can have a cluster and a job id of its own. Those would only swell the page.
     scope.query(
         f"""
-        create or replace temp table series as
+        create or replace table series as
         select id, cost, is_unknown, platform, product, client, project, workload, stage, team,
             labels.target, if(workload like '%:%', null, workload) as node,
             split_part(node, '.', 1) as node_type,
@@ -65,6 +60,15 @@ def read_cube(
         left join (select job, min(name) as name from dim_jobs group by job) as jobs using (job)
         """
     )
+
+
+def read_cube(
+    scope: LedgerScope, period: Period, focus: Focus | None, wanted: Collection[str]
+) -> tuple[Cube, dict[str, tuple[Share, ...]]]:
+    """The cube of `define_series`, and spend by week and by a few keys.
+
+    `wanted` subjects are never folded.
+    """
     [(count,)] = scope.query("select count(*) from series")
     days = list(period)
     is_daily = count * len(days) <= _MOST_DAILY_CELLS
@@ -72,7 +76,7 @@ def read_cube(
         day for day in days if is_daily or day == days[0] or day.weekday() == 0 or day.day == 1
     ]
     folded = _define_positions(scope, min(_MOST_SERIES, _MOST_CELLS // len(buckets)), wanted)
-    _define_cells(scope, rows, days, buckets)
+    _define_cells(scope, _rows(scope, period, focus), days, buckets)
     labels, codes = _coded(scope)
     subjects, tests, reads = _links(scope, labels["workload"], is_whole=focus is None)
     names = read_names(scope, [subject for subject in subjects if subject and ":" in subject])
@@ -91,6 +95,13 @@ def read_cube(
         reads=reads,
     )
     return cube, _shares(scope) | _with_shared(scope, period, focus)
+
+
+def _rows(scope: LedgerScope, period: Period, focus: Focus | None) -> str:
+    return (
+        f"(from fct_costs where {during(period)} and currency = {sql_string(scope.currency)} "
+        f"and {within(focus)})"
+    )
 
 
 def _define_positions(scope: LedgerScope, most: int, wanted: Collection[str]) -> int:

@@ -64,6 +64,10 @@ class LedgerFacts:
         define_unqueried_runs(self.scope)
         return list(read_workloads(self.scope, self._days))
 
+    def read_ahead(self) -> object:
+        """What the first kind asks for and `workloads` does not lead to. Any thread may call it."""
+        return self._coverage, self._reads
+
     def workload(self, subject: str, project: str | None = None) -> Workload | None:
         return self._by_key.get((subject, project)) or self._by_key.get((subject, None))
 

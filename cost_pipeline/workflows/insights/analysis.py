@@ -30,7 +30,6 @@ from cost_pipeline.insights.periods import Period
 from cost_pipeline.insights.privacy import without_emails
 from cost_pipeline.insights.spikes import Peak
 from cost_pipeline.insights.steps import SMALLEST_SHARE, Shift
-from cost_pipeline.platforms.registry import TABLES
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.freshness import read_sources
 from cost_pipeline.store.queries.histories import read_builds, read_contrasts, read_histories
@@ -39,10 +38,10 @@ from cost_pipeline.store.queries.marts import open_marts
 from cost_pipeline.store.queries.notices import ledger_notices
 from cost_pipeline.store.queries.spend import read_daily_spend
 from cost_pipeline.store.queries.workloads import read_addresses, read_lineage, read_nodes_that_ran
-from cost_pipeline.workflows.insights.merge_history import merges_since
 
 if TYPE_CHECKING:
     from cost_pipeline.store.queries.savings_facts import LedgerFacts
+    from cost_pipeline.store.queries.timeline import Job
 
 T = TypeVar("T")
 
@@ -64,6 +63,12 @@ class Analysis:
         used = {*self.scope.settled, *self.scope.days_with_queries}
         own = {name: p.savings() for name, p in PLATFORMS.items() if p.savings and name in used}
         return LedgerFacts(self.scope, self.lineage, own)
+
+    @cached_property
+    def jobs(self) -> "list[Job]":
+        from cost_pipeline.store.queries.timeline import read_jobs
+
+        return read_jobs(self.scope)
 
     @cached_property
     def daily_spend(self) -> float:
@@ -133,11 +138,15 @@ class Analysis:
         ]
 
     def sources(self, now: datetime) -> tuple[Source, ...]:
+        from cost_pipeline.platforms.registry import TABLES
+
         patience = timedelta(self.settings.report.stale_after_days)
         change_logs = [name for name, table in TABLES.items() if table.lasts]
         return read_sources(self.scope.marts, now, patience, change_logs)
 
     def merges_since(self, day: date) -> list[LandedMerge]:
+        from cost_pipeline.workflows.insights.merge_history import merges_since
+
         return merges_since(self.settings, day, self.all_nodes)
 
     def all_nodes(self) -> list[NodeInfo]:

@@ -17,7 +17,7 @@ from cost_pipeline.insights.dashboard import (
     OpenTask,
     with_workloads,
 )
-from cost_pipeline.insights.explanation import Focus
+from cost_pipeline.insights.explanation import Explanation, Focus
 from cost_pipeline.insights.findings import CostStep, Spike
 from cost_pipeline.insights.movement import Cause
 from cost_pipeline.insights.periods import Period
@@ -28,10 +28,9 @@ from cost_pipeline.manifest.artifacts import read_unpacked
 from cost_pipeline.render.formats.json import compact_json
 from cost_pipeline.render.insights.dashboard import dashboard_html
 from cost_pipeline.settings import Settings
-from cost_pipeline.store.queries.cube import read_cube
+from cost_pipeline.store.queries.cube import define_series, read_cube
 from cost_pipeline.store.queries.dbt_cloud import read_cloud_jobs
 from cost_pipeline.store.queries.notices import ledger_notices
-from cost_pipeline.store.queries.timeline import read_jobs
 from cost_pipeline.store.queries.workloads import find_team
 from cost_pipeline.store.state.records import OpenItem
 from cost_pipeline.store.state.state_file import State
@@ -74,9 +73,11 @@ def write_report(
         scope = analysis.scope
         period = Period(max(since or date.min, scope.ledger.start), scope.ledger.end)
         focus = None if team is None else find_team(scope, team)
-        savings = savings_of(analysis, remember=remember, team=focus.team if focus else None)
+        with scope.marts.meanwhile(lambda: define_series(scope, period, focus)):
+            savings = savings_of(analysis, remember=remember, team=focus.team if focus else None)
+            why = explanation_of(analysis, focus)
         report = analysis.shareable(
-            _dashboard(analysis, savings, period, focus, now or datetime.now(UTC))
+            _dashboard(analysis, why, savings, period, focus, now or datetime.now(UTC))
         )
     data = page.with_suffix(".json")
     replace_file(data, compact_json(report))
@@ -98,10 +99,14 @@ def redraw_report(data: Path, out: Path | None = None) -> WrittenReport:
 
 
 def _dashboard(
-    analysis: Analysis, savings: SavingsReport, period: Period, focus: Focus | None, now: datetime
+    analysis: Analysis,
+    why: Explanation,
+    savings: SavingsReport,
+    period: Period,
+    focus: Focus | None,
+    now: datetime,
 ) -> Dashboard:
     scope, settings, team = analysis.scope, analysis.settings, focus.team if focus else None
-    why = explanation_of(analysis, focus)
     causes = why.change.causes if why.change else ()
     named: tuple[CostStep | Spike | Cause | Saving, ...] = (
         *why.steps,
@@ -156,7 +161,7 @@ def _only_its_own(report: Dashboard) -> Dashboard:
 
 
 def _most_frequent_job_dropped(analysis: Analysis) -> WhatIf | None:
-    jobs = read_jobs(analysis.scope)
+    jobs = analysis.jobs
     if analysis.scope.settled_window.days < 1:
         return None
     if len(jobs) < 2 or sum(job.statements for job in jobs) > _MOST_STATEMENTS_REPLAYED:

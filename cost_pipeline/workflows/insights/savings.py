@@ -25,7 +25,6 @@ from cost_pipeline.insights.savings.ranking import (
 from cost_pipeline.insights.savings.saving import Saving
 from cost_pipeline.settings import Settings
 from cost_pipeline.store.queries.savings_facts import LedgerFacts
-from cost_pipeline.store.queries.timeline import read_jobs
 from cost_pipeline.store.state import saving_log
 from cost_pipeline.store.state.state_file import State
 from cost_pipeline.workflows.insights.analysis import Analysis, open_analysis
@@ -62,10 +61,12 @@ def savings_of(
 
     With a `kind` or a `team`, the lists and the totals hold only its savings.
     """
-    with analysis.scope.marts.meanwhile(lambda: (analysis.daily_spend, analysis.notices)):
+    facts = analysis.savings_facts
+    with analysis.scope.marts.meanwhile(
+        lambda: (facts.read_ahead(), analysis.daily_spend, analysis.notices, analysis.jobs)
+    ):
         search = _search(analysis)
-    notices = list(analysis.notices)
-    facts, records = search.facts, search.followed.records
+    notices, records = list(analysis.notices), search.followed.records
     found = [each for each in search.found if team in (None, each.team)]
     found = _of_kind(found, kind) if kind else found
     realized = tuple(
@@ -100,7 +101,7 @@ def savings_of(
         realized=realized,
         realized_monthly=sum((each.monthly for each in realized), Decimal(0)) if realized else None,
         saved_so_far=sum((r.saved_so_far for r in realized), Decimal(0)) if realized else None,
-        jobs=tuple(job.name for job in read_jobs(analysis.scope)),
+        jobs=tuple(job.name for job in analysis.jobs),
         notices=(*notices, *_what_was_missing(analysis, search)),
     )
 
