@@ -128,9 +128,9 @@ def test_a_large_fall_outranks_a_small_rise(settings):
 def test_a_node_with_hidden_bytes_has_no_change_rather_than_a_free_one(settings):
     with open_analysis(settings) as analysis:
         analysis.scope.query(
-            "create temp table hidden as "
-            "select * replace (null::decimal as cost, null::double as steady_cost) from spend; "
-            "create or replace temp view spend as from hidden"
+            "create table hidden as "
+            "select * replace (null::decimal(28, 9) as cost) from spend; "
+            "create or replace view spend as from hidden"
         )
         why = explanation_of(analysis, find_focus(analysis.scope, "orders"))
     assert (why.change, why.notices[0][:31]) == (None, "The cost of `orders` is unknown")
