@@ -232,5 +232,5 @@ def test_the_verdicts_pins_are_the_packages_own_dependencies():
     pins = dict(line.split("==") for line in lines)
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     for need in map(Requirement, declared):
-        if not need.name.startswith(("dagster", "dbt-", "mcp", "pandas")):
+        if not need.name.startswith(("dagster", "dbt-", "mcp", "numpy")):
             assert pins[canonicalize_name(need.name)] in need.specifier

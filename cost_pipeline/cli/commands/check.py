@@ -1,12 +1,13 @@
-import gc
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cost_pipeline.cli import check_options as options
+from cost_pipeline.cli.options import without_collecting
 
 
+@without_collecting()
 def command(
     base: Annotated[
         str | None,
@@ -40,8 +41,6 @@ def command(
     no_color: options.NoColor = False,
 ) -> None:
     """Say what the next production run of a change will break, drop, drift and cost."""
-    # Collecting over a large project's many small objects, again and again, frees next to nothing.
-    gc.disable()
     from cost_pipeline.workflows.check_artifacts import check_artifacts
 
     settings = options.settings_with_flags(
@@ -61,5 +60,4 @@ def command(
         usage_file=usage,
         dry_run=dry_run,
     )
-    gc.freeze()  # Python collects once more as it exits.
     options.finish(report, settings, output_format, verbose=verbose, no_color=no_color)
