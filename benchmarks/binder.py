@@ -16,7 +16,10 @@ from cost_pipeline.sql.dialects import dialect_for
 from cost_pipeline_tests.sql import judging
 from cost_pipeline_tests.sql.engines import DuckDb, Spark, ZetaSql
 
-OUTCOMES = "both accept;both refuse;false block;missed;not analysed;wrong names;wrong type"
+OUTCOMES = (
+    "both accept;both refuse;not checked;needless doubt;false block;missed;not analysed;"
+    "wrong names;wrong type"
+)
 
 
 def real_models(engine, folder, seed):

@@ -76,6 +76,7 @@ def bind(
         by_position=frozenset(binding.by_position),
         own_filters=binding.own_filters,
         watermarks=tuple(binding.watermarks),
+        assumptions=tuple(binding.assumptions) if binding.dialect.refuses_types else (),
     )
 
 

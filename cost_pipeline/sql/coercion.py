@@ -7,8 +7,6 @@ from cost_pipeline.sql import types
 from cost_pipeline.sql.decimals import decimal_type
 from cost_pipeline.sql.dialects import Dialect
 
-_MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
-
 
 def with_fixed_type(kind: str, dialect: Dialect) -> str:
     """The type that a literal has on its own: `#whole` becomes INT or BIGINT. Other types stay."""
@@ -35,6 +33,15 @@ def are_compatible(kinds: Sequence[str], dialect: Dialect, *, in_equality: bool 
     return all(
         _is_compatible_pair(*pair, dialect, tables) for pair in itertools.combinations(known, 2)
     )
+
+
+def surely_mix(kinds: Sequence[str], dialect: Dialect) -> bool:
+    """Whether types that `are_compatible` are so whatever the data and the session's settings."""
+    distinct = {"TEXT" if kind == types.STRING else kind for kind in kinds} - {types.NULL}
+    if len(distinct) <= 1:
+        return True
+    groups = {"date" if kind in types.MOMENTS else types.group(kind) for kind in distinct}
+    return groups in ({"number"}, {"date"}) and all(has_type_rules(k, dialect) for k in distinct)
 
 
 def _is_compatible_pair(
@@ -64,13 +71,13 @@ def common(kinds: Sequence[str], dialect: Dialect) -> str:
     if types.STRING in distinct and (dialect.text_literals_adapt or "TEXT" in distinct):
         others = [kind for kind in distinct if kind != types.STRING]
         # Snowflake and Redshift may turn the other side into text instead.
-        if all(kind in ("TEXT", *_MOMENTS) for kind in others) or dialect.refuses_types:
+        if all(kind in ("TEXT", *types.MOMENTS) for kind in others) or dialect.refuses_types:
             return common(others, dialect) if others[0][0] != "#" else types.unknown(*distinct)
     groups = set(map(types.group, distinct))
     if groups == {"number"}:
         return common_number(distinct, dialect)
     if groups <= {"date", "instant"} and dialect.refuses_types:
-        return max(distinct, key=_MOMENTS.index)
+        return max(distinct, key=types.MOMENTS.index)
     if "TEXT" in distinct and types.STRING in dialect.mixable and dialect.reads_literals_early:
         # Nothing else mixes with text there, so the others are text or the query fails.
         return "TEXT"
@@ -111,3 +118,11 @@ def refuses_cast(kind: str, target: str, dialect: Dialect) -> bool:
         return False
     refused = (dialect.no_cast.get(name, ()) for name in (types.family(kind), types.group(kind)))
     return any(types.family(target) in names or types.group(target) in names for names in refused)
+
+
+def surely_casts(kind: str, target: str, dialect: Dialect) -> bool:
+    """For a cast that is not refused. `no_cast` says nothing of the types inside arrays and
+    structs."""
+    if kind == target or not has_type_rules(kind, dialect):
+        return kind == target
+    return has_type_rules(target, dialect) and not types.parameters(target)

@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import refuses_cast, with_fixed_type
+from cost_pipeline.sql.coercion import refuses_cast, surely_casts, with_fixed_type
 from cost_pipeline.sql.dialects.dialect import words
 from cost_pipeline.sql.result_types import deciding_literals, result_type
 from cost_pipeline.sql.scope import DATE_PARTS, Binding, Scope
-from cost_pipeline.sql.shapes import NOTHING, Field, Shape, cast_value, members_of, origins_of
+from cost_pipeline.sql.shapes import NOTHING, Field, Origins, Shape, cast_value, members_of, origins_of
 from cost_pipeline.sql.signatures import functions_of
 from cost_pipeline.sql.synonyms import COMMUTATIVE, MIRRORED, REWRITES
 
@@ -34,6 +34,8 @@ _KEEP_MEMBERS = words(
 )
 """These only pick or collect structs, so each field depends on nothing but itself."""
 _REVERSIBLE = ("Add", "Sub", "Mul", "DPipe")
+_COMPARING = words("EQ NEQ GT GTE LT LTE Between In coalesce greatest least nullif")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ANY_TYPE = "?"
 _WORDS = re.compile(r"[A-Za-z_ ]*")
 _WORDS_OF_OTHER_TYPES = words(
@@ -76,8 +78,10 @@ class Evaluator:
     def condition(self, node: tree.Expr, scope: Scope) -> Field:
         """An expression that has to be true or false."""
         found = self.evaluate(node, scope)
-        if found.type != "BOOLEAN" and result_type(self._dialect, "Where", (found.type,), ())[1]:
-            self._binding.wrong_type([found])
+        if found.type != "BOOLEAN":
+            self._binding.assume("Where", found)
+            if result_type(self._dialect, "Where", (found.type,), ()).is_refused:
+                self._binding.wrong_type([found])
         return found
 
     def evaluate_leniently(self, nodes: Sequence[tree.Expr], scope: Scope) -> list[Field]:
@@ -144,8 +148,8 @@ class Evaluator:
         value = hash((op, node.detail, over, *values))
         if op in _EXPANDING:
             scope.expands.append(value)
-        kind, is_unsure = self._type(node, args)
         origins = args[0].origins if len(args) == 1 else origins_of(args) if args else NOTHING
+        kind, is_unsure = self._type(node, args, origins)
         members = None
         if op in _KEEP_MEMBERS and args and args[0].members:
             members = _carried_members(args[0], op, node.detail, over, *values[1:])
@@ -154,15 +158,17 @@ class Evaluator:
         )
         return Field(value, kind, origins, "", "", members, False, one_to_one_with, is_unsure)
 
-    def _type(self, node: tree.Call, args: list[Field]) -> tuple[str, bool]:
+    def _type(self, node: tree.Call, args: list[Field], origins: Origins) -> tuple[str, bool]:
         """The result's type, and whether that rests on a catalog."""
         dialect, op, kinds = self._dialect, node.op, tuple([arg.type for arg in args])
         literals = deciding_literals(op, node.args, dialect)
-        kind, is_refused = result_type(dialect, op, kinds, literals)
+        kind, is_refused, assumed = result_type(dialect, op, kinds, literals)
+        if assumed and not (types.STRING in kinds and _compares_days(node, kinds)):
+            self._binding.assumptions.append((assumed, origins))
         sure_kinds = tuple([_ANY_TYPE if arg.unsure_type else arg.type for arg in args])
         sure_kind, is_sure_refused = kind, is_refused
         if sure_kinds != kinds:
-            sure_kind, is_sure_refused = result_type(dialect, op, sure_kinds, literals)
+            sure_kind, is_sure_refused, _ = result_type(dialect, op, sure_kinds, literals)
         if is_refused:
             self._binding.wrong_type(args, is_sure_refused)
         if kind[0] != "?":
@@ -188,6 +194,8 @@ class Evaluator:
         sort = [self.evaluate(key, scope) for key in tree.operands(order)]
         self._binding.refuse_types(keys, self._dialect.no_partition)
         self._binding.refuse_types(sort, self._dialect.no_order)
+        if sort and frame and any(map(_is_range_with_offset, tree.operands(frame[0]))):
+            self._type(tree.Call("RangeFrame", tree.operands(order)), sort, sort[0].origins)
         scope.has_window = self._binding.spans_rows = True
         others = [*sort, *(self.evaluate(part, scope) for part in frame)]
         rows, by = scope.rows, frozenset(key.value for key in keys)
@@ -213,6 +221,19 @@ class Evaluator:
             if len(self._subquery(listed.query, scope).columns) > 1:
                 self._binding.wrong_type(args, certain=not args[-1].unsure_type)
                 return Field(args[-1].value, "BOOLEAN", origins_of(args))
+        if node.detail and args[0].type != args[-1].type:
+            # The members of a subquery or of an array are not converted as freely as a list's.
+            pair = args[0].type, args[-1].type
+            if type(listed) is not tree.Nested or {*map(types.group, pair)} != {"number"}:
+                self._binding.assumptions.append((hash(pair), origins_of(args)))
+        return self._apply(node, args, scope)
+
+    def _case_of(self, node: tree.Call, scope: Scope) -> Field:
+        args = self._operands(node, scope)
+        for branch in node.args[1:]:
+            for label in tree.args_of(branch, "WhenEqual")[:1]:
+                pair = [args[0], self.evaluate(label, scope)]
+                self._type(tree.Call("EQ", (node.args[0], label)), pair, origins_of(pair))
         return self._apply(node, args, scope)
 
     def _chain(self, node: tree.Call, scope: Scope) -> Field:
@@ -247,8 +268,8 @@ class Evaluator:
             for n in range(int(node.detail))
             for value in [hash(("parameter", len(outer), n))]
         ]
-        if kinds and types.members(first.type) and op not in ("aggregate", "reduce"):
-            # So that a field which the lambda reads is traced to the array's column.
+        if kinds and op not in ("aggregate", "reduce"):
+            # So that what the lambda does with an element is traced to the array's column.
             self._variables[len(outer)] = replace(
                 self._variables[len(outer)], origins=first.origins
             )
@@ -263,6 +284,8 @@ class Evaluator:
         kind = node.type
         if refuses_cast(operand.type, kind, self._dialect):
             self._binding.wrong_type([operand])
+        elif not surely_casts(operand.type, kind, self._dialect):
+            self._binding.assume(kind, operand)
         if node.detail and (node.detail != " or null" or kind != operand.type):
             return Field(hash((operand.value, kind, node.detail)), kind, operand.origins)
         is_one_to_one = operand.type == kind or _keeps_values_apart(operand.type, kind)
@@ -316,6 +339,8 @@ class Evaluator:
             binding.fault("missing_field", path, [parent], parent.members is not None)
         elif types.is_scalar(parent.type) or types.is_scalar(types.element(parent.type)):
             binding.wrong_type([parent])
+        elif parent.type != "JSON":
+            binding.assume(key, parent)
         # A key of JSON or of a map keeps its case.
         value, kind = hash((parent.value, name)), types.unknown(parent.type, key)
         if types.family(parent.type) in ("JSON", "MAP"):
@@ -328,6 +353,8 @@ class Evaluator:
             return replace(member, type=f"ARRAY<{member.type}>")
         # In `from t, t.items`, the name `items` stands for one element.
         is_unnested = any(entry.element and not entry.alias for entry in scope.entries)
+        if rule == "refused":
+            self._binding.assume(member.key, array)
         if rule == "refused" and not (is_unnested or scope.outer):
             self._binding.wrong_type([array])
         return member if rule == "refused" else replace(member, type=types.unknown(member.type))
@@ -337,11 +364,25 @@ _SPECIAL: dict[str, Callable[[Evaluator, tree.Call, Scope], Field]] = {
     "Window": Evaluator._window,
     "Exists": Evaluator._exists,
     "In": Evaluator._in,
+    "CaseOf": Evaluator._case_of,
     "Chain": Evaluator._chain,
     "Bracket": Evaluator._subscript,
     "Variable": Evaluator._variable,
     "Lambda": Evaluator._stray_lambda,
 }
+
+
+def _compares_days(call: tree.Call, kinds: tuple[str, ...]) -> bool:
+    """As `ts >= '2026-01-01'` does, which runs for a date or for any timestamp."""
+    return call.op in _COMPARING and all(
+        kind in types.MOMENTS or (type(arg) is tree.Constant and _DAY.fullmatch(arg.text))
+        for arg, kind in zip(call.args, kinds, strict=True)
+    )
+
+
+def _is_range_with_offset(frame: tree.Expr) -> bool:
+    """`range between 6 preceding and current row` subtracts from the window's sort key."""
+    return type(frame) is tree.Call and bool(frame.args) and "kind='range'" in frame.detail
 
 
 def _is_date_part(ref: tree.Ref, scope: Scope) -> bool:

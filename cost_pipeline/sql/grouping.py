@@ -35,6 +35,8 @@ def report_ungrouped(
         return
     if not (groups or any(has_aggregate(item.value, dialect) for item in items)):
         return
+    if not scope.binding.dialect.groups_by_subqueries:
+        groups = [group for key, group in zip(keys, groups, strict=False) if not _has_subquery(key)]
     values, names = {group.value for group in groups}, {group.key for group in groups}
     names.update(key.path[-1] for key in keys if isinstance(key, tree.Ref))
     names.update(scope.binding.dialect.grouping_columns)
@@ -90,6 +92,10 @@ def has_aggregate(value: tree.Expr, dialect: str) -> bool:
     if isinstance(value, tree.Call) and not is_row_function(value.op, dialect):
         return value.aggregates
     return any(has_aggregate(operand, dialect) for operand in tree.operands(value))
+
+
+def _has_subquery(value: tree.Expr) -> bool:
+    return type(value) is tree.Nested or any(map(_has_subquery, tree.operands(value)))
 
 
 def _hides_its_columns(key: tree.Expr, scope: Scope) -> bool:

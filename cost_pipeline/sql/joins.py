@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree
-from cost_pipeline.sql.coercion import are_compatible, common
+from cost_pipeline.sql.coercion import common
 from cost_pipeline.sql.conditions import equated_refs, ties_rows
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import FromEntry, Scope
@@ -116,8 +116,8 @@ class From:
         merged = {}
         for key, (left, right) in pairs.items():
             kinds = [left.type, right.type]
-            if dialect.refuses_types and not are_compatible(kinds, dialect, in_equality=True):
-                scope.binding.wrong_type([left, right])
+            scope.binding.mix([left, right], in_equality=True)
+            scope.binding.refuse_types([left, right], dialect.no_equality)
             merged[key] = left
             if not is_left_kept:
                 value, origins = hash((left.value, entry.salt, join)), left.origins | right.origins

@@ -288,6 +288,8 @@ class Projection:
             return [entry]
         struct = self.evaluator.evaluate(of, self.scope)
         shape = struct_shape(struct)
+        if types.family(struct.type) != "STRUCT":
+            self.scope.binding.assume("*", struct)
         # Only `select as value x` can take a plain value apart, and it gives just that.
         return [
             FromEntry(

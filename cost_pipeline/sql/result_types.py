@@ -8,6 +8,7 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.coercion import (
@@ -15,17 +16,19 @@ from cost_pipeline.sql.coercion import (
     common,
     common_number,
     has_type_rules,
+    surely_mix,
     with_fixed_type,
 )
 from cost_pipeline.sql.decimals import ARITHMETIC, ROUNDING, decimal_type
 from cost_pipeline.sql.dialects import DIALECTS, Dialect
-from cost_pipeline.sql.signatures import Signature, functions_of
+from cost_pipeline.sql.signatures import Signature, formatting, functions_of
 
 Recipe = tuple[str, tuple[str, ...], tuple[str, ...]]
 """A call as far as its type goes: its name, its operands' types, and its `deciding_literals`."""
 
-_LETTERS = frozenset("TUKVNEO")
-_PLACEHOLDER = re.compile(r"\$\d|\b[TUKVNEO]\b")
+_LETTERS = frozenset("TUKVNEOS")
+_PLACEHOLDER = re.compile(r"\$\d|\b[TUKVNEOS]\b")
+_TAKES_TEXT = re.compile(r"\b(TEXT|SCALAR|LITERAL|SORTED|GROUPED|[KVEOS])\b|'")
 _Cost = tuple[int, int, int]
 """How many columns are coerced, how far, and how far literals are. The cheapest signature wins."""
 _FREE: _Cost = (0, 0, 0)
@@ -36,7 +39,7 @@ _MAX_LEARNING_DEPTH = 6
 def deciding_literals(op: str, args: Sequence[tree.Expr], dialect: Dialect) -> tuple[str, ...]:
     """The operands' texts, if they can decide the type, as in `round(x, 2)`. Otherwise none."""
     function = functions_of(dialect).get(op)
-    if function and op not in ROUNDING and op not in ARITHMETIC and "'" not in function.text:
+    if function and op not in ROUNDING and op not in ARITHMETIC and not function.reads_literals:
         return ()
     texts = [_literal(arg) for arg in args]
     if op in ROUNDING:
@@ -56,32 +59,49 @@ def _literal(arg: tree.Expr) -> str:
     return arg.text.lower() if type(arg) is tree.Constant else ""
 
 
+class Outcome(NamedTuple):
+    type: str
+    is_refused: bool = False
+    """The warehouse is sure to refuse the call."""
+    assumed: int = 0
+    """Zero if it is sure to accept it. Otherwise a hash of all that its answer can depend on."""
+
+
 @functools.lru_cache(1 << 16)
 def result_type(
     dialect: Dialect, op: str, kinds: tuple[str, ...], literals: tuple[str, ...]
-) -> tuple[str, bool]:
-    """The type, and whether the warehouse is sure to refuse the call."""
+) -> Outcome:
     function = functions_of(dialect).get(op)
     call = _Call(dialect, op, kinds, literals or ("",) * len(kinds))
     signatures = function.signatures if function else ()
+    if literals and signatures and signatures[0].parameters == ("FORMAT",):
+        signatures = (formatting(literals[0], signatures[0].result),)
     sized = [(s, p) for s in signatures if (p := s.parameters_for(len(kinds))) is not None]
     matches = sorted(
         (match for pair in sized if (match := call.match(*pair))), key=lambda match: match.cost
     )
     if matches and matches[0].result == "refused":
-        return types.unknown(op, kinds, literals), True
+        return Outcome(types.unknown(op, kinds, literals), is_refused=True)
     results = set(call.possible_results(matches)) if matches else {s.result for s in signatures}
+    results.discard("refused")
     result = results.pop() if len(results) == 1 else "?"
     if result == "?" or (not matches and (_PLACEHOLDER.search(result) or result == "DECIMAL")):
         result = types.unknown(op, kinds, literals)
+    if matches:
+        is_nested = result.startswith("ARRAY<ARRAY<") and not dialect.nests_arrays
+        return Outcome(result, is_nested, call.assumed(matches[0]))
     # A type such as Postgres' JSONB has operators that we do not list.
     is_exotic = any(
         types.is_known(k) and k[0] != "#" and not has_type_rules(k, dialect) for k in kinds
     )
-    if matches or is_exotic or not (sized and dialect.refuses_types):
-        return result, False
     hopeful = replace(call, gives_benefit_of_doubt=True)
-    return result, not any(hopeful.match(*pair) for pair in sized)
+    may_refuse = bool(sized) and dialect.refuses_types and not is_exotic
+    is_refused = may_refuse and not any(hopeful.match(*pair) for pair in sized)
+    return Outcome(result, is_refused, hash((op, *map(_without_digits, kinds))))
+
+
+def _without_digits(kind: str) -> str:
+    return kind if types.parameters(kind) else types.family(kind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +109,7 @@ class _Match:
     cost: _Cost
     parameters: list[str]
     result: str
+    is_sure: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +132,25 @@ class _Call:
             if any(other.parameters[n] != best.parameters[n] for n in vague):
                 yield other.result
 
+    def assumed(self, match: _Match) -> int:
+        """See `Outcome.assumed`."""
+        pairs = [p for p in zip(match.parameters, self.kinds, strict=True) if p[0] != "VALUE"]
+        if match.is_sure and all(self._surely_fits(*pair) for pair in pairs):
+            return 0
+        only_mixes = all(wanted in ("T", "E", "O", "S") for wanted, _ in pairs)
+        what_matters = types.for_mixing if only_mixes else _without_digits
+        return hash((self.op, *(what_matters(kind) for _, kind in pairs)))
+
+    def _surely_fits(self, parameter: str, kind: str) -> bool:
+        if parameter == "ANY":
+            return False
+        if kind in (types.NULL, types.KEYWORD) or parameter in ("T", "U", "PART", "SCHEMA"):
+            return True
+        if kind in ("TEXT", types.STRING):
+            # Text that is read as a number or a date may not be one.
+            return bool(_TAKES_TEXT.search(parameter))
+        return has_type_rules(kind, self.dialect)
+
     def match(self, signature: Signature, parameters: list[str]) -> _Match | None:
         letters: dict[str, list[str]] = {}
         costs = [_LAST_RESORT if signature.parameters == ("ANY*",) else _FREE]
@@ -129,13 +169,23 @@ class _Call:
             result = _PLACEHOLDER.sub(
                 lambda found: self._named(found[0], letters), signature.result
             )
-        return _Match((count, distance, of_literals), parameters, result)
+        is_sure = signature.is_sure and self._surely_mix(letters)
+        return _Match((count, distance, of_literals), parameters, result, is_sure)
+
+    def _surely_mix(self, letters: dict[str, list[str]]) -> bool:
+        arrays = {kind for kind in self.kinds if types.family(kind) == "ARRAY"}
+        if len(arrays) > 1 and not self.dialect.nests_arrays:
+            return False
+        return all(surely_mix(kinds, self.dialect) for kinds in letters.values())
 
     def _fit(
         self, parameter: str, kind: str, literal: str, letters: dict[str, list[str]]
     ) -> _Cost | None:
-        if parameter in ("ANY", "PART", "SCHEMA"):
+        if parameter in ("ANY", "VALUE", "PART", "SCHEMA"):
             return _FREE
+        if parameter in ("SORTED", "GROUPED"):
+            banned = self.dialect.no_order if parameter == "SORTED" else self.dialect.no_grouping
+            return _FREE if banned.isdisjoint(types.families_in(kind)) else None
         if parameter[0] == "'":
             return _FREE if parameter[1:-1] == literal else None
         if parameter in _LETTERS:
@@ -168,8 +218,11 @@ class _Call:
         known = [kind for kind in kinds if has_type_rules(kind, dialect)]
         if letter == "N":
             return all(types.group(kind) == "number" for kind in known)
-        banned = {"E": dialect.no_equality, "O": dialect.no_order}.get(letter, frozenset())
-        is_allowed = banned.isdisjoint(map(types.family, known))
+        if letter == "S" and len({kind in ("TEXT", types.STRING) for kind in known}) > 1:
+            return False
+        banned = {"E": dialect.no_equality, "O": dialect.no_order, "S": dialect.no_order}
+        inside = frozenset[str]().union(*map(types.families_in, known))
+        is_allowed = inside.isdisjoint(banned.get(letter, ()))
         return is_allowed and are_compatible(known, dialect, in_equality=letter == "E")
 
     def _named(self, placeholder: str, letters: dict[str, list[str]]) -> str:
@@ -206,5 +259,5 @@ class LearntTypes:
         op, operands, literals = self.recipes[kind]
         known = {operand: self.type_of(operand, depth - 1) for operand in set(operands)}
         dialect = DIALECTS[self._dialect]
-        result, _ = result_type(dialect, op, tuple(known[k] for k in operands), literals)
+        result = result_type(dialect, op, tuple(known[k] for k in operands), literals).type
         return with_fixed_type(result, dialect) if types.is_known(result) else kind

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from cost_pipeline.sql import tree, types
+from cost_pipeline.sql.coercion import are_compatible, has_type_rules, surely_mix
 from cost_pipeline.sql.conditions import filters_in
 from cost_pipeline.sql.dialects.dialect import AliasRule, Dialect, words
 from cost_pipeline.sql.result_types import Recipe
 from cost_pipeline.sql.shapes import (
+    Assumption,
     Fault,
     FaultKind,
     Field,
@@ -78,6 +80,7 @@ class Binding:
     open_unions: list[OpenUnion] = field(default_factory=list)
     by_position: set[str] = field(default_factory=set)
     faults: list[Fault] = field(default_factory=list)
+    assumptions: list[Assumption] = field(default_factory=list)
     uses: set[Origin] = field(default_factory=set)
     filters: set[Filter] = field(default_factory=set)
     joins: list[Join] = field(default_factory=list)
@@ -97,8 +100,26 @@ class Binding:
 
     def refuse_types(self, operands: Sequence[Field], families: frozenset[str]) -> None:
         for operand in operands if families else ():
-            if types.family(operand.type) in families:
+            if not has_type_rules(operand.type, self.dialect):
+                self.assume(families, operand)
+            if not families.isdisjoint(types.families_in(operand.type)):
                 self.wrong_type([operand])
+
+    def assume(self, use: object, operand: Field) -> None:
+        """We cannot tell whether the warehouse takes this operand's type for this use."""
+        self.assumptions.append((hash((use, operand.type)), operand.origins))
+
+    def mix(self, operands: Sequence[Field], *, in_equality: bool = False) -> None:
+        """The operands need a common type, as in one column of a union."""
+        dialect, kinds = self.dialect, [operand.type for operand in operands]
+        if not dialect.refuses_types or len(set(kinds)) == 1:
+            return
+        if not are_compatible(kinds, dialect, in_equality=in_equality):
+            sure = [operand.type for operand in operands if not operand.unsure_type]
+            self.wrong_type(operands, not are_compatible(sure, dialect, in_equality=in_equality))
+        elif not surely_mix(kinds, dialect):
+            mixed = frozenset(map(types.for_mixing, kinds))
+            self.assumptions.append((hash(mixed), origins_of(operands)))
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ import itertools
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import are_compatible, common, with_fixed_type
+from cost_pipeline.sql.coercion import common, with_fixed_type
 from cost_pipeline.sql.joins import MOST_CONDITIONS, all_tables
 from cost_pipeline.sql.scope import Binding
 from cost_pipeline.sql.shapes import NOTHING, Fault, Field, Rows, Shape, Wildcard, origins_of
@@ -151,9 +151,8 @@ def _column(value: int, fields: list[Field], binding: Binding, is_lined_up: bool
     dialect, kinds = binding.dialect, [field.type for field in fields]
     is_text = dialect.unions_as_text and not {"TEXT", types.STRING}.isdisjoint(kinds)
     is_text = is_text and not any(map(types.parameters, kinds))
-    if is_lined_up and dialect.refuses_types and not is_text and not are_compatible(kinds, dialect):
-        sure = [field.type for field in fields if not field.unsure_type]
-        binding.wrong_type(fields, certain=not are_compatible(sure, dialect))
+    if is_lined_up and not is_text:
+        binding.mix(fields)
     kind = "TEXT" if is_text else common(kinds, dialect)
     kind = kind if kind == types.NULL else with_fixed_type(kind, dialect)
     named = next((field for field in fields if field is not _ABSENT), _ABSENT)

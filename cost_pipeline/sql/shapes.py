@@ -225,6 +225,10 @@ class Fault:
     """False if it is only a fault as long as the catalog is up to date."""
 
 
+Assumption = tuple[int, Origins]
+"""A use of some columns that the warehouse may or may not accept, such as passing them to a
+function that we do not know. The number is a hash of the use and of its operands' types."""
+
 OpenUnion = tuple[tuple[tuple[int, frozenset[str]], ...], tuple[int, ...]]
 """A union with a branch whose number of columns is not certain, as two tuples with an item for each
 branch. The first has the number of its wildcards and the parents behind its `*`. The second has how
@@ -274,6 +278,12 @@ class Bound(Struct, frozen=True):
     They are left out of `shape.rows`.
     """
     watermarks: tuple[Origins, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+
+    def untried(self, deployed: "Bound") -> Origins:
+        """The columns of each assumption that the `deployed` query does not bear out by running."""
+        new = set(self.assumptions).difference(deployed.assumptions)
+        return NOTHING.union(*(origins for _, origins in new))
 
     @property
     def skips_stored_rows(self) -> bool:

@@ -10,8 +10,11 @@ A later entry replaces an earlier one of the same name. A parameter is one of:
     'date'            that keyword, string, or unit of an interval
     T, U, K, V        any type. The operands of one letter must have a common type.
     N, E, O           the same, for numbers, for types with `=`, and for types with `<`
+    S                 the same as O, but text is not converted to the other operands' type
     ARRAY<T>          an array whose elements are T; likewise MAP<K,V>
-    ANY               anything
+    VALUE             any type. Also SORTED and GROUPED, for those of ORDER BY and GROUP BY.
+    ANY               we do not know what it takes, so a call is neither refused nor sure to run
+    FORMAT            a pattern as for `printf`, and the operands that it asks for
     PART              a keyword such as `month`, which would otherwise be read as a column
     SCHEMA            a type that is written as a string
 
@@ -19,11 +22,13 @@ with `?` after it if it is optional, and `*` if it repeats. `...` is `ANY*`, and
 nothing else applies only when no other does. In a result, a letter is the common type of its
 operands, `$1` is the type of the first operand, and `?` says that we do not know. `refused` is
 for operands that another signature would take by a coercion, but that the warehouse does not.
+`maybe` before a result says that the data, a setting or a detail of the type decides that.
 """
 
 import functools
 import re
 from dataclasses import dataclass
+from string import digits
 from typing import Literal
 
 from cost_pipeline.sql.dialects import DIALECTS
@@ -32,16 +37,27 @@ from cost_pipeline.sql.dialects.dialect import (
     STANDARD_OTHERS,
     STANDARD_SCALARS,
     Dialect,
+    lists,
 )
 
 Role = Literal["scalar", "aggregate", "other"]
 _MOST_OPERANDS_BESIDE_A_KEYWORD = 4
+_SPECIFIER = re.compile(r"%[-+ #0']*(\*|\d*)\.?(\*|\d*)(.)")
+_FORMATTED = lists("""
+    d i o x *: BIGINT
+    f e g: DOUBLE!/DECIMAL!/BIGDECIMAL!
+    s: TEXT
+    p: JSON
+    t: GROUPED/JSON
+    %:
+""")
 
 
 @dataclass(frozen=True, slots=True)
 class Signature:
     parameters: tuple[str, ...]
     result: str
+    is_sure: bool = True
 
     def parameters_for(self, count: int) -> list[str] | None:
         """One for each operand. None if it does not take that many."""
@@ -54,6 +70,13 @@ class Signature:
         return found if len(found) == count else None
 
 
+def formatting(pattern: str, result: str) -> Signature:
+    """What FORMAT stands for: `%d of %s` takes a number and a text."""
+    letters = [part for found in _SPECIFIER.findall(pattern) for part in found if part.strip(digits)]
+    wanted = [kind for letter in letters for kind in _FORMATTED.get(letter, ("ANY",))]
+    return Signature(("TEXT", *wanted) if pattern else ("TEXT", "ANY*"), result)
+
+
 @dataclass(frozen=True)
 class Function:
     role: Role
@@ -62,7 +85,15 @@ class Function:
     @functools.cached_property
     def signatures(self) -> tuple[Signature, ...]:
         pairs = (part.replace("...", "ANY*").split("->") for part in self.text.split("|"))
-        return tuple(Signature(tuple(left.split()), right.strip()) for left, right in pairs)
+        return tuple(
+            Signature(tuple(left.split()), right.split()[-1], "maybe" not in right)
+            for left, right in pairs
+        )
+
+    @functools.cached_property
+    def reads_literals(self) -> bool:
+        """Which signature applies depends on the text of a literal."""
+        return "'" in self.text or "FORMAT" in self.text
 
     @functools.cached_property
     def special_operands(self) -> dict[int, dict[int, str]]:

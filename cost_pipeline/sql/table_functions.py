@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import are_compatible, common, has_type_rules, with_fixed_type
+from cost_pipeline.sql.coercion import common, has_type_rules, with_fixed_type
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.scope import Binding, FromEntry, Scope
 from cost_pipeline.sql.shapes import Field, Rows, Shape, Wildcard, members_of, origins_of
@@ -36,6 +36,8 @@ def generated(call: tree.Call, names: tuple[str, ...], scope: Scope, evaluator: 
     args = args or evaluator.evaluate_leniently(call.args, scope)
     value, origins = hash((call.op, call.detail, *(arg.value for arg in args))), origins_of(args)
     made = _columns(op, args[0], scope.binding) if is_known and len(args) == 1 else None
+    for arg in args if made is None else ():
+        scope.binding.assume(op, arg)
     if fixed := scope.binding.dialect.table_functions.get(op):
         made = [Field(0, types.unknown(name)).named(name) for name in fixed]
     if made is None or len(names) > len(made) or (op == "Unnest" and not names):
@@ -81,6 +83,8 @@ def _expect_array(operand: Field, binding: Binding) -> None:
 def _unnested(source: tree.Source, array: Field, binding: Binding) -> FromEntry:
     """BigQuery's UNNEST: the alias is the element, and a struct's fields are columns."""
     _expect_array(array, binding)
+    if types.family(array.type) != "ARRAY":
+        binding.assume("Unnest", array)
     value, kind = hash(("Unnest", array.value)), types.element(array.type)
     element = Field(
         value, kind, array.origins, members=array.members, unsure_type=array.unsure_type
@@ -130,6 +134,7 @@ def pivoted(entry: FromEntry, pivot: tree.Pivot, binding: Binding, evaluator: Ev
         sources = [*map(list, zip(*stacks, strict=False)), keys]
     else:
         # PIVOT groups by all other columns.
+        binding.refuse_types(kept, dialect.no_grouping)
         grouped = frozenset(
             [*(column.value for column in kept), *(wildcard.value for wildcard in shape.wildcards)]
         )
@@ -138,8 +143,10 @@ def pivoted(entry: FromEntry, pivot: tree.Pivot, binding: Binding, evaluator: Ev
     made = []
     for n, (name, fields) in enumerate(zip(pivot.columns, sources, strict=False)):
         kinds = [field.type for field in fields]
-        if dialect.refuses_types and not are_compatible(kinds, dialect):
-            binding.wrong_type(fields)
+        binding.mix(fields)
+        # BigQuery wants the columns that UNPIVOT stacks to have the very same type.
+        for field in fields if len(set(kinds)) > 1 else ():
+            binding.assume("unpivot", field)
         kind, is_unsure = (
             with_fixed_type(common(kinds, dialect), dialect),
             any(f.unsure_type for f in fields),

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 
 INTEGERS = ("TINYINT", "SMALLINT", "INT", "BIGINT", "INT128")
 NULL, WHOLE, FRACTION, STRING = "#null", "#whole", "#fraction", "#string"
+MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 KEYWORD = "?keyword"
 """The type given to a word that is not a value, such as `month` in `date_trunc(day, month)`."""
 
@@ -24,7 +25,7 @@ _GROUPS = {
     "TIMESTAMPTZ": "instant",
 }
 _LONGEST_NAME = 100_000
-_SCALAR_GROUPS = ("number", "text", "boolean", "date", "instant", "time")
+_SCALAR_GROUPS = ("number", "text", "boolean", "date", "instant", "time", "binary", "interval")
 
 
 def unknown(*how_it_was_made: object) -> str:
@@ -50,6 +51,11 @@ def group(kind: str) -> str:
 def is_scalar(kind: str) -> bool:
     """It is sure to have no fields."""
     return group(kind) in _SCALAR_GROUPS
+
+
+def for_mixing(kind: str) -> str:
+    """As much of a type as decides what it can be compared with."""
+    return "number" if group(kind) == "number" else kind
 
 
 def of_number(text: str) -> str:
@@ -109,6 +115,13 @@ def members(kind: str) -> tuple[tuple[str, str], ...] | None:
         return None
     fields = (field.partition(":") for field in parameters(kind))
     return tuple((name, inner or unknown(name)) for name, _, inner in fields)
+
+
+@functools.cache
+def families_in(kind: str) -> frozenset[str]:
+    """Its own family, and those of its elements and fields at any depth."""
+    inner = [field for _, field in members(kind) or ()] if family(kind) == "STRUCT" else None
+    return frozenset([family(kind)]).union(*map(families_in, inner or parameters(kind)))
 
 
 def extends(old: str, new: str) -> bool:

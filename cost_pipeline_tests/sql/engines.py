@@ -1,7 +1,8 @@
 """Real analysers. Each gives a query's columns and their types, or raises `RefusedError`."""
 
+import json
 import re
-import zlib
+from unittest import mock
 
 import duckdb
 
@@ -36,13 +37,12 @@ class ZetaSql:
         self._types, self._messages = types, local_service_pb2
         self._language = types.LanguageOptions.maximum_features()
         self._language.product_mode = types.ProductMode.PRODUCT_EXTERNAL
-        # BigQuery's manual says that it can neither compare nor sort arrays.
+        # By its manual, BigQuery can neither compare arrays or JSON, nor read a string as bytes.
+        lacks = "ARRAY_(ORDERING|EQUALITY|GREATEST)|JSON_TYPE_COMPARISON|STRING_LITERAL_TO_BYTES"
         self._language.enabled_language_features = [
             feature
             for feature in self._language.enabled_language_features
-            if not re.search(
-                "ARRAY_(ORDERING|EQUALITY|GREATEST)", types.LanguageFeature(feature).name
-            )
+            if not re.search(lacks, types.LanguageFeature(feature).name)
         ]
         functions = types.ZetaSQLBuiltinFunctionOptions(language_options=self._language)
         catalog = api.CatalogBuilder("root").with_builtin_functions(functions).build()
@@ -111,21 +111,32 @@ class Spark:
     dialect = "databricks"
 
     def __init__(self, session):
-        self._spark = session
+        self._spark, self._analysers = session, []
+        for mode in ("true", "false"):
+            own = session.newSession()
+            own.conf.set("spark.sql.ansi.enabled", mode)
+            self._analysers.append(own._jsparkSession.sql)
 
     def describe(self, sql):
-        from py4j.protocol import Py4JJavaError
-        from pyspark.errors import PySparkException
+        """Where the modes differ, a type has both outcomes: `bigint or string`, `int or error`."""
+        from py4j import java_gateway, protocol
+        from pyspark.sql.types import StructType
 
-        modes = ["true", "false"][:: 1 if zlib.crc32(sql.encode()) % 2 else -1]
-        for mode in modes:
-            self._spark.conf.set("spark.sql.ansi.enabled", mode)
-            try:
-                schema = self._spark.sql(sql).schema
-                return [(field.name, field.dataType.simpleString()) for field in schema]
-            except (PySparkException, Py4JJavaError) as error:
-                refusal = str(error)
-        raise RefusedError(refusal)
+        schemas = []
+        # PySpark takes five times as long to convert an error as Spark does to find it.
+        with mock.patch.object(java_gateway, "get_return_value", protocol.get_return_value):
+            for analyse in self._analysers:
+                try:
+                    schemas.append(StructType.fromJson(json.loads(analyse(sql).schema().json())))
+                except protocol.Py4JJavaError as error:
+                    refusal = error.java_exception.getMessage()
+        if not schemas:
+            raise RefusedError(refusal)
+        end = " or error" * (len(schemas) == 1)
+        return [
+            (fields[0].name, " or ".join(sorted({f.dataType.simpleString() for f in fields})) + end)
+            for fields in zip(*schemas, strict=True)
+        ]
 
     def function_calls(self):
         """The examples in each function's own help."""

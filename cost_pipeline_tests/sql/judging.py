@@ -8,7 +8,7 @@ from cost_pipeline.sql import types
 from cost_pipeline.sql.dialects import DIALECTS
 from cost_pipeline.sql.inlining import StandIn, inline
 from cost_pipeline.sql.type_names import read_type
-from cost_pipeline_tests.sql import random_sql
+from cost_pipeline_tests.sql import random_sql, sweep
 from cost_pipeline_tests.sql.binding import bound, shapes_of
 from cost_pipeline_tests.sql.engines import RefusedError
 
@@ -27,8 +27,9 @@ class Score:
         self.counts[outcome] += 1
         self.examples.setdefault(outcome, []).append(example)
 
-    def judge(self, sql, tables, *, only_if_valid=False, note=""):
-        """True if the engine takes the query. `tables` are named as the query names them."""
+    def judge(self, sql, tables, *, only_if_valid=False, note="", before=None):
+        """True if the engine takes the query. `tables` are named as the query names them, and
+        `before` are those that it ran on until an edit."""
         dialect = self.engine.dialect
         try:
             columns = self.engine.describe(_with_tables(sql, tables, dialect))
@@ -40,16 +41,18 @@ class Score:
             # ZetaSQL lacks some of BigQuery's functions.
             if only_if_valid or "Function not found" in reason:
                 return False
-        by_name = {re.findall(r"\w+", name)[-1].lower(): listed for name, listed in tables.items()}
-        ours = bound(sql, dialect, shapes_of(by_name, dialect))
+        ours = _bound(sql, tables, dialect)
         if isinstance(ours, str):
             self._note("not analysed", sql, ours)
-        elif columns is None:
-            self._note("both refuse" if ours.faults else "missed", sql, note, reason)
+            return columns is not None
+        is_doubted = before and _retyped(before, tables) & ours.untried(_bound(sql, before, dialect))
+        if columns is None:
+            outcome = "both refuse" if ours.faults else "not checked" if is_doubted else "missed"
+            self._note(outcome, sql, note, reason)
         elif ours.faults:
             self._note("false block", sql, note, ours.faults[0].kind, ours.faults[0].name)
         else:
-            self._note("both accept", sql)
+            self._note("needless doubt" if is_doubted else "both accept", sql, note)
             self._compare_columns(sql, ours.shape, columns)
         return columns is not None
 
@@ -64,10 +67,28 @@ class Score:
             self._note("wrong names", sql, [c.name for c in shape.columns], columns)
             return
         for ours, (name, spelled) in pairs:
-            same = types.same_type(ours.type, read_type(spelled, self.engine.dialect))
+            theirs = (read_type(each, self.engine.dialect) for each in spelled.split(" or "))
+            is_wrong = any(types.same_type(ours.type, kind) is False for kind in theirs)
             is_named = types.is_known(ours.type)
-            outcome = "wrong type" if same is False else "typed" if is_named else "untyped"
+            outcome = "wrong type" if is_wrong else "typed" if is_named else "untyped"
             self._note(outcome, sql, name, ours.type, spelled)
+
+
+def _short(name):
+    return re.findall(r"\w+", name)[-1].lower()
+
+
+def _bound(sql, tables, dialect):
+    return bound(sql, dialect, shapes_of({_short(n): c for n, c in tables.items()}, dialect))
+
+
+def _retyped(before, after):
+    return {
+        (_short(table), name.lower())
+        for table, columns in after.items()
+        for name, kind in columns.items()
+        if before[table].get(name, kind) != kind
+    }
 
 
 def _with_tables(sql, tables, dialect):
@@ -109,7 +130,15 @@ def judge_edits(score, sql, tables, parent, rng, count):
     for _ in range(count if read and len(tables[parent]) > 1 else 0):
         columns, edit = random_sql.edited(read, rng, kinds)
         after = {n: columns.get(n) or unread.get(n) for n in (*tables[parent], *columns)}
-        score.judge(sql, tables | {parent: {n: k for n, k in after.items() if k}}, note=edit)
+        edited = tables | {parent: {name: kind for name, kind in after.items() if kind}}
+        score.judge(sql, edited, note=edit, before=tables)
+
+
+def every_type_everywhere(engine, every=1):
+    score = Score(engine)
+    for form, sql, tables in list(sweep.queries(engine.dialect))[::every]:
+        score.judge(sql, tables, note=form)
+    return score
 
 
 def function_list(engine, every=1):

@@ -107,14 +107,19 @@ def tables(dialect):
     return {"p": parent, "q": {"id": parent["id"], "tier": parent["s"], "since": parent["day"]}}
 
 
+def forms(dialect):
+    """The forms that give each kind of value."""
+    parent, found = tables(dialect)["p"], {}
+    text = (_ANYWHERE + _OWN[dialect]).replace("INT", parent["n"]).replace("TEXT", parent["s"])
+    for kind, _, listed in (line.partition(": ") for line in text.splitlines() if line):
+        found.setdefault(kind, []).extend(listed.split("; "))
+    return found
+
+
 class Generator:
     def __init__(self, dialect, rng, mistakes=0.02):
         self._dialect, self._rng, self._mistakes = dialect, rng, mistakes
-        parent = tables(dialect)["p"]
-        text = (_ANYWHERE + _OWN[dialect]).replace("INT", parent["n"]).replace("TEXT", parent["s"])
-        self._forms = {}
-        for kind, _, forms in (line.partition(": ") for line in text.splitlines() if line):
-            self._forms.setdefault(kind, []).extend(forms.split("; "))
+        self._forms = forms(dialect)
 
     def value(self, kind=None, depth=2):
         rng = self._rng

@@ -5,16 +5,23 @@ BigQuery's DATETIME is `TIMESTAMP` here, and its TIMESTAMP is `TIMESTAMPTZ`.
 
 from cost_pipeline.sql.dialects.dialect import Dialect, lists, pairs, words
 
-_SCALARS = """
-Add: N N -> N | DATE BIGINT -> DATE | BIGINT DATE! -> DATE | INTERVAL INTERVAL -> INTERVAL
-  | TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
-  | INTERVAL TIMESTAMP -> TIMESTAMP | INTERVAL TIMESTAMPTZ -> TIMESTAMPTZ
+_CLOCK = "'hour'/'minute'/'second'/'millisecond'/'microsecond'"
+_WEEKS = "/".join(f"'week({day}day)'" for day in "sun mon tues wednes thurs fri satur".split())
+_CALENDAR = f"'week'/'isoweek'/'month'/'quarter'/'year'/'isoyear'/{_WEEKS}"
+_NO_SUCH_PART = f"DATE! {_CLOCK} -> refused | TIMESTAMPTZ! {_CALENDAR} -> refused"
+_DIFFERENCES = f"""TIMESTAMPTZ! TIMESTAMPTZ {_CALENDAR} -> refused
+  | TIMESTAMP TIMESTAMP PART -> BIGINT | TIMESTAMPTZ TIMESTAMPTZ PART -> BIGINT"""
+_SCALARS = f"""
+Add: N N -> N | DATE BIGINT -> DATE | BIGINT DATE -> DATE | INTERVAL INTERVAL -> INTERVAL
+  | DATE/TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
+  | INTERVAL DATE/TIMESTAMP -> TIMESTAMP | INTERVAL TIMESTAMPTZ -> TIMESTAMPTZ
 Sub: N N -> N | DATE BIGINT -> DATE | INTERVAL INTERVAL -> INTERVAL | TIME TIME -> INTERVAL
-  | TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
+  | DATE/TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
   | TIMESTAMP TIMESTAMP -> INTERVAL | TIMESTAMPTZ TIMESTAMPTZ -> INTERVAL
-Mul: N N -> N | INTERVAL! N -> INTERVAL | N INTERVAL! -> INTERVAL
+Mul: N N -> N | INTERVAL! BIGINT -> INTERVAL | BIGINT INTERVAL! -> INTERVAL
+  | INTERVAL! N -> maybe INTERVAL | N INTERVAL! -> maybe INTERVAL
 Div safe_divide pow: DOUBLE DOUBLE -> DOUBLE | DECIMAL DECIMAL -> DECIMAL
-  | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL | INTERVAL! N -> INTERVAL
+  | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL | INTERVAL! N -> maybe INTERVAL
 div mod: BIGINT BIGINT -> BIGINT | DECIMAL DECIMAL -> DECIMAL | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL
 abs sign safe_negate safe_add safe_subtract safe_multiply nullifzero zeroifnull: N N? -> N
 ceil floor ln log10 sqrt cbrt exp log: DOUBLE DOUBLE? -> DOUBLE | DECIMAL DECIMAL? -> DECIMAL
@@ -24,18 +31,22 @@ round trunc: DOUBLE BIGINT? -> DOUBLE | DECIMAL BIGINT? ANY? -> DECIMAL
 sin cos tan cot sec csc asin acos atan sinh cosh tanh coth sech csch asinh acosh atanh atan2
   ieee_divide: DOUBLE DOUBLE? -> DOUBLE
 is_nan is_inf: DOUBLE -> BOOLEAN
-BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitwiseLeftShift BitwiseRightShift:
-  BIGINT ... -> BIGINT | BINARY! ... -> BINARY
+BitwiseAnd BitwiseOr BitwiseXor BitwiseNot: BIGINT* -> BIGINT | BINARY!* -> BINARY
+BitwiseLeftShift BitwiseRightShift: BIGINT BIGINT -> BIGINT | BINARY! BIGINT -> BINARY
 bit_count: BIGINT/BINARY -> BIGINT
 range_bucket: ... -> BIGINT
+RangeFrame: N -> ?
+NullSafeEQ NullSafeNEQ: E* -> BOOLEAN | ARRAY/STRUCT ARRAY/STRUCT -> maybe BOOLEAN
+Like: TEXT TEXT -> BOOLEAN | BINARY BINARY -> BOOLEAN
 nullif: E E -> E
 iferror nulliferror: T* -> T
-iserror: ANY -> BOOLEAN
-error: ... -> #null
+iserror: VALUE -> BOOLEAN
+error: TEXT -> #null
 
 concat: SCALAR* -> TEXT | BINARY* -> BINARY
 DPipe: SCALAR* -> TEXT | BINARY* -> BINARY | ARRAY<T>* -> ARRAY<T>
-lower upper trim ltrim rtrim replace regexp_replace translate: TEXT* -> TEXT | BINARY!* -> BINARY
+lower upper replace regexp_replace translate: TEXT* -> TEXT | BINARY!* -> BINARY
+trim ltrim rtrim: TEXT* -> TEXT | BINARY! BINARY -> BINARY
 reverse: TEXT -> TEXT | BINARY -> BINARY
 substring left right repeat: TEXT BIGINT BIGINT? -> TEXT | BINARY BIGINT BIGINT? -> BINARY
 lpad rpad: TEXT BIGINT TEXT? -> TEXT | BINARY BIGINT BINARY? -> BINARY
@@ -43,10 +54,12 @@ regexp_extract: TEXT TEXT BIGINT* -> TEXT | BINARY BINARY BIGINT* -> BINARY
 regexp_extract_all split: TEXT TEXT? -> ARRAY<TEXT> | BINARY BINARY -> ARRAY<BINARY>
 starts_with ends_with regexp_contains: TEXT TEXT -> BOOLEAN | BINARY BINARY -> BOOLEAN
 contains_substr search: ... -> BOOLEAN
-strpos instr regexp_instr edit_distance: TEXT TEXT ... -> BIGINT | BINARY BINARY ... -> BIGINT
-length byte_length char_length ascii unicode farm_fingerprint: TEXT/BINARY -> BIGINT
-initcap soundex collate split_substr format net.host net.reg_domain net.public_suffix:
-  TEXT ... -> TEXT
+strpos instr regexp_instr: TEXT TEXT BIGINT* -> BIGINT | BINARY BINARY BIGINT* -> BIGINT
+edit_distance: TEXT TEXT ... -> BIGINT | BINARY BINARY ... -> maybe BIGINT
+length byte_length ascii farm_fingerprint: TEXT/BINARY -> BIGINT
+char_length unicode: TEXT -> BIGINT
+initcap soundex collate split_substr net.host net.reg_domain net.public_suffix: TEXT ... -> TEXT
+format: FORMAT -> TEXT
 normalize normalize_and_casefold: TEXT PART? -> TEXT
 chr: BIGINT -> TEXT
 md5 sha1 sha256 sha512: TEXT/BINARY -> BINARY
@@ -55,51 +68,58 @@ from_hex from_base32 from_base64 net.ip_from_string net.safe_ip_from_string: TEX
 code_points_to_bytes net.ipv4_from_int64 net.ip_trunc net.ip_net_mask: ... -> BINARY
 net.ipv4_to_int64 hll_count.extract: BINARY -> BIGINT
 to_code_points: TEXT/BINARY -> ARRAY<BIGINT>
-code_points_to_string typeof string to_json_string json_type lax_string: ... -> TEXT
+code_points_to_string: ARRAY -> maybe TEXT
+typeof to_json_string: VALUE BOOLEAN? -> TEXT
+string: TIMESTAMPTZ TEXT? -> TEXT | JSON/DATE/TIMESTAMP/TIME -> TEXT | ... -> TEXT
+json_type lax_string: JSON -> TEXT
 parse_numeric: TEXT -> DECIMAL
 parse_bignumeric: TEXT -> BIGDECIMAL
 
-date: BIGINT BIGINT BIGINT -> DATE | DATE!/TIMESTAMP! TEXT -> refused
-  | TIMESTAMPTZ/TIMESTAMP/TEXT TEXT? -> DATE
+date: BIGINT BIGINT BIGINT -> DATE | TIMESTAMPTZ TEXT -> DATE | TIMESTAMPTZ/TIMESTAMP/TEXT -> DATE
 datetime: BIGINT BIGINT BIGINT BIGINT BIGINT BIGINT -> TIMESTAMP
-  | TIMESTAMPTZ/TIMESTAMP/TEXT ANY? -> TIMESTAMP
-timestamp: TIMESTAMPTZ/TIMESTAMP/TEXT TEXT? -> TIMESTAMPTZ
+  | TIMESTAMPTZ/TIMESTAMP/TEXT -> TIMESTAMP | TIMESTAMPTZ TEXT -> TIMESTAMP | DATE TIME -> TIMESTAMP
+timestamp: TIMESTAMPTZ -> TIMESTAMPTZ | TIMESTAMP/TEXT TEXT? -> TIMESTAMPTZ
 time: BIGINT BIGINT BIGINT -> TIME | TIMESTAMPTZ/TIMESTAMP/TIME TEXT? -> TIME
-date_add date_sub date_bucket: DATE INTERVAL ... -> DATE | TIMESTAMP INTERVAL ... -> TIMESTAMP
-  | TIMESTAMPTZ INTERVAL ... -> TIMESTAMPTZ
-datetime_add datetime_sub: TIMESTAMP INTERVAL -> TIMESTAMP | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
-timestamp_add timestamp_sub: TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ | TIMESTAMP INTERVAL -> TIMESTAMP
-datetime_bucket timestamp_bucket: DATE/TIMESTAMP/TIMESTAMPTZ INTERVAL ... -> $1
+date_add date_sub: {_NO_SUCH_PART} | DATE INTERVAL -> DATE | TIMESTAMP INTERVAL -> TIMESTAMP
+  | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
+datetime_add datetime_sub: {_NO_SUCH_PART} | DATE/TIMESTAMP INTERVAL -> TIMESTAMP
+  | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
+timestamp_add timestamp_sub: {_NO_SUCH_PART} | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
+  | TIMESTAMP INTERVAL -> TIMESTAMP
+date_bucket datetime_bucket timestamp_bucket: DATE/TIMESTAMP/TIMESTAMPTZ INTERVAL ... -> maybe $1
 time_add time_sub: TIME INTERVAL -> TIME
-date_trunc: DATE PART -> DATE | TIMESTAMP PART -> TIMESTAMP | TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ
-datetime_trunc: TIMESTAMP PART -> TIMESTAMP | TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ | DATE PART -> ?
-timestamp_trunc: TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ | TIMESTAMP PART -> TIMESTAMP
-  | DATE PART -> ?
+date_trunc: DATE! {_CLOCK} -> refused | DATE PART -> DATE | TIMESTAMP PART -> TIMESTAMP
+  | TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ
+datetime_trunc: DATE! {_CLOCK} -> refused | TIMESTAMP PART -> TIMESTAMP
+  | TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ | DATE PART -> ?
+timestamp_trunc: DATE! {_CLOCK} -> refused | TIMESTAMPTZ PART TEXT? -> TIMESTAMPTZ
+  | TIMESTAMP PART -> TIMESTAMP | DATE PART -> ?
 time_trunc: TIME PART -> TIME
-date_diff datetime_diff timestamp_diff: TIMESTAMP TIMESTAMP PART -> BIGINT
-  | TIMESTAMPTZ TIMESTAMPTZ PART -> BIGINT
+date_diff: DATE! DATE/TIMESTAMP {_CLOCK} -> refused | {_DIFFERENCES}
+datetime_diff timestamp_diff: {_DIFFERENCES}
 time_diff: TIME TIME PART -> BIGINT
 last_day: TIMESTAMP PART? -> DATE
-Extract: 'date' TIMESTAMP/TIMESTAMPTZ -> DATE | 'time' TIMESTAMP/TIMESTAMPTZ -> TIME
-  | 'datetime' TIMESTAMPTZ -> TIMESTAMP | ANY TIMESTAMP/TIMESTAMPTZ/TIME/INTERVAL -> BIGINT
-  | 'date'/'time'/'datetime'/'hour'/'minute'/'second'/'millisecond'/'microsecond' DATE! -> refused
-AtTimeZone: ... -> TIMESTAMPTZ
-format_date format_datetime format_timestamp: TEXT TIMESTAMP/TIMESTAMPTZ TEXT? -> TEXT
+Extract: 'date'/'time'/'datetime'/{_CLOCK} DATE! -> refused | 'date' TIMESTAMP/TIMESTAMPTZ -> DATE
+  | 'time' TIMESTAMP/TIMESTAMPTZ -> TIME | 'datetime' TIMESTAMPTZ -> TIMESTAMP
+  | 'datetime' TIMESTAMP! -> refused | {_CLOCK} TIME -> BIGINT
+  | VALUE TIMESTAMP/TIMESTAMPTZ -> BIGINT | VALUE TIME/INTERVAL -> maybe BIGINT
+AtTimeZone: TIMESTAMPTZ TEXT -> TIMESTAMPTZ
+format_date format_datetime format_timestamp: TEXT TIMESTAMP -> TEXT | TEXT TIMESTAMPTZ TEXT? -> TEXT
 format_time: TEXT TIME -> TEXT
 parse_date: TEXT TEXT -> DATE
 parse_datetime: TEXT TEXT -> TIMESTAMP
-parse_timestamp: TEXT TEXT ... -> TIMESTAMPTZ
+parse_timestamp: TEXT TEXT TEXT? -> TIMESTAMPTZ
 parse_time: TEXT TEXT -> TIME
 unix_date: DATE -> BIGINT
 unix_seconds unix_millis unix_micros: TIMESTAMPTZ -> BIGINT
 date_from_unix_date: BIGINT -> DATE
 timestamp_seconds timestamp_millis timestamp_micros: BIGINT -> TIMESTAMPTZ
-Interval: BIGINT/LITERAL ... -> INTERVAL
+Interval: BIGINT/LITERAL VALUE* -> INTERVAL
 timestamp_from_unix_seconds timestamp_from_unix_millis timestamp_from_unix_micros:
   ... -> TIMESTAMPTZ
 to_seconds_interval make_interval justify_days justify_hours justify_interval: ... -> INTERVAL
-generate_date_array: DATE DATE ANY? -> ARRAY<DATE>
-generate_timestamp_array: TIMESTAMPTZ TIMESTAMPTZ ANY -> ARRAY<TIMESTAMPTZ>
+generate_date_array: DATE DATE INTERVAL? -> ARRAY<DATE>
+generate_timestamp_array: TIMESTAMPTZ TIMESTAMPTZ INTERVAL -> ARRAY<TIMESTAMPTZ>
 range_contains range_overlaps: ... -> BOOLEAN
 
 generate_array: N* -> ARRAY<N>
@@ -109,20 +129,22 @@ array_reverse array_slice array_filter array_first_n array_last_n array_remove_f
   array_remove_last_n array_find_all flatten: ARRAY<T> ... -> ARRAY<T>
 array_concat: ARRAY<T>* -> ARRAY<T>
 array_transform: ARRAY<T> U -> ARRAY<U>
-array_to_string: ARRAY<T> TEXT TEXT? -> TEXT | ARRAY<T> BINARY BINARY? -> BINARY
+array_to_string: ARRAY<T> T T? -> T
 array_includes array_includes_all array_includes_any array_is_distinct: ARRAY<T> ... -> BOOLEAN
 array_sum: ARRAY<N> -> N | ARRAY -> ?
 cosine_distance euclidean_distance manhattan_distance dot_product l1_norm l2_norm pi
   approx_cosine_distance approx_euclidean_distance approx_dot_product: ... -> DOUBLE
-Bracket: ARRAY<T> BIGINT -> T | JSON! ANY -> JSON | STRUCT! ANY -> ?
+Bracket: ARRAY<T> BIGINT -> T | JSON! TEXT -> JSON | JSON! ANY -> JSON | STRUCT! ANY -> ?
 
 json_value json_extract_scalar: TEXT/JSON TEXT? -> TEXT
 json_query json_extract: TEXT TEXT -> TEXT | JSON TEXT -> JSON
-json_value_array json_extract_string_array json_keys: TEXT/JSON ... -> ARRAY<TEXT>
+json_value_array json_extract_string_array: TEXT/JSON TEXT? -> ARRAY<TEXT>
+json_keys: JSON ... -> ARRAY<TEXT>
 json_query_array json_extract_array: TEXT TEXT? -> ARRAY<TEXT> | JSON TEXT? -> ARRAY<JSON>
 parse_json: TEXT ... -> JSON
-to_json safe_to_json json_array json_object json_set json_remove json_strip_nulls json_array_append
-  json_array_insert: ... -> JSON
+to_json safe_to_json: VALUE ... -> JSON
+json_array: VALUE* -> JSON
+json_object json_set json_remove json_strip_nulls json_array_append json_array_insert: ... -> JSON
 json_contains: ... -> BOOLEAN
 bool_array lax_bool_array: ... -> ARRAY<BOOLEAN>
 int64_array lax_int64_array array_offsets s2_coveringcellids kll_quantiles.extract_int64:
@@ -134,11 +156,12 @@ bool lax_bool: JSON -> BOOLEAN
 int64 lax_int64: JSON -> BIGINT
 float64 lax_float64: JSON ... -> DOUBLE
 
-st_geogpoint st_geogfromtext st_geogfromgeojson st_geogfromwkb st_centroid st_buffer st_union
+st_geogfromtext st_geogfromgeojson st_geogfromwkb st_centroid st_buffer st_union
   st_intersection st_difference st_makeline st_makepolygon st_simplify st_boundary st_convexhull
   st_closestpoint st_snaptogrid st_geogpointfromgeohash st_startpoint st_endpoint st_geogfrom
   st_bufferwithtolerance st_exteriorring st_geogfromkml st_lineinterpolatepoint st_linesubstring
   st_makepolygonoriented st_pointn st_unaryunion: ... -> GEOGRAPHY
+st_geogpoint: DOUBLE DOUBLE -> GEOGRAPHY
 st_distance st_maxdistance st_area st_length st_perimeter st_x st_y st_azimuth st_angle
   st_hausdorffdistance st_linelocatepoint kll_quantiles.extract_point_float64: ... -> DOUBLE
 st_contains st_covers st_coveredby st_within st_dwithin st_intersects st_disjoint st_equals
@@ -158,10 +181,12 @@ avg: DOUBLE -> DOUBLE | DECIMAL -> DECIMAL | BIGDECIMAL -> BIGDECIMAL | INTERVAL
 countif: BOOLEAN -> BIGINT
 logical_and logical_or: BOOLEAN -> BOOLEAN
 bit_and bit_or bit_xor: BIGINT -> BIGINT | BINARY! ... -> BINARY
-approx_count_distinct grouping hll_count.merge: ... -> BIGINT
+approx_count_distinct grouping: GROUPED -> BIGINT
+hll_count.merge: BINARY -> BIGINT
 stddev_samp stddev_pop var_samp var_pop corr covar_pop covar_samp: DOUBLE* -> DOUBLE
 string_agg: TEXT TEXT? -> TEXT | BINARY! BINARY? -> BINARY
-array_agg approx_quantiles: T ... -> ARRAY<T>
+array_agg: T -> ARRAY<T>
+approx_quantiles: O BIGINT -> ARRAY<O>
 array_concat_agg: ARRAY<T> -> ARRAY<T>
 approx_top_count: T ANY -> ARRAY<STRUCT<value:T,count:BIGINT>>
 approx_top_sum: T N ANY -> ARRAY<STRUCT<value:T,sum:N>>
@@ -173,9 +198,10 @@ st_union_agg st_centroid_agg: ... -> GEOGRAPHY
 """
 _OTHERS = """
 lag lead: T BIGINT? T? -> T
-percentile_cont: DOUBLE DOUBLE -> DOUBLE | DECIMAL DECIMAL -> DECIMAL
-  | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL
-percentile_disc: T ANY -> T
+nth_value: T BIGINT -> T
+current_date: TEXT? -> DATE
+percentile_cont: DECIMAL!/BIGDECIMAL! DOUBLE -> ? | DOUBLE DOUBLE -> DOUBLE
+percentile_disc: O DOUBLE -> O
 current_datetime: ... -> TIMESTAMP
 current_time: ... -> TIME
 rand: -> DOUBLE
@@ -196,6 +222,7 @@ BIGQUERY = Dialect(
     unnest_gives_fields="in_from",
     names_pivots_by_value=True,
     unpivot_values_come_first=True,
+    groups_by_subqueries=False,
     field_of_array="refused",
     type_synonyms=pairs("TINYINT=BIGINT SMALLINT=BIGINT INT=BIGINT FLOAT=DOUBLE"),
     decimal_digits="none",
@@ -213,22 +240,29 @@ BIGQUERY = Dialect(
     """),
     mixable=lists("#string: date instant time"),
     reads_literals_early=True,
+    nests_arrays=False,
     no_equality=words("ARRAY JSON GEOGRAPHY"),
     no_order=words("ARRAY STRUCT JSON GEOGRAPHY"),
     no_distinct=words("JSON GEOGRAPHY"),
     no_grouping=words("JSON GEOGRAPHY"),
     no_partition=words("DOUBLE JSON GEOGRAPHY"),
     no_cast=lists("""
-        number boolean binary: date instant time array struct json interval
-        DOUBLE DECIMAL BIGDECIMAL: boolean
+        number boolean binary: date instant time array struct json interval geography
+        DOUBLE DECIMAL BIGDECIMAL: boolean binary
         BIGINT: binary
         BOOLEAN: DOUBLE DECIMAL BIGDECIMAL binary
         BINARY: number boolean
-        date instant time interval: number boolean binary array struct json
-        DATE: time
-        TIME: date instant
-        TEXT: array struct json
-        array struct json geography: number text boolean binary date instant time
+        date instant time interval: number boolean binary array struct json geography
+        DATE: time interval
+        TIMESTAMP TIMESTAMPTZ: interval
+        TIME: date instant interval
+        INTERVAL: date instant time
+        TEXT: array struct json geography
+        array struct json geography: number text boolean binary date instant time interval
+        ARRAY: struct json geography
+        STRUCT: array json geography
+        JSON: array struct geography
+        GEOGRAPHY: array struct json
     """),
     scalars=_SCALARS,
     aggregates=_AGGREGATES,

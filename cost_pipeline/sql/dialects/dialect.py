@@ -76,6 +76,8 @@ class Dialect:
     unpivot_values_come_first: bool = False
     grouping_columns: frozenset[str] = frozenset()
     """Functions that add a struct column of their own name when they are in GROUP BY."""
+    groups_by_subqueries: bool = True
+    """An expression with a subquery in it can be repeated in GROUP BY."""
     field_of_array: Literal["refused", "array", "unknown"] = "unknown"
     """What `items.price` gives when `items` is an array of structs."""
 
@@ -103,6 +105,8 @@ class Dialect:
     """`coalesce(day, '2024-01-01')` has the type of `day`."""
     reads_literals_early: bool = False
     """`day = 'none'` is refused before any row is read."""
+    nests_arrays: bool = True
+    """If not, there is no array of arrays, and no conversion of an array's elements either."""
     no_equality: frozenset[str] = frozenset()
     no_order: frozenset[str] = frozenset()
     no_distinct: frozenset[str] = frozenset()
@@ -154,30 +158,32 @@ STANDARD_SCALARS = """
 And Or Not Where: BOOLEAN* -> BOOLEAN
 EQ NEQ NullSafeEQ NullSafeNEQ In: E* -> BOOLEAN
 GT GTE LT LTE Between: O* -> BOOLEAN
-Like ILike: TEXT ANY -> BOOLEAN | BINARY ANY -> BOOLEAN
-Is: ANY 'null' -> BOOLEAN | BOOLEAN ANY -> BOOLEAN
+Like ILike: TEXT TEXT -> BOOLEAN | TEXT ANY -> BOOLEAN | BINARY ANY -> BOOLEAN
+Is: VALUE 'null' -> BOOLEAN | BOOLEAN BOOLEAN -> BOOLEAN | BOOLEAN ANY -> BOOLEAN
 Bracketed Escape RegexpLike RegexpILike RegexpFullMatch SimilarTo Glob Xor: ... -> BOOLEAN
-Paren Alias Lambda SafeFunc Collate Ordered: ANY ... -> $1
-When: BOOLEAN ANY -> $2
-WhenEqual: ANY ANY -> $2
+Paren Alias Lambda SafeFunc Collate Ordered: VALUE ... -> $1
+When: BOOLEAN VALUE -> $2
+WhenEqual: VALUE VALUE -> $2
 Case coalesce: T* -> T
-CaseOf: ANY T* -> T
+CaseOf: VALUE T* -> T
 if: BOOLEAN T T -> T
 greatest least: O* -> O
 nullif: ANY ANY -> $1
 Interval: ... -> INTERVAL
 Array: T* -> ARRAY<T>
 Neg: N -> $1 | INTERVAL -> $1
-CastOptions Chain Row Tuple Kwarg Variable Bracket Slice AtTimeZone: ... -> ?
+CastOptions Chain Row Tuple Kwarg Variable Bracket Slice AtTimeZone RangeFrame: ... -> ?
 """
 STANDARD_AGGREGATES = """
-count: ... -> BIGINT
+count: VALUE* -> BIGINT
 min max: O -> O | ANY ANY -> ?
 any_value: T ... -> T
-max_by min_by: T ANY -> T | T ANY ANY -> ARRAY<T>
+max_by min_by: T SORTED -> T | T ANY ANY -> ARRAY<T>
 """
 STANDARD_OTHERS = """
-Window Filter IgnoreNulls RespectNulls Distinct Order Limit HavingMax: ANY ... -> $1
+Window Filter IgnoreNulls RespectNulls Limit: VALUE VALUE* -> $1
+Distinct: VALUE GROUPED* -> $1
+Order HavingMax: VALUE SORTED* -> $1
 WithinGroup: DOUBLE! INTERVAL! -> ? | TEXT!/DOUBLE!/ARRAY! ANY -> $1 | ... -> ?
 Exists: ... -> BOOLEAN
 Unnest: ARRAY<T> -> T
