@@ -156,7 +156,7 @@ class Clauses:
         is_grouped = select.group or select.group_all or scope.aggregates
         self._note_first_rows(select.late_filters)
         late = [
-            [self.evaluator.condition(part, scope) for part in conjuncts(value)]
+            [self.evaluator.condition(part, scope, "Having") for part in conjuncts(value)]
             for value in select.late_filters
         ]
         for parts in late:

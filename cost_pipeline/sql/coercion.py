@@ -1,7 +1,8 @@
 """Which types can be mixed in a CASE, a union or a comparison, and what type the result has."""
 
+import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from cost_pipeline.sql import types
 from cost_pipeline.sql.decimals import decimal_type
@@ -26,13 +27,21 @@ def has_type_rules(kind: str, dialect: Dialect) -> bool:
     return types.family(kind) in dialect.coercions
 
 
+@functools.lru_cache(1 << 12)
+def is_understood(kind: str, dialect: Dialect) -> bool:
+    """It `has_type_rules`, and so has each type inside it."""
+    return dialect.coercions.keys() >= types.families_in(kind) - {types.NULL}
+
+
 def are_compatible(kinds: Sequence[str], dialect: Dialect, *, in_equality: bool = False) -> bool:
     """False only if the warehouse is sure to refuse these types side by side."""
     known = {kind for kind in kinds if has_type_rules(kind, dialect)}
     tables = (dialect.mixable, dialect.equatable) if in_equality else (dialect.mixable,)
-    return all(
-        _is_compatible_pair(*pair, dialect, tables) for pair in itertools.combinations(known, 2)
-    )
+    pairs: Iterable[tuple[str, str]] = itertools.combinations(known, 2)
+    if "text" in dialect.mixable and not known.isdisjoint(("TEXT", types.STRING)):
+        # A date and a number do not mix, unless a text beside them makes text of both.
+        pairs = (("TEXT", kind) for kind in known)
+    return all(_is_compatible_pair(*pair, dialect, tables) for pair in pairs)
 
 
 def surely_mix(kinds: Sequence[str], dialect: Dialect) -> bool:
@@ -113,16 +122,21 @@ def common_number(
     return widest
 
 
+@functools.lru_cache(1 << 12)
 def refuses_cast(kind: str, target: str, dialect: Dialect) -> bool:
-    if not (dialect.refuses_types and has_type_rules(kind, dialect)):
-        return False
-    refused = (dialect.no_cast.get(name, ()) for name in (types.family(kind), types.group(kind)))
-    return any(types.family(target) in names or types.group(target) in names for names in refused)
+    is_judged = dialect.refuses_types and has_type_rules(kind, dialect)
+    return is_judged and _is_listed(kind, target, dialect.no_cast)
 
 
+@functools.lru_cache(1 << 12)
 def surely_casts(kind: str, target: str, dialect: Dialect) -> bool:
     """For a cast that is not refused. `no_cast` says nothing of the types inside arrays and
     structs."""
-    if kind == target or not has_type_rules(kind, dialect):
-        return kind == target
-    return has_type_rules(target, dialect) and not types.parameters(target)
+    is_judged = has_type_rules(kind, dialect) and has_type_rules(target, dialect)
+    is_doubtful = types.parameters(target) or _is_listed(kind, target, dialect.doubtful_cast)
+    return kind == target or (is_judged and not is_doubtful)
+
+
+def _is_listed(kind: str, target: str, casts: Mapping[str, tuple[str, ...]]) -> bool:
+    targets = {*casts.get(types.family(kind), ()), *casts.get(types.group(kind), ())}
+    return types.family(target) in targets or types.group(target) in targets

@@ -75,12 +75,12 @@ class Evaluator:
         assert isinstance(node, tree.Nested)
         return self._nested(node.query, scope)
 
-    def condition(self, node: tree.Expr, scope: Scope) -> Field:
+    def condition(self, node: tree.Expr, scope: Scope, clause: str = "Where") -> Field:
         """An expression that has to be true or false."""
         found = self.evaluate(node, scope)
         if found.type != "BOOLEAN":
-            self._binding.assume("Where", found)
-            if result_type(self._dialect, "Where", (found.type,), ()).is_refused:
+            self._binding.assume(clause, found)
+            if result_type(self._dialect, clause, (found.type,), ()).is_refused:
                 self._binding.wrong_type([found])
         return found
 
@@ -182,8 +182,6 @@ class Evaluator:
         if any(type(arg) is tree.Call and arg.aggregates for arg in node.args):
             self._binding.fault("misplaced_aggregate", "", [])
         scope.aggregates = self._binding.spans_rows = True
-        if args and tree.args_of(node.args[0], "Distinct"):
-            self._binding.refuse_types(args[:1], self._dialect.no_distinct)
         order = 0 if node.op in _IGNORE_ORDER else scope.rows.order
         return self._apply(node, args, scope, hash((scope.rows.value, order)))
 

@@ -16,6 +16,7 @@ from cost_pipeline.sql.coercion import (
     common,
     common_number,
     has_type_rules,
+    is_understood,
     surely_mix,
     with_fixed_type,
 )
@@ -110,6 +111,8 @@ class _Match:
     parameters: list[str]
     result: str
     is_sure: bool
+    """Its signature has no `maybe`."""
+    letters: dict[str, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,11 +138,19 @@ class _Call:
     def assumed(self, match: _Match) -> int:
         """See `Outcome.assumed`."""
         pairs = [p for p in zip(match.parameters, self.kinds, strict=True) if p[0] != "VALUE"]
-        if match.is_sure and all(self._surely_fits(*pair) for pair in pairs):
+        is_sure = match.is_sure and all(map(self._surely_mix, match.letters.values()))
+        if is_sure and all(self._surely_fits(*pair) for pair in pairs):
             return 0
-        only_mixes = all(wanted in ("T", "E", "O", "S") for wanted, _ in pairs)
+        only_mixes = match.is_sure and all(wanted in ("T", "E", "O", "S") for wanted, _ in pairs)
         what_matters = types.for_mixing if only_mixes else _without_digits
         return hash((self.op, *(what_matters(kind) for _, kind in pairs)))
+
+    def _surely_mix(self, kinds: list[str]) -> bool:
+        # The elements of an array or a map are not converted as freely as single values.
+        if any(types.parameters(kind) for kind in self.kinds if kind not in kinds):
+            if len({*kinds} - {types.NULL, types.WHOLE, types.STRING}) > 1:
+                return False
+        return surely_mix(kinds, self.dialect)
 
     def _surely_fits(self, parameter: str, kind: str) -> bool:
         if parameter == "ANY":
@@ -149,7 +160,7 @@ class _Call:
         if kind in ("TEXT", types.STRING):
             # Text that is read as a number or a date may not be one.
             return bool(_TAKES_TEXT.search(parameter))
-        return has_type_rules(kind, self.dialect)
+        return is_understood(kind, self.dialect)
 
     def match(self, signature: Signature, parameters: list[str]) -> _Match | None:
         letters: dict[str, list[str]] = {}
@@ -169,14 +180,8 @@ class _Call:
             result = _PLACEHOLDER.sub(
                 lambda found: self._named(found[0], letters), signature.result
             )
-        is_sure = signature.is_sure and self._surely_mix(letters)
-        return _Match((count, distance, of_literals), parameters, result, is_sure)
-
-    def _surely_mix(self, letters: dict[str, list[str]]) -> bool:
-        arrays = {kind for kind in self.kinds if types.family(kind) == "ARRAY"}
-        if len(arrays) > 1 and not self.dialect.nests_arrays:
-            return False
-        return all(surely_mix(kinds, self.dialect) for kinds in letters.values())
+        cost = count, distance, of_literals
+        return _Match(cost, parameters, result, signature.is_sure, letters)
 
     def _fit(
         self, parameter: str, kind: str, literal: str, letters: dict[str, list[str]]
@@ -208,9 +213,10 @@ class _Call:
             distance = accepted.index(wanted) + 1
             return (0, 0, distance) if kind[0] == "#" else (1, distance, 0)
         inner = types.parameters(kind) if family == wanted else ()
-        for n, letter in enumerate(types.parameters(parameter.rstrip("!"))):
+        for n, element in enumerate(types.parameters(parameter.rstrip("!"))):
             unknown = types.NULL if kind == types.NULL else types.unknown("element", kind, n)
-            letters.setdefault(letter, []).append(inner[n] if inner[n:] else unknown)
+            if not self._fit(element, inner[n] if inner[n:] else unknown, "", letters):
+                return None
         return _FREE
 
     def _allows(self, letter: str, kinds: list[str]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import are_compatible, has_type_rules, surely_mix
+from cost_pipeline.sql.coercion import are_compatible, is_understood, surely_mix
 from cost_pipeline.sql.conditions import filters_in
 from cost_pipeline.sql.dialects.dialect import AliasRule, Dialect, words
 from cost_pipeline.sql.result_types import Recipe
@@ -100,7 +100,7 @@ class Binding:
 
     def refuse_types(self, operands: Sequence[Field], families: frozenset[str]) -> None:
         for operand in operands if families else ():
-            if not has_type_rules(operand.type, self.dialect):
+            if not is_understood(operand.type, self.dialect):
                 self.assume(families, operand)
             if not families.isdisjoint(types.families_in(operand.type)):
                 self.wrong_type([operand])

@@ -11,7 +11,7 @@ A later entry replaces an earlier one of the same name. A parameter is one of:
     T, U, K, V        any type. The operands of one letter must have a common type.
     N, E, O           the same, for numbers, for types with `=`, and for types with `<`
     S                 the same as O, but text is not converted to the other operands' type
-    ARRAY<T>          an array whose elements are T; likewise MAP<K,V>
+    ARRAY<T>          an array whose elements are T; likewise ARRAY<TEXT> and MAP<K,V>
     VALUE             any type. Also SORTED and GROUPED, for those of ORDER BY and GROUP BY.
     ANY               we do not know what it takes, so a call is neither refused nor sure to run
     FORMAT            a pattern as for `printf`, and the operands that it asks for

@@ -36,7 +36,7 @@ def generated(call: tree.Call, names: tuple[str, ...], scope: Scope, evaluator: 
     args = args or evaluator.evaluate_leniently(call.args, scope)
     value, origins = hash((call.op, call.detail, *(arg.value for arg in args))), origins_of(args)
     made = _columns(op, args[0], scope.binding) if is_known and len(args) == 1 else None
-    for arg in args if made is None else ():
+    for arg in args if made is None or len(names) not in (0, len(made)) else ():
         scope.binding.assume(op, arg)
     if fixed := scope.binding.dialect.table_functions.get(op):
         made = [Field(0, types.unknown(name)).named(name) for name in fixed]

@@ -130,6 +130,8 @@ class Spark:
                     schemas.append(StructType.fromJson(json.loads(analyse(sql).schema().json())))
                 except protocol.Py4JJavaError as error:
                     refusal = error.java_exception.getMessage()
+                except ValueError as error:
+                    refusal = f"PySpark cannot name its type: {error}"
         if not schemas:
             raise RefusedError(refusal)
         end = " or error" * (len(schemas) == 1)

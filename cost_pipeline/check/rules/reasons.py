@@ -39,7 +39,10 @@ LIVE_COLUMNS = Unchecked("live_columns", "A macro reads its columns from the war
 UNKNOWN_COLUMNS = Unchecked(
     "unknown_columns", "A table, a contract or a new reference depends on an unresolved `*`."
 )
-UNKNOWN_TYPE = Unchecked("unknown_type", "A table or a contract depends on an unknown type.")
+UNKNOWN_TYPE = Unchecked(
+    "unknown_type",
+    "A table or a contract depends on an unknown type, or SQL may not take a column's new type.",
+)
 UNKNOWN_TABLE = Unchecked("unknown_table", "New SQL reads a bare name that is no CTE.")
 NOT_IN_CATALOG = Unchecked(
     "not_in_catalog", "The SQL disagrees with a catalog that may be out of date."

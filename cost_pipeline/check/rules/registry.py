@@ -40,6 +40,7 @@ from cost_pipeline.words import did_you_mean
 NODE_RULES: tuple[Callable[[Context, Forecast], Iterator[Entry]], ...] = (
     sql_errors.faulty_sql,
     sql_errors.reads_recased_column,
+    sql_errors.reads_retyped_column,
     unknown_columns.reads_unknown_table,
     unknown_columns.reads_picked_columns,
     unknown_columns.reads_name_made_elsewhere,

@@ -68,7 +68,7 @@ from_hex from_base32 from_base64 net.ip_from_string net.safe_ip_from_string: TEX
 code_points_to_bytes net.ipv4_from_int64 net.ip_trunc net.ip_net_mask: ... -> BINARY
 net.ipv4_to_int64 hll_count.extract: BINARY -> BIGINT
 to_code_points: TEXT/BINARY -> ARRAY<BIGINT>
-code_points_to_string: ARRAY -> maybe TEXT
+code_points_to_string: ARRAY<BIGINT> -> TEXT
 typeof to_json_string: VALUE BOOLEAN? -> TEXT
 string: TIMESTAMPTZ TEXT? -> TEXT | JSON/DATE/TIMESTAMP/TIME -> TEXT | ... -> TEXT
 json_type lax_string: JSON -> TEXT
@@ -79,7 +79,7 @@ date: BIGINT BIGINT BIGINT -> DATE | TIMESTAMPTZ TEXT -> DATE | TIMESTAMPTZ/TIME
 datetime: BIGINT BIGINT BIGINT BIGINT BIGINT BIGINT -> TIMESTAMP
   | TIMESTAMPTZ/TIMESTAMP/TEXT -> TIMESTAMP | TIMESTAMPTZ TEXT -> TIMESTAMP | DATE TIME -> TIMESTAMP
 timestamp: TIMESTAMPTZ -> TIMESTAMPTZ | TIMESTAMP/TEXT TEXT? -> TIMESTAMPTZ
-time: BIGINT BIGINT BIGINT -> TIME | TIMESTAMPTZ/TIMESTAMP/TIME TEXT? -> TIME
+time: BIGINT BIGINT BIGINT -> TIME | TIMESTAMPTZ/TIMESTAMP/TIME -> TIME | TIMESTAMPTZ TEXT -> TIME
 date_add date_sub: {_NO_SUCH_PART} | DATE INTERVAL -> DATE | TIMESTAMP INTERVAL -> TIMESTAMP
   | TIMESTAMPTZ INTERVAL -> TIMESTAMPTZ
 datetime_add datetime_sub: {_NO_SUCH_PART} | DATE/TIMESTAMP INTERVAL -> TIMESTAMP
@@ -129,9 +129,9 @@ array_reverse array_slice array_filter array_first_n array_last_n array_remove_f
   array_remove_last_n array_find_all flatten: ARRAY<T> ... -> ARRAY<T>
 array_concat: ARRAY<T>* -> ARRAY<T>
 array_transform: ARRAY<T> U -> ARRAY<U>
-array_to_string: ARRAY<T> T T? -> T
+array_to_string: ARRAY<TEXT> TEXT TEXT? -> TEXT | ARRAY<BINARY> BINARY BINARY? -> BINARY
 array_includes array_includes_all array_includes_any array_is_distinct: ARRAY<T> ... -> BOOLEAN
-array_sum: ARRAY<N> -> N | ARRAY -> ?
+array_sum: ARRAY<N> -> N | ARRAY -> maybe ?
 cosine_distance euclidean_distance manhattan_distance dot_product l1_norm l2_norm pi
   approx_cosine_distance approx_euclidean_distance approx_dot_product: ... -> DOUBLE
 Bracket: ARRAY<T> BIGINT -> T | JSON! TEXT -> JSON | JSON! ANY -> JSON | STRUCT! ANY -> ?

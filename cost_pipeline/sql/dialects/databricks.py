@@ -7,60 +7,85 @@ TIMESTAMP is `TIMESTAMPTZ`.
 
 from cost_pipeline.sql.dialects.dialect import Dialect, lists, pairs, words
 
-_SCALARS = """
-Add Sub try_add try_subtract: N N -> N | DATE INTEGER -> DATE | INTEGER DATE! -> DATE
+_SHIFTS = """N N -> N | DATE! INT -> DATE | TEXT! 'month'/'year' -> refused
   | DATE 'day'/'week'/'month'/'year' -> DATE | DATE 'hour'/'minute'/'second' -> TIMESTAMPTZ
   | TIMESTAMPTZ INTERVAL -> $1 | TIMESTAMP INTERVAL -> $1 | DATE INTERVAL -> ?
-  | INTERVAL INTERVAL -> INTERVAL | INTERVAL DATE -> ?
+  | INTERVAL INTERVAL -> maybe INTERVAL | TEXT! DOUBLE/INTERVAL -> maybe ?
+  | DOUBLE/INTERVAL TEXT! -> maybe ?"""
+_FRACTION = "DOUBLE!/FLOAT!/DECIMAL!"
+_SCALARS = f"""
+Add try_add: {_SHIFTS} | INT DATE! -> DATE | INTERVAL DATE -> ?
+Sub try_subtract: {_SHIFTS} | DATE DATE -> ?
   | DATE!/TIMESTAMP!/TIMESTAMPTZ! DATE!/TIMESTAMP!/TIMESTAMPTZ! -> INTERVAL
-  | TEXT! ANY -> ? | ANY TEXT! -> ?
-Mul Mod try_multiply try_mod mod pmod: N N -> N | INTERVAL! DOUBLE -> INTERVAL
-  | DOUBLE INTERVAL! -> INTERVAL | DOUBLE DOUBLE -> ?
+Mul try_multiply: N N -> N | INTERVAL! DOUBLE -> INTERVAL | DOUBLE INTERVAL! -> INTERVAL
+  | DOUBLE DOUBLE -> ?
+Mod try_mod mod pmod: N N -> N | DOUBLE DOUBLE -> ?
 Div try_divide: DOUBLE DOUBLE -> DOUBLE | DECIMAL DECIMAL -> DECIMAL | INTERVAL! ANY -> ?
-IntDiv div: DOUBLE/INTERVAL DOUBLE/INTERVAL -> BIGINT
+  | INTEGER #fraction! -> DECIMAL | #fraction! INTEGER -> DECIMAL
+IntDiv div: DECIMAL DECIMAL -> BIGINT | DECIMAL/TEXT!/INTERVAL DECIMAL/TEXT!/INTERVAL -> maybe BIGINT
 Neg: N -> $1 | INTERVAL -> $1 | TEXT! -> DOUBLE
 abs negative positive: N -> N | INTERVAL! -> INTERVAL | TEXT! -> DOUBLE
-round bround: N ANY? -> N | TEXT! ANY? -> DOUBLE
-ceil floor: DOUBLE -> BIGINT | DECIMAL -> DECIMAL | ANY ANY -> DECIMAL
+round bround: N VALUE? -> N | TEXT! ANY? -> DOUBLE
+ceil floor: DOUBLE -> BIGINT | DECIMAL -> DECIMAL | DOUBLE VALUE -> DECIMAL
 sqrt cbrt exp expm1 ln log log10 log2 log1p pow sin cos tan cot sec csc asin acos atan atan2 sinh
   cosh tanh asinh acosh atanh degrees radians hypot rint e pi: DOUBLE* -> DOUBLE
-sign signum jaro_winkler_similarity: ... -> DOUBLE
-months_between: DATE DATE ANY? -> DOUBLE
-nanvl: DOUBLE! DOUBLE -> DOUBLE | ... -> ?
+sign signum: DOUBLE/INTERVAL -> DOUBLE
+jaro_winkler_similarity: ... -> DOUBLE
+months_between: DATE DATE BOOLEAN? -> DOUBLE
+nanvl: DOUBLE! DOUBLE -> DOUBLE | DOUBLE DOUBLE -> ?
 nullifzero: N -> N | ... -> ?
-zeroifnull: BIGINT!/INT!/DOUBLE! -> $1 | ... -> ?
-BitwiseAnd BitwiseOr BitwiseXor BitwiseNot: N* -> N | ... -> ?
+zeroifnull: #fraction! -> ? | BIGINT!/INT!/DOUBLE! -> $1 | DOUBLE -> ?
+BitwiseAnd BitwiseOr BitwiseXor BitwiseNot: {_FRACTION} ANY? -> refused | ANY {_FRACTION} -> refused
+  | N* -> N | INTEGER/TEXT!* -> maybe ?
 shiftleft shiftright shiftrightunsigned BitwiseLeftShift BitwiseRightShift:
-  BIGINT! ANY -> BIGINT | INT! ANY -> INT | ... -> ?
+  BIGINT! DOUBLE -> BIGINT | INT! DOUBLE -> INT | DOUBLE DOUBLE -> ?
 bit_get getbit: ... -> TINYINT
 Where: BOOLEAN! -> BOOLEAN
-When: BOOLEAN ANY -> $2 | TEXT! ANY -> refused
-nvl2: ANY T T -> T
+Having: BOOLEAN -> BOOLEAN | TEXT -> maybe BOOLEAN
+When: BOOLEAN VALUE -> $2 | TEXT! ANY -> refused
+Is: VALUE 'null' -> BOOLEAN | BOOLEAN VALUE -> BOOLEAN | N VALUE -> maybe BOOLEAN
+nvl2: VALUE T T -> T
+nullif: E E -> $1
+greatest least: S* -> S
+equal_null: E E -> BOOLEAN
+isnull isnotnull: VALUE -> BOOLEAN
+isnan: DOUBLE -> BOOLEAN
+RangeFrame: N -> ? | DATE/INTERVAL -> maybe ?
 
-lower upper initcap soundex replace translate regexp_replace regexp_extract regexp_substr repeat
-  split_part substring_index format_string printf url_encode url_decode try_url_decode parse_url
-  try_parse_url mask quote: TEXT ... -> TEXT
-get_json_object: TEXT! ANY -> TEXT
-md5 sha sha1 sha2 base64: TEXT!/BINARY ANY? -> TEXT
-array_join: ARRAY ... -> TEXT
+lower upper initcap replace translate regexp_substr url_encode url_decode: TEXT* -> TEXT
+regexp_replace: TEXT TEXT TEXT DOUBLE? -> TEXT
+regexp_extract split_part substring_index: TEXT TEXT DOUBLE? -> TEXT
+soundex format_string printf try_url_decode parse_url try_parse_url mask quote:
+  TEXT ... -> maybe TEXT
+get_json_object: TEXT! TEXT! -> TEXT
+md5 sha sha1 sha2 base64: TEXT!/BINARY DOUBLE? -> TEXT
+array_join: ARRAY<TEXT> TEXT!* -> TEXT | ARRAY ... -> maybe TEXT
+concat_ws: TEXT TEXT/ARRAY<TEXT>* -> TEXT | ... -> TEXT
+typeof: VALUE -> TEXT
+from_unixtime: DOUBLE TEXT? -> TEXT
 date_format: DATE TEXT -> TEXT
-unix_timestamp to_unix_timestamp: DATE? ANY? -> BIGINT
+unix_timestamp to_unix_timestamp: DATE? TEXT!? -> BIGINT
 elt: ANY TEXT* -> TEXT | ANY BINARY!* -> BINARY
-trim ltrim rtrim btrim lpad rpad: TEXT ... -> TEXT | BINARY! ... -> ?
-substring left overlay: TEXT ... -> TEXT | BINARY! ... -> BINARY
-right: TEXT ANY -> TEXT
+trim ltrim rtrim btrim: TEXT* -> TEXT | BINARY! ... -> ?
+lpad rpad: TEXT DOUBLE TEXT? -> TEXT | BINARY! ... -> ?
+substring left: TEXT DOUBLE* -> TEXT | BINARY! DOUBLE* -> BINARY
+overlay: TEXT ... -> TEXT | BINARY! ... -> BINARY
+right repeat: TEXT DOUBLE -> TEXT
 concat DPipe: TEXT* -> TEXT | BINARY* -> BINARY | ARRAY<T>* -> ARRAY<T>
 reverse: TEXT -> TEXT | ARRAY<T> -> ARRAY<T> | BINARY -> ?
-concat_ws to_base32 hex bin conv chr space format_number to_char to_varchar typeof
+to_base32 hex bin conv chr space format_number to_char to_varchar
   to_csv to_xml schema_of_json schema_of_csv schema_of_xml schema_of_variant
-  from_unixtime dayname monthname xpath_string collation make_valid_utf8
+  dayname monthname xpath_string collation make_valid_utf8
   validate_utf8 try_validate_utf8: ... -> TEXT
 to_json: STRUCT/ARRAY/MAP/VARIANT ... -> TEXT
 Decode decode: ... -> TEXT
-length bit_length octet_length ascii instr locate strpos levenshtein find_in_set regexp_count
-  regexp_instr json_array_length: TEXT ... -> INT
-st_srid hash bit_count xpath_int: ... -> INT
-crc32 xxhash64 factorial width_bucket array_position xpath_long hll_sketch_estimate bitmap_count
+length bit_length octet_length ascii: TEXT -> INT
+instr locate strpos levenshtein find_in_set regexp_count regexp_instr: TEXT TEXT ... -> INT
+json_array_length: TEXT! -> INT
+hash: SORTED* -> INT | ... -> INT
+xxhash64: SORTED* -> BIGINT | ... -> BIGINT
+st_srid bit_count xpath_int: ... -> INT
+crc32 factorial width_bucket array_position xpath_long hll_sketch_estimate bitmap_count
   bitmap_bit_position bitmap_bucket_number theta_sketch_estimate kll_sketch_get_n_bigint
   kll_sketch_get_n_float kll_sketch_get_n_double: ... -> BIGINT
 xpath_double xpath_number tuple_sketch_estimate_double tuple_sketch_estimate_integer
@@ -69,9 +94,10 @@ xpath_float vector_cosine_similarity vector_inner_product vector_l2_distance vec
   ... -> FLOAT
 xpath_short: ... -> SMALLINT
 vector_normalize: ... -> ARRAY<FLOAT>
-contains startswith endswith like ilike rlike regexp regexp_like isnull isnotnull isnan equal_null
-  luhn_check is_valid_variant is_valid_utf8 is_variant_null xpath_boolean: ... -> BOOLEAN
-split regexp_extract_all json_object_keys xpath: TEXT ... -> ARRAY<TEXT>
+contains startswith endswith rlike regexp regexp_like RegexpLike: TEXT TEXT -> BOOLEAN
+like ilike luhn_check is_valid_variant is_valid_utf8 is_variant_null xpath_boolean: ... -> BOOLEAN
+split regexp_extract_all: TEXT TEXT DOUBLE? -> ARRAY<TEXT>
+json_object_keys xpath: TEXT! ... -> ARRAY<TEXT>
 sentences: ... -> ARRAY<ARRAY<TEXT>>
 str_to_map: ... -> MAP<TEXT,TEXT>
 from_base32 unhex unbase64 encode to_binary try_to_binary aes_encrypt aes_decrypt
@@ -86,40 +112,51 @@ JSONExtract: TEXT ANY -> TEXT | VARIANT! ANY -> VARIANT
 
 year quarter month day dayofweek dayofyear weekday weekofyear hour minute second: DATE -> INT
 Extract date_part datepart: 'second'/'seconds'/'sec'/'secs'/'s' DATE -> DECIMAL(8,6)
-  | ANY DATE -> INT | ANY INTERVAL! -> ?
+  | VALUE DATE -> INT | ANY INTERVAL! -> ?
 datediff: DATE DATE -> INT | PART DATE DATE -> BIGINT
 timestampdiff timediff: PART DATE DATE -> BIGINT
-date_add: DATE INTEGER/TEXT -> DATE | PART ANY TIMESTAMP! -> TIMESTAMP
-  | PART ANY DATE -> TIMESTAMPTZ
-timestampadd: PART ANY TIMESTAMP! -> TIMESTAMP | PART ANY DATE -> TIMESTAMPTZ
-date_sub: DATE INTEGER/TEXT -> DATE
-add_months last_day next_day trunc: DATE ANY? -> DATE
+date_add: DATE INT -> DATE | DATE TEXT! -> maybe DATE | PART DOUBLE TIMESTAMP! -> TIMESTAMP
+  | PART DOUBLE DATE -> TIMESTAMPTZ
+timestampadd: PART DOUBLE TIMESTAMP! -> TIMESTAMP | PART DOUBLE DATE -> TIMESTAMPTZ
+date_sub: DATE INT -> DATE | DATE TEXT! -> maybe DATE
+add_months: DATE DOUBLE -> DATE
+last_day next_day trunc: DATE TEXT? -> DATE
 date_trunc: TEXT DATE -> TIMESTAMPTZ
 from_utc_timestamp to_utc_timestamp: DATE TEXT -> TIMESTAMPTZ
-to_date try_to_date make_date date_from_unix_date: ... -> DATE
+to_date try_to_date: TEXT!/DATE TEXT? -> DATE | TEXT TEXT? -> maybe DATE
+make_date date_from_unix_date: DOUBLE* -> DATE
 to_timestamp try_to_timestamp to_timestamp_ltz make_timestamp make_timestamp_ltz try_make_timestamp
   try_make_timestamp_ltz timestamp_seconds timestamp_millis timestamp_micros: ... -> TIMESTAMPTZ
 window_time: ... -> TIMESTAMPTZ
 to_timestamp_ntz make_timestamp_ntz try_make_timestamp_ntz convert_timezone: ... -> TIMESTAMP
-unix_date: ANY -> INT
-unix_seconds unix_millis unix_micros: ANY -> BIGINT
+unix_date: DATE! -> INT | ... -> INT
+unix_seconds unix_millis unix_micros: TIMESTAMPTZ/TIMESTAMP -> BIGINT | ... -> BIGINT
 make_interval try_make_interval make_dt_interval make_ym_interval: ... -> INTERVAL
 
 array: T* -> ARRAY<T>
-size cardinality array_size: ARRAY/MAP -> INT
-array_contains arrays_overlap exists forall: ARRAY ANY -> BOOLEAN
-array_distinct array_compact array_sort sort_array slice filter: ARRAY<T> ... -> ARRAY<T>
-array_union array_intersect array_except: ARRAY<T> ARRAY<T> -> ARRAY<T>
-array_append array_prepend array_remove: ARRAY<T> T -> ARRAY<T>
+size cardinality: ARRAY/MAP -> INT
+array_size: ARRAY -> INT
+array_contains: ARRAY<S> S -> BOOLEAN
+arrays_overlap: ARRAY<S> ARRAY<S> -> BOOLEAN
+exists forall: ARRAY BOOLEAN! -> BOOLEAN
+filter: ARRAY<T> BOOLEAN! -> ARRAY<T>
+array_distinct sort_array: ARRAY<O> ... -> ARRAY<O>
+array_compact array_sort slice: ARRAY<T> ... -> ARRAY<T>
+array_union array_intersect array_except: ARRAY<O> ARRAY<O> -> ARRAY<O>
+array_append array_prepend: ARRAY<T> T -> ARRAY<T>
+array_remove: ARRAY<O> O -> ARRAY<O>
 array_insert: ARRAY<T> ANY T -> ARRAY<T>
-array_min array_max get flatten: ARRAY<T> ANY? -> T
+array_min array_max: ARRAY<O> -> O
+get: ARRAY<T> DOUBLE -> T
+flatten: ARRAY<ARRAY<T>> -> ARRAY<T>
 array_repeat: T ANY -> ARRAY<T>
-sequence: T T ANY? -> ARRAY<T>
+sequence: T T ANY? -> maybe ARRAY<T>
 transform: ARRAY<T> U -> ARRAY<U>
 zip_with: ARRAY ARRAY U -> ARRAY<U>
 aggregate reduce: ARRAY T ANY -> T | ARRAY ANY ANY U -> U
-element_at try_element_at Bracket: ARRAY<T> ANY -> T | MAP<K,V> ANY -> V | STRUCT! ANY -> ?
-map: K V ... -> MAP<K,V>
+element_at try_element_at: ARRAY<T> INT -> T | MAP<K,V> ANY -> V
+Bracket: ARRAY<T> INTEGER -> T | MAP<K,V> ANY -> V | STRUCT! ANY -> ?
+map: O V ... -> MAP<O,V>
 map_from_arrays: ARRAY<K> ARRAY<V> -> MAP<K,V>
 map_zip_with: MAP<K,V> MAP U -> MAP<K,U>
 map_keys: MAP<K,V> -> ARRAY<K>
@@ -128,7 +165,7 @@ map_entries: MAP<K,V> -> ARRAY<STRUCT<key:K,value:V>>
 map_contains_key: MAP ANY -> BOOLEAN
 map_concat: MAP<K,V>* -> MAP<K,V>
 map_filter: MAP<K,V> ANY -> MAP<K,V>
-transform_keys: MAP<K,V> U -> MAP<U,V>
+transform_keys: MAP<K,V> O -> MAP<O,V>
 transform_values: MAP<K,V> U -> MAP<K,U>
 raise_error: ... -> #null
 """
@@ -137,27 +174,32 @@ sum try_sum: INTEGER -> BIGINT | DOUBLE -> DOUBLE | DECIMAL -> DECIMAL | INTERVA
   | TIMESTAMPTZ! -> DOUBLE
 avg try_avg: DOUBLE -> DOUBLE | DECIMAL -> DECIMAL | INTERVAL! -> INTERVAL | TIMESTAMPTZ! -> DOUBLE
 count_if: BOOLEAN -> BIGINT
-approx_count_distinct regr_count grouping_id: ... -> BIGINT
+approx_count_distinct: VALUE ... -> BIGINT
+regr_count grouping_id: ... -> BIGINT
 grouping: ... -> TINYINT
 bool_and bool_or any: BOOLEAN -> BOOLEAN
-first last mode bit_and bit_or bit_xor: T ... -> T
+first last any_value: T BOOLEAN? -> T
+mode: T ... -> T
+bit_and bit_or bit_xor: INTEGER -> $1
 stddev_samp stddev_pop var_samp var_pop corr covar_pop covar_samp skewness kurtosis regr_slope
   regr_intercept regr_r2 regr_sxx regr_sxy regr_syy: DOUBLE* -> DOUBLE
 regr_avgx regr_avgy: INTEGER!/DOUBLE! INTEGER!/DOUBLE! -> DOUBLE | ... -> ?
 approx_top_k: T ... -> ARRAY<STRUCT<item:T,count:BIGINT>>
 vector_avg vector_sum: ... -> ARRAY<FLOAT>
 median: DOUBLE -> DOUBLE | INTERVAL! -> INTERVAL
-percentile: ANY ARRAY! ... -> ARRAY<DOUBLE> | DOUBLE DOUBLE ... -> DOUBLE | ... -> ?
+percentile: DOUBLE ARRAY! ... -> ARRAY<DOUBLE> | DOUBLE DOUBLE ... -> DOUBLE | INTERVAL! ... -> ?
 percentile_cont percentile_disc: ... -> DOUBLE
-approx_percentile: T ARRAY! ... -> ARRAY<T> | N DOUBLE ... -> N | ... -> ?
-array_agg collect_set: T -> ARRAY<T>
-string_agg: TEXT ... -> TEXT | BINARY! ... -> BINARY
+approx_percentile: N ARRAY! ... -> ARRAY<N> | N DOUBLE ... -> N | DATE/INTERVAL ANY ... -> ?
+array_agg: T -> ARRAY<T>
+collect_set: O -> ARRAY<O> | T -> maybe ARRAY<T>
+string_agg: TEXT TEXT? -> TEXT | BINARY! ... -> BINARY
 hll_sketch_agg hll_union_agg count_min_sketch bitmap_construct_agg bitmap_or_agg: ... -> BINARY
 schema_of_variant_agg schema_of_json_agg: ... -> TEXT
 """
 _OTHERS = """
 row_number rank dense_rank ntile spark_partition_id: ... -> INT
-explode explode_outer: ARRAY<T> -> T | MAP! -> ?
+explode explode_outer: ARRAY<T> -> T | MAP! -> maybe ?
+lag lead: T INTEGER? T? -> $1 | T ... -> T
 rand random randn: ... -> DOUBLE
 monotonically_increasing_id input_file_block_length input_file_block_start: -> BIGINT
 localtimestamp: -> TIMESTAMP
@@ -180,7 +222,8 @@ DATABRICKS = Dialect(
     literal_types=pairs("#whole=INT #fraction=DECIMAL"),
     coercions=lists("""
         #whole: INT INTEGER DOUBLE DECIMAL TEXT
-        TINYINT SMALLINT INT BIGINT: INTEGER DOUBLE DECIMAL TEXT
+        TINYINT SMALLINT: INTEGER DOUBLE DECIMAL TEXT INT
+        INT BIGINT: INTEGER DOUBLE DECIMAL TEXT
         #fraction: DECIMAL DOUBLE TEXT
         DECIMAL FLOAT: DOUBLE TEXT
         #string TEXT: TEXT DOUBLE DATE BOOLEAN
@@ -195,13 +238,28 @@ DATABRICKS = Dialect(
     equatable=lists("boolean: number"),
     text_literals_adapt=False,
     no_equality=words("MAP"),
-    no_order=words("MAP"),
-    no_distinct=words("MAP"),
+    no_order=words("MAP VARIANT"),
+    no_distinct=words("MAP VARIANT"),
+    no_grouping=words("VARIANT"),
+    no_partition=words("MAP VARIANT"),
     no_cast=lists("""
-        text date instant: array struct map
+        text: array struct map
+        date instant: array struct map binary
         number boolean: array struct map date
-        binary: array struct map number boolean date instant
+        DOUBLE FLOAT DECIMAL BOOLEAN: binary
+        TIMESTAMP: number boolean
+        binary: array struct map number boolean date
         array struct map: number boolean binary date instant
+        ARRAY: struct map
+        STRUCT: array map
+        MAP: array struct
+    """),
+    doubtful_cast=lists("""
+        DATE: number boolean interval
+        TIMESTAMP TIMESTAMPTZ: boolean interval
+        number: binary interval
+        boolean binary array struct map: instant interval
+        interval: number boolean binary date instant
     """),
     scalars=_SCALARS,
     aggregates=_AGGREGATES,

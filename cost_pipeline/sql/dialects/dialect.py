@@ -106,7 +106,7 @@ class Dialect:
     reads_literals_early: bool = False
     """`day = 'none'` is refused before any row is read."""
     nests_arrays: bool = True
-    """If not, there is no array of arrays, and no conversion of an array's elements either."""
+    """An array can hold arrays."""
     no_equality: frozenset[str] = frozenset()
     no_order: frozenset[str] = frozenset()
     no_distinct: frozenset[str] = frozenset()
@@ -115,6 +115,8 @@ class Dialect:
     """The types that a window cannot be partitioned by."""
     no_cast: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """From a type or a group, to those that CAST refuses."""
+    doubtful_cast: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The same, for casts that it refuses only under some settings."""
 
     # Functions. `sql.signatures` explains the notation.
     scalars: str = ""
@@ -155,7 +157,7 @@ class Dialect:
 
 # CamelCase names are operators and special syntax, as sqlglot calls them.
 STANDARD_SCALARS = """
-And Or Not Where: BOOLEAN* -> BOOLEAN
+And Or Not Where Having: BOOLEAN* -> BOOLEAN
 EQ NEQ NullSafeEQ NullSafeNEQ In: E* -> BOOLEAN
 GT GTE LT LTE Between: O* -> BOOLEAN
 Like ILike: TEXT TEXT -> BOOLEAN | TEXT ANY -> BOOLEAN | BINARY ANY -> BOOLEAN
@@ -182,7 +184,7 @@ max_by min_by: T SORTED -> T | T ANY ANY -> ARRAY<T>
 """
 STANDARD_OTHERS = """
 Window Filter IgnoreNulls RespectNulls Limit: VALUE VALUE* -> $1
-Distinct: VALUE GROUPED* -> $1
+Distinct: GROUPED GROUPED* -> $1
 Order HavingMax: VALUE SORTED* -> $1
 WithinGroup: DOUBLE! INTERVAL! -> ? | TEXT!/DOUBLE!/ARRAY! ANY -> $1 | ... -> ?
 Exists: ... -> BOOLEAN
