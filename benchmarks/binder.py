@@ -1,8 +1,13 @@
 """How often the binder agrees with a real analyser about what fails and about types.
 
 Usage: python benchmarks/binder.py zetasql|spark|duckdb [--seed N] [--count N] [--corpus FOLDER]
+       python benchmarks/binder.py zetasql|spark --sweep
 
 The generated queries are synthetic. FOLDER holds real projects' manifests, with their catalogs.
+`--sweep` tries every type in every operator and function, which takes Spark a quarter of an hour.
+
+Where we cannot tell whether the engine takes a retyped column, the check says so. That is "not
+checked" if the engine refuses the query, and a "needless doubt" if its analyser accepts it.
 """
 
 import argparse
@@ -53,6 +58,8 @@ def real_models(engine, folder, seed):
 
 
 def measure(engine, options):
+    if options.sweep:
+        return {"every type everywhere": judging.every_type_everywhere(engine)}
     scores = {
         "generated queries": judging.generated_queries(engine, options.seed, options.count),
         "edits beneath them": judging.upstream_edits(engine, options.seed, options.count // 3),
@@ -80,6 +87,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--corpus", type=Path)
+    parser.add_argument("--sweep", action="store_true")
     parser.add_argument("--examples", type=int, default=0, help="of each kind of disagreement")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.evaluate import Evaluator
 from cost_pipeline.sql.projection import Projection
-from cost_pipeline.sql.scope import DATE_PARTS, PSEUDO_COLUMNS, Scope
+from cost_pipeline.sql.scope import PSEUDO_COLUMNS, Scope
 from cost_pipeline.sql.shapes import Field, origins_of
 from cost_pipeline.sql.signatures import is_row_function
 
@@ -35,7 +35,8 @@ def report_ungrouped(
         return
     if not (groups or any(has_aggregate(item.value, dialect) for item in items)):
         return
-    if not scope.binding.dialect.groups_by_subqueries:
+    is_repeated = not scope.binding.dialect.groups_by_subqueries and any(map(_has_subquery, keys))
+    if is_repeated:
         groups = [group for key, group in zip(keys, groups, strict=False) if not _has_subquery(key)]
     values, names = {group.value for group in groups}, {group.key for group in groups}
     names.update(key.path[-1] for key in keys if isinstance(key, tree.Ref))
@@ -47,7 +48,7 @@ def report_ungrouped(
     def ungrouped(value: tree.Expr, is_whole: bool = False) -> Iterator[Field]:
         if isinstance(value, tree.Ref):
             word = value.path[0]
-            if word in PSEUDO_COLUMNS or (not is_whole and (word in aliases or word in DATE_PARTS)):
+            if word in PSEUDO_COLUMNS or (not is_whole and word in aliases):
                 return
             column, taken = scope.resolve(value)
             # A warehouse may match part of an expression, or a struct's field, with a group.
@@ -55,13 +56,16 @@ def report_ungrouped(
             if column.origins and (is_exact or column.origins.isdisjoint(in_groups)):
                 if column.value not in values and column.key not in names:
                     yield column
+        elif isinstance(value, tree.Nested):
+            for ref in _outer_refs(value, scope) if is_repeated else ():
+                yield from ungrouped(ref)
         elif window := tree.args_of(value, "Window"):
             # A window runs over the groups, so even `sum(x) over ()` needs `x` to be grouped.
             is_plain = not tree.args_of(window[0], "Filter", "IgnoreNulls", "WithinGroup")
             for part in window[0 if is_plain else 1 : 3]:
                 for operand in tree.operands(part):
                     yield from ungrouped(operand)
-        elif not isinstance(value, tree.Call) or is_row_function(value.op, dialect):
+        elif not isinstance(value, tree.Call) or _is_by_row(value.op, dialect):
             for operand in tree.operands(value):
                 yield from ungrouped(operand)
 
@@ -98,13 +102,27 @@ def _has_subquery(value: tree.Expr) -> bool:
     return type(value) is tree.Nested or any(map(_has_subquery, tree.operands(value)))
 
 
+def _is_by_row(op: str, dialect: str) -> bool:
+    return op == "Exists" or is_row_function(op, dialect)
+
+
+def _outer_refs(subquery: tree.Nested, scope: Scope) -> Iterator[tree.Ref]:
+    """The names in it that mean a column of the query around it."""
+    parts = list(tree.walk(subquery))
+    own = {part.alias for part in parts if isinstance(part, tree.Source)}
+    for ref in (part for part in parts if isinstance(part, tree.Ref)):
+        first = ref.path[0]
+        if first not in own and (first in scope.binding.correlated or scope.entry(first)):
+            yield ref
+
+
 def _hides_its_columns(key: tree.Expr, scope: Scope) -> bool:
     """Whether a GROUP BY key covers columns that it does not name: a whole row, `$1`, `#1`, `*` or
     `identifier('id')`. We then cannot tell which columns are grouped."""
     paths = [ref.path for ref in tree.refs_in(key)]
     if not paths:
         dialect = scope.binding.dialect.name
-        return isinstance(key, tree.Call) and not is_row_function(key.op, dialect)
+        return isinstance(key, tree.Call) and not _is_by_row(key.op, dialect)
     return any(len(path) == 1 and scope.entry(path[0]) for path in paths)
 
 

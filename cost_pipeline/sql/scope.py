@@ -73,6 +73,8 @@ class Binding:
     """Names that are declared before the statement."""
     numberings: dict[int, tuple[int, frozenset[int]]] = field(default_factory=dict)
     """For each ROW_NUMBER, the source of its rows and the values that it is partitioned by."""
+    correlated: set[str] = field(default_factory=set)
+    """The bare names that a subquery looks up in a query around it."""
     # The rest end up in `Bound`, which says what they mean.
     undecided: bool = False
     doubts_catalog: bool = False
@@ -276,6 +278,7 @@ class Scope:
         if alias and (rule == "either" or not any(name == key for _, name in alias.origins)):
             return alias
         if self.outer and not any(entry.shape.find(key) for entry in self.entries):
+            self.binding.correlated.add(key)
             return self.outer._known(key) or alias
         return alias and (self._from_wildcard(key) or alias)
 

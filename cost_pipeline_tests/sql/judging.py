@@ -23,7 +23,7 @@ class Score:
     def of(self, *outcomes):
         return [example for outcome in outcomes for example in self.examples.get(outcome, [])]
 
-    def _note(self, outcome, *example):
+    def note(self, outcome, *example):
         self.counts[outcome] += 1
         self.examples.setdefault(outcome, []).append(example)
 
@@ -43,16 +43,16 @@ class Score:
                 return False
         ours = _bound(sql, tables, dialect)
         if isinstance(ours, str):
-            self._note("not analysed", sql, ours)
+            self.note("not analysed", sql, ours)
             return columns is not None
         is_doubted = before and _retyped(before, tables) & ours.untried(_bound(sql, before, dialect))
         if columns is None:
             outcome = "both refuse" if ours.faults else "not checked" if is_doubted else "missed"
-            self._note(outcome, sql, note, reason)
+            self.note(outcome, sql, note, reason)
         elif ours.faults:
-            self._note("false block", sql, note, ours.faults[0].kind, ours.faults[0].name)
+            self.note("false block", sql, note, ours.faults[0].kind, ours.faults[0].name)
         else:
-            self._note("needless doubt" if is_doubted else "both accept", sql, note)
+            self.note("needless doubt" if is_doubted else "both accept", sql, note)
             self._compare_columns(sql, ours.shape, columns)
         return columns is not None
 
@@ -64,14 +64,14 @@ class Score:
         if len(shape.columns) != len(columns) or any(
             ours.key and ours.key != name.lower() for ours, (name, _) in pairs
         ):
-            self._note("wrong names", sql, [c.name for c in shape.columns], columns)
+            self.note("wrong names", sql, [c.name for c in shape.columns], columns)
             return
         for ours, (name, spelled) in pairs:
             theirs = (read_type(each, self.engine.dialect) for each in spelled.split(" or "))
             is_wrong = any(types.same_type(ours.type, kind) is False for kind in theirs)
             is_named = types.is_known(ours.type)
             outcome = "wrong type" if is_wrong else "typed" if is_named else "untyped"
-            self._note(outcome, sql, name, ours.type, spelled)
+            self.note(outcome, sql, name, ours.type, spelled)
 
 
 def _short(name):
@@ -135,9 +135,25 @@ def judge_edits(score, sql, tables, parent, rng, count):
 
 
 def every_type_everywhere(engine, every=1):
-    score = Score(engine)
-    for form, sql, tables in list(sweep.queries(engine.dialect))[::every]:
-        score.judge(sql, tables, note=form)
+    """Queries that differ only in their columns' types are one reader beneath each other's
+    retypes. So a refusal is missed only if an accepted twin assumes all that the query does."""
+    score, dialect, twins = Score(engine), engine.dialect, {}
+    for _, sql, tables in sweep.queries(dialect):
+        twins.setdefault(re.sub(r"\bc_\w+", "", sql), {})[sql] = tables
+
+    def assumed(sql, tables):
+        return {use for use, origins in _bound(sql, tables, dialect).assumptions if origins}
+
+    for queries in list(twins.values())[::every]:
+        own = Score(engine)
+        accepted = [assumed(*query) for query in queries.items() if own.judge(*query)]
+        for sql, *why in own.examples.pop("missed", []):
+            is_missed = any(assumed(sql, queries[sql]) <= twin for twin in accepted)
+            if accepted:
+                score.note("missed" if is_missed else "not checked", sql, *why)
+        for outcome, examples in own.examples.items():
+            for example in examples:
+                score.note(outcome, *example)
     return score
 
 
