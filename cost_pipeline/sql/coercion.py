@@ -2,11 +2,18 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from cost_pipeline.sql import types
+from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.decimals import decimal_type
 from cost_pipeline.sql.dialects import Dialect
+
+_SPELLINGS = {
+    "number": re.compile(r"-?\d{1,9}"),
+    "date": re.compile(r"\d{4}-\d\d-\d\d"),
+    "instant": re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?"),
+}
 
 
 def with_fixed_type(kind: str, dialect: Dialect) -> str:
@@ -51,6 +58,19 @@ def surely_mix(kinds: Sequence[str], dialect: Dialect) -> bool:
         return True
     groups = {"date" if kind in types.MOMENTS else types.group(kind) for kind in distinct}
     return groups in ({"number"}, {"date"}) and all(has_type_rules(k, dialect) for k in distinct)
+
+
+def strings_fit(operands: Sequence[tree.Expr], kinds: Sequence[str], dialect: Dialect) -> bool:
+    """Whether each string literal plainly spells a value of the other operands' type, as it does in
+    `ts >= '2026-01-01'`."""
+    others = [kind for kind in kinds if kind != types.STRING]
+    spellings = [_SPELLINGS.get(types.group(kind)) for kind in others]
+    return surely_mix(others, dialect) and all(
+        spelling and type(operand) is tree.Constant and spelling.fullmatch(operand.text)
+        for operand, kind in zip(operands, kinds, strict=True)
+        if kind == types.STRING
+        for spelling in spellings
+    )
 
 
 def _is_compatible_pair(

@@ -11,11 +11,19 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from cost_pipeline.sql import tree, types
-from cost_pipeline.sql.coercion import refuses_cast, surely_casts, with_fixed_type
+from cost_pipeline.sql.coercion import refuses_cast, strings_fit, surely_casts, with_fixed_type
 from cost_pipeline.sql.dialects.dialect import words
 from cost_pipeline.sql.result_types import deciding_literals, result_type
 from cost_pipeline.sql.scope import DATE_PARTS, Binding, Scope
-from cost_pipeline.sql.shapes import NOTHING, Field, Origins, Shape, cast_value, members_of, origins_of
+from cost_pipeline.sql.shapes import (
+    NOTHING,
+    Field,
+    Origins,
+    Shape,
+    cast_value,
+    members_of,
+    origins_of,
+)
 from cost_pipeline.sql.signatures import functions_of
 from cost_pipeline.sql.synonyms import COMMUTATIVE, MIRRORED, REWRITES
 
@@ -35,7 +43,6 @@ _KEEP_MEMBERS = words(
 """These only pick or collect structs, so each field depends on nothing but itself."""
 _REVERSIBLE = ("Add", "Sub", "Mul", "DPipe")
 _COMPARING = words("EQ NEQ GT GTE LT LTE Between In coalesce greatest least nullif")
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ANY_TYPE = "?"
 _WORDS = re.compile(r"[A-Za-z_ ]*")
 _WORDS_OF_OTHER_TYPES = words(
@@ -163,7 +170,9 @@ class Evaluator:
         dialect, op, kinds = self._dialect, node.op, tuple([arg.type for arg in args])
         literals = deciding_literals(op, node.args, dialect)
         kind, is_refused, assumed = result_type(dialect, op, kinds, literals)
-        if assumed and not (types.STRING in kinds and _compares_days(node, kinds)):
+        if assumed and types.STRING in kinds and op in _COMPARING:
+            assumed = 0 if strings_fit(node.args, kinds, dialect) else assumed
+        if assumed:
             self._binding.assumptions.append((assumed, origins))
         sure_kinds = tuple([_ANY_TYPE if arg.unsure_type else arg.type for arg in args])
         sure_kind, is_sure_refused = kind, is_refused
@@ -368,14 +377,6 @@ _SPECIAL: dict[str, Callable[[Evaluator, tree.Call, Scope], Field]] = {
     "Variable": Evaluator._variable,
     "Lambda": Evaluator._stray_lambda,
 }
-
-
-def _compares_days(call: tree.Call, kinds: tuple[str, ...]) -> bool:
-    """As `ts >= '2026-01-01'` does, which runs for a date or for any timestamp."""
-    return call.op in _COMPARING and all(
-        kind in types.MOMENTS or (type(arg) is tree.Constant and _DAY.fullmatch(arg.text))
-        for arg, kind in zip(call.args, kinds, strict=True)
-    )
 
 
 def _is_range_with_offset(frame: tree.Expr) -> bool:

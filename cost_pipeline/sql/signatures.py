@@ -72,7 +72,9 @@ class Signature:
 
 def formatting(pattern: str, result: str) -> Signature:
     """What FORMAT stands for: `%d of %s` takes a number and a text."""
-    letters = [part for found in _SPECIFIER.findall(pattern) for part in found if part.strip(digits)]
+    letters = [
+        part for found in _SPECIFIER.findall(pattern) for part in found if part.strip(digits)
+    ]
     wanted = [kind for letter in letters for kind in _FORMATTED.get(letter, ("ANY",))]
     return Signature(("TEXT", *wanted) if pattern else ("TEXT", "ANY*"), result)
 

@@ -45,7 +45,9 @@ class Score:
         if isinstance(ours, str):
             self.note("not analysed", sql, ours)
             return columns is not None
-        is_doubted = before and _retyped(before, tables) & ours.untried(_bound(sql, before, dialect))
+        is_doubted = before and _retyped(before, tables) & ours.untried(
+            _bound(sql, before, dialect)
+        )
         if columns is None:
             outcome = "both refuse" if ours.faults else "not checked" if is_doubted else "missed"
             self.note(outcome, sql, note, reason)

@@ -25,10 +25,6 @@ _TYPES = {
         r=struct<k:int,label:string> n=timestamp_ntz u=binary z=array<int> h=map<string,int>
         l=bigint j=variant tiny=smallint single=float
     """),
-    "duckdb": pairs("""
-        i=int f=double m=decimal(12,2) s=varchar b=boolean d=date t=timestamp a=varchar[]
-        r=struct(k~int,label~varchar) z=int[] l=bigint
-    """),
 }
 _LITERALS = ("1", "1.5", "'a'", "'2024-01-01'", "null", "(interval 1 day)", "(interval 1 month)")
 _USUAL = pairs("""
@@ -55,10 +51,10 @@ select struct({v} as k) as v from p union all select struct({w} as k) from p
 select struct({v} as k) as v from p union all select struct({w} as other) from p
 select ARRAY({v}) as v from p union all select ARRAY({w}) from p; coalesce(ARRAY({v}), ARRAY({w}))
 ARRAY({v}, {w}); ARRAY({v}) = ARRAY({w}); ARRAY({v}) || ARRAY({w}); ARRAY({i}); struct({i} as k)
-select 1 as v from p where {b}; select 1 as v from p join q on {b}; {b} or {b}; not {b}; {b} is false
-select count(*) as v from p having max({b}); select distinct {i} as v from p; +{i}; ~{i}; {i} | {i}
-select {i} as v from p group by 1; select {i} as v from p order by 1; {i} ^ {i}; {i} << {i}
-select struct({i} as k) as v from p group by 1; select distinct ARRAY({i}) as v from p
+select 1 as v from p where {b}; select 1 as v from p join q on {b}; {b} or {b}; not {b}
+{b} is false; select count(*) as v from p having max({b}); select distinct {i} as v from p; +{i}
+~{i}; {i} | {i}; select {i} as v from p group by 1; select {i} as v from p order by 1; {i} ^ {i}
+{i} << {i}; select struct({i} as k) as v from p group by 1; select distinct ARRAY({i}) as v from p
 select distinct struct({i} as k) as v from p; select struct({i} as k) as v from p order by 1
 select {i} as v from p intersect distinct select {i} from p; ({r}).k; {s} not like {s}
 select {i} in (select id from q) as v from p group by {i} in (select id from q)
@@ -79,13 +75,13 @@ extract(day from {d}); extract(dayofweek from {d}); extract(quarter from {d}); {
 """
 _OWN = {
     "bigquery": """
-date_diff({x}, {y}, day); timestamp_diff({v}, {w}, hour); datetime_diff({v}, {w}, day); div({v}, {w})
-safe_divide({v}, {w}); safe_add({v}, {w}); safe_multiply({v}, {w}); safe_subtract({v}, {w})
-pow({v}, {w}); {v} in unnest([{w}]); array_concat([{v}], [{w}]); generate_array({v}, {w})
-date_diff({x}, {y}, hour); datetime_diff({x}, {y}, hour); timestamp_diff({x}, {y}, week)
-date_diff({d}, {d}, isoyear); date_diff({d}, {d}, week(monday)); last_day({d}, week)
-datetime_add({n}, interval 1 day); timestamp_add({t}, interval 1 day); {d} + interval 1 month
-timestamp_diff({t}, {t}, month); datetime_diff({n}, {n}, month)
+date_diff({x}, {y}, day); timestamp_diff({v}, {w}, hour); datetime_diff({v}, {w}, day)
+div({v}, {w}); safe_divide({v}, {w}); safe_add({v}, {w}); safe_multiply({v}, {w})
+safe_subtract({v}, {w}); pow({v}, {w}); {v} in unnest([{w}]); array_concat([{v}], [{w}])
+generate_array({v}, {w}); date_diff({x}, {y}, hour); datetime_diff({x}, {y}, hour)
+timestamp_diff({x}, {y}, week); date_diff({d}, {d}, isoyear); date_diff({d}, {d}, week(monday))
+last_day({d}, week); datetime_add({n}, interval 1 day); timestamp_add({t}, interval 1 day)
+{d} + interval 1 month; timestamp_diff({t}, {t}, month); datetime_diff({n}, {n}, month)
 date_diff({d}, {d}, month); date_diff({d}, {d}, week); time_diff({c}, {c}, hour); safe_negate({i})
 date_trunc({d}, hour); date_trunc({d}, day); datetime_trunc({n}, day); datetime_trunc({n}, hour)
 timestamp_trunc({t}, month); timestamp_trunc({t}, hour); timestamp_trunc({t}, day, {s})
@@ -95,18 +91,20 @@ datetime_sub({n}, interval 1 month); timestamp_add({t}, interval {i} hour); date
 timestamp_add({t}, interval 1 month); time_add({c}, interval {i} hour); date({i}, {i}, {i})
 datetime({t}, {s}); datetime({d}, {c}); timestamp({n}, {s}); time({t}); date({t}, {s}); string({t})
 time({i}, {i}, {i}); extract(time from {t}); extract(datetime from {t}); extract(isoweek from {d})
-extract(hour from {t} at time zone {s}); format_timestamp({s}, {t}); format_timestamp('%F', {t}, {s})
-format_datetime({s}, {n}); format_time({s}, {c}); parse_date({s}, {s}); parse_timestamp({s}, {s}, {s})
-parse_datetime({s}, {s}); unix_date({d}); unix_millis({t}); timestamp_seconds({i}); to_json({r})
-timestamp_millis({i}); date_from_unix_date({i}); generate_date_array({d}, {d}); parse_json({s})
+extract(hour from {t} at time zone {s}); format_timestamp({s}, {t})
+format_timestamp('%F', {t}, {s}); format_datetime({s}, {n}); format_time({s}, {c})
+parse_date({s}, {s}); parse_timestamp({s}, {s}, {s}); parse_datetime({s}, {s}); unix_date({d})
+unix_millis({t}); timestamp_seconds({i}); to_json({r}); timestamp_millis({i})
+date_from_unix_date({i}); generate_date_array({d}, {d}); parse_json({s})
 generate_date_array({d}, {d}, interval {i} day); generate_timestamp_array({t}, {t}, interval 1 day)
 format('%s', {s}); format('%.2f', {f}); format('%t', {s}); format('%05d-%s', {i}, {s}); format({s})
-format('%x', {i}); format('%e', {f}); format("%'d%%", {i}); format('%*d', {i}, {i}); format('%p', {j})
-trim({s}, {s}); ends_with({s}, {s}); regexp_extract_all({s}, {s}); regexp_extract({s}, {s}, {i})
-regexp_instr({s}, {s}); instr({s}, {s}, {i}); split({s}); sha256({s}); to_base64({u}); to_hex({u})
-from_base64({s}); from_hex({s}); byte_length({s}); unicode({s}); normalize({s}); edit_distance({s}, {s})
-to_code_points({s}); code_points_to_string({z}); safe_convert_bytes_to_string({u}); net.reg_domain({s})
-json_query({s}, '$.a'); json_extract_scalar({s}, '$.a'); json_extract_array({s}); json_value({j})
+format('%x', {i}); format('%e', {f}); format("%'d%%", {i}); format('%*d', {i}, {i})
+format('%p', {j}); trim({s}, {s}); ends_with({s}, {s}); regexp_extract_all({s}, {s})
+regexp_extract({s}, {s}, {i}); regexp_instr({s}, {s}); instr({s}, {s}, {i}); split({s}); sha256({s})
+to_base64({u}); to_hex({u}); from_base64({s}); from_hex({s}); byte_length({s}); unicode({s})
+normalize({s}); edit_distance({s}, {s}); to_code_points({s}); code_points_to_string({z})
+safe_convert_bytes_to_string({u}); net.reg_domain({s}); json_query({s}, '$.a')
+json_extract_scalar({s}, '$.a'); json_extract_array({s}); json_value({j})
 json_value_array({s}, '$.a'); json_type({j}); int64({j}); float64({j}); bool({j}); lax_string({j})
 lax_int64({j}); json_object('a', {i}); json_array({i}); json_keys({j}); {j}['a']; parse_numeric({s})
 {a}[offset({i})]; {a}[safe_ordinal({i})]; array_reverse({a}); array_to_string({a}, {s}, {s})
@@ -125,41 +123,43 @@ select 1 as v from p where true qualify max({b}) over (); make_interval({i}); er
 try_multiply({v}, {w}); pmod({v}, {w}); nvl2({b}, {v}, {w}); array_contains(array({v}), {w})
 array_position(array({v}), {w}); array_remove(array({v}), {w}); array_append(array({v}), {w})
 array_union(array({v}), array({w})); arrays_overlap(array({v}), array({w})); datediff({v}, {w})
-element_at(map({v}, 1), {w}); map({v}, 1)[{w}]; map_contains_key(map({v}, 1), {w}); sequence({v}, {w})
-coalesce(map('a', {v}), map('a', {w})); nanvl({v}, {w}); equal_null({v}, {w}); array_contains({a}, 'a')
-array_contains({z}, 1); date_add({d}, {i}); date_sub({d}, {i}); add_months({d}, {i}); date({t})
-dateadd(day, {i}, {t}); datediff(day, {t}, {t}); next_day({d}, {s}); trunc({d}, {s}); to_date({s})
-date_trunc({s}, {t}); date_format({t}, {s}); month({d}); dayofweek({d}); hour({t}); second({t})
-date_part('year', {d}); from_unixtime({l}); from_unixtime({l}, {s}); unix_timestamp({s}, {s})
-to_timestamp({s}, 'yyyy'); try_to_timestamp({s}); to_timestamp_ntz({s}); to_utc_timestamp({t}, {s})
-convert_timezone({s}, {s}, {n}); make_date({i}, {i}, {i}); unix_date({d}); unix_seconds({t})
-unix_millis({t}); timestamp_seconds({l}); timestamp_millis({l}); date_from_unix_date({i})
+element_at(map({v}, 1), {w}); map({v}, 1)[{w}]; map_contains_key(map({v}, 1), {w})
+sequence({v}, {w}); coalesce(map('a', {v}), map('a', {w})); nanvl({v}, {w}); equal_null({v}, {w})
+array_contains({a}, 'a'); array_contains({z}, 1); date_add({d}, {i}); date_sub({d}, {i})
+add_months({d}, {i}); date({t}); dateadd(day, {i}, {t}); datediff(day, {t}, {t}); next_day({d}, {s})
+trunc({d}, {s}); to_date({s}); date_trunc({s}, {t}); date_format({t}, {s}); month({d})
+dayofweek({d}); hour({t}); second({t}); date_part('year', {d}); from_unixtime({l})
+from_unixtime({l}, {s}); unix_timestamp({s}, {s}); to_timestamp({s}, 'yyyy'); try_to_timestamp({s})
+to_timestamp_ntz({s}); to_utc_timestamp({t}, {s}); convert_timezone({s}, {s}, {n})
+make_date({i}, {i}, {i}); unix_date({d}); unix_seconds({t}); unix_millis({t})
+timestamp_seconds({l}); timestamp_millis({l}); date_from_unix_date({i})
 make_timestamp({i}, 1, 1, 1, 1, {m}); make_interval({i}); make_dt_interval({i}); dayname({d})
 {t} + make_interval(1); {t} + (current_timestamp - current_timestamp); {i} * interval 1 hour
 contains({s}, {s}); startswith({s}, {s}); {s} ilike {s}; regexp_like({s}, {s}); {s} rlike {s}
 locate({s}, {s}, {i}); levenshtein({s}, {s}); substring_index({s}, {s}, {i}); btrim({s}, {s})
-split_part({s}, {s}, {i}); split({s}, ',', {i}); regexp_extract({s}, {s}, {i}); base64({u}); hex({i})
-regexp_extract_all({s}, {s}); regexp_count({s}, {s}); unbase64({s}); unhex({s}); crc32({s}); bin({l})
-sha2({s}, {i}); xxhash64({s}); conv({s}, {i}, {i}); format_number({f}, {i}); format_string({s}, {i})
-to_char({m}, '999'); to_number({s}, '999'); space({i}); encode({s}, 'utf-8'); decode({u}, 'utf-8')
-url_decode({s}); parse_url({s}, {s}); str_to_map({s}); get_json_object({s}, {s}); concat_ws({s}, {a})
-json_array_length({s}); json_object_keys({s}); parse_json({s}); variant_get({j}, '$.a', 'int')
-isnan({f}); isnotnull({i}); shiftleft({i}, {i}); factorial({i}); width_bucket({f}, {f}, {f}, {i})
-negative({i}); floor({m}, 1); bround({f}); log2({f}); degrees({f}); int({s}); string({i})
-array_size({a}); array_distinct({a}); array_sort({a}); array_max({a}); array_compact({a})
-array_max(array({i})); sort_array(array({i})); array_distinct(array({i})); array_join(array({s}), {s})
-array_except({a}, {a}); array_intersect({a}, {a}); array_repeat({s}, {i}); slice({a}, {i}, {i})
-flatten({a}); flatten(array({a})); element_at({a}, {i}); try_element_at({a}, {i}); get({a}, {i})
-arrays_zip({a}, {z}); filter({a}, e -> {b}); forall({a}, e -> {b}); aggregate({z}, 0, (e, o) -> e + o)
-transform(array({s}), e -> upper(e)); map_keys({h}); map_values({h}); map_entries({h}); map({s}, {i})
-map_from_arrays({a}, {z}); map_concat({h}, {h}); {h}['a']; explode({a}); to_json(array({i}))
-select e from p lateral view outer explode({a}) o as e; collect_list({s}); bool_and({b}); mode({s})
-last({s}); try_sum({i}); try_avg({i}); skewness({f}); percentile_approx({f}, 0.5); string_agg({s}, ',')
-percentile({f}, array(0.5)); percentile_approx({f}, array(0.5)); regr_slope({f}, {f})
+split_part({s}, {s}, {i}); split({s}, ',', {i}); regexp_extract({s}, {s}, {i}); base64({u})
+hex({i}); regexp_extract_all({s}, {s}); regexp_count({s}, {s}); unbase64({s}); unhex({s})
+crc32({s}); bin({l}); sha2({s}, {i}); xxhash64({s}); conv({s}, {i}, {i}); format_number({f}, {i})
+format_string({s}, {i}); to_char({m}, '999'); to_number({s}, '999'); space({i})
+encode({s}, 'utf-8'); decode({u}, 'utf-8'); url_decode({s}); parse_url({s}, {s}); str_to_map({s})
+get_json_object({s}, {s}); concat_ws({s}, {a}); json_array_length({s}); json_object_keys({s})
+parse_json({s}); variant_get({j}, '$.a', 'int'); isnan({f}); isnotnull({i}); shiftleft({i}, {i})
+factorial({i}); width_bucket({f}, {f}, {f}, {i}); negative({i}); floor({m}, 1); bround({f})
+log2({f}); degrees({f}); int({s}); string({i}); array_size({a}); array_distinct({a})
+array_sort({a}); array_max({a}); array_compact({a}); array_max(array({i})); sort_array(array({i}))
+array_distinct(array({i})); array_join(array({s}), {s}); array_except({a}, {a})
+array_intersect({a}, {a}); array_repeat({s}, {i}); slice({a}, {i}, {i}); flatten({a})
+flatten(array({a})); element_at({a}, {i}); try_element_at({a}, {i}); get({a}, {i})
+arrays_zip({a}, {z}); filter({a}, e -> {b}); forall({a}, e -> {b})
+aggregate({z}, 0, (e, o) -> e + o); transform(array({s}), e -> upper(e)); map_keys({h})
+map_values({h}); map_entries({h}); map({s}, {i}); map_from_arrays({a}, {z}); map_concat({h}, {h})
+{h}['a']; explode({a}); to_json(array({i})); select e from p lateral view outer explode({a}) o as e
+collect_list({s}); bool_and({b}); mode({s}); last({s}); try_sum({i}); try_avg({i}); skewness({f})
+percentile_approx({f}, 0.5); string_agg({s}, ','); percentile({f}, array(0.5))
+percentile_approx({f}, array(0.5)); regr_slope({f}, {f})
 percentile_cont(0.5) within group (order by {f}); percentile_disc(0.5) within group (order by {f})
 sum({i}) filter (where {b}); count(distinct {i}, {s}); raise_error({s}); try_cast({s} as date)
 """,
-    "duckdb": "",
 }
 _HOLE = re.compile(r"\{(\w)\}")
 
@@ -183,7 +183,7 @@ def _forms(dialect, kinds):
     array = r"array(\1)" if dialect == "databricks" else r"[\1]"
     text = re.sub(r"ARRAY\((.*?)\)", array, _ANYWHERE + _OWN[dialect])
     yield from (form for line in text.splitlines() if line for form in line.split("; "))
-    yield from _signatures(dialect) if dialect != "duckdb" else ()
+    yield from _signatures(dialect)
     yield from (f"cast({{s}} as {kind})" for kind in kinds)
     for forms in random_sql.forms(dialect).values():
         yield from filter(_HOLE.search, forms)

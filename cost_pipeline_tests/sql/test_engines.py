@@ -25,8 +25,16 @@ def engine(request, tmp_path_factory):
 def test_we_refuse_what_it_refuses_and_give_its_types(engine, trial, count):
     score = trial(engine, {"bigquery": 2, "databricks": 1}[engine.dialect], count)
     assert score.of("false block", "not analysed", "wrong names", "wrong type") == []
-    assert score.share("both refuse", "missed") > 0.8, score.of("missed")
+    assert score.of("missed") == []
     assert score.share("typed", "untyped") > 0.95
+
+
+def test_a_retype_that_it_refuses_is_refused_or_doubted(engine):
+    score = judging.every_type_everywhere(
+        engine, {"bigquery": 29, "databricks": 97}[engine.dialect]
+    )
+    assert score.of("false block", "missed") == []
+    assert score.share("both refuse", "not checked") > 0.7
 
 
 def test_its_own_list_of_functions(engine):

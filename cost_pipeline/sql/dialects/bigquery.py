@@ -104,7 +104,8 @@ Extract: 'date'/'time'/'datetime'/{_CLOCK} DATE! -> refused | 'date' TIMESTAMP/T
   | 'datetime' TIMESTAMP! -> refused | {_CLOCK} TIME -> BIGINT
   | VALUE TIMESTAMP/TIMESTAMPTZ -> BIGINT | VALUE TIME/INTERVAL -> maybe BIGINT
 AtTimeZone: TIMESTAMPTZ TEXT -> TIMESTAMPTZ
-format_date format_datetime format_timestamp: TEXT TIMESTAMP -> TEXT | TEXT TIMESTAMPTZ TEXT? -> TEXT
+format_date format_datetime format_timestamp: TEXT TIMESTAMP -> TEXT
+  | TEXT TIMESTAMPTZ TEXT? -> TEXT
 format_time: TEXT TIME -> TEXT
 parse_date: TEXT TEXT -> DATE
 parse_datetime: TEXT TEXT -> TIMESTAMP

@@ -22,7 +22,8 @@ Mul try_multiply: N N -> N | INTERVAL! DOUBLE -> INTERVAL | DOUBLE INTERVAL! -> 
 Mod try_mod mod pmod: N N -> N | DOUBLE DOUBLE -> ?
 Div try_divide: DOUBLE DOUBLE -> DOUBLE | DECIMAL DECIMAL -> DECIMAL | INTERVAL! ANY -> ?
   | INTEGER #fraction! -> DECIMAL | #fraction! INTEGER -> DECIMAL
-IntDiv div: DECIMAL DECIMAL -> BIGINT | DECIMAL/TEXT!/INTERVAL DECIMAL/TEXT!/INTERVAL -> maybe BIGINT
+IntDiv div: DECIMAL DECIMAL -> BIGINT
+  | DECIMAL/TEXT!/INTERVAL DECIMAL/TEXT!/INTERVAL -> maybe BIGINT
 Neg: N -> $1 | INTERVAL -> $1 | TEXT! -> DOUBLE
 abs negative positive: N -> N | INTERVAL! -> INTERVAL | TEXT! -> DOUBLE
 round bround: N VALUE? -> N | TEXT! ANY? -> DOUBLE
