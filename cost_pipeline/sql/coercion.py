@@ -37,6 +37,8 @@ def has_type_rules(kind: str, dialect: Dialect) -> bool:
 @functools.lru_cache(1 << 12)
 def is_understood(kind: str, dialect: Dialect) -> bool:
     """It `has_type_rules`, and so has each type inside it."""
+    if kind[0] == "?":
+        return False
     return dialect.coercions.keys() >= types.families_in(kind) - {types.NULL}
 
 

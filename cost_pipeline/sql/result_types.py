@@ -138,8 +138,8 @@ class _Call:
     def assumed(self, match: _Match) -> int:
         """See `Outcome.assumed`."""
         pairs = [p for p in zip(match.parameters, self.kinds, strict=True) if p[0] != "VALUE"]
-        is_sure = match.is_sure and all(map(self._surely_mix, match.letters.values()))
-        if is_sure and all(self._surely_fits(*pair) for pair in pairs):
+        is_sure = match.is_sure and all(self._surely_fits(*pair) for pair in pairs)
+        if is_sure and all(map(self._surely_mix, match.letters.values())):
             return 0
         only_mixes = match.is_sure and all(wanted in ("T", "E", "O", "S") for wanted, _ in pairs)
         what_matters = types.for_mixing if only_mixes else _without_digits
@@ -166,8 +166,11 @@ class _Call:
         letters: dict[str, list[str]] = {}
         costs = [_LAST_RESORT if signature.parameters == ("ANY*",) else _FREE]
         for parameter, kind, literal in zip(parameters, self.kinds, self.literals, strict=True):
-            fits = (self._fit(option, kind, literal, letters) for option in parameter.split("/"))
-            cost = min(filter(None, fits), default=None)
+            if "/" in parameter:
+                fits = (self._fit(each, kind, literal, letters) for each in parameter.split("/"))
+                cost = min(filter(None, fits), default=None)
+            else:
+                cost = self._fit(parameter, kind, literal, letters)
             if cost is None:
                 return None
             costs.append(cost)
@@ -222,6 +225,8 @@ class _Call:
     def _allows(self, letter: str, kinds: list[str]) -> bool:
         dialect = self.dialect
         known = [kind for kind in kinds if has_type_rules(kind, dialect)]
+        if not known:
+            return True
         if letter == "N":
             return all(types.group(kind) == "number" for kind in known)
         if letter == "S" and len({kind in ("TEXT", types.STRING) for kind in known}) > 1:
