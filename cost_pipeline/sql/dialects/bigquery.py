@@ -23,6 +23,7 @@ Mul: N N -> N | INTERVAL! BIGINT -> INTERVAL | BIGINT INTERVAL! -> INTERVAL
 Div safe_divide pow: DOUBLE DOUBLE -> DOUBLE | DECIMAL DECIMAL -> DECIMAL
   | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL | INTERVAL! N -> maybe INTERVAL
 div mod: BIGINT BIGINT -> BIGINT | DECIMAL DECIMAL -> DECIMAL | BIGDECIMAL BIGDECIMAL -> BIGDECIMAL
+  | BIGINT! #fraction! -> maybe DECIMAL | #fraction! BIGINT! -> maybe DECIMAL
 abs sign safe_negate safe_add safe_subtract safe_multiply nullifzero zeroifnull: N N? -> N
 ceil floor ln log10 sqrt cbrt exp log: DOUBLE DOUBLE? -> DOUBLE | DECIMAL DECIMAL? -> DECIMAL
   | BIGDECIMAL BIGDECIMAL? -> BIGDECIMAL
