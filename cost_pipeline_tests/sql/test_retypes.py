@@ -50,7 +50,7 @@ coalesce(d, x, 'none') | date | | int | array<int>
 x div 2 | int | decimal(9,2) | string | double
 bit_or(x) | int | bigint | | double
 cast(x as int) | string | double | date | timestamp_ntz
-concat_ws('-', s, x) | string | int; array<string> | struct<a:int> |
+concat_ws('-', s, x) | string | int; array<int> | | struct<a:int>
 lower(x) | string | int; date | | array<int>
 transform(x, e -> e + 1) | array<int> | array<bigint> | array<string> | array<boolean>
 count(*) over (partition by x) | int | array<int> | | map<string,int>

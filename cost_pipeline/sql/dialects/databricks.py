@@ -61,7 +61,7 @@ soundex format_string printf try_url_decode parse_url try_parse_url mask quote:
 get_json_object: TEXT! TEXT! -> TEXT
 md5 sha sha1 sha2 base64: TEXT!/BINARY DOUBLE? -> TEXT
 array_join: ARRAY<TEXT> TEXT!* -> TEXT | ARRAY ... -> maybe TEXT
-concat_ws: TEXT TEXT/ARRAY<TEXT>* -> TEXT | ... -> TEXT
+concat_ws: TEXT TEXT/ARRAY<TEXT>* -> TEXT | TEXT TEXT/ARRAY* -> maybe TEXT
 typeof: VALUE -> TEXT
 from_unixtime: DOUBLE TEXT? -> TEXT
 date_format: DATE TEXT -> TEXT
