@@ -15,7 +15,13 @@ from msgspec.structs import replace
 from cost_pipeline.sql import tree, types
 from cost_pipeline.sql.conditions import depends_on_the_row, equal_to_one, skips_stored_rows
 from cost_pipeline.sql.evaluate import Evaluator
-from cost_pipeline.sql.grouping import GROUPING_SETS, group_keys, has_aggregate, report_ungrouped
+from cost_pipeline.sql.grouping import (
+    GROUPING_SETS,
+    group_keys,
+    groups_by_an_aggregate,
+    has_aggregate,
+    report_ungrouped,
+)
 from cost_pipeline.sql.joins import NO_KEYS
 from cost_pipeline.sql.projection import Projection
 from cost_pipeline.sql.scope import FromEntry, Scope
@@ -138,6 +144,8 @@ class Clauses:
             groups = groups + [wildcard.column("*") for wildcard in output.wildcards]
         elif scope.outer is None:
             report_ungrouped(select, output, each, scope, self.evaluator)
+            if groups_by_an_aggregate(select, output, each, self.evaluator):
+                scope.binding.fault("misplaced_aggregate", "", [])
         scope.binding.refuse_types(each, dialect.no_grouping)
         apart = frozenset(group.identity for group in groups)
         self.rows = self.rows.then("group", apart, origins=origins_of(groups))

@@ -91,6 +91,24 @@ def report_ungrouped(
             scope.binding.fault("ungrouped_column", column.key, [column], output.trusted)
 
 
+def groups_by_an_aggregate(
+    select: tree.Select, output: Projection, groups: list[Field], evaluator: Evaluator
+) -> bool:
+    """As `group by 1, 2` does once a column before the first aggregate is taken out."""
+    scope, dialect = output.scope, output.scope.binding.dialect.name
+    values = {group.value for group in groups} - {column.value for column in output.grouped}
+    items = (item.value for item in select.items if isinstance(item, tree.Item))
+    start = len(scope.binding.faults)
+    found = any(
+        evaluator.evaluate(value, scope).value in values
+        for value in ((*items, *group_keys(select.group)) if values else ())
+        if has_aggregate(value, dialect) or tree.args_of(value, "Window")
+    )
+    # Here they see other aliases than where they stand.
+    del scope.binding.faults[start:]
+    return found
+
+
 def has_aggregate(value: tree.Expr, dialect: str) -> bool:
     """It is sure to aggregate the rows of its own SELECT."""
     if isinstance(value, tree.Call) and not is_row_function(value.op, dialect):

@@ -99,6 +99,19 @@ def test_rows_in_other_words(tmp_path, before, after, is_same):
     ("before", "after", "expected"),
     [
         (STG, f"{STG} where count(*) > 1", "fails stg misplaced_aggregate"),
+        *(
+            (
+                STG,
+                f"select id, {value} as n from ({STG}) as s group by {keys}",
+                "fails stg misplaced_aggregate",
+            )
+            for value, keys in (
+                ("count(*)", "1, 2"),
+                ("max(id) + 1", "id, n"),
+                ("1", "id, sum(id)"),
+                ("rank() over (order by id)", "1, 2"),
+            )
+        ),
         (STG, f"{STG} where {WINDOW} = 1", "fails stg misplaced_aggregate"),
         (f"with a as ({STG}) from a", f"with b as ({STG}) from a", "fails stg broken_ref"),
         (STG, "select id from ordres", "unchecked stg unknown_table"),

@@ -29,7 +29,10 @@ UNGROUPED_COLUMN = Rule(
     "ungrouped_column", "fails", "edit_sql", "A column is neither grouped nor aggregated."
 )
 MISPLACED_AGGREGATE = Rule(
-    "misplaced_aggregate", "fails", "edit_sql", "`WHERE` holds an aggregate or a window."
+    "misplaced_aggregate",
+    "fails",
+    "edit_sql",
+    "`WHERE` or `GROUP BY` holds an aggregate or a window.",
 )
 UNION_MISMATCH = Rule(
     "union_mismatch", "fails", "edit_sql", "The sides of a union no longer line up."
@@ -63,8 +66,8 @@ _WORDING = {
     ),
     "misplaced_aggregate": (
         MISPLACED_AGGREGATE,
-        "has an aggregate or a window in its WHERE",
-        "Move that condition of {place} to HAVING, QUALIFY or an outer query.",
+        "has an aggregate or a window in its WHERE or GROUP BY",
+        "In {place}, correct the GROUP BY, or move the condition to HAVING or QUALIFY.",
     ),
     "duplicate_column": (
         DUPLICATE_COLUMN,
