@@ -51,6 +51,9 @@ _OPTIONS = (
     "incremental_apply_config_changes",
     "auto_liquid_cluster",
     "hard_deletes",
+    "invalidate_hard_deletes",
+    "target_alias",
+    "source_alias",
 )
 _PARTITION_DEFAULTS = {
     "data_type": "date",
@@ -93,6 +96,8 @@ def reduce_config(encoded: bytes) -> Rendered:
     raw = {key.replace("-", "_"): value for key, value in decoded.items() if value is not None}
     enabled = raw.pop("enabled", True) is not False
     owner = _mapping(raw.pop("meta", None)).get("owner")
+    # Read first, as `placement` takes a merge's `target_alias` out, and baselines hold it so.
+    options = _options(raw)
     placement = ".".join(
         str(raw.pop(key, None) or raw.pop(f"target_{key}", None) or "") for key in PLACEMENT
     )
@@ -101,7 +106,7 @@ def reduce_config(encoded: bytes) -> Rendered:
     declared = (names for text in before for names in _DECLARE.findall(text.lower()))
     variables = [name for names in declared for name in re.findall(r"\w+", names)]
     owner = owner if isinstance(owner, str) else None
-    return Rendered(_config(raw), enabled, placement, owner, (*hook_vars,), (*variables,))
+    return Rendered(_config(raw, options), enabled, placement, owner, (*hook_vars,), (*variables,))
 
 
 def _hook_sql(raw: dict[str, Any], *keys: str) -> list[str]:
@@ -152,9 +157,8 @@ def with_settings(config: Config, source: Config, keys: Iterable[str]) -> Config
     return msgspec.structs.replace(config, **typed | {"other": other})
 
 
-def _config(raw: dict[str, Any]) -> Config:
+def _config(raw: dict[str, Any], options: dict[str, str]) -> Config:
     """Take each typed setting out of `raw`, and hash the rest."""
-    options = _options(raw)
     partition = raw.pop("partition_by", None)
     granularity = None
     if isinstance(partition, dict):

@@ -6,7 +6,7 @@ writes again all that it deletes, a single day matters.
 
 import contextlib
 import operator
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date, datetime, time, timedelta
 
 from cost_pipeline.sql import tree
@@ -20,6 +20,7 @@ from cost_pipeline.sql.moments import (
     whole_unit,
 )
 from cost_pipeline.sql.time_windows import is_about_time
+from cost_pipeline.sql.volatile import NOW
 
 _DAYS_LOOKED_AT = 4000
 _COMPARISONS = {
@@ -32,29 +33,45 @@ _COMPARISONS = {
 _MIRRORED = {"GT": "LT", "GTE": "LTE", "LT": "GT", "LTE": "GTE"}
 
 
-def time_filters(query: tree.Query | str) -> list[tuple[tree.Expr, ...]]:
-    """For each SELECT that filters by time, those conditions. Subqueries that give a value, such as
-    the latest stored day, keep no rows of the result and are left out."""
-    parts = [] if isinstance(query, str) else list(tree.walk(query))
+Conditions = tuple[tree.Expr, ...]
+
+
+def row_selects(query: tree.Query) -> list[tree.Select]:
+    """Those whose rows reach the result: not a subquery that gives a value, such as the latest
+    stored day."""
+    parts = list(tree.walk(query))
     nested = {id(p) for part in parts if isinstance(part, tree.Nested) for p in tree.walk(part)}
-    selects = (part for part in parts if isinstance(part, tree.Select) and id(part) not in nested)
-    found = (tuple(filter(_is_timed, tree.conjuncts(select.where))) for select in selects)
-    return [conditions for conditions in found if conditions]
+    return [part for part in parts if isinstance(part, tree.Select) and id(part) not in nested]
 
 
-def _is_timed(condition: tree.Expr) -> bool:
-    return is_about_time(condition) or any(map(is_latest, tree.walk(condition)))
+def is_timed(condition: tree.Expr) -> bool:
+    return is_about_time(condition) or reads_the_latest(condition)
+
+
+def reads_the_latest(condition: tree.Expr) -> bool:
+    return any(map(is_latest, tree.walk(condition)))
+
+
+def ends_at_the_latest(condition: tree.Expr) -> bool:
+    """Such as `ts < (select max(ts) from t)`."""
+    with contextlib.suppress(UnknownTimeError):
+        ops = {op for op, _, _ in _comparisons(condition)}
+        return ops <= {"LT", "LTE"} and reads_the_latest(condition)
+    return False
 
 
 def days_kept(
-    conditions: tuple[tree.Expr, ...], today: date, date_columns: Container[str]
+    conditions: Conditions, today: date, units: Mapping[str, str]
 ) -> frozenset[date] | None:
-    """The days up to `today` of which the conditions keep any rows. None if that is not known."""
+    """The days up to `today` of which the conditions keep any rows. None if that is not known.
+
+    `units` says what some columns are a whole number of. Any other is taken for a date.
+    """
     now = datetime.combine(today, time())
     days = [now - timedelta(back) for back in range(_DAYS_LOOKED_AT)]
     with contextlib.suppress(UnknownTimeError, OverflowError, ValueError):
         for op, column, bounds in (c for condition in conditions for c in _comparisons(condition)):
-            unit, values = _unit_of(column, date_columns), [moment(b, now) for b in bounds]
+            unit, values = _unit_of(column, units) or "day", [moment(b, now) for b in bounds]
             if unit not in UNITS[UNITS.index("day") :]:
                 # A time later than midnight is on the same day.
                 op, unit = {"GT": "GTE"}.get(op, op), "day"
@@ -65,16 +82,19 @@ def days_kept(
     return None
 
 
-def cutting_columns(
-    conditions: tuple[tree.Expr, ...], unit: str, date_columns: Container[str]
-) -> Iterator[str]:
+def cutting_columns(conditions: Conditions, unit: str, units: Mapping[str, str]) -> Iterator[str]:
     """The columns whose condition begins or ends inside a `unit`, as `ts > now() - interval 6 hour`
-    does inside a day."""
+    does inside a day. An end at `now()` cuts off nothing that exists."""
     for condition in conditions:
         with contextlib.suppress(UnknownTimeError, ValueError):
-            for _, column, bounds in _comparisons(condition):
-                own = _unit_of(column, date_columns) or UNITS[0]
-                cuts = (max(own, end, key=UNITS.index) for end in map(whole_unit, bounds) if end)
+            for op, column, bounds in _comparisons(condition):
+                if op in ("LT", "LTE") and getattr(bounds[0], "op", None) in NOW:
+                    continue
+                own = _unit_of(column, units)
+                ends = filter(None, (whole_unit(bound, units) for bound in bounds))
+                cuts = [max(own or UNITS[0], end, key=UNITS.index) for end in ends]
+                # `ts in (...)` keeps only those instants.
+                cuts += [own] if op == "EQ" and own else []
                 if any(UNITS.index(cut) < UNITS.index(unit) for cut in cuts):
                     yield next(tree.refs_in(column)).path[-1]
 
@@ -95,13 +115,10 @@ def _comparisons(condition: tree.Expr) -> list[tuple[str, tree.Expr, tuple[tree.
     raise UnknownTimeError
 
 
-def _unit_of(column: tree.Expr, date_columns: Container[str]) -> str | None:
+def _unit_of(column: tree.Expr, units: Mapping[str, str]) -> str | None:
     """What the column's side is a whole number of. It may be cast or truncated, but not shifted."""
-    if isinstance(column, tree.Ref):
-        return "day" if column.path[-1] in date_columns else None
-    parts = tree.walk(column)
-    if any(isinstance(p, tree.Constant) and p.text[:1].isdigit() for p in parts):
-        raise UnknownTimeError
-    if (unit := whole_unit(column)) is None:
+    unit, parts = whole_unit(column, units), tree.walk(column)
+    is_shifted = any(isinstance(p, tree.Constant) and p.text[:1].isdigit() for p in parts)
+    if is_shifted or not (unit or isinstance(column, tree.Ref)):
         raise UnknownTimeError
     return unit

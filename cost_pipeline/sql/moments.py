@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from cost_pipeline.sql import tree
@@ -81,14 +82,21 @@ def moment(value: tree.Expr, now: datetime) -> datetime:
     raise UnknownTimeError
 
 
-def whole_unit(value: tree.Expr) -> str | None:
+def whole_unit(value: tree.Expr, units: Mapping[str, str]) -> str | None:
     """The longest unit that always starts at this time: a day for `current_date() - 3`, a second
-    for `now()`. None if that is not known, as for a bare column."""
+    for `now()`. None if that is not known. `units` has it for some columns."""
+    if isinstance(value, tree.Ref):
+        return units.get(value.path[-1])
+    if isinstance(value, tree.Nested):
+        item = value.query.items[0] if isinstance(value.query, tree.Select) else None
+        return whole_unit(item.value, units) if isinstance(item, tree.Item) else None
     if isinstance(value, tree.Cast):
-        inner = whole_unit(value.operand)
+        inner = whole_unit(value.operand, units)
         return max("day", inner or "day", key=UNITS.index) if value.type == "DATE" else inner
     op, args = (value.op, value.args) if isinstance(value, tree.Call) else ("", ())
-    inner = whole_unit(args[0]) if args else None
+    inner = whole_unit(args[0], units) if args else None
+    if op == "max":
+        return inner or UNITS[0]
     if op in _GIVE_DATES:
         return max("day", inner or "day", key=UNITS.index)
     if op in NOW:
@@ -98,7 +106,7 @@ def whole_unit(value: tree.Expr) -> str | None:
     if op == "add_months" and args:
         step: str | None = "month"
     elif op in SHIFTS and len(args) == 3:
-        inner, step = whole_unit(args[2]), _unit(args[0])
+        inner, step = whole_unit(args[2], units), _unit(args[0])
     elif op in (*SHIFTS, "Add", "Sub") and len(args) == 2:
         step = _amount(args[1])[1]
     else:

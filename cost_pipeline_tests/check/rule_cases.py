@@ -52,6 +52,18 @@ def looks_back(searched, read):
     return made("incremental", rest=rest, unique_key="id", incremental_predicates=predicates)
 
 
+def filtered(condition):
+    watermark = "day >= (select max(day) from {{ this }})"
+    rest = f"{{% if is_incremental() %}} where {watermark} and {condition} {{% endif %}}"
+    return made("incremental", rest=rest, unique_key="id")
+
+
+def batched(**parent):
+    settings = {"event_time": "day", "batch_size": "day", "begin": "2026-01-01"}
+    child = config(materialized="incremental", incremental_strategy="microbatch", **settings)
+    return table(**parent) | {"n": f"{child}select id, day from {M}"}
+
+
 def snapshot(columns=ALL, **settings):
     settings = {"unique_key": "id", "strategy": "check", "check_cols": ["amount"]} | settings
     return {"snapshot:m": config(**settings) + select(columns)}
@@ -311,6 +323,17 @@ CASES = {
         DATABRICKS,
     ),
     "range_mismatch": Case(looks_back(7, 7), looks_back(7, 30), looks_back(7, 3), BIGQUERY),
+    "filter_skips_rows": Case(
+        filtered("true"), filtered("status = 'paid'"), filtered("day >= current_date - 3")
+    ),
+    "batches_changed": Case(
+        batched(event_time="day"), batched(), batched(event_time="day", tags=["a"]), DATABRICKS
+    ),
+    "snapshot_closes_rows": Case(
+        snapshot(hard_deletes="invalidate"),
+        {"snapshot:m": snapshot(hard_deletes="invalidate")["snapshot:m"] + "where id > 9"},
+        snapshot(ALL + ", 1 as one", hard_deletes="invalidate"),
+    ),
     "final_semicolon": Case(table(), table(rest=";"), table(rest="-- the end;"), BIGQUERY),
     "ordered_layout": Case(
         table(partition_by=DAILY),

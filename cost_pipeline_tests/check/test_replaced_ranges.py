@@ -6,7 +6,7 @@ from datetime import date
 import duckdb
 import pytest
 
-from cost_pipeline.sql.kept_days import days_kept, time_filters
+from cost_pipeline.sql.kept_days import days_kept
 from cost_pipeline.sql.queries import Queries
 from cost_pipeline_tests.check.projects import alarms, check
 from cost_pipeline_tests.check.rule_cases import DAILY, made
@@ -143,6 +143,101 @@ def test_a_month_is_cut_by_a_filter_in_days(tmp_path, condition, expected):
     assert found(tmp_path, base, overwriting(condition, monthly), "bigquery") == expected
 
 
+LATEST = "(select max({}) from {{{{ this }}}})".format
+BY_TIME = {"field": "ts", "data_type": "timestamp"}
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("ts >= _dbt_max_partition", {OVERWRITTEN}),
+        (f"ts >= {LATEST('ts')}", {OVERWRITTEN}),
+        ("date(ts) >= date(_dbt_max_partition)", set()),
+        (f"date(ts) >= {LATEST('date(ts)')}", set()),
+        ("ts between timestamp(current_date() - 3) and current_timestamp()", set()),
+    ],
+)
+def test_a_watermark_on_a_timestamp_cuts_its_day(tmp_path, condition, expected):
+    base = overwriting("date(ts) >= current_date() - 3", BY_TIME)
+    assert found(tmp_path, base, overwriting(condition, BY_TIME), "bigquery") == expected
+
+
+@pytest.mark.parametrize(
+    "condition", ["ts >= current_timestamp() - interval 7 days", f"day >= {LATEST('day')} - 7"]
+)
+def test_the_same_days_are_not_enough_to_replace_them(tmp_path, condition):
+    base, head = replacing(since(7), since(7)), replacing(since(7), condition)
+    assert found(tmp_path, base, head, "databricks") == {MISMATCH}
+
+
+def test_a_sum_by_day_needs_the_whole_day(tmp_path):
+    def summed(condition):
+        rest = f"{{% if is_incremental() %}} where {condition} {{% endif %}} group by day"
+        return made("incremental", "day, count(*) as n, max(ts) as ts", rest, unique_key="day")
+
+    base = summed(f"day >= {LATEST('day')}")
+    assert found(tmp_path / "a", base, summed(f"ts > {LATEST('ts')}"), "bigquery") == {OVERWRITTEN}
+    assert found(tmp_path / "b", base, summed(since(3)), "bigquery") == set()
+
+
+@pytest.mark.parametrize("base", [overwriting(since(3), "day"), replacing(since(3), since(3))])
+def test_a_lookback_doubles_rows_once_the_model_only_inserts(tmp_path, base):
+    head = model(since(3), incremental_strategy="append")
+    assert "diverges m duplicate_rows" in found(tmp_path, base, head, "databricks")
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [
+        (overwriting(f"ts > {LATEST('ts')}", "day"), {OVERWRITTEN}),
+        (replacing(since(7), since(3)), {MISMATCH}),
+        (replacing(since(7), since(7)), set()),
+    ],
+)
+def test_a_new_model_is_held_to_the_same(tmp_path, head, expected):
+    assert found(tmp_path, {"other": "select 1 as one"}, head, "databricks") == expected
+
+
+@pytest.mark.parametrize(
+    ("condition", "skips"),
+    [
+        (f"ts < {LATEST('ts')}", True),
+        ("ts > (select max(ts) from {{ source('raw', 'orders') }})", True),
+        (f"ts > {LATEST('ts')} and status = 'paid'", True),
+        (f"ts >= {LATEST('ts')} - interval 1 hour", False),
+        ("id not in (select id from {{ this }})", False),
+        (f"(ts > {LATEST('ts')} or status = 'open')", False),
+    ],
+)
+def test_a_filter_only_picks_the_new_rows(tmp_path, condition, skips):
+    base, head = merging(None, f"ts > {LATEST('ts')}"), merging(None, condition)
+    assert found(tmp_path, base, head, "bigquery") == (
+        {"diverges m filter_skips_rows"} if skips else set()
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "fails"),
+    [
+        ({"incremental_predicates": [since(30)]}, True),
+        ({"incremental_predicates": [f"t.{since(30)}"], "target_alias": "t"}, False),
+        ({"incremental_predicates": [f"DBT_INTERNAL_DEST.{since(30)}"], "target_alias": "t"}, True),
+        ({"matched_condition": "DBT_INTERNAL_SOURCE.ts > DBT_INTERNAL_DEST.ts"}, False),
+        (
+            {
+                "matched_condition": "s.ts > DBT_INTERNAL_DEST.ts",
+                "source_alias": "s",
+                "target_alias": "t",
+            },
+            True,
+        ),
+    ],
+)
+def test_a_merge_condition_names_its_table(tmp_path, settings, fails):
+    base, head = merging(None, since(3)), model(since(3), unique_key="id", **settings)
+    assert ("fails m invalid_config" in found(tmp_path, base, head, "databricks")) == fails
+
+
 def test_the_days_kept_are_those_that_duckdb_keeps():
     rng, db, queries = random.Random(1), duckdb.connect(), Queries("duckdb")
     db.execute("""create table t as select ts, ts::date as day
@@ -159,7 +254,6 @@ def test_the_days_kept_are_those_that_duckdb_keeps():
         bound = rng.choice((start, f"date_trunc('month', {start})"))
         sql = f"select distinct day from t where {rng.choice(columns)} "
         sql += f"{rng.choice(('>', '>=', '<', '<='))} {bound}"
-        [conditions] = time_filters(queries.get(sql))
-        ours = days_kept(conditions, date(2026, 3, 10), {"day"})
+        ours = days_kept((queries.get(sql).where,), date(2026, 3, 10), {"ts": "second"})
         theirs = db.execute(sql.replace("current_date", "date '2026-03-10'")).fetchall()
         assert {day for day in ours if day.year > 2024} == {day for (day,) in theirs}, sql

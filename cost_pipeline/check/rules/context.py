@@ -10,7 +10,7 @@ from cost_pipeline.check.next_run.comparison import Comparison
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.rules.rule import quoted
 from cost_pipeline.manifest.project import Node
-from cost_pipeline.sql import types
+from cost_pipeline.sql import tree, types
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,14 @@ class Context:
         from cost_pipeline.sql.type_names import read_type
 
         return read_type(text, self.comparison.dialect)
+
+    def conditions_in(self, texts: Iterable[str]) -> Iterator[tree.Expr]:
+        """Those of a setting such as `incremental_predicates`, with each AND taken apart."""
+        for text in texts:
+            query = self.comparison.queries.get(f"select 1 from stored where {text}")
+            yield from tree.conjuncts(
+                query.where if isinstance(query, tree.Select) else tree.Call("Unparsed", (), text)
+            )
 
     def stored_type(self, forecast: Forecast, key: str) -> str | None:
         """The family of the type that the catalog gives a column of the node's own table."""

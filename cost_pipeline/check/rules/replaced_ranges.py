@@ -4,30 +4,29 @@
 selects four, the other four are lost.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Literal
 
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.next_run.incremental_filter import column_units, filter_of
 from cost_pipeline.check.next_run.stored_table import keys_of
 from cost_pipeline.check.rules.context import Context
 from cost_pipeline.check.rules.rule import Entry, Rule, quoted
 from cost_pipeline.check.rules.stored_rows import ROWS_DELETED
 from cost_pipeline.manifest.project import Config, Node
 from cost_pipeline.sql import tree
-from cost_pipeline.sql.kept_days import cutting_columns, days_kept, time_filters
-from cost_pipeline.sql.moments import DATE, UNITS
-from cost_pipeline.sql.shapes import OWN_TABLE, Bound
+from cost_pipeline.sql.kept_days import (
+    Conditions,
+    cutting_columns,
+    days_kept,
+    is_timed,
+    reads_the_latest,
+)
+from cost_pipeline.sql.moments import DATE
 from cost_pipeline.words import count
 
-PARTITION_OVERWRITTEN = Rule(
-    "partition_overwritten",
-    "at_risk",
-    "edit_sql",
-    "`insert_overwrite` replaces a partition with only a part of its rows.",
-)
 RANGE_MISMATCH = Rule(
     "range_mismatch",
     "at_risk",
@@ -36,62 +35,7 @@ RANGE_MISMATCH = Rule(
     "loses or doubles rows, or fails.",
 )
 
-_Conditions = tuple[tree.Expr, ...]
 _Days = frozenset[date]
-
-
-def half_written_partitions(context: Context, forecast: Forecast) -> Iterator[Entry]:
-    """`where ts > (select max(ts) from this)` gives the afternoon's rows, which then replace the
-    whole day. So does `where ts > now() - interval 6 hour`. `where day > ...` on daily partitions
-    of `day` is fine, as it gives whole partitions."""
-    old, new, sql = forecast.old, forecast.new, forecast.sql
-    if not (forecast.is_edited and forecast.plan.mode == "incremental" and old and sql.new_query):
-        return
-    after = _overwrite(context, "head", new, sql.new_query)
-    before = _overwrite(context, "base", old, sql.old_query) if sql.old_query else None
-    if after == "cut" != before:
-        what = "reads only a part of a partition's rows"
-    elif after == "other_column" and before in ("whole", None):
-        what = "filters on a column other than its partition's, so it may read a part of one"
-    else:
-        return
-    message = (
-        f"{context.name(forecast.uid)} {what}. Those rows replace the whole partition, and its "
-        "others are lost."
-    )
-    fix = "Filter on the partition column, from the start of a partition."
-    yield from PARTITION_OVERWRITTEN.findings(new, [forecast.uid], message, fix)
-
-
-def _overwrite(
-    context: Context, side: Side, node: Node, query: Bound
-) -> Literal["whole", "cut", "other_column", "unknown"] | None:
-    """How its filter meets the partitions that it replaces. None if it replaces none."""
-    config = node.config
-    keys = keys_of(config.partition_by or config.cluster_by)
-    if not (keys and node.is_incremental):
-        return None
-    if context.adapter.strategy(config).replaces != "partitions":
-        return None
-    is_by_value = config.partition_granularity is None or (
-        config.partition_granularity == "day" and not config.option("partition_by.data_type")
-    )
-    whole = keys if is_by_value else set()
-    if any(query.own_filters.values()):
-        compared = (key for uid, key in query.uses if uid == OWN_TABLE)
-        return "cut" if whole.isdisjoint(compared) else "whole"
-    conditions = sum(_filters(context, side, node), ())
-    if not conditions:
-        return "whole" if _normal_sql(context, side, node) else "unknown"
-    # Where the values are the partitions, several keys may well be a day and its hour.
-    unit = config.partition_granularity or ("day" if len(keys) == 1 else "hour")
-    if unit in UNITS and set(cutting_columns(conditions, unit, _date_columns(query))) - whole:
-        return "cut"
-    made_from = {key for c in query.shape.columns if c.key in keys for _, key in c.origins}
-    named = {ref.path[-1] for condition in conditions for ref in tree.refs_in(condition)}
-    # A filter in a CTE may use a name from between the parent's and the table's.
-    is_traced = named <= {key for _, key in query.uses} | query.shape.by_key.keys()
-    return "other_column" if is_traced and named.isdisjoint(keys | made_from) else "whole"
 
 
 @dataclass(frozen=True)
@@ -101,45 +45,62 @@ class _Ranges:
     setting: str
     deletes: bool
     """The stored rows in the range are deleted. Otherwise keys are only looked for among them."""
-    by_time: _Conditions
+    by_time: Conditions
     others: frozenset[tree.Expr]
     """`by_time` and `others` are the setting's conditions."""
-    filters: list[_Conditions]
+    filters: list[Conditions] | None
+    """None if the SQL is not known."""
 
-    def days(self, today: date, query: Bound) -> tuple[_Days, list[_Days]] | None:
+    def days(self, today: date, units: Mapping[str, str]) -> tuple[_Days, list[_Days]] | None:
         """The days of the setting and of each filter, or None if any of them is not known."""
-        dates = _date_columns(query)
-        stored, *read = (days_kept(each, today, dates) for each in (self.by_time, *self.filters))
-        known = [days for days in read if days is not None]
-        if stored is None or not (self.by_time and read and known == read):
+        if not (self.by_time and self.filters):
             return None
-        return stored, known
+        stored, *read = (days_kept(each, today, units) for each in (self.by_time, *self.filters))
+        known = [days for days in read if days is not None]
+        return (stored, known) if stored is not None and known == read else None
+
+    def starts_alike(self, units: Mapping[str, str]) -> bool:
+        """Equal days are not enough to replace rows, if only one side starts in the middle of a day
+        or follows the latest stored row, which is older than today on a day's first run."""
+        ways = {
+            (any(cutting_columns(each, "day", units)), any(map(reads_the_latest, each)))
+            for each in (self.by_time, *(self.filters or ()))
+        }
+        return not self.deletes or len(ways) == 1
 
 
 def ranges_that_part(context: Context, forecast: Forecast) -> Iterator[Entry]:
     """Only what the change makes worse is reported."""
-    old, new, query = forecast.old, forecast.new, forecast.sql.new_query
-    if not (old and query and forecast.is_edited and forecast.plan.mode == "incremental"):
+    old, new, shape = forecast.old, forecast.new, forecast.sql.after
+    after = _ranges(context, "head", new, new.config) if forecast.is_edited else None
+    if not (after and shape) or forecast.outcome.is_refused:
         return
-    after = _ranges(context, "head", new, new.config)
-    # An older baseline has only a hash of `partitions`.
-    is_same_list = old.config.other.get("partitions") == new.config.other.get("partitions")
-    before = _ranges(context, "base", old, new.config if is_same_list else old.config)
-    if after is None or forecast.outcome.is_refused:
-        return
-    if before and not (_normal_sql(context, "base", old) and _normal_sql(context, "head", new)):
+    before = None
+    if old:
+        # An older baseline has only a hash of `partitions`.
+        is_same = old.config.other.get("partitions") == new.config.other.get("partitions")
+        before = _ranges(context, "base", old, new.config if is_same else old.config)
+    if before and None in (before.filters, after.filters):
         # An edit to a filter that was not compiled is reported as not checked.
         before = replace(before, filters=after.filters)
     if after == before:
         return
-    name, setting = context.name(forecast.uid), quoted(after.setting)
-    problems = []
-    now = None if _has_compile_dates(context, "head", new) else after.days(context.today, query)
+    units, problems = column_units(new, shape), []
+    now = None if _has_compile_dates(context, "head", new) else after.days(context.today, units)
     if now:
-        was = before.days(context.today, query) if before else None
+        was = before.days(context.today, units) if before else None
         problems = list(_differences(after, now, was))
-    is_unsure = after.by_time and not now and after.filters != [after.by_time]
-    if not problems and (is_unsure or _has_new_condition(context, new, before, after)):
+        is_unsure = not after.starts_alike(units) and not (
+            before and not before.starts_alike(units)
+        )
+    else:
+        is_unsure = bool(after.by_time) and after.filters != [after.by_time]
+    # The author of a new table is still choosing both, so there only a proven mismatch counts.
+    is_unsure = forecast.plan.keeps_history and (
+        is_unsure or _has_new_condition(context, new, before, after)
+    )
+    name, setting = context.name(forecast.uid), quoted(after.setting)
+    if is_unsure and not problems:
         problems = [(RANGE_MISMATCH, f"may no longer read the rows that its {setting} covers")]
     for rule, problem in problems:
         fix = f"Make its filter and its {setting} cover the same rows."
@@ -167,10 +128,8 @@ def _has_new_condition(
 ) -> bool:
     """The setting gains or loses a condition such as `region = 'eu'`, and the SQL does not."""
     was = before.others if before and before.deletes == after.deletes else frozenset()
-    sql = _normal_sql(context, "head", node)
-    query = context.comparison.queries.get(sql) if sql else ""
-    parts = () if isinstance(query, str) else tree.walk(query)
-    written = {c for p in parts if isinstance(p, tree.Select) for c in tree.conjuncts(p.where)}
+    found = filter_of(context.comparison, "head", node)
+    written = set(found.conditions if found else ())
     # A merge that looks for keys among more rows loses nothing.
     return bool(after.others - was - written or (after.deletes and (was - after.others) & written))
 
@@ -190,34 +149,23 @@ def _ranges(context: Context, side: Side, node: Node, listing: Config) -> _Range
         return None
     if _has_compile_dates(context, side, node):
         texts = [DATE.sub("2000-01-01", text) for text in texts]
-    conditions: _Conditions = ()
-    by_time: _Conditions = ()
-    for text in texts:
-        query = context.comparison.queries.get(f"select 1 from stored where {text}")
-        where = query.where if isinstance(query, tree.Select) else tree.Call("Unparsed", (), text)
-        conditions += tree.conjuncts(where)
-        by_time += sum(time_filters(query), ())
-    others, filters = frozenset(conditions).difference(by_time), _filters(context, side, node)
-    return _Ranges(setting, replaces == "range", by_time, others, filters)
+    keys = keys_of(config.unique_key) if replaces == "key" else set()
+    conditions = [c for c in context.conditions_in(texts) if not _repeats_a_key(c, keys)]
+    by_time, found = tuple(filter(is_timed, conditions)), filter_of(context.comparison, side, node)
+    others = frozenset(conditions).difference(by_time)
+    return _Ranges(setting, replaces == "range", by_time, others, found.by_time if found else None)
+
+
+def _repeats_a_key(condition: tree.Expr, keys: set[str]) -> bool:
+    """`dest.day = source.day` rules no row out if `day` is in the key."""
+    names = {getattr(side, "path", ("",))[-1] for side in tree.args_of(condition, "EQ")}
+    return len(names) == 1 and names <= keys
 
 
 def _has_compile_dates(context: Context, side: Side, node: Node) -> bool:
     """Its Jinja reads the clock or a query, so its dates differ from one compile to the next."""
     inputs = context.comparison.input_diff.inputs(side, node.unique_id)
     return not inputs.traits.isdisjoint(("volatile", "query"))
-
-
-def _normal_sql(context: Context, side: Side, node: Node) -> str | None:
-    return context.comparison.statements.own(side, node.unique_id).incremental
-
-
-def _filters(context: Context, side: Side, node: Node) -> list[_Conditions]:
-    sql = _normal_sql(context, side, node)
-    return time_filters(context.comparison.queries.get(sql)) if sql else []
-
-
-def _date_columns(query: Bound) -> set[str]:
-    return {column.key for column in query.shape.columns if column.type == "DATE"}
 
 
 def _some(days: _Days) -> str:

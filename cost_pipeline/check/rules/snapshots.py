@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cost_pipeline.check.adapters.adapter import SNAPSHOT_COLUMNS, SNAPSHOT_SETTINGS
+from cost_pipeline.check.adapters.adapter import SNAPSHOT_COLUMNS, SNAPSHOT_SETTINGS, is_on
 from cost_pipeline.check.next_run.column_diff import UNKNOWN_COLUMNS
-from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.next_run.forecast import ROWS, Forecast
 from cost_pipeline.check.next_run.stored_table import keys_of
 from cost_pipeline.check.rules.context import Context, by_cause
 from cost_pipeline.check.rules.relations import MATERIALIZATION_REFUSED
@@ -30,6 +30,12 @@ SNAPSHOT_COLUMN_KEPT = Rule(
 SNAPSHOT_LOGIC = Rule(
     "snapshot_logic", "note", None, "A checked column gets new logic, and so rows get new versions."
 )
+SNAPSHOT_CLOSES_ROWS = Rule(
+    "snapshot_closes_rows",
+    "at_risk",
+    "keep_or_acknowledge",
+    "A snapshot that records deletes may get fewer rows, and would record the others as deleted.",
+)
 
 
 def snapshot_changes(context: Context, forecast: Forecast) -> Iterator[Entry]:
@@ -46,6 +52,14 @@ def snapshot_changes(context: Context, forecast: Forecast) -> Iterator[Entry]:
     if was_snapshot and keys_of(forecast.old.config.unique_key) != keys_of(node.config.unique_key):
         message = f"{name} has a new `unique_key`, so new rows no longer match its history."
         yield from KEY_CHANGED.findings(node, forecast.own_cause, message)
+    records_deletes = is_on(node.config, "invalidate_hard_deletes") or (
+        node.config.option("hard_deletes") in ("invalidate", "new_record")
+    )
+    if records_deletes and diff.rows_changed and not diff.rows_only_grow:
+        message = f"{name} may get fewer rows, and records each missing one as deleted for good."
+        fix = "Filter in a model that reads the snapshot."
+        causes = forecast.blame.columns.get(ROWS) or forecast.own_cause
+        yield from SNAPSHOT_CLOSES_ROWS.findings(node, causes, message, fix)
     for cause, keys in by_cause(forecast, diff.added if node.config.check_cols == ("all",) else ()):
         message = f"{name} checks all columns, so {listed(keys)} gives every row a new version."
         fix = "List the columns in `check_cols` to avoid that."

@@ -7,10 +7,11 @@ from cost_pipeline.check.adapters.adapter import TABLE_KINDS, is_on
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.rules.context import Context, by_cause
-from cost_pipeline.check.rules.rule import Entry, Rule, listed
-from cost_pipeline.check.rules.settings import COLUMN_NAME_REFUSED
+from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
+from cost_pipeline.check.rules.settings import COLUMN_NAME_REFUSED, INVALID_CONFIG
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import tree
+from cost_pipeline.sql.shapes import Shape
 
 FINAL_SEMICOLON = Rule(
     "final_semicolon", "fails", "edit_sql", "SQL that dbt puts in brackets ends in a semicolon."
@@ -43,7 +44,7 @@ def refused_endings(context: Context) -> Iterator[Entry]:
 def _ends_in_semicolon(context: Context, side: Side, node: Node) -> bool:
     comparison, kind = context.comparison, node.config.materialized
     is_read = node.is_ephemeral and any(comparison.graph.children(node.unique_id))
-    if not (is_read or kind in context.adapter.bracketed):
+    if not (is_read or node.resource_type == "test" or kind in context.adapter.bracketed):
         return False
     if not _MAY_END.search(node.compiled_code or "") or _has_own_materialization(context, kind):
         return False
@@ -111,3 +112,43 @@ def reserved_column_names(context: Context, forecast: Forecast) -> Iterator[Entr
     for cause, keys in by_cause(forecast, reserved):
         message = f"{context.name(forecast.uid)} stores {listed(keys)}, whose start is reserved."
         yield from COLUMN_NAME_REFUSED.findings(new, [cause], message, "Give it an alias.", keys)
+
+
+def misqualified_conditions(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    """A MERGE has both tables in sight, each under an alias. REPLACE WHERE has one, with none."""
+    old, new, sql = forecast.old, forecast.new, forecast.sql
+    if not (forecast.is_edited and sql.after and context.adapter.is_exact):
+        return
+    known = set(_misqualified(context, old, sql.after)) if old else set()
+    for setting, name in sorted(set(_misqualified(context, new, sql.after)) - known):
+        subject = f"`{setting}` of {context.name(forecast.uid)}"
+        message = f"{subject} names {quoted(name)}, which is ambiguous or unknown there."
+        aliases = _aliases(context, new)
+        fix = (
+            f"Put {' or '.join(map(quoted, aliases))} before it."
+            if aliases
+            else "Take the alias out."
+        )
+        yield from INVALID_CONFIG.findings(new, [forecast.uid], message, fix)
+
+
+def _aliases(context: Context, node: Node) -> tuple[str, ...]:
+    if context.adapter.strategy(node.config).operation != "MERGE":
+        return ()
+    defaults = {"target_alias": "dbt_internal_dest", "source_alias": "dbt_internal_source"}
+    return tuple(node.config.option(key) or alias for key, alias in defaults.items())
+
+
+def _misqualified(context: Context, node: Node, shape: Shape) -> Iterator[tuple[str, str]]:
+    config, aliases = node.config, _aliases(context, node)
+    if not node.is_incremental or not (aliases or config.incremental_strategy == "replace_where"):
+        return
+    settings = {"incremental_predicates": config.incremental_predicates}
+    if aliases and "matched_condition" in context.adapter.column_settings:
+        settings["matched_condition"] = config.named_columns.get("matched_condition", ())
+    for setting, texts in settings.items():
+        for ref in (r for each in context.conditions_in(texts) for r in tree.refs_in(each)):
+            first = ref.path[0]
+            is_in_both = aliases and first in shape.by_key and first not in aliases
+            if is_in_both or (first.startswith("dbt_internal_") and first not in aliases):
+                yield setting, ".".join(ref.path)

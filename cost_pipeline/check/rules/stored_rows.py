@@ -69,7 +69,8 @@ def doubled_rows(context: Context, forecast: Forecast) -> Iterator[Entry]:
     ):
         return
     node, name, causes = forecast.new, context.name(forecast.uid), forecast.own_cause
-    had_key = context.adapter.strategy(forecast.old.config).replaces == "key"
+    replaced = context.adapter.strategy(forecast.old.config).replaces
+    had_key = replaced == "key"
     replaces = forecast.plan.strategy.replaces
     if outcome.repeats_rows:
         message = f"{name} has neither a filter nor a key, so each run inserts every row again."
@@ -86,7 +87,13 @@ def doubled_rows(context: Context, forecast: Forecast) -> Iterator[Entry]:
         if _key_matches_other_rows(forecast):
             message = f"{name} matches on another key than its existing rows were written with."
             yield from KEY_CHANGED.findings(node, causes, message)
-    elif replaces == "nothing" and increment.filter_changed and not increment.reads_only_later_rows:
+    elif replaces != "nothing" or increment.reads_only_later_rows:
+        return
+    elif replaced != "nothing" and forecast.old.is_incremental:
+        message = f"{name} now only inserts, so the rows that it reads again are doubled."
+        fix = "Keep its strategy and that strategy's settings, or add a `unique_key`."
+        yield from DUPLICATE_ROWS.findings(node, causes, message, fix)
+    elif increment.filter_changed:
         message = f"{name} has no key and a new filter, so it can insert a row a second time."
         fix = "Add a `unique_key`, or read only rows later than the table's last."
         yield from DUPLICATE_ROWS.findings(node, causes, message, fix)

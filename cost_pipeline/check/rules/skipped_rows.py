@@ -1,0 +1,96 @@
+"""An incremental model whose normal runs start to leave out rows that a full refresh gives."""
+
+from collections.abc import Iterator
+
+from cost_pipeline.check.edits.statements import Side
+from cost_pipeline.check.next_run.forecast import Forecast
+from cost_pipeline.check.next_run.incremental_filter import filter_of
+from cost_pipeline.check.rules.context import Context
+from cost_pipeline.check.rules.rule import Entry, Rule, quoted
+from cost_pipeline.manifest.project import Node
+from cost_pipeline.sql import tree
+from cost_pipeline.sql.kept_days import ends_at_the_latest
+from cost_pipeline.sql.moments import LATEST_PARTITION
+from cost_pipeline.sql.shapes import Bound
+from cost_pipeline.sql.time_windows import is_about_time
+
+FILTER_SKIPS_ROWS = Rule(
+    "filter_skips_rows",
+    "diverges",
+    "edit_sql",
+    "The `is_incremental()` filter gains a condition that does more than pick the new rows.",
+)
+BATCHES_CHANGED = Rule(
+    "batches_changed",
+    "at_risk",
+    "edit_config",
+    "A parent's `event_time` changes, so a microbatch model's batches read other rows of it.",
+)
+
+
+def filter_skips_rows(context: Context, forecast: Forecast) -> Iterator[Entry]:
+    """Such as `and status = 'paid'` in the filter alone, or `max(ts)` of a parent and not of the
+    model's own table."""
+    old, new, sql = forecast.old, forecast.new, forecast.sql
+    if not (forecast.is_edited and forecast.plan.mode == "incremental" and old):
+        return
+    if not (sql.old_query and sql.new_query) or context.comparison.statements.asks_the_warehouse(
+        new
+    ):
+        return
+    before = _other_conditions(context, "base", old, sql.old_query) if old.is_incremental else 0
+    after = _other_conditions(context, "head", new, sql.new_query)
+    if before is not None and after is not None and after > before:
+        message = (
+            f"The `is_incremental()` filter of {context.name(forecast.uid)} has a new condition "
+            "that may leave out new rows, which a full refresh would give."
+        )
+        fix = "Compare with the clock or with `{{ this }}`, and put other conditions outside it."
+        yield from FILTER_SKIPS_ROWS.findings(new, [forecast.uid], message, fix)
+
+
+def _other_conditions(context: Context, side: Side, node: Node, query: Bound) -> int | None:
+    """How many of the filter's conditions follow neither the clock nor the model's own table."""
+    found = filter_of(context.comparison, side, node)
+    if found is None or found.own is None:
+        return None
+    backwards = [condition for condition in found.own if ends_at_the_latest(condition)]
+    untimed = [
+        condition
+        for condition in found.own
+        if any(isinstance(part, tree.Ref) for part in tree.walk(condition))
+        and not (is_about_time(condition) or LATEST_PARTITION in tree.walk(condition))
+        and not any(ref.path[0] in node.sql_variables for ref in tree.refs_in(condition))
+    ]
+    # Only the binder knows which of them read the table, perhaps through a CTE or a join.
+    others = max(0, len(untimed) - len(query.own_filters))
+    return others + (len(backwards) == len(found.own) > 0)
+
+
+def changed_batches(context: Context) -> Iterator[Entry]:
+    """dbt cuts each parent that has an `event_time` down to the batch's period. That is right if
+    the model's own `event_time` is made from that column."""
+    comparison = context.comparison
+    base, head = comparison.base.nodes, comparison.head.nodes
+    for uid, node in head.items():
+        if node.config.incremental_strategy != "microbatch" or uid not in base:
+            continue
+        for parent in sorted(
+            set(node.parents) & set(base[uid].parents) & head.keys() & base.keys()
+        ):
+            was, now = (side[parent].config.event_time for side in (base, head))
+            if was == now or not node.is_incremental:
+                continue
+            query = comparison.bound("head", uid) if now else None
+            column = query.shape.find((node.config.event_time or "").lower()) if query else None
+            if now and column and (parent, now.lower()) in column.origins:
+                continue
+            name, owner = context.name(uid), context.name(parent)
+            rows = (
+                f"only the rows of {owner} whose {quoted(now)} is in it"
+                if now
+                else f"all of {owner}"
+            )
+            message = f"Each batch of {name} now reads {rows}."
+            fix = f"Keep the `event_time` of {owner}, or make that of {name} from it."
+            yield from BATCHES_CHANGED.findings(node, [parent], message, fix)
