@@ -3,7 +3,7 @@
 import pytest
 
 from cost_pipeline_tests.check.projects import alarms, check
-from cost_pipeline_tests.check.rule_cases import M, view
+from cost_pipeline_tests.check.rule_cases import M, snapshot, view
 
 NUMERIC, UDF = "cast(amount as numeric)", "shop.net(amount)"
 
@@ -33,3 +33,10 @@ def test_a_new_formula_is_no_retype_where_no_type_is_known(tmp_path):
     base = view("amount") | {"r": f"select sum(amount) as v from {M}"}
     report = check(tmp_path, base, view("amount * 2 as amount"), adapter="bigquery", catalog={})
     assert alarms(report) == set()
+
+
+def test_a_snapshot_may_not_take_a_cast_of_a_column_whose_type_is_unknown(tmp_path):
+    base = snapshot("id, amount")
+    cast = check(tmp_path / "a", base, snapshot("id, cast(amount as integer) as amount"))
+    assert alarms(cast) == {"unchecked m unknown_type"}
+    assert alarms(check(tmp_path / "b", base, snapshot("id, amount + id as amount"))) == set()

@@ -175,6 +175,13 @@ def dropped_columns(context: Context, forecast: Forecast) -> Iterator[Entry]:
 
 def unknown_schema_changes(context: Context, forecast: Forecast) -> Iterator[Entry]:
     plan = forecast.plan
+    if plan.mode == "snapshot" and not forecast.outcome.is_refused:
+        # A type that is unknown on both sides is left alone, or each new formula would count.
+        pairs = forecast.diff.maybe_retyped.items()
+        cast = [
+            key for key, pair in pairs if any(types.is_known(types.family(c.type)) for c in pair)
+        ]
+        yield from _unsure_types(forecast, cast)
     if plan.mode != "incremental" or forecast.outcome.is_refused:
         return
     is_said_of_parent = any(parent.sql.doubt for parent in forecast.inputs)
@@ -187,6 +194,10 @@ def unknown_schema_changes(context: Context, forecast: Forecast) -> Iterator[Ent
         unsure = [
             k for k in unsure if plan.retyped == "ignored" and k not in forecast.drift.columns
         ]
+    yield from _unsure_types(forecast, unsure)
+
+
+def _unsure_types(forecast: Forecast, unsure: list[str]) -> Iterator[Entry]:
     for cause, keys in by_cause(forecast, unsure):
         message = f"The type of {listed(keys)} may change, which its table would not follow."
         yield UNKNOWN_TYPE.entry(forecast.uid, message, cause)
