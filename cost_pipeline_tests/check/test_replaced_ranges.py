@@ -220,6 +220,7 @@ def test_a_filter_only_picks_the_new_rows(tmp_path, condition, skips):
     ("settings", "fails"),
     [
         ({"incremental_predicates": [since(30)]}, True),
+        ({"incremental_predicates": ["DBT_INTERNAL_DEST.ts > shop.ago(day, 30)"]}, False),
         ({"incremental_predicates": [f"t.{since(30)}"], "target_alias": "t"}, False),
         ({"incremental_predicates": [f"DBT_INTERNAL_DEST.{since(30)}"], "target_alias": "t"}, True),
         ({"matched_condition": "DBT_INTERNAL_SOURCE.ts > DBT_INTERNAL_DEST.ts"}, False),

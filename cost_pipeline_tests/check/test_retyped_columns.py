@@ -37,6 +37,11 @@ def test_a_new_formula_is_no_retype_where_no_type_is_known(tmp_path):
 
 def test_a_snapshot_may_not_take_a_cast_of_a_column_whose_type_is_unknown(tmp_path):
     base = snapshot("id, amount")
-    cast = check(tmp_path / "a", base, snapshot("id, cast(amount as integer) as amount"))
+    cast = check(
+        tmp_path / "a", base, snapshot("id, cast(amount as integer) as amount"), catalog={}
+    )
     assert alarms(cast) == {"unchecked m unknown_type"}
-    assert alarms(check(tmp_path / "b", base, snapshot("id, amount + id as amount"))) == set()
+    assert (
+        alarms(check(tmp_path / "b", base, snapshot("id, amount + id as amount"), catalog={}))
+        == set()
+    )

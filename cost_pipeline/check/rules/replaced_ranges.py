@@ -90,9 +90,8 @@ def ranges_that_part(context: Context, forecast: Forecast) -> Iterator[Entry]:
     if now:
         was = before.days(context.today, units) if before else None
         problems = list(_differences(after, now, was))
-        is_unsure = not after.starts_alike(units) and not (
-            before and not before.starts_alike(units)
-        )
+        started_alike = before is None or before.starts_alike(units)
+        is_unsure = started_alike and not after.starts_alike(units)
     else:
         is_unsure = bool(after.by_time) and after.filters != [after.by_time]
     # The author of a new table is still choosing both, so there only a proven mismatch counts.

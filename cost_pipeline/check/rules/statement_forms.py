@@ -11,6 +11,7 @@ from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted
 from cost_pipeline.check.rules.settings import COLUMN_NAME_REFUSED, INVALID_CONFIG
 from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import tree
+from cost_pipeline.sql.scope import DATE_PARTS
 from cost_pipeline.sql.shapes import Shape
 
 FINAL_SEMICOLON = Rule(
@@ -23,6 +24,7 @@ ORDERED_LAYOUT = Rule(
     "On BigQuery, the query of a partitioned or clustered table ends in `ORDER BY`.",
 )
 
+_BY_INGESTION = "partition_by.time_ingestion_partitioning"
 _MAY_END = re.compile(r";\s*(?:$|--|/\*|#|//)")
 
 
@@ -31,7 +33,7 @@ def refused_endings(context: Context) -> Iterator[Entry]:
     comparison = context.comparison
     for uid, new in comparison.head.nodes.items() if context.adapter.is_exact else ():
         old = comparison.base.nodes.get(uid)
-        if old and old.compiled_code == new.compiled_code and uid not in comparison.edits:
+        if old and old.compiled_code in (None, new.compiled_code) and uid not in comparison.edits:
             continue
         if new.language != "sql" or not new.compiled_code:
             continue
@@ -81,7 +83,6 @@ def _has_own_materialization(context: Context, kind: str) -> bool:
     return context.comparison.has_macro(f"materialization_{kind}_")
 
 
-_BY_INGESTION = "partition_by.time_ingestion_partitioning"
 _ENDINGS = (
     (
         FINAL_SEMICOLON,
@@ -147,8 +148,15 @@ def _misqualified(context: Context, node: Node, shape: Shape) -> Iterator[tuple[
     if aliases and "matched_condition" in context.adapter.column_settings:
         settings["matched_condition"] = config.named_columns.get("matched_condition", ())
     for setting, texts in settings.items():
-        for ref in (r for each in context.conditions_in(texts) for r in tree.refs_in(each)):
+        for ref in (r for each in context.conditions_in(texts) for r in _columns_in(each)):
             first = ref.path[0]
             is_in_both = aliases and first in shape.by_key and first not in aliases
             if is_in_both or (first.startswith("dbt_internal_") and first not in aliases):
                 yield setting, ".".join(ref.path)
+
+
+def _columns_in(condition: tree.Expr) -> Iterator[tree.Ref]:
+    """Inside a function that we do not know, `day` may be a unit."""
+    for ref in tree.refs_in(condition):
+        if ref.path[0] not in DATE_PARTS or ref in tree.operands(condition):
+            yield ref
