@@ -175,7 +175,7 @@ def _node(
         relation_name=entry.relation_name if relation else None,
         config=config,
         parents=depends_on.nodes or (),
-        macros=depends_on.macros or (),
+        macros=tuple(filter(None, depends_on.macros)) if depends_on.macros else (),
         language=entry.language or "sql",
         raw_code=raw_code,
         compiled_code=compiled,

@@ -102,7 +102,7 @@ def read_macros(
 
     def called_by(uid: str) -> tuple[str, ...]:
         depends_on = macros[uid].depends_on if uid in macros else None
-        return (depends_on.macros or ()) if depends_on else ()
+        return tuple(filter(None, depends_on.macros or ())) if depends_on else ()
 
     used = {uid for called in {node.macros for node in nodes.values()} for uid in called}
     building = (uid for uid in macros if any(map(uid.__contains__, _BUILD_MACROS)))

@@ -23,7 +23,8 @@ class Metadata(_Lean):
 
 class DependsOn(_Lean):
     nodes: tuple[str, ...] | None = None
-    macros: tuple[str, ...] | None = None
+    macros: tuple[str | None, ...] | None = None
+    """dbt writes null for a disabled test's macro that does not exist."""
 
 
 class Checksum(_Lean):

@@ -15,6 +15,7 @@ from cost_pipeline.sql.moments import (
     UNITS,
     UnknownTimeError,
     is_latest,
+    is_shift,
     moment,
     truncated,
     whole_unit,
@@ -117,8 +118,7 @@ def _comparisons(condition: tree.Expr) -> list[tuple[str, tree.Expr, tuple[tree.
 
 def _unit_of(column: tree.Expr, units: Mapping[str, str]) -> str | None:
     """What the column's side is a whole number of. It may be cast or truncated, but not shifted."""
-    unit, parts = whole_unit(column, units), tree.walk(column)
-    is_shifted = any(isinstance(p, tree.Constant) and p.text[:1].isdigit() for p in parts)
-    if is_shifted or not (unit or isinstance(column, tree.Ref)):
+    unit = whole_unit(column, units)
+    if any(map(is_shift, tree.walk(column))) or not (unit or isinstance(column, tree.Ref)):
         raise UnknownTimeError
     return unit

@@ -33,7 +33,7 @@ _SPELLINGS |= {"isoweek": "week", "isoyear": "year"}
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 UNITS = (*_SECONDS, *_MONTHS)
 """The shortest first."""
-_GIVE_DATES = ("current_date", "curdate", "today", "date", "to_date")
+_GIVE_DATES = ("current_date", "curdate", "today", "date", "to_date", "parse_date")
 
 
 class UnknownTimeError(Exception):
@@ -43,6 +43,10 @@ class UnknownTimeError(Exception):
 def is_latest(part: object) -> bool:
     """It stands for the newest row that is stored."""
     return part == LATEST_PARTITION or (isinstance(part, tree.Call) and part.op == "max")
+
+
+def is_shift(part: object) -> bool:
+    return isinstance(part, tree.Call) and part.op in (*SHIFTS, "add_months", "Add", "Sub")
 
 
 def moment(value: tree.Expr, now: datetime) -> datetime:

@@ -115,11 +115,15 @@ def struct_shape(struct: Field) -> Shape:
 
 def pivoted(entry: FromEntry, pivot: tree.Pivot, binding: Binding, evaluator: Evaluator) -> Shape:
     shape, dialect = entry.shape, binding.dialect
+    refs = [ref for part in (*pivot.values, *pivot.keys) for ref in tree.refs_in(part)]
+    if tree.Ref((entry.alias,)) in refs:
+        # In `pivot (avg(cost) for ...) as cost` the alias is the result's, and `cost` a column.
+        entry = FromEntry("", shape)
     scope = Scope(binding, entries=[entry], rows=shape.rows)
     values = [evaluator.evaluate(value, scope) for value in pivot.values]
     keys = [evaluator.evaluate(key, scope) for key in pivot.keys]
     read = [*values, *keys, *evaluator.evaluate_leniently(pivot.extras, scope)]
-    consumed = {ref.path[-1] for part in (*pivot.values, *pivot.keys) for ref in tree.refs_in(part)}
+    consumed = {ref.path[-1] for ref in refs}
     kept = [column for column in shape.columns if column.key not in consumed]
     how, origins = hash(tuple(part.value for part in read)), origins_of(read)
     wildcards = [

@@ -15,9 +15,9 @@ from cost_pipeline.sql import tree
 from cost_pipeline.sql.moments import (
     DATE,
     LATEST_PARTITION,
-    SHIFTS,
     UnknownTimeError,
     is_latest,
+    is_shift,
     moment,
 )
 from cost_pipeline.sql.volatile import NOW
@@ -107,8 +107,7 @@ def is_about_time(value: tree.Expr) -> bool:
 
     def moves_the_latest(part: object) -> bool:
         """Such as three days before the newest row that is stored."""
-        is_shift = isinstance(part, tree.Call) and part.op in (*SHIFTS, "add_months", "Add", "Sub")
-        inside = tree.walk(part) if is_shift and isinstance(part, tree.Call) else ()
+        inside = tree.walk(part) if isinstance(part, tree.Call) and is_shift(part) else ()
         return any(map(is_latest, inside))
 
     return any(tells(part) or moves_the_latest(part) for part in tree.walk(value))

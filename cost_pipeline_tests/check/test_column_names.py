@@ -76,3 +76,14 @@ def test_on_spark_a_keyword_can_name_a_column(tmp_path, sql):
     base = {"stg": stg + " from {{ source('raw', 'orders') }}", "m": sql.format("{{ ref('stg') }}")}
     edit = {"stg": base["stg"].replace("`from`", "sender")}
     assert alarms(check(tmp_path, base, edit, **DATABRICKS)) == {"fails m broken_ref"}
+
+
+def test_a_pivot_may_have_the_name_of_the_column_that_it_sums(tmp_path):
+    rows = select("id, status, amount")
+    pivot = f"select * from ({rows}) pivot (avg(amount) for status in ('a' as a)) as amount"
+    assert alarms(check(tmp_path, view(), {"n": pivot}, adapter="bigquery")) == set()
+
+
+def test_a_test_whose_macro_does_not_exist_stops_no_check(tmp_path):
+    test = {"test:t": "select 1", "+t": {"depends_on": {"nodes": [], "macros": [None]}}}
+    assert check(tmp_path, view(), test).verdict == "safe"

@@ -9,7 +9,7 @@ import pytest
 from cost_pipeline.sql.kept_days import days_kept
 from cost_pipeline.sql.queries import Queries
 from cost_pipeline_tests.check.projects import alarms, check
-from cost_pipeline_tests.check.rule_cases import DAILY, made
+from cost_pipeline_tests.check.rule_cases import DAILY, M, batched, made, table
 
 CATALOG = {"orders": "id int, status string, day date, ts timestamp, updated timestamp"}
 DELETED, MISMATCH = "drops m rows_deleted", "at_risk m range_mismatch"
@@ -74,6 +74,7 @@ def test_replace_where(tmp_path, predicate, condition, expected):
         (3, since(1), {DELETED}),
         (7, since(2), {DELETED}),
         (3, since(3), {MISMATCH}),
+        (4, "parse_date('%Y%m%d', left(status, 8)) >= current_date() - 3", set()),
         (5, "day > current_date() - 5", set()),
         (2, "date(ts) in (current_date(), current_date() - 1)", set()),
     ],
@@ -237,6 +238,16 @@ def test_a_filter_only_picks_the_new_rows(tmp_path, condition, skips):
 def test_a_merge_condition_names_its_table(tmp_path, settings, fails):
     base, head = merging(None, since(3)), model(since(3), unique_key="id", **settings)
     assert ("fails m invalid_config" in found(tmp_path, base, head, "databricks")) == fails
+
+
+@pytest.mark.parametrize(
+    ("also", "expected"), [("", {"at_risk n batches_changed"}), ("and m.day = s.day", set())]
+)
+def test_a_joined_parent_may_get_an_event_time_that_the_join_holds(tmp_path, also, expected):
+    settings = batched()["n"].partition("select")[0]
+    join = f"select s.id, s.day from {{{{ ref('s') }}}} as s left join {M} as m on m.id = s.id"
+    base = table() | {"s": table(event_time="day")["m"], "n": f"{settings}{join} {also}"}
+    assert found(tmp_path, base, table(event_time="day"), "bigquery") == expected
 
 
 def test_the_days_kept_are_those_that_duckdb_keeps():

@@ -97,4 +97,10 @@ def _fit_of_partitions(node: Node, query: Bound, found: IncrementalFilter, keys:
     named = {ref.path[-1] for condition in conditions for ref in tree.refs_in(condition)}
     # A filter in a CTE may use a name from between the parent's and the table's.
     is_traced = named <= {key for _, key in query.uses} | query.shape.by_key.keys()
-    return "other_column" if is_traced and named.isdisjoint(keys | made_from) else "whole"
+    # Conditions that a full refresh has too are no sign of how the new rows are picked.
+    picks_rows = found.own is None or not set(conditions).isdisjoint(found.own)
+    return (
+        "other_column"
+        if picks_rows and is_traced and named.isdisjoint(keys | made_from)
+        else "whole"
+    )

@@ -11,7 +11,7 @@ from cost_pipeline.manifest.project import Node
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.kept_days import ends_at_the_latest
 from cost_pipeline.sql.moments import LATEST_PARTITION
-from cost_pipeline.sql.shapes import Bound
+from cost_pipeline.sql.shapes import Bound, Origin
 from cost_pipeline.sql.time_windows import is_about_time
 
 FILTER_SKIPS_ROWS = Rule(
@@ -68,29 +68,29 @@ def _other_conditions(context: Context, side: Side, node: Node, query: Bound) ->
 
 
 def changed_batches(context: Context) -> Iterator[Entry]:
-    """dbt cuts each parent that has an `event_time` down to the batch's period. That is right if
-    the model's own `event_time` is made from that column."""
-    comparison = context.comparison
-    base, head = comparison.base.nodes, comparison.head.nodes
+    """dbt cuts each parent that has an `event_time` down to the batch's period."""
+    base, head = context.comparison.base.nodes, context.comparison.head.nodes
     for uid, node in head.items():
-        if node.config.incremental_strategy != "microbatch" or uid not in base:
+        if not (_is_batched(node) and uid in base and _is_batched(base[uid])):
             continue
-        for parent in sorted(
-            set(node.parents) & set(base[uid].parents) & head.keys() & base.keys()
-        ):
+        kept = {*node.parents} & {*base[uid].parents}
+        for parent in sorted(p for p in kept if p in base and p in head):
             was, now = (side[parent].config.event_time for side in (base, head))
-            if was == now or not node.is_incremental:
-                continue
-            query = comparison.bound("head", uid) if now else None
-            column = query.shape.find((node.config.event_time or "").lower()) if query else None
-            if now and column and (parent, now.lower()) in column.origins:
+            if was == now or (now and _follows_the_batch(context, node, (parent, now.lower()))):
                 continue
             name, owner = context.name(uid), context.name(parent)
-            rows = (
-                f"only the rows of {owner} whose {quoted(now)} is in it"
-                if now
-                else f"all of {owner}"
-            )
-            message = f"Each batch of {name} now reads {rows}."
+            rows = f"only the rows of {owner} whose {quoted(now)} is in it" if now else None
+            message = f"Each batch of {name} now reads {rows or f'all of {owner}'}."
             fix = f"Keep the `event_time` of {owner}, or make that of {name} from it."
             yield from BATCHES_CHANGED.findings(node, [parent], message, fix)
+
+
+def _is_batched(node: Node) -> bool:
+    return node.is_incremental and node.config.incremental_strategy == "microbatch"
+
+
+def _follows_the_batch(context: Context, node: Node, column: Origin) -> bool:
+    """The model's own `event_time` is made from the parent's column, or it joins on that column."""
+    query = context.comparison.bound("head", node.unique_id)
+    own = query.shape.find((node.config.event_time or "").lower()) if query else None
+    return bool(query and own and column in own.origins | query.shape.rows.origins)
