@@ -12,7 +12,8 @@ from typing import Self
 
 _MAX_PROCESSES = 8
 # In characters. With less to do, starting a process or sending it a batch costs more than it saves.
-_WORTH_A_PROCESS, _WORTH_A_BATCH = 150_000, 20_000
+_WORTH_A_PROCESS, _WORTH_A_BATCH = 150_000, 8_000
+_SWITCH_SECONDS = 0.0002
 
 _task: Callable[[str], bytes] | None = None
 """In a worker of `WorkAhead`, what it does with each text."""
@@ -63,11 +64,16 @@ class WorkAhead:
         self._size = 0
 
     def __enter__(self) -> Self:
+        # The pool's own threads pass the batches on. While the caller computes, Python would let
+        # them run only every 5 ms, and the workers would stand idle most of the time.
+        self._usual_interval = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS if self._workers else self._usual_interval)
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+        sys.setswitchinterval(self._usual_interval)
 
     def add(self, texts: Iterable[str]) -> None:
         """The texts of one call go to the same worker."""
