@@ -28,6 +28,9 @@ from cost_pipeline.store.queries.marts import (
 
 PARQUET = "format parquet, parquet_version v2, compression lz4, dictionary_size_limit 61440"
 """Workloads repeat from day to day. In a dictionary, each is unpacked and hashed only once."""
+_PARQUET_OF_EVENTS = "format parquet, parquet_version v2, compression lz4, row_group_size 61440"
+"""For a mart with a row for each statement or build. Its ids and times never repeat, so trying a
+large dictionary on them would only add a third to the time."""
 _WRITERS = 3
 _GRACE_SECONDS = 600
 """How long a replaced file stays for the readers that have already opened the ledger."""
@@ -42,18 +45,23 @@ def publish(connection: Connection, settings: Settings, changed_months: Collecti
     to_write = {}
     for mart in marts():
         files[mart.name] = {}
+        has_events = any(
+            column["name"] in ("statement_id", "started_at") for column in mart.columns
+        )
         for part, (month, rows) in _parts(connection, mart).items():
             name = earlier.files.get(mart.name, {}).get(part)
             if not (name and month and month not in changed_months and name in seals):
                 name = f"{mart.name}-{part}-{uuid.uuid4().hex[:8]}.parquet"
-                to_write[folder / name] = rows
+                to_write[folder / name] = rows, _PARQUET_OF_EVENTS if has_events else PARQUET
             files[mart.name][part] = name
     name = f"{DEFINITIONS}-rest-{uuid.uuid4().hex[:8]}.parquet"
-    files[DEFINITIONS], to_write[folder / name] = {"rest": name}, f"from raw.{DEFINITIONS}"
+    files[DEFINITIONS] = {"rest": name}
+    to_write[folder / name] = f"from raw.{DEFINITIONS}", PARQUET
 
     def write(file: Path) -> None:
+        rows, options = to_write[file]
         with connection.cursor() as cursor:
-            cursor.execute(f"copy ({to_write[file]}) to {sql_string(file)} ({PARQUET})")
+            cursor.execute(f"copy ({rows}) to {sql_string(file)} ({options})")
         flush(file)
         seals[file.name] = seal_of(file)
 
