@@ -120,7 +120,8 @@ def compare_models(
     data = tuple(model.data(options) for model in models)
     for uid, model in zip(uids, models, strict=True):
         # Building a view computes no value, so it is a table that reads it which fails.
-        stores_rows = head.project.nodes[uid].config.materialized in TABLE_KINDS
+        node = head.project.nodes.get(uid)
+        stores_rows = node is not None and node.config.materialized in TABLE_KINDS
         fails_when_run = stores_rows and uid not in errors and _is_invalid(model.new_error)
         if fails_when_run and (error := model.error_of_head_alone()):
             errors[uid] = error
