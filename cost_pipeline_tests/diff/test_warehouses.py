@@ -172,7 +172,9 @@ def test_a_profiles_service_account_signs_in(tmp_path, method):
 
 
 def scripted_duckdb(folder, base, head, *arguments):
-    sides = ([manifest(models, built={}, adapter="duckdb")] * 2 for models in (base, head))
+    texts = (json.dumps(manifest(models, built={}, adapter="duckdb")) for models in (base, head))
+    # `manifest` quotes names as BigQuery does.
+    sides = ([json.loads(text.replace("`", '\\"'))] * 2 for text in texts)
     root, dbt = scripted_repository(folder, *sides, {"type": "duckdb", "path": ":memory:"})
     return json.loads(
         run_cli("diff", "--dbt", dbt, "--format", "json", *arguments, cwd=root).stdout
