@@ -11,13 +11,13 @@ from datetime import date, datetime, time, timedelta
 
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.moments import (
-    LATEST_PARTITION,
     UNITS,
     UnknownTimeError,
     is_latest,
     is_shift,
     moment,
     truncated,
+    varying_among,
     whole_unit,
 )
 from cost_pipeline.sql.time_windows import is_about_time
@@ -103,7 +103,7 @@ def cutting_columns(conditions: Conditions, unit: str, units: Mapping[str, str])
 def _comparisons(condition: tree.Expr) -> list[tuple[str, tree.Expr, tuple[tree.Expr, ...]]]:
     """Each as an operator, the column's side, and the values of which one must fit."""
     op, args = (condition.op, condition.args) if isinstance(condition, tree.Call) else ("", ())
-    varying = [arg for arg in args if set(tree.refs_in(arg)) - {LATEST_PARTITION}]
+    varying = varying_among(args)
     if len(varying) != 1:
         raise UnknownTimeError
     column, is_first = varying[0], varying[0] is args[0]

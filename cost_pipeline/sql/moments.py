@@ -45,6 +45,11 @@ def is_latest(part: object) -> bool:
     return part == LATEST_PARTITION or (isinstance(part, tree.Call) and part.op == "max")
 
 
+def varying_among(operands: tuple[tree.Expr, ...]) -> list[tree.Expr]:
+    """Those that read a column, and so differ from row to row."""
+    return [each for each in operands if set(tree.refs_in(each)) - {LATEST_PARTITION}]
+
+
 def is_shift(part: object) -> bool:
     return isinstance(part, tree.Call) and part.op in (*SHIFTS, "add_months", "Add", "Sub")
 

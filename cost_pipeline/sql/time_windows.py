@@ -14,11 +14,11 @@ from statistics import fmean
 from cost_pipeline.sql import tree
 from cost_pipeline.sql.moments import (
     DATE,
-    LATEST_PARTITION,
     UnknownTimeError,
     is_latest,
     is_shift,
     moment,
+    varying_among,
 )
 from cost_pipeline.sql.volatile import NOW
 
@@ -55,7 +55,7 @@ def _windows_of(where: tree.Expr | None) -> Iterator[Window]:
     ends: dict[tree.Expr, tuple[list[tree.Expr], list[tree.Expr]]] = defaultdict(lambda: ([], []))
     for condition in filter(is_about_time, tree.conjuncts(where)):
         op, args = (condition.op, condition.args) if isinstance(condition, tree.Call) else ("", ())
-        varying = [arg for arg in args if set(tree.refs_in(arg)) - {LATEST_PARTITION}]
+        varying = varying_among(args)
         if op == "Or" and len(timed := list(filter(is_about_time, args))) == 1:
             yield from _windows_of(timed[0])
         elif len(varying) != 1 or is_about_time(varying[0]):

@@ -17,6 +17,7 @@ SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid
 SNAPSHOT_SETTINGS = ("snapshot_meta_column_names", "hard_deletes")
 """The settings that rename the columns which dbt adds to a snapshot, or add one more."""
 PARTITIONS = ("partition_by", "partition_granularity")
+BY_INGESTION = "partition_by.time_ingestion_partitioning"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from cost_pipeline.check.adapters.adapter import (
+    BY_INGESTION,
     DEFAULT_CANNOT_REPLACE,
     MERGE,
     MICROBATCH,
@@ -30,8 +31,8 @@ _COERCIONS = {
 _NOT_COMPARABLE = ("ARRAY", "JSON", "GEOGRAPHY")
 _NOT_CLUSTERABLE = ("DOUBLE", "ARRAY", "STRUCT", "JSON", "TIME", "BINARY", "VARBINARY")
 _MOST_CLUSTER_COLUMNS = 4
-_COPIES, _BY_INGESTION = "partition_by.copy_partitions", "partition_by.time_ingestion_partitioning"
-_PARTITIONING = (*PARTITIONS, "partition_by.data_type", "partition_by.range", _BY_INGESTION)
+_COPIES = "partition_by.copy_partitions"
+_PARTITIONING = (*PARTITIONS, "partition_by.data_type", "partition_by.range", BY_INGESTION)
 _PARTITIONED_KINDS = ("table", "incremental", "snapshot", "materialized_view")
 
 
@@ -81,7 +82,7 @@ def _refuses_type(setting: str, data_type: str, config: Config) -> bool:
     if setting in ("check_cols", "unique_key"):
         fields = (kind for _, kind in types.members(data_type) or ())
         return family in _NOT_COMPARABLE or any(_refuses_type(setting, f, config) for f in fields)
-    if setting != "partition_by" or is_on(config, _BY_INGESTION) or kind_of(data_type) is None:
+    if setting != "partition_by" or is_on(config, BY_INGESTION) or kind_of(data_type) is None:
         return False
     declared = config.option("partition_by.data_type") or "date"
     if (declared, config.partition_granularity) == ("date", "day"):
@@ -128,7 +129,7 @@ BIGQUERY = Adapter(
             language="python",
         ),
         Refusal(
-            lambda c: is_on(c, _BY_INGESTION),
+            lambda c: is_on(c, BY_INGESTION),
             "is a Python model that is partitioned by ingestion time",
             "Take out `time_ingestion_partitioning`.",
             language="python",
@@ -167,7 +168,7 @@ BIGQUERY = Adapter(
         ),
         RefusedChange(
             lambda old, new: (
-                old.options is not None and is_on(new, _BY_INGESTION) > is_on(old, _BY_INGESTION)
+                old.options is not None and is_on(new, BY_INGESTION) > is_on(old, BY_INGESTION)
             ),
             "now writes `_PARTITIONTIME`, which its table lacks",
         ),

@@ -8,7 +8,7 @@ going from `select * from t` to `select id from t` does not add `id`.
 from dataclasses import dataclass, field
 
 from cost_pipeline.sql.shapes import Field, Shape
-from cost_pipeline.sql.types import same_type
+from cost_pipeline.sql.types import family, is_known, same_type
 
 UNKNOWN_COLUMNS = "*"
 """Used in place of a column's name, to mean all the columns of a wildcard."""
@@ -67,6 +67,12 @@ class ColumnDiff:
             if same_type(old.type, new.type) is not False and old.origins & new.origins:
                 return new.name
         return None
+
+
+def with_a_known_type(pairs: _Pairs) -> list[str]:
+    """The columns whose type is known on at least one side. One that is unknown on both would count
+    as retyped at each change to its formula."""
+    return [key for key, pair in pairs.items() if any(is_known(family(c.type)) for c in pair)]
 
 
 def compare_shapes(before: Shape, after: Shape) -> ColumnDiff:

@@ -69,7 +69,7 @@ def _fit(context: Context, side: Side, node: Node, query: Bound) -> _Fit | None:
     if (found := filter_of(context.comparison, side, node)) is None:
         return "unknown"
     if replaces == "partitions":
-        return _fit_of_partitions(node, query, found, keys)
+        return _fit_of_partitions(node, query, found, keys, units)
     # A key stands for a whole day if the SQL sums by it, or if dbt deletes by the day alone.
     deletes = context.adapter.strategy_name(config) == "delete+insert"
     is_summed = any(select.group or select.group_all for select in found.selects)
@@ -78,7 +78,9 @@ def _fit(context: Context, side: Side, node: Node, query: Bound) -> _Fit | None:
     return "cut" if any(cutting_columns(sum(found.by_time, ()), "day", units)) else "whole"
 
 
-def _fit_of_partitions(node: Node, query: Bound, found: IncrementalFilter, keys: set[str]) -> _Fit:
+def _fit_of_partitions(
+    node: Node, query: Bound, found: IncrementalFilter, keys: set[str], units: dict[str, str]
+) -> _Fit:
     config, conditions = node.config, sum(found.by_time, ())
     is_by_value = config.partition_granularity is None or (
         config.partition_granularity == "day" and not config.option("partition_by.data_type")
@@ -90,7 +92,6 @@ def _fit_of_partitions(node: Node, query: Bound, found: IncrementalFilter, keys:
         return "cut" if any(query.own_filters.values()) and whole.isdisjoint(compared) else "whole"
     # Where the values are the partitions, several keys may well be a day and its hour.
     unit = config.partition_granularity or ("day" if len(keys) == 1 else "hour")
-    units = column_units(node, query.shape)
     if unit in UNITS and set(cutting_columns(conditions, unit, units)) - whole:
         return "cut"
     made_from = {key for c in query.shape.columns if c.key in keys for _, key in c.origins}

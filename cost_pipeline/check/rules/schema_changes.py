@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from cost_pipeline.check.next_run.column_diff import with_a_known_type
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.rules.context import Context, by_cause
 from cost_pipeline.check.rules.drift import COLUMN_WITHOUT_HISTORY
@@ -176,12 +177,7 @@ def dropped_columns(context: Context, forecast: Forecast) -> Iterator[Entry]:
 def unknown_schema_changes(context: Context, forecast: Forecast) -> Iterator[Entry]:
     plan = forecast.plan
     if plan.mode == "snapshot" and not forecast.outcome.is_refused:
-        # A type that is unknown on both sides is left alone, or each new formula would count.
-        pairs = forecast.diff.maybe_retyped.items()
-        cast = [
-            key for key, pair in pairs if any(types.is_known(types.family(c.type)) for c in pair)
-        ]
-        yield from _unsure_types(forecast, cast)
+        yield from _unsure_types(forecast, with_a_known_type(forecast.diff.maybe_retyped))
     if plan.mode != "incremental" or forecast.outcome.is_refused:
         return
     is_said_of_parent = any(parent.sql.doubt for parent in forecast.inputs)

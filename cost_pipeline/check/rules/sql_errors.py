@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from cost_pipeline.check.edits.statements import SIDES
 from cost_pipeline.check.next_run.catalog_trust import how_to_settle
+from cost_pipeline.check.next_run.column_diff import with_a_known_type
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.next_run.sql_faults import reads_own_table
 from cost_pipeline.check.rules.context import Context, by_cause
 from cost_pipeline.check.rules.reasons import NOT_IN_CATALOG, UNKNOWN_TABLE, UNKNOWN_TYPE
 from cost_pipeline.check.rules.rule import Entry, Rule, listed, quoted, refresh_advice
 from cost_pipeline.manifest.graph import reachable
-from cost_pipeline.sql import types
 from cost_pipeline.sql.shapes import Fault, Field
 
 BROKEN_REF = Rule(
@@ -228,20 +228,15 @@ def reads_recased_column(context: Context, forecast: Forecast) -> Iterator[Entry
 
 def reads_retyped_column(context: Context, forecast: Forecast) -> Iterator[Entry]:
     """A parent's column gets another type, and the SQL uses it where we cannot tell whether the
-    warehouse takes that one. A column whose type was unknown all along is left alone, as without
-    a catalog each change to a formula would count."""
+    warehouse takes that one."""
     before, after = forecast.sql.old_query, forecast.sql.new_query
     parents = [p for p in forecast.inputs if p.table.retyped or p.table.maybe_retyped]
     if not (before and after and parents) or forecast.sql.faults:
         return
     untried = after.untried(before)
     for parent in parents:
-        keys = [
-            key
-            for key, pair in (parent.table.retyped | parent.table.maybe_retyped).items()
-            if (parent.uid, key) in untried
-            and any(types.is_known(types.family(column.type)) for column in pair)
-        ]
+        retyped = with_a_known_type(parent.table.retyped | parent.table.maybe_retyped)
+        keys = [key for key in retyped if (parent.uid, key) in untried]
         for cause, names in by_cause(parent, keys):
             message = (
                 f"It uses {listed(names)} of {context.name(parent.uid)} where the warehouse may "

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from cost_pipeline.check.adapters.adapter import TABLE_KINDS, is_on
+from cost_pipeline.check.adapters.adapter import BY_INGESTION, TABLE_KINDS, is_on
 from cost_pipeline.check.edits.statements import Side
 from cost_pipeline.check.next_run.forecast import Forecast
 from cost_pipeline.check.rules.context import Context, by_cause
@@ -24,7 +24,6 @@ ORDERED_LAYOUT = Rule(
     "On BigQuery, the query of a partitioned or clustered table ends in `ORDER BY`.",
 )
 
-_BY_INGESTION = "partition_by.time_ingestion_partitioning"
 _MAY_END = re.compile(r";\s*(?:$|--|/\*|#|//)")
 
 
@@ -73,7 +72,7 @@ def _orders_its_layout(context: Context, side: Side, node: Node) -> bool:
         return False
     if not sql or config.contract_enforced or "order" not in sql.lower():
         return False
-    if is_on(config, _BY_INGESTION) or _has_own_materialization(context, config.materialized):
+    if is_on(config, BY_INGESTION) or _has_own_materialization(context, config.materialized):
         return False
     query = context.comparison.queries.get(sql)
     return isinstance(query, tree.Select) and bool(query.order) and not query.limit
@@ -105,7 +104,7 @@ def reserved_column_names(context: Context, forecast: Forecast) -> Iterator[Entr
     prefixes = context.adapter.reserved_prefixes
     if not (after and prefixes and new.config.materialized in TABLE_KINDS):
         return
-    if forecast.plan.added != "applied" or is_on(new.config, _BY_INGESTION):
+    if forecast.plan.added != "applied" or is_on(new.config, BY_INGESTION):
         return
     before = forecast.sql.before if old and old.config.materialized in TABLE_KINDS else None
     known = before.by_key if before else {}
